@@ -78,6 +78,14 @@ class Features:
         with as_fault(f"The camera did not answer for {name}"):
             return tuple(self._map.get_node(name).symbolics) if self.kind(name) == "choice" else ()
 
+    def steps(self, name: str) -> range:
+        """The values that an integer takes now."""
+        if self.kind(name) != "integer":
+            raise Refused(self._missing(name))
+        with as_fault(f"The camera did not answer for {name}"):
+            node = self._map.get_node(name)
+            return range(node.min, node.max + 1, node.inc)
+
     def get(self, name: str) -> Any:
         with as_fault(f"The camera did not answer for {name}"):
             node = self._map.get_node(name)

@@ -22,7 +22,13 @@ _TO_RGB = {
     "BayerGB8": cv2.COLOR_BayerGBRG2RGB,
     "BayerBG8": cv2.COLOR_BayerBGGR2RGB,
 }
-_RED_SITE = {"BayerRG8": (0, 0), "BayerGR8": (0, 1), "BayerGB8": (1, 0), "BayerBG8": (1, 1)}
+_BAYER: dict[tuple[int, int], PixelFormat] = {
+    (0, 0): "BayerRG8",
+    (0, 1): "BayerGR8",
+    (1, 0): "BayerGB8",
+    (1, 1): "BayerBG8",
+}
+_RED_SITE = {pixels: site for site, pixels in _BAYER.items()}
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +41,13 @@ class Format:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "pixels", self.pixels.rstrip(string.digits) + "8")
+
+    def part(self, x_px: int, y_px: int, width_px: int, height_px: int) -> "Format":
+        """An odd offset starts at another site of the Bayer pattern, which then has another name."""
+        if self.pixels not in _RED_SITE:
+            return Format(self.pixels, width_px, height_px)
+        row, column = _RED_SITE[self.pixels]
+        return Format(_BAYER[(row + y_px) % 2, (column + x_px) % 2], width_px, height_px)
 
     def to_rgb(self, raw: Image, rgb: Image) -> None:
         """Converts a frame, or a patch of one that starts at even coordinates, into `rgb`."""

@@ -7,18 +7,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from sorter import alarms
+from sorter.camera.crop import Crop
 from sorter.camera.frames import DamagedFrame
 from sorter.camera.gentl import Connection, Delivery, Discovery
 from sorter.camera.live import Exposure
-from sorter.camera.raw import bits_of, shape_of, to_eight_bits
+from sorter.camera.raw import bits_of
 from sorter.camera.refusal import Refused
 from sorter.camera.settings import as_found, configure, latch_features, read_feature, set_exposure
 from sorter.camera.stream import SILENT_S, Silence, Stream, describe
 from sorter.camera.tally import Tally
-from sorter.config.camera import Settings
+from sorter.config.camera import Region, Settings
 from sorter.errors import Fault, InputError
 from sorter.images import Image
 from sorter.items import CouldNotLook
@@ -40,13 +39,14 @@ class GenicamDevice:
             first = _test_frame(connection, settings)
             self.trigger.switch(connection.features, on=True)
             self.settings = as_found(connection.features, settings).model_copy(update={"pixel_format": first.pixels})
+            self._crop = _crop_of(first, self.settings.region, settings.region)
             self.has_clock = first.ticks is not None and latch_features(connection.features) is not None
         except BaseException:
             self.close()
             raise
-        self.camera, self.format, self._bits = connection.camera, first.format, bits_of(first.pixels)
+        self.camera, self.format = connection.camera, self._crop.format
+        self._sent, self._bits = first.format, bits_of(first.pixels)
         self.exposure_s = (self.settings.exposure_us or 0) / 1e6
-        self._spare = np.empty(shape_of(self.format), np.uint8)
         self._held: dict[int, Delivery] = {}
         self._numbers = itertools.count()
         self._stream: Stream | None = None
@@ -104,11 +104,11 @@ class GenicamDevice:
         return self.exposure_s
 
     def raw(self, number: int) -> Image:
-        """A frame at the camera's own depth."""
+        """A frame as the camera sent it."""
         return self._held[number].raw
 
     def pixels(self, number: int) -> Image:
-        return to_eight_bits(self.raw(number), self._bits, self._spare)
+        return self._crop.pixels(self.raw(number), self._bits)
 
     def release(self, number: int) -> None:
         try:
@@ -152,7 +152,7 @@ class GenicamDevice:
         yield
 
     def _start(self, connection: Connection) -> None:
-        self._stream = Stream(connection, self.settings, self.trigger, self.format, self.tally)
+        self._stream = Stream(connection, self.settings, self.trigger, self._sent, self.tally)
 
 
 def _test_frame(connection: Connection, settings: Settings) -> Delivery:
@@ -170,9 +170,20 @@ def _test_frame(connection: Connection, settings: Settings) -> Delivery:
             raise Fault(f"Camera {connection.camera.serial} gave no whole frame in {SILENT_S:g} s: {why}.")
         time.sleep(0.002)
     connection.stop()
-    sent = f"The camera took the setting, but sends {describe(frame.pixels, frame.format)}. State that instead."
     if settings.pixel_format not in (None, frame.pixels):
-        raise Refused(sent, "pixel_format")
-    if (region := settings.region) and (region.height_px, region.width_px) != frame.raw.shape[:2]:
-        raise Refused(sent, "region")
+        raise _ignored(frame, "pixel_format")
     return frame
+
+
+def _crop_of(frame: Delivery, window: Region | None, region: Region | None) -> Crop:
+    """The camera sends a window that covers the region. What lies around the region is cut off here."""
+    if not (region and window):
+        return Crop(frame.format, None)
+    if (window.height_px, window.width_px) != frame.raw.shape[:2]:
+        raise _ignored(frame, "region")
+    return Crop(frame.format, region, (window.x_px, window.y_px))
+
+
+def _ignored(frame: Delivery, key: str) -> Refused:
+    sent = describe(frame.pixels, frame.format)
+    return Refused(f"The camera took the setting, but sends {sent}. State that instead.", key)

@@ -8,15 +8,19 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from sorter.camera.ahead import Decoder, ReadAhead
+from sorter.camera.crop import Crop, origin_of
 from sorter.camera.frames import DamagedFrame, Format, Frame
-from sorter.camera.notes import INDEX, read_notes
-from sorter.camera.raw import bits_of, to_eight_bits, usable_format
+from sorter.camera.notes import INDEX, NOTES, Notes, read_notes
+from sorter.camera.raw import bits_of, usable_format
+from sorter.camera.refusal import refusals_in
+from sorter.config.camera import Region
 from sorter.config.line import LineFile
 from sorter.errors import InputError
 from sorter.files import read_text
@@ -44,7 +48,10 @@ class Recording:
                 ("camera", "pixel_format"),
                 'the recording has one channel. Say how to read it, such as "BayerRG8" or "Mono8".',
             )
-        self.format = Format(pixel_format, first.shape[1], first.shape[0])
+        stored, region = Format(pixel_format, first.shape[1], first.shape[0]), file.camera.region
+        self._new_crop = partial(Crop, stored, region, origin_of(stored, _noted_region(folder, notes), region))
+        with refusals_in(file):
+            self.format = self._new_crop().format
         if first.dtype not in (np.uint8, np.uint16):
             raise InputError(f"{folder / self.names[0]}: is not an 8-bit or 16-bit image. Save the frames as PNG.")
         stated_bits = bits_of(file.camera.pixel_format or "Mono8")
@@ -70,7 +77,7 @@ class Recording:
         return self._decode(frame.number)
 
     def _new_decoder(self) -> Decoder:
-        buffer, spare = np.empty(self._shape, self._dtype), np.empty(self._shape, np.uint8)
+        buffer, crop = np.empty(self._shape, self._dtype), self._new_crop()
 
         def decode(number: int) -> Image:
             path = self._folder / self.names[number]
@@ -82,7 +89,7 @@ class Recording:
                 whole = False
             if not whole or np.array_equal(buffer[-1], self._sentinel):
                 raise DamagedFrame(f"{path}: is damaged, or is not an image of the first frame's size and kind")
-            return to_eight_bits(buffer, self._bits, spare)
+            return crop.pixels(buffer, self._bits)
 
         return decode
 
@@ -92,6 +99,13 @@ class Recording:
     def close(self) -> None:
         if isinstance(self._decode, ReadAhead):
             self._decode.close()
+
+
+def _noted_region(folder: Path, notes: Notes) -> Region | None:
+    try:
+        return Region.model_validate(notes["region"]) if notes.get("region") else None
+    except ValueError:
+        raise InputError(f"{folder / NOTES}: its region is damaged. Remove it to use the frames alone.") from None
 
 
 def _is_cut_jpeg(path: Path) -> bool:

@@ -1,5 +1,6 @@
 """Writes a line file's settings to a camera, under SFNC's names or its maker's, and reads each back."""
 
+import math
 from typing import Any, get_args
 
 from sorter.camera.features import Features
@@ -96,14 +97,27 @@ def _set_pixel_format(features: Features, wanted: PixelFormat | None) -> None:
 
 
 def _set_region(features: Features, region: Region) -> None:
-    for offset, start_px, size, size_px in (
-        ("OffsetX", region.x_px, "Width", region.width_px),
-        ("OffsetY", region.y_px, "Height", region.height_px),
-    ):
-        features.prefer(offset, 0)  # The offset that it had limits the size.
-        features.set(size, size_px)
-        if start_px:
-            features.set(offset, start_px)
+    _set_window(features, "OffsetX", "Width", region.x_px, region.x_px + region.width_px)
+    _set_window(features, "OffsetY", "Height", region.y_px, region.y_px + region.height_px)
+
+
+def _set_window(features: Features, offset: str, size: str, from_px: int, to_px: int) -> None:
+    """The least that covers these pixels, in the camera's own steps. It starts where the Bayer pattern does."""
+    features.prefer(offset, 0)  # The offset that it had limits the size.
+    sizes = features.steps(size)
+    if to_px > sizes[-1]:
+        raise Refused(f"ends at {to_px} px, but the camera's {size} is at most {sizes[-1]}. Make it smaller.")
+    if not features.writable(size):
+        return
+    start_px = 0
+    if features.writable(offset):
+        pattern_px = 2 if features.get("PixelFormat").startswith("Bayer") else 1
+        start_px = from_px - from_px % math.lcm(pattern_px, features.steps(offset).step)
+    size_px = next(each for each in sizes if start_px + each >= to_px)
+    if start_px + size_px > sizes[-1]:
+        start_px, size_px = 0, sizes[-1]
+    features.set(size, size_px)
+    features.prefer(offset, start_px)
 
 
 def set_exposure(features: Features, exposure_us: float) -> float:

@@ -4,6 +4,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from sorter.camera import virtual
+from sorter.camera.crop import Crop
 from sorter.camera.frames import Camera, Format, Stored
 from sorter.camera.live import LiveCamera
 from sorter.camera.pace import Pace
@@ -24,7 +25,7 @@ def open_stored(path: Path, file: LineFile) -> Stored:
         path = path.parent
     if path.suffix.lower() in IMAGE_SUFFIXES:
         raise InputError(f"{path}: is one image. Give the recording's folder, or use `sorter detect`.")
-    return Video(path, file.line.speed_mm_s) if path.is_file() else Recording(path, file)
+    return Video(path, file) if path.is_file() else Recording(path, file)
 
 
 def open_camera(file: LineFile) -> Camera:
@@ -33,8 +34,13 @@ def open_camera(file: LineFile) -> Camera:
         with refusals_in(file):
             return _open_genicam(file, latency_s)
     if file.camera.source == "virtual":
-        return LiveCamera(virtual.VirtualDevice(_path(file)), latency_s)
+        return LiveCamera(open_virtual(file), latency_s)
     return Playback(open_stored(_path(file), file))
+
+
+def open_virtual(file: LineFile) -> virtual.VirtualDevice:
+    with refusals_in(file):
+        return virtual.VirtualDevice(_path(file), file.camera.region)
 
 
 def camera_format(file: LineFile) -> Format | None:
@@ -42,11 +48,12 @@ def camera_format(file: LineFile) -> Format | None:
     if file.camera.source == "genicam":
         if (region := file.camera.region) is None:
             return None
-        format = Format(file.camera.pixel_format or "BayerRG8", region.width_px, region.height_px)
+        format = Format(file.camera.pixel_format or "BayerRG8", 0, 0).part(**region.model_dump())
         _check_pitch(file, format)
         return format
     if file.camera.source == "virtual":
-        return virtual.describe(_path(file))[0]
+        with refusals_in(file):
+            return Crop(virtual.describe(_path(file))[0], file.camera.region).format
     with closing(open_stored(_path(file), file)) as stored:
         return stored.format
 

@@ -3,11 +3,15 @@
 import itertools
 import os
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 
 import cv2
 
+from sorter.camera.crop import Crop, origin_of
 from sorter.camera.frames import Format, Frame
+from sorter.camera.refusal import refusals_in
+from sorter.config.line import LineFile
 from sorter.errors import InputError
 from sorter.images import Image
 
@@ -19,7 +23,7 @@ os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
 
 
 class Video:
-    def __init__(self, path: Path, speed_mm_s: float = 0) -> None:
+    def __init__(self, path: Path, file: LineFile | None = None) -> None:
         if not path.is_file():
             raise InputError(f"{path}: no such file. Check the path.")
         self._capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
@@ -27,8 +31,11 @@ class Video:
         self.rate_hz = self._capture.get(cv2.CAP_PROP_FPS)
         if not (found and self.rate_hz > 0):
             raise InputError(f"{path}: is not a video, or is damaged. Use an MP4, AVI or MKV file.")
-        self._step_mm = speed_mm_s / self.rate_hz
-        self.format = Format("BGR8", first.shape[1], first.shape[0])
+        self._step_mm = file.line.speed_mm_s / self.rate_hz if file else 0
+        stored, region = Format("BGR8", first.shape[1], first.shape[0]), file.camera.region if file else None
+        with refusals_in(file) if file else nullcontext():
+            self._crop = Crop(stored, region, origin_of(stored, region))
+        self.format = self._crop.format
         self._free = [first.copy() for _ in range(_BUFFERS - 1)]
         self._claimed = {0: first}
 
@@ -40,7 +47,7 @@ class Video:
                 return
 
     def pixels(self, frame: Frame) -> Image:
-        return self._claimed[frame.number]
+        return self._crop.pixels(self._claimed[frame.number])
 
     def release(self, frame: Frame) -> None:
         self._free.append(self._claimed.pop(frame.number))

@@ -12,8 +12,10 @@ from pathlib import Path
 import numpy as np
 
 from sorter import alarms
+from sorter.camera.crop import Crop
 from sorter.camera.frames import DamagedFrame, Format
 from sorter.camera.live import Exposure
+from sorter.config.camera import Region
 from sorter.errors import Fault, InputError
 from sorter.files import read_text
 from sorter.images import Image
@@ -39,9 +41,11 @@ def describe(folder: Path) -> tuple[Format, float]:
 class VirtualDevice:
     """It must be there when it is opened. If it goes later, `grab` says so, and looks for it until it is back."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, region: Region | None = None) -> None:
         self._folder = folder
-        self.format, self.exposure_s = describe(folder)
+        self._sent, self.exposure_s = describe(folder)
+        self._crop = Crop(self._sent, region)
+        self.format = self._crop.format
         self._numbers, self._latches = itertools.count(), 0
         self._held: dict[int, int] = {}
         """The camera's buffer for each frame. It takes them all back when a connection ends."""
@@ -56,7 +60,7 @@ class VirtualDevice:
                 end.setblocking(False)
                 end.connect(str(self._folder / name))
             pixels = np.memmap(self._folder / PIXELS, np.uint8, "r").view(np.ndarray)
-            self._buffers = pixels.reshape(-1, self.format.height_px, self.format.width_px)
+            self._buffers = pixels.reshape(-1, self._sent.height_px, self._sent.width_px)
         except (OSError, ValueError):
             self.close()
             return False
@@ -100,7 +104,8 @@ class VirtualDevice:
         frame: Image = self._buffers[self._held[number]]
         return frame
 
-    pixels = raw
+    def pixels(self, number: int) -> Image:
+        return self._crop.pixels(self.raw(number))
 
     def release(self, number: int) -> None:
         if (buffer := self._held.pop(number, None)) is not None:

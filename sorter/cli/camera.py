@@ -210,7 +210,7 @@ def focus(
 
 
 def _sights(file: "LineFile | None", producer: Path | None, serial: str | None) -> "Sights":
-    from sorter.camera.virtual import VirtualDevice
+    from sorter.camera.sources import open_virtual
     from sorter.daemon.client import NoDaemon
     from sorter.doctor.focus import from_daemon, from_device
 
@@ -218,7 +218,7 @@ def _sights(file: "LineFile | None", producer: Path | None, serial: str | None) 
         with suppress(NoDaemon):
             return from_daemon(file.source.path, file)
         if file.camera.source == "virtual":
-            return from_device(VirtualDevice(file.resolve(file.camera.path or ".")))
+            return from_device(open_virtual(file))
         if file.camera.source != "genicam":
             message = f"a {file.camera.source} has no lens to turn. `sorter doctor` says how sharp it is."
             raise file.source.error(("camera", "source"), message)

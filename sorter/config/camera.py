@@ -37,12 +37,12 @@ _FORBIDDEN_FEATURES = {
 
 
 class Region(Section):
-    """Every number is even, because an odd one shifts the Bayer pattern."""
+    """The part of the full frame that is belt."""
 
-    x_px: int = Field(default=0, ge=0, le=65_534, multiple_of=2)
-    y_px: int = Field(default=0, ge=0, le=65_534, multiple_of=2)
-    width_px: int = Field(ge=16, le=16_384, multiple_of=2, description="the image's width, such as 1440")
-    height_px: int = Field(ge=16, le=16_384, multiple_of=2, description="the image's height, such as 1080")
+    x_px: int = Field(default=0, ge=0, le=65_534)
+    y_px: int = Field(default=0, ge=0, le=65_534)
+    width_px: int = Field(ge=16, le=16_384, description="the image's width, such as 1440")
+    height_px: int = Field(ge=16, le=16_384, description="the image's height, such as 1080")
 
 
 class Lens(Section):

@@ -58,7 +58,7 @@ def _frames(clip: Path, line: Path | None, wanted: set[int] | None = None) -> It
 
 def _open(clip: Path, line: Path | None) -> Recording | Video:
     if clip.is_file():
-        return Video(clip)
+        return Video(clip, load_line(line) if line else None)
     # A line file says only how to read raw frames, so any will do for colour ones.
     recording = Recording(clip, load_line(line or Path(templates.__file__).with_name("line.example.toml")))
     if line is None and recording.format.pixels != "BGR8":

@@ -13,8 +13,7 @@ from sorter.camera.live import Device, Exposure
 from sorter.camera.producers import find_producers
 from sorter.camera.raw import bits_of, shape_of
 from sorter.camera.refusal import refusals_in
-from sorter.camera.sources import camera_format, open_camera, open_stored, producer_of
-from sorter.camera.virtual import VirtualDevice
+from sorter.camera.sources import camera_format, open_camera, open_stored, open_virtual, producer_of
 from sorter.config.camera import Camera
 from sorter.config.line import LineFile
 from sorter.control.status import View
@@ -50,7 +49,7 @@ class CameraVisit:
             if file.camera.source == "genicam":
                 self._genicam()
             elif file.camera.source == "virtual":
-                with closing(VirtualDevice(file.resolve(file.camera.path or ""))) as device:
+                with closing(open_virtual(file)) as device:
                     self.checks.append(Check("camera", "ok", "The virtual camera answers."))
                     self._take(device)
             else:

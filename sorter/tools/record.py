@@ -50,6 +50,7 @@ def writing(file: LineFile, take: Take) -> Iterator[tuple[RecordingWriter, Threa
         raise InputError(_unwritten(take.folder, error)) from None
     thread = ThreadPoolExecutor(1, "disk")
     try:
+        writer.note(**file.camera.model_dump(include={"region"}))
         with interruptible(), suppress(KeyboardInterrupt):
             yield writer, thread
     except OSError as error:

@@ -169,7 +169,7 @@ class Registers(genapi.AbstractPort):
         elif kind == "command":
             body += "<CommandValue>1</CommandValue>"
         elif extra:
-            body += f"<Min>{extra[0]}</Min><Max>{extra[1]}</Max>"
+            body += f"<Min>{extra[0]}</Min><Max>{extra[1]}</Max>" + "".join(f"<Inc>{step}</Inc>" for step in extra[2:])
         index = f'<pIndex Offset="8">{self._selectors[name]}Reg</pIndex>' if self._selectors[name] else ""
         register, sign = ("FloatReg", "") if kind == "float" else ("IntReg", "<Sign>Signed</Sign>")
         # Registers are cached, as on real cameras, so a read that trusts the cache sees only what was written.

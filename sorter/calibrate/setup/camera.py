@@ -40,10 +40,11 @@ def _run(bench: Bench) -> None:
     changes = {"serial": serial, "pixel_format": pixels, "trigger": "free"}
     _expose(device := GenicamDevice(producers, file.camera.model_copy(update=changes)), file)
     found, format = device.settings, device.format
-    assert found.region
+    region = file.camera.region or found.region
+    assert region
     values: dict[Key, object] = {("camera", "source"): "genicam", ("camera", "path"): None}
     values |= {("camera", key): getattr(found, key) for key in ("serial", "pixel_format", "exposure_us", "gain_db")}
-    values |= {("camera", "region", key): value or None for key, value in found.region}
+    values |= {("camera", "region", key): value or None for key, value in region}
     if not device.has_clock and file.camera.latency_ms is None:
         technician.say("Its clock cannot be latched, so its latency is estimated. Calibration takes up the error.")
         transfer_ms = format.width_px * format.height_px / _GIGABIT_BYTES_MS

@@ -45,6 +45,7 @@ class Recorder:
         self._graded_by: tuple[Routed, bool] | None = None
         self._run, file = "", judge.routed.file
         self._notes: Notes = {"settings": settings_of(file), "stored_view": stored_view_of(file)}
+        self._notes |= file.camera.model_dump(include={"region"})
         self._opening: Opening | None = None
         self._calls: list[Call] = []
         """With the opening before them, what is not on the reel yet."""
