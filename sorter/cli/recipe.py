@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 _MOST_SHOWN = 10
 
-app = typer.Typer(help="Choose, preview and undo recipes.\n\nExample: sorter recipe use beans", no_args_is_help=True)
+app = typer.Typer(
+    help="Choose, preview, undo and remove recipes.\n\nExample: sorter recipe use beans", no_args_is_help=True
+)
 
 Which = Annotated[str, typer.Argument(metavar="RECIPE", help="A name from `sorter recipe list`, or a .toml file.")]
 
@@ -94,6 +96,16 @@ def undo(config: Config, as_json: Json = False) -> None:
     Example: sorter recipe undo
     """
     _conclude(_recipes(config).undo(), as_json)
+
+
+@app.command()
+def remove(config: Config, name: Annotated[str, typer.Argument(metavar="NAME")], as_json: Json = False) -> None:
+    """Remove a recipe that is not in force. It is left as NAME.toml.bak.
+
+    Example: sorter recipe remove last-year
+    """
+    choice = _recipes(config).remove(recipe_name(name))
+    show(as_json, {"name": choice.name, "path": str(choice.path)}, [f'The recipe "{choice.name}" is removed.'])
 
 
 @app.command()

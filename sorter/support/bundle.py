@@ -16,7 +16,7 @@ from sorter.camera.notes import NOTES, STORED_VIEW
 from sorter.daemon.client import ask
 from sorter.daemon.flight.archive import flights_folder, saved_flights
 from sorter.daemon.last_line import LAST_LINE
-from sorter.daemon.recipes.library import CHOICE_FILE
+from sorter.daemon.recipes.choice_file import CHOICE_FILE
 from sorter.errors import Fault, InputError
 from sorter.store.database import store_folder
 from sorter.store.history import read_history

@@ -16,7 +16,7 @@ from sorter.camera.notes import STORED_VIEW
 from sorter.config.toml_file import Key
 from sorter.console.users import users_path
 from sorter.daemon.address import LOCK
-from sorter.daemon.recipes.library import CHOICE_FILE
+from sorter.daemon.recipes.choice_file import CHOICE_FILE
 from sorter.engine.shipped import shipped_models
 from sorter.files import resolved
 from sorter.store.database import store_folder
@@ -112,10 +112,10 @@ class Inventory:
             record = json.loads(path.read_bytes())
             if record["line_recipe"] == self.own.texts.get(RECIPE):
                 record["line_recipe"] = self._changes.get(RECIPE, record["line_recipe"])
-            record["earlier"] = [
-                (name, self._with_its_model(text, self.own.folder, f'an earlier "{name}"'))
-                for name, text in record["earlier"]
-            ]
+            replaced = filter(None, (each["replaced"] for each in record.get("details", ())))
+            for recipe in (*record["earlier"], *replaced):
+                name, text = recipe
+                recipe[1] = self._with_its_model(text, self.own.folder, f'an earlier "{name}"')
             self.files[f"{DATA}/{CHOICE_FILE}"] = json.dumps(record, indent=1).encode()
         except (ValueError, LookupError, TypeError, AttributeError):
             self.files[f"{DATA}/{CHOICE_FILE}"] = path  # The spare must not sort by another recipe with no word said.

@@ -16,7 +16,7 @@ from sorter.daemon.address import INSTALLED_DATA, INSTALLED_LINE, LOCK, data_fol
 from sorter.daemon.client import NoDaemon, ask_at
 from sorter.daemon.desk import take_lock
 from sorter.daemon.last_line import LAST_LINE
-from sorter.daemon.recipes.library import CHOICE_FILE
+from sorter.daemon.recipes.choice_file import CHOICE_FILE
 from sorter.errors import Fault, InputError
 from sorter.files import resolved
 from sorter.store.database import store_folder

@@ -97,6 +97,7 @@ class Changer:
     def _grant(self, wish: Wish) -> None:
         warnings: list[str] = []
         try:
+            speed_mm_s = self._library.last_step().speed_mm_s if wish.verb == "recipe-undo" else None
             if wish.verb in ("teach", "end-teaching"):
                 self._teach(wish.lesson)
             elif wish.verb == "end-trial":
@@ -104,8 +105,8 @@ class Changer:
             elif wish.verb == "recipe-try":
                 self._try(self._library.wished(wish.name, wish.text))
             else:
-                warnings = self._use(self._library.wished(wish.name, wish.text), wish.verb == "recipe-undo")
-            outcome = Outcome(warnings=tuple(each[:_LONGEST_REFUSAL] for each in warnings[:3]))
+                warnings = self._use(self._library.wished(wish.name, wish.text), wish)
+            outcome = Outcome(warnings=tuple(each[:_LONGEST_REFUSAL] for each in warnings[:3]), speed_mm_s=speed_mm_s)
         except Exception as error:  # Whatever a new model does to its libraries, the old one sorts on.
             outcome = Outcome(str(error)[:_LONGEST_REFUSAL] or repr(error), isinstance(error, InputError))
         _libc.malloc_trim(0)
@@ -114,7 +115,7 @@ class Changer:
     def _open(self, model: Model, routed: Routed) -> Engine:
         return lodge(partial(open_routed, model, routed, lambda text: None))
 
-    def _use(self, choice: Choice, undoing: bool) -> list[str]:
+    def _use(self, choice: Choice, wish: Wish) -> list[str]:
         (model, new), old = route_choice(self._file, choice), self._judge.routed
         view, description, put_to_use, warnings = None, None, None, []
         if new.proven_for != old.proven_for:
@@ -135,7 +136,7 @@ class Changer:
 
         self._in_loop(swap)
         try:
-            self._library.keep(choice, old.summary.choice, undoing)
+            self._library.keep(choice, old.summary.choice, wish.verb == "recipe-undo", wish.speed_mm_s)
         except OSError as error:
             unsaved = (
                 f"It is in force, but {error.filename} cannot be saved: {error.strerror}. A restart would lose it."

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter, deque
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from sorter.config.line import LineFile
@@ -11,7 +11,7 @@ from sorter.control.status import State
 from sorter.daemon.desk import Request
 from sorter.daemon.host import wall_s
 from sorter.daemon.recent.ring import Ring
-from sorter.daemon.recipes.library import check_size
+from sorter.daemon.recipes.library import Choice, check_size
 from sorter.daemon.recipes.messages import BUSY, Handover, Lesson, Outcome, Standing, Summary, Wish, ejects_lessons
 from sorter.daemon.recipes.names import checked_name
 from sorter.errors import Fault, InputError
@@ -45,6 +45,7 @@ class Clerk:
         self._number = 0
         self._outcomes: deque[dict[str, Any]] = deque(maxlen=_OUTCOMES_KEPT)
         self._speed_of: tuple[str, float] | None = None
+        self._undone_to_mm_s: float | None = None
 
     def handover(self) -> Handover:
         return Handover(self._ring, self.standing.in_force.choice if self.standing else None, self._lesson)
@@ -60,28 +61,36 @@ class Clerk:
             return request.reply({"status": status()}, self._ring.descriptor)
         try:
             if request.command == "recipe-show":
-                if not self.standing:
-                    raise Fault("The daemon has not read a recipe. See `sorter status`.")
-                choice = self.standing.in_force.choice
+                choice = self._choice(on_trial=bool(request.arguments.get("trial")))
                 return request.reply({"status": status() | {"path": str(choice.path.absolute()), "text": choice.text}})
             wish = _wish_of(request)
             if not vision:
-                raise Fault("The line is still being checked, or vision is down. See `sorter status`.")
+                raise Fault("The line is still being checked, or vision is down. See the alarms.")
             file, tell = vision
             if self._waiting:
                 raise Fault(BUSY)
+            if (seen := request.arguments.get("in_force")) is not None and seen != self._choice().version:
+                raise Fault("The recipe in force has just been changed from elsewhere. Look at it, and try again.")
             if wish.lesson and not ejects_lessons(file) and status()["state"] not in (State.STOPPED, State.CLEANING):
                 raise Fault("This line's air cannot eject every item, so it teaches as it cleans. Drain it first.")
         except (InputError, Fault) as error:
             return request.refuse(str(error), isinstance(error, InputError))
         self._number, self._waiting = self._number + 1, (request.who, wish)
-        tell(wish)
-        return request.reply({"status": status() | {"change": self._number}})
+        now = status()
+        tell(replace(wish, speed_mm_s=now["set_speed_mm_s"]))
+        return request.reply({"status": now | {"change": self._number}})
+
+    def _choice(self, on_trial: bool = False) -> Choice:
+        if not self.standing:
+            raise Fault("The daemon has not read a recipe. See the alarms.")
+        if not (recipe := self.standing.on_trial if on_trial else self.standing.in_force):
+            raise Fault("No recipe is on trial.")
+        return recipe.choice
 
     def objection(self, command: str, file: LineFile) -> str:
         teaches = self._lesson or (self._waiting and self._waiting[1].lesson)
         if teaches and command in ("start", "drain") and not ejects_lessons(file):
-            return "This line teaches as it cleans. Take the good bin away and use `clean`, or end teaching first."
+            return "This line teaches as it cleans. Take the good bin away and clean the belt, or end teaching first."
         return ""
 
     def heed(self, message: Standing | Outcome) -> None:
@@ -95,20 +104,24 @@ class Clerk:
             for text in filter(None, (message.refusal, *message.warnings)):
                 log.warning("%s, by %s: %s", self._waiting[1].verb, who, text)
             self._outcomes.append({"number": self._number, **asdict(message)})
-            self._waiting = None
+            self._waiting, self._undone_to_mm_s = None, message.speed_mm_s
 
     def vision_ended(self, read_again: bool) -> None:
-        self.heed(Outcome("Vision ended during the change. See `sorter status` for the recipe in force."))
+        self.heed(Outcome("Vision ended during the change. Check which recipe is in force."))
         if read_again:
             self.standing = None
 
     def new_speed_mm_s(self, file: LineFile) -> float | None:
-        """Once for each recipe that brings a speed, and the line file's for the first after it that has none."""
-        if not self.standing:
+        """Once for each recipe that brings a speed, and the line file's for the first after it that has none.
+
+        Undoing such a change goes back to the speed that was set before it.
+        """
+        if not self.standing or self._waiting:
             return None
         recipe = self.standing.in_force
         before, self._speed_of = self._speed_of, (recipe.choice.name, recipe.speed_mm_s) if recipe.speed_mm_s else None
-        return None if before == self._speed_of else recipe.speed_mm_s or file.line.speed_mm_s
+        undone_to_mm_s, self._undone_to_mm_s = self._undone_to_mm_s, None
+        return None if before == self._speed_of else undone_to_mm_s or recipe.speed_mm_s or file.line.speed_mm_s
 
     def document(self) -> dict[str, Any]:
         standing, lesson = self.standing, self._lesson
@@ -137,7 +150,9 @@ def _wish_of(request: Request) -> Wish:
 
 def _described(recipe: Summary) -> dict[str, Any]:
     fields = ("model", "model_key", "classes", "usual_confidence")
-    return {"name": recipe.choice.name} | {field: getattr(recipe, field) for field in fields}
+    return {"name": recipe.choice.name, "version": recipe.choice.version} | {
+        field: getattr(recipe, field) for field in fields
+    }
 
 
 def _changes(who: str, old: Standing, new: Standing) -> list[Changed]:

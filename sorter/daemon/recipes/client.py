@@ -47,16 +47,27 @@ class Recipes:
         """To edit, and to give to `use`, `try_out` or `preview`."""
         return self.library.portable(self.in_force() if name is None else self.library.find(name))
 
-    def use(self, name: str, text: str | None = None) -> Status:
-        """`text` is saved under the name, if it is accepted."""
+    def on_trial(self) -> Choice:
+        status = self._ask(self._line, "recipe-show", trial=True)
+        return _choice_in(status, "trial")
+
+    def use(self, name: str, text: str | None = None, in_force: str | None = None) -> Status:
+        """`text` is saved under the name, if it is accepted. With `in_force`, only while that version is in force."""
         if not self._has_daemon():
             return self._choose_for_next_start(self.library.wished(name, text), undoing=False)
-        return self._change("recipe-use", name=name, text=text and check_size(text, name))
+        return self._change("recipe-use", name=name, text=text and check_size(text, name), in_force=in_force)
 
-    def undo(self) -> Status:
+    def undo(self, in_force: str | None = None) -> Status:
         if not self._has_daemon():
             return self._choose_for_next_start(self.library.previous(), undoing=True)
-        return self._change("recipe-undo")
+        return self._change("recipe-undo", in_force=in_force)
+
+    def remove(self, name: str) -> Choice:
+        choice = self.library.find(name)
+        if choice.name == self.in_force().name:
+            raise Fault(f'"{choice.name}" is in force. Change over to another recipe first.')
+        self.library.remove(choice)
+        return choice
 
     def try_out(self, name: str, text: str | None = None) -> Status:
         return self._change("recipe-try", name=name, text=text and check_size(text, name))
@@ -109,7 +120,7 @@ class Recipes:
         number = status["change"]
         while not (outcome := next((each for each in status["changes"] if each["number"] == number), None)):
             if not status["changing"]:
-                raise Fault("The daemon was started again during the change. See `sorter recipe show`.")
+                raise Fault("The daemon was started again during the change. Check which recipe is in force.")
             time.sleep(_POLL_S)
             status = self._ask(self._line, "status")
         if outcome["refusal"]:
@@ -127,5 +138,5 @@ class Recipes:
         return {"recipe": {"name": choice.name, "model": summary.model, "from_mm": None}, "change_warnings": [warning]}
 
 
-def _choice_in(status: Status) -> Choice:
-    return Choice(status["recipe"]["name"], Path(status["path"]), status["text"])
+def _choice_in(status: Status, which: str = "recipe") -> Choice:
+    return Choice(status[which]["name"], Path(status["path"]), status["text"])

@@ -1,7 +1,6 @@
 """A line's recipes on the disk, which of them was chosen, and which were chosen before."""
 
 import hashlib
-import json
 import os
 import re
 from contextlib import suppress
@@ -12,6 +11,7 @@ import tomlkit
 
 from sorter.config.line import LineFile
 from sorter.config.recipe import Recipe, load_recipe
+from sorter.daemon.recipes.choice_file import CHOICE_FILE, UndoStep, read_choices, write_choices
 from sorter.daemon.recipes.names import checked_name, spelling
 from sorter.engine.shipped import model_path, shipped_models
 from sorter.errors import InputError, choose_from
@@ -20,9 +20,6 @@ from sorter.files import read_text, write_whole
 LARGEST_RECIPE = 32_000
 """In bytes, so that one fits in a message between processes."""
 
-CHOICE_FILE = "recipe.json"
-_VERSION = 1
-_UNDO_STEPS = 20
 _NAMES_A_MODEL = re.compile(r"""^\s*["']?model["']?\s*=""", re.I | re.M)
 
 
@@ -32,6 +29,11 @@ class Choice(NamedTuple):
     name: str
     path: Path
     text: str
+
+    @property
+    def version(self) -> str:
+        """It differs after any change of the name or the text."""
+        return hashlib.sha256(f"{self.name}/{self.text}".encode(errors="replace")).hexdigest()[:12]
 
 
 def check_size(text: str, name: object) -> str:
@@ -137,42 +139,56 @@ class Library:
             return self.previous()
         return self.find(name) if text is None else self.draft(name, text)
 
-    def previous(self) -> Choice:
-        if not (earlier := self._recall()[1]):
+    def last_step(self) -> UndoStep:
+        if not (steps := self._recall()[1]):
             raise InputError("There is no change of recipe to undo.")
-        return self.draft(*earlier[-1])
+        return steps[-1]
 
-    def keep(self, new: Choice, old: Choice | None, undoing: bool = False) -> None:
-        """A text that it replaces is left as NAME.toml.bak."""
-        earlier: list[tuple[str, str]] = []
+    def previous(self) -> Choice:
+        step = self.last_step()
+        return self.draft(step.name, step.text)
+
+    def keep(self, new: Choice, old: Choice | None, undoing: bool = False, speed_mm_s: float | None = None) -> None:
+        """`speed_mm_s` is the set speed before the change."""
+        steps: list[UndoStep] = []
         with suppress(InputError):
-            earlier = self._recall()[1]
+            steps = self._recall()[1]
         if undoing:
-            earlier = earlier[:-1]
+            if steps and (replaced := steps.pop().replaced):
+                self._save(self._path_for(replaced[0]), replaced[1])
         elif old and old != new:
             with suppress(InputError):
-                earlier = [*earlier, (old.name, self.portable(old))][-_UNDO_STEPS:]
+                replaced = None if new.name == old.name else self._replaced_by(new)
+                steps.append(UndoStep(old.name, self.portable(old), speed_mm_s, replaced))
         if self._is_beside(new.path):
-            before = new.path.read_bytes() if new.path.exists() else None
-            if before is None or before.decode("utf-8-sig", "replace").splitlines() != new.text.splitlines():
-                if before is not None:
-                    write_whole(new.path.with_name(f"{new.path.name}.bak"), before)
-                write_whole(new.path, new.text.encode())
-        record = {"version": _VERSION, "line_recipe": self._file.line.recipe, "name": new.name, "earlier": earlier}
-        write_whole(self._record, json.dumps(record, indent=1).encode())
+            self._save(new.path, new.text)
+        write_choices(self._record, self._file.line.recipe, new.name, steps)
 
-    def _recall(self) -> tuple[str | None, list[tuple[str, str]]]:
-        try:
-            record = json.loads(self._record.read_bytes())
-            if record["version"] > _VERSION:
-                raise InputError(f"{self._record}: is from a newer version of sorter. Choose the recipe again.")
-            if record["line_recipe"] != self._file.line.recipe:
-                return None, []
-            return str(record["name"]), [(str(name), str(text)) for name, text in record["earlier"]]
-        except (FileNotFoundError, NotADirectoryError):
-            return None, []
-        except OSError as error:
-            why = f"cannot be read: {error.strerror}. Join the group that owns it"
-        except (ValueError, LookupError, TypeError):
-            why = "is damaged. Choose a recipe with `sorter recipe use`"
-        raise InputError(f"{self._record}: says which recipe was chosen, but {why}.")
+    def _replaced_by(self, new: Choice) -> tuple[str, str] | None:
+        saved = self.recipes().get(new.name)
+        return (saved.name, self.portable(saved)) if saved and saved != new else None
+
+    def _save(self, path: Path, text: str) -> None:
+        """A text that it replaces is left as NAME.toml.bak."""
+        if path.exists():
+            before = path.read_bytes()
+            if before.decode("utf-8-sig", "replace").splitlines() == text.splitlines():
+                return
+            write_whole(_backup_of(path), before)
+        write_whole(path, text.encode())
+
+    def is_removable(self, choice: Choice) -> bool:
+        return self._is_beside(choice.path) and choice.path.resolve() != self._own.resolve()
+
+    def remove(self, choice: Choice) -> None:
+        """It is left as NAME.toml.bak."""
+        if not self.is_removable(choice):
+            raise InputError(f'"{choice.name}" came with the software or is the line file\'s own recipe, so it stays.')
+        choice.path.replace(_backup_of(choice.path))
+
+    def _recall(self) -> tuple[str | None, list[UndoStep]]:
+        return read_choices(self._record, self._file.line.recipe)
+
+
+def _backup_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.bak")

@@ -46,6 +46,8 @@ class Wish:
     name: str | None = None
     text: str | None = None
     lesson: Lesson | None = None
+    speed_mm_s: float | None = None
+    """The set speed as it was asked for, which an undo goes back to."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +67,8 @@ class Outcome:
     refusal: str = ""
     bad_input: bool = False
     warnings: tuple[str, ...] = ()
+    speed_mm_s: float | None = None
+    """After an undo, the set speed from before the change that it took back."""
 
 
 def ejects_lessons(file: LineFile) -> bool:

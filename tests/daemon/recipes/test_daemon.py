@@ -53,6 +53,22 @@ def test_a_choice_is_recorded_outlasts_vision_and_the_daemon_and_can_be_undone(l
         line.status(lambda status: status["set_speed_mm_s"] == 150)
 
 
+def test_a_change_from_a_stale_view_is_refused_and_an_undo_goes_back_to_the_speed_that_was_set(line):
+    recipes = Recipes(line.file)
+    with line.daemon():
+        first = line.status(stopped)["recipe"]["version"]
+        line.command("speed", "120")
+        line.status(lambda status: status["set_speed_mm_s"] == 120)
+        second = call(line, recipes.use, "corn", WHITE, first)["recipe"]["version"]
+        line.status(lambda status: status["set_speed_mm_s"] == 90)
+        for stale in ((recipes.use, "corn", f"{WHITE}confidence = 0.9", first), (recipes.undo, first)):
+            with pytest.raises(Fault, match="changed from elsewhere"):
+                call(line, *stale)
+        assert call(line, recipes.text) == WHITE
+        assert call(line, recipes.undo, second)["recipe"]["version"] == first
+        assert line.status(lambda status: status["set_speed_mm_s"] != 90)["set_speed_mm_s"] == 120
+
+
 def test_a_line_that_cannot_eject_everything_is_taught_as_it_is_cleaned(line):
     path, recipes = line.file.source.path, Recipes(line.file)
     path.write_text(path.read_text().replace("[line]", "[line]\nmost_open_valves = 4"))

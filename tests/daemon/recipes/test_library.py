@@ -1,4 +1,5 @@
 import io
+import json
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from sorter.daemon.recipes.crops import Crops
 from sorter.daemon.recipes.library import Library
 from sorter.daemon.setup import load_routed_model
 from sorter.engine.shipped import shipped_models
-from sorter.errors import InputError
+from sorter.errors import Fault, InputError
 from sorter.files import write_whole
 from sorter.images import write_image
 from tests.lines import make_line, write_line
@@ -32,6 +33,38 @@ def test_with_no_daemon_a_choice_is_checked_saved_and_undone_step_by_step(tmp_pa
         assert recipes.in_force() == ("corn", tmp_path / "corn.toml", text)
     with pytest.raises(InputError, match="no change of recipe to undo"):
         recipes.undo()
+
+
+@pytest.mark.parametrize("other", ["white", "corn-kernels"])
+def test_an_undo_brings_back_the_recipe_that_was_saved_over(tmp_path, other):
+    recipes = Recipes(make_line(tmp_path))
+    (tmp_path / "white.toml").write_text(WHITE)
+    first, before = recipes.text(), recipes.text(other)
+    recipes.use(other.upper(), first)
+    assert recipes.text(other) == first != before
+    recipes.undo()
+    assert recipes.in_force().name == "corn" and recipes.text(other) == before
+
+
+def test_changes_that_an_earlier_release_recorded_can_be_undone(tmp_path):
+    recipes = Recipes(make_line(tmp_path))
+    record = {"version": 1, "line_recipe": "corn.toml", "name": "corn", "earlier": [["white", WHITE]]}
+    write_whole(tmp_path / "data/recipe.json", json.dumps(record).encode())
+    recipes.use("corn-kernels")
+    assert [recipes.undo()["recipe"]["name"] for _ in range(2)] == ["corn", "white"]
+
+
+def test_a_recipe_is_removed_unless_the_line_needs_it(tmp_path):
+    recipes = Recipes(make_line(tmp_path))
+    recipes.use("white", WHITE)
+    with pytest.raises(Fault, match="is in force"):
+        recipes.remove("White")
+    for name in ("corn", "corn-kernels"):
+        with pytest.raises(InputError, match="so it stays"):
+            recipes.remove(name)
+    recipes.use("corn")
+    recipes.remove("White")
+    assert "white" not in recipes.library.recipes() and (tmp_path / "white.toml.bak").read_text() == WHITE
 
 
 def test_editing_the_line_file_overrules_the_choice_and_a_lost_choice_is_never_guessed(tmp_path):
