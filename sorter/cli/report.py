@@ -16,6 +16,7 @@ ItemGrams = Annotated[
     float | None, typer.Option(min=0.0001, max=100_000, help="The grams of a usual item, for the estimated weight.")
 ]
 _DAY = ["%Y-%m-%d"]
+_MOMENT = [*_DAY, "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M"]
 
 
 def report(
@@ -24,6 +25,9 @@ def report(
     id: Annotated[int | None, typer.Option(min=1, help="A lot's number.")] = None,
     first: Annotated[datetime | None, typer.Option("--from", formats=_DAY, help="Lots from this day on.")] = None,
     last: Annotated[datetime | None, typer.Option("--to", formats=_DAY, help="Lots up to this day's end.")] = None,
+    since: Annotated[
+        datetime | None, typer.Option(formats=_MOMENT, metavar="WHEN", help="Lots that were open then or later.")
+    ] = None,
     every: Annotated[bool, typer.Option("--all", help="Every lot.")] = False,
     html: Annotated[Path | None, typer.Option(metavar="PATH", help="Save a page to print: a file or a folder.")] = None,
     csv: Annotated[
@@ -42,14 +46,14 @@ def report(
     from sorter.reports.report import Choice, file_name, read_report
     from sorter.reports.spreadsheet import as_csv
 
-    if sum(map(bool, (lot is not None, id, first or last, every))) > 1:
-        raise InputError("Choose the lots in one way: by name, --id, --from and --to, or --all.")
+    if sum(map(bool, (lot is not None, id, first or last, since, every))) > 1:
+        raise InputError("Choose the lots in one way: by name, --id, --from and --to, --since, or --all.")
     for path, suffixes in ((html, (".html", ".htm")), (csv, (".csv",))):
         if path and not path.is_dir() and path.suffix.lower() not in suffixes:
             raise InputError(f"{path}: give a file whose name ends in {suffixes[0]}, or a folder that exists.")
     days = (first.date() if first else None, last.date() if last else None) if first or last or every else None
     line = printable(str(config.resolve()))
-    found = read_report(store_of(config), Choice(id, lot, days), line, a_number(item_g))
+    found = read_report(store_of(config), Choice(id, lot, days, since=since), line, a_number(item_g))
     saved = []
     for path, suffix in ((html, ".html"), (csv, ".csv")):
         if path:

@@ -14,12 +14,15 @@ h1 { font-size: 1.7em; margin: 0 0 .5em; overflow-wrap: anywhere }
 h2 { font-size: 1.1em; margin: 1.3em 0 .3em; break-after: avoid }
 table { border-collapse: collapse; min-width: min(100%, 34em) }
 th, td { padding: .15em 1.2em .15em 0; border-bottom: 1px solid #ccc; text-align: left; vertical-align: top }
-td { overflow-wrap: anywhere; unicode-bidi: isolate }
+td { overflow-wrap: anywhere; unicode-bidi: isolate; min-width: 4em }
+td:first-child, td.n { min-width: 2em }
+time { white-space: nowrap }
 tr { break-inside: avoid }
 .n { text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap }
 .notes { border: 2px solid #111; padding: .5em .8em .5em 1.8em }
 svg { width: min(100%, 34em); height: 4em; border-bottom: 1px solid #111; fill: #555; display: block }
 footer { margin-top: 2.5em; break-inside: avoid }
+@media screen { div { overflow-x: auto } }
 @page { margin: 14mm }
 @media print { body { margin: 0; padding: 0; font-size: 9pt } }
 """  # noqa: E501
@@ -57,8 +60,12 @@ def _table(table: Table) -> str:
 
     row = template("td", len(table.rows[0]))
     head = f"<thead>{template('th', len(table.heads)).format(*map(escape, table.heads))}</thead>" if table.heads else ""
-    body = "\n".join(row.format(*map(escape, cells)) for cells in table.rows)
-    return f"<h2>{escape(table.title)}</h2>" * bool(table.title) + f"<table>{head}<tbody>{body}</tbody></table>"
+    columns = [list(map(escape, column)) for column in zip(*table.rows, strict=True)]
+    for index in map(table.heads.index, table.moments):
+        columns[index] = [f"<time>{cell.replace(' ', '</time> <time>')}</time>" for cell in columns[index]]
+    body = "\n".join(row.format(*cells) for cells in zip(*columns, strict=True))
+    title = f"<h2>{escape(table.title)}</h2>" if table.title else ""
+    return f"{title}<div><table>{head}<tbody>{body}</tbody></table></div>"
 
 
 def _lanes(outlet: str, counts: Sequence[int]) -> str:

@@ -21,6 +21,7 @@ from sorter.store.totals import LANES, RESTARTS, counts_of
 Report = dict[str, Any]
 
 MOST_EVENTS = 200
+_MOST_NAMED = 10
 _CHOSEN = "lot IN (SELECT value FROM json_each(?))"
 
 
@@ -34,6 +35,10 @@ class Choice:
     days: tuple[date | None, date | None] | None = None
     """All that began on these local days or between them. None is no bound."""
     last: int | None = None
+    before: int | None = None
+    """With `last`: only lots with a lower id."""
+    since: datetime | None = None
+    """All that were open at this moment or later."""
 
 
 def read_report(folder: Path, choice: Choice, line: str, item_g: float | None = None) -> Report:
@@ -80,9 +85,26 @@ def _chosen(database: sqlite3.Connection, choice: Choice) -> list[sqlite3.Row]:
         return found
     if len(rows) > 1 and is_unused(database, rows[-1]["id"]):
         rows.pop()
-    if not choice.days:
-        return rows[-(choice.last or 1) :]
-    first, last = choice.days
+    if choice.since:
+        return _open_since(rows, choice.since)
+    if choice.days:
+        return _begun_between(rows, *choice.days)
+    earlier = [row for row in rows if choice.before is None or row["id"] < choice.before]
+    return earlier[-(choice.last or 1) :]
+
+
+def _open_since(rows: list[sqlite3.Row], since: datetime) -> list[sqlite3.Row]:
+    since_s = _wall_s(since.date(), since.timetz())
+
+    def was_open(row: sqlite3.Row) -> bool:
+        return row["ended_wall_s"] is None or row["ended_wall_s"] > since_s
+
+    first = next((index for index, row in enumerate(rows) if was_open(row)), len(rows))
+    # A lot that ended with its clock unset is placed by the one before it.
+    return [row for row in rows[first:] if was_open(row) or not row["ended_synchronised"]]
+
+
+def _begun_between(rows: list[sqlite3.Row], first: date | None, last: date | None) -> list[sqlite3.Row]:
     if first and last and first > last:
         raise InputError(f"The first day, {first}, is after the last, {last}. Swap them.")
     from_s, to_s = _wall_s(first or date.min, time.min), _wall_s(last or date.max, time.max)
@@ -165,25 +187,31 @@ def _notes(report: Report) -> Iterator[str]:
     """What a reader must know before trusting the figures."""
     lots, total = report["lots"], report["total"]
 
-    def which(number: int) -> str:
-        return "this lot" if len(lots) == 1 else f"{number} of the lots"
+    def which(found: list[dict[str, Any]]) -> str:
+        if len(lots) == 1:
+            return "this lot"
+        if len(found) > _MOST_NAMED:
+            return f"{len(found)} of the lots"
+        return ", ".join(f"{lot['name']} (no. {lot['id']})" for lot in found)
 
-    if total["leaked_mm"]:
-        yield f"{max(total['leaked_mm'], 1):,.0f} mm of belt passed unsorted, so defects may be among the accepted."
-    if total["missed"]:
-        yield f"{total['missed']:,} items missed their outlet, and may be among the accepted."
-    if cleaned_s := total["states_s"].get("cleaning"):
-        yield f"The belt ran for {max(cleaned_s, 1):,.0f} s unsorted, to clean or teach. Its load is not counted."
+    if leaked := [lot for lot in lots if lot["leaked_mm"]]:
+        belt = f"{max(total['leaked_mm'], 1):,.0f} mm of belt"
+        yield f"{belt} passed unsorted in {which(leaked)}, so defects may be among the accepted."
+    if missed := [lot for lot in lots if lot["missed"]]:
+        yield f"{total['missed']:,} items missed their outlet in {which(missed)}, and may be among the accepted."
+    if cleaned := [lot for lot in lots if lot["states_s"].get("cleaning")]:
+        lasted = f"{max(total['states_s']['cleaning'], 1):,.0f} s"
+        yield f"The belt ran for {lasted} unsorted in {which(cleaned)}, to clean or teach. Its load is not counted."
     if taught := total["classes"].get(TEACHING):
         yield f"{taught['items']:,} items were ejected in teach mode whatever they were, which lowers the yield."
     if lots and not lots[-1]["ended"]:
         yield f"{'This' if len(lots) == 1 else 'The last'} lot is still open, so its figures are not final."
     if unsure := [lot for lot in lots if not lot["synchronised"]]:
         off = " Downtime leaves out the time that the daemon was off." * any(lot["restarts"] for lot in unsure)
-        yield f"The clock was not synchronised in {which(len(unsure))}, so times marked ? may be wrong.{off}"
-    if crashed := sum(lot["crashes"] > 0 for lot in lots):
+        yield f"The clock was not synchronised in {which(unsure)}, so times marked ? may be wrong.{off}"
+    if crashed := [lot for lot in lots if lot["crashes"]]:
         yield f"A power cut or a crash interrupted {which(crashed)}. Up to a second of counts may be missing for each."
-    if unweighed := sum(lot["item_g"] is None and lot["items"] > 0 for lot in lots):
+    if unweighed := [lot for lot in lots if lot["item_g"] is None and lot["items"] > 0]:
         yield f"No weight is estimated, as no single weight of a usual item (item_g) was given for {which(unweighed)}."
     elif total["weight_kg"]:
         yield "Weights are estimated from the items' sizes and the weight of a usual item."

@@ -15,6 +15,8 @@ class Table(NamedTuple):
     """The others hold numbers."""
     page_only: Sequence[str] = ()
     """The heads of the columns that a terminal has no room for."""
+    moments: Sequence[str] = ()
+    """The heads of the columns that hold a date and a time, which may be broken only between the two."""
 
 
 def tables(report: Report) -> list[Table]:
@@ -22,11 +24,11 @@ def tables(report: Report) -> list[Table]:
     found = [
         Table("", (), list(_summary(report)), 2),
         Table("Grades", ("Grade", "Items", "Share", "Estimated weight"), list(_grades(total))),
-        Table("Classes and defects", ("Class", "Items", "Share", "Of them accepted"), list(_classes(total))),
+        _classes(total),
         Table("Ejections", ("Outlet", "Commanded", "Confirmed", "Not confirmed", "Missed"), list(_ejections(total))),
         Table("Time", ("State", "h:mm:ss"), [(state, _lasted(each)) for state, each in _ranked(total["states_s"])]),
         Table("Alarms", ("Alarm", "Times", "Line faulted for"), list(_alarms(total))),
-        Table("Recipes and models", ("First used", "Recipe", "Its hash", "Model", "Its hash"), _recipes(lots), 5),
+        _recipes(lots),
         lot_table(lots if len(lots) > 1 else []),
         _events(report),
     ]
@@ -34,16 +36,18 @@ def tables(report: Report) -> list[Table]:
 
 
 def lot_table(lots: Sequence[Figures]) -> Table:
-    heads = ("No.", "Lot", "Operator", "Started", "Ended", "Items", "Yield", "Estimated weight", "Missed", "Downtime")
+    words = ("No.", "Lot", "Operator", "Started", "Ended")
+    numbers = ("Items", "Yield", "Unsorted", "Missed", "Estimated weight", "Downtime")
     rows = [
         (
             *(str(lot["id"]), lot["name"], lot["operator"] or "", _when(lot["started"], lot), _when(lot["ended"], lot)),
-            *(f"{lot['items']:,}", _share(lot["yield_percent"]), _kg(lot["weight_kg"]), f"{lot['missed']:,}"),
-            _lasted(lot["downtime_s"]),
+            *(f"{lot['items']:,}", _share(lot["yield_percent"]), _mm(lot["leaked_mm"]), f"{lot['missed']:,}"),
+            *(_kg(lot["weight_kg"]), _lasted(lot["downtime_s"])),
         )
         for lot in lots
     ]
-    return Table("Lots", heads, rows, 5, page_only=("Ended", "Estimated weight", "Missed", "Downtime"))
+    page_only = ("Ended", "Estimated weight", "Downtime")
+    return Table("Lots", (*words, *numbers), rows, len(words), page_only, moments=("Started", "Ended"))
 
 
 def as_text(table: Table) -> Iterator[str]:
@@ -71,7 +75,8 @@ def _summary(report: Report) -> Iterator[tuple[str, str]]:
     yield "Yield", f"{_share(total['yield_percent'])} by count{by_weight}" if total["items"] else "nothing was sorted"
     if total["weight_kg"] is not None:
         yield "Estimated weight", _kg(total["weight_kg"])
-    yield "Belt ejected unseen", f"{total['purged_mm']:,.0f} mm"
+    yield "Belt passed unsorted", _mm(total["leaked_mm"])
+    yield "Belt ejected unseen", _mm(total["purged_mm"])
     yield "Running time", _lasted(total["running_s"])
     yield "Downtime", _lasted(total["downtime_s"])
 
@@ -85,9 +90,17 @@ def _grades(total: Figures) -> Iterator[tuple[str, ...]]:
     return ((name, f"{items:,}", _share(percent(items, total["items"])), _kg(kg)) for name, items, kg in rows)
 
 
-def _classes(total: Figures) -> Iterator[tuple[str, ...]]:
-    for name, items in _ranked({name: each["items"] for name, each in total["classes"].items()}):
-        yield name, f"{items:,}", _share(percent(items, total["items"])), f"{total['classes'][name]['accepted']:,}"
+def _classes(total: Figures) -> Table:
+    """Its rows add up to the items sorted."""
+    counts = [(label, each["items"], each["accepted"]) for label, each in total["classes"].items()]
+    counts.sort(key=lambda each: -each[1])
+    if total["lost"]:
+        counts.append(("(lost)", total["lost"], 0))
+    rows = [
+        (name, f"{items:,}", _share(percent(items, total["items"])), f"{accepted:,}", f"{items - accepted:,}")
+        for name, items, accepted in counts
+    ]
+    return Table("Classes and reasons", ("Class or reason", "Items", "Share", "Accepted", "Not accepted"), rows)
 
 
 def _ejections(total: Figures) -> Iterator[tuple[str, ...]]:
@@ -104,19 +117,20 @@ def _alarms(total: Figures) -> Iterator[tuple[str, ...]]:
         yield code, f"{times:,}", _lasted(faults_s[code]) if code in faults_s else ""
 
 
-def _recipes(lots: Sequence[Figures]) -> list[tuple[str, ...]]:
+def _recipes(lots: Sequence[Figures]) -> Table:
     first: dict[tuple[str, ...], str] = {}
     for lot in lots:
         for each in lot["recipes"]:
             if (key := (each["recipe"], each["recipe_hash"], each["model"], each["model_hash"])) not in first:
                 first[key] = _when(each["since"], lot)
-    return [(since, *key) for key, since in first.items()]
+    heads = ("First used", "Recipe", "Its hash", "Model", "Its hash")
+    return Table("Recipes and models", heads, [(since, *key) for key, since in first.items()], 5, moments=heads[:1])
 
 
 def _events(report: Report) -> Table:
     rows = [(_when(each["time"], report["lots"][0]), each["source"], each["text"]) for each in report["events"]]
     title = "Events" if len(rows) < MOST_EVENTS else f"The last {MOST_EVENTS} events"
-    return Table(title, ("Time", "Source", "What happened"), rows, 3)
+    return Table(title, ("Time", "Source", "What happened"), rows, 3, moments=("Time",))
 
 
 def _ranked(totals: dict[str, Any]) -> list[tuple[str, Any]]:
@@ -134,6 +148,11 @@ def _lasted(seconds: float) -> str:
 
 def _share(share: float | None) -> str:
     return "" if share is None else f"{share:.2f} %"
+
+
+def _mm(belt_mm: float) -> str:
+    """The least belt is never shown as none."""
+    return f"{max(belt_mm, 1) if belt_mm else 0:,.0f} mm"
 
 
 def _kg(kg: float | None) -> str:

@@ -1,6 +1,7 @@
 import csv
 import io
-from datetime import date
+import re
+from datetime import date, datetime, timezone
 from html.parser import HTMLParser
 
 import pytest
@@ -11,6 +12,7 @@ from sorter.errors import InputError
 from sorter.reports.page import as_page
 from sorter.reports.report import file_name
 from sorter.reports.spreadsheet import as_csv
+from sorter.reports.tables import lot_table, tables
 from sorter.store.events import Changed, Described
 from tests.lines import sorter, sorter_json, write_line
 from tests.reports.shift import NOON_S, Shift, used
@@ -135,6 +137,8 @@ def test_a_lot_goes_on_after_a_power_cut_and_an_unset_clock_is_flagged(shift, sy
     report = after.report()
     [lot], notes = report["lots"], " ".join(report["notes"])
     assert (lot["name"], lot["items"], lot["lost"], lot["crashes"], len(lot["recipes"])) == ("Night", 60, 4, 1, 1)
+    [reasons] = [table.rows for table in tables(report) if table.title == "Classes and reasons"]
+    assert reasons == [("good", "56", "93.33 %", "56", "0"), ("(lost)", "4", "6.67 %", "0", "4")]
     assert (lot["running_s"], lot["downtime_s"]) == (110, 900 if synchronised else 0) and "power cut" in notes
     assert lot["synchronised"] is bool(synchronised) and ("not synchronised" in notes) != lot["synchronised"]
     assert rows_of(report)[0]["Clock synchronised"] == ("yes" if synchronised else "no")
@@ -169,6 +173,31 @@ def test_lots_are_chosen_by_name_number_or_day(shift):
     assert not rows_of(nothing) and "No lots" in as_page(nothing)
     with pytest.raises(InputError, match="no lot 'Erly'"):
         ids(name="Erly")
+
+
+def test_a_night_shift_is_in_the_next_days_report_and_every_lot_can_be_paged_to(shift):
+    for name, hours in (("Day", 10), ("Night", 8), ("Morning", 1)):
+        shift.begin(name)
+        shift.spend("running", hours * 3600)
+
+    def names(**choice):
+        return [lot["name"] for lot in shift.report(**choice)["lots"]]
+
+    assert names(since=datetime(2023, 11, 16, tzinfo=timezone.utc)) == ["Night", "Morning"]
+    assert (names(since=datetime.min), names(since=datetime.max)) == (["Day", "Night", "Morning"], ["Morning"])
+    assert [names(last=1, before=before) for before in (3, 2, 1)] == [["Night"], ["Day"], []]
+
+
+def test_a_report_on_several_lots_says_which_one_leaked(shift):
+    for name, leaked_mm in (("Sound", 0), ("Leaky", 0.3), ("Fine", 0)):
+        shift.begin(name)
+        shift.sort("good", 5)
+        shift.counts.leaked_mm += leaked_mm
+    report = shift.report(**EVERY)
+    assert report["notes"][0].startswith("1 mm of belt passed unsorted in Leaky (no. 2),")
+    table = lot_table(report["lots"])
+    assert [row[table.heads.index("Unsorted")] for row in table.rows] == ["0 mm", "1 mm", "0 mm"]
+    assert re.search(r"<time>2023-11-1\d</time> <time>\d\d:\d\d:00</time>", as_page(report))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Lots and their reports."""
 
-from datetime import date
+from datetime import date, datetime
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Response
@@ -39,8 +39,10 @@ def _report(
     first: Annotated[date | None, Query(alias="from")] = None,
     to: date | None = None,
     last: Annotated[int | None, Query(ge=1, le=100_000)] = None,
+    before: int | None = None,
+    since: datetime | None = None,
 ) -> Report:
-    choice = Choice(id, name, (first, to) if first or to else None, last)
+    choice = Choice(id, name, (first, to) if first or to else None, last, before, since)
     return read_report(line.store_folder, choice, line.title)
 
 
