@@ -1,11 +1,15 @@
 """Image files and array types. Colour images in memory are RGB unless a name says otherwise."""
 
 import os
+import struct
+import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+import PIL.ExifTags
+import PIL.Image
 from numpy.typing import NDArray
 
 from sorter.errors import InputError
@@ -17,19 +21,73 @@ Ints = NDArray[Any]
 
 IMAGE_SUFFIXES = frozenset({".bmp", ".jp2", ".jpeg", ".jpg", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"})
 
+_LONGEST_PX, _MOST_MEGAPIXELS = 16_384, 128
+
+PIL.Image.MAX_IMAGE_PIXELS = None  # `check_size` holds the limit.
+warnings.filterwarnings("ignore", module=r"PIL\.")  # Of damaged tags, which OpenCV passes over too.
 getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # Silent. The function moved after OpenCV 4.11.
 
 
-def read_image(path: Path, flags: int = cv2.IMREAD_COLOR_RGB) -> Image:
+class Header(NamedTuple):
+    size_px: tuple[int, int]
+    turned: bool
+    """Whether its EXIF tag turns or mirrors it."""
+
+
+def read_image(path: Path) -> Image:
+    """In 8-bit colour, and turned as its EXIF tag says."""
+    image = read_stored(path, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+    if image.dtype == np.uint16:
+        brightest = int(image.max())
+        if not (bits := depth_of(brightest)):
+            raise InputError(
+                f"{path}: is a 16-bit image that reaches only {brightest}, so its depth is in doubt. "
+                "Save it with 8 bits, or scale it to all 16."
+            )
+        image = (image >> bits - 8).astype(np.uint8)
+    return cv2.cvtColor(image, cv2.COLOR_BGR2RGB, dst=image)
+
+
+def depth_of(brightest: int) -> int | None:
+    """The bits that a 16-bit file uses. None where it could be a bright 10-bit picture, or a dark 12-bit one."""
+    if brightest < 2**10:
+        return None
+    return 12 if brightest < 2**12 else 16
+
+
+def read_stored(path: Path, flags: int) -> Image:
+    """As OpenCV's flags say, in 8 or 16 bits."""
     if not path.is_file():
         raise InputError(f"{path}: no such file. Check the path.")
+    check_size(path, *read_header(path).size_px)
     try:
         image = cv2.imdecode(np.fromfile(path, np.uint8), flags)
     except cv2.error:
         image = None
     if image is None:
         raise InputError(f"{path}: is not an image, or is damaged. Use a PNG, JPEG, BMP or TIFF file.")
+    if image.dtype not in (np.uint8, np.uint16):
+        raise InputError(f"{path}: is not an 8-bit or 16-bit image. Save it as PNG.")
     return image
+
+
+def read_header(path: Path) -> Header:
+    """No pixel is decoded. Whoever decodes them reports a damaged file."""
+    try:
+        with PIL.Image.open(path) as image:
+            # Asked for a tag that its header lacks, a PNG would be decoded whole.
+            tags = image.getexif() if "exif" in image.info or image.format == "TIFF" else {}
+            return Header(image.size, tags.get(PIL.ExifTags.Base.Orientation) in range(2, 9))
+    except (OSError, ValueError, SyntaxError, struct.error):
+        return Header((0, 0), False)
+
+
+def check_size(path: Path, width_px: int, height_px: int) -> None:
+    if max(width_px, height_px) > _LONGEST_PX or width_px * height_px > _MOST_MEGAPIXELS * 1e6:
+        raise InputError(
+            f"{path}: is {width_px}×{height_px} px, over the limit of {_LONGEST_PX} px a side "
+            f"and {_MOST_MEGAPIXELS} megapixels. Cut it, or scale it down."
+        )
 
 
 def check_image_name(path: Path) -> None:

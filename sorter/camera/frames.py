@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 import cv2
 import numpy as np
 
+from sorter.config import camera as config
 from sorter.config.camera import PixelFormat
 from sorter.images import Floats, Image
 from sorter.items import CouldNotLook
@@ -76,6 +77,10 @@ class Format:
         if raw.ndim == 2:
             return [raw] * 3
         return [raw[..., channel] for channel in ((0, 1, 2) if self.pixels == "RGB8" else (2, 1, 0))]
+
+
+def view_length_mm(camera: config.Camera, format: Format) -> float:
+    return (format.width_px if camera.sideways else format.height_px) * camera.mm_per_px
 
 
 class Frame(NamedTuple):

@@ -1,11 +1,7 @@
 """A recording: a folder of images, and a frames.csv that places each on the belt."""
 
-import csv
 import filecmp
-import io
-import math
 import os
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -16,18 +12,18 @@ import numpy as np
 
 from sorter.camera.ahead import Decoder, ReadAhead
 from sorter.camera.crop import Crop, origin_of
-from sorter.camera.frames import DamagedFrame, Format, Frame
+from sorter.camera.frames import DamagedFrame, Format, Frame, view_length_mm
+from sorter.camera.index import read_index, refuse_restart, unit_warnings
 from sorter.camera.notes import INDEX, NOTES, Notes, read_notes
 from sorter.camera.raw import bits_of, usable_format
 from sorter.camera.refusal import refusals_in
 from sorter.config.camera import Region
 from sorter.config.line import LineFile
 from sorter.errors import InputError
-from sorter.files import read_text
-from sorter.images import Image, read_image
+from sorter.images import Image, depth_of, read_stored
 
 _EMPTY_FRAMES = 2
-_LIMIT_MB = 256
+_DEPTH_SAMPLES = 8
 _AS_STORED = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
 
 
@@ -38,9 +34,11 @@ class Recording:
         if not (folder / INDEX).is_file():
             raise InputError(f"{folder}: is not a recording. Give a folder of images with a frames.csv.")
         self._folder, notes = folder, read_notes(folder) or {}
-        self.names, self.positions_mm = _read_index(folder / INDEX)
+        self._rows, self._is_ours = read_index(folder / INDEX), bool(notes)
+        self.names, self.positions_mm = [row.name for row in self._rows], [row.belt_mm for row in self._rows]
+        self.warnings: list[str] = []
         self._empty_frames = notes.get("empty_frames", _EMPTY_FRAMES)
-        first = read_image(folder / self.names[0], _AS_STORED)
+        first = read_stored(folder / self.names[0], _AS_STORED)
         stated = usable_format(str(notes.get("pixels"))) or file.camera.pixel_format
         pixel_format = stated if first.ndim == 2 else "BGR8"
         if pixel_format is None or (first.ndim == 2 and pixel_format.startswith(("RGB", "BGR"))):
@@ -52,13 +50,33 @@ class Recording:
         self._new_crop = partial(Crop, stored, region, origin_of(stored, _noted_region(folder, notes), region))
         with refusals_in(file):
             self.format = self._new_crop().format
-        if first.dtype not in (np.uint8, np.uint16):
-            raise InputError(f"{folder / self.names[0]}: is not an 8-bit or 16-bit image. Save the frames as PNG.")
-        stated_bits = bits_of(file.camera.pixel_format or "Mono8")
-        self._bits = stated_bits if stated_bits > 8 else 16  # Without a stated depth, a 16-bit file uses all 16.
+        self._bits = 8 if first.dtype == np.uint8 else self._depth(file)
         self._shape, self._dtype = first.shape, first.dtype
         self._sentinel = np.random.default_rng(0).integers(256, size=first[-1].shape, dtype=np.uint8)
         self._decode = self._new_decoder()
+
+    def _depth(self, file: LineFile) -> int:
+        """Of 16-bit files. Programs save a camera's 10 or 12 bits at the low end, or at the high end."""
+        brightest = 0
+        for name in self.names[:: len(self.names) // _DEPTH_SAMPLES + 1]:
+            with suppress(InputError):  # `pixels` reports it.
+                brightest = max(brightest, int(read_stored(self._folder / name, _AS_STORED).max()))
+        stated_bits = bits_of(file.camera.pixel_format or "Mono8")
+        if stated_bits > 8 and brightest < 2**stated_bits:
+            return stated_bits
+        if bits := depth_of(brightest):
+            return bits
+        raise file.source.error(
+            ("camera", "pixel_format"),
+            f"the recording's 16-bit frames reach only {brightest}, so their depth is in doubt. "
+            'End it in 10 or 12, such as "BayerRG12" or "RGB10".',
+        )
+
+    def check_positions(self, file: LineFile) -> None:
+        """For whoever relies on them. Those that this program wrote are the encoder's, whatever it did."""
+        if not self._is_ours:
+            refuse_restart(self._folder / INDEX, self._rows, view_length_mm(file.camera, self.format))
+            self.warnings += unit_warnings(self._folder / INDEX, self._rows, file.line.speed_mm_s)
 
     def read_ahead(self) -> None:
         """For going through it as fast as possible. It takes other cores, and a few more buffers."""
@@ -89,6 +107,8 @@ class Recording:
                 whole = False
             if not whole or np.array_equal(buffer[-1], self._sentinel):
                 raise DamagedFrame(f"{path}: is damaged, or is not an image of the first frame's size and kind")
+            if self._bits in (10, 12) and buffer.max() >= 2**self._bits:
+                raise DamagedFrame(f"{path}: has more than the {self._bits} bits of the other frames")
             return crop.pixels(buffer, self._bits)
 
         return decode
@@ -115,59 +135,3 @@ def _is_cut_jpeg(path: Path) -> bool:
             return False
         file.seek(max(file.seek(0, os.SEEK_END) - 4096, 0))
         return b"\xff\xd9" not in file.read()
-
-
-def _read_index(index: Path) -> tuple[list[str], list[float]]:
-    """Each frame's path from the folder, and its position."""
-    lines = io.StringIO(read_text(index, _LIMIT_MB))
-    above = 0
-    for line in lines:
-        above += 1
-        if header := re.search(r"""([,;\t])[ "']*belt_mm|belt_mm[ "']*([,;\t])""", line, re.IGNORECASE):
-            delimiter = header[1] or header[2]
-            columns = [name.strip(" \"'\r\n").lower() for name in line.split(delimiter)]
-            if "file" in columns:
-                break
-    else:
-        raise InputError(
-            f"{index}: has no header with `file` and `belt_mm`. Start it with the line: file,time_s,belt_mm"
-        )
-
-    rows = []
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    try:
-        for row in reader:
-            cells = [cell.strip() for cell in row]
-            if any(cells) and not cells[0].startswith("#") and [cell.lower() for cell in cells] != columns:
-                rows.append(_read_row(cells, columns, index, f"{index}:{above + reader.line_num}", delimiter))
-    except csv.Error as error:
-        raise InputError(f"{index}:{above + reader.line_num}: is not valid CSV: {error}.") from None
-    if not rows:
-        raise InputError(f"{index}: lists no frames. Add a row for each image.")
-    return [name for name, _ in rows], [belt_mm for _, belt_mm in rows]
-
-
-def _read_row(cells: list[str], columns: list[str], index: Path, where: str, delimiter: str) -> tuple[str, float]:
-    if any(cells[len(columns) :]):
-        raise InputError(f"{where}: has more cells than the header. Write numbers with a decimal point.")
-    named = dict(zip(columns, cells, strict=False))
-    text = named.get("belt_mm", "")
-    belt_mm = _number(text, delimiter)
-    if not abs(belt_mm) < 1e12:
-        raise InputError(f'{where}: belt_mm is "{text[:40]}". Write a plain number, such as 1250.5.')
-    path = index.parent / (name := named.get("file", "").replace("\\", "/"))
-    if not (path.is_file() and cv2.haveImageReader(str(path))):
-        problem = "is not an image" if path.is_file() else "does not exist"
-        raise InputError(f"{where}: {path} {problem}. Put the frame there, or remove the row.")
-    return name, belt_mm
-
-
-def _number(text: str, delimiter: str) -> float:
-    """NaN for what is none, or could be two: "1,250" is a decimal only where cells are parted by semicolons."""
-    if delimiter != ";" and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
-        return math.nan
-    ungrouped = re.sub(r"(?<=\d)(\s(?=\d{3}\b)|,(?=[\d,]+\.)|\.(?=[\d.]+,))", "", text)
-    try:
-        return float(ungrouped.replace(",", "."))
-    except ValueError:
-        return math.nan

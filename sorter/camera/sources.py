@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sorter.camera import virtual
 from sorter.camera.crop import Crop
-from sorter.camera.frames import Camera, Format, Stored
+from sorter.camera.frames import Camera, Format, view_length_mm
 from sorter.camera.live import LiveCamera
 from sorter.camera.pace import Pace
 from sorter.camera.playback import Playback
@@ -19,13 +19,17 @@ from sorter.images import IMAGE_SUFFIXES
 from sorter.schedule.deadline import MOST_OF_A_VIEW
 
 
-def open_stored(path: Path, file: LineFile) -> Stored:
+def open_stored(path: Path, file: LineFile) -> Recording | Video:
     """A recording, by its folder or its frames.csv, or a video."""
     if path.suffix.lower() == ".csv":
         path = path.parent
     if path.suffix.lower() in IMAGE_SUFFIXES:
         raise InputError(f"{path}: is one image. Give the recording's folder, or use `sorter detect`.")
-    return Video(path, file) if path.is_file() else Recording(path, file)
+    if path.is_file():
+        return Video(path, file)
+    recording = Recording(path, file)
+    recording.check_positions(file)
+    return recording
 
 
 def open_camera(file: LineFile) -> Camera:
@@ -84,8 +88,7 @@ def _open_genicam(file: LineFile, latency_s: float | None) -> LiveCamera:
 
 
 def _check_pitch(file: LineFile, format: Format) -> None:
-    along_px = format.width_px if file.camera.sideways else format.height_px
-    view_mm = along_px * file.camera.mm_per_px
+    view_mm = view_length_mm(file.camera, format)
     if file.line.kind == "belt" and (file.camera.pitch_mm or 0) > MOST_OF_A_VIEW * view_mm:
         raise file.source.error(
             ("camera", "trigger_every_mm"),

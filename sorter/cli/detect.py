@@ -21,7 +21,7 @@ from sorter.cli.model_options import (
     engine_options,
     open_model,
 )
-from sorter.cli.output import Json, a_number, printable
+from sorter.cli.output import Json, a_number, printable, warn
 from sorter.errors import InputError
 
 if TYPE_CHECKING:
@@ -119,7 +119,6 @@ def _files(inputs: list[str]) -> list[str]:
 
 
 def _pictures(file: str) -> Iterator[tuple[Entry, "Image"]]:
-
     from sorter.camera.video import VIDEO_SUFFIXES, Video
     from sorter.images import read_image
 
@@ -131,6 +130,7 @@ def _pictures(file: str) -> Iterator[tuple[Entry, "Image"]]:
             rgb = video.format.as_rgb(video.pixels(frame))
             video.release(frame)
             yield {"file": file, "frame": frame.number}, rgb
+        warn(video.warnings)
 
 
 def _read_ahead(pictures: Iterator[tuple[Entry, "Image"]]) -> Iterator[tuple[Entry, "Image"]]:

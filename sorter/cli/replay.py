@@ -113,7 +113,9 @@ def _decide(file: "LineFile", choice: "Choice", path: Path, journal: "Journal | 
             stored.read_ahead()
             if journal:
                 return retrace(file, product, stored, journal)
-        return replay(file, product, stored)
+        outcome = replay(file, product, stored)
+    outcome.warnings[:0] = stored.warnings
+    return outcome
 
 
 def _compared(first: "Replay", second: "Replay") -> Document:

@@ -87,7 +87,7 @@ def _media(folder: Path) -> list[Path]:
 def _photos(
     folders: list[Path], names: tuple[str, ...], line: Path | None, unsplit: bool, notes: list[str]
 ) -> list[Photo]:
-    pictures = {folder: list(_pictures(folder, line, unsplit)) for folder in folders}
+    pictures = {folder: list(_pictures(folder, line, unsplit, notes)) for folder in folders}
     usual_belt = np.mean([np.median([each.belt for each in batch], axis=0) for batch in pictures.values()], axis=0)
     report, photos, counts = Report(notes), [], []
     for folder, batch in pictures.items():
@@ -106,7 +106,7 @@ def _photos(
     return photos
 
 
-def _pictures(folder: Path, line: Path | None, unsplit: bool) -> Iterator[_Picture]:
+def _pictures(folder: Path, line: Path | None, unsplit: bool, notes: list[str]) -> Iterator[_Picture]:
     files = _media(folder)
     recordings = sorted(
         index.parent for index in files_under(folder, frozenset({".csv"})) if index.name == "frames.csv"
@@ -118,7 +118,7 @@ def _pictures(folder: Path, line: Path | None, unsplit: bool) -> Iterator[_Pictu
     for file in stills:
         yield _picture(file, None if file.parent == top else str(file.parent))
     for clip in clips:
-        frames = save_frames(clip, line, _new_folder() / folder.name, max(_FRAMES_A_CLASS // len(clips), 10))
+        frames = save_frames(clip, line, _new_folder() / folder.name, max(_FRAMES_A_CLASS // len(clips), 10), notes)
         samples = frames[:: -(-len(frames) // _BACKGROUND_FRAMES)]
         background = still_background([read_image(file) for file, _ in samples])
         # With few clips, the end of each is a source of its own, a whole view away from the rest.

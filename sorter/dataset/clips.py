@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from sorter.camera.frames import DamagedFrame
+from sorter.camera.frames import DamagedFrame, Stored
 from sorter.camera.recording import Recording
 from sorter.camera.video import Video
 from sorter.config import templates
@@ -26,34 +26,36 @@ def is_recording(folder: Path) -> bool:
     return (folder / "frames.csv").is_file()
 
 
-def save_frames(clip: Path, line: Path | None, folder: Path, most: int) -> list[tuple[Path, float]]:
+def save_frames(clip: Path, line: Path | None, folder: Path, most: int, notes: list[str]) -> list[tuple[Path, float]]:
     """Each saved picture, with how far the belt had then moved, in lengths of the view."""
-    numbers, thumbnails = _changes(clip, line)
+    with closing(_open(clip, line)) as source:
+        numbers, thumbnails = _changes(_frames(clip, source))
+    notes += source.warnings
     travels = _travels(thumbnails)
     step = max(_STEP_VIEWS, travels[-1] / most)
     firsts = np.unique(travels // step, return_index=True)[1]
     chosen = {numbers[index]: float(travels[index]) for index in firsts}
     saved = []
-    for number, rgb in _frames(clip, line, set(chosen)):
-        saved.append((folder / f"{clip.stem}-frame-{number:06}.png", chosen[number]))
-        write_image(saved[-1][0], rgb)
+    with closing(_open(clip, line)) as source:
+        for number, rgb in _frames(clip, source, set(chosen)):
+            saved.append((folder / f"{clip.stem}-frame-{number:06}.png", chosen[number]))
+            write_image(saved[-1][0], rgb)
     return saved
 
 
-def _frames(clip: Path, line: Path | None, wanted: set[int] | None = None) -> Iterator[tuple[int, Image]]:
+def _frames(clip: Path, source: Stored, wanted: set[int] | None = None) -> Iterator[tuple[int, Image]]:
     """In one buffer, which the next frame overwrites."""
-    with closing(_open(clip, line)) as source:
-        rgb = np.empty((source.format.height_px, source.format.width_px, 3), np.uint8)
-        for frame in source.frames():
-            if frame.number >= _LIMIT_FRAMES:
-                raise InputError(f"{clip}: is over the limit of {_LIMIT_FRAMES} frames. Cut it into several.")
-            if wanted is None or frame.number in wanted:
-                try:
-                    source.format.to_rgb(source.pixels(frame), rgb)
-                except DamagedFrame as error:
-                    raise InputError(f"{error}. Remove its row from frames.csv.") from None
-                yield frame.number, rgb
-            source.release(frame)
+    rgb = np.empty((source.format.height_px, source.format.width_px, 3), np.uint8)
+    for frame in source.frames():
+        if frame.number >= _LIMIT_FRAMES:
+            raise InputError(f"{clip}: is over the limit of {_LIMIT_FRAMES} frames. Cut it into several.")
+        if wanted is None or frame.number in wanted:
+            try:
+                source.format.to_rgb(source.pixels(frame), rgb)
+            except DamagedFrame as error:
+                raise InputError(f"{error}. Remove its row from frames.csv.") from None
+            yield frame.number, rgb
+        source.release(frame)
 
 
 def _open(clip: Path, line: Path | None) -> Recording | Video:
@@ -69,11 +71,11 @@ def _open(clip: Path, line: Path | None) -> Recording | Video:
     return recording
 
 
-def _changes(clip: Path, line: Path | None) -> tuple[list[int], list[Image]]:
+def _changes(frames: Iterator[tuple[int, Image]]) -> tuple[list[int], list[Image]]:
     """The numbers and thumbnails of the frames in which something has moved."""
     numbers: list[int] = []
     thumbnails: list[Image] = []
-    for number, rgb in _frames(clip, line):
+    for number, rgb in frames:
         stride = max(max(rgb.shape) // (4 * _THUMBNAIL_PX), 1)
         small = cv2.resize(rgb[::stride, ::stride], (_THUMBNAIL_PX,) * 2, interpolation=cv2.INTER_AREA)
         if not thumbnails or cv2.norm(small, thumbnails[-1], cv2.NORM_INF) > 2 * _CHANGE_LEVELS:

@@ -7,7 +7,7 @@ import numpy as np
 
 from sorter.dataset.photos import Photo, split_in
 from sorter.errors import InputError
-from sorter.images import files_under, read_image
+from sorter.images import files_under, read_header, read_image
 
 Row = tuple[int, float, float, float, float]
 """A class, and a box's corners as shares of the image."""
@@ -23,6 +23,7 @@ class Report:
         self._notes = notes
         self._errors: list[str] = []
         self._left_out: dict[str, list[str]] = {}
+        self._turned: list[Path] = []
 
     def error(self, message: str) -> None:
         self._errors.append(message)
@@ -40,6 +41,8 @@ class Report:
                 self.leave_out("repeated boxes", where)
             else:
                 kept[row] = None
+        if kept and read_header(path).turned:
+            self._turned.append(path)
         table = np.array(list(kept), np.float32).reshape(-1, 5)
         return Photo(path, table[:, 1:].clip(0, 1), table[:, 0].astype(np.int64), stated_px=stated_px)
 
@@ -51,6 +54,12 @@ class Report:
         for what, places in self._left_out.items():
             listed = ", ".join(places[:3]) + (", ..." if places[3:] else "")
             self._notes.append(f"Left out {what} ({len(places)}): {listed}")
+        if self._turned:
+            self._notes.append(
+                f"{len(self._turned)} pictures, such as {self._turned[0]}, are turned by their EXIF tag, and their "
+                "boxes are taken as drawn on the turned picture. If the labelling tool showed them unturned, "
+                "the boxes are wrong: remove the tags."
+            )
 
 
 def unheld(splits: Mapping[str, Collection[Path]], notes: list[str]) -> list[Path]:

@@ -5,6 +5,7 @@ import pytest
 from sorter.camera.frames import DamagedFrame
 from sorter.camera.playback import Playback
 from sorter.camera.recording import Recording
+from sorter.camera.sources import open_stored
 from sorter.errors import InputError
 from sorter.schedule.position import Fix, Track
 from tests.lines import make_line
@@ -85,10 +86,47 @@ def test_a_live_recording_follows_the_belt_and_then_falls_silent(tmp_path):
     assert taken == [None, None, 0, None, 12.5, None, 1025, None] and camera.exhausted
 
 
-@pytest.mark.parametrize(("pixel_format", "bits"), [("BayerRG10", 10), ("BayerRG12", 12), ("BayerRG8", 16)])
-def test_16_bit_files_are_read_at_the_stated_depth(tmp_path, pixel_format, bits):
-    cv2.imwrite(str(tmp_path / "0.png"), np.full((32, 32), 200 << bits - 8, np.uint16))
-    (tmp_path / "frames.csv").write_text("file,time_s,belt_mm\n0.png,0,0\n")
-    recording = Recording(tmp_path, make_line(tmp_path, camera={"pixel_format": pixel_format}))
-    pixels = recording.pixels(next(recording.frames()))
-    assert (recording.format.pixels, pixels.dtype, np.unique(pixels).tolist()) == ("BayerRG8", np.uint8, [200])
+def deep_recording(folder, levels, pixel_format):
+    for number, level in enumerate(levels):
+        cv2.imwrite(str(folder / f"{number}.png"), np.full((32, 32), level, np.uint16))
+    (folder / "frames.csv").write_text("file,belt_mm\n" + "".join(f"{n}.png,{n}\n" for n in range(len(levels))))
+    return Recording(folder, make_line(folder, camera={"pixel_format": pixel_format}))
+
+
+@pytest.mark.parametrize(("stated", "bits"), [(10, 10), (12, 12), (8, 16), (12, 16), (10, 16), (10, 12), (8, 12)])
+def test_16_bit_files_are_read_wherever_their_bits_lie(tmp_path, stated, bits):
+    recording = deep_recording(tmp_path, [10 << bits - 8, 200 << bits - 8], f"BayerRG{stated}")
+    assert recording.format.pixels == "BayerRG8"
+    assert [np.unique(recording.pixels(frame)).tolist() for frame in recording.frames()] == [[10], [200]]
+
+
+def test_a_depth_that_is_in_doubt_is_never_guessed(tmp_path):
+    with pytest.raises(InputError, match=r"camera\.pixel_format: .* reach only 800"):
+        deep_recording(tmp_path, [800], "BayerRG8")
+    recording = deep_recording(tmp_path, [800, 60_000, *[800] * 8], "BayerRG12")
+    with pytest.raises(DamagedFrame, match="more than the 12 bits"):
+        recording.pixels(list(recording.frames())[1])
+
+
+def placed(folder, positions_mm):
+    """A view is 64 mm long, the line runs at 300 mm/s, and a frame comes every 0.1 s."""
+    cv2.imwrite(str(folder / "0.png"), np.zeros((64, 64), np.uint8))
+    rows = "".join(f"0.png,{number / 10},{belt_mm}\n" for number, belt_mm in enumerate(positions_mm))
+    (folder / "frames.csv").write_text(f"file,time_s,belt_mm\n{rows}")
+    return open_stored(folder, make_line(folder, camera={"mm_per_px": 1}, line={"speed_mm_s": 300}))
+
+
+@pytest.mark.parametrize("positions_mm", [[0, 10, 20, 30, 40, 0, 10], [65_450, 65_470, 65_490, 65_510, 65_530, 14]])
+def test_a_position_that_starts_again_is_refused_at_its_row(tmp_path, positions_mm):
+    with pytest.raises(InputError, match=r"frames\.csv:7: belt_mm falls from"):
+        placed(tmp_path, positions_mm)
+
+
+@pytest.mark.parametrize("positions_mm", [[0, 30, 60, 90, 120, 80, 110], [0, 0, 0, 30, 0, 30], [0, 5, 10, 15]])
+def test_a_belt_may_stand_roll_back_or_be_jogged(tmp_path, positions_mm):
+    assert placed(tmp_path, positions_mm).warnings == []
+
+
+def test_positions_in_centimetres_are_told_by_the_speed_that_they_give(tmp_path):
+    [warning] = placed(tmp_path, [0, 3, 6, 9]).warnings
+    assert "moves 30 mm/s" in warning and "centimetres, multiply it by 10" in warning

@@ -1,5 +1,7 @@
 import cv2
 import numpy as np
+import PIL.ExifTags
+import PIL.Image
 import pytest
 
 from sorter.dataset.formats import open_dataset
@@ -104,3 +106,14 @@ def test_a_valid_folder_inside_the_training_one_is_not_trained_on(tmp_path):
     (tmp_path / "train/images/held").mkdir()
     cv2.imwrite(str(tmp_path / "train/images/held/b.png"), np.zeros((50, 50, 3), np.uint8))
     assert [photo.path.name for photo in open_dataset(tmp_path).photos("train")] == ["a.v2.PNG"]
+
+
+@pytest.mark.parametrize(("orientation", "noted"), [(1, False), (3, True), (6, True)])
+def test_labelled_pictures_that_an_exif_tag_turns_are_noted(tmp_path, orientation, noted):
+    dataset(tmp_path, "1 0.5 0.5 0.2 0.4")
+    tags = PIL.Image.Exif()
+    tags[PIL.ExifTags.Base.Orientation] = orientation
+    PIL.Image.new("RGB", (200, 100)).save(tmp_path / "train/images/a.v2.PNG", "JPEG", exif=tags)
+    data = open_dataset(tmp_path)
+    data.photos("train")
+    assert any("turned by their EXIF tag" in note for note in data.notes) == noted
