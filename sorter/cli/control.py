@@ -86,7 +86,7 @@ def count_line(counts: Document) -> str:
 
 def _speed_line(document: Document) -> str:
     limit = document["limit"]
-    held = f", held to {document['allowed_speed_mm_s']:.0f} by the {limit} limit" if limit else ""
+    held = f", held to {document['allowed_speed_mm_s']:.0f} mm/s by the {limit} limit" if limit else ""
     feed = "" if document["feed_percent"] is None else f" The feed is at {document['feed_percent']:.0f} %."
     return (
         f"The belt runs at {abs(document['speed_mm_s']):.0f} mm/s, set to {document['set_speed_mm_s']:g}{held}.{feed}"
@@ -143,7 +143,7 @@ def start(config: Config, as_json: Json = False) -> None:
 
 
 def drain(config: Config, as_json: Json = False) -> None:
-    """Stop the feeder, sort what is on the belt, and then stop.
+    """Stop the feeder of a running line, sort what is on the belt, and then stop.
 
     Example: sorter drain
     """

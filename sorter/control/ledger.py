@@ -10,7 +10,7 @@ from sorter.control.breakdown import Breakdown
 from sorter.control.stations import Stations
 from sorter.control.status import View
 from sorter.control.timing import Delays
-from sorter.items import Inspected, Place, Verdict
+from sorter.items import TEACHING, Inspected, Place, Verdict
 from sorter.schedule.chain import Chain
 from sorter.schedule.counts import Counts
 from sorter.schedule.coverage import Coverage
@@ -83,6 +83,7 @@ class Ledger:
             if counted:
                 self._counts.seen += 1
                 self._counts.on_the_way += 1
+            if counted and verdict.label != TEACHING:
                 self._rejects.add(verdict.outlet == self._file.reject_outlet)
             if verdict.outlet is not None:
                 self._aim(verdict, verdict.outlet, speed_mm_s, counted, stretch.pulse_share)

@@ -21,6 +21,7 @@ from sorter.schedule.coverage import Coverage
 from sorter.schedule.position import Track
 
 _HEARTBEAT_S = 0.25
+_TO_EMPTY = "To empty the belt, start the line and then drain it."
 
 
 class Phase(Enum):
@@ -68,10 +69,12 @@ class Machine:
         """Running, draining or cleaning: what the belt runs for, or last ran for."""
         self._drained_at_mm = 0.0
         self._jump: Alarm | None = None
+        self._was_reset: Alarm | None = None
+        """The fault that the devices are being checked after."""
         self._leaving = False
 
     def start(self, job: State = State.RUNNING) -> str:
-        """A running line can be drained, and a draining one set running again."""
+        """Only a running line can be drained, and a draining one can be set running again."""
         cleaning = job is State.CLEANING
         if self.fault:
             return f"The line is faulted, and needs a reset. {self.fault}"
@@ -79,10 +82,12 @@ class Machine:
             return f"The line is still {self.phase.name.lower()}. Wait until it has stopped."
         if self.phase is not Phase.STOPPED and cleaning != (self._job is State.CLEANING):
             return f"The line is {self._job.value}. Stop it first."
+        if self.phase is Phase.STOPPED and job is State.DRAINING:
+            return f"The line is stopped already, so nothing was moved. {_TO_EMPTY}"
         if off := self._interlocks.first_off(cleaning):
             return str(off)
         if cleaning and self.counts.on_the_way:
-            return f"{self.counts.on_the_way} items lie on the belt, and would all reach the good bin. Drain it first."
+            return f"{self.counts.on_the_way} items lie on the belt, and would all reach the good bin. {_TO_EMPTY}"
         self._job = job
         self._drained_at_mm = (self.track.latest.belt_mm if self.track.latest else 0) + self.conveyor.feeder_mm
         if self.phase is Phase.STOPPED:
@@ -106,16 +111,20 @@ class Machine:
     def reset(self) -> str:
         """Clears the fault, the drive's too, and checks every device again. The belt stays stopped.
 
-        With no fault, it only clears the alarms that tell of something past.
+        The alarms that tell of something past are cleared too, but not while the fault's cause remains.
         """
-        if self.fault and self.phase is Phase.STOPPING:
+        if not self.fault:
+            self._acknowledge()
+        elif self.phase is Phase.STOPPING:
             return "The belt is still stopping. Wait until it stands."
-        self._jump = None
-        self.ledger.acknowledge()
-        if self.fault:
-            self.phase, self.fault = Phase.CHECKING, None
+        else:
+            self.phase, self._was_reset, self.fault = Phase.CHECKING, self.fault, None
             self.stations.check_again()
         return ""
+
+    def _acknowledge(self) -> None:
+        self._jump = None
+        self.ledger.acknowledge()
 
     def inspected(self, stretch: Inspected, now_s: float) -> None:
         if self._job is State.CLEANING and self._driven:
@@ -207,8 +216,7 @@ class Machine:
             if self.fault:
                 self.phase = Phase.STOPPED
             elif stations.checked:
-                self.phase = Phase.STOPPED
-                self.notices += [each.warning for each in stations.watchdogs if each.warning]
+                self._end_check()
         elif self.phase is Phase.STARTING:
             # The valves act first, for an item that stopped right at the nozzles.
             waits = stations.drive and self._job is not State.CLEANING
@@ -224,6 +232,14 @@ class Machine:
                 self._come_to_rest(now_s)
         elif self.phase is Phase.STOPPED:
             conveyor.rest(now_s)
+
+    def _end_check(self) -> None:
+        self.phase = Phase.STOPPED
+        self.notices += [each.warning for each in self.stations.watchdogs if each.warning]
+        if self._was_reset in self._interlocks.inputs_off():
+            self.fault = self._was_reset
+        else:
+            self._acknowledge()
 
     @property
     def _coasts(self) -> bool:

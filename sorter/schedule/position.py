@@ -126,7 +126,8 @@ class Odometer(Motion):
         """If the belt was at speed, lets the track go on at it. The last reading may hold only a part of its step."""
         before_s = last.host_s - _PART_STEP_S
         speed_mm_s = self._track.mean_speed_mm_s(before_s, _PART_STEP_S)
-        if speed_mm_s <= self.aimed_mm_s / 3 or speed_mm_s * dt <= 4 * abs(self._mm_per_count):
+        slowest_mm_s = min(speed_mm_s, self.aimed_mm_s)  # It may just have slowed to less than a count a poll.
+        if speed_mm_s <= self.aimed_mm_s / 3 or slowest_mm_s * dt <= 4 * abs(self._mm_per_count):
             return False
         belt_mm = self._track.at(before_s).belt_mm + speed_mm_s * _PART_STEP_S
         self._track.add(Fix(math.nextafter(last.host_s, math.inf), belt_mm, speed_mm_s))

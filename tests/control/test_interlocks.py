@@ -3,6 +3,8 @@ import math
 import pytest
 
 from sorter.control.status import State
+from sorter.items import TEACHING, Inspected, Place, Verdict
+from sorter.virtual.faults import mishaps
 from sorter.virtual.rig.nozzles import Piece
 from tests.control.panel import PANEL, with_panel
 from tests.control.simulation import NO_ENCODER, Simulation, misses
@@ -29,9 +31,27 @@ def test_each_input_has_its_own_fault(tmp_path, means, code, may_clean):
     line.rig.set_input(file.inputs[0], False)
     line.run(2)
     assert line.machine.fault.code == code and line.speed_mm_s == 0
+    line.rig.set_input(file.inputs[0], True)
     line.machine.reset()
     line.run(1)
+    line.rig.set_input(file.inputs[0], False)
+    line.run(1)
     assert line.codes == [code] and line.machine.start() and bool(line.machine.start(State.CLEANING)) != may_clean
+
+
+@pytest.mark.parametrize(("mishap", "code"), [(mishaps.lose_air, "low-air"), (mishaps.cut_valve_bus, "no-contact")])
+def test_a_reset_while_the_cause_remains_leaves_the_fault_and_what_must_be_sorted_again(tmp_path, mishap, code):
+    line = Simulation(with_panel(tmp_path, [wired("air")]))
+    line.strew(0, 600, 100, outlets=("reject",))
+    line.run_to(700)
+    for broken in (True, False):
+        mishap(line.rig, broken, line.now_s)
+        line.run(1.5)
+        line.machine.reset()
+        line.run(1)
+        if broken:
+            assert line.machine.fault.code == code and "missed" in line.codes
+    assert line.machine.state is State.STOPPED and not {code, "missed", "leak"} & set(line.codes)
 
 
 def test_rejects_that_pass_without_air_are_counted_as_missed(tmp_path):
@@ -138,3 +158,10 @@ def test_a_run_of_rejects_far_above_normal_raises_an_alarm_until_it_ends(tmp_pat
         line.run_to(belt_mm)
         seen.append(line.codes)
     assert seen == [[], ["reject-run"], []]
+
+
+def test_what_teaching_ejects_is_no_run_of_rejects(tmp_path):
+    line = Simulation(make_line(tmp_path))
+    taught = [Verdict(Place(belt_mm, 50, 10, 10), "reject", "", label=TEACHING) for belt_mm in range(500)]
+    line.machine.inspected(Inspected(0, 500, taught), line.now_s)
+    assert line.machine.counts.seen == 500 and not line.codes

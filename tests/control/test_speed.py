@@ -51,3 +51,12 @@ def test_a_speed_that_the_machine_cannot_have_is_refused(tmp_path):
     assert all("250 to 350 mm/s" in line.machine.conveyor.set_speed(each) for each in (0, 200, 400))
     assert line.machine.conveyor.allowed_mm_s == 300
     assert "no drive" in Simulation(make_line(tmp_path, drive=NO_DRIVE)).machine.conveyor.set_speed(100)
+
+
+@pytest.mark.parametrize("speed_mm_s", [1, 2])
+def test_slowing_to_less_than_a_count_a_poll_is_no_jump_of_the_encoder(tmp_path, speed_mm_s):
+    line = Simulation(make_line(tmp_path))
+    line.run_to(600)
+    assert not line.machine.conveyor.set_speed(speed_mm_s)
+    line.run(2)
+    assert not line.codes and line.speed_mm_s == pytest.approx(speed_mm_s, rel=0.2)

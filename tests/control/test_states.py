@@ -50,9 +50,16 @@ def test_draining_stops_the_feeder_sorts_the_belt_empty_and_then_stops(line):
 
 def test_draining_goes_on_for_as_long_as_items_come(line):
     pieces = line.strew(0, 2000, 100)
+    line.machine.start()
     line.machine.start(State.DRAINING)
     line.run(20, until=lambda: line.machine.state is State.STOPPED)
     assert all(piece.passed for piece in pieces) and not line.machine.counts.on_the_way
+
+
+def test_draining_a_stopped_line_moves_nothing(line):
+    assert "nothing was moved" in line.machine.start(State.DRAINING)
+    line.run(1)
+    assert line.belt_mm == 0 and line.machine.state is State.STOPPED
 
 
 def test_cleaning_runs_the_belt_with_no_air_and_no_feed_and_its_belt_is_purged_afterwards(line):
@@ -72,7 +79,7 @@ def test_cleaning_is_refused_while_rejects_lie_on_the_belt(line):
     line.strew(0, 500, 50)
     line.run_to(300)
     line.halt()
-    assert "Drain it first" in line.machine.start(State.CLEANING) and line.machine.state is State.STOPPED
+    assert "then drain it" in line.machine.start(State.CLEANING) and line.machine.state is State.STOPPED
 
 
 def test_a_fault_latches_and_a_reset_does_not_start_the_belt(line):

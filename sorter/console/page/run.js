@@ -86,7 +86,7 @@ function jobsIn(state) {
     toast("The feeder is off. The line stops once the belt is empty.");
   };
   return [
-    button("Drain and stop", drain, "", { disabled: !["running", "stopped"].includes(state) }),
+    button("Drain and stop", drain, "", { disabled: state !== "running" }),
     button("Clean the belt", clean, "", { disabled: state !== "stopped" }),
   ];
 }
