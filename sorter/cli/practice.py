@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from sorter.cli.output import Json, a_number, printable, share, show
+from sorter.errors import Fault
 from sorter.virtual.practice.handle import handle, once_over
 
 app = typer.Typer(
@@ -41,12 +42,16 @@ def drop(
     pieces: Annotated[int, typer.Option(min=1, max=50, help="How many.")] = 12,
     as_json: Json = False,
 ) -> None:
-    """Drop test pieces once the belt runs, and see where they land.
+    """Drop test pieces once the belt runs, and see where they land. It waits 30 s for the belt.
 
     Example: sorter practice drop line --pieces 1
     """
     handle(folder, "drop", pieces=pieces)
-    seen = once_over(folder, "dropped")
+    try:
+        seen = once_over(folder, "dropped")
+    except Fault:
+        handle(folder, "drop", pieces=0)  # Or they would fall at the next start.
+        raise
     taken = [printable(f'Outlet "{name}" took {count} of {seen["pieces"]}.') for name, count in seen["taken"].items()]
     show(as_json, seen, taken or [f"No outlet took any of the {seen['pieces']}."])
 

@@ -7,6 +7,9 @@ from contextlib import contextmanager
 
 import pytest
 
+from sorter.cli.practice import drop
+from sorter.errors import Fault
+from sorter.virtual.practice import handle
 from tests.lines import sorter, sorter_json
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -21,7 +24,7 @@ def started(*arguments):
             process.terminate()
 
 
-def test_the_rig_hides_its_values_and_leaves_no_port_behind(tmp_path_factory):
+def test_the_rig_hides_its_values_and_leaves_no_port_behind(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("rig")
     with started("demo", "--practice", folder, "--seed", 1) as rig:
         assert json.loads(rig.stdout.readline()) == {"line": str(line := folder / "line.toml"), "kept": False}
@@ -29,6 +32,10 @@ def test_the_rig_hides_its_values_and_leaves_no_port_behind(tmp_path_factory):
         for key in ("camera.mm_per_px", "encoder.counts_per_mm", "outlet.reject.distance_mm", "outlet.reject.delay_ms"):
             assert values[key]["stated"] != pytest.approx(values[key]["true"], rel=0.05)
             assert f"{values[key]['true']:g}" not in line.read_text()
+        monkeypatch.setattr(handle, "STARTED_WITHIN_S", 0.2)
+        with pytest.raises(Fault, match="The belt has stood"):
+            drop(folder)
+        assert handle.handle(folder, "dropped") == {"over": True, "pieces": 0, "taken": {}}
         assert "running in" in sorter("demo", "--practice", folder, status=1).stderr
         rig.terminate()
         assert rig.wait() == 0 and not any(folder.glob("rig/*.tty"))

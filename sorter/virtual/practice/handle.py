@@ -10,6 +10,7 @@ from sorter.errors import Fault, InputError
 
 RIG, HANDS = "rig", "hands"
 LONGEST_MESSAGE = 1 << 16
+STARTED_WITHIN_S = 30.0
 
 _ANSWERS_WITHIN_S = 10.0
 _LOOK_EVERY_S = 0.1
@@ -32,6 +33,12 @@ def handle(folder: Path, action: str, /, **arguments: object) -> dict[str, Any]:
 
 
 def once_over(folder: Path, action: str) -> dict[str, Any]:
+    """It gives up on a belt that nobody starts."""
+    moved_s = time.monotonic()
     while not (result := handle(folder, action))["over"]:
+        if handle(folder, "belt")["moving"]:
+            moved_s = time.monotonic()
+        elif time.monotonic() - moved_s > STARTED_WITHIN_S:
+            raise Fault(f"The belt has stood for {STARTED_WITHIN_S:g} s. Start it, and give this command again.")
         time.sleep(_LOOK_EVERY_S)
     return result

@@ -43,10 +43,9 @@ class Practice:
         self._test_piece, self._drops = _boldest(stock, plan), 0
         self._planted = ""
         self._bins_before: Counter[tuple[str | None, str | None]] = Counter()
-        self.actions: dict[str, Callable[..., Document]] = {
-            each.__name__: each
-            for each in (self.lay, self.drop, self.dropped, self.pour, self.score, self.reveal, self.plant, self.mend)
-        }
+        by_hand = self.lay, self.drop, self.pour, self.plant, self.mend
+        by_eye = self.belt, self.dropped, self.score, self.reveal
+        self.actions: dict[str, Callable[..., Document]] = {each.__name__: each for each in (*by_hand, *by_eye)}
         self.hardware.watchers.append(self._serve)
 
     def lay(self, what: str) -> Document:
@@ -58,6 +57,9 @@ class Practice:
         self.hardware.drop(drop := Drop(pieces, self._test_piece, self._drops))
         self._until(lambda: self.hardware.now.dropped.drop == drop)
         return self.dropped()
+
+    def belt(self) -> Document:
+        return {"moving": self.hardware.now.outputs.moving}
 
     def dropped(self) -> Document:
         _, over, landed = self.hardware.now.dropped
