@@ -1,7 +1,11 @@
 """The two errors that reach a person. Each message gives the fact and the remedy."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+"""A full disk, a quota, or a limit on the size of files."""
 
 
 class InputError(Exception):

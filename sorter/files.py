@@ -29,6 +29,14 @@ def write_whole(path: Path, content: bytes, like: Path | None = None) -> None:
 
     It takes the permissions of the file `like`, and its owner and group as far as we may give them.
     """
+    try:
+        _replace(path, content, like)
+    except OSError as error:
+        error.filename = str(path)  # A failed write names no file, and a failed open names the scratch one.
+        raise
+
+
+def _replace(path: Path, content: bytes, like: Path | None) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as scratch:
         partial = Path(scratch, path.name)

@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from sorter.cli.output import show, tell
-from sorter.errors import Fault, InputError, choose_from
+from sorter.errors import NO_ROOM, Fault, InputError, choose_from
 
 # A row is the command, the function or the Typer of subcommands under sorter.cli, and up to 64 characters about it.
 COMMANDS = {
@@ -122,5 +122,6 @@ def main() -> None:
         tell(error)
         sys.exit(2 if isinstance(error, InputError) else 1)
     except OSError as error:
-        tell(f"{error.filename or 'sorter'}: {error.strerror}. Check the path and its permissions.")
+        remedy = "Free some space" if error.errno in NO_ROOM else "Check the path and its permissions"
+        tell(f"{error.filename or 'sorter'}: {error.strerror}. {remedy}.")
         sys.exit(2)

@@ -1,7 +1,6 @@
 """The computer's heat, free space and wall clock, and what this process may do there."""
 
 import ctypes
-import errno
 import os
 import shutil
 import signal
@@ -11,12 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from sorter.alarms import DISK_FILLING, DISK_FULL, HOT, Alarm
+from sorter.errors import NO_ROOM
 
 _WARN_WITHIN_C, _CLEAR_WITHIN_C = 5, 8
 _LIMIT_WITHOUT_TRIPS_C = 100.0
 _BELIEVABLE_C = (1, 200)  # A zone that is switched off reads -256, and an unused trip point 0 or a huge number.
 _FULL_BYTES = 1 << 18
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _TIME_ERROR = 5
 _TIMEX_BYTES = 256
 _libc = ctypes.CDLL(None)
@@ -104,7 +103,7 @@ class Disk:
                 probe.seek(largest)
                 probe.write(bytes(_FULL_BYTES))
         except OSError as error:
-            return error.errno in _NO_ROOM
+            return error.errno in NO_ROOM
         return False
 
     def _space(self) -> tuple[float, float]:

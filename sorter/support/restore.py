@@ -1,6 +1,7 @@
 """Puts a checked backup in a line's place. It writes only in that folder, and in this computer's own data folder."""
 
 import io
+import math
 import os
 import shutil
 import tempfile
@@ -139,7 +140,8 @@ class Restoration:
             names = [name for path, name in new.items() if name and self._root_of(path) == root]
             needed_bytes = sum(self._backup.archive.getinfo(name).file_size for name in names)
             if needed_bytes > shutil.disk_usage(next(each for each in (root, *root.parents) if each.exists())).free:
-                raise InputError(f"{root}: has no room for {needed_bytes / 1e6:.0f} MB. Free some, and restore again.")
+                needed_mb = math.ceil(needed_bytes / 1e6)
+                raise InputError(f"{root}: has no room for {needed_mb} MB. Free some, and restore again.")
 
     def _moves_aside(self, paths: list[Path]) -> tuple[list[tuple[Path, Path]], list[Path]]:
         asides: dict[Path, Path] = {}
