@@ -102,7 +102,7 @@ BELT_STANDS = fault(
 )
 OFF_SPEED = fault(
     "off-speed",
-    "The drive reports {speed_mm_s:.0f} mm/s where it was set to {set_mm_s:.0f}, and there is no encoder to go by.",
+    "The drive reports {speed_mm_s:.0f} mm/s where it was set to {set_mm_s:.0f} mm/s, with no encoder to go by.",
     "The drive limits its speed or is overloaded, or its profile has the wrong scale.",
     "Check the drive's speed limit and load, and the scale of `speed` in its profile.",
 )
@@ -166,7 +166,7 @@ REJECT_RUN = warning(
 # Speed and load.
 SLOWED = warning(
     "slowed",
-    "The belt runs at {speed_mm_s:.0f} mm/s and not at {set_mm_s:.0f}, held by the {limit} limit.",
+    "The belt runs at {speed_mm_s:.0f} mm/s and not at {set_mm_s:.0f} mm/s, held by the {limit} limit.",
     "The line cannot sort well at its set speed.",
     "`sorter check` says what would lift the limit.",
 )

@@ -1,5 +1,6 @@
 """The speeds that a line's parts allow. The daemon keeps to the lowest, and `sorter check` reports them all."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -43,7 +44,7 @@ def speed_refusal(speed_mm_s: float, least_mm_s: float, limits: list[Limit]) -> 
         return "This line has no drive, so its speed cannot be set from here."
     top_mm_s = min(limit.speed_mm_s for limit in limits if limit.name in ("drive", "flight"))
     if not least_mm_s <= speed_mm_s <= top_mm_s:
-        return f"The drive and the outlets allow {least_mm_s:.0f} to {top_mm_s:.0f} mm/s. Choose from those."
+        return f"The drive and the outlets allow {math.ceil(least_mm_s)} to {int(top_mm_s)} mm/s. Choose from those."
     return ""
 
 
@@ -61,12 +62,15 @@ def _of_devices(file: LineFile, profiles: Profiles) -> Iterator[Limit]:
     set_mm_s = file.line.speed_mm_s
     if drive := profiles.drive:
         top_mm_s = file.drive.mm_s_per_unit * drive.top_speed(file.drive)
-        problem = f"the drive reaches only {top_mm_s:.0f} mm/s"
+        problem = f"the drive reaches only {int(top_mm_s)} mm/s"
         yield Limit("drive", top_mm_s, ("line", "speed_mm_s"), problem, f"correct drive.mm_s_per_{drive.set_in}")
     rounds = rounds_s(file, profiles)
     for bus, round_s in rounds.items():
         if round_s:
-            problem = f"the belt moves {set_mm_s * round_s:.0f} mm between two writes to a valve"
+            problem = (
+                f"the belt moves {math.ceil(set_mm_s * round_s)} mm between two writes to a valve, "
+                f"and may move at most {_COARSEST_PULSE_MM:g} mm"
+            )
             remedy = "raise the baud rate, or spread the modules over more buses"
             yield Limit("bus", _COARSEST_PULSE_MM / round_s, ("bus", bus, "baud"), problem, remedy)
     for index, outlet in enumerate(file.outlets):
@@ -78,7 +82,7 @@ def _of_devices(file: LineFile, profiles: Profiles) -> Iterator[Limit]:
         elif outlet.recovery_ms:
             cycle_s = (outlet.min_pulse_ms + outlet.recovery_ms) / 1000
             problem = (
-                f'the belt moves {set_mm_s * cycle_s:.0f} mm before outlet "{outlet.name}" can act again, '
+                f'the belt moves {math.ceil(set_mm_s * cycle_s)} mm before outlet "{outlet.name}" can act again, '
                 f"and its items may be only {outlet.spacing_mm:g} mm apart"
             )
             key = ("outlet", index, "recovery_ms")
@@ -91,14 +95,14 @@ def _of_strokes(file: LineFile, index: int, round_s: float) -> Iterator[Limit]:
     away_s, remedy = outlet.recovery_ms / 1000 + max(outlet.tail_s, 0) + round_s, "make it recover sooner"
     cycle_s = outlet.stroke_ms / 1000 + away_s + round_s
     problem = (
-        f'the chain moves {set_mm_s * cycle_s:.0f} mm before outlet "{outlet.name}" can act again, '
+        f'the chain moves {math.ceil(set_mm_s * cycle_s)} mm before outlet "{outlet.name}" can act again, '
         f"and its items may be only {outlet.spacing_mm:g} mm apart"
     )
     yield Limit("recovery", outlet.spacing_mm / cycle_s, key, problem, remedy)
     if outlet.name == file.reject_outlet:
         problem = (
-            f'in a purge, {set_mm_s * away_s:.0f} mm of chain would pass between two strokes of "{outlet.name}", '
-            f"which reach only {outlet.reach_mm:g} mm"
+            f'in a purge, {math.ceil(set_mm_s * away_s)} mm of chain pass between two strokes of "{outlet.name}", '
+            f"which must overlap and so cover only {_MOST_OF_A_REACH * outlet.reach_mm:g} mm"
         )
         yield Limit("purge", _MOST_OF_A_REACH * outlet.reach_mm / away_s, key, problem, f"{remedy} or reach further")
 
@@ -107,14 +111,18 @@ def _of_camera(file: LineFile, view: View | None) -> Iterator[Limit]:
     camera, set_mm_s = file.camera, file.line.speed_mm_s
     if exposure_s := (view and view.exposure_s) or (camera.exposure_us or 0) / 1e6:
         px_per_mm_s = exposure_s / camera.mm_per_px
-        problem = f"an exposure of {1000 * exposure_s:g} ms smears items over {set_mm_s * px_per_mm_s:.0f} px"
+        problem = (
+            f"an exposure of {1000 * exposure_s:g} ms smears items over {math.ceil(set_mm_s * px_per_mm_s)} px, "
+            f"and {file.vision.max_blur_px:g} px are allowed"
+        )
         remedy = "give more light and a shorter exposure, or raise vision.max_blur_px"
         yield Limit("blur", file.vision.max_blur_px / px_per_mm_s, ("camera", "exposure_us"), problem, remedy)
     rate_hz = camera.top_rate_hz or (view and view.frame_rate_hz) or camera.frame_rate_hz
     share = MOST_OF_A_VIEW if file.line.kind == "belt" else 1 / (file.carriers.views + 1)
     step_mm = camera.pitch_mm or (view and share * view.length_mm)
     if rate_hz and step_mm:
-        problem = f"the belt needs {set_mm_s / step_mm:.1f} frames a second, and the camera gives {rate_hz:.3g}"
+        needed_hz = math.ceil(100 * set_mm_s / step_mm) / 100
+        problem = f"the belt needs {needed_hz:g} frames a second, and the camera gives {int(100 * rate_hz) / 100:g}"
         key = ("camera", "top_rate_hz" if camera.top_rate_hz else "frame_rate_hz")
         yield Limit("camera", rate_hz * step_mm, key, problem, "raise the camera's rate")
 
@@ -128,9 +136,10 @@ def _of_distance(file: LineFile, view: View) -> Iterator[Limit]:
         if file.line.kind != "belt":  # An item may be looked at until it leaves the view.
             last_mm = max(view.length_mm / 2, (file.carriers.pitch_mm or 0) / 4)
             short_mm = last_mm - lead_mm(outlet, set_mm_s, verdict_ms)
+        needed_mm = math.ceil(outlet.distance_mm + short_mm)
         problem = (
-            f'outlet "{outlet.name}" is {outlet.distance_mm - view.length_mm / 2:.0f} mm past the camera\'s view, '
-            f"but the belt moves {set_mm_s * delay_s:.0f} mm before a verdict is ready and the air is on"
+            f'outlet "{outlet.name}" is {outlet.distance_mm:g} mm from the image\'s centre line, and needs {needed_mm} '
+            f"mm: an item must be seen whole, and then moves {set_mm_s * delay_s:.0f} mm before the air is on"
         )
-        remedy = f"move the outlet {short_mm // 1 + 1:.0f} mm further away"
+        remedy = f"move the outlet {math.ceil(short_mm)} mm further away"
         yield Limit("outlet", max(set_mm_s - short_mm / delay_s, 1), ("outlet", index, "distance_mm"), problem, remedy)

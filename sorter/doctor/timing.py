@@ -18,8 +18,8 @@ def timing(file: LineFile, profiles: Profiles, view: View | None) -> list[Check]
     checks += [of_message("timing", "warn", each) for each in ([] if failures else budget.too_fast)]
     if not checks and view and view.whole_frame_s:
         nearest = budget.limits[0]
-        detail = f"It keeps up at {file.line.speed_mm_s:g} mm/s. The {nearest.name} limit is {nearest.speed_mm_s:.0f}."
-        checks.append(Check("timing", "ok", detail))
+        limit = f"The {nearest.name} limit is {int(nearest.speed_mm_s)} mm/s."
+        checks.append(Check("timing", "ok", f"It keeps up at {file.line.speed_mm_s:g} mm/s. {limit}"))
     elif not checks:
         lacking = "the engine's speed" if view else "the size of the view"
         detail = f"It could be worked out only in part, without {lacking}."

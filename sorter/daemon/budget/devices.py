@@ -1,5 +1,6 @@
 """What a line's buses and devices can do at its speed, worked out from the line file alone."""
 
+import math
 from dataclasses import dataclass, field
 
 from sorter.config.line import LineFile
@@ -23,7 +24,7 @@ def check_devices(notes: Notes, file: LineFile, profiles: Profiles, view: View |
     _outlets(notes, file, profiles, view, writes_s)
     _position(notes, file, profiles, view, writes_s)
     if file.line.speed_mm_s < (least_mm_s := least_speed_mm_s(file, profiles)):
-        message = f"the drive runs no slower than {least_mm_s:.0f} mm/s. Raise it, or correct the drive's ratio."
+        message = f"the drive runs no slower than {math.ceil(least_mm_s)} mm/s. Raise it, or correct the drive's ratio."
         notes.failures.append(file.source.say(("line", "speed_mm_s"), message))
     for profile in (profiles.encoder, profiles.drive, *profiles.modules.values()):
         if profile and profile.unconfirmed:
@@ -61,7 +62,7 @@ def _position(notes: Notes, file: LineFile, profiles: Profiles, view: View | Non
     poller = position_station(file, profiles, Track(0), lambda: None)
     if (age_ms := 1000 * (3 * poller.slot_s + 2 * writes_s[poller.bus])) > encoder.max_age_ms:
         message = (
-            f"the belt's position would be {age_ms:.0f} ms old, and counts as unknown from "
+            f"the belt's position would be {math.ceil(age_ms)} ms old, and counts as unknown from "
             f"{encoder.max_age_ms:.0f} ms. Raise the baud rate, or encoder.max_age_ms."
         )
         notes.failures.append(say(("bus", poller.bus, "baud"), message))
@@ -82,6 +83,7 @@ def _position(notes: Notes, file: LineFile, profiles: Profiles, view: View | Non
     rounding_percent = 50 * file.drive.mm_s_per_unit / profiles.drive.speed.scale / file.line.speed_mm_s
     if rounding_percent > encoder.error_percent:
         message = (
-            f"the drive rounds this speed by up to {rounding_percent:.1f} %. Raise it past that, or fit an encoder."
+            f"the drive rounds this speed by up to {math.ceil(100 * rounding_percent) / 100:g} %, and "
+            f"{encoder.error_percent:g} % is allowed for. Raise it past that, or fit an encoder."
         )
         notes.failures.append(say(("encoder", "error_percent"), message))

@@ -82,12 +82,15 @@ def _vision(budget: Budget, file: LineFile, view: View) -> None:
         f"The camera sees {view.width_mm:.0f} mm across and {view.length_mm:.0f} mm along the belt.",
         f"A whole frame takes {1000 * view.whole_frame_s:.0f} ms here, enough for {whole_mm_s:.0f} mm/s.",
     ]
-    problem = f"whole frames keep up only to {whole_mm_s:.0f} mm/s on this computer"
     remedy = "raise engine.threads, or use a smaller model"
     usual_mm_s = whole_mm_s / (1 if file.vision.mode == "whole" else _USUAL_LOAD)
+    problem = f"with a usual load, vision keeps up only to {int(usual_mm_s)} mm/s on this computer"
     budget.limits.append(Limit("load", usual_mm_s, ("line", "speed_mm_s"), problem, remedy))
     if whole_mm_s < file.line.speed_mm_s <= usual_mm_s:
-        message = f"{problem}, so a crowded belt would slow the line. Lower the speed, {remedy}."
+        message = (
+            f"whole frames keep up only to {int(whole_mm_s)} mm/s on this computer, "
+            f"so a crowded belt would slow the line. Lower the speed, {remedy}."
+        )
         budget.warnings.append(file.source.say(("line", "speed_mm_s"), message))
 
 
@@ -114,7 +117,8 @@ def _distances(budget: Budget, file: LineFile, view: View) -> None:
             )
             budget.failures.append(say(("outlet", index, "distance_mm"), message))
         if outlet.name == file.reject_outlet and file.max_open_s(outlet, speed_mm_s) * speed_mm_s < past_mm:
-            message = f"a cold start purges {past_mm:.0f} mm. Raise it to {1 + past_mm / speed_mm_s:.1f} or more."
+            purge_s = math.ceil(10 * past_mm / speed_mm_s) / 10
+            message = f"a cold start purges {past_mm:.0f} mm, which takes {purge_s:g} s. Raise it to {1 + purge_s:g} s."
             budget.failures.append(say(("outlet", index, "max_open_s"), message))
 
 
@@ -122,12 +126,13 @@ def _limits(budget: Budget, file: LineFile, profiles: Profiles) -> None:
     set_mm_s = file.line.speed_mm_s
     least_mm_s = max(least_speed_mm_s(file, profiles), _LEAST_SHARE * set_mm_s) if profiles.drive else set_mm_s
     budget.limits = sorted(budget.limits + speed_limits(file, profiles, budget.view), key=lambda each: each.speed_mm_s)
-    listed = ", ".join(f"{each.name} {each.speed_mm_s:.0f}" for each in budget.limits)
-    budget.facts.append(f"Limits on the speed, in mm/s: {listed}.")
+    listed = ", ".join(f"{each.name} {int(each.speed_mm_s)} mm/s" for each in budget.limits)
+    budget.facts.append(f"Limits on the speed: {listed}.")
     for limit in budget.limits:
         if limit.speed_mm_s < set_mm_s:
+            lower_mm_s = max(int(limit.speed_mm_s), 1)
             message = (
-                f"{limit.problem}.\nLower line.speed_mm_s to {max(limit.speed_mm_s // 1, 1):.0f}, or {limit.remedy}."
+                f"at {set_mm_s:g} mm/s, {limit.problem}.\nLower line.speed_mm_s to {lower_mm_s}, or {limit.remedy}."
             )
             hopeless = limit.speed_mm_s < least_mm_s and limit.name != "load"
             (budget.failures if hopeless else budget.too_fast).append(file.source.say(limit.key, message))

@@ -1,3 +1,4 @@
+import re
 from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
@@ -49,10 +50,16 @@ def test_fruit_takes_a_look_for_each_frame_that_vision_would_look_at(work_out, c
     assert f"enough for {1000 * step_mm:.0f} mm/s" in result.facts[1]
 
 
+def test_a_computer_that_is_too_slow_is_refused_with_the_speed_that_it_allows(work_out):
+    refusal = work_out(canvas_px=(128, 128), line={"speed_mm_s": 4000}, vision={"verdict_ms": 1}).too_fast[-1]
+    named_mm_s = re.findall(r"vision keeps up only to (\d+) mm/s.*\nLower line.speed_mm_s to (\d+)", refusal)[0]
+    assert named_mm_s[0] == named_mm_s[1]
+
+
 def test_with_no_view_the_devices_are_still_checked_and_the_rest_is_said_to_be_left(work_out):
     result = work_out(sees=False, drive={"mm_s_per_hz": 0.1})
     assert result.view is None and "size is unknown" in result.warnings[0]
-    assert "reaches only 60 mm/s" in result.too_fast[0] and "shortest pulse" in result.facts[0]
+    assert "reaches only 59 mm/s" in result.too_fast[0] and "shortest pulse" in result.facts[0]
 
 
 @pytest.mark.parametrize(
@@ -77,10 +84,17 @@ def test_with_no_view_the_devices_are_still_checked_and_the_rest_is_said_to_be_l
         ({"drive": {"watchdog": False}}, "warnings", "if this bus is cut, 300 mm of belt a second"),
         ({"encoder": NO_ENCODER}, "warnings", "a jam or slip goes unnoticed"),
         ({"line": {"most_open_valves": 8}}, "warnings", "a purge opens all 32 valves and not 8"),
-        ({"camera": {"exposure_us": 8000}}, "too_fast", "smears items over 12 px.\nLower line.speed_mm_s to 200"),
-        ({"camera": {"frame_rate_hz": 1}}, "too_fast", "needs 1.7 frames a second, and the camera gives 1."),
+        (
+            {"camera": {"exposure_us": 8000}},
+            "too_fast",
+            "smears items over 12 px, and 8 px are allowed.\nLower line.speed_mm_s to 200",
+        ),
+        ({"camera": {"frame_rate_hz": 1}}, "too_fast", "needs 1.74 frames a second, and the camera gives 1."),
         ({"outlet": {"recovery_ms": 90}}, "too_fast", "Lower line.speed_mm_s to 150"),
-        ({"outlet": {"response_ms": 1900}}, "too_fast", "Lower line.speed_mm_s to 234, or move the outlet 133 mm"),
+        ({"outlet": {"response_ms": 1900}}, "too_fast", "Lower line.speed_mm_s to 234, or move the outlet 132 mm"),
+        ({"outlet": {"response_ms": 1900}}, "too_fast", "is 400 mm from the image's centre line, and needs 532 mm"),
+        ({"camera": {"exposure_us": 5340}}, "too_fast", "smears items over 9 px, and 8 px are allowed"),
+        ({}, "facts", "drive 17970 mm/s"),
         ({"camera": {"exposure_us": 80_000}}, "failures", "Lower line.speed_mm_s to 20"),
         ({"outlet": {"offset_mm": 300}}, "failures", "nothing beside them can be ejected"),
         ({"encoder": {"profile": "briter", "wraps_at": 1024}}, "failures", "wraps every 51 mm"),
