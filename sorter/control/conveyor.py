@@ -6,6 +6,7 @@ from sorter import alarms
 from sorter.alarms import Alarm
 from sorter.config.line import LineFile
 from sorter.control.limits import least_speed_mm_s, speed_limits, speed_refusal
+from sorter.control.ramp import RampTimer, Turning
 from sorter.control.stations import Stations
 from sorter.control.status import VISION_SPEAKS_S, View
 from sorter.fieldbus.profiles import Profiles
@@ -19,7 +20,9 @@ _PICKS_UP_S = 0.5
 STARTED_BY_HAND_S = 10.0
 _OFF_SPEED_SHARE, _OFF_SPEED_S = 0.1, 2.0
 _LEAST_PACE = 0.1
-_CREEP = 0.05  # Of the speed that it was set to.
+_CREEP, _STILL_PULLS = 0.05, 0.2  # Of the speed that it was set to. A loaded motor may stall between the two.
+_LAGS_S = 0.5
+_TWO_READINGS_S = 0.2
 
 
 class Conveyor:
@@ -32,9 +35,10 @@ class Conveyor:
         crowded = file.vision.crowded_percent / 100 if file.line.kind == "belt" else math.inf
         self.governor = Governor(bool(file.feeder), self.feeder_mm, crowded)
         self._hold = SpeedHold(self.set_mm_s, file.drive.mm_s_per_unit or 1)
+        self._ramp, self._timer = stations.ramp, RampTimer(track)
         self._flight_s = max(outlet.flight_ms for outlet in file.outlets) / 1000
         self._due_s = self._advanced_s = self._on_speed_s = self.started_s = self._stopped_s = 0.0
-        self._told_s = math.inf
+        self._told_s, self._needs_s = math.inf, file.drive.stop_s
         self.position_lost = self.runs_on = self._vision_is_stuck = False
         self.vision_spoke_s, self._view_mm = math.inf, view.length_mm
         self.may_run_on = False
@@ -87,6 +91,17 @@ class Conveyor:
         """It pauses while a look takes so long that belt leaves the view unseen, and until that look is judged."""
         return self.governor.feed * (not self._vision_is_stuck)
 
+    @property
+    def stop_s(self) -> float:
+        """The longest that the belt takes to stop, by all that is known of it."""
+        timed_s = self._timer.stop_s(self._top_mm_s)
+        return min(max(self._file.drive.stop_s, self._ramp.set_s if self._ramp else 0, timed_s), LONGEST_STOP_S)
+
+    @property
+    def _top_mm_s(self) -> float:
+        """It may still be slowing to a lower speed."""
+        return max(self.allowed_mm_s, self._track.latest.speed_mm_s if self._track.latest else 0)
+
     def moving(self, now_s: float) -> bool:
         return self._motion.moved_since(now_s - self._flight_s)
 
@@ -107,6 +122,7 @@ class Conveyor:
 
     def run(self, now_s: float) -> Alarm | None:
         """Returns the fault, if the belt does not do as it is told."""
+        self._timer.step(now_s)
         if now_s - self._advanced_s > STALLED_S:
             if (
                 not self.reckoned
@@ -147,22 +163,29 @@ class Conveyor:
         self.position_lost |= self._motion.driven and (now_s - self._advanced_s > STALLED_S or self._motion.frozen)
         self.position_lost |= self.may_run_unseen(now_s, math.inf)
         self._motion.driven &= self.position_lost
-        self._stopped_s, self._told_s = now_s, math.inf
+        self._stopped_s, self._told_s, self._needs_s = now_s, math.inf, self.stop_s
 
     def has_stopped(self, now_s: float, coasts: bool) -> bool:
         """A drive that `coasts` has let go of its motor, and reports no speed."""
-        self.position_lost |= self.reckoned and coasts
+        self._timer.step(now_s)
         if not self._drive or self._drive.obeyed:
             self._told_s = min(self._told_s, now_s)
+        turning = self._ramp.turning(now_s) if self._ramp else None
+        self.position_lost |= coasts if self.reckoned else bool(turning and self._outlasts_the_count(turning))
         # An encoder that is silent, or was already not counting, cannot say that the belt stands.
         unseen = self.position_lost or not self._track.knows(now_s)
         self.may_run_on = unseen and bool(self._drive and not self._drive.obeyed) and not self._watchdog_s
-        if unseen:
-            stopped = now_s > min(self._told_s, self._stopped_s + self._unheard_s) + self._file.drive.stop_s
-        else:
-            stopped = self._is_seen_to_stand(now_s)
+        stopped = self._must_stand(now_s, turning) if unseen else self._is_seen_to_stand(now_s, turning)
         self._motion.driven &= not stopped
+        if self._ramp:
+            self._ramp.watch(self._told_s < math.inf and not stopped)
         return stopped
+
+    def _outlasts_the_count(self, turning: Turning) -> bool:
+        """Whether the encoder has died on the ramp. A drive's report may lag, so one that is nearly at rest is not."""
+        far_from_rest = 0 < turning.slows_mm_s2 < turning.speed_mm_s / _LAGS_S
+        pulls = turning.speed_mm_s > _STILL_PULLS * self.allowed_mm_s
+        return far_from_rest and pulls and self._motion.should_have_moved(turning.speed_mm_s, turning.host_s)
 
     def rest(self, now_s: float) -> None:
         """While the line is stopped: a belt that ran on may since have been halted."""
@@ -179,13 +202,28 @@ class Conveyor:
         """How long a drive that cannot be reached is taken to run on. With no watchdog, that is until someone acts."""
         return self._watchdog_s or min(self._file.max_open_s(each, self.allowed_mm_s) for each in self._file.outlets)
 
-    def _is_seen_to_stand(self, now_s: float) -> bool:
-        waited_s, period_s, stop_s = now_s - self._stopped_s, SpeedHold.PERIOD_S, self._file.drive.stop_s
+    def _must_stand(self, now_s: float, turning: Turning | None) -> bool:
+        """A drive that reports no speed may have let the belt coast, so it is given its whole time even then."""
+        if not turning:
+            return now_s > min(self._told_s, self._stopped_s + self._unheard_s) + self._needs_s
+        if turning.slows_mm_s2 <= 0:
+            self._repeat_stop(now_s)
+        self.runs_on = now_s - self._stopped_s > LONGEST_STOP_S
+        return self.runs_on
+
+    def _repeat_stop(self, now_s: float) -> None:
+        """To a drive that said yes, but did not."""
+        if self._drive and self._drive.obeyed and now_s > max(self._due_s, self._stopped_s + SpeedHold.PERIOD_S):
+            self._drive.stop()
+            self._due_s = now_s + SpeedHold.PERIOD_S
+
+    def _is_seen_to_stand(self, now_s: float, turning: Turning | None) -> bool:
+        waited_s, period_s, stop_s = now_s - self._stopped_s, SpeedHold.PERIOD_S, self._needs_s
         speed_mm_s, before_mm_s = (abs(self._track.mean_speed_mm_s(now_s - s, period_s)) for s in (0, period_s))
         slowing = speed_mm_s < max(0.99 * before_mm_s, _CREEP * self.allowed_mm_s)
-        if self._drive and self._drive.obeyed and not slowing and waited_s > period_s and now_s >= self._due_s:
-            self._drive.stop()  # It said yes, but did not.
-            self._due_s = now_s + period_s
+        if not slowing:
+            self._repeat_stop(now_s)
         self.runs_on = waited_s > (LONGEST_STOP_S if self._drive and slowing else stop_s)
         told = not self._drive or self._drive.obeyed or waited_s > stop_s
-        return self.runs_on or (told and waited_s > 0.2 and not self.moving(now_s))
+        ramps = turning and turning.slows_mm_s2 > 0
+        return self.runs_on or (told and waited_s > _TWO_READINGS_S and not ramps and not self.moving(now_s))

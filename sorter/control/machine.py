@@ -189,6 +189,7 @@ class Machine:
             self._job is not State.CLEANING,
             self.left_unsafe,
             self.ledger.delays.timing,
+            conveyor.stop_s,
         )
 
     @property

@@ -86,7 +86,7 @@ class OutletStation(Station):
 
     def supply(self, has_air: bool) -> None:
         """The air went at some moment since its input was last read, so the pulses since then may have had none."""
-        if self.has_air and not has_air and self.track.latest:
+        if self.has_air and not has_air and self.track.latest and self.valves is not Valves.CLOSED:
             self.leaked_mm += max(self.track.latest.speed_mm_s, 0) * READ_WITHIN_S
         self.has_air = has_air
 

@@ -30,10 +30,11 @@ class Beforehand(Enum):
     """Nothing was being sorted on it, so nothing is ejected."""
 
 
-def make_safe(file: LineFile, profiles: Profiles, belt: Beforehand) -> list[str]:
+def make_safe(file: LineFile, profiles: Profiles, belt: Beforehand, stop_s: float = 0) -> list[str]:
     """Goes on past any device that fails, and returns what could not be done.
 
     Nothing is known of the product on a belt that is still stopping, so all of it is ejected meanwhile.
+    `stop_s` is how long control knew that to take.
     """
     with closing(_Buses(file)) as buses:
         hands = _Hands(file, profiles, buses)
@@ -41,7 +42,7 @@ def make_safe(file: LineFile, profiles: Profiles, belt: Beforehand) -> list[str]
             hands.purge()  # First, since a dead bus would make the rest take a while.
         hands.halt(belt is Beforehand.MOVING)
         if belt is not Beforehand.NOT_SORTING:
-            hands.purge_until_it_stands(belt is Beforehand.MOVING)
+            hands.purge_until_it_stands(belt is Beforehand.MOVING, max(stop_s, file.drive.stop_s))
         hands.set_valves(None)
     return [f"{what}: {problem.rstrip('.')}" for what, problem in hands.problems.items()]
 
@@ -51,6 +52,7 @@ class _Hands:
         self._file, self._profiles, self._buses = file, profiles, buses
         self._images = output_images(file, profiles)
         self._position = position_station(file, profiles, Track(1), lambda: None)
+        self._speed = profiles.drive.speed if profiles.drive else None
         self.problems: dict[str, str] = {}
 
     def _send(self, what: str, device: Device, request: Request) -> None:
@@ -87,14 +89,15 @@ class _Hands:
         drive = self._file.drive
         if not known and self._buses.transact(drive.bus, profile.fault.request(drive.unit)).no_such_address:
             self._failed("stop the drive", drive, OTHER_MAKE)
+            self._speed = None
             return
         for write in profile.stop:
             self._send("stop the drive", drive, write.request(drive.unit))
             time.sleep(write.pause_ms / 1000)
 
-    def purge_until_it_stands(self, was_moving: bool) -> None:
+    def purge_until_it_stands(self, was_moving: bool, stop_s: float) -> None:
         """A belt that was moving, or cannot be watched, is given its whole stopping time: its encoder may be dead."""
-        began_s, stop_s, before = time.monotonic(), self._file.drive.stop_s, self._read_position()
+        began_s, before = time.monotonic(), self._read_position()
         while True:
             time.sleep(_POLL_S)
             reading, waited_s = self._read_position(), time.monotonic() - began_s
@@ -102,12 +105,23 @@ class _Hands:
                 was_moving, moves = True, False
             else:
                 moves = self._position.moves(before, reading)
+            moves = moves or self._drive_turns()
             if waited_s > (LONGEST_STOP_S if moves and self._profiles.drive else stop_s * (was_moving or moves)):
                 break
             self.purge()
             before = reading
         if moves:
             self.problems["stop the belt"] = "it still moves"
+
+    def _drive_turns(self) -> bool:
+        """One that has not answered is not asked again, as each silence would hold up the valves' closing."""
+        if not self._speed:
+            return False
+        outcome = self._buses.transact(self._file.drive.bus, self._speed.request(self._file.drive.unit))
+        if outcome.problem:
+            self._speed = None
+            return False
+        return self._speed.speed(outcome.data) != 0
 
     def _read_position(self) -> bytes | None:
         outcome = self._buses.transact(self._position.bus, self._position.poll)

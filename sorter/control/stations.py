@@ -9,6 +9,7 @@ from sorter.control.bus import BusTimetable
 from sorter.control.drive import DriveStation
 from sorter.control.encoder import position_station
 from sorter.control.outlet import OutletStation, Valves
+from sorter.control.ramp import RampStation
 from sorter.control.signals import InputStation, OutputStation
 from sorter.control.station import Station
 from sorter.control.stroke_outlet import StrokeStation
@@ -38,7 +39,10 @@ class Stations:
     ) -> None:
         self._track, images = track, output_images(file, profiles)
         self.position = position_station(file, profiles, track, on_jump)
-        self.drive = DriveStation(file, profiles.drive) if profiles.drive else None
+        self.drive = self.ramp = None
+        if profiles.drive:
+            self.drive = DriveStation(file, profiles.drive)
+            self.ramp = RampStation(file, profiles.drive, self.drive)
         self.outlets: dict[str, list[OutletStation]] = {outlet.name: [] for outlet in file.outlets}
         """Each outlet's modules, from lane 0 on."""
         for outlet in file.outlets:
@@ -77,7 +81,7 @@ class Stations:
                 title, coils = f"the {image.profile.title}", file.coils_at(*place)
                 self.watchdogs.append(WatchdogStation(file, title, image.device, watchdog, coils))
 
-        stations = self.needed + self.watchdogs
+        stations = [*self.needed, *self.watchdogs, *filter(None, [self.ramp])]
         self._buses = {
             name: BusTimetable(Master.on(ports[name], file.buses[name]), [s for s in stations if s.bus == name])
             for name in sorted({station.bus for station in stations})
@@ -119,8 +123,9 @@ class Stations:
             station.forget()
         for watchdog in self.watchdogs:
             watchdog.restart()
-        if self.drive:
+        if self.drive and self.ramp:
             self.drive.reset()
+            self.ramp.restart()
 
     def expect_speed(self, speed_mm_s: float) -> None:
         self.position.motion.aimed_mm_s = speed_mm_s

@@ -68,3 +68,5 @@ class Status:
     left_unsafe: list[str] = field(default_factory=list)
     """What could not be done as the line stopped, such as "stop the belt"."""
     timing: Timing | None = None
+    stop_s: float = 0.0
+    """The longest that the belt takes to stop."""

@@ -13,7 +13,7 @@ from sorter.config.toml_file import Key, Section, Text, load_toml
 from sorter.config.wiring import coil_key
 from sorter.errors import InputError, choose_from
 from sorter.fieldbus import rtu
-from sorter.fieldbus.registers import Reading, Setpoint, Speed, Watchdog, Write
+from sorter.fieldbus.registers import Ramp, Reading, Setpoint, Speed, Watchdog, Write
 
 _SHIPPED = Path(__file__).parent / "profiles"
 
@@ -76,6 +76,7 @@ class DriveProfile(Profile):
     reset: list[Write] = Field(default_factory=list)
     setpoint: Setpoint
     speed: Speed | None = None
+    ramp: Ramp | None = None
     tripped: Reading | None = None
     fault: Reading
     faults: dict[int, Text] = Field(default_factory=dict)

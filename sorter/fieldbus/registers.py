@@ -49,6 +49,12 @@ class Speed(Reading):
         return (count - wraps_at if self.signed and 2 * count >= wraps_at else count) / self.scale
 
 
+class Ramp(Reading):
+    """The time in which a drive slows from its top speed to rest."""
+
+    scale: float = Field(gt=0, description="the register's counts in one second")
+
+
 class Setpoint(Section):
     address: Word
     scale: float = Field(default=0, gt=0)

@@ -85,6 +85,10 @@ class Motion:
     def moved_since(self, host_s: float) -> bool:
         return self.moved_s > host_s - _STILL_FOR_S
 
+    def should_have_moved(self, speed_mm_s: float, host_s: float) -> bool:
+        """Whether it has shown nothing for longer than a belt at this speed could."""
+        return host_s - self.moved_s > _STILL_FOR_S + 2 * self._least_mm / speed_mm_s
+
     def _reached(self, belt_mm: float, host_s: float) -> None:
         if abs(belt_mm - self._moved_mm) > self._least_mm:
             self._moved_mm, self.moved_s = belt_mm, host_s

@@ -64,6 +64,56 @@ def test_a_silent_encoder_opens_every_lane_for_the_stopping_time(running):
     assert not running.air_is_on and not misses(passed(running))
 
 
+def on_a_slow_ramp(folder, set_s, starts_slowly=False):
+    """Its belt takes 5 s to stop, where the line file says 2, and its drive says `set_s`."""
+
+    def prepare(line):
+        line.rig.drive.ramp_s, line.rig.belt.slows_mm_s2 = set_s, 60
+        line.rig.belt.speeds_up_mm_s2 = 60 if starts_slowly else 1500
+
+    line = Simulation(make_line(folder), prepare=prepare)
+    line.strew(0, 2500, 250, outlets=("reject",))
+    line.run_to(1000)
+    return line
+
+
+def assert_nothing_passed_until_it_stood(line):
+    line.run(20, until=lambda: line.machine.at_rest)
+    assert line.machine.at_rest and line.speed_mm_s == 0 and not line.air_is_on and line.belt_mm > 1650
+    assert not unsorted(line)
+
+
+def test_with_a_silent_encoder_it_ejects_until_the_drive_says_that_it_stands(tmp_path):
+    line = on_a_slow_ramp(tmp_path, set_s=0)
+    del line.rig.wires["motion"].devices[2]
+    assert_nothing_passed_until_it_stood(line)
+
+
+@pytest.mark.parametrize("how", [{"set_s": 5}, {"set_s": 0, "starts_slowly": True}], ids=["read", "timed"])
+def test_with_a_cut_motion_bus_it_ejects_for_the_drives_real_ramp(tmp_path, how):
+    line = on_a_slow_ramp(tmp_path, **how)
+    line.ports["motion"].cut = True
+    assert_nothing_passed_until_it_stood(line)
+
+
+def test_an_encoder_that_dies_on_the_ramp_is_not_taken_for_a_belt_that_stands(tmp_path):
+    line = on_a_slow_ramp(tmp_path, set_s=0)
+    line.machine.stop(line.now_s)
+    line.run(1)
+    line.rig.encoder.uncouple(line.now_s, True)
+    died_at_mm = line.belt_mm
+    line.run(20, until=lambda: line.machine.at_rest)
+    assert line.speed_mm_s == 0 and line.belt_mm > died_at_mm + 400 and line.machine.counts.lost
+    assert all(piece.belt_mm + 400 < died_at_mm + 70 for piece in unsorted(line))
+
+
+def test_a_slow_stop_that_the_encoder_sees_purges_nothing_and_keeps_its_verdicts(tmp_path):
+    line = on_a_slow_ramp(tmp_path, set_s=5)
+    purged_mm = line.machine.counts.purged_mm
+    line.halt()
+    assert not unsorted(line) and not line.machine.counts.lost and line.machine.counts.purged_mm == purged_mm
+
+
 def test_a_timeout_on_the_motion_bus_delays_no_pulse(running):
     del running.rig.wires["motion"].devices[3]
     running.run(0.5)

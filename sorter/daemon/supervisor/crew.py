@@ -133,7 +133,11 @@ class Crew:
 
     def progresses(self, now_s: float) -> bool:
         """False if it is stuck in a way that it cannot mend itself."""
-        return not self._safing or now_s - self._safing_since_s < self._file.drive.stop_s + _SAFING_S
+        return not self._safing or now_s - self._safing_since_s < self._stop_s + _SAFING_S
+
+    @property
+    def _stop_s(self) -> float:
+        return self.status.stop_s if self.status else self._file.drive.stop_s
 
     def shut_down(self) -> bool:
         """Returns whether that is news."""
@@ -264,7 +268,7 @@ class Crew:
         end(self._control.process, 0.5 if self._at_rest else 0)
         problems = []
         if self.lost_control:
-            problems = make_safe(self._file, self._profiles, belt)
+            problems = make_safe(self._file, self._profiles, belt, self._stop_s)
         if self._vision:
             end(self._vision.process, 0.5 if self.progress else 0)
             self._vision.link.close()

@@ -13,6 +13,8 @@ class Motor(Device):
 
     FACTORY: ClassVar[dict[int, int]] = {}
     LOST_CONTACT = 0
+    RAMP: ClassVar[dict[int, int]] = {}
+    """The register of its deceleration time, with that one's counts in a second."""
     locked = False
     """By a password, so that its parameters cannot be written."""
     enabled = True
@@ -24,6 +26,8 @@ class Motor(Device):
         self.fault = self._last_fault = self._setpoint = self._control = 0
         self.parameters = dict(self.FACTORY)
         self.parameter_writes = 0
+        self.ramp_s = 1.0
+        """What it says when it is asked. The belt has the ramp itself."""
 
     def _registers(self, speed: float) -> dict[int, int]:
         """What can be read, at this speed in hertz or rpm."""
@@ -53,7 +57,8 @@ class Motor(Device):
 
     def read(self, function: int, address: int, now_s: float) -> int:
         speed = self._belt.motor_mm_s(now_s) / self._wired.mm_s_per_unit
-        registers = self.parameters | self._registers(speed)
+        ramp = {register: round(self.ramp_s * counts) for register, counts in self.RAMP.items()}
+        registers = self.parameters | ramp | self._registers(speed)
         if function != 3 or address not in registers:
             raise Refusal(BAD_ADDRESS)
         return registers[address] & 0xFFFF
@@ -77,6 +82,7 @@ class Motor(Device):
 class DeltaMs300(Motor):
     FACTORY: ClassVar = {0x0902: 3, 0x0903: 0}
     LOST_CONTACT = 58
+    RAMP: ClassVar = {0x010D: 100}
 
     def _registers(self, speed: float) -> dict[int, int]:
         centihertz = round(abs(speed) * 100)
@@ -103,6 +109,7 @@ class DeltaMs300(Motor):
 class InovanceMd(Motor):
     FACTORY: ClassVar = {0xFD04: 0}
     LOST_CONTACT = 16
+    RAMP: ClassVar = {0xF012: 10}
 
     def _registers(self, speed: float) -> dict[int, int]:
         return {0x3000: 1 if self.running else 3, 0x7000: round(abs(speed) * 100), 0x8000: self.fault}
@@ -145,6 +152,7 @@ class _StateChart(Motor):
 class AbbAcs355(_StateChart):
     FACTORY: ClassVar = {3017: 0, 3018: 30}
     LOST_CONTACT = 28
+    RAMP: ClassVar = {2202: 10}
 
     def _registers(self, speed: float) -> dict[int, int]:
         return {0: self._control, 1: self._setpoint, 3: self._status(), 102: round(speed * 10), 400: self._last_fault}
@@ -167,6 +175,7 @@ class AbbAcs355(_StateChart):
 class SchneiderAtv(_StateChart):
     FACTORY: ClassVar = {6005: 100, 7010: 1}
     LOST_CONTACT = 5
+    RAMP: ClassVar = {9002: 10}
 
     def _registers(self, speed: float) -> dict[int, int]:
         return {3201: self._status(), 7121: self._last_fault, 8602: self._setpoint, 8604: round(speed)}
