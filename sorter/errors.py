@@ -16,6 +16,10 @@ class Fault(Exception):
     """A check failed, or the line cannot go on. Exit status 1."""
 
 
+class Absent(Fault):
+    """A device is not there, or not ready. It may come by itself, as when it boots more slowly than the computer."""
+
+
 def choose_from(wrong: str, known: Iterable[str]) -> str:
     """The remedy for a name that is not one of `known`."""
     names = list(known)

@@ -14,7 +14,7 @@ from sorter.camera.recording import Recording
 from sorter.camera.refusal import Refused, refusals_in
 from sorter.camera.video import Video
 from sorter.config.line import LineFile
-from sorter.errors import InputError
+from sorter.errors import Absent, Fault, InputError
 from sorter.images import IMAGE_SUFFIXES
 from sorter.schedule.deadline import MOST_OF_A_VIEW
 
@@ -70,7 +70,10 @@ def _open_genicam(file: LineFile, latency_s: float | None) -> LiveCamera:
     from sorter.camera.genicam import GenicamDevice  # Other sources need none of its libraries.
 
     settings = file.camera
-    device = GenicamDevice(find_producers(producer_of(file)), settings)
+    try:
+        device = GenicamDevice(find_producers(producer_of(file)), settings)
+    except Fault as fault:
+        raise Absent(str(fault)) from None
     with ExitStack() as on_error:
         on_error.callback(device.close)
         _check_pitch(file, device.format)

@@ -16,7 +16,7 @@ from sorter.camera.crop import Crop
 from sorter.camera.frames import DamagedFrame, Format
 from sorter.camera.live import Exposure
 from sorter.config.camera import Region
-from sorter.errors import Fault, InputError
+from sorter.errors import Absent, InputError
 from sorter.files import read_text
 from sorter.images import Image
 from sorter.items import CouldNotLook
@@ -51,7 +51,7 @@ class VirtualDevice:
         """The camera's buffer for each frame. It takes them all back when a connection ends."""
         self._retry_at_s: float | None = None
         if not self._connect():
-            raise Fault(f"The virtual camera at {folder} is not running. `sorter demo` starts one.")
+            raise Absent(f"The virtual camera at {folder} is not running. `sorter demo` starts one.")
 
     def _connect(self) -> bool:
         self._stream, self._clock = (socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) for _ in range(2))

@@ -1,5 +1,6 @@
 """Keeps a crew on the line: the first, and another after a reset, a loan or the loss of control."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -12,11 +13,12 @@ from sorter.daemon.desk import Request
 from sorter.daemon.messages import Begin
 from sorter.daemon.supervisor.crew import Crew, alarm_of
 from sorter.daemon.supervisor.loan import Loan
-from sorter.errors import Fault, InputError
+from sorter.errors import Absent, Fault, InputError
 from sorter.fieldbus.profiles import Profiles, load_profiles
 from sorter.schedule.counts import Counts
 
 _QUICKEST_RESTARTS_S = 10.0
+_LOOK_AGAIN_S = 5.0
 
 
 class Roster:
@@ -38,9 +40,11 @@ class Roster:
         self.error: InputError | Fault | None = None
         self.leaving = self._was_ready = self._reloading = False
         self._restarted_s = -_QUICKEST_RESTARTS_S
+        self._look_again_s = math.inf
 
     def load(self, fault: Alarm | None, read_again: bool = False) -> None:
         """Starts a crew, which begins with `fault` latched."""
+        self._latched, self._look_again_s = fault, math.inf
         try:
             if read_again or not fault:
                 self.file, self._profiles = self._read()
@@ -77,6 +81,15 @@ class Roster:
                 self._succeed(crew, now_s)
         if not self.crew and not self.leaving and self.loan.has_ended():
             self.load(self.loan.fault, read_again=True)
+        if not self.crew and not self.leaving and not self.loan.is_open and now_s >= self._look_again_s:
+            self._look_again()
+
+    def _look_again(self) -> None:
+        """For a device that was absent. Its fault stands until control tells its own status."""
+        faulted = self.status
+        self.load(self._latched)
+        if self.crew:
+            self.status = faulted
 
     def _succeed(self, crew: Crew, now_s: float) -> None:
         """What was on the way has lost its place, and the next start purges its belt."""
@@ -91,6 +104,8 @@ class Roster:
                 self.load(None)
             return
         fault = self._fail(crew.error or Fault("Control has ended."))
+        if isinstance(crew.error, Absent):
+            self._look_again_s = now_s + _LOOK_AGAIN_S
         if crew.lost_control and not self.leaving and now_s - self._restarted_s >= _QUICKEST_RESTARTS_S:
             self._restarted_s = now_s
             self.load(fault)
