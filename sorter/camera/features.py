@@ -50,17 +50,23 @@ def as_fault(what: str, remedy: str = "Check its cable and its power") -> Iterat
 
 
 class Features:
-    """Values are read from the camera itself, never from GenApi's cache."""
+    """The camera's, and after them its stream's. Values are read from the device, never from GenApi's cache."""
 
-    def __init__(self, node_map: Any) -> None:
-        self._map = node_map
+    def __init__(self, *node_maps: Any) -> None:
+        self._maps = node_maps
+
+    def _knows(self, name: str) -> bool:
+        return name.isidentifier() and any(each.has_node(name) for each in self._maps)
+
+    def _node(self, name: str) -> Any:
+        return next((each for each in self._maps if each.has_node(name)), self._maps[0]).get_node(name)
 
     def kind(self, name: str) -> str | None:
         """None if the camera lacks the feature, or does not offer it in its present state."""
         with as_fault(f"The camera did not answer for {name}"):
-            if not (name.isidentifier() and self._map.has_node(name)):
+            if not self._knows(name):
                 return None
-            node = self._map.get_node(name)
+            node = self._node(name)
             return _KINDS.get(type(node)) if genapi.is_available(node) else None
 
     def has(self, name: str) -> bool:
@@ -68,7 +74,7 @@ class Features:
 
     def writable(self, name: str) -> bool:
         with as_fault(f"The camera did not answer for {name}"):
-            return self.has(name) and bool(genapi.is_writable(self._map.get_node(name)))
+            return self.has(name) and bool(genapi.is_writable(self._node(name)))
 
     def first(self, *names: str) -> str:
         """Makers name one feature differently. With none of the names, the first is the one to be missed."""
@@ -76,30 +82,30 @@ class Features:
 
     def choices(self, name: str) -> tuple[str, ...]:
         with as_fault(f"The camera did not answer for {name}"):
-            return tuple(self._map.get_node(name).symbolics) if self.kind(name) == "choice" else ()
+            return tuple(self._node(name).symbolics) if self.kind(name) == "choice" else ()
 
     def steps(self, name: str) -> range:
         """The values that an integer takes now."""
         if self.kind(name) != "integer":
             raise Refused(self._missing(name))
         with as_fault(f"The camera did not answer for {name}"):
-            node = self._map.get_node(name)
+            node = self._node(name)
             return range(node.min, node.max + 1, node.inc)
 
     def get(self, name: str) -> Any:
         with as_fault(f"The camera did not answer for {name}"):
-            node = self._map.get_node(name)
+            node = self._node(name)
             return (node.to_string if isinstance(node, genapi.IEnumeration) else node.get_value)(False, True)
 
     def run(self, name: str) -> None:
         with as_fault(f"The camera did not run {name}"):
-            self._map.get_node(name).execute()
+            self._node(name).execute()
 
     def set(self, name: str, value: Value) -> Value:
         """Writes a value, and returns what the camera reads back. A command is run if `value` is true."""
         if not self.has(name):
             raise Refused(self._missing(name))
-        feature, node = self._describe(name), self._map.get_node(name)
+        feature, node = self._describe(name), self._node(name)
         wanted = _fit(feature, value)
         if not feature.writable:
             if feature.value == wanted:
@@ -132,9 +138,9 @@ class Features:
         if not (parts := re.fullmatch(r"(\w+)\s*\[\s*(\w+)\s*]", target, re.ASCII)):
             return self.set(target, value)
         name, entry = parts.groups()
-        if not self._map.has_node(name):
+        if not self._knows(name):
             raise Refused(self._missing(name))
-        if not (selectors := self._map.get_node(name).node.selecting_features):
+        if not (selectors := self._node(name).node.selecting_features):
             raise Refused(f"{name} has no selector on this camera. Remove [{entry}].")
         names = [selector.node.name for selector in selectors]
         self.set(next((each for each in names if entry in self.choices(each)), names[0]), entry)
@@ -151,10 +157,11 @@ class Features:
         return features
 
     def _names(self) -> list[str]:
-        return sorted(node.node.name for node in self._map.nodes if node.node.is_feature() and self.has(node.node.name))
+        names = {node.node.name for each in self._maps for node in each.nodes if node.node.is_feature()}
+        return sorted(filter(self.has, names))
 
     def _describe(self, name: str) -> Feature:
-        kind, node = str(self.kind(name)), self._map.get_node(name)
+        kind, node = str(self.kind(name)), self._node(name)
         with as_fault(f"The camera did not answer for {name}"):
             readable = kind != "command" and genapi.is_readable(node)
             feature = Feature(name, kind, self.get(name) if readable else None, self.writable(name))
@@ -163,7 +170,7 @@ class Features:
             return feature._replace(choices=self.choices(name))
 
     def _missing(self, name: str) -> str:
-        if name.isidentifier() and self._map.has_node(name):
+        if self._knows(name):
             return f"The camera does not offer {name} with its present settings. See `sorter camera features`."
         guess = choose_from(name, self._names())
         return f"The camera has no {name}. {guess if guess.endswith('?') else 'See `sorter camera features`.'}"

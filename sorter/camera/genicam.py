@@ -1,6 +1,7 @@
 """A GenICam camera as a device: set up and proved when it is opened, and brought back when it is lost."""
 
 import itertools
+import math
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,7 +13,7 @@ from sorter.camera.crop import Crop
 from sorter.camera.frames import DamagedFrame
 from sorter.camera.gentl import Connection, Delivery, Discovery
 from sorter.camera.live import Exposure
-from sorter.camera.raw import bits_of
+from sorter.camera.raw import bits_of, shape_of
 from sorter.camera.refusal import Refused
 from sorter.camera.settings import as_found, configure, latch_features, read_feature, set_exposure
 from sorter.camera.stream import SILENT_S, Silence, Stream, describe
@@ -59,6 +60,17 @@ class GenicamDevice:
     def told(self, *names: str) -> Any:
         """The first of these features that the camera has, or None."""
         return read_feature(self._connection.features, *names) if self._connection else None
+
+    def link_bytes_s(self) -> float | None:
+        """What the camera's cable can carry, if it says."""
+        speed = self.told("GevLinkSpeed") or self.told("DeviceLinkSpeed")
+        if not (isinstance(speed, int | float) and speed):
+            return None
+        return speed * 125_000 if speed <= 100_000 else speed  # The first is in Mbit/s, and with some makers both are.
+
+    @property
+    def frame_bytes(self) -> int:
+        return math.prod(shape_of(self._sent)) * (1 if self._bits == 8 else 2)
 
     def grab(self) -> Exposure | CouldNotLook | None:
         now_s = time.monotonic()

@@ -11,8 +11,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from genicam import gentl
+
 from sorter.camera.features import LIBRARY_ERRORS, Features, as_fault, reason
 from sorter.camera.frames import DamagedFrame, Format
+from sorter.camera.quirks import DESCRIPTION_ERRORS, mend
 from sorter.camera.raw import bits_of, usable_format, view
 from sorter.camera.refusal import Refused
 from sorter.config.camera import PixelFormat
@@ -20,9 +23,14 @@ from sorter.errors import Fault
 from sorter.images import Image
 
 with warnings.catch_warnings():  # Importing it turns on every warning of the whole process.
+    from harvesters import core
     from harvesters.core import ACQ_STOP_FLAGS_LIST, Callback, Harvester, ParameterKey, ParameterSet
     from harvesters.util.pfnc import dict_by_ints
 
+mend(core)
+
+_IN_USE = (gentl.AccessDeniedException, gentl.ResourceInUseException, gentl.BusyException)
+_NO_ANSWER = (gentl.IoException, gentl.TimeoutException)
 _SHORTEST_FETCH_S = 0.0009  # harvesters waits in steps of 1 ms, and takes 0 to mean for ever.
 _IMAGE_PAYLOADS = (None, 0, 1, 4)  # Not stated, unknown, an image, and an image with chunks.
 _BIG_ENDIAN = 2
@@ -107,10 +115,12 @@ class Discovery:
             camera = self._pick(serial)
             harvester, info = self._cameras[camera]
             options = ParameterSet({ParameterKey.ENABLE_AUTO_CHUNK_DATA_UPDATE: False})
-            remedy = "Close any other program that uses it. After a crash it stays locked for some seconds"
-            # In the main thread, harvesters would take SIGINT over, and destroy the camera on Ctrl-C.
-            with as_fault(f"Camera {camera.serial} cannot be opened", remedy), ThreadPoolExecutor(1) as thread:
-                return Connection(camera, thread.submit(harvester.create, info, config=options).result(), self)
+            try:
+                # In the main thread, harvesters would take SIGINT over, and destroy the camera on Ctrl-C.
+                with ThreadPoolExecutor(1) as thread:
+                    return Connection(camera, thread.submit(harvester.create, info, config=options).result(), self)
+            except DESCRIPTION_ERRORS as error:
+                raise Fault(f"Camera {camera.serial} cannot be opened: {reason(error)}. {_remedy(error)}.") from None
         except BaseException:
             self.close()
             raise
@@ -135,6 +145,14 @@ class Discovery:
                 harvester.reset()
 
 
+def _remedy(error: Exception) -> str:
+    if isinstance(error, _IN_USE):
+        return "Close any other program that uses it. After a crash it stays locked for some seconds"
+    if isinstance(error, _NO_ANSWER):
+        return "Check its cable, its power and its address"
+    return "Install its maker's newest SDK, and name that SDK's producer in camera.producer"
+
+
 class _Incomplete(Callback):  # type: ignore[misc]
     """harvesters queues an incomplete buffer again by itself, and says so only here."""
 
@@ -147,7 +165,8 @@ class _Incomplete(Callback):  # type: ignore[misc]
 class Connection:
     def __init__(self, camera: Found, acquirer: Any, discovery: Discovery) -> None:
         self.camera, self._acquirer, self._discovery = camera, acquirer, discovery
-        self.features = Features(acquirer.remote_device.node_map)
+        streams = [stream.node_map for stream in acquirer.data_streams if stream.node_map]
+        self.features = Features(acquirer.remote_device.node_map, *streams)
         self._incomplete = _Incomplete()
         acquirer.add_callback(acquirer.Events.INCOMPLETE_BUFFER, self._incomplete)
         self._streaming = self._counts_arrivals = False

@@ -1,6 +1,7 @@
 """Writes a line file's settings to a camera, under SFNC's names or its maker's, and reads each back."""
 
 import math
+from contextlib import suppress
 from typing import Any, get_args
 
 from sorter.camera.features import Features
@@ -11,6 +12,11 @@ from sorter.config.camera import PixelFormat, Region, Settings
 
 _EXPOSURE = ("ExposureTime", "ExposureTimeAbs")
 _GAIN = ("Gain", "GainAbs")
+FRAME_RATE = ("AcquisitionFrameRate", "AcquisitionFrameRateAbs")
+RAW_GAIN = "GainRaw"  # Older Basler cameras have no other. What it is in decibels differs by model.
+# These are the producer's, on its stream. They are Basler's, Lucid's and FLIR's, and Balluff's.
+_RESEND = ("EnableResend", "StreamPacketResendEnable", "mvResendActive")
+_NEGOTIATE = ("AutoPacketSize", "StreamAutoNegotiatePacketSize")
 _LATCHES = (
     ("TimestampLatch", "TimestampLatchValue"),
     ("GevTimestampControlLatch", "GevTimestampValue"),
@@ -31,6 +37,7 @@ def configure(features: Features, settings: Settings) -> Trigger:
     disarm(features)
     for name in ("ExposureAuto", "GainAuto", "BalanceWhiteAuto"):
         features.prefer(name, "Off")
+    _set_up_stream(features, settings)
     for key, write in _WRITERS.items():
         if (value := getattr(settings, key)) is not None or key == "pixel_format":
             with asked_by(key):
@@ -46,12 +53,13 @@ def as_found(features: Features, settings: Settings) -> Settings:
     x_px, y_px, width_px, height_px = (
         read_feature(features, name) or 0 for name in ("OffsetX", "OffsetY", "Width", "Height")
     )
+    kept = (*_VIEW, RAW_GAIN) if _has_only_raw_gain(features) else _VIEW
     found = {
         "region": Region.model_construct(x_px=x_px, y_px=y_px, width_px=width_px, height_px=height_px),
         "exposure_us": read_feature(features, *_EXPOSURE),
         "gain_db": read_feature(features, *_GAIN),
         "white_balance": _read_white_balance(features),
-        "features": settings.features | {name: features.get(name) for name in _VIEW if features.has(name)},
+        "features": settings.features | {name: features.get(name) for name in kept if features.has(name)},
     }
     return settings.model_copy(update=found)
 
@@ -81,6 +89,14 @@ def _set_raw(features: Features, settings: Settings, first: bool) -> None:
         if name.startswith(_SET_FIRST) == first:
             with asked_by("features", name):
                 features.set_selected(name, value)
+
+
+def _set_up_stream(features: Features, settings: Settings) -> None:
+    """Lost packets are asked for again, and packets are as large as the network allows unless their size is given."""
+    wishes = dict.fromkeys(_RESEND, True) | dict.fromkeys(_NEGOTIATE, settings.packet_size is None)
+    for name, value in wishes.items():
+        with suppress(Refused):  # Frames come without it too.
+            features.prefer(name, value)
 
 
 def _set_pixel_format(features: Features, wanted: PixelFormat | None) -> None:
@@ -127,7 +143,17 @@ def set_exposure(features: Features, exposure_us: float) -> float:
     return float(features.get(name))
 
 
+def _has_only_raw_gain(features: Features) -> bool:
+    return features.has(RAW_GAIN) and not any(map(features.has, _GAIN))
+
+
 def _set_gain(features: Features, gain_db: float) -> None:
+    if _has_only_raw_gain(features):
+        steps = features.steps(RAW_GAIN)
+        raise Refused(
+            "This camera counts its gain in steps of its own. "
+            f"Remove this key, and put {RAW_GAIN} under [camera.features]. It takes {steps[0]} to {steps[-1]}."
+        )
     features.prefer("GainSelector", "All")
     features.set(features.first(*_GAIN), gain_db)
 
@@ -147,7 +173,7 @@ def _set_packet_size(features: Features, size: int) -> None:
 
 def _set_frame_rate(features: Features, rate_hz: float) -> None:
     limit_rate(features, True)
-    features.set(features.first("AcquisitionFrameRate", "AcquisitionFrameRateAbs"), rate_hz)
+    features.set(features.first(*FRAME_RATE), rate_hz)
 
 
 def _set_strobe(features: Features, line: str) -> None:

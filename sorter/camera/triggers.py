@@ -86,7 +86,7 @@ def _set_up_input(features: Features, line: str, debounce_us: int | None) -> str
             features.set("LineMode", "Input")
     if debounce_us is not None:
         with asked_by("debounce_us"):
-            features.set(features.first("LineDebouncerTime", "LineDebouncerTimeAbs"), debounce_us)
+            features.set(features.first("LineDebouncerTime", "LineDebouncerTimeAbs", "BslInputFilterTime"), debounce_us)
     return line
 
 

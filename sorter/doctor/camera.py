@@ -1,6 +1,5 @@
 """Opens the camera with no daemon, checks its link and its trigger, and takes a picture."""
 
-import math
 import time
 from collections.abc import Iterator
 from contextlib import closing
@@ -11,7 +10,6 @@ from typing import TYPE_CHECKING
 from sorter.camera.frames import DamagedFrame, Frame, Stored
 from sorter.camera.live import Device, Exposure
 from sorter.camera.producers import find_producers
-from sorter.camera.raw import bits_of, shape_of
 from sorter.camera.refusal import refusals_in
 from sorter.camera.sources import camera_format, open_camera, open_stored, open_virtual, producer_of
 from sorter.config.camera import Camera
@@ -152,9 +150,7 @@ def _trigger(settings: Camera) -> Check:
 
 
 def _link(device: "GenicamDevice") -> Iterator[Check]:
-    megabits, bytes_s = device.told("GevLinkSpeed"), device.told("DeviceLinkSpeed")
-    if isinstance(speed := megabits * 125_000 if megabits else bytes_s, int | float) and speed:
-        speed = speed * 125_000 if speed <= 100_000 else speed  # Some makers count this one in Mbit/s too.
+    if speed := device.link_bytes_s():
         detail = f"The camera's link runs at {speed / 125_000:.0f} Mbit/s"
         if speed >= _GIGABIT_BYTES_S:
             yield Check("camera link", "ok", f"{detail}.")
@@ -168,7 +164,7 @@ def _link(device: "GenicamDevice") -> Iterator[Check]:
             fix = "Set camera.packet_size to 1500, or to 8192 where the network port's MTU allows it."
             yield Check("camera packet size", "warn", f"The camera's packets have only {size} bytes.", fix)
     if device.camera.transport == "U3V" and _USB_MEMORY.exists():
-        frame_bytes = math.prod(shape_of(device.format)) * (1 + (bits_of(device.settings.pixel_format or "Mono8") > 8))
-        if 0 < (has_mb := int(_USB_MEMORY.read_text())) < (needs_mb := device.settings.buffers * frame_bytes / 2**20):
+        has_mb, needs_mb = int(_USB_MEMORY.read_text()), device.settings.buffers * device.frame_bytes / 2**20
+        if 0 < has_mb < needs_mb:
             detail = f"The camera's buffers take {needs_mb:.0f} MB, and Linux gives USB only {has_mb} MB."
             yield Check("camera link", "warn", detail, f"Write 1000 to {_USB_MEMORY}, as the service does.")

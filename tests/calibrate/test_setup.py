@@ -83,9 +83,9 @@ def test_a_drive_of_another_make_than_was_named_is_not_saved(tmp_path):
 def lit(tmp_path, tlsimu):
     """Runs the camera's step on product that gives so many grey levels a millisecond."""
 
-    def run_with(levels_ms):
+    def run_with(levels_ms, link_bytes_s=125_000_000):
         path = write_line(tmp_path, camera={"producer": str(tlsimu), "serial": camera_bench.SERIAL})
-        with camera_bench.Bench(HIKROBOT) as camera:
+        with camera_bench.Bench(HIKROBOT | {"DeviceLinkSpeed": ("integer", link_bytes_s, None)}) as camera:
             registers, expose = camera.registers, camera.expose
 
             def show():
@@ -104,6 +104,11 @@ def test_the_camera_is_named_with_raw_frames_and_an_exposure_that_clips_nothing(
     assert (camera.source, camera.path, camera.pixel_format) == ("genicam", None, "BayerRG8")
     assert (camera.region.width_px, camera.region.height_px) == (registers["Width"], registers["Height"])
     assert camera.exposure_us == pytest.approx(500, rel=0.1)
+    assert camera.frame_rate_hz is None
+
+
+def test_a_camera_that_would_fill_its_link_is_slowed_to_half_of_it(lit):
+    assert lit(400, link_bytes_s=40 * 64 * 48)[0].frame_rate_hz == 20
 
 
 @pytest.mark.parametrize(("levels_ms", "remedy"), [(20, "Open the lens's aperture"), (50_000, "Close the lens's")])

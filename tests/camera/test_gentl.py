@@ -17,7 +17,7 @@ from sorter.camera.producers import find_producers
 from sorter.camera.refusal import Refused
 from sorter.camera.sources import open_camera
 from sorter.config.camera import Settings
-from sorter.errors import Fault, InputError
+from sorter.errors import Absent, Fault, InputError
 from sorter.schedule.position import Fix, Track
 from tests.camera.bench import SERIAL, next_frame, until
 from tests.lines import make_line
@@ -136,6 +136,16 @@ def test_a_camera_that_will_not_stop_is_closed_all_the_same(tlsimu, monkeypatch)
         device.close()
     with closing(GenicamDevice([tlsimu], Settings(serial=SERIAL))) as device:
         assert device.pixels(next_frame(device).number).any()
+
+
+def test_a_camera_that_does_not_answer_is_absent_and_may_yet_come(tlsimu, tmp_path):
+    with pytest.raises(Absent, match="Camera late does not answer"):
+        open_camera(real_line(tmp_path, tlsimu, "late"))
+
+
+def test_the_streams_features_are_reached_beside_the_cameras(real):
+    with closing(Discovery([real[0]]).open(real[1])) as connection:
+        assert connection.features.has("Width") and connection.features.has("StreamID")
 
 
 def test_opening_a_camera_leaves_ctrl_c_alone(real):

@@ -5,7 +5,7 @@ from genicam import gentl
 
 from sorter.camera.features import Features
 from sorter.camera.refusal import Refused
-from sorter.camera.settings import configure, latch_features
+from sorter.camera.settings import as_found, configure, latch_features
 from sorter.config.camera import Settings
 from sorter.errors import InputError
 from tests.camera.makes import COMMAND, HIKROBOT, SFNC, Registers, choice, without
@@ -107,6 +107,36 @@ def test_without_an_encoder_input_a_counter_divides_one_channel():
     camera = set_up(HIKROBOT, **ENCODER)
     names = ["CounterEventSource", "CounterValue", ("TriggerSource", "FrameBurstStart")]
     assert [camera[name] for name in names] == ["Line0", 200, "Counter0"]
+
+
+@pytest.mark.parametrize(("packet_size", "negotiates"), [(None, True), (1500, False)])
+def test_a_stream_resends_and_negotiates_unless_the_packet_size_is_given(packet_size, negotiates):
+    stream = Registers(
+        {
+            "EnableResend": ("boolean", False, None),
+            "AutoPacketSize": ("boolean", not negotiates, None),
+            "SocketBufferSize": ("integer", 64, (1, 4096)),
+        }
+    )
+    settings = Settings(packet_size=packet_size, features={"SocketBufferSize": 2048})
+    configure(Features(Registers(SFNC).connect(), stream.connect()), settings)
+    assert (stream["EnableResend"], stream["AutoPacketSize"], stream["SocketBufferSize"]) == (True, negotiates, 2048)
+
+
+def test_a_basler_debounces_with_its_input_filter():
+    make = without(SFNC, "LineDebouncer") | {"BslInputFilterTime[LineSelector]": ("float", 0.0, (0, 5000))}
+    assert set_up(make, trigger="line", debounce_us=200)["BslInputFilterTime", "Line0"] == 200
+
+
+def test_a_raw_gain_is_never_taken_for_decibels_and_outlasts_a_power_cut():
+    camera = Registers(without(SFNC, "Gain") | {"GainRaw": ("integer", 136, (136, 542))})
+    with pytest.raises(Refused, match=r"put GainRaw under \[camera.features]. It takes 136 to 542"):
+        set_up(camera, gain_db=6)
+    camera["GainRaw"] = 300
+    found = as_found(Features(camera.connect()), Settings())
+    camera.lose_power()
+    configure(Features(camera.connect()), found)
+    assert camera["GainRaw"] == 300
 
 
 def test_a_pulse_that_is_divided_already_triggers_on_its_line():
