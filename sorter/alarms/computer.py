@@ -17,9 +17,16 @@ DISK_FILLING = warning(
 )
 DISK_FULL = warning(
     "disk-full",
-    "The disk of {folder} is full. Sorting goes on, and what cannot be saved waits in memory.",
+    "The disk of {folder} is full. Sorting goes on, and the counts are kept in a reserve.",
     "Something else has filled it, or a quota has been reached.",
-    "Free some space before the daemon is restarted, and no count is lost.",
+    "Free some space before the daemon is restarted, or alarms and samples may be lost.",
+)
+UNSAVED_RUN = warning(
+    "unsaved-run",
+    "The last run ended with its records unsaved. By the reserve, it let {belt_mm:.0f} mm of belt pass unsorted, "
+    "and missed {count} rejects.",
+    "The disk was full, or could not be written. The counts go into their lots as soon as it can be.",
+    "Sort again what passed, and reset. The history may lack some of that run's alarms and samples.",
 )
 DISK_FROZEN = warning(
     "disk-frozen",
@@ -59,6 +66,12 @@ CLOCK_STEPPED = warning(
 )
 
 # The daemon's own processes.
+INTERRUPTED = warning(
+    "power-cut",
+    "The last run ended while the belt moved. Up to {belt_mm:.0f} mm of belt may have passed unsorted.",
+    "The power was cut, the computer failed, or the daemon was killed.",
+    "Sort the last product in the good bin again, and reset.",
+)
 VISION_LOST = fault(
     "vision-lost",
     "The vision process {what}, and is being started again.",

@@ -171,6 +171,10 @@ class Signal(Switch):
     def title(self) -> str:
         return f"the {self.shows} signal"
 
+    @property
+    def works_the_belt(self) -> bool:
+        return self.shows in ("running", "permit", "heartbeat")
+
 
 class Level(Section):
     """A holding register on the feeder's bus that sets how fast it feeds."""

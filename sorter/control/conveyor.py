@@ -97,10 +97,18 @@ class Conveyor:
         timed_s = self._timer.stop_s(self._top_mm_s)
         return min(max(self._file.drive.stop_s, self._ramp.set_s if self._ramp else 0, timed_s), LONGEST_STOP_S)
 
+    def at_risk(self) -> tuple[float, float]:
+        """If this computer failed now: the belt that would pass, slowing evenly, and any speed that it would keep."""
+        halted_s, speed_mm_s = self._stations.halted_within_s, self._top_mm_s
+        if halted_s is None or self.runs_on:
+            return speed_mm_s * self.stop_s / 2, speed_mm_s
+        return speed_mm_s * (halted_s + self.stop_s / 2), 0.0
+
     @property
     def _top_mm_s(self) -> float:
         """It may still be slowing to a lower speed."""
-        return max(self.allowed_mm_s, self._track.latest.speed_mm_s if self._track.latest else 0)
+        speed_mm_s = self._track.latest.speed_mm_s if self._track.latest else 0
+        return speed_mm_s if speed_mm_s > (1 + _OFF_SPEED_SHARE) * self.allowed_mm_s else self.allowed_mm_s
 
     def moving(self, now_s: float) -> bool:
         return self._motion.moved_since(now_s - self._flight_s)

@@ -172,6 +172,7 @@ class Machine:
     def status(self, now_s: float) -> Status:
         _, belt_mm, speed_mm_s = self.track.latest or (0.0, 0.0, 0.0)
         conveyor, governor = self.conveyor, self.conveyor.governor
+        product_may_move = self._driven or conveyor.runs_on or conveyor.may_run_on
         return Status(
             self.state,
             self.fault,
@@ -190,6 +191,7 @@ class Machine:
             self.left_unsafe,
             self.ledger.delays.timing,
             conveyor.stop_s,
+            *(conveyor.at_risk() if product_may_move and self._job is not State.CLEANING else (0.0, 0.0)),
         )
 
     @property

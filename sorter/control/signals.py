@@ -13,6 +13,8 @@ from sorter.fieldbus.profiles import OutputsProfile
 
 _POLL_S, _SENSOR_POLL_S = 0.1, 0.025
 READ_WITHIN_S = 1.5 * _POLL_S
+HEARTBEAT_RELAY_S = 1.0
+"""How long the timer relay that a heartbeat holds is taken to wait."""
 _REFRESH_S = 0.25
 _STUCK_S = 30.0
 

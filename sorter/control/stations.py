@@ -10,7 +10,7 @@ from sorter.control.drive import DriveStation
 from sorter.control.encoder import position_station
 from sorter.control.outlet import OutletStation, Valves
 from sorter.control.ramp import RampStation
-from sorter.control.signals import InputStation, OutputStation
+from sorter.control.signals import HEARTBEAT_RELAY_S, InputStation, OutputStation
 from sorter.control.station import Station
 from sorter.control.stroke_outlet import StrokeStation
 from sorter.control.timed_outlet import TimedOutletStation
@@ -81,6 +81,11 @@ class Stations:
                 title, coils = f"the {image.profile.title}", file.coils_at(*place)
                 self.watchdogs.append(WatchdogStation(file, title, image.device, watchdog, coils))
 
+        switched = {(each.bus, each.unit) for each in file.signals if each.works_the_belt}
+        self._halting = [
+            each for each in self.watchdogs if each is self.drive_watchdog or (each.bus, each.unit) in switched
+        ]
+
         stations = [*self.needed, *self.watchdogs, *filter(None, [self.ramp])]
         self._buses = {
             name: BusTimetable(Master.on(ports[name], file.buses[name]), [s for s in stations if s.bus == name])
@@ -94,6 +99,13 @@ class Stations:
     def checked(self) -> bool:
         answered = all(each.heard for each in self.needed) and all(each.checked for each in self.watchdogs)
         return answered and (not self.drive or self.drive.fault_code == 0)
+
+    @property
+    def halted_within_s(self) -> float | None:
+        """How soon a watchdog or a relay stops the belt once this computer is silent. None if nothing does."""
+        waits_s = [each.timeout_s for each in self._halting if each.armed]
+        waits_s += [HEARTBEAT_RELAY_S for shows, _ in self.signals if shows == "heartbeat"]
+        return min(waits_s, default=None)
 
     @property
     def at_rest(self) -> bool:

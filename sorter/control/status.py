@@ -70,3 +70,7 @@ class Status:
     timing: Timing | None = None
     stop_s: float = 0.0
     """The longest that the belt takes to stop."""
+    at_risk_mm: float = 0.0
+    """The belt that would pass unsorted if this computer failed now."""
+    at_risk_mm_s: float = 0.0
+    """And each second from then on, if nothing would stop it."""

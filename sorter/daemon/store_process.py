@@ -5,18 +5,21 @@ import select
 import sqlite3
 import time
 import traceback
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 
-from sorter.alarms import CANNOT_STORE, DISK_FULL, Alarm
+from sorter.alarms import CANNOT_STORE, DISK_FULL, INTERRUPTED, UNSAVED_RUN, Alarm
 from sorter.daemon.host import Disk, Heat, wake_when_orphaned
 from sorter.daemon.link import Link
+from sorter.errors import Fault
 from sorter.store.database import Unusable, database_path
 from sorter.store.events import Entry
-from sorter.store.history import open_lot
-from sorter.store.totals import of_product
+from sorter.store.history import open_lot, run_before
+from sorter.store.reserve import Reserve, Unsaved
+from sorter.store.totals import AT_RISK_MM, LEAKED_MM, MISSED, of_product, unsorted_mm
 from sorter.store.writer import Progress, Writer
 
 _SAVE_EVERY_S = 0.5
@@ -48,6 +51,10 @@ class Report:
     saved: Progress | None
     lot: dict[str, Any] | None
     alarms: list[Alarm]
+    in_reserve: Progress | None
+    """What the database refused, and the next run will give it if this one cannot."""
+    of_last_run: list[Alarm] | None
+    """How that ended. None until it is known."""
 
 
 class Keeper:
@@ -64,18 +71,24 @@ class Keeper:
         self._space: list[Alarm] = []
         self._unusable: object = None
         self._tried_at_s = self._saved_at_s = float("-inf")
+        self._reserve = Reserve(settings.folder)
+        self._earlier = [run for run in self._reserve.read() if run.token != settings.token]
+        self._in_reserve: Progress | None = None
+        self._of_last_run: list[Alarm] | None = None
 
     def take(self, batch: Batch, now_s: float) -> Report:
+        was_at_risk = self._progress and self._progress.totals.get(AT_RISK_MM)
+        urgent = batch.progress.closed or (batch.progress.totals.get(AT_RISK_MM) and not was_at_risk)
         self._progress = batch.progress
         self._entries += batch.entries
-        if now_s >= self._tried_at_s + _SAVE_EVERY_S or (batch.hurry and not self._trouble):
+        if now_s >= self._tried_at_s + _SAVE_EVERY_S or urgent or (batch.hurry and not self._trouble):
             self._tried_at_s, self._space = now_s, self._disk.alarms()
             counted = not self._saved or of_product(self._saved.totals) != of_product(batch.progress.totals)
             if counted or self._entries or self._trouble or batch.hurry or self._housework_is_due(now_s):
                 self._saved_at_s = now_s
                 self._save()
         alarms = {alarm.code: alarm for alarm in (*self._space, self._trouble) if alarm}
-        return Report(self._saved, self._lot, list(alarms.values()))
+        return Report(self._saved, self._lot, list(alarms.values()), self._in_reserve, self._of_last_run)
 
     def close(self) -> None:
         if self._progress is not self._saved:
@@ -95,11 +108,18 @@ class Keeper:
         try:
             if self._unusable and self._unusable == self._fingerprint():
                 return
+            if self._of_last_run is None:
+                with suppress(Fault, OSError):  # Opening it to write says what is wrong.
+                    self._of_last_run = self._how_the_last_run_ended(self._progress.stamp.began_wall_s)
             if self._writer and not self._writer.is_in_place():
                 self._close_writer()
-            self._writer = self._writer or Writer(settings.folder, settings.token, settings.keep_s)
+            opens = not self._writer
+            self._writer = self._writer or self._open_writer()
             self._writer.save(self._progress, self._entries, *self._room())
             self._saved, self._entries, self._trouble, self._unusable = self._progress, [], None, None
+            if self._in_reserve or (opens and self._reserve.read()):
+                self._reserve.write([])
+            self._earlier, self._in_reserve = [], None
             self._lot = open_lot(self._writer.database)
         except Unusable as error:
             self._close_writer()
@@ -109,6 +129,30 @@ class Keeper:
                 self._trouble = DISK_FULL(folder=settings.folder)
             else:
                 self._trouble = CANNOT_STORE(folder=settings.folder, problem=getattr(error, "strerror", error))
+            if self._reserve.write([*self._earlier, Unsaved(settings.token, self._progress, self._entries)]):
+                self._in_reserve = self._progress
+
+    def _open_writer(self) -> Writer:
+        """Earlier runs that the reserve holds go in first."""
+        settings = self._settings
+        with suppress(OSError):
+            self._reserve.take_room()
+        for run in self._earlier:
+            with closing(Writer(settings.folder, run.token, settings.keep_s)) as writer:
+                writer.save(run.progress, run.entries, *self._room())
+        return Writer(settings.folder, settings.token, settings.keep_s)
+
+    def _how_the_last_run_ended(self, began_wall_s: float) -> list[Alarm]:
+        found = []
+        if self._earlier:
+            last = self._earlier[-1].progress
+            totals, wall_s = last.totals, last.stamp.wall_s
+            found.append(UNSAVED_RUN(belt_mm=totals.get(LEAKED_MM, 0), count=totals.get(MISSED, 0)))
+        else:
+            totals, wall_s = run_before(self._settings.folder, self._settings.token)
+        if belt_mm := unsorted_mm(totals, began_wall_s - wall_s):
+            found.insert(0, INTERRUPTED(belt_mm=belt_mm))
+        return found
 
     def _fingerprint(self) -> object:
         """A database that was refused is not read through again until it changes."""
@@ -154,5 +198,5 @@ def _serve(supervisor: Link, keeper: Keeper) -> None:
             if (now_s := time.monotonic()) >= read_at_s + _READ_HEAT_EVERY_S:
                 hot, read_at_s = heat.alarms(), now_s
             report = keeper.take(batch, now_s)
-            supervisor.send(Report(report.saved, report.lot, report.alarms + hot))
+            supervisor.send(replace(report, alarms=report.alarms + hot))
     keeper.close()

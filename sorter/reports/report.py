@@ -210,7 +210,8 @@ def _notes(report: Report) -> Iterator[str]:
         off = " Downtime leaves out the time that the daemon was off." * any(lot["restarts"] for lot in unsure)
         yield f"The clock was not synchronised in {which(unsure)}, so times marked ? may be wrong.{off}"
     if crashed := [lot for lot in lots if lot["crashes"]]:
-        yield f"A power cut or a crash interrupted {which(crashed)}. Up to a second of counts may be missing for each."
+        missing = "Its last second of counts may be missing, or more if the disk had failed."
+        yield f"A power cut or a crash interrupted {which(crashed)}. {missing}"
     if unweighed := [lot for lot in lots if lot["item_g"] is None and lot["items"] > 0]:
         yield f"No weight is estimated, as no single weight of a usual item (item_g) was given for {which(unweighed)}."
     elif total["weight_kg"]:

@@ -92,6 +92,10 @@ class Stamp:
     synchronised: bool | None
     """Whether the wall clock was. None where the kernel does not say."""
 
+    @property
+    def began_wall_s(self) -> float:
+        return self.wall_s - self.run_s
+
 
 @dataclass(frozen=True, slots=True)
 class Entry:

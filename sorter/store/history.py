@@ -11,7 +11,7 @@ from sorter.errors import Fault
 from sorter.store.database import database_path, reading
 from sorter.store.samples import sample_path
 from sorter.store.schema import version
-from sorter.store.totals import counts_of
+from sorter.store.totals import Totals, counts_of, unpack
 
 _LISTS = ("alarms", "changes", "states", "gaps", "samples")
 
@@ -38,6 +38,14 @@ def open_lot(database: sqlite3.Connection) -> dict[str, Any] | None:
         "FROM lots AS open ORDER BY id DESC LIMIT 1"
     ).fetchone()
     return _dated(row) | {"named": bool(row["named"]), "counts": counts_of(database, row["id"])} if row else None
+
+
+def run_before(folder: Path, token: str) -> tuple[Totals, float]:
+    """The last totals of the latest run but this one, and when they were saved. They are empty if there was none."""
+    query = "SELECT totals, last_wall_s FROM runs WHERE token != ? ORDER BY id DESC LIMIT 1"
+    with stored(folder) as database:
+        run = database.execute(query, (token,)).fetchone() if database else None
+    return (unpack(run["totals"]), run["last_wall_s"]) if run else ({}, 0)
 
 
 def read_history(folder: Path, most: int) -> dict[str, Any]:

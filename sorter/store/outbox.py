@@ -70,17 +70,28 @@ class Outbox:
         """Whoever had the unconfirmed entries is gone."""
         self.sent = self._confirmed
 
+    def drop_samples(self) -> None:
+        """Those that still wait."""
+        while self._samples:
+            self._count_dropped(self._pop(self._samples)[0])
+
     def _admit(self, now: Stamp) -> None:
         held_bytes = sum(size for _, size in self._unconfirmed)
         while len(self._unconfirmed) < _MOST_UNCONFIRMED and held_bytes < _MOST_UNCONFIRMED_BYTES:
             if self._dropped != Dropped(0, 0):
                 admitted, self._dropped = _sized(Entry.of(self._dropped, now)), Dropped(0, 0)
-            elif queue := self._events or self._samples:
-                admitted = self._pop(queue)
+            elif self._events:
+                admitted = self._pop(self._events)
+            elif self._samples and self._has_room_for_samples(held_bytes):
+                admitted = self._pop(self._samples)
             else:
                 return
             self._unconfirmed.append(admitted)
             held_bytes += admitted[1]
+
+    def _has_room_for_samples(self, held_bytes: int) -> bool:
+        """While nothing is confirmed, they must leave room for the events that are still to come."""
+        return len(self._unconfirmed) < _MOST_UNCONFIRMED / 4 and held_bytes < _MOST_UNCONFIRMED_BYTES / 2
 
     def _pop(self, queue: deque[_Sized], index: int = 0) -> _Sized:
         sized = queue[index]

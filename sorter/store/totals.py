@@ -15,6 +15,13 @@ LANES = "lanes"
 SPENT_S, FAULTED_S, ALARMS, RESTARTS, CRASHES = OF_TIME = "spent_s", "faulted_s", "alarms", "restarts", "crashes"
 """The counters that tell of a lot's time, and not of its product."""
 
+AT_RISK_MM, AT_RISK_MM_S = AT_RISK = ("at_risk", "mm"), ("at_risk", "mm_s")
+"""What passes unsorted if the run ends now: so much belt, and so much more each second until the next run begins.
+
+They are a run's alone, and no lot has a share of them.
+"""
+
+LEAKED_MM, MISSED = ("leaked_mm", ""), ("missed", "")
 _SEEN, _ON_THE_WAY, _LOST = ("seen", ""), ("on_the_way", ""), ("lost", "")
 
 
@@ -65,9 +72,14 @@ def on_the_way(totals: Totals) -> float:
     return totals.get(_ON_THE_WAY, 0)
 
 
+def unsorted_mm(last: Totals, off_s: float) -> float:
+    """The belt that may have passed after a run ended with these totals. A wall clock can make `off_s` negative."""
+    return last.get(AT_RISK_MM, 0) + last.get(AT_RISK_MM_S, 0) * max(off_s, 0)
+
+
 def is_empty(totals: Totals) -> bool:
     """Whether nothing can have reached the good bin."""
-    return totals.get(_SEEN, 0) == on_the_way(totals) and not totals.get(("leaked_mm", ""))
+    return totals.get(_SEEN, 0) == on_the_way(totals) and not totals.get(LEAKED_MM)
 
 
 def totals_of(database: sqlite3.Connection, lot: int) -> Totals:

@@ -9,7 +9,20 @@ from sorter.store.database import database_path, noticing_damage, open_to_write
 from sorter.store.events import Changed, Cleared, Cut, Described, Dropped, Entered, Entry, Raised, Stamp, Used, Value
 from sorter.store.lots import Moment, begin_next, describe, is_latest_recipe, open_lot_id
 from sorter.store.samples import Samples
-from sorter.store.totals import CRASHES, RESTARTS, Totals, add, lose, on_the_way, pack, totals_of, unpack
+from sorter.store.totals import (
+    AT_RISK,
+    CRASHES,
+    LEAKED_MM,
+    RESTARTS,
+    Totals,
+    add,
+    lose,
+    on_the_way,
+    pack,
+    totals_of,
+    unpack,
+    unsorted_mm,
+)
 
 MOST_ROWS = 100_000
 _MOST_PRUNED_AT_ONCE = 1000
@@ -75,21 +88,22 @@ class Writer:
         run: sqlite3.Row | None = self.database.execute("SELECT * FROM runs WHERE token = ?", (self._token,)).fetchone()
         if run:
             return run
-        last = self.database.execute("SELECT at_s + lasted_s, closed FROM runs ORDER BY id DESC LIMIT 1").fetchone()
+        last = self.database.execute("SELECT at_s + lasted_s, * FROM runs ORDER BY id DESC LIMIT 1").fetchone()
         self.database.execute(
             "INSERT INTO runs (token, at_s, wall_s, synchronised) VALUES (?, ?, ?, ?)",
-            (self._token, last[0] if last else 0, now.wall_s - now.run_s, now.synchronised),
+            (self._token, last[0] if last else 0, now.began_wall_s, now.synchronised),
         )
         run = self._run(now)
         lot = self._lot(run, now)
         lose(self.database, lot, on_the_way(totals_of(self.database, lot)))
         if last:
-            add(self.database, lot, {(RESTARTS, ""): 1, (CRASHES, ""): not last["closed"]})
+            leaked_mm = unsorted_mm(unpack(last["totals"]), now.began_wall_s - last["last_wall_s"])
+            add(self.database, lot, {(RESTARTS, ""): 1, (CRASHES, ""): not last["closed"], LEAKED_MM: leaked_mm})
         return run
 
     def _lot(self, run: sqlite3.Row, now: Stamp) -> int:
         saved_s = run["lasted_s"]
-        since = Moment(run["at_s"] + saved_s, now.wall_s - now.run_s + saved_s, now.synchronised)
+        since = Moment(run["at_s"] + saved_s, now.began_wall_s + saved_s, now.synchronised)
         return open_lot_id(self.database, since)
 
     def _cut(self, run: sqlite3.Row, lot: int, entry: Entry) -> int:
@@ -156,7 +170,8 @@ class Writer:
     def _credit(self, run: sqlite3.Row, lot: int, totals: Totals) -> None:
         """Gives the lot what the run has counted since it was last saved."""
         before = unpack(run["totals"])
-        gains = {key: total - before.get(key, 0) for key, total in totals.items() if total != before.get(key)}
+        changed = [key for key, total in totals.items() if total != before.get(key) and key not in AT_RISK]
+        gains = {key: totals[key] - before.get(key, 0) for key in changed}
         add(self.database, lot, gains)
         if self.database.execute("SELECT 1 FROM runs WHERE id > ?", (run["id"],)).fetchone():
             lose(self.database, lot, on_the_way(gains))  # A frozen disk held these up until after the next start.

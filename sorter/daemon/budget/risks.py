@@ -3,18 +3,17 @@
 from sorter.config.line import LineFile
 from sorter.config.toml_file import Key
 from sorter.control.interlocks import SILENT_S
+from sorter.control.signals import HEARTBEAT_RELAY_S
 from sorter.daemon.budget.devices import Notes
 from sorter.daemon.messages import CONTROL_SILENT_S
 from sorter.fieldbus.profiles import Profiles
-
-_RELAY_S = 1.0  # How long a heartbeat relay is taken to wait.
 
 
 def check_risks(notes: Notes, file: LineFile, profiles: Profiles) -> None:
     """The belt is taken to slow evenly over `drive.stop_s`."""
     speed_mm_s, drive = file.line.speed_mm_s, file.drive
     means, shown = {each.means for each in file.inputs}, {each.shows for each in file.signals}
-    switches = [each for each in file.signals if each.shows in ("running", "permit", "heartbeat")]
+    switches = [each for each in file.signals if each.works_the_belt]
     stoppable, endless = bool(profiles.drive or switches), f"{speed_mm_s:.0f} mm of belt a second"
 
     def warn(key: Key, message: str) -> None:
@@ -36,7 +35,7 @@ def check_risks(notes: Notes, file: LineFile, profiles: Profiles) -> None:
 
     watchdog = profiles.drive.watchdog if profiles.drive and drive.watchdog else None
     waits_s = [watchdog.timeout_s] if watchdog else []
-    waits_s += [_RELAY_S] * ("heartbeat" in shown)
+    waits_s += [HEARTBEAT_RELAY_S] * ("heartbeat" in shown)
     waits_s += [w.timeout_s for each in switches if each.watchdog and (w := profiles.modules[each.profile].watchdog)]
     if waits_s:
         warn(("drive",), f"if this computer fails, {exposed(min(waits_s))} passes unsorted before the belt stands.")

@@ -50,7 +50,7 @@ class Supervisor:
         self._clerk = Clerk(self._record)
         self._flights = FlightKeeper(self._clerk.handover().ring)
         self._lots = Lots(self._document, self._begin_allowance)
-        self._announced = False
+        self._announced = self._resetting = False
 
     def run(self) -> dict[str, Any]:
         """Until a signal. Returns the last status, or raises what ended the daemon."""
@@ -99,11 +99,13 @@ class Supervisor:
             if crew.takes_orders:
                 self._follow(crew)
             self._orders.collect(crew)
+        self._follow_reset()
         if not roster.leaving:
             self._console.step(now_s, ready=self._announced)
         for request in self._desk.requests(now_s, self._console.pid):
             self._serve(request)
         if self._storage:
+            self._storage.risk(roster.status.at_risk_mm, roster.status.at_risk_mm_s)
             self._storage.step(now_s, roster.status.counts)
             self._lots.step(self._storage, now_s, roster.status, in_use(self._clerk.standing))
         if not roster.error:  # That is printed as the daemon ends.
@@ -190,7 +192,17 @@ class Supervisor:
         else:
             log.info("%s said %s.", request.who, request.command)
             self._record(Changed(request.who, request.command))
+        self._resetting |= request.command == "reset"
+        self._follow_reset()
         request.reply({"status": self._document()})
+
+    def _follow_reset(self) -> None:
+        """As in control, one that leaves a fault standing clears nothing."""
+        status = self._roster.status
+        if self._resetting and status.state is not State.CHECKING:
+            self._resetting = False
+            if self._storage and not status.fault:
+                self._storage.acknowledge()
 
     def _begin_allowance(self) -> None:
         if crew := self._roster.crew:

@@ -15,7 +15,7 @@ from sorter.schedule.counts import Counts
 from sorter.store.database import store_folder
 from sorter.store.events import Cut, Entry, Event, Raised, Sample, Stamp
 from sorter.store.outbox import NEVER_DROPPED, Outbox
-from sorter.store.totals import ALARMS, FAULTED_S, SPENT_S, Totals, flatten, pack
+from sorter.store.totals import ALARMS, AT_RISK_MM, AT_RISK_MM_S, FAULTED_S, SPENT_S, Totals, flatten, pack
 from sorter.store.writer import Progress
 
 _ALARM_AFTER_S = 2.0
@@ -41,6 +41,7 @@ class Storage:
         self._times: Totals = {}
         self._report: Report | None = None
         self._failure = ""
+        self._of_last_run: list[Alarm] | None = None
         self.lot: dict[str, Any] | None = None
         """The open lot as last saved: its details, and its `counts` over all runs of the daemon."""
         self._now_s = self._restarted_at_s = float("-inf")
@@ -60,7 +61,16 @@ class Storage:
             alarms = [DISK_FROZEN(folder=self._settings.folder)]
         elif self._now_s < self._restarted_at_s + _MOMENT_SHOWN_S:
             alarms = [*alarms, STORE_LOST]
-        return alarms + self._clock.alarms(self._now_s)
+        return [*(self._of_last_run or ()), *alarms, *self._clock.alarms(self._now_s)]
+
+    def acknowledge(self) -> None:
+        """Clears the alarms of how the last run ended, once they have been shown."""
+        if self._of_last_run:
+            self._of_last_run = []
+
+    def risk(self, belt_mm: float, speed_mm_s: float) -> None:
+        """What the next run must take to have passed unsorted, should this one end now."""
+        self._times |= {AT_RISK_MM: belt_mm, AT_RISK_MM_S: speed_mm_s}
 
     @property
     def unsaved_lot_changes(self) -> int:
@@ -105,10 +115,13 @@ class Storage:
             if not restarted and self._process.exitcode is not None:
                 restarted = True
                 self._restart()
+            if self._report and self._report.in_reserve:
+                self._outbox.drop_samples()
             self._send(counts, closing=True)
             select.select([self._link] if self._link.open else [], [], [], min(left_s, 0.02))
             self._listen()
-            saved = bool(self._report and self._report.saved and self._report.saved.closed)
+            kept = self._report and (self._report.in_reserve or self._report.saved)
+            saved = bool(kept and kept.closed)
         self._link.close()
         while self._process.exitcode is None and time.monotonic() < deadline_s:
             time.sleep(0.005)
@@ -147,6 +160,8 @@ class Storage:
                 continue
             self._report, self._asked, self.lot = message, False, message.lot or self.lot
             self._silent_s, self._patience_s, self._hung_at_s = 0.0, _HUNG_AFTER_S, _HUNG_AFTER_S
+            if self._of_last_run is None:
+                self._of_last_run = message.of_last_run
             if message.saved:
                 self._outbox.confirm(message.saved.entries)
 

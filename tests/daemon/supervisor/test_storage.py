@@ -11,8 +11,9 @@ import pytest
 
 from sorter.daemon.store_process import Batch, Keeper, Settings
 from sorter.daemon.supervisor import storage as storage_module
-from sorter.store.events import Changed, Stamp
-from sorter.store.totals import flatten
+from sorter.store.events import Changed, Described, Stamp
+from sorter.store.reserve import Reserve, Unsaved
+from sorter.store.totals import AT_RISK_MM, AT_RISK_MM_S, flatten
 from sorter.store.writer import Progress
 from tests.lines import make_line, sorter_json
 from tests.store.desk import Desk, adds_up, counts_after, history, process_state, sample, wait_until
@@ -105,6 +106,68 @@ def test_a_file_size_limit_counts_as_a_full_disk_and_loses_nothing(desk, limit_b
     resource.prlimit(desk.storage.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     desk.run_until(lambda: not desk.codes)
     desk.finish()
+
+
+def next_run(open_desk):
+    desk = open_desk()
+    desk.catch_up()
+    return desk, {alarm.code: alarm.fact for alarm in desk.storage.alarms}
+
+
+def test_after_a_power_cut_the_next_run_owns_up_to_the_belt_that_was_at_risk_once(open_desk, desk, patient_close):
+    desk.storage.risk(600, 0)
+    desk.catch_up()
+    os.kill(desk.storage.pid, signal.SIGKILL)
+
+    second, facts = next_run(open_desk)
+    assert "600 mm of belt may have passed unsorted" in facts["power-cut"]
+    os.kill(pid := second.storage.pid, signal.SIGKILL)
+    second.run_until(lambda: second.storage.pid != pid, step_s=0.1)
+    second.storage.acknowledge()
+    second.catch_up()
+    assert "power-cut" not in second.codes
+    os.kill(second.storage.pid, signal.SIGKILL)
+
+    third, facts = next_run(open_desk)
+    assert not facts and third.storage.lot["counts"]["leaked_mm"] == 600
+
+
+def test_a_lot_that_was_sorted_on_a_full_disk_outlasts_the_daemon(open_desk, desk, patient_close):
+    resource.prlimit(desk.storage.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+    desk.run_until(lambda: desk.codes)
+    for _ in range(300):
+        desk.storage.record(sample())
+    desk.step()
+    desk.storage.begin_lot(counts_after(100))
+    desk.storage.record(Described("B-1042"))
+    desk.storage.close(counts_after(300))
+
+    second, facts = next_run(open_desk)
+    assert list(facts) == ["unsaved-run"] and "missed 300 rejects" in facts["unsaved-run"]
+    lot = second.storage.lot
+    assert lot["name"] == "B-1042" and 200 <= lot["counts"]["missed"] <= 200 + second.steps and adds_up(lot["counts"])
+    assert sum(gap["samples"] for gap in history(desk.folder)["gaps"]) == 300
+    assert not Reserve(desk.folder).read()
+
+
+def test_a_belt_that_nothing_stopped_is_taken_to_have_run_until_the_next_start(tmp_path):
+    at_risk = {AT_RISK_MM: 300, AT_RISK_MM_S: 300}
+    for token, wall_s, totals in (("first", 1000, at_risk), ("second", 1020, {})):
+        keeper = Keeper(Settings(tmp_path, token, 0, 1e9, 1))
+        report = keeper.take(Batch(Progress(Stamp(0, wall_s, True), totals, 0), [], hurry=False), 0)
+        keeper.close()
+    assert report.lot["counts"]["leaked_mm"] == 6300 and "6300 mm" in report.of_last_run[0].fact
+
+
+def test_a_power_cut_while_the_reserve_is_written_leaves_what_it_held_before(tmp_path):
+    reserve = Reserve(tmp_path)
+    reserve.take_room()
+    runs = [Unsaved("run", Progress(Stamp(n, n, True), flatten(counts_after(n)), 0), []) for n in (1, 2)]
+    assert all(reserve.write([run]) for run in runs) and reserve.read() == runs[1:]
+    with (tmp_path / "reserve").open("r+b") as file:
+        file.seek(40)
+        file.write(b"torn")
+    assert reserve.read() == runs[:1]
 
 
 def test_a_damaged_database_is_kept_and_nothing_is_lost_once_it_is_moved_aside(tmp_path, open_desk):
