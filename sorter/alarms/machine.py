@@ -15,6 +15,24 @@ CANNOT_START = fault(
     "A check before the first start has failed.",
     "Put that right, then reset.",
 )
+UNMEASURED = warning(
+    "unmeasured",
+    "The line will not start, as the distance to outlet {outlets} has only been guessed.",
+    "The line file is as `sorter init` wrote it, or the calibration of the outlets was not finished.",
+    "Run `sorter calibrate LINE outlets`. Or measure it, and give distance_mm or pitches in the line file.",
+)
+STAND_IN_FRAMES = warning(
+    "no-camera",
+    "The line will not start, as it has no camera but the two drawn frames that stand in for one.",
+    "The line file is as `sorter init` wrote it.",
+    "Run `sorter setup LINE`, or name your camera in the line file.",
+)
+PLAYED_BACK = warning(
+    "recording",
+    "The frames come from {path} and not from a camera, so what lies on the belt is not being sorted.",
+    'The line file\'s camera.source is "recording" or "video".',
+    "To sort real product, name the camera with `sorter setup LINE`.",
+)
 LENT = warning(
     "lent",
     "A tool that {who} started has the ports and the camera, and may move the belt.",

@@ -186,7 +186,7 @@ def speed(
     mm_s: Annotated[float | None, typer.Argument(metavar="[MM_S]", min=0, max=1e6)] = None,
     as_json: Json = False,
 ) -> None:
-    """Show the belt's speed, or set it until the daemon ends.
+    """Show the belt's speed, or set it.
 
     Example: sorter speed 250
     """

@@ -24,7 +24,7 @@ _STARTERS = {
 
 def write_example(folder: Path, kind: LineKind) -> tuple[Path, Path]:
     """Returns the line file and the recipe."""
-    from sorter.config.templates import example_line
+    from sorter.config.templates import STAND_IN, example_line, unmeasured
     from sorter.engine.shipped import shipped_models
     from sorter.virtual.camera.sample import write_empty_recording
 
@@ -33,10 +33,10 @@ def write_example(folder: Path, kind: LineKind) -> tuple[Path, Path]:
     if taken := [path for path in (line, recipe) if path.exists()]:
         raise InputError(f"{taken[0]}: exists already, and was left as it is. Give another folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    line.write_text(example_line(kind.value), encoding="utf-8")
+    line.write_text(unmeasured(example_line(kind.value)), encoding="utf-8")
     recipe.write_bytes((shipped_models()[model] / "recipe.toml").read_bytes())
     if not recording.exists():
-        write_empty_recording(recording, kind.value)
+        write_empty_recording(recording, kind.value, STAND_IN)
     return line, recipe
 
 
@@ -45,7 +45,8 @@ def init(
 ) -> None:
     """Write a commented line file and recipe.
 
-    Two frames of drawn, empty belt or carriers stand in for a camera until you name yours.
+    Two frames of drawn, empty belt or carriers stand in for a camera. The line will not start
+    until you have named yours, and its outlets' distances have been measured.
 
     Example: sorter init my-line --line belt
     """
@@ -64,6 +65,7 @@ def check(line: LinePath, as_json: Json = False) -> None:
     """
     from sorter.camera.sources import camera_format
     from sorter.config.line import load_line
+    from sorter.daemon.budget.readiness import played_back, unready
     from sorter.daemon.budget.timing import work_out
     from sorter.daemon.setup import load_product
     from sorter.fieldbus.profiles import load_profiles
@@ -73,6 +75,7 @@ def check(line: LinePath, as_json: Json = False) -> None:
     profiles, product = load_profiles(file), load_product(file)
     file, format = product.routed.file, camera_format(file)
     budget = work_out(file, profiles, Grid(file, format) if format else None, product.engine)
+    budget.warnings += map(str, unready(file) + played_back(file))
     warn(budget.warnings)
     failures = budget.failures + budget.too_fast
     document = {

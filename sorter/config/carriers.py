@@ -50,6 +50,7 @@ def takes_a_frame_a_pulse(kind: str, carriers: Carriers, camera: Camera) -> bool
 
 def settle_outlet(wiring: Wiring, key: Key, outlet: Outlet, pitch_mm: float | None, pulsed: bool) -> Outlet:
     """With its place in millimetres, and the defaults that follow from a stroke and from the carriers' pitch."""
+    outlet = _placed(outlet)
     given, filled = outlet.model_fields_set, {}
     for name in ("pitches", "stroke_ms"):
         if name in given and pitch_mm is None:
@@ -74,3 +75,11 @@ def settle_outlet(wiring: Wiring, key: Key, outlet: Outlet, pitch_mm: float | No
             raise wiring.source.error((*key, "reach_mm"), message)
         filled |= {"min_pulse_ms": outlet.stroke_ms, "reach_mm": outlet.reach_mm or pitch_mm / 2}
     return outlet.model_copy(update=filled | ({} if "spacing_mm" in given else {"spacing_mm": pitch_mm}))
+
+
+def _placed(outlet: Outlet) -> Outlet:
+    """A rough place counts only where no other is given."""
+    rough = {"distance_mm": outlet.rough_distance_mm, "pitches": outlet.rough_pitches}
+    if outlet.distance_mm or outlet.pitches:
+        return outlet.model_copy(update={f"rough_{name}": 0 for name, value in rough.items() if value})
+    return outlet.model_copy(update={name: value for name, value in rough.items() if value})

@@ -99,6 +99,8 @@ class Outlet(Module):
     reversed: bool = False
     distance_mm: float = Field(default=0, gt=0, le=100_000, description="from the image's centre line to the nozzles")
     pitches: float = Field(default=0, gt=0, le=500)
+    rough_distance_mm: float = Field(default=0, ge=0, le=100_000)
+    rough_pitches: float = Field(default=0, ge=0, le=500)
     response_ms: float = Field(default=0, ge=0, le=2000)
     release_ms: float | None = Field(default=None, ge=0, le=2000)
     flight_ms: float = Field(default=0, ge=0, le=2000)
@@ -111,6 +113,11 @@ class Outlet(Module):
     reach_mm: float = Field(default=0, ge=1, le=10_000)
     spacing_mm: float = Field(default=15, gt=0, le=10_000)
     max_open_s: float | None = Field(default=None, gt=0, le=600)
+
+    @property
+    def is_measured(self) -> bool:
+        """A rough place is good enough for the calibration to start from, and not to sort by."""
+        return not (self.rough_distance_mm or self.rough_pitches)
 
     def permits(self, speed_mm_s: float) -> bool:
         return (self.min_speed_mm_s or 0) <= speed_mm_s <= (self.max_speed_mm_s or float("inf"))

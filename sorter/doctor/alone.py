@@ -16,6 +16,7 @@ from sorter.doctor.camera import CameraVisit
 from sorter.doctor.check import Check, of_message
 from sorter.doctor.fitted import fitted
 from sorter.doctor.picture import judge_calibrated
+from sorter.doctor.readiness import readiness
 from sorter.doctor.timing import timing
 from sorter.engine.interface import Unbuilt
 from sorter.errors import Fault, InputError
@@ -51,7 +52,7 @@ def examine_alone(file: LineFile, profiles: Profiles, search_s: float = SEARCH_S
     checks = [*host.computer(file), *host.as_this_user(file)]
     with closing(Wiring(file, profiles, search_s)) as wiring:
         seeing, deciding = examine_vision(file, profiles)
-        return checks + seeing + wiring.finish() + deciding
+        return checks + seeing + wiring.finish() + deciding + readiness(file)
 
 
 def examine_vision(file: LineFile, profiles: Profiles) -> tuple[list[Check], list[Check]]:

@@ -22,6 +22,7 @@ from sorter.doctor.camera import lost_frames, no_picture
 from sorter.doctor.check import Check, of_alarm, of_message
 from sorter.doctor.overheard import overheard
 from sorter.doctor.picture import judge
+from sorter.doctor.readiness import NAMES, readiness
 from sorter.doctor.sight import Sight
 from sorter.doctor.timing import timing
 from sorter.errors import InputError
@@ -32,7 +33,7 @@ Document = dict[str, Any]
 _STARTS_WITHIN_S = 15.0
 _LISTEN_S = 1.5 * TOLD_EVERY_S
 _FRESH_S = 5.0
-_SAID_ELSEWHERE = {each.code for each in (alarms.HOT, alarms.DISK_FILLING, alarms.DISK_FULL)}
+_SAID_ELSEWHERE = {each.code for each in (alarms.HOT, alarms.DISK_FILLING, alarms.DISK_FULL)} | NAMES.keys()
 _BLINDING = {each.code for each in (alarms.CAMERA_GONE, alarms.CAMERA_FROZEN)}
 
 
@@ -49,7 +50,7 @@ def examine_beside(line: Path) -> list[Check]:
     time.sleep(_LISTEN_S)
     traffic, live, now = [each for _, each in recent.traffic(after_request)], recent.live(), _status(line)
 
-    checks = [*host.computer(file), *_daemon(line, file, now)]
+    checks = [*host.computer(file), *_daemon(line, file, now), *readiness(file)]
     if not (control := now.get("control")):
         detail = "The daemon has not opened them, so the camera, the buses, the engine and the timing were not checked."
         fix = "Run this again once the daemon is ready, or after you have stopped it."

@@ -88,11 +88,11 @@ class HandLine:
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
-    def change(self, file: LineFile) -> None:
+    def change(self, file: LineFile, reset: bool = False) -> None:
         """Stops, and goes on with other values. `track` is then a new one, and it and the counts start at 0 again."""
         with deaf():
             self.close()
-            self._start(file, reset=False)
+            self._start(file, reset)
         self.wait_until_checked()
 
     def wait_until_checked(self) -> None:

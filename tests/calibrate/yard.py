@@ -82,7 +82,7 @@ class WiredLine(Simulation):
 class DirectLine:
     """The same, many times as quick: it switches the virtual valves itself, up to a millisecond late."""
 
-    report = Report()
+    report, file = Report(), None
 
     def __init__(self, stated, true):
         self.rig, self.now_s = Rig(true, VIEW.width_mm, belt_for(true), stretch=STRETCH), 0.0
@@ -106,7 +106,7 @@ class DirectLine:
             self._fired[number].append(Fix(self.now_s, *self.rig.belt.at(self.now_s)))
             for lane in shot.lanes:
                 self._open[shot.outlet, lane] += 1 if on else -1
-                wired = self._lanes[shot.outlet] - 1 - lane if self._turned[shot.outlet] else lane
+                wired = self._wired(shot.outlet, lane)
                 self.rig.nozzles[shot.outlet].switch(wired, self.now_s, self._open[shot.outlet, lane] > 0)
         self.now_s = end_s
         for nozzles in self.rig.nozzles.values():
@@ -114,8 +114,17 @@ class DirectLine:
         self.track.add(fix := Fix(end_s, self.belt_mm, speed_mm_s))
         self._readings.append(Reading(fix, 0))
 
+    def change(self, file, reset):
+        self._edges, self.report = [], Report()
+        for outlet, lane in self._open:
+            self.rig.nozzles[outlet].switch(self._wired(outlet, lane), self.now_s, False)
+        self._open.clear()
+
+    def _wired(self, outlet, lane):
+        return self._lanes[outlet] - 1 - lane if self._turned[outlet] else lane
+
     def stop(self):
-        assert not self._edges
+        assert not self._edges or self.report.fault
         self.running = False
         self.rig.belt.drive(self.now_s, 0)
         while self.track.latest.speed_mm_s:

@@ -8,7 +8,10 @@ from tests.vision.scenes import Scene
 
 def test_init_writes_a_line_that_passes_check_and_overwrites_nothing(tmp_path):
     sorter("init", tmp_path / "new")
-    assert sorter_json("check", tmp_path / "new/line.toml")["ok"]
+    checked = sorter_json("check", tmp_path / "new/line.toml")
+    assert checked["ok"] and sum("will not start" in warning for warning in checked["warnings"]) == 2
+    refusal = sorter("run", tmp_path / "new/line.toml", "--start", status=1).stderr
+    assert "has only been guessed" in refusal and "has no camera" in refusal
     (tmp_path / "new/line.toml").write_text("mine")
     assert "exists already" in sorter("init", tmp_path / "new", status=2).stderr
     assert (tmp_path / "new/line.toml").read_text() == "mine"

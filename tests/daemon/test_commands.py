@@ -12,6 +12,7 @@ from sorter.control.status import State, Status
 from sorter.daemon.address import SOCKET, data_folder, socket_in
 from sorter.daemon.desk import Desk, Request
 from sorter.daemon.supervisor.loop import Supervisor
+from sorter.daemon.supervisor.set_speed import KeptSpeed
 from sorter.schedule.counts import Counts
 from tests.lines import sorter
 
@@ -43,6 +44,30 @@ def test_an_operator_starts_slows_and_stops_the_line(line):
         errors = line.finish()[1]
     assert daemon.returncode == 0 and "set the speed to 100 mm/s" in errors
     assert "No daemon is running" in sorter("status", "--config", path, status=1).stderr
+
+
+def test_a_guessed_distance_starts_nothing_and_a_set_speed_outlasts_the_daemon(line):
+    path = line.file.source.path
+    text = path.read_text()
+    path.write_text(text.replace("distance_mm", "rough_distance_mm"))
+    with line.daemon("--stay", "--start") as daemon:
+        status = line.status(lambda status: status["state"] == "stopped")
+        assert [alarm["code"] for alarm in status["alarms"]] == ["unmeasured", "recording"]
+        assert "only been guessed" in line.command("start", status=1).stderr and line.belt_mm == 0
+        line.command("speed", "100")
+        daemon.terminate()
+        line.finish()
+    path.write_text(text)
+    with line.daemon("--start"):
+        status = line.status(lambda status: status["state"] == "running")
+    assert status["set_speed_mm_s"] == 100 and [alarm["code"] for alarm in status["alarms"]] == ["recording"]
+
+
+def test_a_set_speed_gives_way_to_a_new_one_in_the_line_file_or_the_recipe(tmp_path):
+    with closing(KeptSpeed(tmp_path)) as speed:
+        speed.keep(100, 300)
+    with closing(KeptSpeed(tmp_path)) as speed:
+        assert (speed.instead_of(300), speed.instead_of(400)) == (100, None)
 
 
 def test_a_stop_holds_though_its_caller_has_gone_and_a_start_does_not(line):

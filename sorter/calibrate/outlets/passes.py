@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -42,11 +43,29 @@ class Passes:
 
     def __init__(self, line: HandLine, eyes: Eyes, clock: Callable[[], float]) -> None:
         self._line, self.eyes, self._clock = line, eyes, clock
+        self._spoilt = False
 
     def run(
         self, outlet: str, speed_mm_s: float, aim: Aim, pieces: int, carry_mm: float, ready: Callable[[], None]
     ) -> Trial:
-        """Calls `ready` once pieces may be dropped. Ends with the belt at rest, and the last one `carry_mm` on."""
+        """Calls `ready` once pieces may be dropped. Ends with the belt at rest, and the last one `carry_mm` on.
+
+        A Fault spoils this pass alone: the next one resets the line and its drive first.
+        """
+        try:
+            if self._spoilt:
+                self._line.change(self._line.file, reset=True)
+                self._spoilt = False
+            return self._run(outlet, speed_mm_s, aim, pieces, carry_mm, ready)
+        except Fault:
+            self._spoilt = True
+            with suppress(Fault):  # A line that has a fault of its own is stopping already.
+                self._line.stop()
+            raise
+
+    def _run(
+        self, outlet: str, speed_mm_s: float, aim: Aim, pieces: int, carry_mm: float, ready: Callable[[], None]
+    ) -> Trial:
         line, eyes = self._line, self.eyes
         began_s, jumps = self._clock(), line.report.jumps
         seen: list[Place] = []
@@ -81,7 +100,7 @@ class Passes:
             raise Fault(f"The belt stopped in the middle of a pass ({line.wait().value}). Try it with `sorter jog`.")
         line.stop()
         if line.report.jumps != jumps:
-            raise Fault("The encoder's count jumped in that pass. Check its cable and its coupling, and start again.")
+            raise Fault("The encoder's count jumped in that pass. Check its cable and its coupling.")
         return Trial(seen, self._as_fired(fired, began_s))
 
     def _check(self, moved_mm: float, unseen_mm: float, pieces: int) -> None:
@@ -91,9 +110,7 @@ class Passes:
         if unseen_mm > _BLIND_VIEWS * view_mm:
             raise Fault(f"The camera cannot look for test pieces: {self.eyes.problem}.")
         if pieces > MOST_PIECES:
-            raise Fault(
-                f"The camera saw over {MOST_PIECES} things in one pass. Clear and clean the belt, and try again."
-            )
+            raise Fault(f"The camera saw over {MOST_PIECES} things in one pass. Clean the belt.")
 
     def _as_fired(self, planned: dict[int, Burst], since_s: float) -> list[Burst]:
         """A write may have waited for the bus, and what counts is when it was obeyed."""

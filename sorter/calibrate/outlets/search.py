@@ -21,7 +21,7 @@ from sorter.errors import Fault
 PIECES, MOST_PASSES = 12, 20
 
 _APART_S, _APART_PITCHES = 0.3, 2.5
-_NONE_TAKEN_PASSES, _MOST_EMPTY_PASSES = 7, 2
+_NONE_TAKEN_PASSES, _MOST_EMPTY_PASSES, _MOST_SPOILT_PASSES = 7, 2, 3
 _CONFIRMED = 0.9
 _DROP = f"Drop {PIECES} test pieces now, one at a time."
 
@@ -52,7 +52,7 @@ class Search:
         apart_mm = _APART_PITCHES * (file.carriers.pitch_mm or 0)
         self._layouts = {each: Layout(PIECES, apart_mm or each * _APART_S, self._width_mm) for each in speeds_mm_s}
         self._across_mm: list[float] = []
-        self._number = self._empty = 0
+        self._number = self._empty = self._spoilt = 0
         self._answers: list[int] = []
 
     def run(self) -> Found:
@@ -104,7 +104,12 @@ class Search:
         )
         furthest_mm = float(np.quantile(self._belief.guesses.window(0)[0], 0.97))
         carry_mm = furthest_mm + self._passes.eyes.view.length_mm / 2
-        trial = self._passes.run(name, speed_mm_s, aim, PIECES, carry_mm, lambda: technician.say(_DROP))
+        try:
+            trial = self._passes.run(name, speed_mm_s, aim, PIECES, carry_mm, lambda: technician.say(_DROP))
+        except Fault as fault:
+            self._take_back(fault)
+            return None
+        self._spoilt = 0
         self._empty = 0 if trial.pieces else self._empty + 1
         if self._empty >= _MOST_EMPTY_PASSES:
             raise Fault("The camera has seen no test piece. Use ones that stand out from the belt, in full light.")
@@ -114,6 +119,14 @@ class Search:
         if (taken := self._count(len(trial.pieces))) is not None:
             self._learn(trial, taken, speed_mm_s)
         return taken
+
+    def _take_back(self, fault: Fault) -> None:
+        """All that the earlier passes showed is kept."""
+        self._number -= 1
+        self._spoilt += 1
+        self._technician.say(f"{fault}\nThat pass does not count. Put this right, and clear the belt and the bin.")
+        if self._spoilt >= _MOST_SPOILT_PASSES and not self._technician.agrees("Go on?"):
+            raise Fault(f'Outlet "{self._outlet.name}" was left as it is, after {self._spoilt} spoilt passes in a row.')
 
     def _count(self, pieces: int) -> int | None:
         words = {"none": 0, "all": pieces} | ({"miss": 0, "hit": 1} if pieces == 1 else {})

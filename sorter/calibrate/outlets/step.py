@@ -91,6 +91,7 @@ def _values(file: LineFile, outlet: Outlet, found: Found, pitch_mm: float | None
             keys["reach_mm"] = min(keys["reach_mm"], int(pitch_mm))
     if outlet.pitches and (pitch_mm := pitch_mm or file.carriers.pitch_mm):
         keys = {"pitches": round(keys.pop("distance_mm") / pitch_mm, 3)} | keys
+    keys |= {"rough_distance_mm": None, "rough_pitches": None}
     return values | {("outlet", file.outlets.index(outlet), key): value for key, value in keys.items()}
 
 

@@ -12,6 +12,7 @@ from typing import Any
 from sorter.alarms import Alarm
 from sorter.config.line import LineFile, load_line
 from sorter.control.status import State
+from sorter.daemon.budget.readiness import played_back, unready
 from sorter.daemon.desk import Desk, Request
 from sorter.daemon.flight.keeper import FLIGHT_VERBS, FlightKeeper
 from sorter.daemon.last_line import remember
@@ -25,6 +26,7 @@ from sorter.daemon.supervisor.lots import LOT_VERBS, Lots, in_use
 from sorter.daemon.supervisor.orders import VERBS, Orders
 from sorter.daemon.supervisor.roster import Roster
 from sorter.daemon.supervisor.service import Service
+from sorter.daemon.supervisor.set_speed import KeptSpeed
 from sorter.daemon.supervisor.storage import Storage
 from sorter.errors import Fault, choose_from
 from sorter.fieldbus.profiles import Profiles, load_profiles
@@ -45,6 +47,9 @@ class Supervisor:
         self._line, self._desk, self._service, self._item_log = line, desk, service, item_log
         self._roster = Roster(self._read, self._hire, start, stay)
         self._storage: Storage | None = None
+        self._speed: KeptSpeed | None = None
+        self._unready: list[Alarm] = []
+        self._played_back: list[Alarm] = []
         self._console = ConsoleKeeper(line)
         self._logbook, self._orders = Logbook(self._record), Orders(self._obeyed)
         self._clerk = Clerk(self._record)
@@ -69,6 +74,8 @@ class Supervisor:
                 roster.crew.abandon()
             if self._storage:
                 self._storage.close(roster.status.counts)
+            if self._speed:
+                self._speed.close()
             self._console.close()
             self._flights.close()
         if roster.error:
@@ -84,6 +91,11 @@ class Supervisor:
         profiles = load_profiles(file)
         self._desk.listen_in_data_folder(self._line)
         remember(self._line)
+        self._speed = self._speed or KeptSpeed(file.resolve(file.line.data_dir))
+        self._unready, self._played_back = unready(file), played_back(file)
+        if self._unready and self._roster.start and not self._roster.stay:
+            raise Fault("\n".join(map(str, self._unready)))
+        self._roster.start &= not self._unready
         return file, profiles
 
     def _hire(self, file: LineFile, profiles: Profiles, begin: Begin) -> Crew:
@@ -115,10 +127,7 @@ class Supervisor:
 
     def _follow(self, crew: Crew) -> None:
         roster = self._roster
-        if speed_mm_s := self._clerk.new_speed_mm_s(roster.file):
-            roster.set_mm_s = speed_mm_s
-            if speed_mm_s != roster.status.set_speed_mm_s:
-                crew.tell(Order(0, "speed", speed_mm_s))
+        self._follow_speed(crew)
         if not self._announced and not roster.leaving:
             if roster.status.fault and not roster.stay:
                 roster.error, roster.leaving = Fault(roster.status.fault), True
@@ -128,6 +137,20 @@ class Supervisor:
                 if roster.start:
                     crew.tell(Order(0, "start"))
                     self._record(Changed("--start", "start"))
+
+    def _follow_speed(self, crew: Crew) -> None:
+        roster, standing = self._roster, self._clerk.standing
+        if not standing or not self._speed:
+            return
+        usual_mm_s = standing.in_force.speed_mm_s or roster.file.line.speed_mm_s
+        speed_mm_s = self._clerk.new_speed_mm_s(roster.file)
+        if roster.set_mm_s is None:
+            speed_mm_s = self._speed.instead_of(usual_mm_s) or speed_mm_s
+        if speed_mm_s:
+            roster.set_mm_s = speed_mm_s
+            if speed_mm_s != roster.status.set_speed_mm_s:
+                crew.tell(Order(0, "speed", speed_mm_s))
+        self._speed.keep(roster.set_mm_s or usual_mm_s, usual_mm_s)
 
     def _tell_systemd(self, now_s: float) -> None:
         roster = self._roster
@@ -165,6 +188,8 @@ class Supervisor:
             request.refuse(f"There is no such command. {choose_from(request.command, known)}", True)
         elif roster.loan.is_open and request.command != "stop":
             request.refuse(str(roster.loan.alarms[0]))
+        elif request.command == "start" and self._unready:
+            request.refuse(str(self._unready[0]))
         elif crew and (objection := self._clerk.objection(request.command, roster.file)):
             request.refuse(objection)
         elif crew and crew.takes_orders and request.command == "reset" and roster.was_corrected(self._line):
@@ -216,7 +241,7 @@ class Supervisor:
         """The fault first."""
         status, crew = self._roster.status, self._roster.crew
         found = [*filter(None, [status.fault]), *(crew.alarms if crew else ()), *status.alarms]
-        found += self._roster.loan.alarms
+        found += [*self._roster.loan.alarms, *self._unready, *self._played_back]
         return list(dict.fromkeys(found + (self._storage.alarms if self._storage else []) + self._console.alarms))
 
     def _document(self) -> dict[str, Any]:

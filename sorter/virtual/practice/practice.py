@@ -14,6 +14,7 @@ import numpy as np
 import tomlkit
 
 from sorter.config.line import LineFile, load_line
+from sorter.config.templates import unmeasured
 from sorter.errors import Fault, InputError, choose_from
 from sorter.virtual.camera.mount import blank_sheet, printed_board
 from sorter.virtual.line import Hardware
@@ -39,7 +40,8 @@ class Practice:
         self.hardware = Hardware(stack, load_line(self.line, tomlkit.dumps(hidden.true)), hidden.plan, stock)
         self.kept = self.line.exists()
         if not self.kept:
-            self.line.write_text(commented(hidden.stated), encoding="utf-8")
+            text = commented(hidden.stated)
+            self.line.write_text(text if calibrated else unmeasured(text), encoding="utf-8")
         self._test_piece, self._drops = _boldest(stock, plan), 0
         self._planted = ""
         self._bins_before: Counter[tuple[str | None, str | None]] = Counter()
