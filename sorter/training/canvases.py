@@ -15,12 +15,14 @@ from sorter.images import Floats
 from sorter.training.lens import Lens
 from sorter.training.pool import Pool
 from sorter.training.strewn import Strewer
-from sorter.training.windows import crop, random_turn, shelves, tile, window
+from sorter.training.windows import crop, random_turn, shelves, tile, window, with_clump
 
 _LARGEST_USUAL_PX = 256
 _LARGEST_CANVAS_PX = 768
 _NOTABLE_SHARE = 0.02
 _GENTLY = 0.3
+_MOST_DEFOCUS = 0.125  # Its sigma, as a share of an item's size.
+_CLUMP_SHARE = 0.6  # Of the patches that are cut from a strewn belt.
 _OVEREXPOSED_SHARE = 0.12
 
 
@@ -67,16 +69,25 @@ class Canvases:
     def _of_items(self, strewer: Strewer, closing: bool) -> Scene:
         rng = self._rng
         choice = rng.random()
-        if rng.random() < (0.55 if closing else 0.3):
+        if rng.random() < (0.35 if closing else 0.2):
             bare = self._bare_share > _NOTABLE_SHARE and rng.random() < self._bare_share / 2
             scene = self._anywhere() if bare else self._photograph()
             if closing and choice < 0.5:
                 return scene
-        elif choice < 0.28:
-            scene = shelves(strewer.bare(), self._patch)
+            scene = self._with_effects(scene)
+        elif choice < 0.22:
+            scene = self._with_effects(shelves(strewer.bare(), self._patch))
+        elif choice < 0.72:
+            scene = self._repacked(self._with_effects(strewer.strewn()))
         else:
-            scene = self._repacked(strewer.strewn()) if choice < 0.65 else strewer.strewn()
+            scene = self._with_effects(strewer.strewn())
         return replace(scene, image=self._lens.expose(scene.image))
+
+    def _with_effects(self, scene: Scene) -> Scene:
+        """Of loose items. Strangers glint too, or a glint would vouch for an item."""
+        image = self._lens.glint(scene.image, scene.boxes, self._usual_px, self._strength)
+        most_blur_px = _MOST_DEFOCUS * self._usual_px * self._strength
+        return replace(scene, image=self._lens.degrade(image, most_blur_px, self._strength))
 
     def _of_batches(self, strewer: Strewer, closing: bool) -> Scene:
         """Classes that are taught in batches often differ in fine points, so items are varied gently."""
@@ -86,7 +97,9 @@ class Canvases:
             across = min(max(round(self.size_px / self._usual_px / 1.25), 2), 7) - wide
             scene = shelves(strewer.bare(), partial(self._tile, size_px=-(-self.size_px // across), wide=wide))
             return replace(scene, image=self._lens.expose(scene.image, strength=0.2))
-        scene = self._repacked(strewer.strewn()) if rng.random() < 0.3 else strewer.strewn()
+        scene = self._with_effects(strewer.strewn())
+        if rng.random() < 0.3:
+            scene = self._repacked(scene)
         image = self._lens.contrast(scene.image) if rng.random() < 0.2 else scene.image
         return replace(scene, image=self._lens.expose(image, self._any_light() / self._standard, 0.5))
 
@@ -138,12 +151,21 @@ class Canvases:
             return scene
         image = np.empty_like(scene.image)
         image[:] = scene.image[0, 0]
-        return shelves(image, partial(self._patch, source=scene))
+        return shelves(image, partial(self._strewn_patch, source=scene))
 
-    def _patch(self, room: tuple[int, int], source: Scene | None = None) -> Scene:
-        """One item with little around it, from `source` or from the photographs."""
+    def _strewn_patch(self, room: tuple[int, int], source: Scene) -> Scene:
+        """One item of `source`, or all that touch it, as the line cuts a patch around a whole outline."""
         rng = self._rng
-        scene, label = (source, int(rng.integers(len(source.classes)))) if source else self._pool.labelled(True)
+        label = int(rng.integers(len(source.classes)))
+        if rng.random() < _CLUMP_SHARE:
+            source, label = with_clump(source, label), len(source.classes)
+        most_px = 7 if rng.random() < 0.8 else self._usual_px / 3
+        return window(source, label, random_turn(rng, 0.03, self._strength), rng.uniform(-2, most_px, (2, 2)), room)
+
+    def _patch(self, room: tuple[int, int]) -> Scene:
+        """One item of the photographs, with little around it."""
+        rng = self._rng
+        scene, label = self._pool.labelled(True)
         matrix = random_turn(rng, 0.05, self._strength)
         # The line's patches end within a few pixels of an item, and a labelled box is a little loose.
         least_px, most_px = (-3, 5) if rng.random() < 0.8 else (0, self._usual_px / 3)

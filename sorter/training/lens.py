@@ -1,4 +1,4 @@
-"""What a camera does to a scene: motion blur, other light and contrast, noise, and a Bayer mosaic."""
+"""What a camera does to a scene: glints, blur, haze, other light and contrast, noise, and a Bayer mosaic."""
 
 import math
 
@@ -6,9 +6,14 @@ import cv2
 import numpy as np
 
 from sorter.dataset.blur import motion_blur
+from sorter.dataset.effects import add_glint, defocus
 from sorter.images import Floats, Image
 
 _SMEARED_SHARE = 0.75
+_GLINTING_SHARE = 0.35
+_DEFOCUSED_SHARE = 0.16
+_HAZY_SHARE = 0.12
+_UNEVEN_SHARE = 0.15
 
 
 class Lens:
@@ -23,6 +28,34 @@ class Lens:
         if self._blur_px <= 1 or rng.random() > _SMEARED_SHARE:
             return image
         return motion_blur(image, self._blur_px * rng.uniform(0.4, 1.25), sideways=rng.random() < 0.5)
+
+    def glint(self, image: Image, boxes: Floats, item_px: float, strength: float = 1) -> Image:
+        """Now and then, the lamp's reflection in most of `boxes`. `item_px` is the size of a usual item."""
+        rng = self._rng
+        if rng.random() > _GLINTING_SHARE * strength:
+            return image
+        image = image.copy()
+        for box in boxes:
+            for _ in range(rng.choice(3, p=(0.2, 0.65, 0.15))):
+                x, y = box[:2] + rng.uniform(0.25, 0.75, 2) * (box[2:] - box[:2])
+                width_px, height_px = item_px * rng.uniform(0.06, 0.27) * np.exp(rng.normal(0, 0.12, 2))
+                add_glint(image, x, y, width_px, height_px)
+        return image
+
+    def degrade(self, image: Image, most_blur_px: float, strength: float = 1) -> Image:
+        """Now and then a lens out of focus, a dusty window, or light that falls off to one side."""
+        rng = self._rng
+        if rng.random() < _DEFOCUSED_SHARE * strength:
+            image = defocus(image, most_blur_px * rng.uniform(0.35, 1) ** 2)
+        if rng.random() < _HAZY_SHARE * strength:
+            haze = rng.uniform(0.05, 0.5) * strength
+            dust = rng.uniform(125, 190) + rng.normal(0, 6, 3)
+            image = cv2.transform(image, np.column_stack([np.eye(3) * (1 - haze), dust * haze]))
+        if rng.random() < _UNEVEN_SHARE * strength:
+            corners = 1 - strength * (rng.uniform(0, 0.6) + rng.normal(0, 0.08, (2, 2)))
+            light = cv2.resize(corners.astype(np.float32), image.shape[1::-1])
+            image = cv2.multiply(image, cv2.merge([light] * 3), dtype=cv2.CV_8U)
+        return image
 
     def contrast(self, image: Image) -> Image:
         """Another tone curve, and now and then the haze of a dusty window."""

@@ -4,19 +4,24 @@ import cv2
 import numpy as np
 
 from sorter.dataset.cutouts import Cutout, paste, turn
+from sorter.dataset.effects import Shadow, draw_stone
 from sorter.dataset.photos import Scene
-from sorter.dataset.texture import mottle
 from sorter.images import Floats, Image
+from sorter.training.belts import make_belt
+from sorter.training.layout import Layout
 from sorter.training.pool import balanced, pick
 from sorter.training.strangers import make_strangers
 from sorter.training.windows import random_stretch
 
 _RARE = 0.2  # Of the commonest class's count.
-_STRANGER_SHARE = 0.25
+_STRANGER_SHARE = 0.27
 _GIANT_SHARE = 0.012
-_OWN_BELT_SHARE = 0.7
+_STONE_SHARE = 0.05
+_SHADOWED_SHARE = 0.35
+_CROWDED_SHARE = 0.6
+_PILE_SHARE = 0.2  # Of the groups on a crowded belt. The rest are pairs and single items.
 _STRANGERS = 8000
-_BELTS = 300
+_BELTS = 500
 
 
 class Strewer:
@@ -39,52 +44,48 @@ class Strewer:
         self._commonest: list[Image] = max(self._by_class.values(), key=len)
         # Fewer of a large size fill the same memory.
         self._strangers = make_strangers(cutouts, usual_px, int(_STRANGERS * min(80 / usual_px, 1) ** 2), rng)
-        self._belts = [self._belt(own_belt) for _ in range(_BELTS)]
+        self._belts = [make_belt(size_px, own_belt, rng) for _ in range(_BELTS)]
 
     def bare(self) -> Image:
         return self._belts[self._rng.integers(len(self._belts))].copy()
 
     def strewn(self) -> Scene:
-        rng, size = self._rng, self._size_px
+        """An item that is partly hidden keeps its whole box."""
+        rng = self._rng
         image = self.bare()
-        taken = np.zeros((size, size), bool)
-        boxes, classes = [], []
-        for _ in range(int(rng.uniform(0.35, 0.9) * min(size / self._usual_px, 7) ** 2) + 1):
-            rgba, class_index = self._item()
-            height, width = rgba.shape[:2]
-            solid = rgba[..., 3] > 127
-            for x, y in rng.random((6, 2)) * (size - width, size - height):
-                left, top = int(x), int(y)
-                spot = taken[top : top + height, left : left + width]
-                if spot.shape == solid.shape and np.count_nonzero(spot & solid) < 0.04 * solid.size:
-                    spot |= solid
-                    gains = np.exp(self._strength * (rng.normal(0, 0.1) + rng.normal(0, 0.015, 3)))
-                    paste(image, cv2.transform(rgba, np.diag([*gains, 1])), left, top)
-                    boxes.append((left - 1, top - 1, left + width + 1, top + height + 1))
-                    classes.append(class_index)
-                    break
-        return Scene(image, np.array(boxes, np.float32).reshape(-1, 4), np.array(classes, np.int64))
+        placed = self._layout().placed
+        if rng.random() < _SHADOWED_SHARE:
+            shadow = self._shadow()
+            for item in placed:
+                shadow.cast(image, item.rgba, item.left, item.top)
+        for item in placed:
+            gains = np.exp(self._strength * (rng.normal(0, 0.1) + rng.normal(0, 0.015, 3)))
+            paste(image, cv2.transform(item.rgba, np.diag([*gains, 1])), item.left, item.top)
+        boxes = np.array([item.box for item in placed], np.float32).reshape(-1, 4)
+        return Scene(image, boxes, np.array([item.class_index for item in placed], np.int64))
 
-    def _belt(self, own: Floats | None) -> Image:
-        rng, size = self._rng, self._size_px
-        choice = rng.random()
-        if own is not None and rng.random() < _OWN_BELT_SHARE:
-            colour = own * np.exp(rng.normal(0, 0.08) + rng.normal(0, 0.015, 3))
-        elif choice < 0.55:
-            colour = rng.uniform(90, 190) + rng.normal(0, 4, 3)
-        elif choice < 0.75:
-            colour = rng.uniform(10, 245) + rng.normal(0, 4, 3)
-        else:
-            colour = rng.uniform((10, 20, 20), (90, 140, 200))
-        light = 1 + mottle(rng, size, size, 150) * 0.03 + mottle(rng, size, size, 2) * rng.uniform(0, 0.025)
-        marks = np.zeros((size, size), np.float32)
-        for _ in range(rng.integers(3)):  # Stains, shadows and seams.
-            x, y, long, short, angle = (int(n) for n in rng.integers((0, 0, 8, 2, 0), (size, size, 50, 30, 180)))
-            long, short = (size, short // 4) if rng.random() < 0.25 else (long, short)
-            cv2.ellipse(marks, (x, y), (long, short), angle, 0, 360, (rng.uniform(-0.5, 0.2),), cv2.FILLED)
-        light += cv2.GaussianBlur(marks, (0, 0), rng.uniform(0.5, 8))
-        belt: Image = (light[..., None] * colour).clip(0, 255).astype(np.uint8)
-        return belt
+    def _layout(self) -> Layout:
+        rng = self._rng
+        layout = Layout(self._size_px, rng)
+        is_crowded = rng.random() < _CROWDED_SHARE * self._strength
+        to_lay = int(rng.uniform(0.35, 0.9) * min(self._size_px / self._usual_px, 7) ** 2) + 1
+        while to_lay > 0:
+            first = layout.lay_apart(*self._item())
+            to_lay -= 1
+            if first is None or not is_crowded:
+                continue
+            neighbours = rng.integers(2, 5) if rng.random() < _PILE_SHARE else rng.integers(2)
+            for _ in range(neighbours):
+                layout.lay_against(*self._item(), first, overlap=max(rng.uniform(-0.2, 0.55), 0))
+                to_lay -= 1
+        return layout
+
+    def _shadow(self) -> Shadow:
+        rng = self._rng
+        length_px = rng.uniform(0.05, 0.5) * self._usual_px
+        angle = rng.uniform(0, 2 * np.pi)
+        blur_px = rng.uniform(0.1, 0.36) ** 2 * self._usual_px
+        return Shadow(rng.uniform(0.15, 0.6), length_px * np.cos(angle), length_px * np.sin(angle), blur_px)
 
     def _item(self) -> tuple[Image, int]:
         """A cut-out, turned and varied, with its class. Class -1 is a stranger."""
@@ -94,6 +95,9 @@ class Strewer:
         choice = rng.random()
         if choice < _GIANT_SHARE:  # Size is evidence, so product far out of size must not be named.
             class_index, stretch = -1, stretch * rng.uniform(2, 3.2)
+        elif choice < _GIANT_SHARE + _STONE_SHARE:
+            size_px = max(int(self._usual_px * rng.uniform(0.45, 1)), 12)
+            rgba, class_index = draw_stone(rng, size_px, rng.uniform(50, 160)), -1
         elif choice < _STRANGER_SHARE:
             rgba, class_index = self._strangers[rng.integers(len(self._strangers))], -1
             stretch *= rng.uniform(1.5, 3) if rng.random() < 0.05 else 1

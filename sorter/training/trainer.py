@@ -63,7 +63,7 @@ def train(dataset: Dataset, out: Path, start: Start, plan: Plan, began_s: float,
         keeper = Keeper(dataset, folder, plan, progress, section(tensors, "best"))
         if progress.done < 1:
             loop = _Loop(team, plan, progress, start.pruning, _learner(dataset, folder, progress, tensors, team, plan))
-            loop.run(Batches(dataset, plan, team, mirrored=bool(start.pruning)), keeper, began_s, report)
+            loop.run(Batches(dataset, plan, team, mirrored=bool(start.pruning or start.trained)), keeper, began_s, report)
         if not team.leads:
             return None
         evaluation = keeper.finish(loop.learner) if progress.step > resumed_at_step else keeper.evaluate()

@@ -53,6 +53,17 @@ def window(scene: Scene, label: int, matrix: Floats, margins: Floats, room: tupl
     return _with_boxes(image, centres - origin, halves, scene.classes)
 
 
+def with_clump(scene: Scene, label: int) -> Scene:
+    """Adds a last box of no class, around the item `label` and all whose boxes touch it, directly or not."""
+    boxes = scene.boxes
+    touching = ((boxes[:, None, :2] < boxes[:, 2:]) & (boxes[:, None, 2:] > boxes[:, :2])).all(axis=2)
+    members = touching[label]
+    for _ in range(2):
+        members = touching[members].any(axis=0)
+    clump = np.concatenate([boxes[members, :2].min(axis=0), boxes[members, 2:].max(axis=0)])
+    return Scene(scene.image, np.vstack([boxes, clump]), np.append(scene.classes, -1))
+
+
 def tile(scene: Scene, label: int, matrix: Floats, size_px: int, place: Floats, beyond: Floats) -> Scene:
     """A square with one item, whose `place` in the spare room is 0 to 1 in x and y. Past the photograph it has the
     colour `beyond`. Fine texture is kept: a quarter turn is not resampled, and another turn is bicubic."""
