@@ -1,6 +1,7 @@
 """`sorter model train`."""
 
 import time
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -34,6 +35,7 @@ def train(
     boxes: options.Boxes = options.Around.auto,
     line: options.Line = None,
     blur_px: options.BlurPx = None,
+    mm_per_px: options.MmPerPx = None,
     resume: options.Resume = False,
     overwrite: options.Overwrite = False,
     as_json: Json = False,
@@ -54,7 +56,7 @@ def train(
         minutes, steps, seed, threads, batch, learning_rate, precision.value, check_every, patience, resume, overwrite
     )
     start = Start(arch and arch.lower(), options.first_model(first, out) if first else None, backbone)
-    data, plan = options.open_to_train(dataset, plan, boxes, line, blur_px)
+    data, plan = options.open_to_train(dataset, replace(plan, mm_per_px=mm_per_px), boxes, line, blur_px)
     with reporting("Training") as report:
         outcome = trainer.train(data, out, start, plan, began_s, report)
     if outcome:

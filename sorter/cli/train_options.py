@@ -53,6 +53,10 @@ Line = Annotated[Path | None, typer.Option(metavar="FILE", help="A line file, fo
 BlurPx = Annotated[
     float | None, typer.Option(min=0, max=_MOST_BLUR_PX, callback=a_number, help="Motion blur, in place of the line's.")
 ]
+MmPerPx = Annotated[
+    float | None,
+    typer.Option(min=0.001, max=100, callback=a_number, help="The photographs' scale, which the model then states."),
+]
 
 
 def need_training(resume: bool, overwrite: bool) -> None:

@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from sorter.training.plan import Plan, Progress
     from sorter.training.trainer import Outcome, Report
 
+_KINDS = {
+    "items": "Its boxes name whole items. If they mark defects on items, train again with --boxes parts.",
+    "parts": "Its boxes mark defects on items. If they name whole items, train again with --boxes items.",
+}
+
 
 @contextmanager
 def reporting(what: str) -> Iterator["Report"]:
@@ -39,7 +44,11 @@ def reporting(what: str) -> Iterator["Report"]:
 def described(outcome: "Outcome") -> tuple[dict[str, Any], list[str]]:
     document: dict[str, Any] = asdict(outcome) | {"model": str(outcome.model)}
     early = ", stopping early because the score had ceased to rise" if outcome.stopped_early else ""
-    lines = [*table(outcome.evaluation), f"Wrote {outcome.model} after {outcome.steps} steps{early}."]
+    lines = [
+        *table(outcome.evaluation),
+        *([_KINDS[outcome.kind]] if outcome.kind else []),
+        f"Wrote {outcome.model} after {outcome.steps} steps{early}.",
+    ]
     return document.pop("evaluation") | document, lines
 
 

@@ -47,7 +47,7 @@ class Model:
     @property
     def names_whole_items(self) -> bool | None:
         """Or else it boxes parts of items, such as their defects. None if the file does not say."""
-        return {"items": True, "parts": False}.get(self.stated("boxes"))
+        return {"items": True, "parts": False}.get(self.stated("kind") or self.stated("boxes"))
 
     @property
     def packs_tightly(self) -> bool:

@@ -29,6 +29,11 @@ class Batches(data.Dataset[tuple[Tensor, Tensor, Tensor]]):
         self._canvases = Canvases(dataset.photos("train"), self._rng, plan.boxes, plan.blur_px)
         self._scene = lru_cache((_APART + 1) * plan.batch if mirrored else 0)(self._draw)
 
+    @property
+    def kind(self) -> str:
+        """Whether the boxes are around "items", or around "parts" of items."""
+        return self._canvases.kind
+
     def _draw(self, step: int, number: int, closing: bool) -> Scene:
         self._rng.bit_generator.state = np.random.PCG64([self._plan.seed, self._team.rank, step, number]).state
         return self._canvases.draw(closing)

@@ -22,6 +22,9 @@ _LARGEST_CANVAS_PX = 768
 _NOTABLE_SHARE = 0.02
 _GENTLY = 0.3
 _MOST_DEFOCUS = 0.125  # Its sigma, as a share of an item's size.
+_MOST_DEFOCUS_OF_PARTS_PX = 2.0  # A small defect does not outlast more.
+_GLINTS_ON_PARTS = 8
+_GLINTING_PART_PX = 50.0  # Glints do not go by a defect's size, so they are drawn as on an item of this size.
 _CLUMP_SHARE = 0.6  # Of the patches that are cut from a strewn belt.
 _OVEREXPOSED_SHARE = 0.12
 
@@ -49,6 +52,7 @@ class Canvases:
         self._strength = _GENTLY if traced else 1
         self._lights = [1 / each.gains for each in traced]
         loose = boxes == "items" or (boxes == "auto" and (bool(traced) or lie_loose(scenes)))
+        self.kind = "items" if loose else "parts"
         cutouts = [cutout for scene in scenes for cutout in cut_out(scene)] if loose else []
         own_belt = traced[0].belt * self._standard if traced else None
         self._strewer = (
@@ -136,7 +140,10 @@ class Canvases:
             scene = shelves(np.zeros((self.size_px, self.size_px, 3), np.uint8), self._surroundings)
         if closing and rng.random() < 0.5:
             return scene
-        return replace(scene, image=self._lens.expose(self._lens.contrast(scene.image)))
+        anywhere = np.tile(np.array([-0.5, -0.5, 1.5, 1.5]) * self.size_px, (_GLINTS_ON_PARTS, 1))
+        image = self._lens.glint(scene.image, anywhere, _GLINTING_PART_PX)
+        image = self._lens.degrade(image, _MOST_DEFOCUS_OF_PARTS_PX, strength=0.5)
+        return replace(scene, image=self._lens.expose(self._lens.contrast(image)))
 
     def _photograph(self) -> Scene:
         scene, label = self._pool.labelled()

@@ -79,6 +79,8 @@ def load_weights(path: Path) -> Trained:
     tensors, notes = read_tensors(path, remedy)
     try:
         architecture, names = notes.pop("architecture"), TypeAdapter(tuple[str, ...]).validate_json(notes.pop("names"))
+        if "boxes" in notes:  # Its name in older files.
+            notes["kind"] = notes.pop("boxes")
         return Trained(architecture, names, rebuild(architecture, len(names), tensors), notes)
     except (KeyError, ValueError, InputError) as error:
         raise InputError(f"{path}: does not hold one of this project's networks ({error}). {remedy}") from None

@@ -27,6 +27,8 @@ class Plan:
     overwrite: bool = False
     boxes: str = "auto"
     blur_px: float = 0
+    mm_per_px: float | None = None
+    """The scale of the photographs. None keeps that of the model that the run starts from, if it states one."""
 
     @property
     def allowed_minutes(self) -> float | None:

@@ -44,6 +44,8 @@ class Outcome:
     resumed_at_step: int
     stopped_early: bool
     evaluation: Evaluation
+    kind: str | None
+    """Whether its boxes are "items" or "parts". A run that an older version finished may not say."""
 
 
 def train(dataset: Dataset, out: Path, start: Start, plan: Plan, began_s: float, report: Report) -> Outcome | None:
@@ -53,21 +55,26 @@ def train(dataset: Dataset, out: Path, start: Start, plan: Plan, began_s: float,
     """
     team, folder = join_team(), RunFolder(out)
     if start.pruning and plan.boxes == "auto":  # A line of trays or rollers must read both models alike.
-        plan = replace(plan, boxes=start.pruning.teacher.taught.get("boxes", "auto"))
+        plan = replace(plan, boxes=start.pruning.teacher.taught.get("kind", "auto"))
     torch.manual_seed(plan.seed)
     cv2.setNumThreads(0)
     _check_held_out(dataset)
     with folder.claimed() if team.leads else nullcontext():
         progress, tensors = team.from_leader(lambda: _begin(dataset, folder, start, plan))
+        if plan.mm_per_px:
+            progress.taught["mm_per_px"] = f"{plan.mm_per_px:g}"
         resumed_at_step = progress.step
         keeper = Keeper(dataset, folder, plan, progress, section(tensors, "best"))
         if progress.done < 1:
             loop = _Loop(team, plan, progress, start.pruning, _learner(dataset, folder, progress, tensors, team, plan))
-            loop.run(Batches(dataset, plan, team, mirrored=bool(start.pruning or start.trained)), keeper, began_s, report)
+            batches = Batches(dataset, plan, team, mirrored=bool(start.pruning or start.trained))
+            progress.taught["kind"] = batches.kind
+            loop.run(batches, keeper, began_s, report)
         if not team.leads:
             return None
         evaluation = keeper.finish(loop.learner) if progress.step > resumed_at_step else keeper.evaluate()
-    return Outcome(folder.model, progress.step, resumed_at_step, progress.stopped_early, evaluation)
+    kind = progress.taught.get("kind")
+    return Outcome(folder.model, progress.step, resumed_at_step, progress.stopped_early, evaluation, kind)
 
 
 def _check_held_out(dataset: Dataset) -> None:
@@ -92,8 +99,8 @@ def _begin(dataset: Dataset, folder: RunFolder, start: Start, plan: Plan) -> tup
         first.architecture, given, plan.learning_rate or start.peak_rate, plan.allowed_minutes, plan.steps
     )
     progress.taught[TRAINED_ON] = packed([*fingerprints, *unpacked(first.taught.get(TRAINED_ON, ""))])
-    if (boxes := "items" if any(photo.traced for photo in photos) else plan.boxes) != "auto":
-        progress.taught["boxes"] = boxes
+    if "mm_per_px" in first.taught:
+        progress.taught["mm_per_px"] = first.taught["mm_per_px"]
     return progress, {f"network/{key}": tensor for key, tensor in first.network.state_dict().items()}
 
 

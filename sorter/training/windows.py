@@ -54,9 +54,10 @@ def window(scene: Scene, label: int, matrix: Floats, margins: Floats, room: tupl
 
 
 def with_clump(scene: Scene, label: int) -> Scene:
-    """Adds a last box of no class, around the item `label` and all whose boxes touch it, directly or not."""
+    """Adds a last box of no class, around the item `label` and those that touch it, or touch those in turn."""
     boxes = scene.boxes
-    touching = ((boxes[:, None, :2] < boxes[:, 2:]) & (boxes[:, None, 2:] > boxes[:, :2])).all(axis=2)
+    shared_px = np.minimum(boxes[:, None, 2:], boxes[:, 2:]) - np.maximum(boxes[:, None, :2], boxes[:, :2])
+    touching = shared_px.min(axis=2) > 0
     members = touching[label]
     for _ in range(2):
         members = touching[members].any(axis=0)

@@ -55,7 +55,8 @@ def test_a_defect_stays_on_its_item_and_under_its_box(tmp_path):
 
 
 def test_the_user_can_say_that_boxes_are_items(tmp_path):
-    assert Canvases(cobs(tmp_path), np.random.default_rng(0), "items")._strewer
+    found, told = (Canvases(cobs(tmp_path), np.random.default_rng(0), boxes) for boxes in ("auto", "items"))
+    assert (found.kind, told.kind) == ("parts", "items") and told._strewer
 
 
 def test_sound_items_are_shown_too(tmp_path):

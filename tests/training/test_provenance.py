@@ -18,6 +18,7 @@ from sorter.errors import Fault, InputError
 from sorter.images import read_image, write_image
 from sorter.training.checkpoint import WEIGHTS, load_weights, read_tensors, write_tensors
 from sorter.training.pruning import Pruning
+from sorter.training.quantize import write_int8
 from sorter.training.start import Start
 from sorter.training.starter_recipe import leave_recipe, recipe_to_inherit
 from tests.training.runs import train
@@ -42,7 +43,7 @@ def test_a_model_states_its_boxes_and_knows_the_pictures_of_every_run_that_taugh
     leaked = min(other.glob("train/images/*")).rename(other / "valid/images/renamed.png")
     second = train(other, tmp_path / "second", Start(trained=load_weights(tmp_path / "first" / WEIGHTS)), steps=1)
     models = [load_model(str(run.model)) for run in (first, second)]
-    assert [model.names_whole_items for model in models] == [True, None]
+    assert [model.names_whole_items for model in models] == [True, True]
     assert unpacked(models[1].stated(TRAINED_ON)) == {fingerprint(p.path) for p in open_dataset(few).photos("train")}
 
     def notes(dataset):
@@ -68,6 +69,35 @@ def test_a_pruned_model_boxes_what_its_teacher_boxed(few, tmp_path):
     train(few, tmp_path / "first", steps=1, boxes="items")
     pruning = Pruning(load_weights(tmp_path / "first" / WEIGHTS), 1.1, multiple=8)
     assert load_model(str(train(few, tmp_path / "pruned", Start(pruning=pruning), steps=1).model)).names_whole_items
+
+
+def test_a_model_states_the_kind_that_the_trainer_found(few, tmp_path):
+    outcome = train(few, tmp_path / "run", steps=1)
+    assert load_model(str(outcome.model)).stated("kind") == outcome.kind == "items"
+
+
+def test_the_scale_is_kept_through_tuning_pruning_and_int8_until_another_is_given(few, tmp_path):
+    first = train(few, tmp_path / "first", steps=1, mm_per_px=0.35)
+    weights = load_weights(tmp_path / "first" / WEIGHTS)
+    models = [
+        train(few, tmp_path / "tuned", Start(trained=weights), steps=1).model,
+        train(few, tmp_path / "pruned", Start(pruning=Pruning(weights, 1.1, multiple=8)), steps=1).model,
+        tmp_path / "int8.onnx",
+        train(few, tmp_path / "other", Start(trained=weights), steps=1, mm_per_px=0.5).model,
+    ]
+    write_int8(load_model(str(first.model)), [read_image(min(few.glob("train/images/*")))], tmp_path / "int8.onnx")
+    assert [load_model(str(path)).stated("mm_per_px") for path in models] == ["0.35", "0.35", "0.35", "0.5"]
+    assert {load_model(str(path)).stated("kind") for path in models} == {"items"}
+
+
+@pytest.mark.parametrize("name", sorted(shipped_models()))
+def test_every_file_of_a_shipped_model_states_its_kind_and_scale(name):
+    folder = shipped_models()[name]
+    kind = "parts" if name in ("drawn-cobs", "drawn-apples") else "items"
+    stated = {"kind": kind, "mm_per_px": "0.35" if name == "drawn-apples" else "0.2"}
+    assert stated.items() <= load_weights(folder / WEIGHTS).taught.items()
+    for file in ("model.onnx", "float.onnx"):
+        assert {key: load_model(str(folder / file)).stated(key) for key in stated} == stated
 
 
 def test_weights_from_a_newer_version_are_refused(tmp_path, monkeypatch):
