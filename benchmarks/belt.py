@@ -30,6 +30,7 @@ from sorter.daemon.setup import load_product
 from sorter.engine.shipped import shipped_models
 from sorter.grade.grader import grade_stretch
 from sorter.items import Looked
+from sorter.virtual.effects import MILD
 from sorter.virtual.line_file import write_line
 from sorter.virtual.plan import Plan
 from sorter.virtual.product.stock import load_stock
@@ -156,7 +157,7 @@ def measure(data, metres=20, seed=0):
         if not YOLO.exists():
             train_yolo(corn, scratch)
         for load, covered in LOADS.items():
-            plan = Plan(seconds=metres / Plan().speed_mm_s * 1000, seed=seed)
+            plan = Plan(seconds=metres / Plan().speed_mm_s * 1000, seed=seed, effects=MILD)
             plan = replace(plan, rate_hz=rate_for(covered, plan, stock))
             belt, sides, stages_s = compare(ask, scratch, stock, plan, in_full=load == "Usual")
             ms_per_m = {name: 1000 * statistics.median(side.times_s) / metres for name, side in sides.items()}

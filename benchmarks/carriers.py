@@ -9,6 +9,7 @@ from dataclasses import replace
 from benchmarks.timing import table
 from sorter.virtual.carrier_plan import carrier_plan, example_carriage
 from sorter.virtual.demo import Outcome, run_demo
+from sorter.virtual.effects import MILD
 from sorter.virtual.product.flaws import SMALLEST_PX
 from sorter.virtual.product.stock import load_stock
 
@@ -20,7 +21,7 @@ def run(kind: str, rate_hz: float, speed_mm_s: float, seconds: float, **changes:
     stock = load_stock(None, None, SEED, kind)
     carriage = replace(example_carriage(kind, stock.recipe), hardest=0.5, **changes)
     plan = replace(carrier_plan(carriage, speed_mm_s, rate_hz), defect_share=0.5, seconds=seconds, seed=SEED)
-    outcome = run_demo(replace(plan, feeder="none").exposed_briefly(), stock, lambda line: None)
+    outcome = run_demo(replace(plan, feeder="none", effects=MILD).exposed_briefly(), stock, lambda line: None)
     print(*(entry for entry in outcome.log if not entry.startswith("INFO")), sep="\n", file=sys.stderr)
     return outcome
 

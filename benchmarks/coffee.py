@@ -9,6 +9,7 @@ Half of that feed is rejects.
 
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -22,6 +23,7 @@ from sorter.engine.detect import ImageDetector
 from sorter.engine.model import load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
 from sorter.images import Floats, Image, Ints, files_under, read_image
+from sorter.virtual.effects import MILD
 from sorter.virtual.plan import Plan
 from sorter.virtual.product.stock import load_stock
 
@@ -41,7 +43,7 @@ def masked(image: Image) -> Image:
 
 def on_the_belt(recipe: Path, folder: Path, names: list[str]) -> list[object]:
     stock = load_stock(folder, recipe, 0)
-    beans = replayed(Plan(defect_share=0.5, seconds=20), stock)
+    beans = replayed(Plan(defect_share=0.5, seconds=20, effects=replace(MILD, stones=0)), stock)
     right = np.array([outlets == [piece.belongs_in] for piece, outlets in beans])
     truth = np.array([names[stock.cutouts[piece.cutout].class_index] for piece, _ in beans])
     return row(f"On the virtual belt, {len(right)} beans", right, truth, sum(not outlets for _, outlets in beans))

@@ -7,6 +7,7 @@ import os
 import sys
 import tempfile
 import time
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,14 +21,15 @@ from benchmarks.timing import table
 from sorter.config.line import load_line
 from sorter.config.templates import example_line
 from sorter.daemon.setup import load_product
-from sorter.dataset.cutouts import turn
 from sorter.virtual.camera.imager import Optics
+from sorter.virtual.camera.sprites import picture_of
 from sorter.virtual.demo import run_demo
+from sorter.virtual.effects import MILD
 from sorter.virtual.line_file import write_line
 from sorter.virtual.plan import Plan
 from sorter.virtual.product.stock import load_stock
 
-FAST = Plan(1500, 500, seconds=20).exposed_briefly()
+FAST = Plan(1500, 500, seconds=20, effects=MILD).exposed_briefly()
 LADDER = ((1500, 600), (1500, 1000), (2000, 500), (3000, 1000), (3000, 3000), (4500, 1000))
 DEADLINE_MS = 10
 BARE_BEHIND_MM = 2.4  # Two of the finder's cells. With less, nothing shows that the item has ended.
@@ -75,11 +77,20 @@ def run(plan, stock, **placing):
 
 
 def fast(stock):
-    return table(["Seed", *HEADS], [[seed, *run(replace(FAST, seed=seed), stock)[1]] for seed in (1, 2, 3)])
+    rows, lost, good = [], Counter(), 0
+    for seed in (1, 2, 3):
+        outcome, cells = run(replace(FAST, seed=seed), stock)
+        rows.append([seed, *cells])
+        lost.update(outcome.good_lost)
+        good += outcome.score.items - outcome.score.defects
+    reasons = [[reason, f"{count:,}", f"{count / good:.2%}"] for reason, count in lost.most_common()]
+    return f"{table(['Seed', *HEADS], rows)}\n\n{table(['Good lost as', 'Items', 'Of the good'], reasons)}"
 
 
 def top(stock):
-    plans = [Plan(speed_mm_s, rate_hz, seconds=10, seed=1).exposed_briefly() for speed_mm_s, rate_hz in LADDER]
+    plans = [
+        Plan(speed_mm_s, rate_hz, seconds=10, seed=1, effects=MILD).exposed_briefly() for speed_mm_s, rate_hz in LADDER
+    ]
     rows = [[plan.speed_mm_s, plan.rate_hz, *run(plan, stock, distance_mm=600)[1]] for plan in plans]
     return table(["mm/s", "Fed a second", *HEADS], rows)
 
@@ -92,7 +103,7 @@ def close(stock):
     for number, verdict in outcome.verdicts.items():
         if number >= 0:
             piece = outcome.pieces[number]
-            length_mm = len(turn(stock.cutouts[piece.cutout].rgba, piece.angle)) * plan.optics.mm_per_px
+            length_mm = len(picture_of(piece, stock.cutouts, plan.optics.mm_per_px)) * plan.optics.mm_per_px
             whole_mm = piece.belt_mm + length_mm / 2 + BARE_BEHIND_MM - plan.optics.length_mm / 2
             frame = frames_mm.searchsorted(whole_mm)
             # While the belt gathers speed the deadline is later, and vision skips frames.

@@ -11,8 +11,8 @@ from sorter.camera.frames import Frame
 from sorter.config.line import load_line
 from sorter.daemon.replay import replay
 from sorter.daemon.setup import load_product
-from sorter.dataset.cutouts import turn
 from sorter.virtual.camera.imager import Imager
+from sorter.virtual.camera.sprites import picture_of
 from sorter.virtual.line_file import write_line
 from sorter.virtual.product.feeder import Feeder
 from sorter.virtual.score import match
@@ -21,12 +21,12 @@ from sorter.virtual.score import match
 def strew(plan, stock):
     """The pieces, and the share of the belt that they cover."""
     optics = plan.optics
-    feeder = Feeder(stock.kinds(optics.mm_per_px), plan.defect_share, optics.width_mm, plan.seed)
+    feeder = Feeder(stock.kinds(optics.mm_per_px), plan.defect_share, optics.width_mm, plan.seed, plan.effects)
     pieces, time_s = [], 0
     while (time_s := time_s + feeder.wait_s(plan.rate_hz)) < plan.seconds:
         pieces += filter(None, [feeder.drop(optics.length_mm + time_s * plan.speed_mm_s)])
-    areas_px = [cutout.rgba[..., 3].sum() / 255 for cutout in stock.cutouts]
-    area_mm2 = sum(areas_px[piece.cutout] for piece in pieces) * optics.mm_per_px**2
+    areas_mm2 = [cutout.rgba[..., 3].sum() / 255 * optics.mm_per_px**2 for cutout in stock.cutouts]
+    area_mm2 = sum(math.pi * each.radius_mm**2 if each.cutout is None else areas_mm2[each.cutout] for each in pieces)
     return pieces, area_mm2 / (plan.seconds * plan.speed_mm_s * optics.width_mm)
 
 
@@ -54,13 +54,12 @@ class RenderedBelt:
         if frame.number not in self._rendered:
             frame = Frame(frame.number, self._positions_mm[frame.number])
             if frame.belt_mm < self._at_mm:
-                self._imager = Imager(self.plan.optics, self.plan.seed)
+                self._imager = Imager(self.plan.optics, self.plan.seed, self.plan.effects)
                 self._coming = sorted(self.pieces, key=lambda piece: -piece.belt_mm)
             while self._coming and self._coming[-1].belt_mm < frame.belt_mm + self.plan.optics.length_mm:
                 piece = self._coming.pop()
-                self._imager.put(
-                    turn(self._stock.cutouts[piece.cutout].rgba, piece.angle), piece.belt_mm, piece.across_mm
-                )
+                rgba = picture_of(piece, self._stock.cutouts, self.plan.optics.mm_per_px)
+                self._imager.put(rgba, piece.belt_mm, piece.across_mm)
             raw = self._rendered[frame.number] = np.empty((self.format.height_px, self.format.width_px), np.uint8)
             self._imager.expose(frame.belt_mm, self.plan.speed_mm_s, raw)
             self._at_mm = frame.belt_mm

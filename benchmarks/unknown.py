@@ -17,6 +17,7 @@ from benchmarks.timing import table
 from sorter.dataset.cutouts import Cutout, cut_out, trim
 from sorter.dataset.photos import Scene
 from sorter.images import files_under, read_image
+from sorter.virtual.effects import MILD
 from sorter.virtual.plan import Plan
 from sorter.virtual.product.stock import load_stock
 
@@ -51,7 +52,8 @@ def measure(data):
         "Plastic of any colour (drawn)": [shard(rng.uniform(0, 255, 3), 0) for _ in range(200)],
         "Plastic of corn's colour (drawn)": [shard(rng.normal((215, 155, 45), 15), 0) for _ in range(200)],
     }
-    corn, plan = load_stock(data / "corn-kernels", None, 0), Plan(defect_share=0.2, seconds=25)
+    corn = load_stock(data / "corn-kernels", None, 0)
+    plan = Plan(defect_share=0.2, seconds=25, effects=dataclasses.replace(MILD, stones=0))
     good = [cutout for cutout in corn.cutouts if corn.belongs_in[cutout.class_index] is None]
     rows = []
     for name, objects in kinds.items():

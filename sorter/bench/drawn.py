@@ -17,6 +17,7 @@ from sorter.images import Image
 from sorter.schedule.deadline import MOST_OF_A_VIEW
 from sorter.virtual.camera.carrier_imager import OPTICS, CarrierImager
 from sorter.virtual.camera.imager import Imager, Optics
+from sorter.virtual.camera.sprites import picture_of
 from sorter.virtual.carrier_plan import example_carriage
 from sorter.virtual.plan import Plan
 from sorter.virtual.product.carriage import Carriage, Loader
@@ -112,7 +113,7 @@ class DrawnProduct:
         while self._fed_to_mm < until_mm:
             self._fed_to_mm += self._feeder.wait_s(self._items_per_mm)
             if seed := self._feeder.drop(self._fed_to_mm):
-                self._imager.put(turn(self._seeds[seed.cutout].rgba, seed.angle), seed.belt_mm, seed.across_mm)
+                self._imager.put(picture_of(seed, self._seeds, self._optics.mm_per_px), seed.belt_mm, seed.across_mm)
 
     def release(self, frame: Frame) -> None:
         """A frame is drawn only when its pixels are asked for, so it holds no buffer."""

@@ -15,6 +15,7 @@ import typer
 from sorter.cli.control import count_line
 from sorter.cli.output import Json, a_number, progress_bar, share, show
 from sorter.errors import Fault, InputError
+from sorter.virtual.effects import NAMES, parse_effects
 from sorter.virtual.faults.injections import FAULTS, find_fault
 
 if TYPE_CHECKING:
@@ -65,6 +66,14 @@ def demo(
         float, typer.Option(min=0, max=1, callback=a_number, help="The share of tray or cup pulses that go wrong.")
     ] = 0,
     defects: Annotated[float, typer.Option(min=0, max=1, callback=a_number, help="The share of rejects.")] = 0.1,
+    effects: Annotated[
+        str | None,
+        typer.Option(
+            metavar="LIST",
+            help="What real belts do: mild, harsh or none, or any of these, each with an =AMOUNT if you wish: "
+            f"{', '.join(NAMES)}. By default mild, or none with --practice.",
+        ),
+    ] = None,
     seconds: Annotated[float, typer.Option(min=0.1, max=3600, callback=a_number, help="How long to feed.")] = 10,
     seed: Annotated[int, typer.Option(min=0, help="Chooses the items and their places.")] = 0,
     fault: Annotated[
@@ -104,6 +113,7 @@ def demo(
     if line is LineKind.belt and bad_triggers:
         raise InputError("A belt has no tray or cup sensor. Leave out --bad-triggers, or add --line trays.")
     injection = None if fault is None else find_fault(fault)
+    shown = parse_effects(effects or ("none" if practice else "mild"))
     if feeder and wiring:
         raise InputError("With --wiring, the feeder is that file's [feeder]. Leave out --feeder.")
     if stay and (fault or picture):
@@ -120,7 +130,8 @@ def demo(
     else:
         carriage = replace(example_carriage(line.value, stock.recipe), bad_triggers=bad_triggers)
         plan = carrier_plan(carriage, speed_mm_s, rate)
-    plan = replace(plan, defect_share=defects, seconds=seconds, seed=seed, fault=injection).exposed_briefly()
+    plan = replace(plan, defect_share=defects, seconds=seconds, seed=seed, fault=injection, effects=shown)
+    plan = plan.exposed_briefly()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that no process of the daemon stays frozen.
     plan = replace(plan, feeder=feeder.value) if feeder else plan
     if practice:
@@ -146,10 +157,13 @@ def demo(
         as_json,
         asdict(score)
         | (asdict(outcome.fault) if outcome.fault else {})
+        | {"good_lost": outcome.good_lost, "effects": asdict(shown)}
         | {"picture": str(picture), "daemon": outcome.daemon},
         [
             f"Rejects removed       {share(score.defects_ejected, score.defects)}",
+            *([f"  of them stones      {share(score.stones_ejected, score.stones)}"] if score.stones else []),
             f"Good product lost     {share(score.good_ejected, score.items - score.defects)}",
+            *(f"  {reason:<19} {count}" for reason, count in outcome.good_lost.items()),
             f"Counted exactly once  {share(score.counted_once, score.items)}",
             f"Pulses within 1 mm    {share(score.pulses_within_1_mm, score.pulses)}",
             f"Passed uninspected    {score.uninspected_passed}",

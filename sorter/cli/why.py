@@ -89,7 +89,6 @@ def _document(story: "Story") -> Document:
         for each in item.findings or ()
     ]
     return record_of(story.verdict) | {
-        "label": story.verdict.label,
         "scores": dict(zip(names, item.scores, strict=False)),
         "findings": None if item.findings is None else findings,
         "recipe": story.recipe["name"],

@@ -27,7 +27,7 @@ def item_id(place: Place) -> str:
 
 
 def record_of(verdict: Verdict, first_piece: Place | None = None) -> dict[str, float | str | None]:
-    return {"id": item_id(first_piece or verdict.place), **verdict.as_record()}
+    return {"id": item_id(first_piece or verdict.place), **verdict.as_record(), "label": verdict.label}
 
 
 class ItemLog:

@@ -28,24 +28,24 @@ class Shadow:
         """How far from its item it may fall."""
         return math.ceil(max(abs(self.right_px), abs(self.down_px)) + 2 * self.blur_px) + 1
 
-    def of(self, alpha: Image) -> Image:
-        """The opacity of the shadow of `alpha`, which is `reach_px` larger on every side."""
+    def of(self, rgba: Image) -> Image:
+        """The shadow of a cut-out, as black RGBA that is `reach_px` larger on every side."""
         reach = self.reach_px
-        height, width = alpha.shape
+        height, width = rgba.shape[:2]
+        alpha = rgba[..., 3].copy()
         shade: Image = np.zeros((height + 2 * reach, width + 2 * reach), np.uint8)
         for share in (0, 0.5, 1):
             left = reach + round(share * self.right_px)
             top = reach + round(share * self.down_px)
             part = shade[top : top + height, left : left + width]
             np.maximum(part, alpha, out=part)
-        return cv2.convertScaleAbs(defocus(shade, self.blur_px), alpha=self.darkness)
+        black = np.zeros((*shade.shape, 4), np.uint8)
+        black[..., 3] = cv2.convertScaleAbs(defocus(shade, self.blur_px), alpha=self.darkness)
+        return black
 
     def cast(self, image: Image, rgba: Image, left: int, top: int) -> None:
         """Darkens `image` around the place where `rgba` is about to be pasted."""
-        shade = self.of(rgba[..., 3])
-        black = np.zeros((*shade.shape, 4), np.uint8)
-        black[..., 3] = shade
-        paste(image, black, left - self.reach_px, top - self.reach_px)
+        paste(image, self.of(rgba), left - self.reach_px, top - self.reach_px)
 
 
 def defocus(image: Image, sigma_px: float) -> Image:

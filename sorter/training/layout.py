@@ -8,7 +8,7 @@ from sorter.dataset.effects import radius_px
 from sorter.images import Image
 
 _TRIES = 6
-_MOST_HIDDEN = 0.6
+_MOST_HIDDEN = 0.7
 _GRAZING = 0.04  # The share of an item that may cover others, where it is meant to lie apart.
 
 

@@ -12,9 +12,9 @@ _BALANCE = 0.25  # A class is drawn in proportion to its count to this power.
 _MEMORY_LIMIT_BYTES = 2 * 2**30
 
 
-def balanced(classes: Ints) -> Floats:
+def balanced(classes: Ints, power: float = _BALANCE) -> Floats:
     """The running total of each example's chance of being drawn."""
-    weights = np.bincount(classes)[classes] ** (_BALANCE - 1)
+    weights = np.bincount(classes)[classes] ** (power - 1)
     total: Floats = np.cumsum(weights) / weights.sum()
     return total
 

@@ -1,5 +1,7 @@
 """Made-up belts strewn with cut-out items. They part each class from the background that it was photographed on."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -19,7 +21,9 @@ _GIANT_SHARE = 0.012
 _STONE_SHARE = 0.05
 _SHADOWED_SHARE = 0.35
 _CROWDED_SHARE = 0.6
-_PILE_SHARE = 0.2  # Of the groups on a crowded belt. The rest are pairs and single items.
+_GROUPS = {"single": 0.3, "touching": 0.25, "overlapping": 0.25, "pile": 0.2}
+_OVERLAP = (0.15, 0.55)
+_HIDDEN_BALANCE = -0.2
 _STRANGERS = 8000
 _BELTS = 500
 
@@ -37,7 +41,10 @@ class Strewer:
         """Most belts have the colour of `own_belt`, where that is known. A `strength` under 1 varies items less."""
         self._strength = strength
         self._rng, self._cutouts, self._usual_px, self._size_px = rng, cutouts, usual_px, size_px
-        self._chances = balanced(np.array([cutout.class_index for cutout in cutouts], int))
+        classes = np.array([cutout.class_index for cutout in cutouts], int)
+        self._chances = balanced(classes)
+        # Rare classes lie under others most often, so that what is too hidden to tell is not taken for the product.
+        self._hidden_chances = balanced(classes, _HIDDEN_BALANCE)
         self._by_class: dict[int, list[Image]] = {}
         for cutout in cutouts:
             self._by_class.setdefault(cutout.class_index, []).append(cutout.rgba)
@@ -54,11 +61,14 @@ class Strewer:
         rng = self._rng
         image = self.bare()
         placed = self._layout().placed
-        if rng.random() < _SHADOWED_SHARE:
-            shadow = self._shadow()
+        shadow = self._shadow() if rng.random() < _SHADOWED_SHARE else None
+        if shadow and rng.random() < 0.5:  # Flat items shade only the belt.
             for item in placed:
                 shadow.cast(image, item.rgba, item.left, item.top)
+            shadow = None
         for item in placed:
+            if shadow:
+                shadow.cast(image, item.rgba, item.left, item.top)
             gains = np.exp(self._strength * (rng.normal(0, 0.1) + rng.normal(0, 0.015, 3)))
             paste(image, cv2.transform(item.rgba, np.diag([*gains, 1])), item.left, item.top)
         boxes = np.array([item.box for item in placed], np.float32).reshape(-1, 4)
@@ -70,15 +80,22 @@ class Strewer:
         is_crowded = rng.random() < _CROWDED_SHARE * self._strength
         to_lay = int(rng.uniform(0.35, 0.9) * min(self._size_px / self._usual_px, 7) ** 2) + 1
         while to_lay > 0:
-            first = layout.lay_apart(*self._item())
-            to_lay -= 1
-            if first is None or not is_crowded:
-                continue
-            neighbours = rng.integers(2, 5) if rng.random() < _PILE_SHARE else rng.integers(2)
-            for _ in range(neighbours):
-                layout.lay_against(*self._item(), first, overlap=max(rng.uniform(-0.2, 0.55), 0))
-                to_lay -= 1
+            group = rng.choice(list(_GROUPS), p=list(_GROUPS.values())) if is_crowded else "single"
+            to_lay -= self._lay_group(layout, group)
         return layout
+
+    def _lay_group(self, layout: Layout, group: str) -> int:
+        """Returns how many items it tried to lay."""
+        rng = self._rng
+        is_hidden = group in ("overlapping", "pile")
+        first = layout.lay_apart(*self._item(self._hidden_chances if is_hidden else self._chances))
+        if first is None or group == "single":
+            return 1
+        neighbours = int(rng.integers(2, 6)) if group == "pile" else 1
+        for _ in range(neighbours):
+            overlap = rng.uniform(*_OVERLAP) if is_hidden else rng.uniform(-0.03, 0.08)
+            layout.lay_against(*self._item(self._chances), first, overlap / math.sqrt(min(neighbours, 2)))
+        return 1 + neighbours
 
     def _shadow(self) -> Shadow:
         rng = self._rng
@@ -87,10 +104,10 @@ class Strewer:
         blur_px = rng.uniform(0.1, 0.36) ** 2 * self._usual_px
         return Shadow(rng.uniform(0.15, 0.6), length_px * np.cos(angle), length_px * np.sin(angle), blur_px)
 
-    def _item(self) -> tuple[Image, int]:
+    def _item(self, chances: Floats) -> tuple[Image, int]:
         """A cut-out, turned and varied, with its class. Class -1 is a stranger."""
         rng = self._rng
-        cutout = self._cutouts[pick(self._chances, rng)]
+        cutout = self._cutouts[pick(chances, rng)]
         rgba, class_index, stretch = cutout.rgba, cutout.class_index, random_stretch(rng, self._strength)
         choice = rng.random()
         if choice < _GIANT_SHARE:  # Size is evidence, so product far out of size must not be named.

@@ -24,7 +24,7 @@ from sorter.virtual.line_file import write_line
 from sorter.virtual.plan import Plan
 from sorter.virtual.product.stock import Stock
 from sorter.virtual.rig.nozzles import Piece
-from sorter.virtual.score import Score, keep_score, match
+from sorter.virtual.score import Score, good_lost_by_reason, keep_score, match
 from sorter.vision.find.blobs import grown
 
 _RUN_OUT_MM = 20.0
@@ -43,6 +43,8 @@ class Outcome:
     """By the index of the piece that each lies on."""
     frames: Floats
     """For each, the belt's position and the moment of its arrival."""
+    good_lost: dict[str, int]
+    """By reason."""
 
 
 def run_demo(plan: Plan, stock: Stock, watch: Callable[[VirtualLine], None]) -> Outcome:
@@ -66,6 +68,8 @@ def run_demo(plan: Plan, stock: Stock, watch: Callable[[VirtualLine], None]) -> 
         moved_mm = last["belt_mm"] - origins[-1].daemon_mm
         scale = (line.now.belt_mm - origins[-1].belt_mm) / moved_mm if file.encoder.profile == NONE and moved_mm else 1
         verdicts = on_the_belt(records, origins, scale)
+        if not plan.carriage:
+            verdicts[:, 1] -= [plan.effects.aside_mm(belt_mm) for belt_mm in verdicts[:, 0].tolist()]
         score = keep_score(pieces, verdicts, np.load(folder / SHOWN), plan.optics)
         owners = match(pieces, verdicts[:, :2])
         owned = dict(zip(owners.tolist(), records, strict=True))
@@ -74,7 +78,8 @@ def run_demo(plan: Plan, stock: Stock, watch: Callable[[VirtualLine], None]) -> 
             picture = _annotate(snapshot["raw"], float(snapshot["belt_mm"]), plan.optics, pieces, reasons)
         report = drill.report(last, pieces, trace) if drill else None
         log = _without_risks(line.daemon.log(), file)
-        return Outcome(score, pieces, last, log, picture, report, owned, np.load(folder / DELIVERED))
+        good_lost = good_lost_by_reason(pieces, verdicts, [record["label"] for record in records])
+        return Outcome(score, pieces, last, log, picture, report, owned, np.load(folder / DELIVERED), good_lost)
 
 
 def _without_risks(log: list[str], file: LineFile) -> list[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sorter.virtual.camera.imager import Optics
+from sorter.virtual.effects import CLEAN, Effects
 from sorter.virtual.faults.injections import Injection
 from sorter.virtual.product.carriage import Carriage
 
@@ -31,6 +32,7 @@ class Plan:
     fault: Injection | None = None
     carriage: Carriage | None = None
     """Trays or cups, in place of a belt."""
+    effects: Effects = CLEAN
 
     @property
     def kind(self) -> str:

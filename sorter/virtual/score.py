@@ -1,5 +1,6 @@
 """The score of a run, from where items truly landed."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,12 +10,17 @@ from sorter.images import Floats, Ints
 from sorter.virtual.camera.imager import Optics
 from sorter.virtual.rig.nozzles import Piece
 
+NEIGHBOUR, PURGED = "neighbour", "purged"
+
 
 @dataclass(frozen=True, slots=True)
 class Score:
     items: int
     defects: int
     defects_ejected: int
+    stones: int
+    """They are among the defects."""
+    stones_ejected: int
     good_ejected: int
     uninspected_passed: int
     """Items that rode to the belt's end with no verdict that covered them, or were never whole in a lit frame."""
@@ -45,6 +51,7 @@ def keep_score(pieces: Sequence[Piece], verdicts: Floats, frames_mm: Floats, opt
     counted = np.bincount(owners[owners >= 0], minlength=len(pieces))
     landed = [piece for piece in pieces if piece.passed]
     defects = [piece for piece in landed if piece.belongs_in]
+    stones = [piece for piece in defects if piece.cutout is None]
     errors_mm = [abs(piece.pulse_error_mm) for piece in defects if piece.pulse_error_mm is not None]
     frames_mm = np.sort(frames_mm)
 
@@ -67,6 +74,8 @@ def keep_score(pieces: Sequence[Piece], verdicts: Floats, frames_mm: Floats, opt
         items=len(landed),
         defects=len(defects),
         defects_ejected=sum(piece.landed_in == piece.belongs_in for piece in defects),
+        stones=len(stones),
+        stones_ejected=sum(piece.landed_in == piece.belongs_in for piece in stones),
         good_ejected=sum(not piece.belongs_in and bool(piece.landed_in) for piece in landed),
         uninspected_passed=len(unjudged - overlooked),
         overlooked=len(overlooked),
@@ -78,6 +87,26 @@ def keep_score(pieces: Sequence[Piece], verdicts: Floats, frames_mm: Floats, opt
         pulses_within_1_mm=sum(error_mm <= 1 for error_mm in errors_mm),
         pulse_error_p90_mm=round(float(np.quantile(errors_mm, 0.9)), 2) if errors_mm else None,
     )
+
+
+def good_lost_by_reason(pieces: Sequence[Piece], verdicts: Floats, labels: Sequence[str]) -> dict[str, int]:
+    """The good items that were ejected, commonest reason first. It is the label of the verdict that ejected them,
+    `PURGED` on belt that was cleared whole, or `NEIGHBOUR` if air that was meant for another item took them along."""
+    owners = match(pieces, verdicts[:, :2])
+    ejecting = verdicts[:, 4] > 0
+    reasons: Counter[str] = Counter()
+    for index, piece in enumerate(pieces):
+        if piece.belongs_in or not piece.landed_in:
+            continue
+        own = owners == index
+        if not own.any():  # One verdict answers for all the items of a clump.
+            apart_mm = np.abs(verdicts[:, :2] - (piece.belt_mm, piece.across_mm))
+            own = (apart_mm - verdicts[:, 2:4] / 2).max(axis=1) <= 0
+        if (own & ejecting).any():
+            reasons[labels[int((own & ejecting).argmax())]] += 1
+        else:
+            reasons[PURGED if piece.purged else NEIGHBOUR] += 1
+    return dict(reasons.most_common())
 
 
 def match(pieces: Sequence[Piece], verdicts: Floats) -> Ints:

@@ -3,19 +3,21 @@
 import os
 import subprocess
 import sys
+from dataclasses import asdict
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 
+from sorter.virtual.effects import MILD
 from tests.lines import sorter, sorter_json
 
 ROOT = Path(__file__).parents[2]
 
 
 def test_the_demo_sorts_drawn_seeds(tmp_path):
-    score = sorter_json("demo", "--seconds", 4, "--picture", tmp_path / "frame.png")
+    score = sorter_json("demo", "--effects=none", "--seconds", 4, "--picture", tmp_path / "frame.png")
     assert score["items"] > 300 and score["defects"] > 20 and score["uninspected_passed"] == 0
     assert score["defects_ejected"] >= 0.9 * score["defects"] and score["good_ejected"] <= 0.05 * score["items"]
     assert score["counted_once"] >= 0.98 * score["items"]
@@ -24,9 +26,22 @@ def test_the_demo_sorts_drawn_seeds(tmp_path):
 
 def test_the_demo_sorts_photographs_of_real_corn(photographs, tmp_path):
     score = sorter_json(
-        "demo", "--items", photographs / "corn-kernels", "--seconds", 6, "--picture", tmp_path / "a.jpg"
+        "demo",
+        "--effects=none",
+        "--items",
+        photographs / "corn-kernels",
+        "--seconds",
+        6,
+        "--picture",
+        tmp_path / "a.jpg",
     )
     assert score["defects_ejected"] >= 0.85 * score["defects"] > 0 and score["good_ejected"] <= 0.05 * score["items"]
+
+
+def test_by_default_the_belt_has_stones_and_every_good_item_that_is_lost_has_a_reason(tmp_path):
+    score = sorter_json("demo", "--seconds", 3, "--defects", 0.5, "--picture", tmp_path / "frame.png")
+    assert score["effects"] == asdict(MILD) and 0 < score["stones"] < score["defects"]
+    assert sum(score["good_lost"].values()) == score["good_ejected"] > 0
 
 
 def test_items_that_no_recipe_sorts_are_refused(tmp_path):

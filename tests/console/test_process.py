@@ -78,7 +78,19 @@ def test_the_console_explains_a_broken_line_file_and_resets_once_it_is_mended(li
 
 
 def test_the_demo_prints_its_console_and_can_stay_for_a_look():
-    command = [sys.executable, "-m", "sorter", "demo", "--stay", "--seconds", "0.1", "--rate", "5", "--json"]
+    command = [
+        sys.executable,
+        "-m",
+        "sorter",
+        "demo",
+        "--effects=none",
+        "--stay",
+        "--seconds",
+        "0.1",
+        "--rate",
+        "5",
+        "--json",
+    ]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as demo:
         try:
             url = next(said.split()[4] for said in demo.stderr if said.startswith("The console is at"))

@@ -28,7 +28,7 @@ def test_an_item_at_the_bottom_of_a_pile_stays_in_sight():
     shown, solid = np.zeros((256, 256), bool), DISC[..., 3] > 0
     for item in layout.placed:
         shown[item.top : item.top + 41, item.left : item.left + 41][solid] = item is under
-    assert 0.4 <= shown.sum() / solid.sum() < 0.6
+    assert 0.3 <= shown.sum() / solid.sum() < 0.5
 
 
 def test_a_clump_takes_in_its_neighbours_neighbours_and_has_no_class():

@@ -10,7 +10,9 @@ from tests.lines import make_line, sorter, sorter_json
 
 
 def drill(fault, folder, *options):
-    run = sorter_json("demo", "--fault", fault, "--seconds", 3, "--picture", folder / "frame.jpg", *options)
+    run = sorter_json(
+        "demo", "--effects=none", "--fault", fault, "--seconds", 3, "--picture", folder / "frame.jpg", *options
+    )
     assert run["counts_add_up"] and run["recovered"] and run["items_after"] > 50, run
     assert not run["started_by_itself"] and run["counted_once"] > 150
     return run

@@ -9,7 +9,7 @@ from sorter.virtual.product.feeder import Feeder, Kind
 from sorter.virtual.rig.belt import Belt
 from sorter.virtual.rig.nozzles import Piece
 from sorter.virtual.rig.rig import Rig
-from sorter.virtual.score import keep_score
+from sorter.virtual.score import good_lost_by_reason, keep_score
 from tests.lines import make_line
 from tests.vision.scenes import lump
 
@@ -50,6 +50,22 @@ def test_the_score_counts_each_kind_of_mistake():
     score = keep_score(pieces, np.array(verdicts), np.array([50.0]), Optics())
     assert (score.items, score.defects, score.defects_ejected, score.good_ejected) == (4, 2, 1, 1)
     assert (score.uninspected_passed, score.counted_once, score.phantoms, score.pulses_within_1_mm) == (1, 1, 1, 0)
+
+
+def test_a_stone_is_a_reject_with_a_count_of_its_own():
+    pieces = [Piece(0, 10, 4, "reject", None, landed_in=to, passed=True) for to in ("reject", None)]
+    score = keep_score([*pieces, Piece(50, 10, 5, "reject", passed=True)], np.zeros((0, 5)), np.zeros(1), Optics())
+    assert (score.defects, score.defects_ejected, score.stones, score.stones_ejected) == (3, 1, 2, 1)
+
+
+def test_each_good_item_that_is_lost_has_one_reason():
+    def lost(belt_mm, **more):
+        return Piece(belt_mm, 10, 5, None, landed_in="reject", passed=True, **more)
+
+    pieces = [lost(0), lost(10), lost(100), lost(107), lost(200, purged=True), Piece(300, 10, 5, None, passed=True)]
+    verdicts = [(0, 10, 10, 10, True), (10, 10, 10, 10, False), (103, 10, 17, 10, True), (300, 10, 10, 10, True)]
+    reasons = good_lost_by_reason(pieces, np.array(verdicts), ["whole", "broken", "clump", "unknown"])
+    assert list(reasons.items()) == [("clump", 2), ("whole", 1), ("neighbour", 1), ("purged", 1)]
 
 
 def test_a_verdict_on_the_belts_stain_is_no_phantom():

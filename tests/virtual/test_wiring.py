@@ -6,7 +6,7 @@ from tests.lines import sorter, sorter_json, write_line
 
 
 def sorts(wiring, folder):
-    score = sorter_json("demo", "--wiring", wiring, "--seconds", 3, "--picture", folder / "frame.jpg")
+    score = sorter_json("demo", "--effects=none", "--wiring", wiring, "--seconds", 3, "--picture", folder / "frame.jpg")
     assert score["items"] > 200 and score["uninspected_passed"] == 0 and score["counted_once"] >= 0.98 * score["items"]
     assert score["defects_ejected"] >= 0.85 * score["defects"] > 0
 

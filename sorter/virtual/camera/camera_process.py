@@ -15,11 +15,12 @@ import numpy as np
 from sorter.camera.virtual import CLOCK, DESCRIPTION, MESSAGE, PIXELS, STREAM
 from sorter.daemon.link import Link
 from sorter.daemon.process import take_real_time_priority
-from sorter.dataset.cutouts import Cutout, turn
+from sorter.dataset.cutouts import Cutout
 from sorter.virtual.camera.blemishes import BLEMISHES
 from sorter.virtual.camera.carrier_imager import CarrierImager
 from sorter.virtual.camera.imager import Imager
 from sorter.virtual.camera.mount import Mounted
+from sorter.virtual.camera.sprites import picture_of
 from sorter.virtual.plan import Plan, Shutter
 from sorter.virtual.rig.nozzles import Piece
 
@@ -101,8 +102,12 @@ def main(parent: Link, plant: Link, folder: Path, plan: Plan, cutouts: list[Cuto
     """
     cv2.setNumThreads(0)
     optics, cable = plan.optics, _Cable(folder)
-    scene = CarrierImager(optics.flat, plan.carriage, plan.seed) if plan.carriage else Imager(optics.flat, plan.seed)
-    imager = Mounted(optics, scene, plan.seed)
+    scene: CarrierImager | Imager
+    if plan.carriage:
+        scene = CarrierImager(optics.flat, plan.carriage, plan.seed, plan.effects)
+    else:
+        scene = Imager(optics.flat, plan.seed, plan.effects)
+    imager = Mounted(optics, scene, plan.seed, plan.effects)
     buffers = np.memmap(folder / PIXELS, np.uint8, "w+", shape=(_BUFFERS, optics.height_px, optics.width_px))
     (folder / DESCRIPTION).write_text(json.dumps({"format": astuple(optics.format), "exposure_s": optics.exposure_s}))
     cable.plug(True)
@@ -128,7 +133,7 @@ def main(parent: Link, plant: Link, folder: Path, plan: Plan, cutouts: list[Cuto
             if isinstance(message, Piece) and isinstance(scene, CarrierImager):
                 scene.lay(message)
             elif isinstance(message, Piece) and isinstance(scene, Imager):
-                scene.put(turn(cutouts[message.cutout].rgba, message.angle), message.belt_mm, message.across_mm)
+                scene.put(picture_of(message, cutouts, optics.mm_per_px), message.belt_mm, message.across_mm)
             elif isinstance(message, Shutter) and cable.free and not losing:
                 number = cable.free.pop()
                 imager.expose(message.belt_mm, message.speed_mm_s, buffers[number])

@@ -2,12 +2,16 @@
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 
+from sorter.dataset.effects import with_film
+from sorter.dataset.texture import mottle
 from sorter.images import Image
 from sorter.virtual.camera.imager import Optics, Sensor
+from sorter.virtual.camera.sprites import Glint, mosaic, paste_raw
+from sorter.virtual.effects import CLEAN, Effects
 from sorter.virtual.product.carriage import Carriage
 from sorter.virtual.product.drawn_apples import Apple
 from sorter.virtual.product.drawn_carriers import draw_carrier
@@ -18,22 +22,36 @@ OPTICS = {"trays": Optics(1920, 1200, 0.2), "rollers": Optics(640, 1440, 0.35)}
 
 _ROLLED_PX = 140.0  # Of an apple's skin, in a pitch of chain. The largest turns 68°, and the smallest 91°.
 _CLEAR_MM = 60.0
+_FILM_CLOUD_MM = 25.0
+
+
+class _Carried(NamedTuple):
+    piece: Piece
+    picture: Callable[[float], Image]
+    glint: Glint | None
+    shadows: list[Image]
 
 
 class CarrierImager(Sensor):
     """Each item is drawn as it is put on, so no two are alike."""
 
-    def __init__(self, optics: Optics, carriage: Carriage, seed: int) -> None:
-        super().__init__(optics, rng := np.random.default_rng(seed))
+    def __init__(self, optics: Optics, carriage: Carriage, seed: int, effects: Effects = CLEAN) -> None:
+        rng = np.random.default_rng(seed)
+        super().__init__(optics, rng, effects)
         self._carriage = carriage
         pitch_px = round(carriage.pitch_mm / optics.mm_per_px)
         chain = draw_carrier(carriage.kind, pitch_px, optics.width_px, carriage.lanes, rng)
-        doubled = _mosaic(np.repeat(chain, 2, axis=0), 0, 0)
+        if effects.film:
+            clouds = mottle(self._effects_rng, pitch_px, optics.width_px, _FILM_CLOUD_MM / optics.mm_per_px)
+            chain = with_film(chain, (clouds + clouds[::-1]) / math.sqrt(2), effects.film).astype(np.uint8)
+        doubled = mosaic(np.repeat(chain, 2, axis=0), 0, 0)
         self._chain = np.vstack([doubled[::2], doubled[1::2]])  # As seen by even rows, and by odd ones.
-        self._items: list[tuple[Piece, Callable[[float], Image]]] = []
+        self._items: list[_Carried] = []
 
     def lay(self, piece: Piece) -> None:
-        self._items.append((piece, self._draw(piece)))
+        picture = self._draw(piece)
+        shadows = self._lighting.shadows_of(picture(0)) if self._effects.shadows else []
+        self._items.append(_Carried(piece, picture, self._lighting.next_glint(), shadows))
 
     def _draw(self, piece: Piece) -> Callable[[float], Image]:
         """Its picture, by how many pitches it is past the middle of the view."""
@@ -57,26 +75,11 @@ class CarrierImager(Sensor):
         sources = ((along_mm / pitch_mm + 0.5) % 1 * pitch_px).astype(int) % pitch_px + rows % 2 * pitch_px
         np.take(self._chain, sources, axis=0, out=frame, mode="clip")
         reach_mm = optics.length_mm / 2 + _CLEAR_MM
-        self._items = [each for each in self._items if each[0].belt_mm > belt_mm - reach_mm]
+        self._items = [each for each in self._items if each.piece.belt_mm > belt_mm - reach_mm]
         blur_px = max(round(abs(speed_mm_s) * optics.exposure_s / optics.mm_per_px), 1)
-        for piece, picture in self._items:
+        for piece, picture, glint, shadows in self._items:
             if piece.belt_mm < belt_mm + reach_mm:
                 rgba = picture((belt_mm - piece.belt_mm) / pitch_mm)
-                top = round((optics.height_px - len(rgba)) / 2 + (belt_mm - piece.belt_mm) / optics.mm_per_px)
-                _paste(frame, rgba, round(piece.across_mm / optics.mm_per_px - rgba.shape[1] / 2), top, blur_px)
-
-
-def _mosaic(image: Image, left: int, top: int) -> Image:
-    """As BayerRG8 shows it, with its corner at this place in the frame."""
-    raw: Image = image[..., 1].copy()
-    for channel, (y, x) in ((0, (top % 2, left % 2)), (2, (1 - top % 2, 1 - left % 2))):
-        raw[y::2, x::2] = image[y::2, x::2, channel]
-    return raw
-
-
-def _paste(frame: Image, rgba: Image, left: int, top: int, blur_px: int) -> None:
-    under = frame[max(top, 0) : max(top + len(rgba), 0), max(left, 0) : max(left + rgba.shape[1], 0)]
-    if under.size:
-        over = cv2.blur(rgba[max(-top, 0) :, max(-left, 0) :][: len(under), : under.shape[1]], (1, blur_px))
-        alpha = over[..., 3] * np.float32(1 / 255)
-        under[:] = cv2.blendLinear(_mosaic(over, max(left, 0), max(top, 0)), under, alpha, 1 - alpha)
+                y = optics.height_px / 2 + (belt_mm - piece.belt_mm) / optics.mm_per_px
+                for layer in (*shadows, glint.on(rgba) if glint else rgba):
+                    paste_raw(frame, layer, piece.across_mm / optics.mm_per_px, y, blur_px)

@@ -1,9 +1,10 @@
 """Renders the raw Bayer frames of a belt that runs down the image."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -12,14 +13,20 @@ from sorter.camera.frames import Format
 from sorter.config.camera import Travel
 from sorter.dataset.blur import motion_blur
 from sorter.dataset.cutouts import paste
+from sorter.dataset.effects import weave, with_film
 from sorter.dataset.texture import mottle
 from sorter.images import Image
 from sorter.virtual.camera.blemishes import BLEMISHES
+from sorter.virtual.camera.sprites import Lighting, paste_raw
+from sorter.virtual.effects import CLEAN, Effects
 
 _RING_ROWS = 4096
 _CHUNK_ROWS = 32
 _BLUR_ROWS = 32
 _TEXTURE_ROWS = 512
+_WEAVE_PX = 16  # It divides the texture's rows.
+_FILM_TEXTURES, _FILM_CLOUD_PX = 2, 130
+_SLIPPING_SHARE = 0.1
 _STAIN_ALONG, _STAIN_ACROSS, _STAIN_RADIUS_MM = 0.7, 0.3, 9  # The first two are shares of the lap and of the width.
 
 
@@ -98,8 +105,9 @@ class Optics:
 class Sensor(ABC):
     """What the lamp, the lens and the sensor make of a mosaic."""
 
-    def __init__(self, optics: Optics, rng: np.random.Generator) -> None:
+    def __init__(self, optics: Optics, rng: np.random.Generator, effects: Effects) -> None:
         self.optics, self.lamp, self.blemish = optics, 1.0, ""
+        self._effects = effects
         height, width = optics.height_px, optics.width_px
         rows, columns = np.indices((height, width), np.float32)
         off_axis = ((rows - height / 2) ** 2 + (columns - width / 2) ** 2) / (height**2 + width**2) * 4
@@ -111,6 +119,8 @@ class Sensor(ABC):
         self._light = (light + rng.random((height, width)) - 0.5).round().astype(np.uint8)
         self._noise = (rng.standard_normal(2 * height * width, np.float32) * optics.noise).round().astype(np.int8)
         self._rng = rng
+        self._effects_rng = copy.deepcopy(rng)  # So that effects leave the sensor's noise as it is.
+        self._lighting = Lighting(effects, optics.mm_per_px, self._effects_rng)
 
     @abstractmethod
     def draw(self, belt_mm: float, speed_mm_s: float, frame: Image) -> None:
@@ -123,38 +133,78 @@ class Sensor(ABC):
     def _sense(self, frame: Image) -> None:
         if self.blemish:
             BLEMISHES[self.blemish](frame)
-        cv2.multiply(frame, self._light, frame, self.lamp / 255)
+        flicker = self._effects.flicker * math.sin(self._effects_rng.uniform(0, math.tau))
+        cv2.multiply(frame, self._light, frame, self.lamp * (1 + flicker) / 255)
         noise = self._noise[self._rng.integers(frame.size) :][: frame.size].reshape(frame.shape)
         cv2.add(frame, noise, frame, dtype=cv2.CV_8U)
+
+
+class _Slipping(NamedTuple):
+    """An item that enters the view `along_mm` and `aside_mm` from its place, and comes to rest there as it leaves."""
+
+    layers: list[Image]
+    belt_mm: float
+    across_mm: float
+    along_mm: float
+    aside_mm: float
 
 
 class Imager(Sensor):
     """Keeps a ring of belt. A row is blurred for the belt's speed, and mosaiced, once, as it enters the view."""
 
-    def __init__(self, optics: Optics, seed: int) -> None:
+    def __init__(self, optics: Optics, seed: int, effects: Effects = CLEAN) -> None:
         rng = np.random.default_rng(seed)
-        height, width = optics.height_px, optics.width_px
-        weave = 1 + 0.008 * mottle(rng, _TEXTURE_ROWS, width, 3) + 0.006 * mottle(rng, _TEXTURE_ROWS, width, 60)
-        self._texture = (weave[..., None] * optics.belt_rgb).clip(0, 255).astype(np.uint8)
+        self._margin_px = 2 * math.ceil(effects.wander_mm / optics.mm_per_px / 2)  # Belt that wanders into view.
+        height, width = optics.height_px, optics.width_px + 2 * self._margin_px
+        self._texture = _bare_belt(width, optics.belt_rgb, effects, rng)
         self._ring = np.zeros((_RING_ROWS, width, 3), np.uint8)
         self._mosaics = np.zeros((2, _RING_ROWS, width), np.uint8)  # As seen by even rows, and by odd ones.
+        self._in_view = np.zeros((height, width), np.uint8)
         self._laid = self._developed = -(height // _CHUNK_ROWS + 2) * _CHUNK_ROWS
         self._laid -= _BLUR_ROWS
-        super().__init__(optics, rng)
+        super().__init__(optics, rng, effects)
         self._waiting: list[tuple[int, int, Image]] = []
+        self._slipping: list[_Slipping] = []
 
     def put(self, rgba: Image, belt_mm: float, across_mm: float) -> None:
-        top = round(belt_mm / self.optics.mm_per_px - rgba.shape[0] / 2)
-        self._waiting.append((top, round(across_mm / self.optics.mm_per_px - rgba.shape[1] / 2), rgba))
+        """`across_mm` is on the belt, so it wanders with it."""
+        rng, mm_per_px = self._effects_rng, self.optics.mm_per_px
+        glint = self._lighting.next_glint()
+        layers = [*self._lighting.shadows_of(rgba), glint.on(rgba) if glint else rgba]
+        if self._effects.slip_mm and rng.random() < _SLIPPING_SHARE:
+            angle = rng.uniform(0, math.tau)
+            along_mm, aside_mm = self._effects.slip_mm * math.cos(angle), self._effects.slip_mm * math.sin(angle)
+            upright = [layer[::-1].copy() for layer in layers]  # The ring's rows run up the frame.
+            self._slipping.append(_Slipping(upright, belt_mm, across_mm, along_mm, aside_mm))
+            return
+        for layer in layers:
+            top = round(belt_mm / mm_per_px - layer.shape[0] / 2)
+            left = round(across_mm / mm_per_px - layer.shape[1] / 2) + self._margin_px
+            self._waiting.append((top, left, layer))
 
     def draw(self, belt_mm: float, speed_mm_s: float, frame: Image) -> None:
         height, width = frame.shape
-        first_row = round(belt_mm / self.optics.mm_per_px + height / 2) - 1
+        mm_per_px = self.optics.mm_per_px
+        blur_px = abs(speed_mm_s) * self.optics.exposure_s / mm_per_px
+        first_row = round(belt_mm / mm_per_px + height / 2) - 1
         while self._developed <= first_row:
-            self._develop(abs(speed_mm_s) * self.optics.exposure_s / self.optics.mm_per_px)
+            self._develop(blur_px)
         rows = np.arange(height)
         sources = (first_row - rows) % _RING_ROWS + rows % 2 * _RING_ROWS
-        np.take(self._mosaics.reshape(-1, width), sources, axis=0, out=frame, mode="clip")
+        np.take(self._mosaics.reshape(2 * _RING_ROWS, -1), sources, axis=0, out=self._in_view, mode="clip")
+        self._draw_slipping(belt_mm, max(round(blur_px), 1))
+        aside_px = 2 * round(self._effects.aside_mm(belt_mm) / mm_per_px / 2)  # Whole cells of the mosaic.
+        frame[:] = self._in_view[:, self._margin_px - aside_px :][:, :width]
+
+    def _draw_slipping(self, belt_mm: float, blur_px: int) -> None:
+        optics = self.optics
+        self._slipping = [item for item in self._slipping if item.belt_mm > belt_mm - optics.length_mm]
+        for item in self._slipping:
+            to_go = min(max((item.belt_mm - belt_mm) / optics.length_mm + 0.5, 0), 1)
+            x = (item.across_mm + to_go * item.aside_mm) / optics.mm_per_px + self._margin_px
+            y = (belt_mm - item.belt_mm - to_go * item.along_mm) / optics.mm_per_px + optics.height_px / 2
+            for layer in item.layers:
+                paste_raw(self._in_view, layer, x, y, blur_px)
 
     def _develop(self, blur_px: float) -> None:
         start, end = self._developed, self._developed + _CHUNK_ROWS
@@ -176,15 +226,28 @@ class Imager(Sensor):
     def _lay(self, until_row: int) -> None:
         """Brings bare belt round, with its seam and stain."""
         rows = np.arange(self._laid, until_row)
-        bare = self._texture[rows % _TEXTURE_ROWS]
+        bare = self._texture[rows % len(self._texture)]
         if lap_mm := self.optics.lap_mm:
             along_mm = rows * self.optics.mm_per_px % lap_mm
             for row in np.flatnonzero(np.abs(along_mm - 0.4 * lap_mm) < 1.5):
                 bare[row] = bare[row] * 0.6
-            from_stain_mm, stain_px = along_mm - _STAIN_ALONG * lap_mm, _STAIN_ACROSS * bare.shape[1]
+            from_stain_mm = along_mm - _STAIN_ALONG * lap_mm
+            stain_px = _STAIN_ACROSS * self.optics.width_px + self._margin_px
             for row in np.flatnonzero(np.abs(from_stain_mm) < _STAIN_RADIUS_MM):
                 half_px = math.sqrt(_STAIN_RADIUS_MM**2 - from_stain_mm[row] ** 2) / self.optics.mm_per_px
                 stain = bare[row, max(int(stain_px - half_px), 0) : int(stain_px + half_px)]
                 stain[:] = stain * (0.78, 0.75, 0.7)
         self._ring[rows % _RING_ROWS] = bare
         self._laid = max(self._laid, until_row)
+
+
+def _bare_belt(width: int, colour: tuple[int, int, int], effects: Effects, rng: np.random.Generator) -> Image:
+    """Rows that repeat along the belt."""
+    light = 1 + 0.008 * mottle(rng, _TEXTURE_ROWS, width, 3) + 0.006 * mottle(rng, _TEXTURE_ROWS, width, 60)
+    belt = (light + effects.texture * weave(_TEXTURE_ROWS, width, _WEAVE_PX))[..., None] * colour
+    if effects.film:
+        clouds = mottle(rng, _FILM_TEXTURES * _TEXTURE_ROWS, width, _FILM_CLOUD_PX)
+        clouds = np.vstack([clouds, clouds[::-1]])  # Mirrored, they join up with no edge.
+        belt = with_film(np.tile(belt.astype(np.float32), (2 * _FILM_TEXTURES, 1, 1)), clouds, effects.film)
+    rows: Image = belt.clip(0, 255).astype(np.uint8)
+    return rows

@@ -9,6 +9,7 @@ import numpy as np
 from sorter.calibrate.board import DOTS, SQUARE_MM, board_picture
 from sorter.images import Floats, Image
 from sorter.virtual.camera.imager import Optics, Sensor
+from sorter.virtual.effects import CLEAN, Effects
 
 _SITES = ((0, 0, 0), (0, 1, 1), (1, 0, 1), (1, 1, 2))  # The row, the column and the colour, in BayerRG8.
 _HEIGHT_MM = 500.0  # Of the lens above the product.
@@ -41,8 +42,8 @@ def blank_sheet() -> Sheet:
 class Mounted(Sensor):
     """Shows a `scene`, which is drawn for `optics.flat`, as these optics do."""
 
-    def __init__(self, optics: Optics, scene: Sensor, seed: int) -> None:
-        super().__init__(optics, np.random.default_rng(seed))
+    def __init__(self, optics: Optics, scene: Sensor, seed: int, effects: Effects = CLEAN) -> None:
+        super().__init__(optics, np.random.default_rng(seed), effects)
         self._scene = scene
         self._sheet: Sheet | None = None
         self._laid_at_mm: float | None = None

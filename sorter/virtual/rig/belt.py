@@ -3,15 +3,17 @@
 import math
 from bisect import bisect_right
 
+from sorter.virtual.effects import CLEAN, Effects
+
 _MEMORY_S = 10.0
 
 
 class Belt:
-    """It ramps to each speed that it is driven at, less its slip."""
+    """It ramps to each speed that it is driven at, less its slip, and wanders as its `effects` say."""
 
-    def __init__(self, ramp_mm_s2: float = 1500, slip: float = 0.03) -> None:
+    def __init__(self, ramp_mm_s2: float = 1500, slip: float = 0.03, effects: Effects = CLEAN) -> None:
         self.speeds_up_mm_s2 = self.slows_mm_s2 = ramp_mm_s2
-        self.slip = slip
+        self.slip, self.effects = slip, effects
         self._ramps = [(-1e9, 0.0, 0.0, 0.0, ramp_mm_s2)]  # Start time, position, speed, target speed, and rate.
         self._driven_mm_s = 0.0
         self._jammed = False

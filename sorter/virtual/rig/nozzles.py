@@ -18,7 +18,8 @@ class Piece:
     across_mm: float
     radius_mm: float
     belongs_in: str | None
-    cutout: int = 0
+    cutout: int | None = 0
+    """None for a stone."""
     angle: float = 0.0
     landed_in: str | None = None
     passed: bool = False
@@ -26,6 +27,8 @@ class Piece:
     passed_s: float = math.inf
     load: Load | None = None
     """In place of a cut-out, on trays and rollers."""
+    purged: bool = False
+    """It was removed while every lane blew."""
 
 
 class Nozzles:
@@ -68,15 +71,20 @@ class Nozzles:
                     piece.pulse_error_mm = (opened_mm + at_mm) / 2 - piece.belt_mm
         self._pass_until(now_s)
 
+    def _lane_of(self, piece: Piece) -> int:
+        aside_mm = self._belt.effects.aside_mm(piece.belt_mm + self._outlet.distance_mm)
+        return math.floor((piece.across_mm + aside_mm - self._outlet.offset_mm) / self._lane_mm)
+
     def _pass_until(self, time_s: float) -> float:
         belt_mm, speed_mm_s = self._belt.at(time_s - self._outlet.flight_ms / 1000)
         at_mm = belt_mm - self._outlet.distance_mm
         in_reach = self.has_pressure and (not self._outlet.flight_ms or self._outlet.permits(speed_mm_s))
         while self._coming and self._coming[0][0] <= at_mm:
             piece = heapq.heappop(self._coming)[2]
-            blowing = self.air.get(math.floor((piece.across_mm - self._outlet.offset_mm) / self._lane_mm))
+            blowing = self.air.get(self._lane_of(piece))
             if blowing and in_reach and not piece.passed:
                 piece.landed_in, piece.passed = self._outlet.name, True
+                piece.purged = self.purging and self._outlet.lanes > 1
                 blowing[1].append(piece)
                 self.removed_s = time_s
             piece.passed |= self._is_last

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from sorter.config.line import LineFile
 from sorter.daemon.link import Link
 from sorter.daemon.process import take_real_time_priority
+from sorter.virtual.effects import CLEAN
 from sorter.virtual.plan import Batch, Drop, Outputs, Plan, Progress, Shutter
 from sorter.virtual.product.carriage import CarrierSensor, Loader
 from sorter.virtual.product.feeder import Feeder, Kind
@@ -32,7 +33,7 @@ class _Supply:
         if plan.carriage:
             self._feeder = Loader(plan.carriage, plan.optics.width_mm, plan.defect_share, plan.seed)
         else:
-            self._feeder = Feeder(kinds, plan.defect_share, plan.optics.width_mm, plan.seed)
+            self._feeder = Feeder(kinds, plan.defect_share, plan.optics.width_mm, plan.seed, plan.effects)
         self._random = random.Random(plan.seed)
         self.last(math.inf if plan.fault else plan.seconds)
 
@@ -66,7 +67,8 @@ class _Supply:
 
 def main(parent: Link, camera: Link, file: LineFile, plan: Plan, kinds: list[Kind], chute_mm: float) -> None:
     """It takes a mishap with its switch, a batch, a drop or the seconds to feed for. None ends it, with its record."""
-    rig = Rig(file, plan.optics.width_mm, belt_for(file), stretch=plan.carriage.stretch if plan.carriage else 0)
+    belt = belt_for(file, CLEAN if plan.carriage else plan.effects)  # A chain does not wander.
+    rig = Rig(file, plan.optics.width_mm, belt, stretch=plan.carriage.stretch if plan.carriage else 0)
     sensor = CarrierSensor(plan.carriage, plan.seed) if plan.carriage else None
     terminals, supply = Terminals(file, rig), _Supply(rig, plan, kinds, chute_mm)
     hand = Hand(plan, kinds, rig.belt, chute_mm)

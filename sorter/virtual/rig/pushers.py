@@ -60,7 +60,7 @@ class Pushers(Nozzles):
         outlet = self._outlet
         from_mm, to_mm = (self._belt.at(time_s)[0] - outlet.distance_mm for time_s in (began_s, ended_s))
         for belt_mm, _, piece in self._coming:
-            in_lane = math.floor((piece.across_mm - outlet.offset_mm) / self._lane_mm) == lane
+            in_lane = self._lane_of(piece) == lane
             in_reach = from_mm - outlet.reach_mm / 2 <= belt_mm <= to_mm + outlet.reach_mm / 2
             if in_lane and in_reach and self.has_pressure and not piece.passed:
                 piece.landed_in, piece.passed, piece.passed_s = outlet.name, True, ended_s

@@ -11,6 +11,7 @@ from sorter.errors import choose_from
 from sorter.virtual.devices.drives import DRIVES, Motor, Starter
 from sorter.virtual.devices.encoders import ENCODERS
 from sorter.virtual.devices.modules import MODULES, Analog, Coils
+from sorter.virtual.effects import CLEAN, Effects
 from sorter.virtual.rig.belt import Belt
 from sorter.virtual.rig.nozzles import Nozzles, Piece
 from sorter.virtual.rig.permits import PERMITS, Permit
@@ -23,9 +24,9 @@ _CONFIRM_S = 0.05
 KindT = TypeVar("KindT")
 
 
-def belt_for(file: LineFile) -> Belt:
+def belt_for(file: LineFile, effects: Effects = CLEAN) -> Belt:
     """With no encoder, the drive's ratio has been measured on the belt, so only the error of that is left as slip."""
-    return Belt(slip=_CALIBRATION_ERROR) if file.encoder.profile == NONE else Belt()
+    return Belt(slip=_CALIBRATION_ERROR, effects=effects) if file.encoder.profile == NONE else Belt(effects=effects)
 
 
 class Rig:

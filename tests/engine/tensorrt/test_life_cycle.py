@@ -158,7 +158,9 @@ def test_the_build_command_readies_a_line_and_ends_cleanly(gpu, tmp_path):
 
 
 def test_the_daemon_sorts_on_the_gpu(gpu):
-    score = sorter_json("demo", "--seconds", 4, "--speed-mm-s", 100, "--rate", 15, env=gpu.environment)
+    score = sorter_json(
+        "demo", "--effects=none", "--seconds", 4, "--speed-mm-s", 100, "--rate", 15, env=gpu.environment
+    )
     assert len(list(gpu.cache.iterdir())) == 1
     assert score["defects_ejected"] == score["defects"] > 0 and score["uninspected_passed"] == 0
 
