@@ -26,6 +26,12 @@ NO_PLANT_PORT = warning(
     "Another program has the port, the address is not this computer's, or the port is below 1024.",
     "Free the port, or correct the table and restart the daemon. It is tried again by itself.",
 )
+TOPIC_DENIED = warning(
+    "topic-denied",
+    "The MQTT broker at {host} turns down {topics}: {reason}. The line sorts on.",
+    "Its access list does not let this line's user write there.",
+    "Allow those topics at the broker, or correct mqtt.topic. They are tried again by themselves.",
+)
 NO_BROKER = warning(
     "no-broker",
     "Nothing reaches the MQTT broker at {host}, port {port}: {problem}. The line sorts on.",

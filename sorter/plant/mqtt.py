@@ -5,13 +5,14 @@ import ssl
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
-from paho.mqtt.client import Client, MQTTMessageInfo
-from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
-from sorter.alarms import NO_BROKER, Alarm
+from sorter.alarms import NO_BROKER, TOPIC_DENIED, Alarm
 from sorter.config.plant import MqttOptions
 from sorter.errors import Fault, InputError
 from sorter.files import read_text
@@ -23,6 +24,22 @@ _TICK_S = 0.2
 _RETRY_S = (1.0, 30.0)
 _STAYED_UP_S = 30.0
 _LONGEST_PASSWORD = 4096
+
+
+class _Unanswered(Fault):
+    """As a broker that does not speak this version of MQTT leaves a connection."""
+
+
+@dataclass
+class _Sent:
+    news: News
+    sent_s: float
+    message_id: int
+    answer: ReasonCode | None = None
+
+    @property
+    def denied(self) -> bool:
+        return self.answer is not None and self.answer.is_failure
 
 
 class Publisher:
@@ -49,7 +66,7 @@ class Publisher:
         while not self._closed.is_set():
             began_s = time.monotonic()
             try:
-                self._connect_and_publish()
+                self._try_each_version()
             except Exception as error:  # Whatever the other end sends, this thread must go on trying.
                 problem = self._explain(error).rstrip(".")
                 self._alarms = [NO_BROKER(host=self._options.host, port=self._port, problem=problem)]
@@ -64,43 +81,63 @@ class Publisher:
             return f"TLS failed ({getattr(error, 'reason', None) or error.strerror}). Does it use TLS on that port"
         return getattr(error, "strerror", None) or str(error)
 
-    def _connect_and_publish(self) -> None:
-        client, sent = self._new_client(), dict[str, tuple[News, float, MQTTMessageInfo]]()
+    def _try_each_version(self) -> None:
+        """Only MQTT 5 lets a broker say that it denies a topic. In 3.1.1 it acknowledges the message, and drops it."""
+        try:
+            self._connect_and_publish(MQTTProtocolVersion.MQTTv5)
+        except _Unanswered:
+            self._connect_and_publish(MQTTProtocolVersion.MQTTv311)
+
+    def _connect_and_publish(self, version: MQTTProtocolVersion) -> None:
+        client, sent = self._new_client(version), dict[str, _Sent]()
         answers: list[ReasonCode] = []
+        denials: dict[str, str] = {}
+
+        def acknowledged(_client: Client, _data: object, message_id: int, answer: ReasonCode, _more: object) -> None:
+            for topic, each in sent.items():
+                if each.message_id == message_id and each.answer is None:
+                    each.answer = answer
+                    denials[f"{self._base}/{topic}"] = str(answer) if each.denied else ""
+
         client.on_connect = lambda _client, _data, _flags, reason, _properties: answers.append(reason)
+        client.on_publish = acknowledged
         try:
             client.connect(self._options.host, self._port, _KEEP_ALIVE_S)
             while not self._closed.is_set():
                 if client.loop(_TICK_S) != MQTTErrorCode.MQTT_ERR_SUCCESS:
-                    if answers and answers[0].is_failure:
-                        raise Fault(f"it refuses this line: {answers[0]}")
-                    raise Fault("the connection was lost" if answers else "it hung up, or did not answer")
+                    raise _why_it_ended(answers)
                 if client.is_connected():
-                    self._alarms = []
+                    self._alarms = self._alarms_of(denials)
                     self._publish(client, sent)
         finally:
             if connection := client.socket():
                 connection.close()
 
-    def _publish(self, client: Client, sent: dict[str, tuple[News, float, MQTTMessageInfo]]) -> None:
+    def _alarms_of(self, denials: dict[str, str]) -> list[Alarm]:
+        topics = sorted(topic for topic, reason in denials.items() if reason)
+        if not topics:
+            return []
+        return [TOPIC_DENIED(host=self._options.host, topics=", ".join(topics), reason=denials[topics[0]])]
+
+    def _publish(self, client: Client, sent: dict[str, _Sent]) -> None:
         now_s = time.monotonic()
         for news in news_of(self._latest()):
-            if news.topic in sent:
-                last, sent_s, receipt = sent[news.topic]
-                is_due = now_s - sent_s >= self._options.every_s and (news.repeats or news != last)
-                if not ((is_due or news.gist != last.gist) and receipt.is_published()):
+            if last := sent.get(news.topic):
+                is_owed = news.repeats or news != last.news or last.denied
+                is_due = is_owed and now_s - last.sent_s >= self._options.every_s
+                if last.answer is None or not (is_due or news.gist != last.news.gist):
                     continue
             receipt = client.publish(f"{self._base}/{news.topic}", news.payload(self._options.line), 1, retain=True)
             if receipt.rc != MQTTErrorCode.MQTT_ERR_SUCCESS:
                 raise Fault("the connection was lost")
-            sent[news.topic] = news, now_s, receipt
+            sent[news.topic] = _Sent(news, now_s, receipt.mid)
 
-    def _new_client(self) -> Client:
+    def _new_client(self, version: MQTTProtocolVersion) -> Client:
         """Its files are read at each connection, so a renewed certificate or password needs no restart."""
         options = self._options
         # With the same id each time, the broker ends a dead connection before its will could follow our first word.
         id = f"sorter{hashlib.sha256(self._base.encode()).hexdigest()[:16]}"
-        client = Client(CallbackAPIVersion.VERSION2, id, reconnect_on_failure=False)
+        client = Client(CallbackAPIVersion.VERSION2, id, protocol=version, reconnect_on_failure=False)
         client.will_set(f"{self._base}/{ONLINE}", "false", 1, retain=True)
         if options.username:
             client.username_pw_set(options.username, self._password())
@@ -127,3 +164,12 @@ class Publisher:
             why = "each must be in PEM form, with no password" if isinstance(error, ssl.SSLError) else error.strerror
             raise InputError(f"{' or '.join(filter(None, names))} cannot be used: {why}") from None
         return context
+
+
+def _why_it_ended(answers: list[ReasonCode]) -> Fault:
+    if not answers:
+        return _Unanswered("it hung up, or did not answer")
+    if not answers[0].is_failure:
+        return Fault("the connection was lost")
+    kind = _Unanswered if answers[0] == "Unsupported protocol version" else Fault
+    return kind(f"it refuses this line: {answers[0]}")

@@ -1,4 +1,4 @@
-"""The Modbus TCP server: functions 3 and 4 read the same registers, and 6 and 16 write the two for commands."""
+"""Modbus TCP server: functions 3 and 4 read the same registers, 6 and 16 write those for commands, and 23 both."""
 
 import struct
 
@@ -13,7 +13,7 @@ _HEAD = struct.Struct(">HHHB")
 """Transaction, protocol, the length of all that follows it, and unit."""
 _PAIR = struct.Struct(">HH")
 _LONGEST_REQUEST, _MOST_READ = 253, 125
-_READ_HOLDING, _READ_INPUT, _WRITE_ONE, _WRITE_MANY = 3, 4, 6, 16
+_READ_HOLDING, _READ_INPUT, _WRITE_ONE, _WRITE_MANY, _WRITE_AND_READ = 3, 4, 6, 16, 23
 
 
 class Plc:
@@ -38,26 +38,23 @@ class Plc:
                 caller.note_served()
 
     def _answer(self, host: str, function: int, data: bytes) -> bytes:
-        if function not in (_READ_HOLDING, _READ_INPUT, _WRITE_ONE, _WRITE_MANY):
-            raise Refusal(Code.ILLEGAL_FUNCTION)
-        if len(data) < _PAIR.size or (function != _WRITE_MANY and len(data) > _PAIR.size):
-            raise Refusal(Code.ILLEGAL_VALUE)
-        (first, number), values = _PAIR.unpack_from(data), data[_PAIR.size :]
+        head, rest = data[: _PAIR.size], data[_PAIR.size :]
+        if function in (_READ_HOLDING, _READ_INPUT):
+            return self._read(host, *_span_to_read(data))
         if function == _WRITE_ONE:
-            self._write(host, {first: number})
-        elif function == _WRITE_MANY:
-            if not number or len(values) != 1 + 2 * number or values[0] != 2 * number:
-                raise Refusal(Code.ILLEGAL_VALUE)
-            self._write(host, dict(enumerate(struct.unpack(f">{number}H", values[1:]), first)))
-        else:
-            return self._read(host, first, number)
-        return data[: _PAIR.size]
+            address, value = _pair(data)
+            self._write(host, {address: value})
+            return head
+        if function == _WRITE_MANY:
+            self._write(host, _values_to_write(data))
+            return head
+        if function == _WRITE_AND_READ:
+            span = _span_to_read(head)
+            self._write(host, _values_to_write(rest))
+            return self._read(host, *span)
+        raise Refusal(Code.ILLEGAL_FUNCTION)
 
     def _read(self, host: str, first: int, number: int) -> bytes:
-        if not 1 <= number <= _MOST_READ:
-            raise Refusal(Code.ILLEGAL_VALUE)
-        if first + number > REGISTERS:
-            raise Refusal(Code.ILLEGAL_ADDRESS)
         if not (status := self._latest()):  # Zeros would pass for a line that stands still.
             raise Refusal(Code.FAILURE)
         image = status_registers(status, self._outlets, self._recipes)
@@ -68,3 +65,27 @@ class Plc:
         if values.keys() - {COMMAND, RECIPE}:
             raise Refusal(Code.ILLEGAL_ADDRESS)
         self._orders.write(host, values.get(COMMAND), values.get(RECIPE))
+
+
+def _pair(data: bytes) -> tuple[int, int]:
+    if len(data) != _PAIR.size:
+        raise Refusal(Code.ILLEGAL_VALUE)
+    first, second = _PAIR.unpack(data)
+    return first, second
+
+
+def _span_to_read(data: bytes) -> tuple[int, int]:
+    first, number = _pair(data)
+    if not 1 <= number <= _MOST_READ:
+        raise Refusal(Code.ILLEGAL_VALUE)
+    if first + number > REGISTERS:
+        raise Refusal(Code.ILLEGAL_ADDRESS)
+    return first, number
+
+
+def _values_to_write(data: bytes) -> dict[int, int]:
+    """By address."""
+    (first, number), values = _pair(data[: _PAIR.size]), data[_PAIR.size :]
+    if not number or len(values) != 1 + 2 * number or values[0] != 2 * number:
+        raise Refusal(Code.ILLEGAL_VALUE)
+    return dict(enumerate(struct.unpack(f">{number}H", values[1:]), first))

@@ -139,6 +139,33 @@ def test_a_broker_that_asks_for_the_line_s_certificate_gets_it(tmp_path, peers):
         assert broker.online("bare") is None
 
 
+def test_a_topic_that_the_broker_denies_raises_an_alarm_until_it_is_allowed(tmp_path, peers):
+    broker, conf, rights = Broker(tmp_path, peers), tmp_path / "broker.conf", tmp_path / "rights"
+    conf.write_text(conf.read_text().replace("password_file", "acl_file rights\npassword_file"))
+    rights.write_text(
+        "user line\n" + "".join(f"topic write sorter/one/{each}\n" for each in ("online", "alarms", "counts"))
+    )
+    with broker.running(), Bench(tmp_path, mqtt=broker.options | {"every_s": 0.25}) as bench:
+        wait_until(lambda: "turns down sorter/one/state: Not authorized" in bench.facts)
+        rights.write_text("user line\ntopic write sorter/one/#\n")
+        broker.process.send_signal(signal.SIGHUP)
+        wait_until(lambda: "sorter/one/state" in broker.latest and not bench.facts)
+
+
+@pytest.mark.parametrize("refusal", [b"\x20\x02\x00\x01", b""], ids=["it says so", "it hangs up"])
+def test_a_broker_with_no_mqtt_5_is_spoken_to_in_3_1_1(tmp_path, refusal):
+    with socket.create_server(("127.0.0.1", 0)) as old:
+        old.settimeout(20)
+        with Bench(tmp_path, mqtt={"host": "127.0.0.1", "port": old.getsockname()[1], "line": "one", "tls": False}):
+            with old.accept()[0] as first:
+                assert b"MQTT\x05" in first.recv(4096)
+                first.sendall(refusal)
+            with old.accept()[0] as second:
+                assert b"MQTT\x04" in second.recv(4096)
+                second.sendall(b"\x20\x02\x00\x00")
+                assert b"sorter/one/" in second.recv(4096)
+
+
 def test_a_port_that_never_answers_is_given_up_on(tmp_path, monkeypatch):
     monkeypatch.setattr(mqtt, "_KEEP_ALIVE_S", 1)
     with socket.create_server(("127.0.0.1", 0)) as mute:

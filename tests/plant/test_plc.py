@@ -7,6 +7,7 @@ import threading
 from contextlib import ExitStack
 
 import pytest
+from pymodbus.client import ModbusTcpClient
 
 from sorter import alarms
 from tests.plant.bench import Bench, connect, free_port, hung_up, run, status_of
@@ -170,3 +171,16 @@ def test_strangers_silent_connections_and_other_protocols_are_hung_up_on(plc):
         browser.sendall(b"POST / HTTP/1.1\r\n\r\n" + bytes.fromhex("0001 0000 0006 01 06 0064 0002"))
         assert hung_up(silent) and hung_up(browser)
     assert client.read(0) == (1,) and not bench.commands
+
+
+def test_a_scanner_writes_and_reads_in_one_request_and_a_bad_read_writes_nothing(plc):
+    bench, client = plc(allow=["start", "stop"])
+    with ModbusTcpClient("127.0.0.1", port=bench.port) as scanner:
+
+        def scan(command, count=104):
+            return scanner.readwrite_registers(read_address=0, read_count=count, write_address=100, values=[command, 0])
+
+        assert scan(0).registers[2] == 2
+        assert scan(START, count=105).exception_code == 2 and client.read(100) == (0,)
+        assert scan(START).registers[100] == START
+    assert client.result() == DONE and len(bench.commands) == 1
