@@ -47,6 +47,18 @@ NO_CONTACT = fault(
     "It has no power, its cable is broken, or its settings differ from the line file's.",
     "Check its power, wiring, unit number, baud rate and profile.",
 )
+DEVICE_REFUSES = fault(
+    "device-refuses",
+    "There is contact with {device}, but {problem}.",
+    "It is another model than its profile describes, or has fewer outputs than the line file uses.",
+    "Compare its manual with its profile, address and coils in the line file. `sorter doctor` tries each.",
+)
+SINGLE_COILS = warning(
+    "single-coils",
+    "The valves of {device} are switched one at a time, so pulses on several lanes can be late.",
+    "The module refuses Modbus function 15, and takes only function 5.",
+    'If its outputs are also the bits of a register, use the profile "register". Otherwise watch for missed items.',
+)
 WATCHDOG = fault(
     "device-watchdog",
     "The watchdog of {device} has tripped, so its outputs may be ignoring commands.",

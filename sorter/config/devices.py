@@ -22,6 +22,7 @@ class Bus(Section):
     parity: Literal["none", "even", "odd"] = Field(default="none", description='"none", "even" or "odd"')
     stop_bits: Literal[1, 2] = 1
     timeout_ms: float = Field(default=50, ge=1, le=1000)
+    silence_ms: float = Field(default=0, ge=0, le=100)
     direction: Literal["adapter", "rts-high", "rts-low"] = "adapter"
 
     @field_validator("port")

@@ -65,9 +65,9 @@ class BusTimetable:
         )
 
         overdue = chore_s <= now_s and now_s - chore.due_s > chore.patience_s
-        fits = chore_s <= now_s and now_s + chore.slot_s + lag_s <= min(opening_s, closing_s)
+        fits = chore_s <= now_s and now_s + self._slot_s(chore) + lag_s <= min(opening_s, closing_s)
         wanted = chore if overdue or fits else closer if closing_s <= now_s else None
-        busy_until_s = now_s + (wanted.slot_s + lag_s if wanted else 0)
+        busy_until_s = now_s + (self._slot_s(wanted) + lag_s if wanted else 0)
         if opening_s <= busy_until_s:
             first_s, _, opener = writes[0]
             # The write must hold until this outlet's next turn, which comes after the others that are due.
@@ -77,6 +77,9 @@ class BusTimetable:
         if wanted:
             return self._send(wanted, now_s, now_s + write_s)
         return min(opening_s, closing_s, chore_s if chore_s > now_s else chore.due_s + chore.patience_s)
+
+    def _slot_s(self, station: Station) -> float:
+        return station.slot_s + self._master.extra_s(station.unit)
 
     def _send(self, station: Station, now_s: float, stands_until_s: float) -> float:
         self._asking = station

@@ -46,7 +46,8 @@ class Interlocks:
     def device_fault(self, now_s: float) -> Alarm | None:
         for station in self._stations.needed:
             if station.failing and now_s - station.failing_since_s > SILENT_S:
-                return alarms.NO_CONTACT(device=station.title, problem=station.problem)
+                alarm = alarms.DEVICE_REFUSES if station.refused else alarms.NO_CONTACT
+                return alarm(device=station.title, problem=station.problem)
         for watchdog in self._stations.watchdogs:
             if watchdog.tripped:
                 return alarms.WATCHDOG(device=watchdog.title)

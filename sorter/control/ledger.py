@@ -136,7 +136,8 @@ class Ledger:
         self._coverage.forget(passed_mm - _ROLL_BACK_MM)
         purging = self._stations.outlets[self._file.reject_outlet]
         counts.purged_mm = self._purged_before_mm + max(module.purged_mm for module in purging)
-        counts.leaked_mm = self._leaked_before_mm + max(module.leaked_mm for module in purging)
+        # Rounded, as the position of a belt at rest creeps by less than a micrometre.
+        counts.leaked_mm = self._leaked_before_mm + round(max(module.leaked_mm for module in purging), 3)
 
     def void(self) -> None:
         """Nothing that the camera has seen so far can be placed."""

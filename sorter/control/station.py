@@ -28,6 +28,7 @@ class Station(ABC):
         """Until it answers again, nothing is known of the device."""
         self.heard = False
         self.problem = ""
+        self.refused = False
         self.failures = 0
         self.failing_since_s = math.inf
 
@@ -43,7 +44,7 @@ class Station(ABC):
     def _take(self, outcome: Outcome) -> None: ...
 
     def done(self, outcome: Outcome) -> None:
-        self.problem = outcome.problem
+        self.problem, self.refused = outcome.problem, outcome.refused
         if outcome.problem:
             self.failures += 1
             self.failing_since_s = min(math.inf if outcome.doubtful else self.failing_since_s, outcome.acted_s)

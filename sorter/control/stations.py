@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from sorter.alarms import NOISY_BUS, Alarm
+from sorter.alarms import NOISY_BUS, SINGLE_COILS, Alarm
 from sorter.config.line import LineFile
 from sorter.control.bus import BusTimetable
 from sorter.control.drive import DriveStation
@@ -16,9 +16,10 @@ from sorter.control.stroke_outlet import StrokeStation
 from sorter.control.timed_outlet import TimedOutletStation
 from sorter.control.traffic import Traffic
 from sorter.control.watchdog import WatchdogStation
-from sorter.fieldbus.master import Master, Port
+from sorter.fieldbus.master import Port
 from sorter.fieldbus.outputs import output_images
 from sorter.fieldbus.profiles import Profiles
+from sorter.fieldbus.single_coils import FallbackMaster
 from sorter.schedule.counts import Counts
 from sorter.schedule.coverage import Coverage
 from sorter.schedule.position import Track
@@ -87,9 +88,12 @@ class Stations:
         ]
 
         stations = [*self.needed, *self.watchdogs, *filter(None, [self.ramp])]
-        self._buses = {
-            name: BusTimetable(Master.on(ports[name], file.buses[name]), [s for s in stations if s.bus == name])
+        self._masters = {
+            name: FallbackMaster.on(ports[name], file.buses[name], profiles.silences_s(file, name))
             for name in sorted({station.bus for station in stations})
+        }
+        self._buses = {
+            name: BusTimetable(self._masters[name], [s for s in stations if s.bus == name]) for name in self._masters
         }
 
     def _room(self, most: int, module: OutletStation) -> int:
@@ -150,7 +154,9 @@ class Stations:
             bus.tap(name, self._track, listener)
 
     def warnings(self) -> list[Alarm]:
-        return [NOISY_BUS(bus=name, percent=100 * bus.noise) for name, bus in self._buses.items() if bus.noise]
+        noisy = [NOISY_BUS(bus=name, percent=100 * bus.noise) for name, bus in self._buses.items() if bus.noise]
+        singly = [each for each in self.valves if len(each.coils) > 1 and each.unit in self._masters[each.bus].singly]
+        return noisy + [SINGLE_COILS(device=each.title) for each in singly]
 
     def step(self, now_s: float) -> float:
         """Returns when it must run again, unless bytes arrive first."""

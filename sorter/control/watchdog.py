@@ -86,7 +86,7 @@ class WatchdogStation(Station):
                         return problem
                     value = yield from self._read(reading)
                 if value != write.value:
-                    return self.problem or f"address {write.address} holds {value}, not {write.value}"
+                    return self.problem if value is None else setting.mismatch(write.address, value)
         return ""
 
     def _read(self, reading: Reading) -> Generator[Request, Outcome, int | None]:

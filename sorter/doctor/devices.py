@@ -119,12 +119,12 @@ def _watchdog(probe: Probe, device: Fitted) -> Check:
     for setting in device.watchdog.settings:
         for reading, write in setting.each(device.coils):
             if (value := _value(probe, reading, device.unit)) is None:
-                return states.unarmed(device, f"may not be armed: address {reading.address} cannot be read")
+                return states.unarmed(device, f"may not be armed: {setting.title(reading.address)} cannot be read")
             if value == write.value:
                 continue
             if not device.may_arm:
                 return states.left_unarmed(device)
-            why = f"is not armed as it should be: address {reading.address} holds {value}, not {write.value}"
+            why = f"is not armed as it should be: {setting.mismatch(reading.address, value)}"
             later = "The daemon arms it as it starts. Run `sorter doctor` again then, to see that the device let it."
             return states.unarmed(device, why, "" if setting.read_only else later)
     return states.armed(device)

@@ -151,9 +151,11 @@ class Decoder:
             self._reads[each.bus, request.frame] = _Read(each.name, _one_of(words))
 
     def _learn_watchdog(self, bus: str, unit: int, watchdog: Watchdog, coils: list[int]) -> None:
-        for reading, write in (pair for setting in watchdog.settings for pair in setting.each(coils)):
-            self._learn(bus, reading.request(unit), what := f"watchdog setting {write.address}", reading)
-            self._writes[bus, write.request(unit).frame] = f"set {what} to {write.value}"
+        for setting in watchdog.settings:
+            for reading, write in setting.each(coils):
+                what = f"watchdog setting {setting.name or write.address}"
+                self._learn(bus, reading.request(unit), what, reading)
+                self._writes[bus, write.request(unit).frame] = f"set {what} to {write.value}"
         if watchdog.tripped:
             self._learn(bus, watchdog.tripped.request(unit), "watchdog tripped", watchdog.tripped)
         if watchdog.clear:

@@ -1,9 +1,9 @@
 """A Modbus master that never waits and never retries. Its caller owns the clock and the timetable."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from sorter.config.devices import Bus
 from sorter.fieldbus import rtu
@@ -22,6 +22,8 @@ _DOUBTFUL = "its reply may be a late one to an earlier request"
 GARBLED = "its reply was garbled"
 SILENT = "it did not answer"
 _STRAY_BYTES = 3  # A transceiver that turns round can add these. More might be a damaged echo.
+
+_M = TypeVar("_M", bound="Master")
 
 
 class Port(Protocol):
@@ -51,6 +53,15 @@ class Outcome:
     @property
     def no_such_address(self) -> bool:
         return self.problem == refusal_in_words(2)
+
+    @property
+    def no_such_function(self) -> bool:
+        return self.problem == refusal_in_words(1)
+
+    @property
+    def refused(self) -> bool:
+        """The device is there, but does not take this request."""
+        return self.problem in map(refusal_in_words, (1, 2, 3))
 
     @property
     def unanswered(self) -> bool:
@@ -84,10 +95,24 @@ class Master:
         self.tap: Callable[[float, float, bytes, bytes, Outcome | None], None] | None = None
         """Is told when each frame was sent and done with, its bytes, all that came back, and any outcome."""
         self._on_wire: tuple[float, bytes] | None = None
+        self._silences_s: Mapping[int, float] = {}
+        self._silent_since_s = -math.inf
+        self._held_until_s: float | None = None
 
-    @staticmethod
-    def on(port: Port, bus: Bus) -> "Master":
-        return Master(port, WireTime.of(bus), bus.timeout_ms / 1000, numbered=bus.tcp_address is not None)
+    @classmethod
+    def on(cls: type[_M], port: Port, bus: Bus, silences_s: Mapping[int, float] | None = None) -> _M:
+        """`silences_s` is by unit, for devices that want more before a request than the rest."""
+        master = cls(port, WireTime.of(bus), bus.timeout_ms / 1000, numbered=bus.tcp_address is not None)
+        master._silences_s = silences_s if silences_s and bus.baud else {}
+        return master
+
+    def extra_s(self, unit: int) -> float:
+        """What a unit's own silence adds to the slot of each of its requests."""
+        return max(self._silences_s.get(unit, 0) - self.wire.gap_s, 0)
+
+    def silent_s(self, unit: int) -> float:
+        """When the wire has been silent for as long as this unit wants. `send` holds a request back until then."""
+        return self._silent_since_s + self._silences_s.get(unit, -math.inf)
 
     def free_s(self, unit: int) -> float:
         """From when a reply of this unit can be believed. A request that cannot wait may be sent before."""
@@ -95,6 +120,13 @@ class Master:
 
     def send(self, request: Request, now_s: float) -> None:
         self._request, self._probe, self._port_error = request, None, ""
+        if now_s < self.silent_s(request.unit):
+            self.wake_s = self._held_until_s = self.silent_s(request.unit)
+        else:
+            self._begin(request, now_s)
+
+    def _begin(self, request: Request, now_s: float) -> None:
+        self._held_until_s = None
         self._doubtful = now_s < self._lost_after_s.get(request.unit, -math.inf)
         self._transmit(request, now_s)
         self._acted_s = self._sent_until_s
@@ -103,6 +135,7 @@ class Master:
         self._tell_tap(now_s, None)  # Of a request that a probe follows.
         self._received, self._probe_due_s, self._on_wire = b"", math.inf, (now_s, request.frame)
         self._sent_until_s = now_s + self.wire.until_acted_s(len(request.frame))
+        self._silent_since_s = self._sent_until_s
         self._reply_due_s = self._sent_until_s + request.reply_length * self.wire.character_s
         self.wake_s = self._reply_due_s + (self._timeout_s if request.reply_length else 0)
         try:
@@ -121,11 +154,17 @@ class Master:
         except OSError as error:
             arrived = b""
             self._port_failed(error)
+        if arrived:
+            self._silent_since_s = max(self._silent_since_s, now_s)
         if (request := self._request) is None:
             if arrived:  # A late reply or noise: drop it, and let the wire fall silent, if it will.
-                self.wake_s = max(self.wake_s, min(now_s + self.wire.silence_s, self._ended_s + self._timeout_s))
+                self.wake_s = max(self.wake_s, min(now_s + self.wire.gap_s, self._ended_s + self._timeout_s))
                 if self.tap:
                     self.tap(now_s, now_s, b"", arrived, None)
+            return None
+        if self._held_until_s is not None:
+            if now_s >= self._held_until_s:
+                self._begin(request, now_s)
             return None
         if not request.reply_length:
             return self._end(request, now_s, b"", self._port_error) if now_s >= self.wake_s else None
@@ -151,7 +190,8 @@ class Master:
             if now_s < self._read_lost_after_s.get(request.unit, -math.inf):
                 return self._end(request, now_s, b"", _DOUBTFUL)
             # A device answers in order, so once it has answered a read, no write's reply is still to come.
-            self._probe, self._probe_due_s = _probe_for(request), max(now_s, self._acted_s) + self.wire.silence_s
+            self._probe = _probe_for(request)
+            self._probe_due_s = max(now_s, self._acted_s) + self.wire.gap_s + self.extra_s(request.unit)
             self.wake_s = self._probe_due_s
             return None
         late_s = now_s - self._reply_due_s - self.lag_s
@@ -213,7 +253,7 @@ class Master:
 
     def _end(self, request: Request, now_s: float, data: bytes, problem: str, late_s: float = 0) -> Outcome:
         self._request, self._ended_s = None, now_s
-        self.wake_s = max(now_s, self._sent_until_s) + self.wire.silence_s
+        self.wake_s = max(now_s, self._sent_until_s) + self.wire.gap_s
         self._tell_tap(now_s, outcome := Outcome(request, self._acted_s, now_s, data, problem, late_s))
         return outcome
 

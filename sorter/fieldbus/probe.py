@@ -11,8 +11,10 @@ from sorter.errors import Fault
 from sorter.fieldbus import rtu
 from sorter.fieldbus.connection import Connection
 from sorter.fieldbus.frames import find_reply
-from sorter.fieldbus.master import Master, Outcome
+from sorter.fieldbus.master import Outcome
+from sorter.fieldbus.profiles import LONGEST_SILENCE_MS
 from sorter.fieldbus.rtu import Request
+from sorter.fieldbus.single_coils import FallbackMaster
 
 ALL_UNITS = range(1, 248)
 BAUDS = (9600, 115_200, 19_200, 38_400, 57_600, 4800)
@@ -45,7 +47,10 @@ class Probe:
         self.bus = bus or file.buses[bus_name]
         self._connection = Connection(replace(file, buses={bus_name: self.bus}), bus_name)
         self.warnings = self._connection.warnings
-        self._master = Master.on(self, self.bus)
+        # Any unit that the line file does not say is something else may be a drive that wants a long silence.
+        others = {each.unit for key, each in file.devices if each.bus == bus_name and key[0] != "drive"}
+        self._silences_s = {unit: LONGEST_SILENCE_MS / 1000 for unit in ALL_UNITS if unit not in others}
+        self.allow(self.bus.timeout_ms)
         self.heard = b""
         """Every byte that has come since the last request began, with any echo."""
         self.sent_s = 0.0
@@ -56,7 +61,8 @@ class Probe:
 
     def allow(self, timeout_ms: float) -> None:
         """For each reply from now on, in place of the bus's own timeout."""
-        self._master = Master.on(self, self.bus.model_copy(update={"timeout_ms": timeout_ms}))
+        bus = self.bus.model_copy(update={"timeout_ms": timeout_ms})
+        self._master = FallbackMaster.on(self, bus, self._silences_s)
 
     def write(self, data: bytes) -> None:
         self._connection.write(data)
@@ -80,6 +86,7 @@ class Probe:
                 return outcome
 
     def _transact(self, request: Request) -> Outcome:
+        time.sleep(max(self._master.silent_s(request.unit) - time.monotonic(), 0))
         self.sent_s = time.monotonic()
         self._master.send(request, self.sent_s)
         while (outcome := self._master.poll(time.monotonic())) is None:

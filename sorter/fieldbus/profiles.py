@@ -15,6 +15,7 @@ from sorter.errors import InputError, choose_from
 from sorter.fieldbus import rtu
 from sorter.fieldbus.registers import Ramp, Reading, Setpoint, Speed, Watchdog, Write
 
+LONGEST_SILENCE_MS = 15
 _SHIPPED = Path(__file__).parent / "profiles"
 
 
@@ -71,6 +72,7 @@ class EncoderProfile(Profile):
 
 class DriveProfile(Profile):
     set_in: Literal["hz", "rpm"] = "hz"
+    silence_ms: float = Field(default=0, ge=0, le=LONGEST_SILENCE_MS)
     start: list[Write] = Field(min_length=1)
     stop: list[Write] = Field(min_length=1)
     reset: list[Write] = Field(default_factory=list)
@@ -101,6 +103,10 @@ class Profiles:
     encoder: EncoderProfile | None
     drive: DriveProfile | None
     modules: dict[str, OutputsProfile]
+
+    def silences_s(self, file: LineFile, bus: str) -> dict[int, float]:
+        """By unit, for the devices on a bus that want a silence of their own before a request."""
+        return {file.drive.unit: self.drive.silence_ms / 1000} if self.drive and file.drive.bus == bus else {}
 
 
 ProfileT = TypeVar("ProfileT", bound=Profile)

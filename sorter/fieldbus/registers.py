@@ -89,6 +89,16 @@ class Setting(Write):
 
     per_coil: bool = False
     read_only: bool = False
+    name: Text | None = None
+    """As the keypad or the manual has it."""
+    scale: float = Field(default=1, gt=0)
+    """The register's counts in one of the keypad's units."""
+
+    def title(self, address: int) -> str:
+        return f"parameter {self.name}" if self.name else f"address {address}"
+
+    def mismatch(self, address: int, value: int) -> str:
+        return f"{self.title(address)} holds {value / self.scale:g}, not {self.value / self.scale:g}"
 
     def each(self, coils: Sequence[int]) -> list[tuple[Reading, Write]]:
         function: Literal[1, 3] = 1 if self.coil else 3

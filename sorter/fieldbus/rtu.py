@@ -92,14 +92,21 @@ def _write_many(unit: int, function: int, address: int, count: int, data: bytes)
 class WireTime:
     character_s: float
     silence_s: float
+    """What ends a frame."""
+    least_gap_s: float = 0.0
 
     @staticmethod
     def of(bus: Bus) -> "WireTime":
         """A Modbus TCP bus has a baud rate only if it is a gateway to a serial one."""
         if not bus.baud:
-            return WireTime(0, _NETWORK_S)
+            return WireTime(0, _NETWORK_S, bus.silence_ms / 1000)
         character_s = (9 + (bus.parity != "none") + bus.stop_bits) / bus.baud
-        return WireTime(character_s, 0.00175 if bus.baud > 19_200 else 3.5 * 11 / bus.baud)
+        return WireTime(character_s, 0.00175 if bus.baud > 19_200 else 3.5 * 11 / bus.baud, bus.silence_ms / 1000)
+
+    @property
+    def gap_s(self) -> float:
+        """From the end of a reply to the next request."""
+        return max(self.silence_s, self.least_gap_s)
 
     def until_acted_s(self, request_length: int) -> float:
         """From a request's first byte until the device switches, or samples its counter."""
@@ -107,4 +114,4 @@ class WireTime:
 
     def slot_s(self, request: Request) -> float:
         """From a request's first byte until the next request may start."""
-        return (len(request.frame) + request.reply_length) * self.character_s + 2 * self.silence_s
+        return (len(request.frame) + request.reply_length) * self.character_s + self.silence_s + self.gap_s

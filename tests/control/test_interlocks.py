@@ -54,13 +54,16 @@ def test_a_reset_while_the_cause_remains_leaves_the_fault_and_what_must_be_sorte
     assert line.machine.state is State.STOPPED and not {code, "missed", "leak"} & set(line.codes)
 
 
-def test_rejects_that_pass_without_air_are_counted_as_missed(tmp_path):
+@pytest.mark.parametrize("at_mm", [700, 710, 720])
+def test_rejects_that_pass_without_air_are_counted_as_missed_once_that_is_seen(tmp_path, at_mm):
     line = Simulation(with_panel(tmp_path, [wired("air")]))
     pieces = line.strew(0, 600, 300, outlets=("reject",))
-    line.run_to(700)
+    line.run_to(at_mm)
     line.rig.set_air(False, line.now_s)
+    line.run(1, until=lambda: line.machine.fault)
+    unseen = len(misses(passed(pieces)))  # These are in the leak, as the next test shows.
     line.run(2)
-    assert "missed" in line.codes and line.machine.counts.missed >= len(misses(passed(pieces))) > 10
+    assert "missed" in line.codes and line.machine.counts.missed >= len(misses(passed(pieces))) - unseen > 0
 
 
 @pytest.mark.parametrize("at_mm", [700, 710, 720])

@@ -121,7 +121,7 @@ def test_a_mistake_in_a_users_profile_names_its_line(tmp_path):
     (tmp_path / "own/drives").mkdir(parents=True)
     text = (SHIPPED / "drives/delta-ms300.toml").read_text().replace("scale = 100, max = 599", "scale = 100")
     (tmp_path / "own/drives/mine.toml").write_text(text)
-    with pytest.raises(InputError, match=r"mine.toml:12: setpoint: give either `scale` and `max`"):
+    with pytest.raises(InputError, match=r"mine.toml:13: setpoint: give either `scale` and `max`"):
         load_profiles(make_line(tmp_path, line={"profiles": "own"}, drive={"profile": "mine"}))
 
 

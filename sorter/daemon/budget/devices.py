@@ -60,7 +60,8 @@ def _outlets(notes: Notes, file: LineFile, profiles: Profiles, view: View | None
 def _position(notes: Notes, file: LineFile, profiles: Profiles, view: View | None, writes_s: dict[str, float]) -> None:
     say, encoder = file.source.say, file.encoder
     poller = position_station(file, profiles, Track(0), lambda: None)
-    if (age_ms := 1000 * (3 * poller.slot_s + 2 * writes_s[poller.bus])) > encoder.max_age_ms:
+    silences_s = sum(profiles.silences_s(file, poller.bus).values()) if file.buses[poller.bus].baud else 0
+    if (age_ms := 1000 * (3 * poller.slot_s + 2 * writes_s[poller.bus] + silences_s)) > encoder.max_age_ms:
         message = (
             f"the belt's position would be {math.ceil(age_ms)} ms old, and counts as unknown from "
             f"{encoder.max_age_ms:.0f} ms. Raise the baud rate, or encoder.max_age_ms."

@@ -179,6 +179,10 @@ class Adam(Coils):
         return super().read(2 if function == 1 and address < 8 else function, address, now_s)
 
 
+class EightOutputAdam(Adam):
+    CHANNELS = 8
+
+
 MODULES: dict[str, type[Coils]] = {
     "coils": Coils,
     "register": Register,
@@ -186,4 +190,6 @@ MODULES: dict[str, type[Coils]] = {
     "waveshare-timed": Waveshare,
     "icpdas-m7000": IcpDas,
     "adam-4000": Adam,
+    "adam-4055": EightOutputAdam,
+    "adam-4150": EightOutputAdam,
 }
