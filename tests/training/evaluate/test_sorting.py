@@ -129,7 +129,7 @@ def test_items_get_the_verdicts_that_a_line_gives_them(model, tmp_path):
     belt.put(scenes.lump(9, 9), 0, 64)
     belt.convert("RGB8", "down")
     sharp, shown = belt.spoil, {}
-    belt.spoil = lambda frame, raw: shown.setdefault("rgb", cv2.GaussianBlur(sharp(frame, raw), (0, 0), 3))
+    belt.spoil = lambda frame, raw: shown.setdefault("rgb", cv2.GaussianBlur(sharp(frame, raw), (0, 0), 4.5))
     belt.decide(tmp_path, [0], vision={"mode": "whole"}, camera={"pixel_format": "RGB8"})
     routes, _ = choose_routes(model, [], None, None)
     centres = np.array([(piece.across_mm * 5, 240 - piece.belt_mm * 5) for piece in belt.pieces])
