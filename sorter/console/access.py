@@ -50,11 +50,15 @@ def _name_and_password(authorization: str) -> tuple[str, str]:
     return name, password
 
 
+def require(person: Person, role: Role, refusal: str) -> Person:
+    if person.role < role:
+        raise HTTPException(403 if person.name else 401, refusal)
+    return person
+
+
 def _at_least(role: Role, refusal: str) -> Callable[[Request], Awaitable[Person]]:
     async def admit(request: Request) -> Person:
-        if (person := await identify(request)).role < role:
-            raise HTTPException(403 if person.name else 401, refusal)
-        return person
+        return require(await identify(request), role, refusal)
 
     return admit
 

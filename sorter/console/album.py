@@ -12,7 +12,7 @@ from sorter.daemon.recent.entries import Picture
 from sorter.daemon.recent.reader import Recent, Seen
 from sorter.daemon.recent.ring import Ring
 
-_HELD_BYTES, _BYTES_AN_ITEM = 4_000_000, 2000
+_HELD_BYTES, _BYTES_AN_ITEM = 12_000_000, 2000
 _LIVE_EVERY_S = 0.12
 
 KINDS: dict[str, Callable[[Seen], bool]] = {

@@ -20,7 +20,8 @@ from sorter.store.database import store_folder
 class Line:
     def __init__(self, path: Path, file: LineFile | None) -> None:
         self.path, self.file_if_sound = path, file
-        self._ask = partial(ask_at, file.resolve(file.line.data_dir) if file else data_folder(path), path)
+        self.data_dir = file.resolve(file.line.data_dir) if file else data_folder(path)
+        self._ask = partial(ask_at, self.data_dir, path)
         self.watch = Watch(lambda: self._ask("status"))
         self.trends, self.workshop = Trends(), Workshop()
         self.watch.listeners += [self.trends.note, self.workshop.give_way]

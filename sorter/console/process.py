@@ -17,7 +17,8 @@ from sorter.config.toml_file import Section, load_toml
 from sorter.console.app import make_app
 from sorter.console.line import Line
 from sorter.console.logins import Logins
-from sorter.console.server import Server
+from sorter.console.server import PORT_FILE, Server
+from sorter.console.trends import TRENDS_FILE, TrendsSaver
 from sorter.console.users import users_path
 from sorter.daemon.link import Link
 from sorter.daemon.messages import Notice
@@ -34,10 +35,11 @@ def main(supervisor: Link, path: Path, file: LineFile | None, last_port: int) ->
     logging.basicConfig(handlers=[_ToSupervisor(supervisor)], format="Console: %(message)s", level=logging.WARNING)
     line, options = Line(path, file), file.console if file else _salvage_options(path)
     logins = Logins(users_path(path), options)
-    server = Server(make_app(line, options, logins), options, path.parent, last_port)
+    server = Server(make_app(line, options, logins), options, path.parent, last_port, line.data_dir / PORT_FILE)
     with ExitStack() as services:
         # Whatever else serves the line starts here, ends with `services`, and adds its warnings to `troubles`.
         troubles: list[Callable[[], list[Alarm]]] = [lambda: server.alarms, lambda: logins.alarms]
+        services.callback(TrendsSaver(line.trends, line.data_dir / TRENDS_FILE).close)
         services.callback(server.leave)
         troubles += serve_plant(file, lambda: line.watch.status, line.command, services) if file else []
         threading.Thread(target=line.watch.run, name="watch", daemon=True).start()

@@ -19,8 +19,10 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from sorter.alarms import CONSOLE_LOCAL, NO_CONSOLE, Alarm
 from sorter.config.console import LOOPBACK, ConsoleOptions
+from sorter.files import write_whole
 
 USUAL_PORT = 8470
+PORT_FILE = "console-port"
 MOST_CONNECTIONS = 200
 
 _LARGEST_HEAD = 16_000
@@ -30,10 +32,13 @@ log = logging.getLogger("sorter")
 
 
 class Server:
-    """With no port given, it takes the usual one, or any other if a second daemon has that."""
+    """With no port given, it takes the usual one, or any other if a second daemon has that.
 
-    def __init__(self, app: ASGIApp, options: ConsoleOptions, folder: Path, last_port: int) -> None:
-        self._app, self._options = app, options
+    A port that it chose is noted in `port_file` and is chosen again, so that open pages find it after a restart.
+    """
+
+    def __init__(self, app: ASGIApp, options: ConsoleOptions, folder: Path, last_port: int, port_file: Path) -> None:
+        self._app, self._options, self._port_file = app, options, port_file
         self._certificate, self._key = (name and folder / name for name in (options.certificate, options.key))
         self._running: tuple[str, uvicorn.Server, threading.Thread] | None = None
         self.url: str | None = None
@@ -56,6 +61,9 @@ class Server:
         else:
             if not (self._certificate or ip_address(address).is_loopback):
                 log.warning("Passwords cross the network in clear. Set console.certificate and console.key.")
+            if self.port not in (self._options.port, USUAL_PORT, self._noted_port()):
+                with suppress(OSError):
+                    write_whole(self._port_file, f"{self.port}\n".encode())
             self.alarms = [] if address == wanted else [CONSOLE_LOCAL(address=wanted)]
 
     def leave(self) -> None:
@@ -79,9 +87,17 @@ class Server:
                 )
                 raise OSError(0, f"the certificate {self._certificate} or its key cannot be used: {why}") from None
 
+    def _noted_port(self) -> int:
+        try:
+            port = int(self._port_file.read_bytes())
+        except (OSError, ValueError):
+            return 0
+        return port if 0 < port < 2**16 else 0
+
     def _bind(self, address: str) -> socket.socket:
         given, family = self._options.port, socket.AF_INET6 if ":" in address else socket.AF_INET
-        *preferred, last = [given] if given else [self.port or (USUAL_PORT if given is None else 0), 0]
+        usual = USUAL_PORT if given is None else 0
+        *preferred, last = [given] if given else [*filter(None, (self.port, usual, self._noted_port())), 0]
         for port in preferred:
             with suppress(OSError):
                 return socket.create_server((address, port), family=family, dualstack_ipv6=address == "::")

@@ -1,6 +1,7 @@
 """Trains a model on this computer, with `sorter model train` as a child, for as long as the line does not sort."""
 
 import importlib.util
+import json
 import subprocess
 import sys
 import tempfile
@@ -8,18 +9,22 @@ import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any, BinaryIO
 
 from sorter.config.line import LineFile
+from sorter.config.starter import GOOD_NAMES
 from sorter.console.watch import Status
 from sorter.daemon.recipes.crops import Crops
-from sorter.daemon.recipes.upload import check_room, install_model
+from sorter.daemon.recipes.models import Installed
+from sorter.daemon.recipes.upload import check_room, install_model, with_classes
 from sorter.errors import Fault, InputError
 
 FIRST_MODEL = "corn-kernels"
 
 _AT_REST = ("stopped", "faulted")
 _LAST_LINES = 6
+_LEARNED = 0.5
 # It must not outlive the console, and it is the first to go if memory runs out.
 _HUMBLY = ("setpriv", "--pdeathsig", "KILL", "choom", "-n", "1000", "--", "nice", "-n", "5")
 
@@ -42,10 +47,8 @@ class Workshop:
     def __init__(self) -> None:
         self._run: _Run | None = None
         self._lock, self._installing = threading.Lock(), threading.Lock()
-        self._model: dict[str, Any] | None = None
 
     def document(self) -> dict[str, Any]:
-        """`model` is the last one that was trained or uploaded."""
         training = (run := self._run) and {
             "set": run.set_name,
             "minutes": run.minutes,
@@ -53,12 +56,15 @@ class Workshop:
             "state": "training" if not run.over else "failed" if run.problem else "done",
             "problem": run.problem,
         }
-        return {"can_train": has_trainer(), "training": training, "model": self._model}
+        return {"can_train": has_trainer(), "training": training}
 
-    def install(self, file: LineFile, name: str, content: BinaryIO) -> dict[str, Any]:
+    def install(self, file: LineFile, name: str, content: BinaryIO, score: dict[str, Any] | None = None) -> Installed:
         with self._installing:
-            self._model = install_model(file, name, content)._asdict() | {"name": name.removesuffix(".onnx")}
-            return self._model
+            return install_model(file, name, content, score=score)
+
+    def model(self, file: LineFile, model: str) -> Installed:
+        with self._installing:
+            return with_classes(file, model)
 
     def train(self, file: LineFile, status: Status, set_name: str, minutes: float, steps: int | None) -> None:
         if not has_trainer():
@@ -95,24 +101,36 @@ class Workshop:
         try:
             with tempfile.TemporaryDirectory(prefix="sorter-training-") as out:
                 command = [*_HUMBLY, sys.executable, "-m", "sorter", "model", "train", str(folder.absolute())]
-                quietly: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
+                pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
                 with self._lock:
                     if run.problem:
                         return
                     run.process = subprocess.Popen(
-                        [*command, "--out", out, *options], stderr=subprocess.PIPE, errors="replace", **quietly
+                        [*command, "--out", out, "--json", *options],
+                        stdin=subprocess.DEVNULL,
+                        errors="replace",
+                        **pipes,
                     )
-                said = run.process.communicate()[1].splitlines()[-_LAST_LINES:]
+                result, said = run.process.communicate()
+                if run.process.returncode < 0:
+                    raise Fault("It was killed. Memory may be short.")
                 if run.process.returncode:
-                    raise Fault(
-                        "\n".join(said) if run.process.returncode > 0 else "It was killed. Memory may be short."
-                    )
+                    raise Fault("\n".join(said.splitlines()[-_LAST_LINES:]))
                 with Path(out, "model.onnx").open("rb") as content:
-                    self.install(file, run.set_name, content)
-        except (InputError, Fault, OSError) as error:
+                    self.install(file, run.set_name, content, score_of(json.loads(result)["classes"]))
+        except (InputError, Fault, OSError, ValueError) as error:
             run.problem = run.problem or str(error)
         finally:
             run.over = True
+
+
+def score_of(classes: list[dict[str, Any]]) -> dict[str, Any]:
+    """From the trainer's figures on pictures that it kept apart. Good product that a model cannot name is ejected."""
+    names_the_good = all(each["recall"] >= _LEARNED for each in classes if each["name"].casefold() in GOOD_NAMES)
+    return {
+        "learned": names_the_good and fmean(each["f1"] for each in classes) >= _LEARNED,
+        "classes": [{key: each[key] for key in ("name", "items", "recall", "precision")} for each in classes],
+    }
 
 
 def _is_at_rest(status: Status) -> bool:

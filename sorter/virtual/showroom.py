@@ -24,12 +24,12 @@ def run_showroom(plan: Plan, stock: Stock, watch: Callable[[VirtualLine], None])
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sorter-")))
         file = load_line(write_line(folder, plan := replace(plan, seconds=LONGEST_S), stock))
         load_routed_model(file)
-        line, lesson = VirtualLine(stack, file, plan, stock), None
+        line, poured = VirtualLine(stack, file, plan, stock), None
 
         def pour() -> None:
-            nonlocal lesson
-            if line.status and line.status["teaching"] != lesson:
-                line.pour(batch_for(lesson := line.status["teaching"], stock))
+            nonlocal poured
+            if line.status and (wanted := _lesson_in(line.status)) != poured:
+                line.pour(batch_for(poured := wanted, stock))
 
         line.watchers += [pour, lambda: watch(line)]
         line.daemon.launch("--start")
@@ -38,6 +38,12 @@ def run_showroom(plan: Plan, stock: Stock, watch: Callable[[VirtualLine], None])
         if not (last := line.daemon.end()):
             raise line.daemon.failure("The daemon failed")
         return last
+
+
+def _lesson_in(status: Document) -> Document | None:
+    """The belt runs empty between two classes, but a recipe on trial needs the usual mixture."""
+    lesson: Document | None = status["teaching"]
+    return None if lesson and not lesson["class"] and status["trial"] else lesson
 
 
 def batch_for(lesson: Document | None, stock: Stock) -> Batch:

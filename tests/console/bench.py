@@ -11,7 +11,7 @@ from functools import cache
 from sorter.console.app import make_app
 from sorter.console.line import Line
 from sorter.console.logins import Logins
-from sorter.console.server import Server
+from sorter.console.server import PORT_FILE, Server
 from sorter.console.users import Role, new_user, save_users, users_path
 from sorter.daemon.desk import Desk
 from sorter.schedule.counts import Counts
@@ -33,10 +33,16 @@ class Bench:
         self.file = make_line(folder, console={"enabled": True, "port": 0} | console)
         self.path, self.now_s, self.told = self.file.source.path, 0.0, []
         self.status = {"state": "stopped", "moving": False, "counts": asdict(Counts()), "recipe": None, "alarms": []}
-        self.status["lent"] = False
+        self.status |= {"lent": False, "pids": {"supervisor": 1}}
         self.line = Line(self.path, self.file)
         self.logins = Logins(users_path(self.path), self.file.console, lambda: self.now_s)
-        self.server = Server(make_app(self.line, self.file.console, self.logins), self.file.console, folder, 0)
+        self.server = Server(
+            make_app(self.line, self.file.console, self.logins),
+            self.file.console,
+            folder,
+            0,
+            folder / "data" / PORT_FILE,
+        )
 
     def set_users(self, *users):
         save_users(users_path(self.path), {each.name: each for each in users})

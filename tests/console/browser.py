@@ -13,6 +13,7 @@ from sorter.virtual.product.stock import load_stock
 from sorter.virtual.showroom import run_showroom
 
 PANEL, PHONE = {"width": 1024, "height": 600}, {"width": 390, "height": 760}
+SIDEWAYS = {"width": 844, "height": 340}, {"width": 667, "height": 320}
 PATIENCE_MS = 90_000
 REBOUND = "rebound.test"
 GENTLE = Plan(speed_mm_s=150, rate_hz=40, defect_share=0.2, frame_rate_hz=6).exposed_briefly()
@@ -63,7 +64,8 @@ class Panel:
         self.complaints, self.touches = [], 0
         self.page.on("pageerror", lambda error: self.complaints.append(error.stack))
         self.page.on("console", lambda said: "Content Security" in said.text and self.complaints.append(said.text))
-        self.page.on("request", lambda r: r.url.startswith((url, "data:", "blob:")) or self.complaints.append(r.url))
+        own = url.partition("#")[0], "data:", "blob:"
+        self.page.on("request", lambda request: request.url.startswith(own) or self.complaints.append(request.url))
         self.page.goto(url)
 
     @property
@@ -89,9 +91,12 @@ class Panel:
         self.touch("OK")
 
     def misfits(self):
-        """Targets that are too small for a glove, and whatever sticks out sideways."""
+        """Targets that are too small for a glove or that no scrolling brings into view, and whatever sticks out."""
         return self.page.locator("button, a, h1, main, .sheet").evaluate_all("""(all) => all.filter((each) => {
-            const { width, height } = each.getBoundingClientRect();
-            const small = (each.matches("h1") ? width : Math.min(width, height)) < (innerWidth > 760 ? 60 : 44);
-            return width && (small || each.scrollWidth > each.clientWidth + 1);
+            const { width, height, bottom } = each.getBoundingClientRect();
+            const least = innerWidth > 760 && innerHeight > 540 ? 60 : 44;
+            const small = (each.matches("h1") ? width : Math.min(width, height)) < least;
+            const scrolls = (it) => it && (getComputedStyle(it).overflowY === "auto" || scrolls(it.parentElement));
+            const beyond = bottom > innerHeight + 1 && !scrolls(each.parentElement);
+            return width && (small || beyond || each.scrollWidth > each.clientWidth + 1);
         }).map((each) => each.textContent || each.ariaLabel)""")

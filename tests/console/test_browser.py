@@ -1,6 +1,7 @@
 """The operator's whole task, in real Chromium. With $SORTER_SCREENSHOTS set to a folder, each screen is saved there."""
 
 import csv
+import json
 import os
 import re
 import signal
@@ -12,16 +13,19 @@ from pathlib import Path
 
 import pytest
 
+from sorter.alarms import LOW_AIR, TABLE, Alarm
 from sorter.console.users import save_users, users_path
 from sorter.engine.shipped import shipped_models
 from sorter.store.database import store_folder
 from sorter.store.history import read_history
 from tests.console.bench import AFAR, PASSWORD, user
-from tests.console.browser import PHONE, REBOUND, Panel, chromium, showroom
+from tests.console.browser import PHONE, REBOUND, SIDEWAYS, Panel, chromium, showroom
 from tests.console.web import Web
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
+TRAINING_STEPS = 200
+FEEDER_TO_VIEW_MM, PAST_THE_OUTLET_MM = 300, 700
 MARKUP = "<img src=x onerror=alert(1)>"
 YELLOW = 'model = "drawn-corn"\nkeep_only = ["yellow-dent", "orange-flint", "amber-sweet"]\n'
 
@@ -61,6 +65,22 @@ def see(panel, text):
     expect(panel.top.get_by_text(text).first).to_be_visible()
 
 
+def route(panel, name, to):
+    panel.touch(to, panel.top.locator(".line-of", has_text=name))
+    is_routed(panel, name, to)
+
+
+def is_routed(panel, name, to):
+    expect(panel.top.locator(".line-of", has_text=name).get_by_role("button", name=to, pressed=True)).to_be_visible()
+
+
+def applied(panel, url):
+    with panel.page.expect_response("**/api/recipe/use") as reply:
+        panel.touch("Apply")
+    assert reply.value.ok
+    return Web(url).get("/api/recipe").json["recipe"]
+
+
 def saved(panel, button):
     with panel.page.expect_download() as download:
         panel.touch(button)
@@ -97,6 +117,7 @@ def test_an_operator_changes_over_tunes_and_hands_in_a_report(panel, room):
     see(panel, "160 mm/s")
     expect(panel.top.locator(".picture")).to_have_count(4)
     see(panel, "Live")
+    expect(panel.top.locator(".reasons")).to_contain_text(re.compile(r"white-waxy \d"))
     look(panel, "run")
 
     panel.go("Recipes")
@@ -141,6 +162,9 @@ def test_an_operator_changes_over_tunes_and_hands_in_a_report(panel, room):
     state_is(panel, "Stopped")
     panel.go("Lots")
     see(panel, "b-42")
+    counts = line.daemon.ask()["lot"]["counts"]
+    for name, count in (("Lost", counts["lost"]), ("white-waxy", counts["labels"]["white-waxy"])):
+        expect(panel.top.locator(f"dt:text-is('{name}') + dd")).to_have_text(str(count))
     look(panel, "lots")
     panel.touch("End this lot")
     panel.touch("End the lot")
@@ -163,7 +187,96 @@ def test_an_operator_changes_over_tunes_and_hands_in_a_report(panel, room):
     look(panel, "trends")
 
 
-def test_an_operator_teaches_trains_uploads_and_tries_a_model_without_firing(panel, room):
+def test_a_stale_draft_never_overwrites_the_recipe_in_force(browser, panel, room):
+    url = room[1]
+    assert Web(url).post("/api/recipe/use", {"name": "drawn-corn"}).status == 200
+    panel.page.goto(f"{url}#tune")
+    route(panel, "mouldy", "Keep")
+    applied(panel, url)
+    panel.touch("Settings")
+    panel.touch("Confidence in %: more")
+    see(panel, "80 %")
+    panel.touch("Back")
+    panel.touch("Undo last change")
+    panel.touch("Undo")
+    panel.touch("Tune this recipe")
+    panel.touch("Discard")
+    route(panel, "amber-sweet", "Eject")
+    recipe = applied(panel, url)
+    assert (recipe["classes"]["mouldy"], recipe["classes"]["amber-sweet"]) == ("reject", "reject")
+    assert recipe["confidence"] is None
+
+    other = Panel(browser, f"{url}#tune")
+    route(panel, "white-waxy", "Eject")
+    route(other, "purple-waxy", "Eject")
+    applied(other, url)
+    is_routed(panel, "purple-waxy", "Eject")
+    classes = applied(panel, url)["classes"]
+    assert (classes["white-waxy"], classes["purple-waxy"]) == ("reject", "reject")
+
+    for each, more in ((panel, "more"), (other, "less")):
+        is_routed(each, "white-waxy", "Eject")
+        each.touch("Settings")
+        each.touch(f"Confidence in %: {more}")
+    see(other, "70 %")
+    applied(other, url)
+    see(panel, "Your changes are gone")
+    other.page.context.close()
+    assert not other.complaints
+
+
+def test_a_refusal_is_in_an_operators_words_and_an_unwanted_recipe_can_be_removed(panel, room):
+    line, url = room
+    (line.folder / "nothing.toml").write_text('model = "drawn-corn"\n[classes]\nmouldy = "reject"\n')
+    panel.page.goto(f"{url}#tune")
+    panel.touch("Rules")
+    panel.touch("Add a rule")
+    panel.touch("Done")
+    see(panel, "would match every item")
+    assert not re.search(r"toml|_|=", panel.top.inner_text())
+    look(panel, "refusal")
+    panel.top.get_by_text("For the technician").tap()
+    see(panel, re.compile(r"\.toml:\d+: rule"))
+
+    panel.page.goto(f"{url}#recipes")
+    panel.touch(re.compile("^nothing.*Keeps nothing"))
+    look(panel, "remove-recipe")
+    panel.touch("Remove")
+    panel.touch("Remove the recipe")
+    expect(panel.top.locator(".entry", has_text="Keeps nothing").filter(has_not_text="An example")).to_have_count(0)
+    assert not (line.folder / "nothing.toml").exists()
+
+
+def test_no_alarm_quotes_a_command_or_a_files_syntax_to_the_operator(panel):
+    texts = [text for alarm in map(Alarm.as_listed, TABLE) for text in (alarm.fact, alarm.cause, alarm.step)]
+    kept = 'The class "a_b = [c]" of /var/my_data has 2.5 %. Look at it.'
+    texts += [kept, "/a b/x.toml:3: speed_mm_s: 900 is too fast. Set line.speed_mm_s = 5, or run: sorter check"]
+    plainly = (
+        "async (texts) => { const { plainly } = await import('/page/wording.js'); return texts.map((t) => plainly(t)) }"
+    )
+    *alarms, same, refusal = panel.page.evaluate(plainly, texts)
+    assert not [text for text in alarms if re.search(r"`|\[| = |\w_\w", text)]
+    assert (same, refusal) == (kept, "Belt speed: 900 is too fast.")
+    assert alarms[texts.index(LOW_AIR.step)] == LOW_AIR.step
+
+
+def run_on(panel, line, belt_mm):
+    until_mm = line.now.belt_mm + belt_mm
+    while line.now.belt_mm < until_mm:
+        assert line.state != "faulted", line.status["fault"]
+        panel.page.wait_for_timeout(200)
+
+
+def train(panel):
+    body = json.dumps({"set": "maize", "minutes": 10, "steps": TRAINING_STEPS})
+    panel.page.route("**/api/training", lambda route: route.continue_(post_data=route.request.post_data and body))
+    panel.touch("Train")
+    see(panel, "Starting the line would end it.")
+    look(panel, "training")
+    expect(panel.top.locator(".line-of strong")).to_have_text(["good", "mouldy", "Anything else"], timeout=700_000)
+
+
+def test_a_model_that_is_taught_from_the_console_sorts_the_product(panel, room):
     line, url = room
     panel.press("Stop")
     state_is(panel, "Stopped")
@@ -174,16 +287,19 @@ def test_an_operator_teaches_trains_uploads_and_tries_a_model_without_firing(pan
     panel.touch("Begin teaching")
     panel.press("Start")
     state_is(panel, "Teaching")
-    enough = re.compile(r"^([4-9]\d|\d{3}) pictures")
+    enough = re.compile(r"^\d{3} pictures")
     expect(panel.top.locator(".line-of", has_text="good").get_by_text(enough)).to_be_visible()
     look(panel, "record")
     panel.touch("Done")
+    run_on(panel, line, FEEDER_TO_VIEW_MM)
     panel.touch("Add a class")
     panel.type("mouldy")
+    expect(panel.page.locator("#state")).to_contain_text("Recording mouldy")
     expect(panel.top.locator(".line-of", has_text="mouldy").get_by_text(enough)).to_be_visible()
-    panel.touch("Next: check")
+    panel.touch("2 Check")
     wrong = panel.top.locator(".picture").first
     crop = line.folder / f"data/crops/maize/good/{wrong.get_attribute('aria-label').split()[1]}.png"
+    assert line.daemon.ask()["teaching"] == {"set": None, "class": None}, "Leaving the first step ends the recording."
     wrong.tap()
     look(panel, "check")
     assert crop.exists()
@@ -196,31 +312,88 @@ def test_an_operator_teaches_trains_uploads_and_tries_a_model_without_firing(pan
     archive = zipfile.ZipFile(saved(panel, "Download the pictures").path())
     assert {name.rsplit("/", 1)[0] for name in archive.namelist()} == {"maize/good", "maize/mouldy"}
     look(panel, "train")
-    briefly = '{"set": "maize", "minutes": 5, "steps": 3}'
-    panel.page.route("**/api/training", lambda route: route.continue_(post_data=route.request.post_data and briefly))
-    panel.touch("Train")
-    see(panel, "Starting the line would end it.")
-    look(panel, "training")
-    expect(panel.top.locator(".line-of strong")).to_have_text(["good", "mouldy", "Anything else"], timeout=500_000)
-    assert (line.folder / "models/maize/model.onnx").exists()
+    train(panel)
+    see(panel, re.compile(r"^Named \d+ % of test pictures right"))
+    panel.touch("Try it without firing")
+    panel.press("Start")
+    see(panel, re.compile(r"This would keep [5-9]\d\.\d % of"))
+    look(panel, "try-taught")
+    assert applied(panel, url)["model"] == "models/maize/model.onnx"
 
-    panel.touch("3 Train")
+    run_on(panel, line, PAST_THE_OUTLET_MM)
+    before = line.now.bins
+    run_on(panel, line, 1200)
+    bins = line.now.bins - before
+    assert bins.total() > 200
+    assert bins["reject", "reject"] >= 0.75 * (bins["reject", "reject"] + bins["reject", None])
+    assert bins[None, None] >= 0.8 * (bins[None, None] + bins[None, "reject"])
+
+
+def test_an_uploaded_model_is_tried_without_firing_and_applied_as_it_was_tried(browser, panel, room):
+    url = room[1]
+    assert Web(url).post("/api/recipe/use", {"name": "drawn-corn"}).status == 200
+    Web(url).post("/api/start")
+    panel.page.goto(f"{url}#teach/sweet/train")
     with panel.page.expect_file_chooser() as chooser:
         panel.touch("Upload the model")
     chooser.value.set_files(shipped_models()["drawn-corn"] / "model.onnx")
-    panel.touch("Keep", panel.top.locator(".line-of", has_text="white-waxy"))
-    panel.touch("End teaching")
+    panel.touch("Apply")
+    see(panel, "Eject everything?")
+    panel.touch("Cancel")
+    route(panel, "cracked", "Keep")
     panel.touch("Try it without firing")
-    panel.press("Start")
     see(panel, re.compile(r"This would eject \d+\.\d % more"))
     see(panel, "Trial verdicts, which fire nothing")
     look(panel, "try")
     while not (tried := [each for each in Web(url).get("/api/items", kind="accepted").json if each["tried"]]):
         panel.page.wait_for_timeout(500)
     assert {each["tried"]["outlet"] for each in tried} == {"reject"}, "What the trial would eject has ridden on."
-    panel.touch("Apply")
-    expect(panel.page.locator("#state")).to_contain_text("maize")
-    assert Web(url).get("/api/status").json["recipe"]["model"] == "models/maize-2/model.onnx"
+
+    other = Panel(browser, f"{url}#teach")  # It knows nothing of the first one's draft.
+    other.touch(re.compile("^sweet.*1 model"))
+    other.touch(re.compile("^Model sweet"))
+    look(other, "model")
+    other.touch("Close")
+    recipe = applied(other, url)
+    assert (recipe["model"], recipe["classes"]["cracked"]) == ("models/sweet/model.onnx", "accept")
+    other.page.context.close()
+    assert not other.complaints
+
+
+def test_after_a_silent_loss_of_the_network_the_picture_resumes_and_screens_are_read_again(panel, room):
+    Web(room[1]).post("/api/start")
+    see(panel, "Live")
+    swallowed = []
+    panel.page.route("**/api/live*", lambda request: swallowed.append(request))
+    see(panel, re.compile(r"Last picture, \d+ s ago"))
+    panel.page.route("**/api/**", lambda request: swallowed.append(request))
+    panel.go("Recipes")
+    state_is(panel, "No contact")
+    panel.page.route("**/api/**", lambda request: request.continue_())
+    see(panel, "In force.")
+    panel.go("Run")
+    see(panel, "Live")
+    for request in swallowed:
+        request.abort()
+
+
+@pytest.mark.parametrize("size", SIDEWAYS, ids=lambda size: size["width"])
+def test_a_phone_that_is_held_sideways_reaches_every_button(browser, room, size):
+    phone = Panel(browser, room[1], size)
+    for screen, text in (("Run", "Yield"), ("Recipes", "In force."), ("Teach", "New product"), ("Lots", "Reports")):
+        phone.go(screen)
+        see(phone, text)
+        look(phone, f"sideways-{size['width']}-{screen.lower()}")
+    phone.touch("Start a new lot")
+    for name, text in (("name", "sideways"), ("number", "0.3")):
+        phone.top.locator("input").fill(text)
+        expect(phone.top.get_by_role("button", name="OK")).to_be_in_viewport(ratio=1)
+        look(phone, f"sideways-{size['width']}-{name}")
+        phone.touch("OK")
+        phone.touch("A usual item's weight" if name == "name" else "Start the lot")
+    see(phone, "sideways")
+    assert not phone.complaints
+    phone.page.context.close()
 
 
 def test_names_stay_text_and_every_screen_fits_a_phone(browser, room):

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import tomlkit
 
+from sorter.console.trends import TRENDS_FILE
 from tests.console.web import Web
 from tests.lines import sorter_json
 
@@ -58,6 +59,21 @@ def test_a_taken_port_and_a_dead_console_are_only_warnings(line):
     assert not Path(f"/proc/{status['pids']['console']}").exists()
     changes = [(each["who"], each["what"]) for each in sorter_json("history", "--config", path)["changes"]]
     assert changes == [("the panel", "stop"), ("the panel", "start"), ("the panel", "speed_mm_s")]
+
+
+def test_a_page_finds_its_port_and_its_trends_again_after_the_daemon_is_restarted(line):
+    def sorted_lately():
+        return any(point["items_per_s"] for point in Web(url).get("/api/trends").json)
+
+    configure(line, port=0)
+    with line.daemon("--start") as daemon:
+        url = line.status(lambda status: status["console"])["console"]
+        line.status(lambda status: status["console"] and (line.file.resolve("data") / TRENDS_FILE).exists())
+        daemon.terminate()
+        line.finish()
+    with line.daemon():
+        assert line.status(lambda status: status["console"])["console"] == url
+        assert served(line, sorted_lately)
 
 
 def test_the_console_explains_a_broken_line_file_and_resets_once_it_is_mended(line):

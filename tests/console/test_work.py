@@ -1,9 +1,12 @@
 """Editing, trends, held pictures and training, behind the routes."""
 
 import io
+import json
 import marshal
 import threading
+import time
 import zipfile
+from itertools import groupby
 from pathlib import Path
 
 import pytest
@@ -11,12 +14,15 @@ import pytest
 from sorter.config.recipe import load_recipe
 from sorter.console import workshop
 from sorter.console.album import Album
-from sorter.console.editing import edited
-from sorter.console.trends import Trends
+from sorter.console.editing import carried_over, edited
+from sorter.console.trends import Trends, TrendsSaver
 from sorter.daemon.recent.entries import pack_graded
 from sorter.daemon.recent.ring import ITEMS, ITEMS_KEPT, PICTURES, Ring
+from sorter.engine.shipped import shipped_models
 from sorter.errors import InputError
+from sorter.files import write_whole
 from sorter.items import Item, Place, Verdict
+from tests.daemon.recipes.loop import wait_for
 
 PATH = Path("corn.toml")
 TYPED = """# Ann's recipe.
@@ -63,6 +69,40 @@ def test_an_edit_that_makes_no_sense_is_refused(changes):
         edited(PATH, TYPED, changes)
 
 
+@pytest.mark.parametrize(
+    ("ours", "theirs", "fits"),
+    [
+        ({"classes": {"good": "reject"}, "confidence": None}, {"classes": {"o.k.": "reject"}, "rule": [1]}, True),
+        ({"rule": [1, 0], "speed_mm_s": 9}, {"speed_mm_s": 9, "item_g": 2}, True),
+        ({"confidence": 0.9}, {"confidence": 0.7}, False),
+        ({"confidence": None}, {"confidence": 0.7}, False),
+        ({"rule": [0]}, {"rule": [1]}, False),
+        ({"confidence": 0.9}, {"model": "other"}, False),
+    ],
+)
+def test_changes_are_carried_over_to_a_changed_recipe_only_where_they_undo_nothing(ours, theirs, fits):
+    mine, onto = edited(PATH, TYPED, ours), edited(PATH, TYPED, theirs)
+    if fits:
+        both = load_recipe(PATH, edited(PATH, onto, ours))[0]
+        assert load_recipe(PATH, carried_over(PATH, TYPED, mine, onto))[0] == both
+    else:
+        with pytest.raises(InputError, match="has since been changed"):
+            carried_over(PATH, TYPED, mine, onto)
+
+
+def test_only_a_technician_empties_a_class_or_removes_a_recipe_or_a_model(bench_with):
+    bench = bench_with("operator", "technician")
+    operator, batch = bench.web("operator"), {"set": "peas", "class": "good"}
+    for number in (1, 2, 3):
+        write_whole(bench.path.parent / f"data/crops/peas/good/{number}.png", b"")
+    for numbers, status in (([1], 200), (None, 403), ([1, 2, 3], 403), ([2], 200), ([3], 403)):
+        assert operator.post("/api/crops/remove", batch | {"numbers": numbers}).status == status
+    assert operator.call("DELETE", "/api/recipe", name="corn").status == 403
+    assert operator.call("DELETE", "/api/model", model="models/peas/model.onnx").status == 403
+    assert bench.web("technician").post("/api/crops/remove", batch).status == 200
+    assert operator.get("/api/sets").json == {"peas": {}}
+
+
 def test_only_a_technician_puts_another_model_or_exposure_in_force(bench_with):
     bench = bench_with("operator", "technician")
     operator, text = bench.web("operator"), (bench.path.parent / "corn.toml").read_text()
@@ -103,10 +143,59 @@ def test_trends_give_rates_and_shares_and_no_yield_while_nothing_passes():
         fed = min(second, 350)
         labels = {"good": 90 * fed, "cracked": 10 * fed}
         counts = {"seen": 100 * fed, "labels": labels, "accepted_labels": {"good": 90 * fed, "cracked": 2 * fed}}
-        trends.note(second, {"counts": counts})
+        trends.note(second, {"counts": counts, "pids": {"supervisor": 1}})
     first, *_, last = trends.over(300)
     assert first == {"ago_s": 299, "items_per_s": 100, "yield_percent": 92, "defect_percent": {"cracked": 8}}
     assert last == trends.now() == {"ago_s": 0, "items_per_s": 0, "yield_percent": None, "defect_percent": {}}
+
+
+@pytest.mark.parametrize(("supervisor", "seen"), [(1, 6000), (2, 0), (1, 0)], ids=["console", "daemon", "computer"])
+def test_trends_outlast_a_restart(tmp_path, supervisor, seen):
+    def status(supervisor, seen):
+        counts = {"seen": seen, "labels": {"good": seen}, "accepted_labels": {"good": seen}}
+        return {"counts": counts, "pids": {"supervisor": supervisor}}
+
+    before, after, now_s = Trends(), Trends(), time.monotonic()
+    saver = TrendsSaver(before, tmp_path / "trends.json")
+    for second in range(61):
+        before.note(now_s - 120 + second, status(1, 100 * second))
+    saver.close()
+    wait_for((tmp_path / "trends.json").exists)
+    TrendsSaver(after, tmp_path / "trends.json").close()
+    for second in range(21):
+        after.note(now_s + second, status(supervisor, seen + 50 * second))
+    rates = [point["items_per_s"] for point in after.over(300)]
+    assert [rate for rate, _ in groupby(rates)] == [100, 0, 50] and rates.count(100) == 12 and rates.count(0) > 8
+
+
+@pytest.mark.parametrize("damaged", [b"", b"[]", b'{"wall_s": 1, "marks": [[[1, 2, 3, 4]]]}'])
+def test_damaged_trends_are_begun_anew(tmp_path, damaged):
+    (tmp_path / "trends.json").write_bytes(damaged)
+    TrendsSaver(trends := Trends(), tmp_path / "trends.json").close()
+    assert trends.over(300) == []
+
+
+def test_a_model_that_did_not_learn_says_so_and_every_model_is_offered_after_a_restart(bench_with, monkeypatch):
+    bench, model = bench_with(), shipped_models()["drawn-corn"] / "model.onnx"
+    write_whole(bench.path.parent / "data/crops/peas/good/1.png", b"")
+    write_whole(
+        bench.path.parent / "models/peas/model.onnx", (shipped_models()["corn-kernels"] / model.name).read_bytes()
+    )
+    good, bad = (
+        {"name": name, "items": 9, "recall": n, "precision": n, "f1": n} for name, n in (("Good", 0.2), ("b", 1))
+    )
+    trainer = f"cp {model} $8; echo '{json.dumps({'classes': [good, bad]})}'"  # Its eighth word is the folder.
+    monkeypatch.setattr(workshop, "has_trainer", lambda: True)
+    monkeypatch.setattr(workshop, "_HUMBLY", ("sh", "-c", trainer, "sh"))
+    bench.web().post("/api/training", {"set": "peas"})
+    wait_for(lambda: bench.web().get("/api/training").json["training"]["state"] != "training")
+    bench.line.workshop = workshop.Workshop()
+    new, old = bench.web().get("/api/models").json
+    assert new == bench.web().get("/api/training").json["model"] and new["model"] == "models/peas-2/model.onnx"
+    assert new["score"]["learned"] is False and workshop.score_of([good | {"recall": 0.9}, bad])["learned"]
+    assert (new["name"], old["name"], old["classes"]) == ("peas", "peas", [])
+    assert bench.web().get("/api/model", model=old["model"]).json["classes"] == ["broken", "whole", "foreign"]
+    assert bench.web().get("/api/model", model="../line.toml").status == 400
 
 
 def test_training_is_refused_or_ended_while_the_line_moves_and_refused_with_no_pytorch(bench_with, monkeypatch):

@@ -3,6 +3,7 @@
 import { get, post } from "./api.js";
 import { button, choices } from "./controls.js";
 import { dated, empty, facts, h, refill, words } from "./dom.js";
+import { forTheTechnician, message, plainly } from "./wording.js";
 
 const HISTORY_EVERY_MS = 5000;
 const TABS = [
@@ -10,6 +11,8 @@ const TABS = [
   ["past", "Past alarms"],
   ["changes", "Who did what"],
 ];
+
+export const factOf = ({ fact, cause }) => plainly(fact, cause && plainly(cause));
 
 export function alarmsScreen(visit, tab = "") {
   const [list, action] = [h("div.column.scroll"), h("div")];
@@ -26,7 +29,7 @@ export function alarmsScreen(visit, tab = "") {
       const history = await get("history").catch((error) => ({ error: error.message }));
       refill(list, history, () => {
         const rows = tab === "past" ? history.alarms?.map(pastAlarm) : history.changes?.map(change);
-        return rows?.length ? rows : empty(history.error ?? "Nothing has been recorded.");
+        return rows?.length ? rows : message(history.error ?? "Nothing has been recorded.", "empty");
       });
     });
   }
@@ -39,11 +42,12 @@ function present([alarms, warnings]) {
     h(
       `div.note.alarm.${stops ? "halt" : ""}`,
       h("small", `${stops ? "Fault: the line is stopped" : "Warning"} · ${code}`),
-      h("strong.said", fact),
+      h("strong.said", factOf({ fact, cause })),
       facts([
-        ["Likely cause", cause],
-        ["What to do", step],
+        ["Likely cause", plainly(cause, "See below.")],
+        ["What to do", plainly(step, "Call a technician.")],
       ]),
+      forTheTechnician(fact, cause, step),
     );
   return [
     alarms.length ? alarms.map(alarm) : h("p.card", "There are no alarms."),
@@ -53,7 +57,7 @@ function present([alarms, warnings]) {
 }
 
 const pastAlarm = (row) =>
-  h("div.card", words(row.fact, `${dated(row)} · ${row.stops ? "fault" : "warning"} · ${row.code}`));
+  h("div.card", words(factOf(row), `${dated(row)} · ${row.stops ? "fault" : "warning"} · ${row.code}`));
 
 function change(row) {
   const values = [row.old, row.new].filter((value) => value !== null && value !== "").join(" → ");

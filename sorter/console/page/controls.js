@@ -2,6 +2,7 @@
 
 import { Refusal } from "./api.js";
 import { h, icon, words } from "./dom.js";
+import { message } from "./wording.js";
 
 const TOAST_MS = 3500;
 const sheets = document.querySelector("#sheets");
@@ -83,7 +84,7 @@ export const confirm = (title, text, yes, look = "first") =>
   sheet(title, (close) => [h("p.said.scroll", text), button(yes, () => close(true), look)]);
 
 export const tell = (title, text) =>
-  sheet(title, (close) => [h("p.said.scroll", text), button("OK", () => close(), "first")], "", null);
+  sheet(title, (close) => [message(text, "scroll"), button("OK", () => close(), "first")], "", null);
 
 let toastTimer;
 
@@ -96,6 +97,5 @@ export function toast(text) {
 
 /** For the reply to a change of recipe, which may have been made with warnings. */
 export function announce(text, { change_warnings: warnings }) {
-  if (warnings?.length) tell(text, warnings.join("\n\n"));
-  else toast(text);
+  return warnings?.length ? tell(text, warnings.join("\n\n")) : toast(text);
 }

@@ -1,6 +1,7 @@
 // What is always in view: the state, the first alarm, Start and Stop.
 
-import { call, known, post, url } from "./api.js";
+import { factOf } from "./alarms.js";
+import { call, known, patiently, post, url } from "./api.js";
 import { confirm, explain, pressed, tell } from "./controls.js";
 import { capital, h, icon, refill } from "./dom.js";
 import { showUser } from "./login.js";
@@ -20,7 +21,10 @@ export function showHeader({ status, session }, lost) {
       ? "Teaching"
       : capital(status?.state ?? (session ? "locked" : "connecting"));
   state.className = lost || teaches ? "heed" : (TONES[status?.state] ?? "");
-  const detail = [session?.title, status?.recipe?.name].filter(Boolean).join(" · ");
+  const recorded = status?.teaching?.class;
+  const detail = recorded
+    ? `Recording ${recorded}`
+    : [session?.title, status?.recipe?.name].filter(Boolean).join(" · ");
   refill(state, [word, detail], () => [h("strong", word), h("span", detail)]);
   document.title = `${word} · ${session?.title ?? "Sorter"}`;
 
@@ -28,7 +32,7 @@ export function showHeader({ status, session }, lost) {
   alarm.className = first ? (first.stops ? "halt" : "heed") : "";
   refill(alarm, [Boolean(status), first?.fact, others.length], () => {
     if (!first) return status && [icon("fine"), h("span", "No alarms")];
-    return [icon("alarms"), h("span", first.fact), others.length > 0 && h("b", `+${others.length}`)];
+    return [icon("alarms"), h("span", factOf(first)), others.length > 0 && h("b", `+${others.length}`)];
   });
   refill(user, [session?.name, session?.has_users], ([name, hasUsers]) => [
     icon("user"),
@@ -47,7 +51,7 @@ async function stopNow() {
   let warned = false;
   const timer = setTimeout(() => (warned = warn()), STOP_ANSWERS_WITHIN_MS);
   try {
-    await call("POST", url("stop"), undefined, { priority: "high" });
+    await call("POST", url("stop"), undefined, { ...patiently, priority: "high" });
   } catch (error) {
     if (error.status === 401) explain(error);
     else if (!warned) warn();

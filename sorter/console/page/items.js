@@ -12,7 +12,7 @@ export const markedSet = () => [...`marked ${known.status.recipe?.name ?? ""}`].
 
 function picture(item, look = "") {
   const image = h(`img.${look}`, { src: url(`items/${item.number}.png`), alt: "", loading: "lazy" });
-  image.addEventListener("error", () => image.removeAttribute("src"));
+  image.addEventListener("error", () => image.replaceWith(h(`i.no-picture.${look}`, "No picture")));
   return image;
 }
 

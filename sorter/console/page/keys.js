@@ -5,7 +5,7 @@ import { fill, h, icon } from "./dom.js";
 
 const LETTERS = ["1234567890", "qwertyuiop", "asdfghjkl-", "zxcvbnm."];
 const SIGNS = ["!\"#$%&'()*", "+,/:;<=>?@", "[\\]^_`{|}~", "áéíóúñäü"];
-const isPhone = () => matchMedia("(max-width: 760px)").matches;
+const isPhone = () => matchMedia("(max-width: 760px), (max-height: 450px)").matches;
 
 /** What is there at first is selected, so the first key replaces it. */
 function field(title, value, attributes, submit) {
@@ -48,7 +48,7 @@ export function askText(title, value = "", { secret = false, longest = 48, optio
     lay(LETTERS, false);
     return [input, keys];
   };
-  return sheet(title, build, "wide");
+  return sheet(title, build, "wide.text");
 }
 
 /** With `blank`, which names the button for it, the answer may be null. It is undefined after Cancel. */

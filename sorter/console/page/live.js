@@ -1,7 +1,8 @@
 // The camera's picture, with each item's verdict.
 
-import { get } from "./api.js";
+import { get, sleep } from "./api.js";
 import { h, number } from "./dom.js";
+import { titleOf } from "./reasons.js";
 
 const EVERY_MS = 220;
 const MOST_TAGS = 12;
@@ -14,12 +15,15 @@ export function liveView(visit, tried = false) {
   const element = h("div.live", canvas, sign);
   let [after, madeMs] = [0, null];
   visit.every(EVERY_MS, async () => {
+    const askedMs = performance.now();
     const live = await get("live", { after });
-    if (live) {
-      [after, madeMs] = [live.number, performance.now() - 1000 * live.age_s];
-      if (tried) await awaitTrial(live.items);
-      await draw(canvas, live, tried);
-    }
+    if (!live) return;
+    if (tried) await awaitTrial(live.items);
+    await draw(canvas, live, tried);
+    [after, madeMs] = [live.number, askedMs - 1000 * live.age_s];
+  });
+  // It keeps its own time, as a request may never come back.
+  visit.every(EVERY_MS, () => {
     if (madeMs === null) return;
     const ageS = (performance.now() - madeMs) / 1000;
     element.classList.toggle("stale", ageS > STALE_AFTER_S);
@@ -31,7 +35,7 @@ export function liveView(visit, tried = false) {
 }
 
 async function awaitTrial(items) {
-  await new Promise((wake) => setTimeout(wake, EVERY_MS));
+  await sleep(EVERY_MS);
   const later = new Map((await get("items", { kind: "all", most: 200 })).map((item) => [item.number, item.tried]));
   for (const item of items) item.tried ??= later.get(item.number);
 }
@@ -53,7 +57,7 @@ async function draw(canvas, live, tried) {
     pen.lineWidth = isEjected ? 4 : 1.5;
     pen.strokeRect(left - 2, top - 2, right - left + 4, bottom - top + 4);
     if (isEjected && tags.length < MOST_TAGS) {
-      const wide = pen.measureText(label).width + 10;
+      const wide = pen.measureText(titleOf(label)).width + 10;
       const [x, y] = [Math.max(Math.min(left - 4, width - wide), 0), top < 26 ? bottom + 2 : top - 24];
       if (tags.some((tag) => x < tag.x + tag.wide && tag.x < x + wide && Math.abs(y - tag.y) < 24)) continue;
       tags.push({ x, y, wide, label });
@@ -63,6 +67,6 @@ async function draw(canvas, live, tried) {
     pen.fillStyle = EJECTED;
     pen.fillRect(x, y, wide, 22);
     pen.fillStyle = "#fff";
-    pen.fillText(label, x + 5, y + 16);
+    pen.fillText(titleOf(label), x + 5, y + 16);
   }
 }

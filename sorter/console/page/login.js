@@ -4,6 +4,7 @@ import { Refusal, get, known, learn, post } from "./api.js";
 import { button, sheet, toast } from "./controls.js";
 import { capital, h } from "./dom.js";
 import { askText } from "./keys.js";
+import { message } from "./wording.js";
 
 const MAY = {
   viewer: "You can watch the line, and stop it.",
@@ -29,8 +30,8 @@ export function logInPanel(reason, done) {
       [said.textContent, said.className] = [error.message, "note halt"];
     }
   };
-  const noUsers = "This line has no users yet. A technician adds them with the command: sorter user add NAME";
-  return [said, known.session?.has_users ? button("Log in", logIn, "first") : h("p.quiet", noUsers)];
+  const noUsers = "This line has no users yet. A technician must add them. The command is `sorter user add NAME`.";
+  return [said, known.session?.has_users ? button("Log in", logIn, "first") : message(noUsers, "quiet")];
 }
 
 export const askToLogIn = (reason) => sheet("Log in", (close) => logInPanel(reason, close));

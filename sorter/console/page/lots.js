@@ -2,72 +2,98 @@
 
 import { download, get, known, post, url } from "./api.js";
 import { back, button, confirm, entry, sheet, tell, toast } from "./controls.js";
-import { counted, dated, empty, facts, fill, h, number, percent, refill, sum } from "./dom.js";
+import { counted, dated, empty, facts, fill, h, number, percent, refill } from "./dom.js";
 import { askNumber, askText } from "./keys.js";
+import { itemsSorted, notAccepted } from "./reasons.js";
 import { row } from "./settings.js";
+import { message } from "./wording.js";
 
 const LOTS_LISTED = 30;
-const PERIODS = [
-  [1, "Today"],
-  [7, "7 days"],
-  [30, "30 days"],
-];
+const midnight = (daysAgo) => new Date(new Date().setHours(-24 * daysAgo, 0, 0, 0));
+/** Each has every lot that was open since then, so that a night shift is in the next day's report. */
+const PERIODS = {
+  "days-1": ["Today", () => midnight(0)],
+  "hours-24": ["24 hours", () => new Date(Date.now() - 86_400_000)],
+  "days-7": ["7 days", () => midnight(6)],
+  "days-30": ["30 days", () => midnight(29)],
+};
 
 const showReport = (which) => (location.hash = `lots/${which}`);
 
 export function lotsScreen(visit, which) {
   if (which) return reportScreen(which);
-  const [title, figures, actions, list] = [h("h1"), h("div.scroll"), h("div.column"), h("div.column.scroll")];
-  const showLots = ({ lots }) => {
-    const ended = lots.filter((lot) => lot.ended).reverse();
-    const about = (lot) =>
-      `${dated({ ...lot, time: lot.started })} · ${counted(lot.items, "item")} · ${percent(lot.accepted, lot.items)}`;
-    fill(
-      list,
-      ended.length
-        ? ended.map((lot) => entry(lot.name, about(lot), () => showReport(lot.id)))
-        : empty("No lot has ended yet."),
-    );
-  };
+  const [title, figures, actions] = [h("h1"), h("div.column.scroll"), h("div.column.fixed")];
   visit.watch(({ lot }) => {
     fill(title, lot?.name ?? "No lot is stored yet");
     refill(figures, lot, () => lot && figuresOf(lot));
-    refill(actions, [lot?.id, lot?.name], () => {
-      get("report", { last: LOTS_LISTED }).then(showLots, (error) => fill(list, empty(error.message)));
-      return (
-        lot && [
-          h(
-            "div.bar.even",
-            button("Details", () => editDetails(known.status.lot)),
-            button("Report so far", () => showReport(lot.id)),
-          ),
-          h(
-            "div.bar.even",
-            button("End this lot", () => endLot(lot)),
-            button("Start a new lot", () => startLot(lot), "first"),
-          ),
-        ]
-      );
-    });
+    refill(actions, [lot?.id, lot?.name], () => lot && actionsOn(lot));
   });
-  const periods = PERIODS.map(([days, label]) => button(label, () => showReport(`days-${days}`)));
-  return h(
-    "div.halves",
-    h("div.card.column", h("h2", "The open lot"), title, figures, actions),
-    h("div.column", h("h2", "Reports"), h("div.bar.even", periods), list),
-  );
+  return h("div.halves", h("div.card.column", h("h2", "The open lot"), title, figures, actions), reports(visit));
 }
 
+const actionsOn = (lot) => [
+  h(
+    "div.bar.even",
+    button("Details", () => editDetails(known.status.lot)),
+    button("Report so far", () => showReport(lot.id)),
+  ),
+  h(
+    "div.bar.even",
+    button("End this lot", () => endLot(lot)),
+    button("Start a new lot", () => startLot(lot), "first"),
+  ),
+];
+
 function figuresOf(lot) {
-  const { accepted, ejected, missed, lost } = lot.counts;
-  return facts([
-    ["Started", dated(lot)],
-    ["Operator", lot.operator ?? "Not given"],
-    ["Accepted", number(accepted)],
-    ...Object.entries(ejected).map(([outlet, count]) => [`To ${outlet}`, number(count)]),
-    ["Missed", number(missed)],
-    ["Yield", percent(accepted, accepted + sum(Object.values(ejected)) + missed + lost)],
-  ]);
+  const { accepted, ejected, missed, lost, leaked_mm: leakedMm } = lot.counts;
+  const reasons = notAccepted(lot.counts).map(([title, count]) => [title, number(count)]);
+  return [
+    leakedMm > 0 && h("p.note.halt", `${number(Math.max(leakedMm, 1))} mm of belt passed unsorted.`),
+    facts([
+      ["Started", dated(lot)],
+      ["Operator", lot.operator ?? "Not given"],
+      ["Yield", `${percent(accepted, itemsSorted(lot.counts))} of ${counted(itemsSorted(lot.counts), "item")}`],
+      ["Accepted", number(accepted)],
+      ...Object.entries(ejected).map(([outlet, count]) => [`To ${outlet}`, number(count)]),
+      ["Missed", number(missed)],
+      ["Lost", lost ? `${number(lost)}, on the belt at a restart or a jump` : "0"],
+    ]),
+    reasons.length > 0 && [h("h2", "Not accepted, by reason"), facts(reasons)],
+  ];
+}
+
+function reports(visit) {
+  const list = h("div.column.scroll");
+  const showLatest = async () => fill(list, await lotsBefore());
+  const showProblem = (error) => fill(list, message(error.message, "empty"));
+  visit.whenever(
+    ({ lot }) => lot?.id,
+    () => visit.load(showLatest).catch(showProblem),
+  );
+  const find = async () => {
+    const name = await askName();
+    if (!name) return;
+    const { lots } = await get("report", { name });
+    fill(list, lots.reverse().map(lotEntry), button("Show all lots", showLatest));
+  };
+  const periods = Object.entries(PERIODS).map(([which, [label]]) => button(label, () => showReport(which)));
+  const head = h("div.bar", h("h1", "Reports"), button("Find a lot", find));
+  return h("div.column", head, h("div.bar.even", periods), list);
+}
+
+/** The newest first, and then a button for those before them. */
+async function lotsBefore(before) {
+  const { lots } = await get("report", { last: LOTS_LISTED, ...(before && { before }) });
+  const first = lots[0]?.id;
+  const more = first > 1 && button("Earlier lots", async () => more.replaceWith(...(await lotsBefore(first))));
+  const ended = lots.filter((lot) => lot.ended).reverse();
+  return ended.length ? [...ended.map(lotEntry), more].filter(Boolean) : [empty("No lot has ended yet.")];
+}
+
+function lotEntry(lot) {
+  const figures = [dated({ ...lot, time: lot.started }), counted(lot.items, "item"), percent(lot.accepted, lot.items)];
+  if (lot.leaked_mm || lot.missed) figures.push("some passed unsorted");
+  return entry(lot.name, figures.join(" · "), () => showReport(lot.id));
 }
 
 /** The lot is named in each command, so that a second touch cannot end the next one. */
@@ -154,9 +180,7 @@ function detailsSheet(title, details, yes, save, note) {
 
 /** In a frame, since another tab would hide Stop. */
 function reportScreen(which) {
-  const since = new Date();
-  since.setDate(since.getDate() + 1 - which.replace("days-", ""));
-  const query = which.startsWith("days-") ? { from: since.toLocaleDateString("sv") } : { id: which };
+  const query = Object.hasOwn(PERIODS, which) ? { since: PERIODS[which][1]().toISOString() } : { id: which };
   const frame = h("iframe", { title: "The report", src: url("report.html", query) });
   const commas = (1.5).toLocaleString().includes(",");
   const bar = h(

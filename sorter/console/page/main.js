@@ -30,6 +30,8 @@ const SCREENS = {
 const [nav, main, lostSign] = ["nav", "main", "#lost"].map((selector) => document.querySelector(selector));
 
 let heardMs = performance.now();
+/** How often contact has come back. Whatever a screen read before then may be out of date. */
+let returns = 0;
 let visit, shownFor, version;
 
 function showScreen() {
@@ -57,20 +59,22 @@ function showFrame() {
   showHeader({ ...known, status: lost ? null : known.status }, lost);
   version ??= known.session?.version;
   if (known.session && known.session.version !== version) location.reload();
-  const now = JSON.stringify([known.session?.role === "none", Boolean(known.status), known.line]);
+  const now = JSON.stringify([known.session?.role === "none", known.status?.pids.console, known.line, returns]);
   if (now !== shownFor) showScreen();
   shownFor = now;
 }
 
+/** Null if the line file cannot be read. */
+const readLine = () => get("line").catch((error) => (error.status === 409 ? null : Promise.reject(error)));
+
 async function readStatus() {
-  const soon = { signal: AbortSignal.timeout(2 * LOST_AFTER_MS) };
   try {
-    const status = await get("status", null, soon);
+    const status = await get("status");
     const isNew = status.pids.console !== known.status?.pids.console;
     if (isNew) await readSession();
-    const line = isNew || !known.line ? await get("line", null, soon).catch(() => null) : known.line;
+    known.line = isNew || !known.line ? await readLine() : known.line;
+    if (performance.now() - heardMs > LOST_AFTER_MS) returns += 1;
     heardMs = performance.now();
-    known.line = line;
     noteLanes(status);
     learn({ status });
   } catch (error) {

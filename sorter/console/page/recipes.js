@@ -1,18 +1,20 @@
 // Changing over to another product.
 
-import { get, known, post } from "./api.js";
-import { announce, button, explain, sheet } from "./controls.js";
-import { alike, facts, fill, h, refill, words } from "./dom.js";
-import { destinations } from "./draft.js";
+import { get, known, patiently, post, remove } from "./api.js";
+import { announce, button, confirm, explain, sheet, toast } from "./controls.js";
+import { alike, facts, fill, h, words } from "./dom.js";
+import { destinations, keptBy } from "./draft.js";
+import { message } from "./wording.js";
 
 export function recipesScreen(visit) {
   const [bar, cards] = [h("div.bar"), h("div.cards.scroll")];
   const show = async () => {
+    const { name: inForce, version } = known.status.recipe ?? {};
     const { recipes, undo } = await get("recipes");
-    const inForce = known.status.recipe?.name;
     const goBack = async () => {
       const text = undo === inForce ? `"${undo}" goes back to how it was before.` : `The line goes back to "${undo}".`;
-      await change("Undo the last change?", [h("p", text)], "Undo", () => post("recipe/undo"));
+      const make = () => post("recipe/undo", { in_force: version }, patiently);
+      await change("Undo the last change?", [h("p", text)], "Undo", make);
       await show();
     };
     fill(
@@ -23,9 +25,11 @@ export function recipesScreen(visit) {
     );
     const card = (each) => {
       const isInForce = alike(each.name, inForce);
-      const detail = each.recipe ? `Keeps ${namesGoing(each.recipe, true)}` : "Has a mistake";
+      const detail = each.recipe ? `Keeps ${kept(each.recipe)}` : "Has a mistake";
       const label = words(each.name, `${isInForce ? "In force. " : each.shipped ? "An example. " : ""}${detail}`);
-      return button(label, () => (isInForce ? (location.hash = "tune") : offer(each)), "entry", { on: isInForce });
+      return button(label, () => (isInForce ? (location.hash = "tune") : offer(each, show)), "entry", {
+        on: isInForce,
+      });
     };
     fill(
       cards,
@@ -37,35 +41,49 @@ export function recipesScreen(visit) {
         .map(card),
     );
   };
-  const watched = h("i");
-  visit.watch((status) => refill(watched, [status.recipe?.name], () => void show().catch(explain)));
+  visit.whenever(
+    (status) => status.recipe?.version,
+    () => visit.load(show).catch(explain),
+  );
   return h("div.column", bar, cards);
 }
 
-function namesGoing(recipe, kept) {
-  const names = destinations(recipe)
-    .filter(([, to]) => (to === "accept") === kept)
-    .map(([name]) => name);
-  if (!kept && recipe.keep_only.length) return "everything else";
-  return names.join(", ") || (kept ? "what is clean" : "nothing");
+const kept = (recipe) => keptBy(recipe).join(", ") || "nothing: it ejects everything";
+
+function ejected(recipe) {
+  if (recipe.keep_only.length) return "everything else";
+  const names = destinations(recipe).flatMap(([name, to]) => (to === "accept" ? [] : [name]));
+  if (recipe.rule.some((rule) => rule.outlet !== "accept")) names.push("what its rules take");
+  return names.join(", ") || "no class";
 }
 
-function offer({ name, recipe, problem, shipped }) {
-  const edit = button("Look at it first", () => (location.hash = `tune/${encodeURIComponent(name)}`));
-  if (!recipe) return sheet(name, () => [h("p.note.halt.said.scroll", problem), edit], "", "Close");
+function offer({ name, recipe, problem, shipped, removable }, showList) {
+  const discard = async (close) => {
+    if (!(await confirm(`Remove "${name}"?`, "It will no longer be offered.", "Remove the recipe", "grave"))) return;
+    await remove("recipe", { name });
+    close();
+    toast(`"${name}" is removed.`);
+    await showList();
+  };
+  const others = (close) => [
+    removable && button("Remove", () => discard(close), "grave"),
+    button("Look at it first", () => (location.hash = `tune/${encodeURIComponent(name)}`)),
+  ];
+  const mistake = (close) => [message(problem, "note.halt.scroll"), h("div.bar.even", others(close))];
+  if (!recipe) return sheet(name, mistake, "", "Close");
   const about = facts([
-    ["Keeps", namesGoing(recipe, true)],
-    ["Ejects", namesGoing(recipe, false)],
+    ["Keeps", kept(recipe)],
+    ["Ejects", ejected(recipe)],
     recipe.speed_mm_s && ["Speed", `${recipe.speed_mm_s} mm/s`],
   ]);
   const mixing = "The belt is not empty. If the two products must not mix, drain the line first, and start a new lot.";
   const example = "This example came with the software. Its model has never seen your product or your camera.";
   const body = [about, shipped && h("p.note", example), known.status.counts.on_the_way > 0 && h("p.note", mixing)];
-  return change(`Change over to ${name}?`, body, "Change over", () => post("recipe/use", { name }), edit);
+  return change(`Change over to ${name}?`, body, "Change over", () => post("recipe/use", { name }, patiently), others);
 }
 
 /** The sheet stays up while the change is made, which can take minutes if an engine must be built. */
-function change(title, body, yes, make, other) {
+function change(title, body, yes, make, others) {
   return sheet(title, (close) => {
     const waiting = h("p.quiet", { hidden: "" }, "Checking it. Until then, the old recipe sorts on.");
     const go = async () => {
@@ -74,6 +92,6 @@ function change(title, body, yes, make, other) {
       close();
       announce(`"${status.recipe.name}" is in force.`, status);
     };
-    return [h("div.column.scroll", body, waiting), h("div.bar.even", other, button(yes, go, "first"))];
+    return [h("div.column.scroll", body, waiting), h("div.bar.even", others?.(close), button(yes, go, "first"))];
   });
 }

@@ -4,24 +4,27 @@ import { download, get, known, url } from "./api.js";
 import { button, choices, explain, sheet } from "./controls.js";
 import { empty, fill, h } from "./dom.js";
 import { itemTile, markedSet } from "./items.js";
+import { titleOf } from "./reasons.js";
 
 const KINDS = [
   ["ejected", "Ejected"],
   ["accepted", "Accepted"],
 ];
 
-export function rejectsScreen() {
+export function rejectsScreen(visit) {
   const [bar, grid] = [h("div.bar"), h("div.pictures.scroll")];
   const pickLabel = () =>
     sheet("Show only", (close) => {
-      const labels = [...(known.status.recipe?.classes ?? []), "unknown"];
+      const labels = [
+        ...new Set([...(known.status.recipe?.classes ?? []), ...Object.keys(known.status.counts.labels)]),
+      ];
       const all = button("All classes", () => close(null), "first");
       return h(
         "div.scroll",
         h(
           "div.bar.wrap",
           all,
-          labels.map((label) => button(label, () => close(label))),
+          labels.map((label) => button(titleOf(label), () => close(label))),
         ),
       );
     });
@@ -33,7 +36,7 @@ export function rejectsScreen() {
     fill(
       bar,
       choices(KINDS, kind, (other) => show(other, label)),
-      button(label ?? "All classes", filter, "grow"),
+      button(label ? titleOf(label) : "All classes", filter, "grow"),
       known.line?.kind === "belt" && button("Export marked", () => download(url("set.zip", { set: markedSet() }))),
       button("Show newest", () => show(kind, label), "first"),
     );
@@ -41,6 +44,6 @@ export function rejectsScreen() {
     fill(grid, items.length ? items.map((item) => itemTile(item)) : empty("There are none among the last items."));
     grid.scrollTop = 0;
   };
-  show("ejected", null).catch(explain);
+  visit.load(() => show("ejected", null)).catch(explain);
   return h("div.column", bar, grid);
 }

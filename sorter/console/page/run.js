@@ -8,9 +8,12 @@ import { itemTile } from "./items.js";
 import { stepper } from "./keys.js";
 import { lanesStrip } from "./lanes.js";
 import { liveView } from "./live.js";
+import { itemsSorted, notAccepted, titleOf } from "./reasons.js";
 
 const LATEST_EVERY_MS = 2500;
 const STATUS_FOLLOWS_MS = 1500;
+/** Rejects are counted before the good items beside them, and the first items of a run may be only partly seen. */
+const LEAST_FOR_A_YIELD = 30;
 
 export function runScreen(visit) {
   const [figures, links, jobs] = [h("div.bar.even"), h("div.bar.even"), h("div.bar.even")];
@@ -29,11 +32,12 @@ export function runScreen(visit) {
   visit.every(LATEST_EVERY_MS, async () => {
     const items = await get("items", { most: 4 });
     if (latest.matches(":active")) return;
-    refill(latest, items, () => (items.length ? items.map((item) => itemTile(item, item.label)) : empty("None yet")));
+    const tile = (item) => itemTile(item, titleOf(item.label));
+    refill(latest, items, () => (items.length ? items.map(tile) : empty("None yet")));
   });
   return h(
     "div.halves.run",
-    h("div.column", liveView(visit), lanesStrip(visit)),
+    h("div.column", liveView(visit), reasonsStrip(visit), lanesStrip(visit)),
     h(
       "div.column",
       figures,
@@ -43,6 +47,21 @@ export function runScreen(visit) {
       jobs,
     ),
   );
+}
+
+const brief = (value) => (value < 1e5 ? number(value) : value.toLocaleString("en", { notation: "compact" }));
+
+function reasonsStrip(visit) {
+  const element = h("div.card.reasons");
+  visit.watch(({ lot, counts }) =>
+    refill(element, notAccepted(lot?.counts ?? counts), (reasons) => [
+      h("h2", "Not accepted:"),
+      reasons.length
+        ? reasons.map(([title, count]) => h("span", `${title} `, h("b", brief(count))))
+        : h("span", "none"),
+    ]),
+  );
+  return element;
 }
 
 /** It shows a new speed before the status does, so that quick touches add up. */
@@ -68,13 +87,12 @@ function speedControl(visit) {
 }
 
 function figuresOf({ lately, lot, counts }) {
-  const { accepted, ejected, missed, lost } = lot?.counts ?? counts;
+  const { accepted, ejected, missed } = lot?.counts ?? counts;
   const rejects = sum(Object.values(ejected));
-  const sorted = accepted + rejects + missed + lost;
-  const brief = (value) => (value < 1e5 ? number(value) : value.toLocaleString("en", { notation: "compact" }));
+  const sorted = itemsSorted(lot?.counts ?? counts);
   return [
     ["Throughput", number(lately?.items_per_s, lately?.items_per_s < 20 ? 1 : 0), "per second"],
-    ["Yield", sorted ? number((100 * accepted) / sorted, 1) : "–", "% of this lot"],
+    ["Yield", sorted < LEAST_FOR_A_YIELD ? "–" : number((100 * accepted) / sorted, 1), "% of this lot"],
     ["Ejected", brief(rejects), missed ? `${brief(missed)} missed` : "in this lot"],
   ];
 }

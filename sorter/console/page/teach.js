@@ -1,11 +1,11 @@
 // Teaching a new product, in four steps: record, check, train, try.
 
 import { get, known, post, remove, url } from "./api.js";
-import { back, button, choices, confirm, entry, explain } from "./controls.js";
+import { button, choices, confirm, entry, explain } from "./controls.js";
 import { alike, counted, empty, fill, h, icon, number, refill, sum, words } from "./dom.js";
 import { askText } from "./keys.js";
 import { liveView } from "./live.js";
-import { trainStep, tryStep } from "./train.js";
+import { stepAddress, trainStep, tryStep } from "./train.js";
 
 const COUNT_EVERY_MS = 1000;
 const ENOUGH = 200;
@@ -18,46 +18,61 @@ const TITLES = [
   ["try", "4 Try"],
 ];
 
-const go = (set, step) => (location.hash = `teach/${encodeURIComponent(set)}/${step}`);
 const classesOf = async (set) =>
   Object.entries(Object.entries(await get("sets")).find(([name]) => alike(name, set))?.[1] ?? {});
 
-export function teachScreen(visit, set, step) {
-  const ending = h("div");
-  const end = () => remove("teaching");
-  visit.watch((status) => refill(ending, Boolean(status.teaching), (on) => on && button("End teaching", end, "grave")));
-  if (!known.line) return empty("The line file cannot be read. The alarm says why.");
-  if (!set) return setsList(ending);
-  if (!Object.hasOwn(STEPS, step)) step = "record";
-  const steps = choices(TITLES, step, (other) => go(set, other), "grow.even");
-  const name = h("span.words.clipped.set-name", h("strong", set), h("small", "Set"));
-  return h(
-    "div.column",
-    h("div.bar", back("teach"), name, steps, ending),
-    STEPS[step](visit, set, (next) => go(set, next)),
-  );
+/** Leaving the first step ends the recording, or the next batch would go into its class. Anyone may look, though. */
+async function goTo(set, step, model) {
+  if (step !== "record" && known.status.teaching?.class && known.session.role !== "viewer") await post("teaching", {});
+  location.hash = stepAddress(set, step, model);
 }
 
-function setsList(ending) {
+export function teachScreen(visit, set, step, model) {
+  if (!known.line) return empty("The line file cannot be read. The alarm says why.");
+  const [ending, recording] = [h("div"), h("div.note.bar")];
+  if (set && !Object.hasOwn(STEPS, step)) step = "record";
+  visit.watch(({ teaching }) => {
+    refill(ending, Boolean(teaching), (on) => on && button("End teaching", () => remove("teaching"), "grave"));
+    recording.hidden = !teaching?.class || (step === "record" && alike(teaching.set, set));
+    refill(recording, teaching, () => [
+      words(`Recording "${teaching?.class}"`, `Everything that passes goes into that class of "${teaching?.set}".`),
+      button("Stop recording", () => post("teaching", {})),
+    ]);
+  });
+  if (!set) return setsList(visit, ending, recording);
+  const go = (other, itsModel) => goTo(set, other, itsModel).catch(explain);
+  const back = button(icon("back"), () => goTo(), "", { name: "Back" });
+  const name = h("span.words.clipped.set-name", h("strong", set), h("small", "Set"));
+  const bar = h("div.bar", back, name, choices(TITLES, step, go, "grow.even"), ending);
+  return h("div.column", bar, recording, STEPS[step](visit, set, go, model));
+}
+
+function setsList(visit, ending, recording) {
   const [cards, isBelt] = [h("div.cards.scroll"), known.line.kind === "belt"];
   const begin = async () => {
     const name = await askText("The new product's name");
-    if (name) go(name, isBelt ? "record" : "train");
-  };
-  const card = ([name, classes]) => {
-    const counts = Object.values(classes);
-    return entry(name, `${counted(sum(counts), "picture")}: ${Object.keys(classes).join(", ")}`, () =>
-      go(name, "record"),
-    );
+    if (name) await goTo(name, isBelt ? "record" : "train");
   };
   const how = isBelt
     ? "To teach a product, run a handful of each class past the camera: good ones, and each kind of defect."
     : "A model for trays or rollers is trained on a PC, from pictures with boxes. Touch New product to upload one.";
-  get("sets").then(
-    (sets) => fill(cards, Object.keys(sets).length ? Object.entries(sets).map(card) : empty(how)),
-    explain,
-  );
-  return h("div.column", h("div.bar", h("h1", "Teach"), ending, button("New product", begin, "first")), cards);
+  const show = async () => {
+    const [sets, models] = await Promise.all([get("sets"), get("models")]);
+    const card = (name) => {
+      const classes = Object.hasOwn(sets, name) && sets[name];
+      const own = models.filter((each) => alike(each.name, name)).length;
+      const pictures =
+        classes && `${counted(sum(Object.values(classes)), "picture")}: ${Object.keys(classes).join(", ")}`;
+      const detail = [own && counted(own, "model"), pictures].filter(Boolean).join(" · ");
+      return entry(name, detail, () => goTo(name, classes ? "record" : "try"));
+    };
+    const names = [...Object.keys(sets), ...models.map((each) => each.name)];
+    const products = names.filter((name, at) => names.findIndex((other) => alike(other, name)) === at);
+    fill(cards, products.length ? products.map(card) : empty(how));
+  };
+  visit.load(show).catch(explain);
+  const bar = h("div.bar", h("h1", "Teach"), ending, button("New product", begin, "first"));
+  return h("div.column", bar, recording, cards);
 }
 
 async function mayTeach() {
@@ -68,7 +83,7 @@ async function mayTeach() {
   return confirm("Begin teaching?", `Nothing is sorted until teaching ends. ${where}`, "Begin teaching");
 }
 
-function recordStep(visit, set, next) {
+function recordStep(visit, set, go) {
   const [hint, list, cells] = [h("p.card"), h("div.column.scroll"), new Map()];
   let classes = [];
   const record = async (name) => name && (await mayTeach()) && post("teaching", { set, class: name });
@@ -106,18 +121,23 @@ function recordStep(visit, set, next) {
     classes = await classesOf(set);
     if (known.status) show(known.status);
   });
-  const onward = async () => {
-    if (recorded(known.status)) await post("teaching", {});
-    next("check");
-  };
   return h(
     "div.halves",
     h("div.column", liveView(visit)),
-    h("div.column", hint, list, h("div.bar.even", add, button("Next: check", onward, "first"))),
+    h(
+      "div.column",
+      hint,
+      list,
+      h(
+        "div.bar.even",
+        add,
+        button("Next: check", () => go("check"), "first"),
+      ),
+    ),
   );
 }
 
-function checkStep(visit, set, next) {
+function checkStep(visit, set, go) {
   const [tabs, grid, bar] = [h("div.bar.across"), h("div.pictures.small.scroll"), h("div.bar")];
   const show = async (wanted, page = 0) => {
     const classes = await classesOf(set);
@@ -161,7 +181,7 @@ function checkStep(visit, set, next) {
         picked.size
           ? button(`Remove ${counted(picked.size, "picture")}`, removePicked, "grave")
           : button("Remove class", removeClass),
-        button("Next: train", () => next("train"), "first", { disabled: picked.size }),
+        button("Next: train", () => go("train"), "first", { disabled: picked.size }),
       );
     const tile = (item) => {
       const toggle = () => {
@@ -183,6 +203,6 @@ function checkStep(visit, set, next) {
     fill(grid, numbers.slice(page * ON_A_PAGE, (page + 1) * ON_A_PAGE).map(tile));
     showBar();
   };
-  show().catch(explain);
+  visit.load(show).catch(explain);
   return h("div.column.grow", tabs, grid, bar);
 }

@@ -1,10 +1,12 @@
 // The last two steps of teaching: getting a model, and trying it.
 
-import { call, download, get, known, post, remove, url } from "./api.js";
+import { call, download, get, known, patiently, post, remove, url } from "./api.js";
 import { button, choices, confirm, explain } from "./controls.js";
 import { alike, empty, fill, h, refill } from "./dom.js";
-import { draft, draftForModel } from "./draft.js";
+import { openDraftForModel } from "./draft.js";
+import { NOT_LEARNED, didNotLearn, folderOf, modelEntry } from "./models.js";
 import { editor } from "./tune.js";
+import { message } from "./wording.js";
 
 const PROGRESS_EVERY_MS = 1000;
 const MINUTES = [
@@ -13,7 +15,9 @@ const MINUTES = [
   [20, "20 min"],
 ];
 
-export function trainStep(visit, set, next) {
+export const stepAddress = (...parts) => ["teach", ...parts.filter(Boolean).map(encodeURIComponent)].join("/");
+
+export function trainStep(visit, set, go) {
   const [here, progress] = [h("div.card.column"), h("progress")];
   let [workshop, minutes, wasTraining] = [null, 5, false];
   const show = () => {
@@ -21,7 +25,7 @@ export function trainStep(visit, set, next) {
     const { can_train: canTrain, training } = workshop;
     const isTraining = training?.state === "training";
     const own = alike(training?.set, set) ? training : null;
-    if (wasTraining && own?.state === "done") next("try");
+    if (wasTraining && own?.state === "done") go("try", folderOf(workshop.model));
     wasTraining = isTraining;
     if (isTraining) progress.value = Math.min(training.elapsed_s / (60 * training.minutes), 0.98);
     const atRest = !known.status.moving && ["stopped", "faulted"].includes(known.status.state);
@@ -45,7 +49,7 @@ export function trainStep(visit, set, next) {
     choices(MINUTES, minutes, (chosen) => void ((minutes = chosen), show()), "even"),
     h(
       "div.scroll",
-      own?.state === "failed" && h("p.note.halt.said", own.problem),
+      own?.state === "failed" && message(own.problem, "note.halt"),
       !atRest && h("p.note", "Stop the line first."),
     ),
     button("Train", train, "first", { disabled: !atRest }),
@@ -59,10 +63,10 @@ export function trainStep(visit, set, next) {
     workshop = await get("training");
     if (!visit.ended) show();
   });
-  return h("div.halves", here, onAPc(set, next));
+  return h("div.halves", here, onAPc(set, go));
 }
 
-function onAPc(set, next) {
+function onAPc(set, go) {
   const input = h("input", { type: "file", accept: ".onnx", hidden: "" });
   const chosen = () =>
     new Promise((resolve) => {
@@ -73,8 +77,7 @@ function onAPc(set, next) {
   const upload = async () => {
     const file = await chosen();
     if (!file) return;
-    await call("POST", url("models", { name: set }), file);
-    next("try");
+    go("try", folderOf(await call("POST", url("models", { name: set }), file, patiently)));
   };
   const discard = async () => {
     if (
@@ -103,14 +106,21 @@ function onAPc(set, next) {
   );
 }
 
-export function tryStep(visit, set) {
+export function tryStep(visit, set, go, folder) {
   const element = h("div.column.grow");
   const open = async () => {
-    const { model } = await get("training");
-    if (!alike(model?.name, set)) return fill(element, empty("Train a model first, or upload one."));
-    if (draft.saved !== null || draft.recipe?.model !== model.model) await draftForModel(set, model);
-    fill(element, editor(visit));
+    const models = (await get("models")).filter((each) => alike(each.name, set));
+    if (!models.length) return fill(element, empty("Train a model first, or upload one."));
+    const onTrial = models.find((each) => each.model === known.status.trial?.model);
+    const model = models.find((each) => folderOf(each) === folder) ?? onTrial ?? models[0];
+    // With the model in the address, a reload or a newer model leaves this one on the screen.
+    if (folderOf(model) !== folder) history.replaceState(null, "", `#${stepAddress(set, "try", folderOf(model))}`);
+    const head = () => modelEntry(model, models, (other) => go("try", other && folderOf(other)));
+    fill(
+      element,
+      editor(visit, () => openDraftForModel(set, model), { head, doubt: didNotLearn(model) && NOT_LEARNED }),
+    );
   };
-  open().catch(explain);
+  visit.load(open).catch(explain);
   return element;
 }

@@ -3,6 +3,7 @@
 import { get } from "./api.js";
 import { choices } from "./controls.js";
 import { fill, h, number, sum } from "./dom.js";
+import { titleOf } from "./reasons.js";
 
 const EVERY_MS = 5000;
 const SPANS = [
@@ -20,7 +21,7 @@ export function trendsScreen(visit, span) {
     const series = (name, read) => ({ name, values: points.map((point) => [1 - point.ago_s / spanS, read(point)]) });
     const weight = ({ values }) => sum(values.map(([, value]) => value));
     const defects = [...new Set(points.flatMap((point) => Object.keys(point.defect_percent)))]
-      .map((label) => series(label, (point) => (point.yield_percent === null ? null : shareOf(label, point))))
+      .map((label) => series(titleOf(label), (point) => (point.yield_percent === null ? null : shareOf(label, point))))
       .sort((a, b) => weight(b) - weight(a))
       .slice(0, COLOURS.length)
       .sort((a, b) => a.name.localeCompare(b.name));

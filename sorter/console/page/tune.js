@@ -1,66 +1,79 @@
 // The recipe editor. Each change is previewed on the last items, and the line sees none of it until Apply.
 
-import { Refusal, Visit, get, known, post, remove } from "./api.js";
-import { announce, back, button, choices, confirm, explain, sheet } from "./controls.js";
+import { Refusal, Visit, get, known, patiently, post, remove } from "./api.js";
+import { announce, back, button, choices, closeSheets, confirm, explain, sheet, tell, toast } from "./controls.js";
 import { alike, counted, empty, fill, h, number, percent, refill } from "./dom.js";
-import { draft, draftModel, editDraft, isChanged, openDraft } from "./draft.js";
+import { applyDraft, discardChanges, draft, draftModel, editDraft, isChanged, keptBy, openDraft } from "./draft.js";
 import { destination, itemTile } from "./items.js";
 import { askText } from "./keys.js";
 import { liveView } from "./live.js";
 import { rulesTab } from "./rules.js";
 import { classesTab, settingsTab } from "./settings.js";
+import { message } from "./wording.js";
 
 const TRIAL_PREVIEW_EVERY_MS = 4000;
 const TABS = { Classes: classesTab, Settings: settingsTab, Rules: rulesTab };
 
 export function tuneScreen(visit, name) {
-  const [title, screen] = [h("h1"), h("div.column")];
   if (!known.line) return empty("The line file cannot be read. The alarm says why.");
-  const show = () =>
-    fill(
-      screen,
-      editor(visit, h("div.bar", back("recipes"), title), (text) => fill(title, text)),
-    );
-  openDraft(name).then(show, explain);
+  return editor(visit, () => openDraft(name), {
+    head: () => h("div.bar", back("recipes"), h("h1", `Tune ${draft.name}`)),
+  });
+}
+
+/**
+ * Edits the draft that `open` gives, and opens it anew whenever the recipe in force changes.
+ * `head` makes what stands above its tabs. `doubt` is a reason to ask before it is applied.
+ */
+export function editor(visit, open, { head, doubt }) {
+  const screen = h("div.column.grow");
+  let redraw;
+  const catchUp = async () => {
+    const before = { ...draft };
+    const news = await open();
+    if (visit.ended) return;
+    // A sheet that is open holds what it read from the draft as it was.
+    if (redraw && news) closeSheets();
+    if (news === "kept") toast("The recipe was changed meanwhile. Your changes have been added to it as it is now.");
+    if (news === "dropped") tell("Your changes are gone", "The recipe was changed meanwhile. This is how it is now.");
+    if (!redraw) redraw = build(visit, screen, { head, doubt, catchUp });
+    else if (news || draft.text !== before.text || draft.inForce !== before.inForce) redraw();
+  };
+  visit.whenever(
+    (status) => status.recipe?.version,
+    () => visit.load(catchUp).catch(explain),
+  );
   return screen;
 }
 
-/** Edits the draft. `head` stands above its tabs, if there is one. */
-export function editor(visit, head, entitle = () => {}) {
-  const [tabs, form, view, result, actions] = [
-    "div",
-    "div.column.scroll",
-    "div.column",
-    "div.column.grow",
-    "div.bar.even",
-  ].map((each) => h(each));
+/** Fills `screen`, and returns the function that shows the draft again. */
+function build(visit, screen, { head, doubt, catchUp }) {
+  const [top, tabs, form] = [h("div.column.fixed"), h("div"), h("div.column.scroll")];
+  const [view, result, actions] = [h("div.column"), h("div.column.grow"), h("div.bar.even")];
   let [tab, previewed, triedText, watching] = ["Classes", null, null, null];
-  const isOnTrial = () => alike(known.status.trial?.name, draft.name);
+  const isOnTrial = () =>
+    alike(known.status.trial?.name, draft.name) && known.status.trial.model === draft.recipe?.model;
   const isInForce = () => alike(known.status.recipe?.name, draft.name) && !isChanged();
 
   const showForm = () => {
-    entitle(`Tune ${draft.name}`);
     const pick = (other) => {
       [tab, form.scrollTop] = [other, 0];
       showForm();
     };
-    fill(
-      tabs,
-      choices(
-        Object.keys(TABS).map((each) => [each, each]),
-        tab,
-        pick,
-        "even",
-      ),
-    );
+    const titles = Object.keys(TABS).map((each) => [each, each]);
+    fill(top, head());
+    fill(tabs, choices(titles, tab, pick, "even"));
     const asText = (tab === "Rules" || !draft.recipe) && button("Edit as text", () => editText(change));
-    fill(form, draft.recipe ? TABS[tab](change) : h("p.note.halt.said", draft.problem), asText);
+    fill(form, draft.recipe ? TABS[tab](change) : message(draft.problem, "note.halt"), asText);
     showActions();
+  };
+  const redraw = () => {
+    showForm();
+    preview();
   };
   const change = async (changes, text) => {
     await editDraft(changes, text);
-    showForm();
-    preview();
+    redraw();
   };
   let [turn, asked] = [Promise.resolve(), 0];
   /** One at a time, and only the latest of those that wait. */
@@ -77,50 +90,53 @@ export function editor(visit, head, entitle = () => {}) {
     };
     return (turn = turn.then(show).catch(reportError));
   };
-  const apply = async (name) => {
-    const status = await post("recipe/use", { name, text: draft.text });
-    const wasNew = draft.saved === null;
-    Object.assign(draft, { name: status.recipe.name, saved: draft.text });
+  const apply = async (name, isSavedAs) => {
+    const [shown, isNew] = [draft.text, draft.base === null];
+    if (!(await mayApply(doubt)) || ((isNew || isSavedAs) && !(await mayReplace(name)))) return;
+    await catchUp();
+    const status = await applyDraft(name, shown);
     known.status = { ...known.status, ...status };
-    announce(`"${draft.name}" is in force. Recipes has a button to undo this.`, status);
-    if (wasNew) location.hash = "run";
+    await announce(`"${draft.name}" is in force. Recipes has a button to undo this.`, status);
+    if (isNew) location.hash = "run";
     else if (location.hash !== "#tune") location.hash = "tune";
-    else await change({});
+    else redraw();
   };
   const saveAs = async () => {
     const name = await askText("The new recipe's name");
-    if (name && (await mayReplace(name))) await apply(name);
+    if (name) await apply(name, true);
   };
-  const tryOut = async () => {
-    await post("trial", { name: draft.name, text: draft.text });
-    triedText = draft.text;
-  };
+  const tryOut = () => post("trial", { name: draft.name, text: draft.text }, patiently);
   const discard = async () => {
-    await editDraft({}, draft.saved);
-    draft.saved = draft.text;
-    await change({});
+    if (isOnTrial()) await remove("trial");
+    await discardChanges();
+    redraw();
   };
   const showActions = () => {
-    const state = [isInForce(), isChanged(), previewed === draft.text, isOnTrial(), triedText === draft.text];
-    refill(actions, [...state, Boolean(draftModel())], ([inForce, changed, seen, onTrial, tried, modelKnown]) => [
-      onTrial && tried && button("End trial", () => remove("trial")),
-      !inForce &&
-        !(onTrial && tried) &&
-        button("Try it", tryOut, modelKnown ? "" : "first", { name: "Try it without firing" }),
-      changed && draft.saved !== null && button("Discard", discard),
+    const tried = isOnTrial() && triedText === draft.text;
+    const state = [
+      isInForce(),
+      isChanged() && draft.base !== null,
+      previewed === draft.text,
+      tried,
+      Boolean(draftModel()),
+    ];
+    refill(actions, state, ([inForce, changed, seen, , modelKnown]) => [
+      tried && button("End trial", () => remove("trial")),
+      !inForce && !tried && button("Try it", tryOut, modelKnown ? "" : "first", { name: "Try it without firing" }),
+      changed && button("Discard", discard),
       button("Save as", saveAs, "", { disabled: !seen }),
-      button(
-        "Apply",
-        async () => (draft.saved !== null || (await mayReplace(draft.name))) && apply(draft.name),
-        modelKnown ? "first" : "",
-        {
-          disabled: inForce || !seen,
-        },
-      ),
+      button("Apply", () => apply(draft.name), modelKnown ? "first" : "", { disabled: inForce || !seen }),
     ]);
+  };
+  const readTrial = async () => {
+    triedText = known.status.trial && (await get("trial")).text;
   };
 
   showForm();
+  visit.whenever(
+    (status) => status.trial?.version,
+    () => visit.load(readTrial).catch(() => (triedText = null)),
+  );
   visit.watch(() => {
     showActions();
     refill(view, [isOnTrial()], ([onTrial]) => {
@@ -129,12 +145,23 @@ export function editor(visit, head, entitle = () => {}) {
       view.className = onTrial ? "column grow" : "column";
       view.hidden = !onTrial;
       if (!onTrial) return void preview();
-      triedText ??= draft.text;
       watching.every(TRIAL_PREVIEW_EVERY_MS, preview);
       return liveView(watching, true);
     });
   });
-  return h("div.halves.tune", h("div.column", head, tabs, form), h("div.column", view, result, actions));
+  fill(screen, h("div.halves.tune", h("div.column", top, tabs, form), h("div.column", view, result, actions)));
+  return redraw;
+}
+
+async function mayApply(doubt) {
+  if (draft.recipe && !keptBy(draft.recipe).length)
+    return confirm(
+      "Eject everything?",
+      "No class is set to Keep, so nothing will reach the good bin.",
+      "Eject everything",
+      "grave",
+    );
+  return !doubt || confirm("Sort with this model?", doubt, "Sort with it", "grave");
 }
 
 async function mayReplace(name) {
@@ -173,7 +200,7 @@ async function describe(name, text, unchanged, brief) {
     );
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    return card(h("p.note.halt.said.scroll", error.message));
+    return card(message(error.message, "note.halt.scroll"));
   }
 }
 

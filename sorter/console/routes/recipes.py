@@ -6,11 +6,10 @@ from dataclasses import asdict
 from typing import Any
 
 from fastapi import APIRouter, Response
-from starlette.exceptions import HTTPException
 
 from sorter.config.recipe import load_recipe
-from sorter.console.access import Operator, Person, TheLine, Viewer
-from sorter.console.editing import edited
+from sorter.console.access import Operator, Person, Technician, TheLine, Viewer, require
+from sorter.console.editing import carried_over, edited
 from sorter.console.routes.bodies import Body, reply
 from sorter.console.users import Role
 from sorter.daemon.recipes.library import Choice, Library, check_size
@@ -26,6 +25,21 @@ _previewing = threading.Lock()
 class Wish(Body):
     name: str
     text: str | None = None
+
+
+class Undo(Body):
+    in_force: str | None = None
+
+
+class Use(Wish):
+    in_force: str | None = None
+
+
+class Merge(Body):
+    name: str
+    base: str
+    text: str
+    onto: str
 
 
 class Edit(Body):
@@ -49,7 +63,8 @@ def recipes(line: TheLine, person: Viewer) -> Response:
         previous = library.previous().name
     shipped = shipped_models().values()
     found = [
-        _described(each, each.text) | {"shipped": each.path.parent in shipped} for each in library.recipes().values()
+        _described(each, each.text) | {"shipped": each.path.parent in shipped, "removable": library.is_removable(each)}
+        for each in library.recipes().values()
     ]
     return reply({"recipes": found, "undo": previous})
 
@@ -58,7 +73,13 @@ def recipes(line: TheLine, person: Viewer) -> Response:
 def recipe(line: TheLine, person: Viewer, name: str | None = None) -> Response:
     book = line.recipes(person.who)
     choice = book.in_force() if name is None else book.library.find(name)
-    return reply(_described(choice, book.library.portable(choice)))
+    return reply(_described(choice, book.library.portable(choice)) | {"version": choice.version})
+
+
+@router.delete("/recipe")
+def remove(name: str, line: TheLine, person: Technician) -> Response:
+    line.recipes(person.who).remove(name)
+    return reply({})
 
 
 @router.post("/recipe/edit")
@@ -66,6 +87,15 @@ def edit(body: Edit, line: TheLine, person: Viewer) -> Response:
     draft = Library(line.file).draft(body.name, body.text)
     text = check_size(body.text, draft.name)
     text = check_size(edited(draft.path, text, body.changes), draft.name)
+    load_recipe(draft.path, text)
+    return reply(_described(draft, text))
+
+
+@router.post("/recipe/merge")
+def merge(body: Merge, line: TheLine, person: Viewer) -> Response:
+    draft = Library(line.file).draft(body.name, body.onto)
+    texts = (check_size(each, draft.name) for each in (body.base, body.text, body.onto))
+    text = check_size(carried_over(draft.path, *texts), draft.name)
     load_recipe(draft.path, text)
     return reply(_described(draft, text))
 
@@ -81,11 +111,11 @@ def preview(body: Wish, line: TheLine, person: Operator) -> Response:
 
 
 @router.post("/recipe/use")
-def use(body: Wish, line: TheLine, person: Operator) -> Response:
+def use(body: Use, line: TheLine, person: Operator) -> Response:
     book = line.recipes(person.who)
     if body.text is not None:
         _check_authority(person, book.library, book.library.draft(body.name, body.text))
-    return reply(book.use(body.name, body.text))
+    return reply(book.use(body.name, body.text, body.in_force))
 
 
 def _check_authority(person: Person, library: Library, draft: Choice) -> None:
@@ -96,8 +126,7 @@ def _check_authority(person: Person, library: Library, draft: Choice) -> None:
             with suppress(InputError):
                 if _way_of_looking(saved) == wanted:
                     return
-        refusal = "Log in as a technician to put a new model or a new exposure in force."
-        raise HTTPException(403 if person.name else 401, refusal)
+        require(person, Role.technician, "Log in as a technician to put a new model or a new exposure in force.")
 
 
 def _way_of_looking(choice: Choice) -> tuple[object, ...]:
@@ -106,8 +135,15 @@ def _way_of_looking(choice: Choice) -> tuple[object, ...]:
 
 
 @router.post("/recipe/undo")
-def undo(line: TheLine, person: Operator) -> Response:
-    return reply(line.recipes(person.who).undo())
+def undo(line: TheLine, person: Operator, body: Undo | None = None) -> Response:
+    return reply(line.recipes(person.who).undo(body.in_force if body else None))
+
+
+@router.get("/trial")
+def trial(line: TheLine, person: Viewer) -> Response:
+    book = line.recipes(person.who)
+    choice = book.on_trial()
+    return reply(_described(choice, book.library.portable(choice)))
 
 
 @router.post("/trial")

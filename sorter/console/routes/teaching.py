@@ -9,11 +9,13 @@ from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import StreamingResponse
 
-from sorter.console.access import Operator, Technician, TheLine, Viewer
+from sorter.console.access import Operator, Technician, TheLine, Viewer, require
 from sorter.console.line import Line
 from sorter.console.routes.bodies import LARGEST_NUMBER, Body, ItemNumber, attachment, picture, reply
 from sorter.console.routes.running import latest
+from sorter.console.users import Role
 from sorter.daemon.recipes.crops import Crops
+from sorter.daemon.recipes.models import Models
 from sorter.daemon.recipes.names import checked_name
 from sorter.daemon.recipes.upload import LARGEST_MODEL_MB
 
@@ -89,7 +91,7 @@ def export(set_name: SetName, line: TheLine, person: Operator) -> Response:
 
 def _scratch(line: Line) -> BinaryIO:
     """On the data's disk, as /tmp may be memory. It has no name, so nothing is left behind."""
-    return tempfile.TemporaryFile(dir=line.file.resolve(line.file.line.data_dir))
+    return tempfile.TemporaryFile(dir=line.data_dir)
 
 
 def _parts_of(archive: BinaryIO) -> Iterator[bytes]:
@@ -118,26 +120,34 @@ def crop(
 @router.post("/crops/remove")
 def remove_crops(body: Removal, line: TheLine, person: Operator) -> Response:
     store = Crops(line.file)
+    present = set(store.numbers(body.set_name, body.class_name))
+    if present and (body.numbers is None or present.issubset(body.numbers)):
+        require(person, Role.technician, "Log in as a technician to remove all the pictures of a class.")
     for number in [None] if body.numbers is None else body.numbers:
         store.remove(body.set_name, body.class_name, number)
     return reply({})
 
 
+def _training(line: Line) -> Response:
+    newest = next((each for each in Models(line.file).all() if each.classes), None) if line.file_if_sound else None
+    return reply(line.workshop.document() | {"model": newest and newest._asdict()})
+
+
 @router.get("/training")
 def training(line: TheLine, person: Viewer) -> Response:
-    return reply(line.workshop.document())
+    return _training(line)
 
 
 @router.post("/training")
 def train(body: Training, line: TheLine, person: Operator) -> Response:
     line.workshop.train(line.file, latest(line), body.set_name, body.minutes, body.steps)
-    return reply(line.workshop.document())
+    return _training(line)
 
 
 @router.delete("/training")
 def cancel_training(line: TheLine, person: Operator) -> Response:
     line.workshop.cancel("It was cancelled.")
-    return reply(line.workshop.document())
+    return _training(line)
 
 
 @router.post("/models")
@@ -147,4 +157,23 @@ async def upload(name: str, request: Request, line: TheLine, person: Operator) -
         async for part in request.stream():
             await run_in_threadpool(content.write, part)
         await run_in_threadpool(content.seek, 0)
-        return reply(await run_in_threadpool(line.workshop.install, line.file, name, content))
+        installed = await run_in_threadpool(line.workshop.install, line.file, name, content)
+    return reply(installed._asdict())
+
+
+@router.get("/models")
+def models(line: TheLine, person: Viewer) -> Response:
+    return reply([each._asdict() for each in Models(line.file).all()])
+
+
+@router.get("/model")
+def one_model(model: str, line: TheLine, person: Viewer) -> Response:
+    return reply(line.workshop.model(line.file, model)._asdict())
+
+
+@router.delete("/model")
+def remove_model(model: str, line: TheLine, person: Technician) -> Response:
+    book = line.recipes(person.who)
+    on_trial = [book.on_trial()] if latest(line).get("trial") else []
+    Models(line.file).remove(model, [book.in_force(), *on_trial, *book.library.recipes().values()])
+    return reply({})

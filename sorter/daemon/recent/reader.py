@@ -10,7 +10,7 @@ from sorter.control.traffic import Traffic
 from sorter.daemon.client import ask
 from sorter.daemon.recent.entries import Box, Graded, Picture, unpack_graded, unpack_traffic
 from sorter.daemon.recent.png import to_png
-from sorter.daemon.recent.ring import ITEMS, ITEMS_KEPT, LIVE, PICTURES, TRAFFIC, TRIED, Ring, Shelf
+from sorter.daemon.recent.ring import ITEMS, ITEMS_KEPT, LIVE, PICTURES, REJECTS, TRAFFIC, TRIED, Ring, Shelf
 from sorter.items import Verdict
 
 
@@ -66,7 +66,8 @@ class Recent:
         return filter(None, map(self.item, numbers[:: -1 if newest_first else 1]))
 
     def picture(self, number: int) -> Picture | None:
-        return Picture(*marshal.loads(entry)) if (entry := self._ring.get(PICTURES, number)) else None
+        entry = self._ring.get(PICTURES, number) or self._ring.get(REJECTS, number)
+        return Picture(*marshal.loads(entry)) if entry else None
 
     def png(self, number: int) -> bytes | None:
         return to_png(picture) if (picture := self.picture(number)) else None

@@ -40,7 +40,9 @@ class Shelf(NamedTuple):
 ITEMS = Shelf(_MOMENT.size, ITEMS_KEPT, 2 << 20)
 TRIED = Shelf(ITEMS.end, ITEMS_KEPT, 1 << 20)
 PICTURES = Shelf(TRIED.end, ITEMS_KEPT, 16 << 20)
-LIVE = Shelf(PICTURES.end, 2, 1 << 20)
+REJECTS = Shelf(PICTURES.end, ITEMS_KEPT, 8 << 20)
+"""The pictures of ejected items once more, where those of good product cannot push them out."""
+LIVE = Shelf(REJECTS.end, 2, 1 << 20)
 TRAFFIC = Shelf(LIVE.end, 8192, 768 << 10)
 SWITCHES = Shelf(TRAFFIC.end, 4096, 512 << 10)
 _END = SWITCHES.end

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from sorter.daemon.recent.entries import pack_graded
-from sorter.daemon.recent.ring import ITEMS, LIVE, PICTURES, Ring
+from sorter.daemon.recent.ring import ITEMS, LIVE, PICTURES, REJECTS, Ring
 from sorter.images import Image
 from sorter.items import Item, Place, Verdict
 from sorter.vision.grid import Grid
@@ -45,7 +45,10 @@ class RecentWriter:
         places = [item.place for item in items]
         patches = patches_around(self._grid, frame_mm, raw, places)
         packed = [pack_graded(item, verdict, model) for item, verdict in zip(items, verdicts, strict=True)]
-        self._ring.put_all(PICTURES, self._number + 1, _pictures(patches, self._grid.format.pixels))
+        pictures = list(_pictures(patches, self._grid.format.pixels))
+        rejects = (picture if verdict.outlet else b"" for picture, verdict in zip(pictures, verdicts, strict=True))
+        self._ring.put_all(PICTURES, self._number + 1, pictures)
+        self._ring.put_all(REJECTS, self._number + 1, rejects)
         self._ring.put_all(ITEMS, self._number + 1, packed)
         self._number += len(packed)
         self._places.extend(places)

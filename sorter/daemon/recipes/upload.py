@@ -6,13 +6,14 @@ import os
 import select
 import tempfile
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 from sorter.config.line import LineFile
-from sorter.config.starter import starter_text
+from sorter.daemon.host import wall_s
 from sorter.daemon.link import Link
 from sorter.daemon.process import end, spawn
 from sorter.daemon.recipes.crops import Crops
+from sorter.daemon.recipes.models import MODEL_FILE, Card, Installed, Models
 from sorter.daemon.recipes.names import checked_name, spelling
 from sorter.errors import InputError
 from sorter.files import write_whole
@@ -24,22 +25,20 @@ _CHECKED_WITHIN_S = 120.0
 _CHECK_FRAMES = 16
 
 
-class Installed(NamedTuple):
-    model: str
-    """What a recipe's `model` must say."""
-    classes: tuple[str, ...]
-    recipe: str
-    """A text to start from. It accepts only the classes that have a name such as "good"."""
-
-
 def install_model(
-    file: LineFile, name: str, content: BinaryIO, layout: str | None = None, names: tuple[str, ...] = ()
+    file: LineFile,
+    name: str,
+    content: BinaryIO,
+    layout: str | None = None,
+    names: tuple[str, ...] = (),
+    score: dict[str, Any] | None = None,
 ) -> Installed:
     """No model is ever replaced, since an undo may need it. Another one of the same name gets a number."""
     name = checked_name(name[:-5] if name.lower().endswith(".onnx") else name, "model")
-    (folder := _folder(file)).mkdir(exist_ok=True)
+    models = Models(file)
+    (folder := models.folder).mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".checking-") as scratch:
-        (upload := Path(scratch, name, "model.onnx").absolute()).parent.mkdir()
+        (upload := Path(scratch, name, MODEL_FILE).absolute()).parent.mkdir()
         try:
             _save(content, upload)
             classes = _check_apart(upload, layout, names)
@@ -57,18 +56,24 @@ def install_model(
                 break
             if (home / upload.name).is_file() and filecmp.cmp(home / upload.name, upload, shallow=False):
                 break
-    model = f"models/{home.name}/{upload.name}"
-    return Installed(model, classes, starter_text(model, classes, file.reject_outlet))
+    Card(name, wall_s(), classes, score or models.read(home).score).save_in(home)
+    return models.read(home)
+
+
+def with_classes(file: LineFile, model: str) -> Installed:
+    """One that has no card is checked first, and is given one."""
+    models = Models(file)
+    found = models.read(home := models.home_of(model))
+    if not found.classes:
+        Card(found.name, found.added_s, _check_apart(home / MODEL_FILE, None, ())).save_in(home)
+    return models.read(home)
 
 
 def check_room(file: LineFile) -> None:
     """The models share a disk with the store, and none is ever removed unasked."""
-    if sum(path.stat().st_size for path in _folder(file).glob("[!.]*/**/*") if path.is_file()) >= ROOM_MB * 10**6:
-        raise InputError(f"The models fill their {ROOM_MB} MB. Delete those that no recipe uses from {_folder(file)}.")
-
-
-def _folder(file: LineFile) -> Path:
-    return file.source.path.parent / "models"
+    folder = Models(file).folder
+    if sum(path.stat().st_size for path in folder.glob("[!.]*/**/*") if path.is_file()) >= ROOM_MB * 10**6:
+        raise InputError(f"The models fill their {ROOM_MB} MB. Delete those that no recipe uses from {folder}.")
 
 
 def _save(content: BinaryIO, path: Path) -> None:

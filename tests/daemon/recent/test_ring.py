@@ -45,6 +45,16 @@ def test_the_newest_items_are_kept_and_nothing_overwritten_is_ever_returned(tmp_
         assert not picture or picture.raw.count((each.number - 1) // 500) == len(picture.raw)
 
 
+def test_rare_rejects_keep_their_pictures_while_good_product_fills_the_ring(tmp_path):
+    grid, ring, raw = bench(tmp_path)
+    writer, recent, item = RecentWriter(ring, grid), Recent(ring), Item(Place(0, 64, 20, 20), ())
+    verdicts = [Verdict(item.place, "reject", "")] + [Verdict(item.place, None, "")] * 99
+    for level in range(50):
+        writer.keep((0, np.full_like(raw, level)), [item] * 100, verdicts, "key", 0)
+    rejects = [each.number for each in recent.items() if each.graded.verdict.outlet]
+    assert len(rejects) == 40 and all(map(recent.picture, rejects)) and not recent.picture(rejects[0] + 1)
+
+
 def test_a_large_item_is_reduced_and_one_out_of_view_has_no_picture(tmp_path):
     grid, ring, raw = bench(tmp_path)
     keep(RecentWriter(ring, grid), raw, [Item(Place(0, 64, 70, 100), ()), Item(Place(500, 64, 9, 9), ())])

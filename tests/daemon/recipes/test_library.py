@@ -9,6 +9,7 @@ from sorter.daemon.recipes import upload
 from sorter.daemon.recipes.client import Recipes
 from sorter.daemon.recipes.crops import Crops
 from sorter.daemon.recipes.library import Library
+from sorter.daemon.recipes.models import Models
 from sorter.daemon.setup import load_routed_model
 from sorter.engine.shipped import shipped_models
 from sorter.errors import Fault, InputError
@@ -128,6 +129,18 @@ def test_an_uploaded_model_is_checked_and_replaces_none(tmp_path, monkeypatch):
         upload.install_model(file, "large", io.BytesIO(content))
     assert sorted(path.name for path in (tmp_path / "models").iterdir()) == ["Beans", "beans-2"]
     assert len(list((tmp_path / "models/beans-2/check_frames").iterdir())) == 3
+
+
+def test_a_model_is_removed_only_once_no_recipe_uses_it(tmp_path):
+    models, library = Models(file := make_line(tmp_path)), Library(file)
+    write_whole(tmp_path / "models/beans/model.onnx", b"")
+    for text in (WHITE, f"{WHITE}a mistake"):
+        (tmp_path / "white.toml").write_text(text.replace("drawn-corn", "models/beans/model.onnx"))
+        with pytest.raises(Fault, match='"white" uses this model'):
+            models.remove("models/beans/model.onnx", list(library.recipes().values()))
+    library.remove(library.find("white"))
+    models.remove("models/beans/model.onnx", list(library.recipes().values()))
+    assert not models.all()
 
 
 def test_a_full_folder_of_models_takes_no_new_one_but_still_gives_one_that_it_has(tmp_path, monkeypatch):

@@ -1,0 +1,52 @@
+// The line's messages also serve a terminal. This parts what an operator can use from what only a technician can.
+
+import { capital, h } from "./dom.js";
+
+/** A recipe's keys, as the Tune screen calls them. */
+const TITLES = {
+  speed_mm_s: "belt speed",
+  pulse_share: "air pulse",
+  item_g: "a usual item's weight",
+  exposure_us: "exposure",
+  keep_only: "keep only",
+  min_confidence: "confidence",
+  min_size_mm: "the least size",
+  max_size_mm: "the greatest size",
+  min_defect_mm: "the least defect size",
+  max_defect_mm: "the greatest defect size",
+  min_count: "the least count",
+  max_count: "the greatest count",
+  min_area_percent: "the least area",
+  max_area_percent: "the greatest area",
+};
+const PLACE_IN_A_FILE = /^.*?\.toml(?::\d+)?: (?:((?:\S+ ?){1,4}?): )?/i;
+const QUOTED = /"[^"]*"/g;
+/** A command, an option, a table, an assignment, or a key. */
+const SYNTAX = /`|: (sudo )?sorter |\s--\w|\[\w+\]| = |[a-z]_[a-z]|\b[a-z]{3,}\.[a-z]{3,}\b|TOML/;
+const FILE_NAME = /\S*\/\S*|\S+\.(onnx|json|toml)\b/g;
+
+const sentences = (line) => line.match(/(?:"[^"]*"|[^.?]|[.?](?!\s))+[.?]?/g) ?? [];
+const isSyntax = (sentence) => SYNTAX.test(sentence.replace(QUOTED, "").replace(FILE_NAME, ""));
+const titled = (text) => text.replace(/"[^"]*"|\w+/g, (word) => (Object.hasOwn(TITLES, word) ? TITLES[word] : word));
+
+function plainLine(line) {
+  const [place, key] = line.match(PLACE_IN_A_FILE) ?? [""];
+  const kept = sentences(titled(line.slice(place.length))).filter((each) => !isSyntax(each));
+  const text = kept.join("").trim();
+  const subject = key && titled(key.split(".").at(-1));
+  const isNeeded = subject && !isSyntax(subject) && !text.includes(subject);
+  return place && text ? capital(isNeeded ? `${subject}: ${text}` : text) : text;
+}
+
+/** Without files' line numbers and syntax, and without commands. `otherwise` is for a text that has nothing else. */
+export const plainly = (text, otherwise = "This needs a technician.") =>
+  text.split("\n").map(plainLine).filter(Boolean).join("\n") || otherwise;
+
+/** The whole of `texts`, folded away, if `plainly` leaves anything out of them. */
+export function forTheTechnician(...texts) {
+  if (texts.every((text) => plainly(text) === text.trim())) return null;
+  return h("details", h("summary", "For the technician"), h("p.said", texts.join("\n")));
+}
+
+/** `look` is a list of classes. */
+export const message = (text, look = "") => h(`div.${look}`, h("p.said", plainly(text)), forTheTechnician(text));
