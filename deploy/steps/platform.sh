@@ -59,7 +59,16 @@ need_packages_to_run() {
     if [[ $(ldconfig -p) != *"libpython$version.so.1"* ]]; then
         need_packages "libpython$version"
     fi
-    [[ -z $l4t || -n $(tensorrt_folder) ]] || need_packages nvidia-jetpack
+    [[ -z $l4t ]] || need_tensorrt
+}
+
+need_tensorrt() {
+    [[ -n $(tensorrt_folder) ]] || need_packages nvidia-jetpack
+    # JetPack 6's needs this library even on a module with no DLA, and its package does not say so.
+    if [[ $("$python" -I -c 'import tensorrt' 2>&1) == *libnvdla_compiler* ]]; then
+        need_packages nvidia-l4t-dla-compiler
+        ldconfig
+    fi
 }
 
 need_packages_to_build() {

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from sorter.dataset.labels import Images, Report, Row, row_from_pixels, size_of, unheld
+from sorter.dataset.labels import Images, Report, Row, parse_json, row_from_pixels, size_of, unheld
 from sorter.dataset.photos import Dataset, split_in
 from sorter.errors import InputError
 from sorter.files import read_text
@@ -94,12 +94,7 @@ def open_coco(path: Path, root: Path, paths: Sequence[Path]) -> Dataset:
 
 def _read(path: Path) -> _File:
     text = read_text(path, _LIMIT_MB)
-    try:
-        document = json.loads(text)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}:{error.lineno}: is not valid JSON: {error.msg}. Export it again.") from None
-    except (RecursionError, ValueError):
-        raise InputError(f"{path}: is not a COCO file. Export it again.") from None
+    document = parse_json(path, text)
     for key in _LISTS:
         entries = document.get(key) if isinstance(document, dict) else None
         if not (isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries)):

@@ -5,9 +5,12 @@ from pathlib import Path
 
 from sorter.dataset.class_folders import open_class_folders
 from sorter.dataset.coco import is_coco, open_coco
+from sorter.dataset.cvat import is_cvat, open_cvat
+from sorter.dataset.labelme import is_labelme, open_labelme
 from sorter.dataset.photos import Dataset, split_called
 from sorter.dataset.sources import with_valid_split
 from sorter.dataset.voc import is_voc, open_voc
+from sorter.dataset.xml_file import opening_of
 from sorter.dataset.yolo import CLASS_LISTS, label_file, open_yolo
 from sorter.errors import InputError
 from sorter.files import read_text
@@ -18,7 +21,7 @@ _LABELS = frozenset({*_YAML, ".json", ".xml", ".txt", ".names"})
 
 
 def open_dataset(path: Path, line: Path | None = None) -> Dataset:
-    """Opens a data set's folder, its data.yaml or COCO file, or the folder of one split.
+    """Opens a data set's folder, its data.yaml, COCO or CVAT file, or the folder of one split.
 
     `line` is the line file that says how to read raw recordings. By default it is a line.toml in or beside the folder.
     """
@@ -36,9 +39,11 @@ def _open_file(path: Path) -> Dataset:
     if path.suffix.lower() == ".json":
         folder = path.resolve().parent
         return open_coco(path, folder.parent if folder.name.casefold() == "annotations" else folder, [path.resolve()])
+    if path.suffix.lower() == ".xml" and is_cvat(path):
+        return open_cvat(path.parent, [path])
     if path.suffix.lower() in _YAML or path.name.casefold() in CLASS_LISTS:
         return open_yolo(path, path)
-    raise InputError(f"{path}: is not a data.yaml or a COCO file. Give the data set's folder.")
+    raise InputError(f"{path}: is not a data.yaml, a COCO file or a CVAT file. Give the data set's folder.")
 
 
 def _open_folder(path: Path, line: Path | None) -> Dataset:
@@ -56,21 +61,23 @@ def _open_folder(path: Path, line: Path | None) -> Dataset:
     if found := [file for file in ending(".json") if is_coco(file)]:
         return open_coco(path, path, found)
     if any(map(is_voc, ending(".xml"))):
-        return open_voc(path, path, ending(".xml"))
+        return open_voc(path, ending(".xml"))
     # Drawn boxes must never be passed over for automatic ones.
     if labels := next((each for image in ending(*IMAGE_SUFFIXES) if (each := label_file(image)).is_file()), None):
         above = [folder / "data.yaml" for folder in path.resolve().parents[:2] if (folder / "data.yaml").is_file()]
         if described := above or [file for file in files if file.name.casefold() in CLASS_LISTS]:
             return open_yolo(path, described[0])
         raise InputError(f"{path}: has YOLO labels, such as {labels}, but no names. Add a data.yaml or a classes.txt.")
-    if drawn := next((file for file in ending(".json", ".xml") if _has_drawn_shapes(file)), None):
+    if found := [file for file in ending(".xml") if is_cvat(file)]:
+        return open_cvat(path, found)
+    if any(map(is_labelme, ending(".json"))):
+        return open_labelme(path, [file for file in ending(".json") if is_labelme(file) or _lies_by_an_image(file)])
+    if drawn := next((file for file in ending(".json") if b'"coordinates"' in opening_of(file)), None):  # CreateML's.
         raise InputError(f"{drawn}: holds labels in a format that is not read. Export them as YOLO, COCO or VOC.")
     nearby = (folder / "line.toml" for folder in (path, path.resolve().parent))
     return open_class_folders(path, line or next((file for file in nearby if file.is_file()), None))
 
 
-def _has_drawn_shapes(path: Path) -> bool:
-    """As LabelMe, CreateML and CVAT save them."""
-    with path.open("rb") as file:
-        start = file.read(4096)
-    return any(word in start for word in (b'"shapes"', b'"coordinates"', b"<annotations"))
+def _lies_by_an_image(file: Path) -> bool:
+    """Such a file counts even when it is damaged, so that its labels do not go missing unnoticed."""
+    return any(file.with_suffix(suffix).is_file() for suffix in IMAGE_SUFFIXES)

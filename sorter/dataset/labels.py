@@ -1,7 +1,9 @@
 """What the readers of drawn labels share: the report of bad ones, and finding the image that they belong to."""
 
+import json
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 import numpy as np
 
@@ -60,6 +62,15 @@ class Report:
                 "boxes are taken as drawn on the turned picture. If the labelling tool showed them unturned, "
                 "the boxes are wrong: remove the tags."
             )
+
+
+def parse_json(path: Path, text: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}:{error.lineno}: is not valid JSON: {error.msg}. Export it again.") from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{path}: is not a file of labels. Export it again.") from None
 
 
 def unheld(splits: Mapping[str, Collection[Path]], notes: list[str]) -> list[Path]:

@@ -92,14 +92,18 @@ def _checked(names: Any, subject: str) -> tuple[str, ...]:
 
 def _places(description: dict[str, Any], file: Path, notes: list[str]) -> dict[str, tuple[Path, list[Path]]]:
     """Each split's first folder or list, and its images."""
-    places: dict[str, tuple[Path, list[Path]]] = {}
+    root, named = description.get("path", ""), {}
     for key, given in description.items():
-        if not (given and (split := split_called(key))):
-            continue
-        entries = given if isinstance(given, list) else [given]
-        if not all(isinstance(each, str) for each in [*entries, description.get("path", "")]):
-            raise InputError(f'{file}: "path" and "{key}" must be paths, such as {key}: {key}/images.')
-        found = [_locate(entry, file.parent, description.get("path", "")) for entry in entries]
+        if given and (split := split_called(key)):
+            named[key] = split, given if isinstance(given, list) else [given]
+            if not all(isinstance(each, str) for each in [*named[key][1], root]):
+                raise InputError(f'{file}: "path" and "{key}" must be paths, such as {key}: {key}/images.')
+    folder = file.parent
+    if not any(_locate(entry, folder, root) for _, entries in named.values() for entry in entries):
+        folder = file.absolute().parent.parent  # It may lie in a folder of its own, such as configs.
+    places: dict[str, tuple[Path, list[Path]]] = {}
+    for key, (split, entries) in named.items():
+        found = [_locate(entry, folder, root) for entry in entries]
         missing = [entry for entry, at in zip(entries, found, strict=True) if at is None]
         if not missing:
             there = [at for at in found if at]
@@ -117,9 +121,15 @@ def _places(description: dict[str, Any], file: Path, notes: list[str]) -> dict[s
 
 
 def _locate(given: str, folder: Path, root: str) -> Path | None:
+    """Exports put "../", a project's name or another computer's folders before a path that lies beside data.yaml.
+
+    So its start may be dropped, but never the word that names its split.
+    """
     relative = given.replace("\\", "/")
-    # Roboflow writes "../train/images" for a folder that lies beside data.yaml.
-    places = (folder / root.replace("\\", "/") / relative, folder / relative.removeprefix("../"))
+    parts = Path(relative).parts
+    tails = [Path(*parts[start:]) for start in range(1, len(parts))]
+    places = [folder / root.replace("\\", "/") / relative, folder / relative.removeprefix("../")]
+    places += [folder / tail for tail in tails if split_in(tail) and ".." not in tail.parts]
     return next((place for place in places if place.exists()), None)
 
 

@@ -15,6 +15,7 @@ from sorter.daemon.host import Disk, Heat
 from sorter.daemon.process import take_real_time_priority
 from sorter.doctor.check import Check, of_alarm, of_message
 from sorter.engine.onnx_library import need_every_core
+from sorter.engine.tensorrt.missing import dla_remedy
 from sorter.errors import Fault
 
 ROOT = Path("/")
@@ -90,7 +91,7 @@ def _tensorrt() -> Check:
     try:
         version = str(import_module("sorter.engine.tensorrt.library").VERSION)
     except ImportError as error:
-        fix = "Install nvidia-jetpack, and run deploy/install again."
+        fix = f"{dla_remedy(error) or 'Install nvidia-jetpack, and run deploy/install again'}."
         return Check("TensorRT", "warn", f"It cannot be loaded ({error}), so the GPU is not used.", fix)
     except Fault as too_old:
         return of_message("TensorRT", "warn", too_old)

@@ -10,6 +10,7 @@ from sorter.config.engine import EngineOptions
 from sorter.engine.interface import Build, Engine, Say
 from sorter.engine.model import Model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
+from sorter.engine.tensorrt.missing import dla_remedy
 from sorter.engine.trust import LEAST_ITEMS, Trial
 from sorter.errors import Fault, InputError
 from sorter.files import resolved
@@ -94,5 +95,5 @@ def open_tensorrt(model: Model, options: EngineOptions, confidence: float, say: 
             "tensorrt": "Install nvidia-jetpack, and make the virtual environment with --system-site-packages",
             "pycuda": "With /usr/local/cuda/bin on PATH, run: pip install pycuda",
         }.get(str(error.name).split(".")[0], "Install tensorrt, pycuda and NVIDIA's driver as docs/jetson.md describes")
-        raise Fault(f"TensorRT cannot be used: {error}. {remedy}.") from None
+        raise Fault(f"TensorRT cannot be used: {error}. {dla_remedy(error) or remedy}.") from None
     return TensorRtEngine(model, options, confidence, say, build)

@@ -81,7 +81,7 @@ def load_model(name: str, folder: Path = Path(), layout: str | None = None, name
 
 
 def _understand(path: Path, proto: onnx.ModelProto, layouts: Sequence[str], given_names: Sequence[str]) -> Model:
-    stated, inputs = read_metadata(proto), read_inputs(proto.graph)
+    stated, inputs = read_metadata(proto, bool(given_names)), read_inputs(proto.graph)
     names = merge_names(stated.names, given_names)
     height, width = stated.size_px or USUAL_PX
     size_px = inputs.fixed_px or (height + -height % stated.stride, width + -width % stated.stride)

@@ -105,6 +105,16 @@ def test_a_watchdog_that_cannot_be_armed_is_only_a_warning(tmp_path, manner):
     assert line.belt_mm >= 300 and not line.machine.fault
 
 
+def test_a_parameter_that_does_not_hold_is_named_as_on_the_keypad(tmp_path):
+    def prepare(line):
+        write = line.rig.drive.write_register
+        line.rig.drive.write_register = lambda address, value, now_s: write(
+            address, 25 if address == 0x0903 else value, now_s
+        )
+
+    assert "parameter 09-03 holds 2.5, not 1" in Simulation(make_line(tmp_path), prepare=prepare).machine.notices[0]
+
+
 def test_a_watchdog_is_left_alone_on_request(tmp_path):
     line = Simulation(make_line(tmp_path, drive={"watchdog": False}))
     line.run_to(100)

@@ -150,8 +150,9 @@ def test_a_class_of_pictures_from_a_phone_is_not_passed_over(tmp_path):
     ("folders", "labels", "text", "says"),
     [
         (("train", "valid"), "_annotations.csv", "filename,class,xmin", "is not a data set"),
-        (("monday", "tuesday"), "1.json", '{"version": "5", "shapes": []}', "1.json: holds labels"),
-        (("monday", "tuesday"), "annotations.xml", "<annotations><image/></annotations>", "xml: holds labels"),
+        (("monday", "tuesday"), "1.json", '[{"annotations": [{"coordinates": {}}]}]', "1.json: holds labels"),
+        (("monday", "tuesday"), "1.json", '{"version": "5", "shapes": []}', "holds no box"),
+        (("monday", "tuesday"), "annotations.xml", "<annotations><image/></annotations>", "xml:1: there is no image"),
     ],
 )
 def test_the_folders_of_an_export_in_another_format_are_no_classes(tmp_path, folders, labels, text, says):

@@ -117,3 +117,16 @@ def test_labelled_pictures_that_an_exif_tag_turns_are_noted(tmp_path, orientatio
     data = open_dataset(tmp_path)
     data.photos("train")
     assert any("turned by their EXIF tag" in note for note in data.notes) == noted
+
+
+@pytest.mark.parametrize("place", ["data.yaml", "configs/beans.yaml"])
+@pytest.mark.parametrize("prefix", ["", "../", "Beans-3/", "/content/datasets/Beans-3/", "C:\\beans\\"])
+def test_folders_are_found_behind_a_stale_prefix_and_from_a_folder_of_configs(tmp_path, place, prefix):
+    dataset(tmp_path, "1 0.5 0.5 0.2 0.4")
+    (tmp_path / "data.yaml").unlink()
+    (tmp_path / "images").mkdir()  # It must not stand in for the split that is missing.
+    (file := tmp_path / place).parent.mkdir(exist_ok=True)
+    file.write_text(f"train: {prefix}train/images\nval: {prefix}valid/images\nnames: [good, bad]\n")
+    data = open_dataset(tmp_path)
+    assert [photo.classes.tolist() for photo in data.photos("train")] == [[1]]
+    assert any("valid/images, which does not exist" in note for note in data.notes)

@@ -43,3 +43,15 @@ def test_a_refusal_gives_the_remedy_and_leaves_nothing_behind(clean, script, sta
 def test_the_scripts_pass_shellcheck(debian):
     scripts = [REPOSITORY / "deploy" / name for name in ("install", "prepare-host", "sorter")]
     subprocess.run(["shellcheck", "--external-sources", "--check-sourced", *scripts], check=True)
+
+
+@pytest.mark.parametrize(
+    ("on_import", "fetched"),
+    [("", ""), ("ImportError: libnvdla_compiler.so: cannot open shared object file", "nvidia-l4t-dla-compiler\n")],
+)
+def test_the_dla_compiler_is_fetched_where_tensorrt_misses_it(on_import, fetched):
+    stand_ins = 'python=fake; fake() { echo "$on_import" >&2; }; tensorrt_folder() { echo /usr; }; ldconfig() { :; }'
+    script = (
+        f'source deploy/steps/platform.sh; {stand_ins}; need_packages() {{ echo "$@"; }}; on_import=$0 need_tensorrt'
+    )
+    assert subprocess.check_output(["bash", "-c", script, on_import], cwd=REPOSITORY, text=True) == fetched

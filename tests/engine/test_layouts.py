@@ -272,6 +272,12 @@ def test_classes_without_names_are_numbered_where_the_output_shows_how_many(path
     assert "--names" in refusal(telling(path, OUTPUTS["rtdetr"]))
 
 
+@pytest.mark.parametrize("stated", ["None", "{}", "", "dict_values(['a', 'b', 'c'])"])
+def test_given_names_stand_in_for_stated_ones_that_are_none_or_unreadable(path, stated):
+    telling(path, OUTPUTS["yolov8"], **ULTRALYTICS | {"names": stated})
+    assert load_model(str(path), names=NAMES).names == tuple(NAMES)
+
+
 def test_too_few_names_are_refused(path):
     assert "it has 3 as yolov8" in refusal(telling(path, OUTPUTS["yolov8"]), layout="yolov8", names=NAMES[:2])
     assert "more classes than the 2" in refusal(telling(path, OUTPUTS["rtdetr"]), names=NAMES[:2])

@@ -31,13 +31,16 @@ class Stated:
     like_yolov5: bool = False
 
 
-def read_metadata(proto: onnx.ModelProto) -> Stated:
+def read_metadata(proto: onnx.ModelProto, names_are_given: bool = False) -> Stated:
+    """Names that are given take the place of any that cannot be read."""
     entries = {entry.key: entry.value for entry in proto.metadata_props}
 
-    def read(key: str, parse: Callable[[str], T]) -> T | None:
+    def read(key: str, parse: Callable[[str], T], needed: bool = True) -> T | None:
         try:
             return parse(entries[key]) if key in entries else None
         except (LookupError, ValueError, TypeError, SyntaxError, AttributeError, ArithmeticError, RecursionError):
+            if not needed:
+                return None
             raise InputError(f"its metadata `{key}` cannot be read: {entries[key][:80]!r}. Export it again.") from None
 
     if stated := read("rfdetr_inference", _rfdetr):
@@ -46,7 +49,7 @@ def read_metadata(proto: onnx.ModelProto) -> Stated:
         raise InputError(f'its task is "{task[:40]}". Use a model that was trained to detect.')
     return Stated(
         FAMILIES[family_name(entries["layout"])] if "layout" in entries else _ultralytics(entries, proto.graph),
-        read("names", lambda text: _names(ast.literal_eval(text))),
+        read("names", _listed_names, needed=not names_are_given),
         read("stride", _stride) or 32,
         read("imgsz", _size),
         read("resize", _resize),
@@ -71,6 +74,13 @@ def _rfdetr(text: str) -> Stated:
         raise ValueError
     names = _names(document.get("class_id_to_name") or document["class_names"])
     return Stated(("rfdetr",), names, colours=Colours(mean, deviation))
+
+
+def _listed_names(text: str) -> dict[int, str] | None:
+    """An exporter that has no names writes its own way of saying nothing."""
+    if text.strip() in ("", "None", "null", "[]", "{}", "()"):
+        return None
+    return _names(ast.literal_eval(text))
 
 
 def _names(listed: Any) -> dict[int, str]:

@@ -184,6 +184,7 @@ def test_auto_takes_the_gpu_and_is_loud_when_a_jetson_cannot(gpu, small, tmp_pat
     [
         ("tensorrt", '__version__ = "8.6.2"', "TensorRT 8.6.2 is too old"),
         ("tensorrt", "raise ImportError('libnvinfer.so.10: cannot open')", "libnvinfer.so.10: cannot open"),
+        ("tensorrt", "raise ImportError('libnvdla_compiler.so: cannot open')", "install nvidia-l4t-dla-compiler"),
         ("pycuda", "raise ModuleNotFoundError('No module', name='pycuda')", "pip install pycuda"),
     ],
 )
