@@ -54,7 +54,7 @@ def open_class_folders(path: Path, line: Path | None) -> Dataset:
     names = tuple(name for _, name in sorted({name.casefold(): name for name in spelled}.items()))
     if all(map(split_called, names)) or is_recording(path) or "images" in map(str.casefold, names):
         raise InputError(
-            f"{path}: is not a data set. Give a folder with a data.yaml, COCO's JSON or Pascal VOC's XML files, "
+            f"{path}: is not a data set. Give a folder with YOLO, COCO, VOC, LabelMe or CVAT labels, "
             "or with a folder of pictures, recordings or videos for each class, such as good and bad."
         )
     notes: list[str] = []

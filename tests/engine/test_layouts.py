@@ -278,6 +278,10 @@ def test_given_names_stand_in_for_stated_ones_that_are_none_or_unreadable(path, 
     assert load_model(str(path), names=NAMES).names == tuple(NAMES)
 
 
+def test_a_model_whose_names_are_none_has_numbered_classes(path):
+    assert load_model(str(telling(path, OUTPUTS["yolov8"], **ULTRALYTICS | {"names": "None"}))).names == ("0", "1", "2")
+
+
 def test_too_few_names_are_refused(path):
     assert "it has 3 as yolov8" in refusal(telling(path, OUTPUTS["yolov8"]), layout="yolov8", names=NAMES[:2])
     assert "more classes than the 2" in refusal(telling(path, OUTPUTS["rtdetr"]), names=NAMES[:2])
@@ -306,7 +310,7 @@ def test_given_names_may_replace_the_files_but_not_reorder_them(path):
         ({"opset": 10}, "opset 11"),
         ({"task": "segment"}, "trained to detect"),
         ({"names": "{0: 'a'"}, "`names`"),
-        ({"names": "{}"}, "`names`"),
+        ({"names": "{-1: 'a'}"}, "`names`"),
         ({"stride": "inf"}, "`stride`"),
         ({"imgsz": [10**9, 10**9]}, "`imgsz`"),
         ({"resize": "crop"}, "`resize`"),
