@@ -13,12 +13,12 @@ body { font: 10.5pt/1.35 system-ui, sans-serif; color: #111; background: #fff; m
 h1 { font-size: 1.7em; margin: 0 0 .5em; overflow-wrap: anywhere }
 h2 { font-size: 1.1em; margin: 1.3em 0 .3em; break-after: avoid }
 table { border-collapse: collapse; min-width: min(100%, 34em) }
-th, td { padding: .15em 1.2em .15em 0; border-bottom: 1px solid #ccc; text-align: left; vertical-align: top }
+th, td { padding: .15em .8em .15em 0; border-bottom: 1px solid #ccc; text-align: left; vertical-align: top }
 td { overflow-wrap: anywhere; unicode-bidi: isolate; min-width: 4em }
 td:first-child, td.n { min-width: 2em }
-time { white-space: nowrap }
+td.n, time { white-space: nowrap }
 tr { break-inside: avoid }
-.n { text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap }
+.n { text-align: right; font-variant-numeric: tabular-nums }
 .notes { border: 2px solid #111; padding: .5em .8em .5em 1.8em }
 svg { width: min(100%, 34em); height: 4em; border-bottom: 1px solid #111; fill: #555; display: block }
 footer { margin-top: 2.5em; break-inside: avoid }

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from sorter.alarms import LOW_AIR, TABLE, Alarm
+from sorter.alarms import TABLE, Alarm
 from sorter.console.users import save_users, users_path
 from sorter.engine.shipped import shipped_models
 from sorter.store.database import store_folder
@@ -163,8 +163,8 @@ def test_an_operator_changes_over_tunes_and_hands_in_a_report(panel, room):
     panel.go("Lots")
     see(panel, "b-42")
     counts = line.daemon.ask()["lot"]["counts"]
-    for name, count in (("Lost", counts["lost"]), ("white-waxy", counts["labels"]["white-waxy"])):
-        expect(panel.top.locator(f"dt:text-is('{name}') + dd")).to_have_text(str(count))
+    expect(panel.top.locator("dt:text-is('Lost') + dd")).to_have_text(str(counts["lost"]))
+    see(panel, f"white-waxy {counts['labels']['white-waxy']}")
     look(panel, "lots")
     panel.touch("End this lot")
     panel.touch("End the lot")
@@ -257,7 +257,8 @@ def test_no_alarm_quotes_a_command_or_a_files_syntax_to_the_operator(panel):
     *alarms, same, refusal = panel.page.evaluate(plainly, texts)
     assert not [text for text in alarms if re.search(r"`|\[| = |\w_\w", text)]
     assert (same, refusal) == (kept, "Belt speed: 900 is too fast.")
-    assert alarms[texts.index(LOW_AIR.step)] == LOW_AIR.step
+    for whole, plain in zip(texts, alarms, strict=False):
+        assert all(words in plain for words in re.findall(r"[Ss]ort [\w ]*again|emergency stop|unsorted", whole)), whole
 
 
 def run_on(panel, line, belt_mm):
@@ -265,6 +266,21 @@ def run_on(panel, line, belt_mm):
     while line.now.belt_mm < until_mm:
         assert line.state != "faulted", line.status["fault"]
         panel.page.wait_for_timeout(200)
+
+
+def test_every_lot_can_be_reached(panel, room):
+    for number in range(32):
+        assert Web(room[1]).post("/api/lot/start", {"name": f"batch {number}"}).status == 200
+    panel.go("Lots")
+    panel.touch("Earlier lots")
+    panel.touch(re.compile("^batch 0"))
+    expect(panel.page.frame_locator("iframe").locator("h1")).to_have_text("Lot report: batch 0")
+    panel.touch("Back")
+    panel.touch("Find a lot")
+    panel.type("batch 1")
+    expect(panel.top.locator(".entry strong")).to_have_text(["batch 1"])
+    panel.touch("Today")
+    expect(panel.page.frame_locator("iframe").get_by_role("cell", name="batch 31")).to_be_visible()
 
 
 def train(panel):

@@ -51,8 +51,8 @@ function present([alarms, warnings]) {
     );
   return [
     alarms.length ? alarms.map(alarm) : h("p.card", "There are no alarms."),
-    warnings.length > 0 && h("h2", "Notes on the set-up, for the technician"),
-    warnings.map((text) => h("p.card.quiet.said", text)),
+    warnings.length > 0 &&
+      h("details.card", h("summary", "Notes on the set-up, for the technician"), h("p.said", warnings.join("\n\n"))),
   ];
 }
 

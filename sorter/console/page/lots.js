@@ -4,7 +4,7 @@ import { download, get, known, post, url } from "./api.js";
 import { back, button, confirm, entry, sheet, tell, toast } from "./controls.js";
 import { counted, dated, empty, facts, fill, h, number, percent, refill } from "./dom.js";
 import { askNumber, askText } from "./keys.js";
-import { itemsSorted, notAccepted } from "./reasons.js";
+import { itemsSorted, reasonsList } from "./reasons.js";
 import { row } from "./settings.js";
 import { message } from "./wording.js";
 
@@ -46,19 +46,17 @@ const actionsOn = (lot) => [
 
 function figuresOf(lot) {
   const { accepted, ejected, missed, lost, leaked_mm: leakedMm } = lot.counts;
-  const reasons = notAccepted(lot.counts).map(([title, count]) => [title, number(count)]);
   return [
     leakedMm > 0 && h("p.note.halt", `${number(Math.max(leakedMm, 1))} mm of belt passed unsorted.`),
+    h("p.quiet", `Started ${dated(lot)} · ${lot.operator ?? "No operator is given"}`),
     facts([
-      ["Started", dated(lot)],
-      ["Operator", lot.operator ?? "Not given"],
       ["Yield", `${percent(accepted, itemsSorted(lot.counts))} of ${counted(itemsSorted(lot.counts), "item")}`],
       ["Accepted", number(accepted)],
       ...Object.entries(ejected).map(([outlet, count]) => [`To ${outlet}`, number(count)]),
       ["Missed", number(missed)],
       ["Lost", lost ? `${number(lost)}, on the belt at a restart or a jump` : "0"],
     ]),
-    reasons.length > 0 && [h("h2", "Not accepted, by reason"), facts(reasons)],
+    reasonsList(lot.counts),
   ];
 }
 

@@ -8,7 +8,7 @@ import { itemTile } from "./items.js";
 import { stepper } from "./keys.js";
 import { lanesStrip } from "./lanes.js";
 import { liveView } from "./live.js";
-import { itemsSorted, notAccepted, titleOf } from "./reasons.js";
+import { itemsSorted, reasonsList, titleOf } from "./reasons.js";
 
 const LATEST_EVERY_MS = 2500;
 const STATUS_FOLLOWS_MS = 1500;
@@ -17,7 +17,7 @@ const LEAST_FOR_A_YIELD = 30;
 
 export function runScreen(visit) {
   const [figures, links, jobs] = [h("div.bar.even"), h("div.bar.even"), h("div.bar.even")];
-  const latest = h("div.pictures");
+  const [latest, reasons] = [h("div.pictures"), h("div.card.why")];
   visit.watch((status) => {
     refill(figures, figuresOf(status), (all) =>
       all.map(([name, value, unit]) => h("div.card.figure", h("h2", name), h("strong", value), h("small", unit))),
@@ -27,6 +27,7 @@ export function runScreen(visit) {
       entry(lot ?? "None", "Lot", () => (location.hash = "lots")),
     ]);
     for (const each of links.querySelectorAll(".words")) each.classList.add("clipped");
+    refill(reasons, status.lot?.counts ?? status.counts, reasonsList);
     refill(jobs, status.state, jobsIn);
   });
   visit.every(LATEST_EVERY_MS, async () => {
@@ -37,7 +38,7 @@ export function runScreen(visit) {
   });
   return h(
     "div.halves.run",
-    h("div.column", liveView(visit), reasonsStrip(visit), lanesStrip(visit)),
+    h("div.column", liveView(visit), reasons, lanesStrip(visit)),
     h(
       "div.column",
       figures,
@@ -47,21 +48,6 @@ export function runScreen(visit) {
       jobs,
     ),
   );
-}
-
-const brief = (value) => (value < 1e5 ? number(value) : value.toLocaleString("en", { notation: "compact" }));
-
-function reasonsStrip(visit) {
-  const element = h("div.card.reasons");
-  visit.watch(({ lot, counts }) =>
-    refill(element, notAccepted(lot?.counts ?? counts), (reasons) => [
-      h("h2", "Not accepted:"),
-      reasons.length
-        ? reasons.map(([title, count]) => h("span", `${title} `, h("b", brief(count))))
-        : h("span", "none"),
-    ]),
-  );
-  return element;
 }
 
 /** It shows a new speed before the status does, so that quick touches add up. */
@@ -90,6 +76,7 @@ function figuresOf({ lately, lot, counts }) {
   const { accepted, ejected, missed } = lot?.counts ?? counts;
   const rejects = sum(Object.values(ejected));
   const sorted = itemsSorted(lot?.counts ?? counts);
+  const brief = (value) => (value < 1e5 ? number(value) : value.toLocaleString("en", { notation: "compact" }));
   return [
     ["Throughput", number(lately?.items_per_s, lately?.items_per_s < 20 ? 1 : 0), "per second"],
     ["Yield", sorted < LEAST_FOR_A_YIELD ? "–" : number((100 * accepted) / sorted, 1), "% of this lot"],

@@ -19,23 +19,42 @@ const TITLES = {
   min_area_percent: "the least area",
   max_area_percent: "the greatest area",
 };
-const PLACE_IN_A_FILE = /^.*?\.toml(?::\d+)?: (?:((?:\S+ ?){1,4}?): )?/i;
-const QUOTED = /"[^"]*"/g;
+const PLACE_IN_A_FILE = /^.*?\.toml:\d+: (?:([^:]{1,80}): )?/i;
+const QUOTED = /"[^"]*"|(?<!\w)'[^']*'/g;
 /** A command, an option, a table, an assignment, or a key. */
 const SYNTAX = /`|: (sudo )?sorter |\s--\w|\[\w+\]| = |[a-z]_[a-z]|\b[a-z]{3,}\.[a-z]{3,}\b|TOML/;
 const FILE_NAME = /\S*\/\S*|\S+\.(onnx|json|toml)\b/g;
+const SENTENCE = /(?:"[^"]*"|[^.?]|[.?](?!\s))+[.?]?/g;
+const CLAUSE = /(?:"[^"]*"|[^,]|,(?! )|,(?= as ))+,?/g;
+const CONDITION = /^\s*(If|To|For|With) /;
+const SEQUEL = /^\s*(If not|Then|Or|Otherwise|They)\b/;
 
-const sentences = (line) => line.match(/(?:"[^"]*"|[^.?]|[.?](?!\s))+[.?]?/g) ?? [];
-const isSyntax = (sentence) => SYNTAX.test(sentence.replace(QUOTED, "").replace(FILE_NAME, ""));
+const isSyntax = (text) => SYNTAX.test(text.replace(QUOTED, "").replace(FILE_NAME, ""));
 const titled = (text) => text.replace(/"[^"]*"|\w+/g, (word) => (Object.hasOwn(TITLES, word) ? TITLES[word] : word));
 
+/** "Sort it again, and run `this`." must still say to sort it again. */
+function plainStart(sentence) {
+  const clauses = sentence.match(CLAUSE);
+  const start = clauses.slice(0, Math.max(clauses.findIndex(isSyntax), 0)).join("");
+  return CONDITION.test(start) ? "" : start.replace(/,$/, ".");
+}
+
+function plainSentences(text) {
+  let isCut = false;
+  const plain = (sentence) => {
+    if (isCut && SEQUEL.test(sentence)) return "";
+    isCut = isSyntax(sentence);
+    return isCut ? plainStart(sentence) : sentence;
+  };
+  return (text.match(SENTENCE) ?? []).map(plain).join("").trim();
+}
+
 function plainLine(line) {
-  const [place, key] = line.match(PLACE_IN_A_FILE) ?? [""];
-  const kept = sentences(titled(line.slice(place.length))).filter((each) => !isSyntax(each));
-  const text = kept.join("").trim();
-  const subject = key && titled(key.split(".").at(-1));
-  const isNeeded = subject && !isSyntax(subject) && !text.includes(subject);
-  return place && text ? capital(isNeeded ? `${subject}: ${text}` : text) : text;
+  const [place, key] = line.match(PLACE_IN_A_FILE) ?? [];
+  if (!place) return plainSentences(titled(line));
+  const [subject, text] = [titled(key?.split(".").at(-1) ?? ""), plainSentences(titled(line.slice(place.length)))];
+  if (!text || isSyntax(subject)) return "";
+  return capital(text.includes(subject) ? text : `${subject}: ${text}`);
 }
 
 /** Without files' line numbers and syntax, and without commands. `otherwise` is for a text that has nothing else. */
