@@ -25,6 +25,7 @@ class FallbackMaster(Master):
         self._late_s = 0.0
 
     def send(self, request: Request, now_s: float) -> None:
+        self._whole, self._between = None, False  # Ctrl-C may have cut the last one short.
         if request.unit in self.singly and request.frame[1] == rtu.WRITE_COILS:
             self._split(request)
             return self._send_next(now_s)
@@ -49,6 +50,7 @@ class FallbackMaster(Master):
         assert self._whole
         address, on = self._coils[0]
         self._between = False
+        self.singly[self._whole.unit].pop(address, None)
         super().send(rtu.write_one(self._whole.unit, rtu.WRITE_COIL, address, rtu.COIL_ON if on else 0), now_s)
 
     def poll(self, now_s: float) -> Outcome | None:
@@ -69,10 +71,11 @@ class FallbackMaster(Master):
     def _take_part(self, whole: Request, outcome: Outcome) -> Outcome | None:
         known, (address, on) = self.singly[whole.unit], self._coils.pop(0)
         first_acted_s = self._first_acted_s = self._first_acted_s or outcome.acted_s
-        if outcome.problem:
+        if outcome.no_such_function:  # Function 5 is no way out.
+            del self.singly[whole.unit]
+        elif outcome.problem:
             known.clear()
         else:
-            known.pop(address, None)
             known[address] = on
             if on:
                 self._late_s = outcome.acted_s - first_acted_s + outcome.late_s

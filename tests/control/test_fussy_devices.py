@@ -66,6 +66,20 @@ def test_a_module_that_refuses_every_write_is_not_said_to_have_no_power(tmp_path
     assert "refused the function" in line.machine.fault.fact
 
 
+def test_single_coils_are_all_written_again_after_a_spell_with_no_contact(tmp_path):
+    line = Simulation(make_line(tmp_path, outlet={"lanes": 16}), prepare=refusing(15))
+    line.run_to(100)
+    assert len(line.rig.nozzles["reject"].air) == 16
+    line.ports["valves"].cut = True
+    line.rig.modules["valves", 1].write_coils(0, [False] * 16, line.now_s)  # As after a loss of power.
+    line.run(0.15)
+    line.ports["valves"].cut = False
+    line.run(0.35)
+    assert len(line.rig.nozzles["reject"].air) == 16
+    line.halt()
+    assert not line.air_is_on
+
+
 @pytest.mark.parametrize("profile", ["adam-4055", "adam-4150"])
 def test_an_adam_with_eight_outputs_takes_no_ninth_lane(tmp_path, profile):
     with pytest.raises(InputError, match="coil 8 does not exist"):
