@@ -24,7 +24,9 @@ CASES = {
     "Air after a flight, at 515 and 1358 mm/s": ("drawn-corn", FLIGHT, Habits()),
     "A pusher on trays": ("drawn-cobs", CAMERA, Habits()),
     "Gates on two lanes of rollers": ("drawn-apples", CAMERA | {"outlet": {}}, Habits()),
+    "Air from modules with a scan of 19.7 ms": ("drawn-corn", {}, Habits()),
 }
+HIDDEN_KEYS = {"Air from modules with a scan of 19.7 ms": {"scan_ms": 19.7}}
 
 
 def main(machines=20):
@@ -36,9 +38,8 @@ def main(machines=20):
             with tempfile.TemporaryDirectory() as folder:
                 stated = make_line(Path(folder), model, **tables)
                 wrong_at = (1 + seed % 16,) if habits.wrong_at else ()
-                yard = Yard(
-                    stated, true := hidden(stated, seed), seed, replace(habits, wrong_at=wrong_at, goes_on=True)
-                )
+                true = hidden(stated, seed, **HIDDEN_KEYS.get(name, {}))
+                yard = Yard(stated, true, seed, replace(habits, wrong_at=wrong_at, goes_on=True))
                 found.append(errors(yard.calibrate(), true))
                 passes.append(yard.passes())
         worst = [max(getattr(each, key) for each in found) for key in ("distance_mm", "delay_ms", "lanes_mm")]

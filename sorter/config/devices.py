@@ -104,6 +104,7 @@ class Outlet(Module):
     rough_pitches: float = Field(default=0, ge=0, le=500)
     response_ms: float = Field(default=0, ge=0, le=2000)
     release_ms: float | None = Field(default=None, ge=0, le=2000)
+    scan_ms: float = Field(default=0, ge=0, le=200)
     flight_ms: float = Field(default=0, ge=0, le=2000)
     min_speed_mm_s: float | None = Field(default=None, ge=0)
     max_speed_mm_s: float | None = Field(default=None, gt=0)
@@ -134,7 +135,12 @@ class Outlet(Module):
     @property
     def delay_ms(self) -> float:
         """How much sooner than its item reaches `distance_mm` the middle of a pulse must be switched."""
-        return self.response_ms + (0 if self.stroke_ms else 500 * self.tail_s) - self.flight_ms
+        return self.switching_ms + (0 if self.stroke_ms else 500 * self.tail_s) - self.flight_ms
+
+    @property
+    def switching_ms(self) -> float:
+        """From a write to the air, on average."""
+        return self.scan_ms / 2 + self.response_ms
 
     def spread(self) -> list[Module]:
         """Its modules from lane 0 on, each with its profile, bus and coils filled in."""

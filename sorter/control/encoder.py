@@ -1,6 +1,7 @@
 """Polls whatever tells where the belt is: an encoder, or the drive's speed."""
 
 import math
+import random
 from abc import abstractmethod
 from collections.abc import Callable
 
@@ -13,7 +14,7 @@ from sorter.fieldbus.registers import Speed
 from sorter.fieldbus.rtu import Request
 from sorter.schedule.position import Motion, Odometer, Reckoner, Track
 
-_POLL_S = 0.01
+_POLL_S, _UNEVEN_S = 0.01, 0.0045
 _MOST_OWED = 3
 _TREMBLE_COUNTS = 1
 
@@ -23,12 +24,13 @@ class PositionStation(Station):
 
     def __init__(self, file: LineFile, title: str, device: Device, poll: Request) -> None:
         super().__init__(file, title, device)
-        self.poll = poll
+        self.poll, self._chance = poll, random.Random(0)
         self.slot_s = self._wire.slot_s(poll)
         self.patience_s = file.encoder.max_age_ms / 1000 / 6
 
     def request(self, now_s: float, stands_until_s: float) -> Request:
-        self.due_s = now_s + max(_POLL_S, 1.5 * self.slot_s)
+        """The polls come unevenly, or they could keep step with the counter's refresh and hide how stale it is."""
+        self.due_s = now_s + max(_POLL_S, 1.5 * self.slot_s) + self._chance.uniform(-_UNEVEN_S, _UNEVEN_S)
         return self.poll
 
     @abstractmethod

@@ -5,6 +5,7 @@ import math
 
 from sorter import alarms
 from sorter.alarms import Alarm
+from sorter.config.devices import Outlet
 from sorter.config.line import LineFile
 from sorter.control.breakdown import Breakdown
 from sorter.control.stations import Stations
@@ -30,7 +31,7 @@ class Ledger:
         self._counts, self._stations = counts, stations
         self._errors_mm = {each.name: file.position_error_mm(each, view.length_mm) for each in file.outlets}
         self.last_outlet_mm = max(outlet.distance_mm for outlet in file.outlets)
-        self._purges_at_mm = stations.outlets[file.reject_outlet][0].outlet.distance_mm
+        self._purging = stations.outlets[file.reject_outlet][0].outlet
         self.last_item_mm = -math.inf
         self._chain = Chain(file.carriers.pitch_mm) if file.carriers.pitch_mm else None
         self._riding_on: list[float] = []
@@ -61,7 +62,7 @@ class Ledger:
     @property
     def clear_mm(self) -> float:
         """How much inspected belt lies before the reject outlet, up to the first that is not."""
-        at_mm = (self._track.latest.belt_mm if self._track.latest else 0) - self._purges_at_mm
+        at_mm = (self._track.latest.belt_mm if self._track.latest else 0) - self._purging.distance_mm
         return self._coverage.next_gap(at_mm)[0] - at_mm
 
     def vision_restarted(self) -> None:
@@ -77,6 +78,7 @@ class Ledger:
 
     def inspected(self, stretch: Inspected, speed_mm_s: float) -> None:
         self._coverage.add(stretch.from_mm, stretch.to_mm)
+        self._coverage.scatter_mm = self._scatter_mm(self._purging, speed_mm_s)
         for verdict in stretch.verdicts:
             counted = not verdict.continues and not self._was_counted(verdict.place)
             self.last_item_mm = max(self.last_item_mm, verdict.place.belt_mm)
@@ -107,6 +109,7 @@ class Ledger:
         """Gives each module its share of the pulse. The one under the item's centre counts it."""
         modules, place = self._stations.outlets[name], verdict.place
         outlet, first = modules[0].outlet, 0
+        error_mm = self._errors_mm[name] + self._scatter_mm(outlet, speed_mm_s)
         if not verdict.seen_whole:  # Its centre could be anywhere, so the air covers all that was seen, and more.
             length_mm = (place.length_mm + _PIECE_MARGIN_MM) / min(outlet.pulse_share, 1)
             place = place._replace(length_mm=length_mm, width_mm=2 * place.width_mm)
@@ -118,13 +121,17 @@ class Ledger:
         for module in modules:
             own = range(first, first := first + len(module.coils))
             if mask := sum(1 << lane - own.start for lane in lanes if lane in own):
-                half_mm = pulse_mm(place.length_mm, outlet, speed_mm_s, self._errors_mm[name], module.step_s) / 2
+                half_mm = pulse_mm(place.length_mm, outlet, speed_mm_s, error_mm, module.step_s) / 2
                 if outlet.stroke_ms:  # Its timetable takes the span in which the item's centre can lie.
-                    half_mm = self._errors_mm[name] + (0 if verdict.seen_whole else verdict.place.length_mm / 2)
+                    half_mm = error_mm + (0 if verdict.seen_whole else verdict.place.length_mm / 2)
                 pulse = Pulse(mask, place.belt_mm - half_mm, place.belt_mm + half_mm, counted and centre in own)
                 module.timetable.add(pulse, speed_mm_s * outlet.recovery_ms / 1000)
         if not 0 <= centre < outlet.lanes and counted:
             self._counts.passed(name, hit=False)
+
+    def _scatter_mm(self, outlet: Outlet, speed_mm_s: float) -> float:
+        """How far either way a pulse may lie off its aim. A stale count misplaces both the frame and the pulse."""
+        return speed_mm_s * (outlet.scan_ms / 2000 + self._stations.position.motion.scatter_s)
 
     def count(self, now_s: float) -> None:
         counts, passed_mm = self._counts, self._track.at(now_s).belt_mm - self.last_outlet_mm

@@ -77,6 +77,8 @@ def _of_devices(file: LineFile, profiles: Profiles) -> Iterator[Limit]:
         if outlet.max_speed_mm_s:
             problem = f'outlet "{outlet.name}" permits only {outlet.max_speed_mm_s:g} mm/s'
             yield Limit("flight", outlet.max_speed_mm_s, ("outlet", index, "max_speed_mm_s"), problem, "raise that")
+        if outlet.scan_ms:
+            yield _of_scan(file, index)
         if outlet.stroke_ms:
             yield from _of_strokes(file, index, max(rounds[module.bus] for module in outlet.spread()))
         elif outlet.recovery_ms:
@@ -87,6 +89,17 @@ def _of_devices(file: LineFile, profiles: Profiles) -> Iterator[Limit]:
             )
             key = ("outlet", index, "recovery_ms")
             yield Limit("recovery", outlet.spacing_mm / cycle_s, key, problem, "feed them further apart: spacing_mm")
+
+
+def _of_scan(file: LineFile, index: int) -> Limit:
+    """A pulse is lengthened by a scan. A stroke cannot be, so its reach must take that up."""
+    outlet = file.outlets[index]
+    scan_s, most_mm = outlet.scan_ms / 1000, outlet.reach_mm / 2 or _COARSEST_PULSE_MM
+    problem = (
+        f'the belt moves {math.ceil(file.line.speed_mm_s * scan_s)} mm between two scans of outlet "{outlet.name}", '
+        f"and may move at most {most_mm:g} mm"
+    )
+    return Limit("scan", most_mm / scan_s, ("outlet", index, "scan_ms"), problem, "fit a module that switches at once")
 
 
 def _of_strokes(file: LineFile, index: int, round_s: float) -> Iterator[Limit]:
@@ -131,7 +144,7 @@ def _of_distance(file: LineFile, view: View) -> Iterator[Limit]:
     set_mm_s = file.line.speed_mm_s
     verdict_ms = max(file.vision.verdict_ms, 2000 * view.whole_frame_s)  # An audit looks twice.
     for index, outlet in enumerate(file.outlets):
-        delay_s = (verdict_ms + outlet.response_ms) / 1000
+        delay_s = (verdict_ms + outlet.scan_ms + outlet.response_ms) / 1000
         short_mm = -spare_mm(outlet, view.length_mm, set_mm_s, verdict_ms)
         if file.line.kind != "belt":  # An item may be looked at until it leaves the view.
             last_mm = max(view.length_mm / 2, (file.carriers.pitch_mm or 0) / 4)

@@ -52,7 +52,7 @@ class OutletStation(Station):
         self.step_s = image.profile.step_s
         closing = image.write(self.coils, 0)
         self.slot_s = self._wire.slot_s(closing)
-        self._lead_s = self._wire.until_acted_s(len(closing.frame)) + (outlet.response_ms - outlet.flight_ms) / 1000
+        self._lead_s = self._wire.until_acted_s(len(closing.frame)) + (outlet.switching_ms - outlet.flight_ms) / 1000
         self.valves = Valves.CLOSED
         self.written_as: Valves | None = None
         """The mode of the last write, once the device has acknowledged it."""

@@ -19,6 +19,8 @@ class Vitals:
     watchdogs: list[tuple[str, int, str]]
     """The bus and the unit of each that has been checked, and why it could not be armed."""
     drive_fault: int | None
+    scatter_s: float
+    """How much the encoder's readings differ in age, as far as the belt has run."""
 
 
 def vitals(stations: Stations, ports: Mapping[str, Connection], view: View) -> Vitals:
@@ -28,4 +30,5 @@ def vitals(stations: Stations, ports: Mapping[str, Connection], view: View) -> V
         {name: port.warnings for name, port in ports.items()},
         [(each.bus, each.unit, each.warning) for each in stations.watchdogs if each.checked],
         stations.drive.fault_code if stations.drive else None,
+        stations.position.motion.scatter_s,
     )

@@ -62,7 +62,7 @@ def examine_beside(line: Path) -> list[Check]:
         host.may_save(file, **now["sandbox"]),
         host.real_time(control["real_time"], "Control"),
         *_camera(file, view, before, now, live),
-        *overheard(file, profiles, traffic, control),
+        *overheard(at_speed, profiles, traffic, control),
         *_engine(line, view, now),
         *timing(at_speed, profiles, view),
     ]

@@ -38,7 +38,17 @@ def overheard(file: LineFile, profiles: Profiles, traffic: Sequence[Traffic], vi
                 of_devices += _state(device, vitals)
         checks += contact.port(name, bus, vitals["port_warnings"][name], echoes)
         checks += [*contact.traffic(name, bus, sound), *of_devices]
-    return checks
+    return checks + _scatter(file, vitals["scatter_s"])
+
+
+def _scatter(file: LineFile, scatter_s: float) -> list[Check]:
+    if not scatter_s:
+        return []
+    detail = (
+        f"The encoder's readings differ in age by {1000 * scatter_s:.0f} ms. At {file.line.speed_mm_s:g} mm/s each "
+        f"pulse is {2 * scatter_s * file.line.speed_mm_s:.0f} mm longer for that, which costs good product."
+    )
+    return [Check("encoder scatter", "warn", detail, "Shorten the counter's refresh or its filter, or run slower.")]
 
 
 def _trouble(file: LineFile, device: Fitted, answers: list[Answer], seen: Sequence[Traffic]) -> Check | None:

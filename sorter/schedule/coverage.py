@@ -9,6 +9,8 @@ _PURGE_MARGIN_MM = 3.0
 class Coverage:
     def __init__(self, position_error_mm: float = 0) -> None:
         self._margin_mm = _PURGE_MARGIN_MM + position_error_mm
+        self.scatter_mm = 0.0
+        """What the devices' timing adds to the margin, at the present speed."""
         self._stretches: list[tuple[float, float]] = []
         self._void_until_mm = -math.inf
 
@@ -38,9 +40,9 @@ class Coverage:
 
     def next_gap(self, belt_mm: float) -> tuple[float, float]:
         """The first gap that ends after `belt_mm`, with a margin. There always is one: the belt to come."""
-        start_mm = -math.inf
+        start_mm, margin_mm = -math.inf, self._margin_mm + self.scatter_mm
         for low, high in self._stretches:
-            if low + self._margin_mm > belt_mm:
-                return start_mm, low + self._margin_mm
-            start_mm = high - self._margin_mm
+            if low + margin_mm > belt_mm:
+                return start_mm, low + margin_mm
+            start_mm = high - margin_mm
         return start_mm, math.inf

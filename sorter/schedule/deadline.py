@@ -11,7 +11,8 @@ _ITEM_ROOM_MM = 30.0  # An item must be wholly in view, with a frame's step to s
 
 def lead_mm(outlet: Outlet, speed_mm_s: float, verdict_ms: float) -> float:
     """How far past the image's centre line an item may get before work on its verdict must start."""
-    return outlet.distance_mm - _HALF_A_PULSE_MM - speed_mm_s * (verdict_ms + outlet.response_ms) / 1000
+    delay_ms = verdict_ms + outlet.scan_ms + outlet.response_ms
+    return outlet.distance_mm - _HALF_A_PULSE_MM - speed_mm_s * delay_ms / 1000
 
 
 def spare_mm(outlet: Outlet, view_length_mm: float, speed_mm_s: float, verdict_ms: float) -> float:

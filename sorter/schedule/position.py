@@ -4,12 +4,14 @@ import math
 from bisect import bisect_right
 from typing import NamedTuple
 
+from sorter.schedule.scatter import Scatter
+
 _HISTORY_S = 5.0
 _ACCELERATION_MM_S2 = 1000.0
 _SAMPLE_JITTER_S = 0.0003
 _STILL_FOR_S = 0.15
 _LONGEST_SILENCE_S = 2.0
-_PART_STEP_S = 0.03
+_PART_STEP_S, _STALE_S = 0.03, 0.015
 _MISPLACED_MM = 4.0
 
 
@@ -82,6 +84,11 @@ class Motion:
         self.aimed_mm_s = 0.0
         """The speed that it has when it does."""
 
+    @property
+    def scatter_s(self) -> float:
+        """How much its readings differ in age."""
+        return 0.0
+
     def moved_since(self, host_s: float) -> bool:
         return self.moved_s > host_s - _STILL_FOR_S
 
@@ -125,6 +132,11 @@ class Odometer(Motion):
         self._count = 0
         self._counted_mm = 0.0
         self._covariance = (0.0, 0.0, aimed_mm_s**2)
+        self._scatter = Scatter(abs(mm_per_count))
+
+    @property
+    def scatter_s(self) -> float:
+        return self._scatter.spread_s
 
     def _coast(self, last: Fix, dt: float) -> bool:
         """If the belt was at speed, lets the track go on at it. The last reading may hold only a part of its step."""
@@ -146,29 +158,35 @@ class Odometer(Motion):
             self._track.add(Fix(host_s, 0.0, 0.0))
             return False
         self.counts += step
-        dt = host_s - last.host_s
+        dt, scatter_s = host_s - last.host_s, self.scatter_s
+        if step == 0 and self._scatter.may_repeat(dt) and last.speed_mm_s * dt > abs(self._mm_per_count):
+            return False
         # No belt goes from speed to rest between two polls. The count has frozen, and says nothing.
         was_frozen = self.frozen
         self.frozen = self.driven and step_mm == 0 and (was_frozen or self._coast(last, dt))
         if self.frozen:
             return False
         # A counter that was only slow to answer catches up.
-        lost = was_frozen and (not self._track.knows(host_s) or step_mm < last.speed_mm_s * dt / 2)
+        lost = was_frozen and (not self._track.knows(host_s) or step_mm < last.speed_mm_s * (dt - _STALE_S) / 2)
         expected_mm = last.belt_mm + last.speed_mm_s * dt
-        reach_mm = 1.5 * max(self.aimed_mm_s, abs(last.speed_mm_s)) * (dt + doubt_s)
+        reach_mm = 1.5 * max(self.aimed_mm_s, abs(last.speed_mm_s)) * (dt + doubt_s + scatter_s)
         jumped = abs(self._counted_mm + step_mm - expected_mm) > 5 + 2 * abs(self._mm_per_count) + reach_mm
         self._counted_mm = expected_mm if jumped else self._counted_mm + step_mm
         self._reached(self._counted_mm, host_s)
+        if step:
+            self._scatter.add(host_s, self._counted_mm, doubt_s)
 
         xx, xv, vv = self._covariance
         push = _ACCELERATION_MM_S2**2 * dt * dt
         xx, xv, vv = xx + 2 * xv * dt + (vv + push / 4) * dt * dt, xv + (vv + push / 2) * dt, vv + push
-        noise = self._mm_per_count**2 / 12 + (last.speed_mm_s * (_SAMPLE_JITTER_S + doubt_s)) ** 2
+        noise = (self._mm_per_count**2 + (last.speed_mm_s * scatter_s) ** 2) / 12
+        noise += (last.speed_mm_s * (_SAMPLE_JITTER_S + doubt_s)) ** 2
         position_gain, speed_gain = xx / (xx + noise), xv / (xx + noise)
         self._covariance = (xx * (1 - position_gain), xv * (1 - position_gain), vv - speed_gain * xv)
         surprise_mm = self._counted_mm - expected_mm
         # The belt changed its speed unseen, so the frames of that time were put in the wrong place.
-        lost |= dt > _PART_STEP_S and abs(surprise_mm) > _MISPLACED_MM + abs(last.speed_mm_s) * (dt / 10 + doubt_s)
+        explained_mm = _MISPLACED_MM + abs(last.speed_mm_s) * (dt / 10 + doubt_s + 2 * scatter_s)
+        lost |= dt > _PART_STEP_S and abs(surprise_mm) > explained_mm
         self._track.add(
             Fix(host_s, expected_mm + position_gain * surprise_mm, last.speed_mm_s + speed_gain * surprise_mm)
         )

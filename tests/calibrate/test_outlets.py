@@ -21,6 +21,7 @@ def recovered(stated, true, *how, **options):
     assert load_line(stated.source.path).outlets == found.outlets
     for number, outlet in enumerate(found.outlets):
         off = errors(found, true, number)
+        assert not outlet.scan_ms
         assert off.distance_mm < 1 and off.delay_ms < 2 and off.lanes_mm < 2 and yard.passes(outlet.name) <= 20
     return yard
 
@@ -53,6 +54,14 @@ def test_a_fault_in_one_pass_repeats_that_pass_alone_and_the_guess_gives_way_to_
 def test_air_that_reaches_beyond_its_pulse_does_not_pass_for_distance(tmp_path):
     stated = make_line(tmp_path)
     recovered(stated, hidden(stated, 3), 3, Habits(reach_mm=4, wander_mm=0.4))
+
+
+def test_modules_that_follow_a_scan_have_it_measured(tmp_path):
+    stated = make_line(tmp_path)
+    true = hidden(stated, 0, scan_ms=19.7)
+    found = Yard(stated, true, 0, Habits(goes_on=True)).calibrate()
+    off = errors(found, true)
+    assert 19.7 <= found.outlets[0].scan_ms < 35 and off.distance_mm < 2 and off.delay_ms < 4
 
 
 def test_a_valve_that_is_slow_to_close_gets_a_release_time(tmp_path):

@@ -87,6 +87,7 @@ class DirectLine:
     def __init__(self, stated, true):
         self.rig, self.now_s = Rig(true, VIEW.width_mm, belt_for(true), stretch=STRETCH), 0.0
         self._turned = {a.name: a.reversed != b.reversed for a, b in zip(stated.outlets, true.outlets, strict=True)}
+        self._scans_s = {each.name: each.scan_ms / 1000 for each in true.outlets}
         self._lanes = {each.name: each.lanes for each in true.outlets}
         self.track, self.running, self.belt_mm = Track(1), False, 0.0
         self._edges, self._fired, self._open, self._readings = [], {}, Counter(), []
@@ -104,10 +105,12 @@ class DirectLine:
             at_s = end_s - (self.belt_mm - max(edge_mm, from_mm)) / speed_mm_s + self._random.random() / 1000
             self.now_s = max(self.now_s, min(at_s, end_s))
             self._fired[number].append(Fix(self.now_s, *self.rig.belt.at(self.now_s)))
+            scan_s = self._scans_s[shot.outlet]
+            scanned_s = self.now_s + (-self.now_s % scan_s if scan_s else 0)
             for lane in shot.lanes:
                 self._open[shot.outlet, lane] += 1 if on else -1
                 wired = self._wired(shot.outlet, lane)
-                self.rig.nozzles[shot.outlet].switch(wired, self.now_s, self._open[shot.outlet, lane] > 0)
+                self.rig.nozzles[shot.outlet].switch(wired, scanned_s, self._open[shot.outlet, lane] > 0)
         self.now_s = end_s
         for nozzles in self.rig.nozzles.values():
             nozzles.advance(end_s)

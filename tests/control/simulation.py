@@ -48,6 +48,8 @@ class SimulatedPort:
 
 
 class Simulation:
+    places_as_control_does = False
+
     def __init__(self, file, belt=None, wraps_after_mm=1000, prepare=lambda line: None, stretch=0):
         self.now_s = 100.0
         self.rig = Rig(file, VIEW.width_mm, belt or belt_for(file), wraps_after_mm, stretch)
@@ -132,7 +134,8 @@ class Simulation:
         self._unreported = [piece for piece in self._unreported if piece.belt_mm >= to_mm]
         # Vision places a frame where control believes the belt to be, which drifts if there is no encoder.
         before_mm = self._drift_mm
-        drift_mm = self._drift_mm = 0 if self.rig.encoder else self.machine.track.at(self.now_s).belt_mm - self.belt_mm
+        drifts = self.places_as_control_does or not self.rig.encoder
+        drift_mm = self._drift_mm = self.machine.track.at(self.now_s).belt_mm - self.belt_mm if drifts else 0
         if to_mm < self.unseen_mm[0] or from_mm > self.unseen_mm[1]:
             verdicts = [Verdict(Place(p.belt_mm + drift_mm, p.across_mm, 10, 10), p.belongs_in, "") for p in due]
             frame_mm = self.belt_mm + drift_mm - self.delay_s * self.speed_mm_s

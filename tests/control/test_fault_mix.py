@@ -102,7 +102,8 @@ class Mix(Simulation):
         """An encoder that skips a poll or two, or fails and returns in a ramp, cannot be told from the belt itself."""
         if on:
             self._died_at_mm = self.belt_mm
-            self._died_at_speed = self.rig.driven and not self.troubles and self.speed_mm_s > 0.9 * self.aimed_mm_s
+            sorting = self.may_move and self.rig.driven and not self.troubles
+            self._died_at_speed = sorting and self.speed_mm_s > 0.9 * self.aimed_mm_s
             return self._died_at_speed or not (self.rig.driven or self.speed_mm_s or self.may_move)
         if self.may_move:
             return self._died_at_speed and self.rig.driven and self.now_s > self.since_s["encoder"] + 0.08

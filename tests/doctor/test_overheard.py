@@ -1,5 +1,6 @@
 """What the daemon's own traffic shows, from the real control loop on a supplied clock."""
 
+import re
 from dataclasses import asdict
 
 import pytest
@@ -14,8 +15,9 @@ from tests.doctor.rigs import failed, said
 from tests.lines import make_line
 
 
-def heard(folder, fault=None, echoes=False):
+def heard(folder, fault=None, echoes=False, refresh_s=0):
     def prepare(line):
+        line.rig.encoder.refresh_s = refresh_s
         for name, port in line.ports.items():
             port.warnings, line.rig.wires[name].echoes = [], echoes
         if fault:
@@ -34,6 +36,11 @@ def test_a_healthy_line_that_runs_lacks_only_a_watchdog_on_its_valves(tmp_path, 
     checks = heard(tmp_path, echoes=echoes)
     assert [each["name"] for each in checks if each["status"] != "ok"] == ['outlet "reject" watchdog']
     assert all(("adapter echoes" in said(checks, f"bus {name}")) == echoes for name in ("valves", "motion"))
+
+
+def test_a_count_that_is_refreshed_now_and_then_is_measured(tmp_path):
+    checks = heard(tmp_path, refresh_s=0.01)
+    assert 5 <= int(re.search(r"differ in age by (\d+) ms", said(checks, "encoder scatter"))[1]) <= 12
 
 
 @pytest.mark.parametrize(

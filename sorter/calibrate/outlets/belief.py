@@ -21,6 +21,8 @@ _GUESSES = 3000
 _MOVES = 12
 _MISCOUNTED, _MISTAKEN = 0.03, 0.04  # The chances of an answer that is one off, and of one that is anything.
 _JITTER_S, _LEAST_REACH_MM = 0.0002, 0.2
+_JITTER_OF_A_SCAN = 0.32
+"""Switching that is spread evenly over a scan blurs an edge as much as this share of it."""
 _FURTHEST_MM = 10_000.0
 
 
@@ -31,13 +33,15 @@ class Unknown(IntEnum):
     TAIL_S = 2
     REACH_MM = 3
     """Beyond either end of a pulse."""
-    LOG_BLUR_MM = 4
-    FIRST_MM = 5
-    LAST_MM = 6
+    LOG_JITTER_S = 4
+    """How much the moment of switching scatters."""
+    LOG_BLUR_MM = 5
+    FIRST_MM = 6
+    LAST_MM = 7
     """The two ends of the row of lanes, from the image's edge."""
-    ASIDE = 7
+    ASIDE = 8
     """The reach beyond either side of a lane, as a share of that beyond a pulse's end."""
-    FLIPPED = 8
+    FLIPPED = 9
     """Above 0 if the lanes run against the line file's order."""
 
 
@@ -76,8 +80,13 @@ class Guesses:
         return middle_mm + reach_mm, middle_mm - reach_mm
 
     def blur_mm(self, speed_mm_s: float) -> Floats:
-        blur_mm: Floats = np.exp(self[Unknown.LOG_BLUR_MM]) + speed_mm_s * _JITTER_S
+        blur_mm: Floats = np.exp(self[Unknown.LOG_BLUR_MM]) + speed_mm_s * np.exp(self[Unknown.LOG_JITTER_S])
         return blur_mm
+
+    @property
+    def scan_s(self) -> Floats:
+        scan_s: Floats = np.exp(self[Unknown.LOG_JITTER_S]) / _JITTER_OF_A_SCAN
+        return scan_s
 
     @property
     def pitch_mm(self) -> Floats:
@@ -105,13 +114,14 @@ class Guesses:
             on_mm, off_mm = (
                 (edge_mm - along_mm[:, None]).astype(np.float32) for edge_mm in (burst.on_mm, burst.off_mm)
             )
-            edge_mm = blur_mm + burst.speed_mm_s * _JITTER_S
+            edge_mm = self.blur_mm(burst.speed_mm_s)
             slack_mm = 4 * edge_mm.max()
             near = np.flatnonzero((on_mm < latest_mm.max() + slack_mm) & (off_mm > earliest_mm.min() - slack_mm))
-            along = np.minimum(latest_mm - on_mm[near], off_mm[near] - earliest_mm) / edge_mm
+            begun = np.tanh((latest_mm - on_mm[near]) / edge_mm)
+            lasts = np.tanh((off_mm[near] - earliest_mm) / edge_mm)
             inside = np.minimum(lanes[near] - burst.lanes.start, burst.lanes.stop - lanes[near])
             across = (inside * pitch_mm + aside_mm) / blur_mm
-            chances[near] += (1 + np.tanh(along)) * (1 + np.tanh(across)) / 4
+            chances[near] += np.maximum(begun + lasts, 0) * (1 + np.tanh(across)) / 4
         return np.minimum(chances, 1)
 
     def answers(self, trial: Trial) -> Floats:
@@ -144,11 +154,13 @@ class Belief:
         nearest_mm, furthest_mm = view.length_mm / 4, max(_FURTHEST_MM, 3 * outlet.distance_mm)
         distance_mm = max(outlet.distance_mm, view.length_mm)
         delay_s = (outlet.delay_ms or (0 if one_speed else 10)) / 1000
+        jitter_s = max(_JITTER_S, _JITTER_OF_A_SCAN * outlet.scan_ms / 1000)
         priors = {  # The middle, the spread, the least and the most.
             Unknown.DISTANCE_MM: (distance_mm, 0.4 * distance_mm, nearest_mm, furthest_mm),
             Unknown.DELAY_S: (delay_s, 0 if one_speed else max(0.02, 0.4 * abs(delay_s)), delay_s - 1, delay_s + 1),
             Unknown.TAIL_S: (outlet.tail_s, 0 if one_speed else 0.0015, outlet.tail_s - 0.2, outlet.tail_s + 0.2),
             Unknown.REACH_MM: (reach_mm, 1.5 + reach_mm / 2, -1, 30 + 4 * reach_mm),
+            Unknown.LOG_JITTER_S: (math.log(jitter_s), 0.6, math.log(_JITTER_S / 2), math.log(0.05)),
             Unknown.LOG_BLUR_MM: (math.log(0.3), 0.5, math.log(0.1), math.log(5)),
             Unknown.FIRST_MM: (outlet.offset_mm, ends, -math.inf, math.inf),
             Unknown.LAST_MM: (last_mm, ends, -math.inf, math.inf),

@@ -14,7 +14,7 @@ from sorter.config.line import LineFile
 from sorter.items import Place
 from sorter.schedule.timetable import lanes_under, pulse_mm
 
-_LEAST_TAIL_S = 0.003
+_LEAST_TAIL_S, _LEAST_SCAN_S = 0.003, 0.004
 _LEAST_LANE_GAP = 0.3  # Of a lane's share of the view.
 
 
@@ -26,7 +26,10 @@ def keys_of(guesses: Guesses, outlet: Outlet, file: LineFile, speeds_mm_s: Seque
     if outlet.stroke_ms or abs(tail_s) < _LEAST_TAIL_S or low[Unknown.TAIL_S] < 0 < high[Unknown.TAIL_S]:
         tail_s = 0
     speeds_mm_s = [*speeds_mm_s, file.line.speed_mm_s]
-    keys = _timing(outlet, 1000 * (middle[Unknown.DELAY_S] - tail_s / 2), 1000 * tail_s, speeds_mm_s)
+    # Too short a scan would let rejects pass, so the doubt goes the other way.
+    likely_s, longest_s = np.quantile(guesses.scan_s, (0.5, 0.85)).tolist()
+    scan_ms = math.ceil(1000 * longest_s) if likely_s > _LEAST_SCAN_S else 0
+    keys = _timing(outlet, 1000 * (middle[Unknown.DELAY_S] - tail_s / 2), 1000 * tail_s, scan_ms, speeds_mm_s)
     # What cannot be written as a delay is taken up by the distance, at the set speed.
     unwritten_s = _with(outlet, keys).delay_ms / 1000 - middle[Unknown.DELAY_S]
     keys = {"distance_mm": round(middle[Unknown.DISTANCE_MM] + file.line.speed_mm_s * unwritten_s, 1)} | keys
@@ -39,11 +42,12 @@ def keys_of(guesses: Guesses, outlet: Outlet, file: LineFile, speeds_mm_s: Seque
     return keys
 
 
-def _timing(outlet: Outlet, on_ms: float, tail_ms: float, speeds_mm_s: Sequence[float]) -> dict[str, Any]:
+def _timing(outlet: Outlet, on_ms: float, tail_ms: float, scan_ms: int, speeds_mm_s: Sequence[float]) -> dict[str, Any]:
     """Only a response less a flight can be seen. So a line that has a flight keeps its response."""
     flies = not outlet.stroke_ms and on_ms < (outlet.response_ms - 1 if outlet.flight_ms else -1000 * DELAY_WITHIN_S)
+    on_ms -= scan_ms / 2
     response_ms = outlet.response_ms if flies else round(max(on_ms, 0), 1)
-    keys: dict[str, Any] = {"response_ms": response_ms}
+    keys: dict[str, Any] = {"response_ms": response_ms, "scan_ms": scan_ms or None}
     if not outlet.stroke_ms:
         keys["release_ms"] = round(max(response_ms + tail_ms, 0), 1) if tail_ms else None
         keys["flight_ms"] = round(response_ms - on_ms, 1) if flies else None
@@ -76,7 +80,8 @@ class AsSorted:
         first, end = max(under.start, 0), min(under.stop, found.lanes)
         lanes = range(found.lanes - end, found.lanes - first) if self._flipped else range(first, end)
         middle_mm = piece.belt_mm + found.distance_mm - speed_mm_s * found.delay_ms / 1000
-        half_mm = (pulse_mm(piece.length_mm, found, speed_mm_s, 0, 0) - speed_mm_s * found.tail_s) / 2
+        scatter_mm = speed_mm_s * found.scan_ms / 2000
+        half_mm = (pulse_mm(piece.length_mm, found, speed_mm_s, scatter_mm, 0) - speed_mm_s * found.tail_s) / 2
         half_mm *= not found.stroke_ms
         return self._valves.fit(Burst(lanes, middle_mm - half_mm, middle_mm + half_mm, speed_mm_s), 0.5)
 

@@ -30,7 +30,8 @@ _BLIND_VIEWS = 3
 
 def unaimed(file: LineFile) -> LineFile:
     """Its outlets switch just where they are told to, with nothing added for what the file says of them."""
-    plain = dict.fromkeys(("distance_mm", "pitches", "response_ms", "flight_ms", "stroke_ms", "reach_mm"), 0)
+    keys = "distance_mm", "pitches", "response_ms", "scan_ms", "flight_ms", "stroke_ms", "reach_mm"
+    plain = dict.fromkeys(keys, 0)
     outlets = [
         each.model_copy(update=plain | {"release_ms": None, "max_open_s": file.max_open_s(each, file.line.speed_mm_s)})
         for each in file.outlets

@@ -2,6 +2,7 @@
 
 A pulse has four edges: its start, its end and its two sides. Three are put where the piece is surely taken. The fourth
 is the question, and is a rung higher for each piece, so that every count is about as likely as any other.
+A scan of the modules shows only in how many pieces a pulse misses that would just do without one, so that is asked too.
 """
 
 import math
@@ -21,6 +22,8 @@ SURE = 0.75
 """A `doubt` that is small enough."""
 
 _LANES_WITHIN_MM, _LANES_WITHIN = 2.0, 0.15  # The wider of these two, the second in lanes.
+_SCAN_WITHIN_S = 0.008  # A longer scan lengthens the pulses, and so allows as much more error.
+_SCAN_KNOWN_S = 0.004
 _AGREEING = 0.97
 _LIKELY = (0.08, 0.92)  # Wider, a pulse would cover the next piece for the sake of an answer that may be mistaken.
 _SAMPLED = 1000
@@ -28,7 +31,7 @@ _CLEAR_MM = 1.5
 
 
 class Question(NamedTuple):
-    """`edge` is "start", "end" or "side". Of a side, `sides` says which in each half of the view: -1 or 1."""
+    """`edge` is "start", "end", "both" or "side". Of a side, `sides` says which in each half of the view: -1 or 1."""
 
     speed_mm_s: float
     edge: str
@@ -78,8 +81,11 @@ class Ladder:
             self._on_mm = on_mm + piece.belt_mm
         elif edge == "end":
             off_mm = _quantile(earliest, rung)
+        elif edge == "both":
+            spare_mm = max(self._blur_mm / 2, speed_mm_s * _SCAN_KNOWN_S / 2)
+            on_mm, off_mm = _quantile(latest, 0.5) - spare_mm, _quantile(earliest, 0.5) + spare_mm
         burst = Burst(self._lanes(piece, rung), piece.belt_mm + on_mm, piece.belt_mm + off_mm, speed_mm_s)
-        return self._valves.fit(burst, {"start": 0, "end": 1, "side": 0.5}[edge])
+        return self._valves.fit(burst, {"start": 0, "end": 1, "both": 0.5, "side": 0.5}[edge])
 
     def _around(self, ordered_mm: Floats) -> tuple[float, float]:
         low_mm, high_mm = (_quantile(ordered_mm, share) for share in _LIKELY)
@@ -110,13 +116,16 @@ def _quantile(ordered: Floats, share: float) -> float:
 
 
 def errors(guesses: Guesses, width_mm: float) -> Floats:
-    """[4, guesses]: distance, delay, and the lanes near each side, off their medians, in units of what is allowed."""
+    """[5, guesses]: distance, delay, scan, and the lanes near each side, off their medians, in what is allowed."""
     within_mm = _LANES_WITHIN_MM + max(float(np.median(guesses.aside_mm)), 0) / 2
     within = max(_LANES_WITHIN, within_mm / float(np.median(guesses.pitch_mm)))
+    scan_s = float(np.median(guesses.scan_s))
+    coarser = max(scan_s / _SCAN_WITHIN_S, 1)
     rows = np.stack(
         [
-            guesses[Unknown.DISTANCE_MM] / DISTANCE_WITHIN_MM,
-            guesses[Unknown.DELAY_S] / DELAY_WITHIN_S,
+            guesses[Unknown.DISTANCE_MM] / DISTANCE_WITHIN_MM / coarser,
+            guesses[Unknown.DELAY_S] / DELAY_WITHIN_S / coarser,
+            guesses.scan_s / (_SCAN_KNOWN_S + 0.6 * scan_s),
             *(guesses.lane(share * width_mm) / within for share in (0.1, 0.9)),
         ]
     )
@@ -149,5 +158,6 @@ def best_question(guesses: Guesses, layouts: dict[float, Layout], valves: Valves
 
 
 def _questions(speeds_mm_s: Sequence[float]) -> list[Question]:
-    edges = [("start", (0, 0)), ("end", (0, 0)), *(("side", (left, right)) for left in (-1, 1) for right in (-1, 1))]
+    edges = [(edge, (0, 0)) for edge in ("start", "end", "both")]
+    edges += [("side", (left, right)) for left in (-1, 1) for right in (-1, 1)]
     return [Question(speed_mm_s, edge, sides) for speed_mm_s in speeds_mm_s for edge, sides in edges]

@@ -59,6 +59,8 @@ def measure_outlets(bench: Bench, passes: Passes) -> None:
             f"\nConfirmed in {found.passes} passes. The distance is known to {found.distance_within_mm:.1f} mm, "
             f"and the delay to {found.delay_within_ms:.1f} ms."
         )
+        if scan_ms := found.keys["scan_ms"]:
+            technician.say(f"Its switching scatters over up to {scan_ms} ms, so each pulse will be that much longer.")
         bench.save(_values(file, outlet, found, passes.eyes.pitch_mm))
         facts[outlet.name] = asdict(found) | {"speeds_mm_s": speeds[outlet.name]}
     technician.say("Take every test piece off the belt and out of the bins.")

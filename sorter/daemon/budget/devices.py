@@ -37,7 +37,7 @@ def _outlets(notes: Notes, file: LineFile, profiles: Profiles, view: View | None
         modules = outlet.spread()
         slowest = max((module.bus for module in modules), key=writes_s.__getitem__)
         step_s = max(writes_s[slowest], *(profiles.modules[module.profile].step_s for module in modules))
-        error_mm = file.position_error_mm(outlet, view.length_mm if view else 0)
+        error_mm = file.position_error_mm(outlet, view.length_mm if view else 0) + speed_mm_s * outlet.scan_ms / 2000
         shortest_mm = pulse_mm(0, outlet, speed_mm_s, error_mm, step_s)
         lane_mm = outlet.lane_mm(view.width_mm) if view else outlet.pitch_mm
         lanes = f"lanes of {lane_mm:.1f} mm" if lane_mm else f"{outlet.lanes} lanes"

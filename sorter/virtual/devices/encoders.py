@@ -10,6 +10,9 @@ from sorter.virtual.rig.belt import Belt
 class Counter(Device):
     """It starts `wraps_after_mm` short of where its count wraps, so that every run crosses that."""
 
+    refresh_s = 0.0
+    """How often it copies its count into its registers."""
+
     def __init__(self, belt: Belt, wired: Encoder, wraps_after_mm: float) -> None:
         self._belt, self._wired = belt, wired
         self.counts_per_mm = -wired.counts_per_mm if wired.reversed else wired.counts_per_mm
@@ -27,7 +30,8 @@ class Counter(Device):
         return (self._belt.at(now_s)[0] if self._uncoupled_at_mm is None else self._uncoupled_at_mm) - self.missed_mm
 
     def _word(self, high: bool, now_s: float) -> int:
-        count = self.first_count + math.floor(self._turned_mm(now_s) * self.counts_per_mm)
+        copied_s = now_s - now_s % self.refresh_s if self.refresh_s else now_s
+        count = self.first_count + math.floor(self._turned_mm(copied_s) * self.counts_per_mm)
         return count % (self._wired.wraps_at or 2**32) >> 16 * high & 0xFFFF
 
 

@@ -33,10 +33,13 @@ class Coils(Device):
     """`count` is how many outputs the line uses, and `address` is the line file's, for kinds that have no fixed map."""
 
     CHANNELS = FIRST_COIL = 0
+    scan_s = 0.0
+    """How often its outputs take up its coils. A pulse that lies between two scans is lost."""
 
     def __init__(self, count: int, address: int | None = None) -> None:
         self._first = self.FIRST_COIL if address is None else address
         self.coils = [False] * (self.CHANNELS or count)
+        self._outputs, self._scans_s = list(self.coils), math.inf
         self.inputs: dict[int, bool] = {}
         self.wired_to: dict[int, Callable[[float, bool], None]] = {}
         self.analog: Analog | None = None
@@ -49,10 +52,22 @@ class Coils(Device):
     def _switch(self, first: int, values: list[bool], now_s: float) -> None:
         if first < 0 or first + len(values) > len(self.coils):
             raise Refusal(BAD_ADDRESS)
-        for coil, on in enumerate(values, first):
-            if on != self.coils[coil] and coil in self.wired_to:
-                self.wired_to[coil](now_s, on)
-            self.coils[coil] = on
+        self._scan(now_s)
+        self.coils[first : first + len(values)] = values
+        self._scans_s = now_s + -now_s % self.scan_s if self.scan_s else now_s
+        self._scan(now_s)
+
+    def advance(self, now_s: float) -> None:
+        super().advance(now_s)
+        self._scan(now_s)
+
+    def _scan(self, now_s: float) -> None:
+        if now_s < self._scans_s:
+            return
+        for coil, on in enumerate(self.coils):
+            if on != self._outputs[coil] and coil in self.wired_to:
+                self.wired_to[coil](self._scans_s, on)
+        self._outputs, self._scans_s = list(self.coils), math.inf
 
     def read(self, function: int, address: int, now_s: float) -> int:
         if function == 2:
@@ -104,6 +119,7 @@ class Waveshare(Coils):
             if off_s <= now_s:
                 del self._off_s[coil]
                 self._switch(coil, [False], off_s)
+        super().advance(now_s)
 
 
 class IcpDas(Coils):

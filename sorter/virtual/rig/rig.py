@@ -54,6 +54,7 @@ class Rig:
             self.nozzles[outlet.name] = nozzles = kind(placed, belt, width_mm, outlet is outlets[-1])
             coils = [(self.modules[each.bus, each.unit], coil) for each in outlet.spread() for coil in each.coils]
             for lane, (module, coil) in enumerate(coils):
+                module.scan_s = outlet.scan_ms / 1000
                 module.wired_to[coil] = partial(nozzles.switch, lane)
         self._level = self._make_level()
         self.permits: list[Permit] = []

@@ -90,6 +90,8 @@ def test_with_no_view_the_devices_are_still_checked_and_the_rest_is_said_to_be_l
             "smears items over 12 px, and 8 px are allowed.\nLower line.speed_mm_s to 200",
         ),
         ({"camera": {"frame_rate_hz": 1}}, "too_fast", "needs 1.74 frames a second, and the camera gives 1."),
+        ({"outlet": {"scan_ms": 20}}, "facts", "shortest pulse is 9.0 mm"),
+        ({"outlet": {"scan_ms": 150}}, "too_fast", "moves 45 mm between two scans"),
         ({"outlet": {"recovery_ms": 90}}, "too_fast", "Lower line.speed_mm_s to 150"),
         ({"outlet": {"response_ms": 1900}}, "too_fast", "Lower line.speed_mm_s to 234, or move the outlet 132 mm"),
         ({"outlet": {"response_ms": 1900}}, "too_fast", "is 400 mm from the image's centre line, and needs 532 mm"),

@@ -1,0 +1,31 @@
+"""Modules that are not instant, at 1.5 m/s."""
+
+import pytest
+
+from tests.control.simulation import Simulation, losses, misses
+from tests.lines import make_line
+
+
+def sort(folder, refresh_ms=0, **outlet):
+    file = make_line(folder, line={"speed_mm_s": 1500}, outlet=outlet)
+    line = Simulation(file, prepare=lambda line: setattr(line.rig.encoder, "refresh_s", refresh_ms / 1000))
+    line.places_as_control_does = True
+    pieces = line.strew(500, 9500, 900, outlets=("reject", None, None))
+    line.run_to(10_000)
+    line.halt()
+    assert all(piece.passed for piece in pieces) and not misses(pieces) and not line.codes
+    return line
+
+
+@pytest.mark.parametrize("refresh_ms", [5, 10, 20])
+def test_a_count_that_is_refreshed_now_and_then_is_found_out_and_costs_no_reject(tmp_path, refresh_ms):
+    line = sort(tmp_path, refresh_ms)
+    assert 0.004 < line.machine.stations.position.motion.scatter_s < 0.015 and len(losses(line.pieces)) < 45
+
+
+def test_an_instant_count_lengthens_no_pulse(tmp_path):
+    assert sort(tmp_path).machine.stations.position.motion.scatter_s == 0
+
+
+def test_outputs_that_follow_a_scan_miss_no_reject(tmp_path):
+    assert len(losses(sort(tmp_path, scan_ms=20).pieces)) < 45
