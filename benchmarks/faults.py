@@ -21,13 +21,16 @@ from sorter.virtual.product.stock import load_stock
 
 PLAN = Plan(seconds=2)
 SETTLES_WITHIN_S = 5
-OTHER_OVERLOADS = {
-    "on/off feeder": {"feeder": "on-off"},
-    "no feeder, whole frames": {"feeder": "none", "whole_frames": True},
-    "no feeder": {"feeder": "none"},
+VARIANTS = {
+    "overload": {
+        "on/off feeder": {"feeder": "on-off"},
+        "no feeder, whole frames": {"feeder": "none", "whole_frames": True},
+        "no feeder": {"feeder": "none"},
+    },
+    "slow-modules": {"1.5 m/s": {"speed_mm_s": 1500}},
 }
 MUST_STOP = {("overload", "no feeder")}
-BEYOND_CONTROL = {"control-killed", "control-frozen", "valve-bus-cut", "low-air"}
+BEYOND_CONTROL = {"control-killed", "control-frozen", "power-cut", "valve-bus-cut", "low-air"}
 HEAD = "Fault", "Uninspected accepted", "At risk", "The daemon reported", "Outputs", "Alarms", "Recovery", "Counts"
 
 
@@ -40,7 +43,7 @@ def run(case):
     """Returns its row, and the rules that it broke."""
     name, variant = case
     title = f"`{name}`" + f", {variant}" * bool(variant)
-    plan = replace(PLAN, fault=FAULTS[name], **OTHER_OVERLOADS.get(variant, {}))
+    plan = replace(PLAN, fault=FAULTS[name], **(VARIANTS[name][variant] if variant else {})).exposed_briefly()
     try:
         outcome = run_demo(plan, stock(), lambda _: None)
     except Fault as fault:
@@ -53,6 +56,9 @@ def run(case):
     rules = {
         "nothing passes unseen": not score.uninspected_passed or name in BEYOND_CONTROL,
         "what is at risk is reported": not score.at_risk or any(report.reported.values()),
+        "a power cut is owned up to": name != "power-cut" or (name in report.alarms and report.reported["leaked_mm"]),
+        "it ejects until the belt stands": name != "slow-ramp" or not score.at_risk,
+        "no reject is missed untold": name != "slow-modules" or score.at_risk <= report.reported["missed"],
         "it stops if it must, and only then": (report.stopped_s is not None) == stops,
         "it never starts by itself": not report.started_by_itself,
         "it recovers": report.recovered and report.items_after > 0,
@@ -81,7 +87,7 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--jobs", type=int, default=1, help="How many run at once. Each takes most of a core.")
     jobs = parser.parse_args().jobs
-    cases = [(name, variant) for name in FAULTS for variant in ("", *(OTHER_OVERLOADS if name == "overload" else ()))]
+    cases = [(name, variant) for name in FAULTS for variant in ("", *VARIANTS.get(name, ()))]
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
         rows, broken = zip(*pool.map(run, cases), strict=True)
     machine = f"Run on {os.cpu_count()} {platform.machine()} cores, {jobs} at a time."

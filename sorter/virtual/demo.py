@@ -63,7 +63,9 @@ def run_demo(plan: Plan, stock: Stock, watch: Callable[[VirtualLine], None]) -> 
 
         pieces, trace = line.finish()
         records = line.daemon.verdicts()
-        origins = [Origin(0, 0, 0), *(drill.origins if drill else [])]
+        # A stale count shifts frames and pulses alike, so it does the sorting no harm.
+        lag_mm = plan.speed_mm_s * plan.fault.refresh_s / 2 if plan.fault else 0
+        origins = [Origin(0, 0, lag_mm), *(drill.origins if drill else [])]
         # With no encoder, the daemon's millimetres are a little off the belt's, which adds up over a run.
         moved_mm = last["belt_mm"] - origins[-1].daemon_mm
         scale = (line.now.belt_mm - origins[-1].belt_mm) / moved_mm if file.encoder.profile == NONE and moved_mm else 1

@@ -80,6 +80,8 @@ def describe_line(plan: Plan, stock: Stock, rig: str) -> dict[str, Any]:
         line.setdefault("vision", {})["mode"] = "whole"
     if plan.fault and plan.fault.tampers:
         line["engine"] = {"backend": "onnxruntime"}
+    if plan.fault and plan.fault.scan_ms:
+        line["outlet"] = [each | {"scan_ms": plan.fault.scan_ms} for each in line["outlet"]]
     for number, (name, bus) in enumerate(line["bus"].items()):
         bus["port"] = (
             free_address() if "://" in bus["port"] else str(Path(rig, f"{number if plan.wiring else name}.tty"))

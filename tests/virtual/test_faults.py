@@ -25,6 +25,12 @@ def test_a_lost_stage_stops_the_line_which_then_sorts_again(tmp_path, fault, ala
     assert alarm in run["alarms"] and run["recovery"] == ["reset", "start"]
 
 
+def test_a_power_cut_is_owned_up_to_at_the_next_start_with_more_belt_than_truly_passed(tmp_path):
+    run = drill("power-cut", tmp_path)
+    assert "power-cut" in run["alarms"] and run["recovery"] == ["run", "start"]
+    assert run["reported"]["leaked_mm"] >= 300 * run["stopped_s"] and run["at_risk"]
+
+
 def test_the_belt_of_lost_frames_is_ejected_and_the_line_runs_on(tmp_path):
     run = drill("Lost_Frames", tmp_path)
     assert run["uninspected_passed"] == 0 and run["items"] - run["counted_once"] > 10

@@ -38,6 +38,14 @@ class Injection:
     prepare: Callable[["VirtualLine"], None] = _await_verdicts
     needs: str = ""
     """The table of a device that the line must have."""
+    scan_ms: float = 0
+    """Of the outlets' modules, throughout the run. The line file has it, as after a calibration."""
+    refresh_s: float = 0
+    """Of the encoder's count, throughout the run."""
+
+
+def _leave_as_it_is(line: "VirtualLine", on: bool) -> None:
+    """For a cause that is part of the rig."""
 
 
 def _on_rig(mishap: mishaps.Mishap, line: "VirtualLine", on: bool) -> None:
@@ -72,6 +80,14 @@ def _overload(line: "VirtualLine", on: bool) -> None:
 def _kill(process: str, line: "VirtualLine", on: bool) -> None:
     if on:
         os.kill(line.daemon.pids[process], signal.SIGKILL)
+
+
+def _cut_power(line: "VirtualLine", on: bool) -> None:
+    """Control goes first, or it would stop the line for the loss of another."""
+    pids = line.daemon.pids
+    for process in sorted(pids, key=lambda name: name != "control") if on else ():
+        with suppress(ProcessLookupError):
+            os.kill(pids[process], signal.SIGKILL)
 
 
 def _freeze(process: str, line: "VirtualLine", on: bool) -> None:
@@ -117,6 +133,7 @@ _ALL = [
         )
         for name in _PROCESSES
     ),
+    Injection("power-cut", "SIGKILL to every process of the daemon at once", _cut_power),
     Injection("valve-bus-cut", "The reject outlet's bus carries nothing", partial(_on_rig, mishaps.cut_valve_bus)),
     Injection("motion-bus-cut", "The encoder's bus carries nothing", partial(_on_rig, mishaps.cut_motion_bus)),
     Injection(
@@ -132,6 +149,21 @@ _ALL = [
         "The count stands while the belt runs on",
         partial(_on_rig, mishaps.kill_encoder),
         needs="encoder",
+    ),
+    Injection(
+        "slow-ramp",
+        "The encoder falls silent, and the belt takes 10 s to stop",
+        partial(_on_rig, mishaps.silence_encoder_on_a_slow_ramp),
+        needs="encoder",
+    ),
+    Injection(
+        "slow-modules",
+        "Throughout, outputs follow a 20 ms scan, as the line file says, and the count is refreshed every 10 ms",
+        _leave_as_it_is,
+        5,
+        needs="encoder",
+        scan_ms=20,
+        refresh_s=0.01,
     ),
     Injection("low-air", "The nozzles remove nothing, and the air input goes off", partial(_on_rig, mishaps.lose_air)),
     Injection("disk-full", "For 3 s, RLIMIT_FSIZE fails the store's every write", _fill_disk, 3),

@@ -9,6 +9,7 @@ if TYPE_CHECKING:  # `sorter --help` lists the faults, and must stay light.
 Mishap = Callable[["Rig", bool, float], None]
 
 _OVERCURRENT = 1
+_FACTORY_RAMP_S = 10.0
 
 
 def cut_valve_bus(rig: "Rig", on: bool, now_s: float) -> None:
@@ -38,6 +39,17 @@ def jam(rig: "Rig", on: bool, now_s: float) -> None:
 def kill_encoder(rig: "Rig", on: bool, now_s: float) -> None:
     if rig.encoder:
         rig.encoder.uncouple(now_s, on)
+
+
+def silence_encoder_on_a_slow_ramp(rig: "Rig", on: bool, now_s: float) -> None:
+    """The drive was asked for its ramp before this, so only its speed tells of the change."""
+    assert rig.encoder
+    belt, wired = rig.belt, rig.file.encoder
+    belt.slows_mm_s2 = rig.file.line.speed_mm_s / _FACTORY_RAMP_S if on else belt.speeds_up_mm_s2
+    if on:
+        del rig.wires[wired.bus].devices[wired.unit]
+    else:
+        rig.wires[wired.bus].devices[wired.unit] = rig.encoder
 
 
 def lose_air(rig: "Rig", on: bool, now_s: float) -> None:

@@ -69,6 +69,8 @@ def main(parent: Link, camera: Link, file: LineFile, plan: Plan, kinds: list[Kin
     """It takes a mishap with its switch, a batch, a drop or the seconds to feed for. None ends it, with its record."""
     belt = belt_for(file, CLEAN if plan.carriage else plan.effects)  # A chain does not wander.
     rig = Rig(file, plan.optics.width_mm, belt, stretch=plan.carriage.stretch if plan.carriage else 0)
+    if rig.encoder and plan.fault:
+        rig.encoder.refresh_s = plan.fault.refresh_s
     sensor = CarrierSensor(plan.carriage, plan.seed) if plan.carriage else None
     terminals, supply = Terminals(file, rig), _Supply(rig, plan, kinds, chute_mm)
     hand = Hand(plan, kinds, rig.belt, chute_mm)
