@@ -164,6 +164,7 @@ def test_a_model_that_names_whole_fruit_must_name_each_one_and_be_sure(file, mon
             each.spots = [Spot(Finding(1, score, *each.place[2:]), 0, 1)] if score else []
 
     monkeypatch.setattr("sorter.vision.carriers.sighter.Sighter.search", name_whole)
+    monkeypatch.setattr("sorter.engine.model.Model.names_whole_items", True)
     verdicts = sort(file, Film("rollers", map(apple, scores), pulses("rollers", 0, 13))).verdicts
     assert [(each.outlet, each.label) for each in verdicts] == [(None, "healthy")] * 3 + [("reject", "unknown")] * 5
 
