@@ -19,7 +19,7 @@ UNMEASURED = warning(
     "unmeasured",
     "The line will not start, as the distance to outlet {outlets} has only been guessed.",
     "The line file is as `sorter init` wrote it, or the calibration of the outlets was not finished.",
-    "Run `sorter calibrate LINE outlets`. Or measure it, and give distance_mm or pitches in the line file.",
+    "Run `sorter calibrate LINE outlets`. Or give distance_mm or pitches in the line file, and restart the daemon.",
 )
 STAND_IN_FRAMES = warning(
     "no-camera",

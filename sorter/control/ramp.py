@@ -106,7 +106,7 @@ class RampTimer:
             return
         speed_mm_s = abs(self._track.mean_speed_mm_s(now_s, _PERIOD_S))
         self._latest, rising = (now_s, speed_mm_s), speed_mm_s > before_mm_s
-        steady = abs(speed_mm_s - before_mm_s) <= _LEAST_STEP * speed_mm_s
+        steady = abs(speed_mm_s - before_mm_s) <= _LEAST_STEP * max(speed_mm_s, self._began[1])
         if steady or rising != self._rising or now_s > before_s + 2 * _PERIOD_S:
             self._began, self._rising = self._latest, rising
         began_s, began_mm_s = self._began

@@ -23,7 +23,8 @@ SURE = 0.75
 
 _LANES_WITHIN_MM, _LANES_WITHIN = 2.0, 0.15  # The wider of these two, the second in lanes.
 _SCAN_WITHIN_S = 0.008  # A longer scan lengthens the pulses, and so allows as much more error.
-_SCAN_KNOWN_S = 0.004
+_SCAN_KNOWN_S, _SCAN_KNOWN_SHARE = 0.004, 0.6
+_BRISK_MM_S = 1000.0
 _AGREEING = 0.97
 _LIKELY = (0.08, 0.92)  # Wider, a pulse would cover the next piece for the sake of an answer that may be mistaken.
 _SAMPLED = 1000
@@ -120,12 +121,13 @@ def errors(guesses: Guesses, width_mm: float) -> Floats:
     within_mm = _LANES_WITHIN_MM + max(float(np.median(guesses.aside_mm)), 0) / 2
     within = max(_LANES_WITHIN, within_mm / float(np.median(guesses.pitch_mm)))
     scan_s = float(np.median(guesses.scan_s))
+    covered_s = 2 * max(float(np.median(guesses[Unknown.REACH_MM])), 0) / _BRISK_MM_S  # By the outlet's reach.
     coarser = max(scan_s / _SCAN_WITHIN_S, 1)
     rows = np.stack(
         [
             guesses[Unknown.DISTANCE_MM] / DISTANCE_WITHIN_MM / coarser,
             guesses[Unknown.DELAY_S] / DELAY_WITHIN_S / coarser,
-            guesses.scan_s / (_SCAN_KNOWN_S + 0.6 * scan_s),
+            guesses.scan_s / (_SCAN_KNOWN_S + _SCAN_KNOWN_SHARE * scan_s + covered_s),
             *(guesses.lane(share * width_mm) / within for share in (0.1, 0.9)),
         ]
     )
