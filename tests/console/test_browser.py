@@ -289,12 +289,14 @@ def train(panel):
     panel.touch("Train")
     see(panel, "Starting the line would end it.")
     look(panel, "training")
-    expect(panel.top.locator(".line-of strong")).to_have_text(["good", "mouldy", "Anything else"], timeout=700_000)
+    expect(panel.top.locator(".line-of strong")).to_have_text(["good", "spoilt", "Anything else"], timeout=700_000)
 
 
 def test_a_model_that_is_taught_from_the_console_sorts_the_product(panel, room):
     line, url = room
-    panel.press("Stop")
+    Web(url).post("/api/start")
+    state_is(panel, "Running")
+    panel.touch("Drain and stop")  # Or the defects that lie on the belt would be recorded as good.
     state_is(panel, "Stopped")
     panel.go("Teach")
     panel.touch("New product")
@@ -309,9 +311,9 @@ def test_a_model_that_is_taught_from_the_console_sorts_the_product(panel, room):
     panel.touch("Done")
     run_on(panel, line, FEEDER_TO_VIEW_MM)
     panel.touch("Add a class")
-    panel.type("mouldy")
-    expect(panel.page.locator("#state")).to_contain_text("Recording mouldy")
-    expect(panel.top.locator(".line-of", has_text="mouldy").get_by_text(enough)).to_be_visible()
+    panel.type("spoilt")
+    expect(panel.page.locator("#state")).to_contain_text("Recording spoilt")
+    expect(panel.top.locator(".line-of", has_text="spoilt").get_by_text(enough)).to_be_visible()
     panel.touch("2 Check")
     wrong = panel.top.locator(".picture").first
     crop = line.folder / f"data/crops/maize/good/{wrong.get_attribute('aria-label').split()[1]}.png"
@@ -326,7 +328,7 @@ def test_a_model_that_is_taught_from_the_console_sorts_the_product(panel, room):
     see(panel, "Stop the line first.")
     panel.press("Stop")
     archive = zipfile.ZipFile(saved(panel, "Download the pictures").path())
-    assert {name.rsplit("/", 1)[0] for name in archive.namelist()} == {"maize/good", "maize/mouldy"}
+    assert {name.rsplit("/", 1)[0] for name in archive.namelist()} == {"maize/good", "maize/spoilt"}
     look(panel, "train")
     train(panel)
     see(panel, re.compile(r"^Named \d+ % of test pictures right"))
@@ -341,8 +343,8 @@ def test_a_model_that_is_taught_from_the_console_sorts_the_product(panel, room):
     run_on(panel, line, 1200)
     bins = line.now.bins - before
     assert bins.total() > 200
-    assert bins["reject", "reject"] >= 0.75 * (bins["reject", "reject"] + bins["reject", None])
-    assert bins[None, None] >= 0.8 * (bins[None, None] + bins[None, "reject"])
+    assert bins["reject", "reject"] >= 0.85 * (bins["reject", "reject"] + bins["reject", None])
+    assert bins[None, None] >= 0.85 * (bins[None, None] + bins[None, "reject"])
 
 
 def test_an_uploaded_model_is_tried_without_firing_and_applied_as_it_was_tried(browser, panel, room):
