@@ -12,6 +12,7 @@ from sorter.dataset.texture import dome, fill_outline, mottle, with_alpha
 from sorter.images import Floats, Image
 
 _LIKE_PRODUCT = 14.0  # Distance in CIELAB's a and b within which a recoloured item could be a real one.
+_PLASTIC_SHARE = 0.2  # Flat shards, with straight edges and no grain.
 
 
 def make_strangers(cutouts: list[Cutout], size_px: float, count: int, rng: np.random.Generator) -> list[Image]:
@@ -45,7 +46,8 @@ def _recoloured(rng: np.random.Generator, rgba: Image) -> Image:
 
 def _invented(rng: np.random.Generator, usual_px: float, product_colours: Floats) -> Image:
     size = int(max(usual_px * rng.uniform(0.45, 1.6), 12))
-    if rng.random() < 0.45:
+    is_plastic = rng.random() < _PLASTIC_SHARE
+    if is_plastic or rng.random() < 0.4:
         angles = np.sort((np.arange(corners := rng.integers(3, 9)) + rng.random(corners) * 0.8) / corners)
         radii = rng.uniform(0.7, 1, corners)
     else:
@@ -64,6 +66,8 @@ def _invented(rng: np.random.Generator, usual_px: float, product_colours: Floats
         colour = rng.uniform(0, 255, 3)
     light = np.ones((size, size), np.float32)
     light += mottle(rng, size, size, 2 * size) * 0.05
+    if is_plastic:
+        return trim(with_alpha(light[..., None] * colour, mask))
     if rng.random() < 0.6:
         light += (dome(mask) - 0.8) * rng.uniform(0, 0.7)
     for grain_px in (1, 3, 9):

@@ -16,7 +16,7 @@ from sorter.training.strangers import make_strangers
 from sorter.training.windows import random_stretch
 
 _RARE = 0.2  # Of the commonest class's count.
-_STRANGER_SHARE = 0.27
+_STRANGER_SHARE = 0.3
 _GIANT_SHARE = 0.012
 _STONE_SHARE = 0.05
 _SHADOWED_SHARE = 0.35
