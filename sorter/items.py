@@ -1,5 +1,6 @@
 """What the stages tell each other, in millimetres of belt. The same for belts, trays and rollers."""
 
+from collections.abc import Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from sorter.alarms import Alarm
 
 FAINTEST_SCORE = 0.2
 """What the model scores lower in every class is not reported."""
+_COMPACT = 1.5
 
 
 class Place(NamedTuple):
@@ -16,6 +18,27 @@ class Place(NamedTuple):
     across_mm: float
     length_mm: float
     width_mm: float
+
+
+def around(places: Sequence[Place]) -> Place:
+    low, high = (
+        [pick(place[axis] + side * place[2 + axis] / 2 for place in places) for axis in (0, 1)]
+        for pick, side in ((min, -1), (max, 1))
+    )
+    return Place((low[0] + high[0]) / 2, (low[1] + high[1]) / 2, high[0] - low[0], high[1] - low[1])
+
+
+class Measures(NamedTuple):
+    """Of an item's outline, however it lies. docs/recipes.md describes each."""
+
+    long_mm: float
+    short_mm: float
+    area_mm2: float
+    aspect: float
+    solidity: float
+    red: float
+    green: float
+    blue: float
 
 
 class Finding(NamedTuple):
@@ -32,11 +55,13 @@ class Finding(NamedTuple):
 
 
 class Item(NamedTuple):
-    """A seed is named as a whole: `scores` has one entry a class, and none if the model gave it no name.
+    """A seed is classified as a whole: `scores` has one entry a class, and none if the model gave it no class.
     A cob or a fruit is searched instead: it has `findings`, and none of them if it is clean.
 
-    An item too long for one look comes in pieces, and each piece after the first `continues` it.
+    An item too long for one look comes in pieces, and each piece after the first `continues` it. So does
+    a second sight of one that has slipped, which is `seen_whole`. Either gets air, and is not counted.
     One with a `doubt` cannot be graded, for that reason, and goes where uninspected product goes.
+    It has `measures` only if something needs them.
     """
 
     place: Place
@@ -45,6 +70,7 @@ class Item(NamedTuple):
     continues: bool = False
     findings: tuple[Finding, ...] | None = None
     doubt: str = ""
+    measures: Measures | None = None
 
 
 def whole_items(places: list[list[float]], scores: list[list[float]]) -> list[Item]:
@@ -77,13 +103,28 @@ class CouldNotLook(NamedTuple):
 
 Result = Looked | CouldNotLook
 
-UNKNOWN, UNSEEN, CLEAN = "unknown", "unseen", "clean"
-TEACHING = "teaching"
-"""The label of each verdict in teach mode."""
+CLEAN, TEACHING = "clean", "teaching"
+UNKNOWN, UNSURE, AMBIGUOUS, UNFAMILIAR = "unknown", "unsure", "ambiguous", "unfamiliar"
+UNSEEN, CUT, BLIND, CLUMP, UNEXPLAINED = "unseen", "cut", "blind", "clump", "unexplained"
+
+REASONS = {
+    UNKNOWN: "unknown object",
+    UNSURE: "not sure",
+    AMBIGUOUS: "may be a reject",
+    UNFAMILIAR: "unlike the other items",
+    UNSEEN: "never seen whole",
+    CUT: "cut by the view's side",
+    BLIND: "blind part of the view",
+    CLUMP: "two items together",
+    UNEXPLAINED: "partly unexplained",
+    TEACHING: "teaching",
+}
+"""Each way of not being accepted, other than by a class or a rule: its label, and the words for it."""
 
 
 class Verdict(NamedTuple):
-    """`outlet` is None for an item that rides on. `label` is the class that decided, or one of the four above."""
+    """`outlet` is None for an item that rides on. `label` is the class or the measure that decided, `CLEAN`, or one of
+    `REASONS`. The air covers all of one that is not `seen_whole`."""
 
     place: Place
     outlet: str | None
@@ -95,6 +136,15 @@ class Verdict(NamedTuple):
     def as_record(self) -> dict[str, float | str | None]:
         place = {name: round(value, 2) for name, value in self.place._asdict().items()}
         return {**place, "outlet": self.outlet, "reason": self.reason}
+
+
+def verdict_on(item: Item, outlet: str | None, reason: str, label: str) -> Verdict:
+    """Nothing says that a long unknown object is not several in a row, so the air covers all of it. So it does while
+    the line is taught, when no model runs."""
+    place, whole = item.place, item.seen_whole
+    if outlet and (label == TEACHING or (label == UNKNOWN and max(place[2:]) > _COMPACT * min(place[2:]))):
+        whole = False
+    return tuple.__new__(Verdict, (place, outlet, reason, item.continues, whole, label))
 
 
 class Inspected(NamedTuple):

@@ -32,6 +32,48 @@ LIGHT_DRIFT = warning(
     "The lamp is ageing, dust lies on the lamp or the window, or daylight gets in.",
     "Clean the lamp and the window, and close the hood.",
 )
+FLICKER = warning(
+    "flicker",
+    "The light flickers, so pictures differ in brightness or have bands.",
+    "The lamp runs on mains or a dimmer, or room light gets in.",
+    "Use a lamp on direct current or a strobe, and close the hood. Or expose for a whole period of the flicker.",
+)
+BLURRED = warning(
+    "blurred",
+    "The picture is blurred: the edges of items are {width_px:.0f} px wide, so small defects may not show.",
+    "The lens is out of focus, or the window is misted.",
+    "Wipe the window, and focus the lens with `sorter doctor`.",
+)
+BLIND_STRIP = warning(
+    "blind-strip",
+    "The camera is blind from {from_mm:.0f} to {to_mm:.0f} mm across the belt, so all that passes there is ejected.",
+    "A streak of dirt lies on the window, or a lamp's glare is mirrored in it.",
+    "Clean the window, or turn the lamp. If the strip is a guide, run `sorter calibrate LINE belt`.",
+)
+SMEARED_WINDOW = warning(
+    "smeared-window",
+    "A streak or a smear stays in the same place in the view, and what passes under it is ejected.",
+    "Dirt lies on the window or the lens, or something hangs into the view.",
+    "Clean the window. If it is a part of the machine, leave it out with camera.region.",
+)
+SLIPPING = warning(
+    "slipping",
+    "{percent:.0f} % of the items slip or roll on the belt, so the air may miss them.",
+    "They have not come to rest by the camera, or the belt is wet or shakes.",
+    "Lower the speed or the feeder's drop, or move the feeder further back. Sort this product again.",
+)
+STACKED = warning(
+    "stacked",
+    "{percent:.0f} % of the items lie on others and can hide rejects, so {what} ejected.",
+    "The feed is too heavy, or the feeder does not spread it into one layer.",
+    "Feed less, raise the speed, or adjust the feeder's spreader.",
+)
+CLUMPS = warning(
+    "clumps",
+    "{percent:.0f} % of the product lies in clumps, which are ejected whole. The feed is at {feed_percent:.0f} %.",
+    "The feed is too heavy, or the product is wet and sticks together.",
+    "Feed less, raise the speed, or dry the product. A feeder with a level is turned down by itself.",
+)
 DIRTY_BELT = warning(
     "dirty-belt",
     "The belt is dirty: {why}.",
@@ -53,8 +95,9 @@ WRONG_TRAVEL = fault(
 WRONG_SCALE = fault(
     "wrong-scale",
     "Items move {seen_mm:.0f} mm in the image while the belt is thought to move 100 mm.",
-    "camera.mm_per_px, encoder.counts_per_mm or the drive's scale is wrong, or the encoder slips. All belt is ejected.",
-    "Check the encoder's wheel, run `sorter calibrate LINE scale`, and start the daemon again.",
+    "Items slide on the belt, the encoder slips, or its scale, the drive's or camera.mm_per_px is wrong. "
+    "All belt is ejected.",
+    "See that items lie still, check the encoder's wheel, run `sorter calibrate LINE scale`, and restart the daemon.",
 )
 WHOLE_FRAMES = warning(
     "whole-frames",

@@ -10,14 +10,15 @@ from unittest.mock import patch
 
 from sorter.engine.interface import USUAL_CANVAS_PX, Engine
 from sorter.vision.carriers.sighter import Sighter
-from sorter.vision.find.finder import Finder
-from sorter.vision.pack import packer
+from sorter.vision.evidence import packer
+from sorter.vision.outlines.segmenter import Segmenter
 
 STAGES = ("find", "pack", "engine", "decode", "place", "grade", "schedule")
 """In the order of the flow. `place` is whatever else an inspector does."""
 
 _SEAMS: list[tuple[object, str, str]] = [
-    (Finder, "find", "find"),
+    (Segmenter, "outline", "find"),
+    (Segmenter, "believe", "find"),
     (Sighter, "find", "find"),
     (packer.Packer, "read", "pack"),
     (packer.Packer, "with_mirrors", "pack"),

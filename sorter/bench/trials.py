@@ -24,7 +24,7 @@ from sorter.dataset.cutouts import Cutout
 from sorter.errors import Fault, InputError
 from sorter.fieldbus.profiles import load_profiles
 from sorter.virtual.product.drawn import draw_seeds
-from sorter.vision.belt.audit import Audit
+from sorter.vision.evidence.audit import Audit
 from sorter.vision.grid import Grid
 
 _COVERED, _FULL = (0.03, 0.1, 0.3), (0.25, 0.5, 1.0)

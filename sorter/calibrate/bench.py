@@ -18,6 +18,8 @@ class Options:
     """Empty for all."""
     speeds_mm_s: tuple[float, ...] = ()
     """The two at which outlets are tried. Empty for the usual ones."""
+    recording: Path | None = None
+    """Of the empty belt, for its step alone."""
 
 
 class Bench:

@@ -60,6 +60,9 @@ def calibrate(
         tuple[float, float] | None,
         typer.Option(metavar="SLOW FAST", help="The speeds in mm/s at which outlets are tried. Usually 160 and 800."),
     ] = None,
+    recording: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="For `belt`: two laps of it, empty, to map its marks from.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Measure the machine, step by step, and write the values into the line file.
@@ -84,7 +87,13 @@ def calibrate(
     for name in outlets:
         if name not in known:
             raise InputError(f"{line}: has no outlet {name[:40]!r}. {choose_from(name, known)}")
-    return _guide("calibrate", file, chosen(steps or (), file, STEPS), Options(outlets, speeds or ()), as_json)
+    to_do = chosen(steps or (["belt"] if recording else []), file, STEPS)
+    belt_alone = [step.name for step in to_do] == ["belt"]
+    if recording and not belt_alone:
+        raise InputError("--recording is for the step `belt` alone. Run the others without it.")
+    if belt_alone and not recording and file.camera.source in ("recording", "video"):
+        recording = file.resolve(file.camera.path or "")
+    return _guide("calibrate", file, to_do, Options(outlets, speeds or (), recording), as_json)
 
 
 def _guide(command: str, file: "LineFile", to_do: list["Step"], options: "Options", as_json: bool) -> None:
@@ -96,7 +105,7 @@ def _guide(command: str, file: "LineFile", to_do: list["Step"], options: "Option
     bench, done = Bench(file, Technician(sys.stderr, answers), options), []
     try:
         with borrowed(file.source.path):
-            if command == "calibrate":
+            if command == "calibrate" and not options.recording:
                 bench.technician.say("Nothing is sorted while the line is calibrated, so take the good bin away.")
             for number, step in enumerate(to_do, 1):
                 bench.technician.say(f"\nStep {number} of {len(to_do)}, {step.name}: {step.measures}.")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,18 +12,22 @@ import typer
 from sorter.cli.line import LinePath
 from sorter.cli.output import Json, printable, show_rows, warn
 from sorter.cli.recipe import is_file, recipe_name
-from sorter.errors import InputError
+from sorter.errors import Fault, InputError
+from sorter.items import REASONS
 
 if TYPE_CHECKING:
     from sorter.config.line import LineFile
     from sorter.daemon.flight.journal import Journal
     from sorter.daemon.recipes.library import Choice
-    from sorter.daemon.replay import Replay
+    from sorter.daemon.replay import Listen, Listener, Replay
+    from sorter.items import Inspected
+    from sorter.vision.inspector import Inspector
 
 Document = dict[str, Any]
 RecordingPath = Annotated[Path, typer.Argument(metavar="RECORDING", help="A recording, a flight or a video.")]
 
 _MOST_LISTED = 20
+_FIELDS = ("uninspected_mm", "warnings", "frames", "looks", "set_aside")
 _RECORDED = "recorded"
 
 
@@ -38,11 +43,13 @@ def replay(
     against_model: Annotated[str | None, typer.Option(metavar="MODEL", help="The same, for another model.")] = None,
     afresh: Annotated[bool, typer.Option("--afresh", help="Use nothing that the daemon had learned.")] = False,
     items: Annotated[bool, typer.Option("--items", help="List every item, and every difference.")] = False,
+    annotate: Annotated[Path | None, typer.Option(metavar="DIR", help="Save each look, with its outlines.")] = None,
     as_json: Json = False,
 ) -> None:
     """Decide on saved frames as fast as possible, with no hardware opened.
 
-    What the daemon recorded is also compared with what it decided then.
+    What the daemon recorded is also compared with what it decided then. It
+    exits 1 if most of the belt could not be inspected.
 
     Example: sorter replay line.toml monday --against strict.toml
     """
@@ -56,9 +63,15 @@ def replay(
     if against or against_model:
         choices.append(_choose(file, journal, against, against_model) if against else _with(choices[0], against_model))
         route_choice(file, choices[1])  # Its mistakes must not wait for the first replay's end.
-    first, *others = (_decide(file, choice, recording, None if afresh else journal) for choice in choices)
+    listeners = [partial(_listen, as_json, annotate), partial(_listen, as_json, None)]
+    first, *others = (
+        _decide(file, choice, recording, None if afresh else journal, listen)
+        for choice, listen in zip(choices, listeners, strict=False)
+    )
     warn(dict.fromkeys(warning for outcome in (first, *others) for warning in outcome.warnings))
-    document: Document = {key: getattr(first, key) for key in ("uninspected_mm", "warnings", "frames", "looks")}
+    document: Document = {
+        key: getattr(first, key) for key in ("uninspected_mm", "warnings", "frames", "looks", "set_aside")
+    }
     document["live"] = None
     if journal and first.as_live:
         document["live"] = {"identical": True, "same": len(first.verdicts), "changed": [], "gone": [], "new": []}
@@ -70,6 +83,28 @@ def replay(
     else:
         for text in _describe(first, document, items):
             print(f"{printable(text):.79}")
+    if first.mostly_uninspected:
+        raise Fault("Most of the belt could not be inspected, so a line would have ejected it.")
+
+
+def _listen(measured: bool, folder: Path | None, inspector: "Inspector") -> "Listener":
+    """Has the items measured if they are to be shown, and saves each look in `folder`."""
+    import cv2
+
+    from sorter.files import write_whole
+    from sorter.vision.annotation import annotated
+
+    if measured or folder:
+        inspector.measure_items(True)
+
+    def save(items: object, stretch: "Inspected") -> None:
+        if folder and (view := inspector.in_view):
+            picture = annotated(inspector.grid, view, stretch.verdicts, inspector.traced, inspector.masks)
+            write_whole(
+                folder / f"{inspector.looks:05}-{view[0]:.0f}mm.jpg", cv2.imencode(".jpg", picture)[1].tobytes()
+            )
+
+    return save
 
 
 def _choose(file: "LineFile", journal: "Journal | None", recipe: str | None, model: str | None) -> "Choice":
@@ -89,17 +124,19 @@ def _choose(file: "LineFile", journal: "Journal | None", recipe: str | None, mod
 
 
 def _with(choice: "Choice", model: str | None) -> "Choice":
-    from sorter.config.recipe import load_recipe
+    from sorter.config.recipe import NO_MODEL, load_recipe
     from sorter.daemon.recipes.library import with_model
     from sorter.engine.shipped import model_path
 
     if model is None:
         return choice
     load_recipe(choice.path, choice.text)  # Its own mistakes come first.
+    if model.lower() == NO_MODEL:
+        raise InputError(f'"{NO_MODEL}" has no classes, so it needs a recipe of its own. Give that with --recipe.')
     return choice._replace(text=with_model(choice.text, str(model_path(model, Path()).absolute())))
 
 
-def _decide(file: "LineFile", choice: "Choice", path: Path, journal: "Journal | None") -> "Replay":
+def _decide(file: "LineFile", choice: "Choice", path: Path, journal: "Journal | None", listen: "Listen") -> "Replay":
     from sorter.camera.recording import Recording
     from sorter.camera.sources import open_stored
     from sorter.daemon.flight.retrace import retrace
@@ -112,8 +149,8 @@ def _decide(file: "LineFile", choice: "Choice", path: Path, journal: "Journal | 
         if isinstance(stored, Recording):
             stored.read_ahead()
             if journal:
-                return retrace(file, product, stored, journal)
-        outcome = replay(file, product, stored)
+                return retrace(file, product, stored, journal, listen)
+        outcome = replay(file, product, stored, listen)
     outcome.warnings[:0] = stored.warnings
     return outcome
 
@@ -139,6 +176,10 @@ def _describe(outcome: "Replay", document: Document, every_item: bool) -> Iterat
     yield f"{len(verdicts)} items, from looks at {document['looks']} of {document['frames']} frames."
     for name, number in Counter(verdict.outlet or "accepted" for verdict in verdicts).most_common():
         yield f"  {name}: {number}"
+    for label, number in Counter(verdict.label for verdict in verdicts if verdict.label in REASONS).most_common():
+        yield f"    {REASONS[label]}: {number}"
+    if outcome.set_aside:
+        yield f"Set aside: {', '.join(f'{number} {kind}' for kind, number in outcome.set_aside.items())}."
     yield from (f"Uninspected, so ejected: {low:.0f} to {high:.0f} mm." for low, high in document["uninspected_mm"])
     yield from (f"{item['id']:<17} {_verdict(item)}" for item in map(outcome.record, verdicts if every_item else []))
     if live and live["identical"]:

@@ -1,9 +1,10 @@
 """The recipe: which model looks, and where each of its classes goes. docs/recipes.md describes each key."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pydantic import Field, field_validator
 
@@ -15,12 +16,15 @@ from sorter.config.toml_file import Key, Name, Section, Source, Text, load_toml
 from sorter.errors import InputError, choose_from
 from sorter.items import FAINTEST_SCORE
 
+NO_MODEL = "none"
 _RESERVE = 4
 _ABOVE = "Move it to the top of the file, above every heading in square brackets"
 
 
 class Recipe(Section):
     model: Text = Field(description='the path of an ONNX file or a shipped model, such as "corn-kernels"')
+    model_mm_per_px: float | None = Field(default=None, ge=0.001, le=100, description="the model's scale, such as 0.6")
+    boxes: Literal["items", "parts"] | None = None
     layout: Text | None = None
     names: tuple[Text, ...] = Field((), description='the model\'s classes in its own order, such as ["good", "bad"]')
     confidence: float | None = Field(default=None, ge=0.05, lt=1, description=CONFIDENCE)
@@ -38,13 +42,17 @@ class Recipe(Section):
     @classmethod
     def _holds_no_stray_key(cls, tables: object) -> object:
         """A line that is added at the end of the file falls into its last table."""
-        stray = {"confidence", "keep_only", "speed_mm_s", "exposure_us", "pulse_share", "item_g"}
+        stray = {"confidence", "keep_only", "speed_mm_s", "exposure_us", "pulse_share", "item_g", "model_mm_per_px"}
         for table in tables if isinstance(tables, list) else [tables]:
             for key in table if isinstance(table, dict) else ():
                 if key.lower() in stray:
                     remedy = "In a rule, write min_confidence. Otherwise: " * (key.lower() == "confidence")
                     raise ValueError(f"{key} is a key of the whole recipe. {remedy}{_ABOVE}")
         return tables
+
+    @property
+    def has_model(self) -> bool:
+        return self.model.lower() != NO_MODEL
 
     def destinations(self, names: Sequence[str], reject: str) -> dict[str, str]:
         """By folded name, for those of `names` that it provides for."""
@@ -69,6 +77,9 @@ class RoutedRule(NamedTuple):
     defect_mm: tuple[float, float] | None
     number: tuple[float, float] | None
     area_percent: tuple[float, float] | None
+    measure: str | None = None
+    band: tuple[float, float] = (-math.inf, math.inf)
+    """The measure must be above the first and below the second."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +104,10 @@ class Routes:
     sound: tuple[int, ...] = ()
     """Accepted classes with a name such as "healthy". Their findings are no defects."""
 
+    @property
+    def needs_measures(self) -> bool:
+        return not self.names or any(rule.measure for rule in self.rules)
+
 
 def load_recipe(path: Path, text: str | None = None) -> tuple[Recipe, Source]:
     recipe, source = load_toml(path, Recipe, text)
@@ -101,7 +116,7 @@ def load_recipe(path: Path, text: str | None = None) -> tuple[Recipe, Source]:
             family_name(recipe.layout)
         except InputError as error:
             raise source.error(("layout",), str(error)) from None
-    if not (recipe.classes or recipe.keep_only):
+    if recipe.has_model and not (recipe.classes or recipe.keep_only):
         raise source.error(("classes",), 'is missing. Add a [classes] table of lines such as: whole = "reject"')
     return recipe, source
 
@@ -169,6 +184,9 @@ class _LookUp:
     def classes(self, key: Key, names: Sequence[str]) -> tuple[int, ...]:
         for name in names:
             if name.casefold() not in self._indices:
+                if not self.names:
+                    self.refuse(key, f'there are no classes with model = "{NO_MODEL}". Remove it, or name a model.')
+                    break
                 remedy = f"{_ABOVE}." if name.lower() in Recipe.model_fields else choose_from(name, self.names)
                 which = "" if name in key else f' as "{name}"'
                 self.refuse(key, f"the model has no such class{which}. {remedy}")
@@ -190,7 +208,7 @@ def _routed(index: int, rule: Rule, look_up: _LookUp) -> RoutedRule:
     outlet = look_up.outlet(("rule", index, "outlet"), rule.outlet)
     classes = look_up.classes(("rule", index, "classes"), rule.classes)
     bounds = rule.bounds("size_mm"), rule.bounds("defect_mm"), rule.bounds("count"), rule.bounds("area_percent")
-    return RoutedRule(title, outlet, classes, rule.min_confidence, rule.minor, *bounds)
+    return RoutedRule(title, outlet, classes, rule.min_confidence, rule.minor, *bounds, rule.measure, rule.band)
 
 
 def _allowance(recipe: Recipe, chosen: Sequence[str | None], look_up: _LookUp) -> tuple[tuple[int, ...], float, int]:

@@ -9,9 +9,10 @@ from sorter.config.line import ACCEPT
 from sorter.config.toml_file import ONE_OR_MORE, Name, Section, Text
 
 Classes = Annotated[tuple[Text, ...], ONE_OR_MORE]
-Measure = Literal["size_mm", "defect_mm", "count", "area_percent"]
+Measure = Literal["long_mm", "short_mm", "area_mm2", "aspect", "solidity", "red", "green", "blue"]
+Limit = Literal["size_mm", "defect_mm", "count", "area_percent"]
 
-OF_FINDINGS: tuple[Measure, ...] = ("defect_mm", "count", "area_percent")
+OF_FINDINGS: tuple[Limit, ...] = ("defect_mm", "count", "area_percent")
 CONFIDENCE = "a number between 0.05 and 1, such as 0.75 for 75 %"
 
 _Mm = Annotated[float, Field(gt=0, le=10_000)]
@@ -32,9 +33,16 @@ class Rule(Section):
     max_count: _Count | None = None
     min_area_percent: _Percent | None = None
     max_area_percent: _Percent | None = None
+    measure: Measure | None = None
+    below: float | None = Field(default=None, gt=0, le=1e8)
+    above: float | None = Field(default=None, ge=0, le=1e8)
     minor: bool = False
 
-    def bounds(self, measure: Measure) -> tuple[float, float] | None:
+    @property
+    def band(self) -> tuple[float, float]:
+        return -math.inf if self.above is None else self.above, self.below or math.inf
+
+    def bounds(self, measure: Limit) -> tuple[float, float] | None:
         least, most = getattr(self, f"min_{measure}"), getattr(self, f"max_{measure}")
         return (least or 0, most or math.inf) if least or most else None
 
@@ -46,12 +54,18 @@ class Rule(Section):
                 raise ValueError(
                     f"min_{measure} is above max_{measure}, so nothing matches. For both ends, write two rules"
                 )
+        if self.measure and self.below is None and self.above is None:
+            raise ValueError(f"measure needs a limit. Add below or above, in the unit of {self.measure}")
+        if not self.measure and (self.below is not None or self.above is not None):
+            raise ValueError('below and above need a measure. Add one, such as measure = "long_mm"')
+        if self.band[0] >= self.band[1]:
+            raise ValueError("above is not less than below, so nothing lies between. For both ends, write two rules")
         if self.minor and self.outlet == ACCEPT:
             raise ValueError("a minor defect needs an outlet for when the allowance is spent. Name one")
         if not self.classes:
             if self.outlet == ACCEPT or self.minor or self.min_confidence:
                 raise ValueError('a rule that accepts, is minor or has a confidence needs classes. Add classes = "..."')
-            if not any(bounds.values()):
+            if not (self.measure or any(bounds.values())):
                 raise ValueError("this rule would match every item. Add classes, or a limit such as max_size_mm")
         return self
 

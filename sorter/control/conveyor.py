@@ -10,7 +10,7 @@ from sorter.control.ramp import RampTimer, Turning
 from sorter.control.stations import Stations
 from sorter.control.status import VISION_SPEAKS_S, View
 from sorter.fieldbus.profiles import Profiles
-from sorter.schedule.governor import Governor
+from sorter.schedule.governor import MOST_CLUMPED, Governor
 from sorter.schedule.position import Track
 from sorter.schedule.speed import SpeedHold
 
@@ -76,7 +76,10 @@ class Conveyor:
         governor, found = self.governor, []
         if self._drive and self._full_mm_s < self.set_mm_s:
             found.append(alarms.SLOWED(speed_mm_s=self._full_mm_s, set_mm_s=self.set_mm_s, limit=self._limits[0].name))
-        if self.limit == "load" or governor.load > 1:
+        held_by_clumps = governor.feed < 1 and governor.clumped > MOST_CLUMPED / 2
+        if governor.clumps or held_by_clumps:
+            found.append(alarms.CLUMPS(percent=100 * governor.clumped, feed_percent=100 * governor.feed))
+        if (self.limit == "load" and not held_by_clumps) or governor.pace < 1 or governor.load > 1:
             found.append(alarms.OVERLOAD(feed_percent=100 * governor.feed, speed_percent=100 * governor.pace))
         if governor.crowded:
             found.append(alarms.CROWDED(percent=min(100 * governor.covered, 100)))

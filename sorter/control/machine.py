@@ -1,7 +1,7 @@
 """The machine's deciding loop. It is given its ports and its clock, so tests run it in simulated time."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import Enum, auto
 
 from sorter import alarms
@@ -15,7 +15,7 @@ from sorter.control.stations import Stations
 from sorter.control.status import State, Status, View
 from sorter.fieldbus.master import Port
 from sorter.fieldbus.profiles import Profiles
-from sorter.items import Inspected
+from sorter.items import CLUMP, Inspected, Verdict
 from sorter.schedule.counts import Counts
 from sorter.schedule.coverage import Coverage
 from sorter.schedule.position import Track
@@ -132,10 +132,14 @@ class Machine:
         self.ledger.inspected(stretch, max(self.track.at(now_s).speed_mm_s, self.conveyor.allowed_mm_s))
         if self.phase is Phase.RUNNING:
             self.ledger.delays.note(stretch, now_s, self.conveyor.started_s)
-            area_mm2 = math.pi / 4 * sum(each.place.length_mm * each.place.width_mm for each in stretch.verdicts)
+            covered_mm = self._covered_mm(stretch.verdicts)
+            clumps_mm = self._covered_mm(each for each in stretch.verdicts if each.label == CLUMP)
             self.conveyor.governor.looked(
-                stretch.from_mm, stretch.to_mm, stretch.work_s, area_mm2 / self._view.width_mm, len(stretch.verdicts)
+                stretch.from_mm, stretch.to_mm, stretch.work_s, covered_mm, len(stretch.verdicts), clumps_mm
             )
+
+    def _covered_mm(self, verdicts: Iterable[Verdict]) -> float:
+        return math.pi / 4 * sum(each.place.length_mm * each.place.width_mm for each in verdicts) / self._view.width_mm
 
     def step(self, now_s: float) -> float:
         """Returns when it must run again, unless bytes or a message arrive first."""

@@ -65,6 +65,7 @@ class Progress:
     alarms: list[Alarm] = field(default_factory=list)
     frames: dict[str, int] = field(default_factory=dict)
     engine_warning: str = ""
+    set_aside: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

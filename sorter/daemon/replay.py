@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
 from sorter.alarms import Alarm
 from sorter.camera.frames import Stored
@@ -10,11 +11,15 @@ from sorter.config.line import LineFile
 from sorter.daemon.item_log import record_of
 from sorter.daemon.recipes.judge import Judge
 from sorter.daemon.setup import Product
-from sorter.items import CouldNotLook, Inspected, Item, Place, Result, Verdict
+from sorter.items import CouldNotLook, Inspected, Item, Measures, Place, Result, Verdict, around
 from sorter.vision.inspector import Inspector, open_inspector
+
+_RECENT_PIECES, _ADJOINS_MM = 256, 5.0
 
 Listener = Callable[[Sequence[Item], Inspected], None]
 """Is given each stretch, with the items of its verdicts."""
+Listen = Callable[[Inspector], Listener]
+"""Makes a listener, once the inspector is there."""
 
 
 @dataclass
@@ -23,50 +28,74 @@ class Replay:
     uninspected_mm: list[tuple[float, float]] = field(default_factory=list)
     """Stretches within the recording that a live line would have ejected."""
     warnings: list[str] = field(default_factory=list)
+    shown_mm: float = 0
+    """How much belt the frames show."""
     frames: int = 0
     looks: int = 0
     as_live: bool = False
     """Whether the daemon made the recording, and every stretch, score and verdict has come out as it did then."""
+    set_aside: dict[str, int] = field(default_factory=dict)
+    _measures: dict[Place, Measures] = field(default_factory=dict)
     _first_pieces: dict[Place, Place] = field(default_factory=dict)
     _cut: list[int] = field(default_factory=list)
 
-    def add(self, verdicts: Iterable[Verdict]) -> None:
+    @property
+    def mostly_uninspected(self) -> bool:
+        return sum(high - low for low, high in self.uninspected_mm) > self.shown_mm / 2 > 0
+
+    def add(self, verdicts: Iterable[Verdict], measures: Iterable[Measures | None] = ()) -> None:
         """The pieces of an item become one."""
-        for verdict in verdicts:
-            if verdict.continues:
-                self._extend(verdict.place)
-            else:
-                if not verdict.seen_whole:
-                    self._cut.append(len(self.verdicts))
-                self.verdicts.append(verdict)
+        for verdict, measured in zip_longest(verdicts, measures):
+            if verdict.continues and (verdict.seen_whole or self._extend(verdict.place)):
+                continue
+            if not verdict.seen_whole:
+                self._cut.append(len(self.verdicts))
+            if measured:
+                self._measures[verdict.place] = measured
+            self.verdicts.append(verdict)
 
-    def record(self, verdict: Verdict) -> dict[str, float | str | None]:
+    def record(self, verdict: Verdict) -> dict[str, object]:
         """Its id is the one in the item log, which lists an item at its first piece."""
-        return record_of(verdict, self._first_pieces.get(verdict.place))
+        measures = self._measures.get(verdict.place)
+        rounded = measures and {name: round(value, 3) for name, value in measures._asdict().items()}
+        return {
+            **record_of(verdict, self._first_pieces.get(verdict.place)),
+            "label": verdict.label,
+            "measures": rounded,
+        }
 
-    def _extend(self, piece: Place) -> None:
-        def apart_mm(index: int) -> float:
-            place = self.verdicts[index].place
-            gap_mm = piece.belt_mm - piece.length_mm / 2 - place.belt_mm - place.length_mm / 2
-            return abs(gap_mm) + abs(piece.across_mm - place.across_mm)
+    def _extend(self, piece: Place) -> bool:
+        """Returns whether there is an item that it goes on from."""
 
-        if self._cut:
-            index = min(self._cut[-64:], key=apart_mm)
+        def gaps_mm(index: int) -> tuple[float, float]:
             place = self.verdicts[index].place
-            from_mm = place.belt_mm - place.length_mm / 2
-            to_mm = max(piece.belt_mm + piece.length_mm / 2, from_mm + place.length_mm)
-            longer = place._replace(belt_mm=(from_mm + to_mm) / 2, length_mm=to_mm - from_mm)
-            self._first_pieces[longer] = self._first_pieces.pop(place, place)
-            self.verdicts[index] = self.verdicts[index]._replace(place=longer)
+            along_mm = piece.belt_mm - piece.length_mm / 2 - place.belt_mm - place.length_mm / 2
+            return abs(piece.across_mm - place.across_mm) - (piece.width_mm + place.width_mm) / 2, along_mm
+
+        def misfit_mm(index: int) -> float:
+            place = self.verdicts[index].place
+            return abs(gaps_mm(index)[1]) + abs(piece.across_mm - place.across_mm)
+
+        adjoining = [index for index in self._cut[-_RECENT_PIECES:] if max(gaps_mm(index)) < _ADJOINS_MM]
+        if not adjoining:
+            return False
+        index = min(adjoining, key=misfit_mm)
+        place = self.verdicts[index].place
+        self._first_pieces[longer := around([place, piece])] = self._first_pieces.pop(place, place)
+        self.verdicts[index] = self.verdicts[index]._replace(place=longer)
+        self._cut.append(index)
+        return True
 
 
 class Account:
     """Grades what an inspector reports, and adds it up."""
 
-    def __init__(self, inspector: Inspector, judge: Judge, listener: Listener | None) -> None:
-        self._inspector, self._judge, self._listener = inspector, judge, listener
+    def __init__(self, inspector: Inspector, judge: Judge, listen: Listen | None) -> None:
+        inspector.measure_items(judge.routed.routes.needs_measures)
+        self._inspector, self._judge, self._listener = inspector, judge, listen(inspector) if listen else None
         self.outcome = Replay()
         self._reached_mm, self._furthest_mm = math.inf, -math.inf
+        self._first_mm = math.inf
         self._problems: dict[str, None] = {}
         self._warnings: dict[str, Alarm] = {}
 
@@ -74,7 +103,7 @@ class Account:
         """What a frame here shows is uninspected, unless it is reported."""
         half_view_mm = self._inspector.grid.length_mm / 2
         if self._reached_mm == math.inf:
-            self._reached_mm = frame_mm - half_view_mm
+            self._reached_mm = self._first_mm = frame_mm - half_view_mm
         self._furthest_mm = max(self._furthest_mm, frame_mm + half_view_mm)
 
     def take(self, result: Result) -> Inspected | None:
@@ -85,7 +114,7 @@ class Account:
         if result.from_mm > self._reached_mm:
             self._leave_out(result.from_mm)
         self._reached_mm, stretch = result.to_mm, self._judge.grade(result)
-        self.outcome.add(stretch.verdicts)
+        self.outcome.add(stretch.verdicts, [item.measures for item in result.items])
         if self._listener:
             self._listener(result.items, stretch)
         return stretch
@@ -93,6 +122,8 @@ class Account:
     def close(self) -> Replay:
         if self._furthest_mm > self._reached_mm + self._inspector.grid.cell_mm:
             self._leave_out(self._furthest_mm)
+        self.outcome.shown_mm = max(self._furthest_mm - self._first_mm, 0)
+        self.outcome.set_aside = self._inspector.set_aside
         self.outcome.verdicts.sort(key=lambda verdict: verdict.place)
         self.outcome.warnings += [*self._problems, *map(str, self._warnings.values())]
         return self.outcome
@@ -102,10 +133,10 @@ class Account:
         gaps.append((gaps.pop()[0] if gaps and gaps[-1][1] == from_mm else from_mm, to_mm))
 
 
-def replay(file: LineFile, product: Product, stored: Stored, listener: Listener | None = None) -> Replay:
+def replay(file: LineFile, product: Product, stored: Stored, listen: Listen | None = None) -> Replay:
     """From nothing but the frames, as a daemon that had just started would."""
     inspector = open_inspector(file, stored, product.engine)
-    account = Account(inspector, Judge(product.routed), listener)
+    account = Account(inspector, Judge(product.routed), listen)
     outcome, first_mm, advances = account.outcome, 0.0, False
     for frame in stored.frames():
         first_mm = first_mm if outcome.frames else frame.belt_mm

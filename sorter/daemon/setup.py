@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from sorter.config.engine import EngineOptions
-from sorter.config.line import LineFile
-from sorter.config.recipe import Routes, load_recipe
+from sorter.config.line import ACCEPT, LineFile
+from sorter.config.recipe import Recipe, Routes, load_recipe
 from sorter.daemon.recipes.fit import fit_to_line
 from sorter.daemon.recipes.library import Choice, Library, model_key
 from sorter.daemon.recipes.messages import Summary
+from sorter.engine.absent import ABSENT, NoEngine
 from sorter.engine.backends import open_engine, to_stderr
 from sorter.engine.interface import Engine, Say
 from sorter.engine.model import Model, load_model
@@ -53,6 +55,8 @@ def load_product(
 
 
 def open_routed(model: Model, routed: Routed, say: Say) -> Engine:
+    if model is ABSENT:
+        return NoEngine()
     return open_engine(model, engine_options(routed.file), routed.routes.confidence, say)
 
 
@@ -64,7 +68,7 @@ def load_routed_model(file: LineFile) -> tuple[Model, Routes]:
 def route_choice(file: LineFile, choice: Choice) -> tuple[Model, Routed]:
     recipe, source = load_recipe(choice.path, choice.text)
     try:
-        model = load_model(recipe.model, choice.path.parent, recipe.layout, recipe.names)
+        model = _load_model(recipe, choice.path.parent)
     except InputError as error:
         raise source.error(("model",), str(error)) from None
     routes = fit_to_line(recipe, source, model.names, model.usual_confidence, file)
@@ -73,6 +77,16 @@ def route_choice(file: LineFile, choice: Choice) -> tuple[Model, Routed]:
     line = file.line.model_copy(update={"speed_mm_s": recipe.speed_mm_s or file.line.speed_mm_s})
     camera = file.camera.model_copy(update={"exposure_us": recipe.exposure_us or file.camera.exposure_us})
     return model, Routed(summary, routes, replace(file, line=line, camera=camera))
+
+
+def _load_model(recipe: Recipe, folder: Path) -> Model:
+    if not recipe.has_model:
+        return ABSENT
+    model = load_model(recipe.model, folder, recipe.layout, recipe.names)
+    # A model that has a class for sound items is taken to class every item, which is the safe way to be wrong.
+    accepts = bool(recipe.keep_only) or ACCEPT in recipe.classes.values()
+    boxes = recipe.boxes or model.stated("kind") or model.stated("boxes") or ("items" if accepts else "parts")
+    return replace(model, given={"boxes": boxes, "mm_per_px": str(recipe.model_mm_per_px or "")})
 
 
 def engine_options(file: LineFile) -> EngineOptions:

@@ -174,8 +174,8 @@ class _Loop:
         if isinstance(self._camera, LiveCamera):
             frames = asdict(self._camera.tally)
             self._measure_rate(now_s, self._camera.tally.taken)
-        progress = Progress(self._recorder.engine, self._view.whole_frame_s, active, frames, self._engine_warning)
-        self._supervisor.send(progress)
+        engine, aside = self._recorder.engine, self._inspector.set_aside
+        self._supervisor.send(Progress(engine, self._view.whole_frame_s, active, frames, self._engine_warning, aside))
 
     def _measure_rate(self, now_s: float, taken: int) -> None:
         """The best that a free-running camera has done, since it gives fewer frames while vision is busy."""

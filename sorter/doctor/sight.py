@@ -9,11 +9,11 @@ import numpy as np
 from sorter.camera.frames import Format
 from sorter.config.line import LineFile
 from sorter.control.status import View
-from sorter.doctor.sharpness import blur_px
 from sorter.images import Image
 from sorter.items import CouldNotLook
-from sorter.vision.find.empty_belt import EmptyBelt
+from sorter.vision.background.belt import BeltBackground
 from sorter.vision.grid import Grid
+from sorter.vision.view.sharpness import blur_px
 
 _TINT, _LEAST_TINT = 1.25, 12
 _SQUARE = 0.93  # Of its box.
@@ -75,13 +75,15 @@ def scene_of(file: LineFile, sight: Sight) -> Scene:
         grid.sample(sight.raw, picture)
         smooth = cv2.medianBlur(picture, 3)
         return Scene(picture, _rounded(warm(smooth)) | _rounded(warm(smooth[..., ::-1])))
-    belt = EmptyBelt(grid, file.vision.contrast)
+    belt = BeltBackground(grid, file.vision.contrast)
     grid.sample(sight.raw if sight.empty is None else sight.empty, picture)
     problem = belt.learn(picture, known_empty=sight.empty is not None)
     grid.sample(sight.raw, picture)
-    if problem := problem or belt.find(picture, mask):
+    if problem := problem or belt.compare(picture):
         return Scene(picture, np.zeros(mask.shape, bool), problem=problem)
-    return Scene(picture, cv2.morphologyEx(mask, cv2.MORPH_OPEN, _KERNEL) > 0, belt.picture)
+    return Scene(
+        picture, cv2.morphologyEx(belt.differing, cv2.MORPH_OPEN, _KERNEL) > 0, cv2.convertScaleAbs(belt.picture)
+    )
 
 
 def _rounded(cells: Image) -> Image:

@@ -13,6 +13,7 @@ from sorter.images import Floats, Ints
 SAME_ITEM_IOU = 0.45
 _SAME_SPOT_PX = 6
 _MOST_CANDIDATES = 30_000
+_APART_PX = 2**15
 _NO_SPOT = np.array([2**40])
 _TO_CORNERS = np.array([[1, 0, 1, 0], [0, 1, 0, 1], [-0.5, 0, 0.5, 0], [0, -0.5, 0, 0.5]], np.float32)
 
@@ -89,6 +90,11 @@ def strongest(boxes: Floats, scores: Floats, iou: float = SAME_ITEM_IOU) -> Ints
 
 def one_per_item(found: Findings) -> Findings:
     return found[strongest(found.boxes, found.best)]
+
+
+def one_per_class(found: Findings) -> Findings:
+    """Best first. A finding never gives way to one of another class."""
+    return found[strongest(found.boxes + _APART_PX * found.scores.argmax(axis=1)[:, None], found.best)]
 
 
 def overlaps(a: Floats, b: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """An ONNX detector, found by path or by shipped name, brought to one form and checked before anything runs it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -20,6 +20,8 @@ from sorter.engine.shipped import model_path
 from sorter.errors import InputError
 
 _OWN = replace(LAYOUTS["yolov8"], resize="none", fade_iou=SAME_ITEM_IOU, every_class=True)
+_SAME_SCALE = 1.15
+_MOST_ZOOM = (32, 4)  # Out, and in.
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Model:
     """The height and width to which a whole image is fitted, unless the layout keeps its scale."""
     named: bool = True
     """False if `names` are only the classes' numbers."""
+    given: Mapping[str, str] = field(default_factory=dict)
+    """What a recipe states in place of the file's metadata."""
 
     @cached_property
     def usual_confidence(self) -> float:
@@ -45,9 +49,9 @@ class Model:
         return 0.75 if self.stated("architecture") and self.stated("scores") != "overlap" else 0.5
 
     @property
-    def names_whole_items(self) -> bool | None:
-        """Or else it boxes parts of items, such as their defects. None if the file does not say."""
-        return {"items": True, "parts": False}.get(self.stated("kind") or self.stated("boxes"))
+    def names_whole_items(self) -> bool:
+        """Or else it boxes parts of items, such as their defects."""
+        return self.stated("boxes") == "items"
 
     @property
     def packs_tightly(self) -> bool:
@@ -56,7 +60,23 @@ class Model:
 
     def stated(self, key: str) -> str:
         """An entry of the file's metadata, which is empty if there is none."""
-        return next((entry.value for entry in self.proto.metadata_props if entry.key == key), "")
+        own = (entry.value for entry in self.proto.metadata_props if entry.key == key)
+        return self.given.get(key) or next(own, "")
+
+    def zoom(self, mm_per_px: float, height_px: int, width_px: int) -> float:
+        """By how much a camera's frames must be enlarged to show items as large as the model knows them. One that
+        states no scale, and was trained on pictures fitted to a size, gets frames as they would be when fitted."""
+        zoom = 1.0
+        if stated := self.stated("mm_per_px"):
+            zoom = mm_per_px / float(stated)
+        elif self.layout.resize != "none":
+            zoom = min(max(self.size_px) / max(height_px, width_px), 1)
+        if not 1 / _MOST_ZOOM[0] <= zoom <= _MOST_ZOOM[1]:
+            raise InputError(
+                f"{self.path}: is made for {mm_per_px / zoom:.3g} mm a pixel, and the camera gives {mm_per_px:g}. "
+                "Correct camera.mm_per_px or the recipe's model_mm_per_px, or train at the camera's scale."
+            )
+        return 1.0 if 1 / _SAME_SCALE < zoom < _SAME_SCALE else zoom
 
     def round_up(self, size_px: int) -> int:
         return -(-size_px // self.stride) * self.stride

@@ -5,20 +5,20 @@ from collections.abc import Sequence
 from sorter.config.recipe import Routes
 from sorter.grade.allowance import Allowance
 from sorter.grade.rulings import rule_on
-from sorter.items import Inspected, Item, Looked, Verdict
+from sorter.items import Inspected, Item, Looked, Verdict, verdict_on
 
 
 def grade(item: Item, routes: Routes, allowance: Allowance | None = None) -> Verdict:
     """With no `allowance`, every minor defect is ejected."""
     outlet, label, reason, minor = rule_on(item, routes)
-    if routes.allowance and allowance:
+    if routes.allowance and allowance and not item.continues:
         if outlet is None:
             allowance.earn(routes.allowance)
         elif minor and allowance.admit(routes.allowance, routes.reserve, item.place.belt_mm):
             outlet, reason = None, f"{reason}, within the lot's allowance"
         elif minor:
             reason = f"{reason}, over the lot's allowance"
-    return Verdict(item.place, outlet, reason, item.continues, item.seen_whole, label)
+    return verdict_on(item, outlet, reason, label)
 
 
 def grade_all(items: Sequence[Item], routes: Routes, allowance: Allowance | None) -> list[Verdict]:

@@ -7,10 +7,25 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sorter.config.recipe import RoutedRule, Routes
-from sorter.items import CLEAN, UNKNOWN, UNSEEN, Finding, Item, Place
+from sorter.items import (
+    AMBIGUOUS,
+    CLEAN,
+    REASONS,
+    UNEXPLAINED,
+    UNFAMILIAR,
+    UNKNOWN,
+    UNSEEN,
+    UNSURE,
+    Finding,
+    Item,
+    Place,
+)
 
 Ruling = tuple[str | None, str, str, bool]
 """The outlet, the label, the reason, and whether all that is wrong is minor. A named tuple would cost more."""
+
+_LABELS = {words: label for label, words in REASONS.items()}
+_RIVAL = 0.5  # The score for an ejected class from which an item is not accepted.
 
 
 class _Match(NamedTuple):
@@ -19,14 +34,27 @@ class _Match(NamedTuple):
 
 
 def rule_on(item: Item, routes: Routes) -> Ruling:
+    if item.scores and item.seen_whole and not (item.doubt or routes.rules) and routes.names:
+        return _by_class(item.scores, routes)  # As nearly every item on a belt is.
+    if item.doubt == REASONS[UNFAMILIAR]:  # A large defect can make it so, and has an outlet of its own.
+        ruling = rule_on(item._replace(doubt=""), routes)
+        return ruling if ruling[0] and not ruling[3] else (routes.unknown, UNFAMILIAR, item.doubt, False)
+    if item.doubt == REASONS[UNEXPLAINED] and item.scores:  # Its class says more, if that rejects it too.
+        outlet, label, reason, _ = _by_class(item.scores, routes)
+        if outlet == routes.unseen and label not in REASONS:
+            return outlet, label, reason, False
     if item.doubt or not item.seen_whole:
-        return routes.unseen, UNSEEN, item.doubt or "never seen whole", False
-    rules = routes.rules and [rule for rule in routes.rules if _fits(rule, item.place)]
+        return routes.unseen, _LABELS.get(item.doubt, UNSEEN), item.doubt or REASONS[UNSEEN], False
+    if not item.measures and routes.needs_measures:
+        return routes.unseen, UNKNOWN, REASONS[UNKNOWN], False
+    rules = routes.rules and [rule for rule in routes.rules if _fits(rule, item)]
+    if not routes.names:
+        return _searched((), item, rules, routes)
     if item.findings is not None:
         names = [each for each in item.findings if each.spans(item.place)]
         if names and (best := max(names, key=lambda each: each.score)).score < routes.confidence:
-            return routes.unknown, UNKNOWN, f"not sure: {_describe(best, routes)}", False
-        return _searched(item.findings, item.place, rules, routes)
+            return routes.unknown, UNSURE, f"not sure: {_describe(best, routes)}", False
+        return _searched(item.findings, item, rules, routes)
     return _named(item, rules, routes) if rules else _by_class(item.scores, routes)
 
 
@@ -38,14 +66,17 @@ def _within(value: float, bounds: tuple[float, float] | None) -> bool:
     return not bounds or bounds[0] <= value <= bounds[1]
 
 
-def _fits(rule: RoutedRule, place: Place) -> bool:
+def _fits(rule: RoutedRule, item: Item) -> bool:
     """An item in a photograph of unknown scale has no size."""
-    return not rule.size_mm or (_size_mm(place) > 0 and _within(_size_mm(place), rule.size_mm))
+    if rule.measure and not rule.band[0] < getattr(item.measures, rule.measure) < rule.band[1]:
+        return False
+    return not rule.size_mm or (_size_mm(item.place) > 0 and _within(_size_mm(item.place), rule.size_mm))
 
 
-def _reason(rule: RoutedRule, place: Place, *facts: str) -> str:
-    size = [f"item {_size_mm(place):.1f} mm"] if rule.size_mm else []
-    return f"{rule.title}: {', '.join([*facts, *size])}"
+def _reason(rule: RoutedRule, item: Item, *facts: str) -> str:
+    size = [f"item {_size_mm(item.place):.1f} mm"] if rule.size_mm else []
+    measure = [f"{rule.measure} {getattr(item.measures, rule.measure):.2f}"] if rule.measure else []
+    return f"{rule.title}: {', '.join([*facts, *size, *measure])}"
 
 
 def _by_size_alone(rule: RoutedRule) -> bool:
@@ -56,25 +87,33 @@ def _of_defects(rules: Sequence[RoutedRule]) -> list[RoutedRule]:
     return [rule for rule in rules if not _by_size_alone(rule)]
 
 
-def _sized(rule: RoutedRule, place: Place, otherwise: Ruling, routes: Routes) -> Ruling:
+def _sized(rule: RoutedRule, item: Item, otherwise: Ruling, routes: Routes) -> Ruling:
     """Size can reject anything, but grades only sound product."""
     outlet, label, reason, _ = otherwise
     if outlet and rule.outlet != routes.unseen:
         return outlet, label, reason, False
-    return rule.outlet, label, _reason(rule, place), False
+    return rule.outlet, rule.measure or label, _reason(rule, item), False
 
 
 def _by_class(scores: tuple[float, ...], routes: Routes) -> Ruling:
     if not scores:
-        return routes.unknown, UNKNOWN, "unknown object", False
+        return routes.unknown, UNKNOWN, REASONS[UNKNOWN], False
     score = max(scores)
     best = scores.index(score)
     outlet, named = routes.outlets[best], f"{routes.names[best]} {score:.2f}"
     # Doubt between two classes that go the same way is no doubt about where the item goes.
     if score >= routes.confidence or _support(outlet, scores, routes) >= routes.confidence:
+        if outlet is None and sum(scores) - score >= _RIVAL and (rival := _rival(scores, routes)) is not None:
+            return routes.outlets[rival], AMBIGUOUS, f"{named}, but {routes.names[rival]} {scores[rival]:.2f}", False
         minor = best in routes.minor and sum(map(scores.__getitem__, routes.minor)) >= routes.confidence
         return outlet, routes.names[best], named, minor
-    return routes.unknown, UNKNOWN, f"not sure: {named}", False
+    return routes.unknown, UNSURE, f"not sure: {named}", False
+
+
+def _rival(scores: tuple[float, ...], routes: Routes) -> int | None:
+    """The likeliest of the ejected classes, if the item may well be of it."""
+    rivals = [index for index, outlet in enumerate(routes.outlets) if outlet and scores[index] >= _RIVAL]
+    return max(rivals, key=scores.__getitem__, default=None)
 
 
 def _support(outlet: str | None, scores: tuple[float, ...], routes: Routes) -> float:
@@ -87,14 +126,14 @@ def _named(item: Item, rules: Sequence[RoutedRule], routes: Routes) -> Ruling:
     for index, rule in enumerate(rules):
         later = rules[index + 1 :]
         if _by_size_alone(rule):
-            return _sized(rule, item.place, _named(item, _of_defects(later), routes), routes)
+            return _sized(rule, item, _named(item, _of_defects(later), routes), routes)
         if scores and (score := sum(scores[each] for each in rule.classes)) >= (rule.confidence or routes.confidence):
-            if _against(rule.outlet, rule, scores, routes) > score:
+            if _against(rule.outlet, rule, scores, routes) > (score if rule.outlet else min(score, _RIVAL)):
                 continue
             name = routes.names[max(rule.classes, key=scores.__getitem__)]
             minor = rule.minor and score >= max(routes.confidence, _against(None, rule, scores, routes))
             minor = minor and not any(map(_by_size_alone, later))
-            return rule.outlet, name, _reason(rule, item.place, f"{name} {min(score, 1):.2f}"), minor
+            return rule.outlet, name, _reason(rule, item, f"{name} {min(score, 1):.2f}"), minor
     return _by_class(scores, routes)
 
 
@@ -107,22 +146,22 @@ def _against(outlet: str | None, rule: RoutedRule, scores: tuple[float, ...], ro
     )
 
 
-def _searched(findings: Sequence[Finding], place: Place, rules: Sequence[RoutedRule], routes: Routes) -> Ruling:
+def _searched(findings: Sequence[Finding], item: Item, rules: Sequence[RoutedRule], routes: Routes) -> Ruling:
     for index, rule in enumerate(rules):
         later = rules[index + 1 :]
         if _by_size_alone(rule):
-            return _sized(rule, place, _searched(findings, place, _of_defects(later), routes), routes)
-        if not (match := _match(rule, findings, place, routes)):
+            return _sized(rule, item, _searched(findings, item, _of_defects(later), routes), routes)
+        if not (match := _match(rule, findings, item.place, routes)):
             continue
         others = [each for each in findings if not (rule.classes and each in match.findings)]
-        outlet, label, reason, minor = _searched(others, place, _of_defects(later) if rule.outlet else later, routes)
+        outlet, label, reason, minor = _searched(others, item, _of_defects(later) if rule.outlet else later, routes)
         may_pass = rule.minor and not any(map(_by_size_alone, later))
         if outlet and rule.outlet is None:
             return outlet, label, reason, minor
         if outlet == routes.unseen != rule.outlet:
             return outlet, label, reason, minor and may_pass
         name = routes.names[max(match.findings, key=_size_mm).class_index]
-        return rule.outlet, name, _reason(rule, place, *match.facts), may_pass and (minor or not outlet)
+        return rule.outlet, name, _reason(rule, item, *match.facts), may_pass and (minor or not outlet)
     return _by_findings(findings, routes)
 
 

@@ -9,6 +9,7 @@ _LARGEST_RISE = 1.5
 _CALM_FOR_S = (3.0, 60.0)
 _RELAPSE_S = 10.0
 _LEAST_FEED = 0.05
+MOST_CLUMPED, _ITEMS_FOR_CLUMPS = 0.15, 200
 _FEW_ITEMS = 9
 _HELPED = 0.25  # Of the relief that a cut in the feed would give if items were all the work.
 
@@ -25,7 +26,8 @@ class Governor:
         self._density = 1.0
         self.pace = 1.0
         """The share of its speed at which the belt may run."""
-        self.load = self.covered = 0.0
+        self.load = self.covered = self.clumped = 0.0
+        """`clumped` is the share of the product that goes out in clumps."""
         self._items = math.inf
         """In the last look."""
         self._calm_for_s, self._rose_s = _CALM_FOR_S[0], -math.inf
@@ -42,21 +44,46 @@ class Governor:
     def crowded(self) -> bool:
         return self.covered > self._crowded
 
+    @property
+    def clumps(self) -> bool:
+        return self.clumped > MOST_CLUMPED
+
     def resume(self, belt_mm: float) -> None:
         """Forgets the belt that lies past the feeder now."""
         self._heeded_from_mm = belt_mm + self._feeder_mm
         self._length_mm = self._work_s = self._covered_mm = 0.0
+        self._clumps_mm = self._product_mm = self._product_items = 0.0
+        self._clumps_are_known = False
         self._warned, self._calm_since_s = False, math.inf
 
-    def looked(self, from_mm: float, to_mm: float, work_s: float, covered_mm: float, items: float = math.inf) -> None:
-        """`covered_mm` is the length of belt that its items would cover from side to side."""
+    def looked(
+        self,
+        from_mm: float,
+        to_mm: float,
+        work_s: float,
+        covered_mm: float,
+        items: float = math.inf,
+        clumps_mm: float = 0,
+    ) -> None:
+        """`covered_mm` is the length of belt that its items would cover from side to side, and `clumps_mm` is the part
+        of it that is in clumps."""
         if (from_mm + to_mm) / 2 >= self._heeded_from_mm:
             if work_s >= _WINDOW_S:  # It says enough by itself, and quick looks before it would understate the load.
                 self._length_mm = self._work_s = self._covered_mm = 0.0
             self._length_mm += max(to_mm - from_mm, 0)
             self._work_s += work_s
             self._covered_mm += covered_mm
+            self._count_clumps(covered_mm, clumps_mm, items)
             self._items = items if work_s else self._items
+
+    def _count_clumps(self, covered_mm: float, clumps_mm: float, items: float) -> None:
+        self._clumps_mm += clumps_mm
+        self._product_mm += covered_mm
+        self._product_items += items
+        if self._product_items >= _ITEMS_FOR_CLUMPS and self._product_mm:
+            self.clumped = self._clumps_mm / self._product_mm
+            self._clumps_mm = self._product_mm = self._product_items = 0.0
+            self._clumps_are_known = True
 
     def step(self, now_s: float, belt_mm: float, full_mm_s: float, least_mm_s: float) -> None:
         speed_mm_s = full_mm_s * self.pace
@@ -70,7 +97,9 @@ class Governor:
             self.resume(belt_mm)
 
     def _judge(self, now_s: float, least_pace: float) -> None:
-        work, crowding = self.load / MOST_LOAD, self.covered / self._crowded * self._has_feeder
+        # Clumps go with the feed, as the cover does. Those from before the last step are no reason for another.
+        clumping = self.clumped / MOST_CLUMPED if self._clumps_are_known else min(self.clumped / MOST_CLUMPED, 1)
+        work, crowding = self.load / MOST_LOAD, max(self.covered / self._crowded, clumping) * self._has_feeder
         strain = max(work, crowding)
         before_cut, self._before_cut = self._before_cut, None
         warned, self._warned = self._warned, strain > 1

@@ -25,7 +25,7 @@ from sorter.virtual.plan import Plan
 from sorter.virtual.product.stock import Stock
 from sorter.virtual.rig.nozzles import Piece
 from sorter.virtual.score import Score, good_lost_by_reason, keep_score, match
-from sorter.vision.find.blobs import grown
+from sorter.vision.outlines.blobs import grown
 
 _RUN_OUT_MM = 20.0
 

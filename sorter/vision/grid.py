@@ -15,11 +15,14 @@ import numpy as np
 from sorter.camera.frames import Format
 from sorter.camera.raw import shape_of
 from sorter.config.line import LineFile
+from sorter.engine.model import Model
 from sorter.images import Floats, Image, Ints
 from sorter.items import Place
 from sorter.vision.lens import Flattener
 
-_LEAST_CELLS = 4
+_LEAST_CELLS, _USUAL_CELLS = 4, 32  # On the view's shorter side.
+_LOOSE_CELL_PX, _CARRIED_CELL_PX = 6, 16  # Loose items touch, and a coarser grid would not show where.
+_LEAST_FILL = 0.6  # Of the square around the smallest item.
 _SIDES = np.array([[0, 0.5], [0.5, 0], [1, 0.5], [0.5, 1]])
 _RIM = np.vstack([_SIDES, [[0, 0], [1, 0], [0, 1], [1, 1]]])
 _TO_PLACES = np.array([[0, 0.5, 0, -1], [0.5, 0, -1, 0], [0, 0.5, 0, 1], [0.5, 0, 1, 0]])
@@ -29,9 +32,15 @@ class Grid:
     def __init__(self, file: LineFile, format: Format) -> None:
         self.format = format
         mm_per_px = file.camera.mm_per_px
-        self.cell_px = min(max(int(file.vision.smallest_item_mm / 2 / mm_per_px) // 2 * 2, 2), 16)
+        self.mm_per_px, self.smallest_mm = mm_per_px, file.vision.smallest_item_mm
+        cell_px = min(self.smallest_mm / 2 / mm_per_px, _CARRIED_CELL_PX)
+        if file.line.kind == "belt":
+            cell_px = min(cell_px, _LOOSE_CELL_PX, min(format.width_px, format.height_px) / _USUAL_CELLS)
+        self.cell_px = max(int(cell_px) // 2 * 2, 2)
         self.cell_mm = self.cell_px * mm_per_px
-        self.least_cells = max(round((file.vision.smallest_item_mm / self.cell_mm) ** 2 / 2), 2)
+        self.smallest_cells = max(self.smallest_mm / self.cell_mm, 2)
+        """The width of the smallest item."""
+        self.least_cells = round(_LEAST_FILL * self.smallest_cells**2)
         self._sideways = file.camera.sideways
         self._flipped = file.camera.travel in ("down", "right")
         size_px, self._lens = [format.width_px, format.height_px], None
@@ -54,6 +63,9 @@ class Grid:
         self._to_px = self._swap(self._flip(np.eye(4))) * self.cell_px - self._offset_px
         self._from_px = self._to_px.T / self.cell_px**2
         self._first_row_mm = left_over_px * mm_per_px - self.length_mm / 2
+
+    def zoom_for(self, model: Model) -> float:
+        return model.zoom(self.mm_per_px, self.format.height_px, self.format.width_px)
 
     def new_picture(self) -> Image:
         return np.zeros((self.rows, self.columns, 3), np.uint8)
@@ -115,6 +127,24 @@ class Grid:
         rows = np.fromiter(chain.from_iterable(places), np.float64).reshape(-1, 4)
         centres, halves = rows[:, 1::-1] - (0, self.row_mm(frame_mm, 0)), rows[:, :1:-1] / 2
         return np.hstack([centres - halves, centres + halves]) / self.cell_mm
+
+    def centres_px(self, cells: Ints) -> Floats:
+        """Where these cells, each a column and a row, lie in the image."""
+        return self.to_pixels(np.tile(cells.reshape(-1, 2) + 0.5, 2))[:, :2]
+
+    def as_in_image(self, cells: Floats) -> Floats:
+        """A part of the grid, turned as the image shows it."""
+        cells = cells[::-1] if self._flipped else cells
+        return np.ascontiguousarray(cells.swapaxes(0, 1) if self._sideways else cells)
+
+    def flattened(self, points_px: Floats) -> Floats:
+        """Points of the image, as a true lens would show them."""
+        return self._lens.flatten(points_px) if self._lens else points_px
+
+    @property
+    def shutter_axis(self) -> int:
+        """The axis of the grid along which the image's rows follow each other."""
+        return int(self._sideways)
 
     def _straight(self, boxes: Floats) -> Floats:
         pixels: Floats = boxes @ self._to_px + self._offset_px

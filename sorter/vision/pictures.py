@@ -9,8 +9,8 @@ import numpy as np
 from sorter.camera.frames import Format
 from sorter.images import Image
 from sorter.items import Place
-from sorter.vision.find.blobs import grown
 from sorter.vision.grid import Grid
+from sorter.vision.outlines.blobs import grown
 
 _MARGIN_PX = 12
 _QUALITY = 85

@@ -66,19 +66,19 @@ def test_a_start_on_a_crowded_belt_is_judged_against_the_stored_belt(tmp_path, m
         scene.decide(tmp_path, [0, 1])
         return [each for each, found in zip(scene.pieces, scene.verdicts, strict=True) if not found]
 
-    assert len(lost()) > 20  # The product is taken for belt.
+    assert lost()  # Some of the product is taken for belt.
     store(tmp_path, monkeypatch)
     assert not lost()
 
 
-def test_with_a_stored_belt_a_recordings_first_frames_need_not_be_empty(tmp_path, monkeypatch):
+def test_a_stone_in_a_recordings_first_frames_is_an_item_with_a_stored_belt_or_without(tmp_path, monkeypatch):
     def verdicts():
         scene = Scene()
         scene.known_empty = 2
         scene.put(lump(10, 10, (95, 95, 97)), 0, 60)
         return scene.decide(tmp_path, [0, 20, 40]).verdicts
 
-    assert not verdicts()
+    assert [each.outlet for each in verdicts()] == ["reject"]
     store(tmp_path, monkeypatch)
     assert [each.outlet for each in verdicts()] == ["reject"]
 

@@ -1,6 +1,7 @@
 """`replay` and `why` on a recording that no daemon made."""
 
 import json
+import shutil
 
 import cv2
 import numpy as np
@@ -8,10 +9,12 @@ import pytest
 
 from sorter.cli.replay import replay
 from sorter.cli.why import why
+from sorter.daemon.replay import Replay
 from sorter.engine.shipped import shipped_models
 from sorter.errors import InputError
+from sorter.items import Place, Verdict
 from sorter.virtual.camera.sample import write_recording
-from tests.lines import write_line
+from tests.lines import sorter, write_line
 from tests.vision.scenes import Scene
 
 
@@ -68,3 +71,27 @@ def test_an_item_is_explained_by_any_point_on_it(line, capsys, tmp_path):
 def test_a_place_that_names_no_one_item_is_refused(line, item, says):
     with pytest.raises(InputError, match=says):
         why(*line, item)
+
+
+def test_each_look_can_be_saved_with_its_outlines_and_items_have_measures(line, tmp_path, capsys):
+    replay(*line, annotate=tmp_path / "seen", as_json=True)
+    found = json.loads(capsys.readouterr().out)
+    pictures = [cv2.imread(str(path)) for path in sorted((tmp_path / "seen").iterdir())]
+    assert len(pictures) == found["looks"] and all(7 < item["measures"]["long_mm"] < 16 for item in found["items"])
+    for colour in ((0, 0, 255), (0, 200, 0)):
+        assert any(np.count_nonzero(np.abs(each - np.array(colour)).max(axis=2) < 70) > 100 for each in pictures)
+
+
+def test_it_fails_if_most_of_the_belt_could_not_be_inspected(line, tmp_path):
+    shutil.copytree(line[1], dark := tmp_path / "dark")
+    for path in sorted(set(dark.iterdir()) - set(dark.glob("*.csv")) - set(dark.glob("*.json")))[1:]:
+        cv2.imwrite(str(path), cv2.imread(str(path), cv2.IMREAD_UNCHANGED) // 30)
+    result = sorter("replay", line[0], dark, "--json", status=1)
+    assert "Most of the belt could not be inspected" in result.stderr and json.loads(result.stdout)["uninspected_mm"]
+
+
+def test_a_piece_that_goes_on_from_nothing_is_listed_and_others_widen_their_item():
+    outcome, piece = Replay(), Verdict(Place(100, 50, 20, 10), "reject", "never seen whole", False, False)
+    outcome.add([piece, piece._replace(place=Place(120, 55, 20, 30), continues=True)])
+    outcome.add([piece._replace(place=Place(400, 10, 20, 10), continues=True)])
+    assert [verdict.place for verdict in outcome.verdicts] == [(110, 55, 40, 30), (400, 10, 20, 10)]

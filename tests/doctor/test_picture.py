@@ -11,7 +11,6 @@ from sorter.camera.frames import Format
 from sorter.control.status import View
 from sorter.dataset.blur import motion_blur
 from sorter.doctor.picture import judge, judge_calibrated
-from sorter.doctor.sharpness import blur_px
 from sorter.doctor.sight import Sight
 from sorter.images import read_image
 from sorter.virtual.camera.blemishes import BLEMISHES
@@ -21,6 +20,7 @@ from sorter.virtual.carrier_plan import example_carriage
 from sorter.virtual.product.flaws import Load
 from sorter.virtual.rig.nozzles import Piece
 from sorter.vision.pictures import Jpegs
+from sorter.vision.view.sharpness import blur_px
 from sorter.vision.view.stored_view import StoredView, view_path
 from tests.doctor.causes import named
 from tests.doctor.rigs import failed, said

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from sorter.camera.frames import Format
 from sorter.engine.decisions import ious
 from sorter.engine.interface import Canvas
-from sorter.vision.pack import tiles
-from sorter.vision.pack.packer import Packer
+from sorter.vision.evidence import tiles
+from sorter.vision.evidence.packer import Packer
 from tests.engine.models import write_fixed
 from tests.vision.scenes import Scene
 

@@ -27,10 +27,16 @@ def told(item, routes, allowance=None):
 def test_every_verdict_has_a_label_and_a_reason():
     routes = routes_of()
     assert told(seed(white=0.5, yellow=0.4), routes) == (None, "white", "white 0.50")
-    assert told(seed(white=0.5, rot=0.4), routes) == ("reject", "unknown", "not sure: white 0.50")
+    assert told(seed(white=0.5, rot=0.4), routes) == ("reject", "unsure", "not sure: white 0.50")
     assert told(seed(), routes) == ("reject", "unknown", "unknown object")
     assert told(seed(white=1)._replace(seen_whole=False), routes) == ("reject", "unseen", "never seen whole")
     assert told(apple(), routes) == told(apple(("rot", 5, 0.3)), routes) == (None, "clean", "clean")
+
+
+def test_an_item_that_may_well_be_a_reject_is_not_accepted():
+    assert told(seed(white=0.8, rot=0.79), routes_of()) == ("reject", "ambiguous", "white 0.80, but rot 0.79")
+    assert grade(seed(white=0.8, rot=0.79), routes_of(rule(classes="white", outlet="accept"))).outlet == "reject"
+    assert grade(seed(white=0.8, yellow=0.79, rot=0.1), routes_of()).outlet is None
 
 
 def test_of_several_findings_the_class_listed_first_wins():

@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import pytest
 
-from sorter.schedule.governor import Governor
+from sorter.schedule.governor import MOST_CLUMPED, Governor
 
 FULL_MM_S, FEEDER_MM, STEP_MM = 300, 200, 170
 
@@ -95,3 +95,15 @@ def test_crowding_turns_a_feeder_down_and_never_slows_the_belt():
     unfed.run(10)
     assert fed.governor.feed == pytest.approx(0.5, abs=0.1) and not fed.governor.crowded
     assert unfed.governor.crowded and fed.governor.pace == unfed.governor.pace == 1
+
+
+def test_clumps_turn_the_feed_down_until_they_are_few():
+    governor, belt_mm = Governor(True, FEEDER_MM, 0.5), 0
+    for step in range(300):
+        covered_mm = 0.2 * governor.feed * STEP_MM
+        governor.looked(
+            belt_mm, belt_mm + STEP_MM, 0.01, covered_mm, 100 * governor.feed, 0.4 * governor.feed * covered_mm
+        )
+        belt_mm += STEP_MM
+        governor.step(step * STEP_MM / FULL_MM_S, belt_mm, FULL_MM_S, FULL_MM_S / 10)
+    assert 0.2 < governor.feed < MOST_CLUMPED / 0.4 and not governor.clumps and governor.pace == 1

@@ -73,14 +73,17 @@ class Scene:
         if self.optics.flat is not self.optics:
             self._imager = Mounted(self.optics, self._imager, seed=0)
         self._raw = np.empty((self.optics.height_px, self.optics.width_px), np.uint8)
+        self._exposed = None, None
         for number, belt_mm in enumerate(self.positions_mm):
             self.claimed.add(number)
             yield Frame(number, float(belt_mm), number < self.known_empty)
 
     def pixels(self, frame):
         assert frame.number in self.claimed
-        self._imager.expose(frame.belt_mm, 300, self._raw)
-        return self.spoil(frame, self._raw)
+        if self._exposed[0] != frame:  # A camera gives the same pixels however often it is asked.
+            self._imager.expose(frame.belt_mm, 300, self._raw)
+            self._exposed = frame, self.spoil(frame, self._raw)
+        return self._exposed[1]
 
     def release(self, frame):
         self.claimed.remove(frame.number)

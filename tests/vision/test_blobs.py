@@ -5,7 +5,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sorter.vision.find.blobs import Blobs
+from sorter.vision.outlines.blobs import Blobs
 
 
 @given(st.integers(0, 2**32), st.integers(1, 40), st.integers(1, 40))

@@ -9,7 +9,7 @@ from sorter.camera.frames import Format
 from sorter.daemon.setup import load_product
 from sorter.errors import InputError
 from sorter.vision.belt.inspector import BeltInspector
-from sorter.vision.belt.namer import Namer
+from sorter.vision.evidence.detector import Detector
 from sorter.vision.grid import Grid
 from tests.lines import make_line
 from tests.vision.scenes import Scene, lump
@@ -47,16 +47,17 @@ def test_no_time_is_spent_on_belt_that_has_reached_its_outlet_meanwhile(tmp_path
 @pytest.mark.parametrize("must_wait", [True, False])
 def test_an_audit_can_be_made_to_wait(tmp_path, monkeypatch, must_wait):
     audits = []
-    monkeypatch.setattr("sorter.vision.belt.audit.Audit.compare", lambda *arguments: audits.append(arguments))
+    monkeypatch.setattr("sorter.vision.evidence.audit.Audit.compare", lambda *arguments: audits.append(arguments))
     _, found = offer_all(tmp_path, lambda inspector: inspector.postpone_audits(lambda: must_wait))
     assert len(found) == 20 and bool(audits) != must_wait
 
 
 def test_only_the_frames_needed_to_cover_the_belt_are_looked_at(tmp_path):
     scene = Scene()
-    scene.strew(60, 900, 60)
-    outcome = scene.decide(tmp_path, np.arange(0, 960, 4.6))
-    assert outcome.frames == 209 and outcome.looks <= 14
+    scene.strew(60, 1900, 120)
+    first, both = (scene.decide(tmp_path, np.arange(0, to_mm, 4.6)) for to_mm in (960, 1920))
+    # Looks overlap by half until items have been seen to keep their places.
+    assert both.frames - first.frames == 209 and both.looks - first.looks <= 13 and first.looks <= 20
 
 
 @pytest.mark.parametrize(
@@ -153,8 +154,10 @@ def test_standing_and_rolling_back_count_nothing_twice(tmp_path):
 
 
 def test_items_that_the_model_misses_in_one_look_are_not_counted_again_in_the_next(tmp_path, monkeypatch):
-    looks, name = count(), Namer.name
-    monkeypatch.setattr(Namer, "name", lambda *given: name(*given)[np.arange(0)] if next(looks) % 2 else name(*given))
+    looks, name = count(), Detector.detect
+    monkeypatch.setattr(
+        Detector, "detect", lambda *given: name(*given)[np.arange(0)] if next(looks) % 2 else name(*given)
+    )
     scene = Scene()
     scene.strew(60, 400, 40, apart_mm=18)
     scene.decide(tmp_path, np.arange(0, 550, 50))

@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 
 from sorter.camera.frames import Format
 from sorter.camera.raw import shape_of
+from sorter.engine.findings import Findings
 from sorter.engine.interface import Canvas
-from sorter.vision.pack.packer import Packer
-from sorter.vision.pack.shelves import shelve, stack
+from sorter.vision.evidence.naming import sift
+from sorter.vision.evidence.packer import Packer
+from sorter.vision.evidence.shelves import shelve, stack
 
 FORMATS = ("BayerRG8", "BayerGR8", "BayerGB8", "BayerBG8", "RGB8", "BGR8")
 
@@ -99,3 +101,9 @@ def test_two_mirrors_and_the_first_look_count_alike(pixels):
     boxes = np.array([centred, off_centre, too_large, cut, (250, 20, 290, 60)])
     means = packer_of(format).with_mirrors(raw, boxes, first)
     np.testing.assert_allclose(means, [(1 / 3, 1 / 3, 0.2), (0, 0, 0.2), *first[:2], (0, 0, 0.2)], atol=0.01)
+
+
+def test_a_good_box_does_not_discard_a_rejects():
+    boxes = np.array([[0, 0, 50, 50], [4, 2, 54, 52], [100, 0, 150, 50]], np.float32)
+    found = sift(Findings(boxes, np.array([[0.99, 0], [0, 0.9], [0.95, 0]], np.float32)))
+    assert found.scores.tolist() == np.array([[0.99, 0.9], [0.95, 0]], np.float32).tolist()

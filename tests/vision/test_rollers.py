@@ -1,12 +1,19 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
+import onnx
 import pytest
 
+from sorter.daemon.replay import replay
+from sorter.daemon.setup import load_product
+from sorter.engine.findings import Findings
+from sorter.engine.shipped import shipped_models
 from sorter.grade.grader import grade
 from sorter.items import CouldNotLook, Finding, Looked
 from sorter.vision.carriers.rider import merge
 from sorter.vision.carriers.sighter import Spot
+from sorter.vision.evidence.packer import Packer
 from sorter.vision.inspector import open_inspector
 from tests.carriers import Film, carrier_line, damage, is_ejected, is_purged, piece, product, pulses, sort, verdict_on
 
@@ -166,13 +173,64 @@ def test_a_model_that_names_whole_fruit_must_name_each_one_and_be_sure(file, mon
     monkeypatch.setattr("sorter.vision.carriers.sighter.Sighter.search", name_whole)
     monkeypatch.setattr("sorter.engine.model.Model.names_whole_items", True)
     verdicts = sort(file, Film("rollers", map(apple, scores), pulses("rollers", 0, 13))).verdicts
-    assert [(each.outlet, each.label) for each in verdicts] == [(None, "healthy")] * 3 + [("reject", "unknown")] * 5
+    assert [each.outlet for each in verdicts] == [None] * 3 + ["reject"] * 5
+    assert [each.label for each in verdicts] == ["healthy"] * 3 + ["unknown"] * 4 + ["unsure"]
 
 
-@pytest.mark.parametrize(("stated", "outlet"), [(True, "reject"), (False, None), (None, None)])
-def test_even_the_first_fruit_with_no_name_is_unknown_if_the_model_says_that_it_names_all(
-    file, monkeypatch, stated, outlet
-):
-    monkeypatch.setattr("sorter.engine.model.Model.names_whole_items", stated)
-    (verdict,) = sort(file, Film("rollers", [apple(3)], pulses("rollers", 0, 6))).verdicts
+@pytest.mark.parametrize(
+    ("stated", "outlet"), [('boxes = "items"', "reject"), ('boxes = "parts"', None), ("", "reject")]
+)
+def test_a_models_kind_is_stated_and_never_guessed_from_its_answers(file, tmp_path, stated, outlet):
+    model = onnx.load(shipped_models()["drawn-apples"] / "model.onnx")
+    onnx.helper.set_model_props(
+        model, {each.key: each.value for each in model.metadata_props if each.key not in ("kind", "boxes")}
+    )
+    onnx.save(model, tmp_path / "bare.onnx")
+    recipe = file.resolve(file.line.recipe)
+    recipe.write_text(stated + "\n" + recipe.read_text().replace('"drawn-apples"', '"bare.onnx"'))
+    (verdict,) = replay(file, load_product(file), Film("rollers", [apple(3)], pulses("rollers", 0, 6))).verdicts
     assert verdict.outlet == outlet
+
+
+def test_a_mirrored_look_that_finds_nothing_excuses_no_defect(file, monkeypatch):
+    def doubtful(self, raw, boxes):
+        middle = (boxes[:, :2] + boxes[:, 2:]) / 2
+        scores = np.eye(4, dtype=np.float32)[[product(file).routes.names.index("rot")] * len(boxes)] * 0.94
+        return Findings(np.hstack([middle - 15, middle + 15]), scores), np.arange(len(boxes))
+
+    monkeypatch.setattr(Packer, "read", doubtful)
+    (verdict,) = sort(file, Film("rollers", [apple(3)], pulses("rollers", 0, 6))).verdicts
+    assert verdict.outlet == "reject" and verdict.reason.startswith("rot 0.94")
+
+
+def with_strangers(carriers, draw):
+    """Sound fruit in the other cups of the first lane. `draw` is given a picture and a stranger's centre in it."""
+    places_mm = [apple(carrier).belt_mm for carrier in carriers]
+
+    def spoil(frame, raw):
+        rgb = cv2.cvtColor(raw, cv2.COLOR_BayerRGGB2RGB)
+        for belt_mm in places_mm:
+            draw(rgb, (160, round(720 + (frame.belt_mm - belt_mm) / 0.35)))
+        raw[:], raw[::2, ::2], raw[1::2, 1::2] = rgb[..., 1], rgb[::2, ::2, 0], rgb[1::2, 1::2, 2]
+
+    fruit = [apple(carrier) for carrier in range(3, 14) if carrier not in carriers]
+    return fruit, Film("rollers", fruit, pulses("rollers", 0, 17), spoil)
+
+
+@pytest.mark.parametrize("shade", [(52, 53, 57), (40, 40, 42)])
+def test_a_fruit_of_the_rollers_colour_is_no_empty_cup(file, shade):
+    fruit, film = with_strangers([7, 11], lambda rgb, centre: cv2.circle(rgb, centre, 105, shade, cv2.FILLED))
+    outcome = sort(file, film)
+    assert [verdict_on(outcome, apple(carrier)).outlet for carrier in (7, 11)] == ["reject"] * 2
+    assert not any(verdict_on(outcome, each).outlet for each in fruit) and len(outcome.verdicts) == 11
+
+
+def test_a_warm_foreign_object_with_no_defect_is_not_clean(file, monkeypatch):
+    def block(rgb, centre):
+        cv2.rectangle(rgb, np.subtract(centre, (95, 55)), np.add(centre, (95, 55)), (190, 140, 80), cv2.FILLED)
+
+    monkeypatch.setattr(Packer, "read", lambda *given: (Findings(np.zeros((0, 4)), np.zeros((0, 4))), np.zeros(0)))
+    fruit, film = with_strangers([10], block)
+    outcome = sort(file, film)
+    assert verdict_on(outcome, apple(10))[1:3] == ("reject", "unlike the other items")
+    assert not any(verdict_on(outcome, each).outlet for each in fruit)

@@ -13,13 +13,14 @@ from sorter.control.status import View
 from sorter.images import Floats, Image
 from sorter.items import CouldNotLook, Place
 from sorter.schedule.position import Track
-from sorter.vision.find.backdrop import Backdrop
-from sorter.vision.find.finder import Finder
+from sorter.vision.background.carriers import Backdrop
 from sorter.vision.grid import Grid
 from sorter.vision.inspector import usual_step_mm
+from sorter.vision.outlines.segmenter import Segmenter
 from sorter.vision.view.calibration import Calibration
 
 _CELL_PX = 6  # Its sample lies at its very middle.
+_FAINT = 0.6
 _LOOKS_A_VIEW = 16
 _LEAST_OF_A_PITCH = 0.2
 
@@ -31,10 +32,10 @@ class Eyes:
         self._grid = grid = Grid(replace(file, vision=fine), camera.format)
         self.view = View(grid.width_mm, grid.length_mm, camera.exposure_s)
         self._least_mm = max(file.vision.smallest_item_mm, _LEAST_OF_A_PITCH * (file.carriers.pitch_mm or 0))
-        self._finder: Finder | Backdrop = Backdrop(grid, file.carriers.any_colour)
-        if file.line.kind == "belt":
-            self._finder = Finder(grid, file.vision.contrast, lambda raw: np.zeros((0, 4)))
         self._light, self._knows_the_view = Calibration(file, grid), False
+        self._finder: Segmenter | Backdrop = Backdrop(grid, file.carriers.any_colour)
+        if file.line.kind == "belt":
+            self._finder = Segmenter(file, grid, self._light)
         self._runs_mm: list[list[float]] = []
         """The positions of each pass's frames."""
         self.begin()
@@ -98,11 +99,12 @@ class Eyes:
             boxes = np.array([cv2.boundingRect(each) for each in outlines], float).reshape(-1, 4)
             boxes[:, 2:] += boxes[:, :2]
             return boxes
-        if problem := finder.find(frame, raw):
+        if problem := finder.segment(frame, raw):
             return problem
         finder.believe(frame, lit=True)
-        large = np.flatnonzero(finder.blobs.areas >= self._grid.least_cells).tolist()
-        return finder.blobs.boxes[[label for label in large if not _may_be_a_stain(finder, label)]].astype(float)
+        blobs = finder.foreground.blobs
+        things = np.flatnonzero(blobs.areas).tolist()
+        return blobs.boxes[[label for label in things if not _may_be_a_mark(finder, label)]].astype(float)
 
     @property
     def pitch_mm(self) -> float | None:
@@ -117,5 +119,11 @@ def _overlap(a: Place, b: Place) -> bool:
     return all(abs(a[axis] - b[axis]) < max(a[2 + axis], b[2 + axis]) / 2 for axis in (0, 1))
 
 
-def _may_be_a_stain(finder: Finder, label: int) -> bool:
-    return bool(finder.belt.is_faint(finder.blob_differences(label)).mean() > 0.5)
+def _may_be_a_mark(segmenter: Segmenter, label: int) -> bool:
+    """A test piece has a colour of its own, or is far darker or brighter than the belt."""
+    cells = segmenter.foreground.blobs.cells(label)
+    light, vivid = (
+        segmenter.background.light[cells],
+        segmenter.foreground.coloured[cells] & segmenter.background.vivid[cells],
+    )
+    return bool(np.mean((np.abs(light - 1) < _FAINT) & (vivid == 0)) > 0.5)

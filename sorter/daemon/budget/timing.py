@@ -17,8 +17,8 @@ from sorter.engine.interface import Engine
 from sorter.fieldbus.profiles import Profiles
 from sorter.schedule.deadline import MOST_OF_A_VIEW
 from sorter.vision.carriers.inspector import MOST_LOOKS_A_VIEW
+from sorter.vision.evidence import tiles
 from sorter.vision.grid import Grid
-from sorter.vision.pack import tiles
 
 _USUAL_LOAD = 0.3  # The share of a whole frame's work that a usually loaded belt takes when packed.
 _LEAST_SHARE = 0.1  # A line that would run slower than this share of its set speed is set up wrongly.
@@ -36,6 +36,8 @@ class Budget(Notes):
 def work_out(file: LineFile, profiles: Profiles, grid: Grid | None, engine: Engine, exposure_s: float = 0) -> Budget:
     """With no `grid`, only what needs no view of the belt is checked."""
     budget = time_line(file, profiles, measure_view(grid, engine, exposure_s) if grid else None)
+    if grid and (zoom := grid.zoom_for(engine.model)) != 1:
+        budget.facts.append(f"Patches are scaled to the model's {grid.mm_per_px / zoom:.3g} mm a pixel.")
     check_risks(budget, file, profiles)
     return budget
 
@@ -64,7 +66,8 @@ def time_line(file: LineFile, profiles: Profiles, view: View | None) -> Budget:
 
 
 def _whole_frame_ms(grid: Grid, engine: Engine) -> float:
-    height_px, width_px = grid.format.height_px, grid.format.width_px
+    zoom = grid.zoom_for(engine.model)
+    height_px, width_px = int(zoom * grid.format.height_px), int(zoom * grid.format.width_px)
     canvas = engine.canvas(height_px, width_px)
     times_s = []
     for _ in range(2):

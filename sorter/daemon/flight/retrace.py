@@ -1,7 +1,7 @@
 """Replays a recording of the daemon from what vision had learned, with the very calls that its loop made."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import cv2
@@ -15,16 +15,16 @@ from sorter.daemon.flight.entries import Call
 from sorter.daemon.flight.journal import Journal, State
 from sorter.daemon.flight.state import Unfit, restore
 from sorter.daemon.recipes.judge import Judge
-from sorter.daemon.replay import Account, Listener, Replay, replay
+from sorter.daemon.replay import Account, Listen, Replay, replay
 from sorter.daemon.setup import Product
 from sorter.images import Image
-from sorter.items import CouldNotLook, Result
+from sorter.items import CouldNotLook, Item, Result
 from sorter.vision.belt.inspector import BeltInspector
 from sorter.vision.inspector import open_inspector
 
 
 def retrace(
-    file: LineFile, product: Product, recording: Recording, journal: Journal, listener: Listener | None = None
+    file: LineFile, product: Product, recording: Recording, journal: Journal, listen: Listen | None = None
 ) -> Replay:
     """If what vision had learned cannot be used, it starts afresh, and a warning says why."""
     if changed := changed_settings(file, journal.notes):
@@ -35,10 +35,10 @@ def retrace(
         why = "What vision had learned is not in this recording. Raise store.flight_memory_mb for the next."
     else:
         try:
-            return _Retracer(file, product, recording, journal, listener).run()
+            return _Retracer(file, product, recording, journal, listen).run()
         except Unfit:
             why = "Another version of sorter recorded this."
-    outcome = replay(file, product, recording, listener)
+    outcome = replay(file, product, recording, listen)
     outcome.warnings.insert(0, f"{why} So the belt is learned anew, and verdicts may differ from the live ones.")
     return outcome
 
@@ -48,6 +48,11 @@ def live_verdicts(journal: Journal) -> Replay:
     for stretch in journal.stretches():
         outcome.add(each.verdict for each in stretch.graded)
     return outcome
+
+
+def _unmeasured(items: Iterable[Item]) -> list[Item]:
+    """A replay may measure what the live run had no need to."""
+    return [item._replace(measures=None) for item in items]
 
 
 class _Kept:
@@ -71,12 +76,12 @@ class _Kept:
 
 class _Retracer:
     def __init__(
-        self, file: LineFile, product: Product, recording: Recording, journal: Journal, listener: Listener | None
+        self, file: LineFile, product: Product, recording: Recording, journal: Journal, listen: Listen | None
     ) -> None:
         self._journal, self._engine, self._judge = journal, product.engine, Judge(product.routed)
         with_its_view = file.line.model_copy(update={"data_dir": str(journal.folder.absolute())})
         self._inspector = open_inspector(replace(file, line=with_its_view), _Kept(recording, journal), product.engine)
-        self._account = Account(self._inspector, self._judge, listener)
+        self._account = Account(self._inspector, self._judge, listen)
         self._account.outcome.frames = len(recording.names)
         notes, now = journal.notes, (product.routed.summary.model_key, product.engine.description)
         self._sees_alike = (notes["recipe"]["model_key"], notes["engine"]) == now and not notes["teaching"]
@@ -121,8 +126,10 @@ class _Retracer:
                 self._judge.new_lot(belt_mm)
             stretch = self._account.take(result)
             assert stretch
-            now = stretch.from_mm, stretch.to_mm, list(zip(result.items, stretch.verdicts, strict=True))
-            alike &= then is not None and now == (then.from_mm, then.to_mm, [each[:2] for each in then.graded])
+            now = stretch.from_mm, stretch.to_mm, _unmeasured(result.items), stretch.verdicts
+            graded = then.graded if then else []
+            items, verdicts = [each.item for each in graded], [each.verdict for each in graded]
+            alike &= then is not None and now == (then.from_mm, then.to_mm, _unmeasured(items), verdicts)
         return alike and next(live, None) is None
 
     def _results_of(self, call: Call) -> Iterator[Result]:

@@ -22,7 +22,23 @@ from sorter.daemon.replay import replay
 from sorter.daemon.setup import Product
 from sorter.errors import InputError
 from sorter.images import Image
-from sorter.items import CLEAN, TEACHING, UNKNOWN, UNSEEN, Inspected, Item, Place, Verdict
+from sorter.items import (
+    AMBIGUOUS,
+    BLIND,
+    CLEAN,
+    CLUMP,
+    CUT,
+    TEACHING,
+    UNEXPLAINED,
+    UNFAMILIAR,
+    UNKNOWN,
+    UNSEEN,
+    UNSURE,
+    Inspected,
+    Item,
+    Place,
+    Verdict,
+)
 from sorter.vision.grid import Grid
 from sorter.vision.pictures import patches_around
 
@@ -64,7 +80,7 @@ class Search:
             for item, verdict in zip(items, stretch.verdicts, strict=True):
                 self._consider(Story(item, verdict, recipe))
 
-        replay(product.routed.file, product, stored, listen)
+        replay(product.routed.file, product, stored, lambda inspector: listen)
         return self._conclude()
 
     def _offsets_mm(self, place: Place) -> tuple[float, float]:
@@ -101,10 +117,16 @@ def deciding_rule(story: Story) -> str:
             keys = rule.model_dump(exclude_unset=True).items()
             return "[[rule]] " + ", ".join(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in keys)
     under = f"confidence = {about['confidence']:g}"
+    unknown = f'unknown = "{verdict.outlet or ACCEPT}", for what has no name or is under {under}'
     by_label = {
         TEACHING: "teach mode, in which nothing is sorted",
-        UNSEEN: "line.reject_outlet, which takes whatever cannot be graded",
-        UNKNOWN: f'unknown = "{verdict.outlet or ACCEPT}", for what has no name or is under {under}',
+        **dict.fromkeys(
+            (UNSEEN, CUT, BLIND, CLUMP, UNEXPLAINED), "line.reject_outlet, which takes whatever cannot be graded"
+        ),
+        AMBIGUOUS: "[classes], which ejects a class that it may well be of",
+        UNFAMILIAR: f'unknown = "{verdict.outlet or ACCEPT}", for what is unlike the items before it',
+        UNKNOWN: unknown,
+        UNSURE: unknown,
         CLEAN: f"{under}, which no finding reaches",
     }
     if verdict.label in by_label and not re.match(rf"{verdict.label} \d", verdict.reason):  # No class of that name.

@@ -4,7 +4,7 @@ import marshal
 from typing import Any, NamedTuple
 
 from sorter.control.traffic import Switching, Traffic
-from sorter.items import Finding, Item, Place, Verdict
+from sorter.items import Finding, Item, Measures, Place, Verdict, verdict_on
 
 Box = tuple[float, float, float, float]
 
@@ -29,12 +29,24 @@ class Picture(NamedTuple):
 
 def pack_graded(item: Item, verdict: Verdict, model: str) -> bytes:
     """A number of numpy's would be packed as bytes, so each is made plain."""
-    (belt_mm, across_mm, length_mm, width_mm), scores, seen_whole, continues, found, doubt = item
+    (belt_mm, across_mm, length_mm, width_mm), scores, seen_whole, continues, found, doubt, measures = item
     place = float(belt_mm), float(across_mm), float(length_mm), float(width_mm)
     findings = None if found is None else [(int(each[0]), *map(float, each[1:])) for each in found]
     _, outlet, reason, _, _, label = verdict
     return marshal.dumps(
-        (place, scores, bool(seen_whole), bool(continues), findings, doubt, outlet, reason, label, model)
+        (
+            place,
+            scores,
+            bool(seen_whole),
+            bool(continues),
+            findings,
+            doubt,
+            outlet,
+            reason,
+            label,
+            model,
+            measures and tuple(measures),
+        )
     )
 
 
@@ -44,10 +56,11 @@ def unpack_graded(entry: bytes) -> Graded:
 
 def graded_from(values: Any) -> Graded:
     """From what was packed, even if it has been through JSON."""
-    place, scores, seen_whole, continues, findings, doubt, outlet, reason, label, model = values
+    place, scores, seen_whole, continues, findings, doubt, outlet, reason, label, model, *later = values
     findings = None if findings is None else tuple(map(Finding._make, findings))
-    item = Item(Place(*place), tuple(scores), seen_whole, continues, findings, doubt)
-    return Graded(item, Verdict(item.place, outlet, reason, continues, seen_whole, label), model)
+    measures = Measures(*later[0]) if later and later[0] else None  # The first release measured nothing.
+    item = Item(Place(*place), tuple(scores), seen_whole, continues, findings, doubt, measures)
+    return Graded(item, verdict_on(item, outlet, reason, label), model)
 
 
 def pack_traffic(traffic: Traffic) -> bytes:

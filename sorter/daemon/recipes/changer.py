@@ -54,6 +54,7 @@ class Changer:
         self._swaps: SimpleQueue[tuple[Callable[[], None], Future[None]]] = SimpleQueue()
         self._trial: tuple[Summary, Follower] | None = None
         self._recorder: Follower | None = None
+        inspector.measure_items(judge.routed.routes.needs_measures)
         self._set_lesson(handover.lesson)
         self._tell_standing()
 
@@ -149,12 +150,13 @@ class Changer:
         if new.summary.model_key != self._judge.routed.summary.model_key:
             self._only_on_belts("try another model")
         # Teaching may begin later, and then nothing else has scores for it.
-        engine = self._open(model, new) if self._file.line.kind == "belt" else None
-        trial = Trial(self._ring, new.routes, new.summary.model_key, engine, self._inspector.grid.format)
+        engine = self._open(model, new) if self._file.line.kind == "belt" and model.names else None
+        trial = Trial(self._ring, new.routes, new.summary.model_key, engine, self._inspector.grid)
 
         def swap() -> None:
             self._end_trial()
             self._trial = new.summary, Follower(self._recent, trial.grade, MOST_AT_ONCE)
+            self._inspector.measure_items(new.routes.needs_measures or self._judge.routed.routes.needs_measures)
 
         self._in_loop(swap)
 
@@ -162,6 +164,7 @@ class Changer:
         if self._trial:
             self._trial[1].close()
         self._trial = None
+        self._inspector.measure_items(self._judge.routed.routes.needs_measures)
 
     def _teach(self, lesson: Lesson | None) -> None:
         if lesson:

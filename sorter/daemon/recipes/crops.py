@@ -100,7 +100,7 @@ class Batch:
     def add(self, recent: Recent, seen: Seen) -> bool:
         """False for an item that the trainer could not use."""
         picture, item = recent.picture(seen.number), seen.graded.item
-        if not (picture and picture.step == 1 and item.seen_whole and item.findings is None):
+        if not (picture and picture.step == 1 and item.seen_whole and not item.continues and item.findings is None):
             return False
         self._check_room()
         self.folder.mkdir(parents=True, exist_ok=True)

@@ -4,7 +4,7 @@ from sorter.daemon.recipes.messages import Lesson
 from sorter.daemon.setup import Routed
 from sorter.grade.allowance import Allowance
 from sorter.grade.grader import grade_stretch
-from sorter.items import TEACHING, Inspected, Looked, Verdict
+from sorter.items import TEACHING, Inspected, Looked, verdict_on
 
 
 class Judge:
@@ -22,9 +22,8 @@ class Judge:
         self._judged_to_mm = float(looked.to_mm)
         if not self.lesson:
             return grade_stretch(looked, self.routed.routes, self.allowance)
-        # Items that touch are one blob to the finder, so the air must cover all of each.
         reject, reason = self.routed.routes.unseen, "teaching: nothing is sorted"
-        verdicts = [Verdict(item.place, reject, reason, item.continues, False, TEACHING) for item in looked.items]
+        verdicts = [verdict_on(item, reject, reason, TEACHING) for item in looked.items]
         return Inspected(looked.from_mm, looked.to_mm, verdicts)
 
     def adopt(self, routed: Routed) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import tomlkit
 
 from sorter.config.line import LineFile
-from sorter.config.recipe import Recipe, load_recipe
+from sorter.config.recipe import NO_MODEL, Recipe, load_recipe
 from sorter.daemon.recipes.choice_file import CHOICE_FILE, UndoStep, read_choices, write_choices
 from sorter.daemon.recipes.names import checked_name, spelling
 from sorter.engine.shipped import model_path, shipped_models
@@ -56,7 +56,10 @@ def with_model(text: str, model: str) -> str:
 
 def model_key(recipe: Recipe, folder: Path) -> str:
     """Alike for recipes whose models give the same scores."""
-    digest = hashlib.sha256(repr((recipe.layout, recipe.names)).encode())
+    if not recipe.has_model:
+        return NO_MODEL
+    stated = filter(None, (recipe.model_mm_per_px, recipe.boxes))
+    digest = hashlib.sha256(repr((recipe.layout, recipe.names, *stated)).encode())
     with model_path(recipe.model, folder).open("rb") as file:
         while part := file.read(1 << 20):
             digest.update(part)

@@ -44,6 +44,10 @@ def preview(file: LineFile, recent: Recent, status: dict[str, Any], in_force: Ch
         if (graded := next((each for each in (seen.graded, seen.tried) if each and each.model == key), None))
         and not graded.item.continues
     ]
+    if any(rule.measure for rule in recipe.rule) and pairs:
+        pairs = [(seen, graded) for seen, graded in pairs if graded.item.measures]
+        if not pairs:
+            raise source.error(("rule",), "the last items were not measured. Try the recipe first, then preview it.")
     after = _regraded(new, known, [graded for _, graded in pairs], file)
     before = _regraded(in_force, status["recipe"], [seen.graded for seen, _ in pairs], file)
     changed = [

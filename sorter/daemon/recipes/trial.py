@@ -13,8 +13,9 @@ from sorter.engine.findings import Findings
 from sorter.engine.interface import Engine
 from sorter.grade.allowance import Allowance
 from sorter.grade.grader import grade_all
-from sorter.vision.pack.naming import look_again, sift
-from sorter.vision.pack.packer import Packer
+from sorter.vision.evidence.naming import look_again, sift
+from sorter.vision.evidence.packer import Packer
+from sorter.vision.grid import Grid
 
 MOST_AT_ONCE = 256
 
@@ -25,17 +26,18 @@ _OFF_CENTRE = 0.2  # Of its picture. A finding that lies further out is a neighb
 class Trial:
     """With no `engine`, it can grade only what its own model has scored."""
 
-    def __init__(self, ring: Ring, routes: Routes, model_key: str, engine: Engine | None, format: Format) -> None:
+    def __init__(self, ring: Ring, routes: Routes, model_key: str, engine: Engine | None, grid: Grid) -> None:
         self._ring, self._recent, self._routes, self._model_key = ring, Recent(ring), routes, model_key
         self._allowance = Allowance()
-        sheet = Format(format.pixels, FULL_DETAIL_PX, _ON_A_SHEET * FULL_DETAIL_PX)
+        sheet = Format(grid.format.pixels, FULL_DETAIL_PX, _ON_A_SHEET * FULL_DETAIL_PX)
         self._packer, self._sheet = (
-            Packer(engine, sheet, whole_frames=False) if engine else None,
+            Packer(engine, sheet, grid.zoom_for(engine.model), whole_frames=False) if engine else None,
             np.zeros(shape_of(sheet), "u1"),
         )
 
     def grade(self, batch: list[Seen]) -> None:
-        items = {each.number: each.graded.item for each in batch if each.graded.model == self._model_key}
+        needs_no_scores = not self._routes.names
+        items = {n: graded.item for n, graded, _ in batch if needs_no_scores or graded.model == self._model_key}
         others = [each for each in batch if each.number not in items]
         for first in range(0, len(others), _ON_A_SHEET) if self._packer else ():
             part = others[first : first + _ON_A_SHEET]

@@ -253,6 +253,7 @@ class Supervisor:
             "warnings": crew.notices if crew else [],
             "engine": progress.engine if progress else None,
             "frames": progress.frames if progress else {},
+            "set_aside": progress.set_aside if progress else {},
             "lot": storage.lot if storage else None,
             "console": self._console.url,
             "lent": self._roster.loan.is_open,

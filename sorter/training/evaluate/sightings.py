@@ -14,8 +14,8 @@ from sorter.engine.decisions import ious
 from sorter.engine.findings import Findings
 from sorter.engine.interface import Engine
 from sorter.images import Floats, Image, Ints
-from sorter.vision.pack.naming import look_again, sift
-from sorter.vision.pack.packer import Packer
+from sorter.vision.evidence.naming import look_again, sift
+from sorter.vision.evidence.packer import Packer
 
 _BELT_AROUND_PX = 16  # Room for the second looks at an item that is cropped tightly.
 _AT_EDGE_PX = 2

@@ -10,10 +10,10 @@ from sorter.camera.frames import DamagedFrame, Frame, Source
 from sorter.camera.tally import lost_frames
 from sorter.config.line import LineFile
 from sorter.engine.interface import Engine
-from sorter.images import Image
-from sorter.items import CouldNotLook, Looked, Result
+from sorter.images import Floats, Image
+from sorter.items import CouldNotLook, Looked, Place, Result
 from sorter.schedule.deadline import lead_mm
-from sorter.vision.belt.look import Looker
+from sorter.vision.belt.inspection import Inspection
 from sorter.vision.grid import Grid
 from sorter.vision.view.calibration import Calibration
 from sorter.vision.view.motion import MotionCheck
@@ -27,9 +27,8 @@ class BeltInspector:
 
     def __init__(self, file: LineFile, source: Source, engine: Engine) -> None:
         self._source, self.grid = source, Grid(file, source.format)
-        self._looker = Looker(file, self.grid, engine)
         self._calibration, self._motion = Calibration(file, self.grid), MotionCheck(file, self.grid)
-        self._looker.finder.amend = self._calibration.amend
+        self.inspection = Inspection(file, self.grid, engine, self._calibration)
         self._outlets, self._verdict_ms = file.outlets, file.vision.verdict_ms
         self.speed_mm_s = file.line.speed_mm_s
         """The speed that verdicts must be in time for."""
@@ -47,32 +46,57 @@ class BeltInspector:
     @property
     def warnings(self) -> list[Alarm]:
         """What is amiss now, though belt is still inspected."""
-        others = self._looker.namer.audit.warning, self._calibration.warning
-        return [*self._looker.watch.warnings, *filter(None, others)]
+        inspection = self.inspection
+        others = inspection.following.warning, inspection.detector.audit.warning, self._calibration.warning
+        return [*inspection.health.warnings, *filter(None, (inspection.ownership.stacking.warning, *others))]
+
+    @property
+    def set_aside(self) -> dict[str, int]:
+        """How many things of each kind have been seen and taken for no item."""
+        return dict(self.inspection.set_aside)
+
+    @property
+    def traced(self) -> dict[Place, Floats]:
+        """The outline of each item that the last look measured, in the frame's pixels."""
+        return self.inspection.traced
+
+    @property
+    def masks(self) -> list[Image]:
+        """Of the last look: its foreground, and its shadows."""
+        foreground = self.inspection.segmenter.foreground
+        return [foreground.mask, foreground.shadow]
+
+    def measure_items(self, wanted: bool) -> None:
+        self.inspection.measuring = wanted
 
     def prepare(self, engine: Engine) -> Callable[[], None]:
         """Makes all that another engine needs, in any thread. What it returns puts that to use, between looks."""
-        return self._looker.namer.prepare(engine)
+        use_canvases, names = self.inspection.detector.prepare(engine), engine.model.names
+
+        def use() -> None:
+            if names != self.inspection.detector.names:
+                self.inspection.ownership.palette.forget()
+            use_canvases()
+
+        return use
 
     def rest_model(self, resting: bool) -> None:
-        self._looker.namer.resting = resting
+        self.inspection.detector.resting = resting
 
     def postpone_audits(self, must_wait: Callable[[], bool]) -> None:
         """It is asked in every packed look, once the patches are done."""
-        self._looker.namer.audit_must_wait = must_wait
+        self.inspection.detector.audit_must_wait = must_wait
 
     def relearn(self) -> None:
         """The next look learns the belt as the first one did."""
-        self._looker.relearn()
+        self.inspection.segmenter.learned_at_mm = None
         self._calibration.same_exposure = False
 
     def offer(self, frame: Frame) -> Iterator[Result]:
         """Takes the frame over, and releases it in time."""
         grid, self._last_frame_mm = self.grid, max(frame.belt_mm, self.belt_mm)  # It may have waited for a look.
-        if frame.known_empty:
-            self._looker.empty_until_mm = frame.belt_mm + grid.length_mm / 2
         leaving_mm = frame.belt_mm - grid.length_mm / 2 + grid.cell_mm
-        yield from self._reach(leaving_mm, frame.belt_mm > self._held_mm)
+        yield from self._reach(leaving_mm, frame.belt_mm > self._held_mm, self.inspection.following.overlap_mm)
         if (unseen_mm := frame.belt_mm - self._held_mm - grid.length_mm) > grid.cell_mm:
             yield lost_frames(f"{unseen_mm:.0f} mm of belt are in no frame")
         if self._held:
@@ -80,13 +104,19 @@ class BeltInspector:
         self._held, self._step_mm = frame, min(max(frame.belt_mm - self._held_mm, 0), grid.length_mm)
         if self._motion.wants(frame.belt_mm):
             with suppress(DamagedFrame):
-                raw = self._calibration.correct(self._source.pixels(frame))
-                self._motion.compare(frame.belt_mm, self._motion.mask_of(raw, self._looker.finder.belt))
+                self._check_motion(frame)
             if self._motion.fault:
                 yield CouldNotLook(self._motion.fault)
         # What nears an outlet is still in this frame, which shows whole what the last one cut.
-        if leaving_mm <= self._looker.frontier_mm < (must_reach_mm := frame.belt_mm - self._lead_mm):
+        if leaving_mm <= self.inspection.frontier_mm < (must_reach_mm := frame.belt_mm - self._lead_mm):
             yield from self._reach(must_reach_mm, True, self._step_mm)
+
+    def _check_motion(self, frame: Frame) -> None:
+        segmenter = self.inspection.segmenter
+        if segmenter.learned_at_mm is not None and not self.inspection.following.few_slip:
+            problem = segmenter.outline(frame, self._calibration.correct(self._source.pixels(frame)))
+            if not problem:
+                self._motion.compare(frame.belt_mm, segmenter.foreground.mask)
 
     def belt_at(self, belt_mm: float) -> Iterator[Result]:
         """Between frames, the outlets still come nearer. A look that cannot wait for the next frame is made at once."""
@@ -108,7 +138,9 @@ class BeltInspector:
     def awaits_frame(self) -> bool:
         """Whether the next frame will be needed as soon as it comes."""
         next_mm = (self._last_frame_mm or 0) + self._step_mm
-        return self._step_mm > self.grid.cell_mm and self._looker.frontier_mm < next_mm + self._step_mm - self._lead_mm
+        return (
+            self._step_mm > self.grid.cell_mm and self.inspection.frontier_mm < next_mm + self._step_mm - self._lead_mm
+        )
 
     @property
     def _lead_mm(self) -> float:
@@ -127,7 +159,7 @@ class BeltInspector:
         frame, grid, due_mm = self._held, self.grid, must_reach_mm + ahead_mm
         if frame is None or not worthwhile:
             return
-        if self._looker.frontier_mm >= min(due_mm, frame.belt_mm + grid.length_mm / 2 - grid.cell_mm / 2):
+        if self.inspection.frontier_mm >= min(due_mm, frame.belt_mm + grid.length_mm / 2 - grid.cell_mm / 2):
             return
         if frame.belt_mm + grid.length_mm / 2 < self.belt_mm - self._lead_mm:
             return  # All of its verdicts would come too late, and would only make the next look's late too.
@@ -141,17 +173,17 @@ class BeltInspector:
         yield from self._look(frame, raw, must_reach_mm, due_mm)
 
     def _look(self, frame: Frame, raw: Image, must_reach_mm: float, due_mm: float) -> Iterator[Result]:
-        looker, calibration = self._looker, self._calibration
-        if looker.finder.learned_at_mm is None:
+        inspection, calibration = self.inspection, self._calibration
+        if inspection.segmenter.learned_at_mm is None:
             calibration.try_on(raw)
         if alarm := self._motion.fault or calibration.refusal:
             yield CouldNotLook(alarm)
             return
         if calibration.fits:  # A recording's first frames then need not be empty.
-            frame, looker.empty_until_mm = frame._replace(known_empty=False), -math.inf
+            frame = frame._replace(known_empty=False)
         self.in_view = frame.belt_mm, (raw := calibration.correct(raw))
-        for result in looker.look(frame, raw, must_reach_mm, due_mm):
+        for result in inspection.look(frame, raw, must_reach_mm, due_mm):
             yield result
-            if isinstance(result, Looked):
-                self._motion.begin(frame.belt_mm, looker.finder.mask)
+            if isinstance(result, Looked) and not inspection.following.few_slip:
+                self._motion.begin(frame.belt_mm, inspection.segmenter.foreground.mask)
         self.in_view = None

@@ -16,15 +16,16 @@ from sorter.camera.frames import DamagedFrame, Frame, Source
 from sorter.camera.recording import Recording
 from sorter.camera.tally import lost_frames
 from sorter.config.line import LineFile
-from sorter.config.starter import GOOD_NAMES
 from sorter.engine.interface import Engine
-from sorter.images import Image
-from sorter.items import CouldNotLook, Item, Looked, Result
+from sorter.images import Floats, Image
+from sorter.items import REASONS, UNFAMILIAR, CouldNotLook, Item, Looked, Place, Result
 from sorter.schedule.chain import Chain
 from sorter.schedule.deadline import lead_mm
 from sorter.vision.carriers.rider import Rider
 from sorter.vision.carriers.sighter import Sighter, Sighting
+from sorter.vision.evidence.likeness import Likeness
 from sorter.vision.grid import Grid
+from sorter.vision.outlines.foreground import SPECKS
 from sorter.vision.view.calibration import Calibration
 from sorter.vision.view.motion import MotionCheck
 
@@ -39,7 +40,6 @@ _LEAST_STEP_MM = 1.0
 _SAME_ITEM, _SAME_PIECE = 0.5, 0.05
 _EMPTY_FRAMES = 16
 _PULSES_JUDGED, _MOST_STRAYS = 20, 5
-_ITEMS_JUDGED, _SOUND_ITEMS = 20, 3
 
 
 class CarrierInspector:
@@ -68,8 +68,10 @@ class CarrierInspector:
         self.looks = 0
         self.in_view: tuple[float, Image] | None = None
         self._names, self._names_whole, self._resting = engine.model.names, engine.model.names_whole_items, False
-        self._named: deque[set[str]] = deque(maxlen=_ITEMS_JUDGED)
-        """What the model called each of the last items as a whole."""
+        self._likeness = Likeness()
+        self._crumbs = 0
+        self.traced: dict[Place, Floats] = {}
+        """Always empty. An item's place is merged from several frames, so no one outline is its own."""
         self.relearn()
 
     def prepare(self, engine: Engine) -> Callable[[], None]:
@@ -80,10 +82,23 @@ class CarrierInspector:
             use_canvases()
             for rider in self._riders:
                 rider.renumber({index: names.index(name) for index, name in enumerate(self._names) if name in names})
+            if names != self._names:
+                self._likeness = Likeness()
             self._names, self._names_whole = names, engine.model.names_whole_items
-            self._named.clear()
 
         return use
+
+    @property
+    def set_aside(self) -> dict[str, int]:
+        """A speck is counted in each look that shows it."""
+        return {SPECKS: self._crumbs} if self._crumbs else {}
+
+    @property
+    def masks(self) -> list[Image]:
+        return [self._sighter.backdrop.mask]
+
+    def measure_items(self, wanted: bool) -> None:
+        """Carried items always are."""
 
     def rest_model(self, resting: bool) -> None:
         self._resting = resting
@@ -91,6 +106,8 @@ class CarrierInspector:
     def relearn(self) -> None:
         """From the recording of empty carriers, or else at the next look."""
         self._sighter.backdrop.forget()
+        if self._sighter.pattern:
+            self._sighter.pattern.forget()
         if not (path := self._file.carriers.empty):
             return
         key = ("carriers", "empty")
@@ -158,6 +175,7 @@ class CarrierInspector:
             yield sightings
             return
         self._looked_at_mm, self.in_view = frame_mm, (frame_mm, raw)
+        self._crumbs += self._sighter.crumbs
         own = sightings
         if self._chain and not self._rolls:
             own = [each for each in own if abs(each.place.belt_mm - frame_mm) <= _OWN * self._chain.pitch_mm]
@@ -231,20 +249,13 @@ class CarrierInspector:
             items = []
 
     def _item(self, rider: Rider) -> Item:
-        """Under a model that names whole items, one that it does not name is unknown, and not clean."""
+        """Under a model that classes whole items, one that it does not class is unknown, and not clean."""
         item = rider.item(self._file.carriers.views, self._pitch_mm)
-        if item.findings is None:
+        if item.findings is None or not (item.measures and self._names):
             return item
-        names = {self._names[each.class_index].casefold() for each in item.findings if each.spans(item.place)}
-        if self._names_whole is not None:
-            return item._replace(findings=None) if self._names_whole and not names else item
-        last = [*self._named, names][-_ITEMS_JUDGED:]
-        nameless = not names and 3 * sum(map(bool, last)) >= 2 * len(last)
-        sound = sum(bool(each & GOOD_NAMES) for each in self._named)
-        # No search for defects names sound items whole. So a run of strange things must not pass for one.
-        if not (nameless and sound >= _SOUND_ITEMS):
-            self._named.append(names)
-        return item._replace(findings=None) if nameless else item
+        if self._names_whole:
+            return item if any(each.spans(item.place) for each in item.findings) else item._replace(findings=None)
+        return item._replace(doubt=REASONS[UNFAMILIAR]) if self._likeness.is_unfamiliar(item.measures) else item
 
 
 def _end_mm(rider: Rider, side: int) -> float:

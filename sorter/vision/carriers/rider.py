@@ -2,7 +2,7 @@
 
 from statistics import median
 
-from sorter.items import Finding, Item, Place
+from sorter.items import CLUMP, REASONS, Finding, Item, Measures, Place, around
 from sorter.vision.carriers.sighter import Sighting, Spot
 
 _DRIFT = 0.08  # Of the item's width: how far it may wander sideways between two views.
@@ -24,9 +24,9 @@ class Rider:
         if not sighting.whole:
             self._cut.append(sighting.place)
         elif (other := self._views.setdefault(frame, sighting)) is not sighting:
-            other.place, other.several = _around([other.place, sighting.place]), True
+            other.place, other.several = around([other.place, sighting.place]), True
         places = [each.place for each in self._views.values()]
-        self.place = Place(*map(median, zip(*places, strict=True))) if places else _around(self._cut)
+        self.place = Place(*map(median, zip(*places, strict=True))) if places else around(self._cut)
 
     def shares(self, place: Place) -> float:
         """How much of the smaller of the two the other covers."""
@@ -52,13 +52,14 @@ class Rider:
         if 2 * sum(each.several for each in views) >= len(views):
             # Unless they are known to share a carrier, all that lies under them is ejected.
             together = pitch_mm is not None and self.place.length_mm < _ONE_CARRIER * pitch_mm
-            return Item(self.place, (), together, doubt="two items together")
+            return Item(self.place, (), together, doubt=REASONS[CLUMP])
         if len(views) < least_views:
             return Item(self.place, (), doubt=f"could not look: {len(views)} of {least_views} views")
         spots = [each.spots for each in views if each.spots is not None]
         if len(spots) < len(views) or all(each.foreign for each in views):
             return Item(self.place, ())
-        return Item(self.place, (), findings=merge(spots, self.place.width_mm))
+        measures = Measures(*map(median, zip(*(each.measures for each in views), strict=True)))
+        return Item(self.place, (), findings=merge(spots, self.place.width_mm), measures=measures)
 
 
 def merge(views: list[list[Spot]], width_mm: float) -> tuple[Finding, ...]:
@@ -95,11 +96,3 @@ def _finding(defect: dict[int, Spot]) -> Finding:
     surest = max((spot.finding for spot in defect.values()), key=lambda each: each.score)
     sure = [spot.finding for spot in defect.values() if spot.finding.score > surest.score / 2]
     return surest._replace(length_mm=max(each.length_mm for each in sure), width_mm=max(each.width_mm for each in sure))
-
-
-def _around(places: list[Place]) -> Place:
-    low, high = (
-        [pick(place[axis] + side * place[2 + axis] / 2 for place in places) for axis in (0, 1)]
-        for pick, side in ((min, -1), (max, 1))
-    )
-    return Place((low[0] + high[0]) / 2, (low[1] + high[1]) / 2, high[0] - low[0], high[1] - low[1])

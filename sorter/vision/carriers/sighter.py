@@ -2,21 +2,23 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from sorter.config.line import LineFile
-from sorter.engine.findings import Findings, one_per_item, overlaps
+from sorter.engine.findings import Findings, one_per_class, overlaps
 from sorter.engine.interface import Engine
 from sorter.images import Floats, Image, Ints
-from sorter.items import CouldNotLook, Finding, Place
-from sorter.vision.find.backdrop import Backdrop
-from sorter.vision.find.blobs import grown
+from sorter.items import CouldNotLook, Finding, Measures, Place
+from sorter.vision.background.carriers import Backdrop
+from sorter.vision.background.pattern import Pattern
+from sorter.vision.evidence.packer import Packer
 from sorter.vision.grid import Grid
-from sorter.vision.pack.packer import Packer
+from sorter.vision.outlines.blobs import grown
+from sorter.vision.outlines.measures import measure
 
 _MARGIN_PX = 24
 _CERTAIN, _MOST_DOUBTFUL, _AROUND_PX = 0.95, 8, 48
@@ -45,6 +47,7 @@ class Sighting:
     whole: bool
     several: bool
     foreign: bool
+    measures: Measures
     spots: list[Spot] | None = None
 
 
@@ -52,6 +55,9 @@ class Sighter:
     def __init__(self, file: LineFile, grid: Grid, engine: Engine, pitch_mm: float | None) -> None:
         self._grid = grid
         self.backdrop = Backdrop(grid, file.carriers.any_colour)
+        self.pattern = Pattern(grid, pitch_mm) if pitch_mm else None
+        self.crumbs = 0
+        """How many the last frame showed."""
         self.prepare(engine)()
         self._pitch_rows = (pitch_mm or 0) / grid.cell_mm
         outlet = next(each for each in file.outlets if each.name == file.reject_outlet)
@@ -60,7 +66,7 @@ class Sighter:
 
     def prepare(self, engine: Engine) -> Callable[[], None]:
         """Makes the engine's canvases, in any thread. What it returns puts them to use."""
-        packer = Packer(engine, self._grid.format, whole_frames=False)
+        packer = Packer(engine, self._grid.format, self._grid.zoom_for(engine.model), whole_frames=False)
 
         def use() -> None:
             self._packer = packer
@@ -85,7 +91,12 @@ class Sighter:
                     break
             else:
                 groups.append((box, [outline]))
-        return [self._sighting(frame_mm, group) for _, group in groups]
+        self.crumbs = len(outlines) - sum(len(group) for _, group in groups)
+        sightings = [self._sighting(frame_mm, group) for _, group in groups]
+        for outline in self.pattern.hidden(self.backdrop.picture, self.backdrop.mask) if self.pattern else ():
+            if not any(self._share_a_carrier(_box(outline), box) for box, _ in groups):
+                sightings.append(replace(self._sighting(frame_mm, [outline]), foreign=True))
+        return sightings
 
     def _is_crumb(self, box: Floats, share: float, item: Floats) -> bool:
         """`share` is of the item's area. A stone in a cob's tray goes where the cob does, so it is no crumb."""
@@ -114,11 +125,21 @@ class Sighter:
             whole=self._is_whole(box),
             several=len(outlines) > 1 or _has_a_waist(outlines[0]),
             foreign=self._is_foreign(box),
+            measures=self._measure(outlines[0]),
         )
+
+    def _measure(self, outline: Ints) -> Measures:
+        """From its cells, as a carried item is many of them wide."""
+        grid, cells = self._grid, np.zeros_like(self.backdrop.mask)
+        cv2.drawContours(cells, [outline], 0, (1,), cv2.FILLED)
+        colour = np.median(self.backdrop.picture[cells.view(bool)], axis=0)
+        return measure(outline.reshape(-1, 2) * grid.cell_mm, colour, grid.cell_mm)
 
     def search(self, raw: Image, wanted: list[Sighting], others: list[Sighting]) -> None:
         """Fills in the spots of those `wanted`, from tiles that cover only them, at full detail."""
-        if not wanted:
+        for sighting in wanted:
+            sighting.spots = []
+        if not (wanted and self._packer.model.names):
             return
         boxes = self._grid.to_pixels(np.array([each.box for each in (*wanted, *others)]))
         self._packer.set_belt_colour(self.backdrop.colour)
@@ -127,16 +148,17 @@ class Sighter:
         centres = found.centres[:, None]
         nearest = np.maximum(boxes[:, :2] - centres, centres - boxes[:, 2:]).max(axis=2).argmin(axis=1)
         for index, sighting in enumerate(wanted):
-            own = one_per_item(found[(patch == index) & (nearest == index)])
+            own = one_per_class(found[(patch == index) & (nearest == index)])
             sighting.spots = self._spots(sighting, self._second_look(raw, own))
 
     def _second_look(self, raw: Image, found: Findings) -> Findings:
-        """A small, doubtful finding gets two more looks, in mirrors, and the mean of the three."""
+        """A small, doubtful finding gets two more looks, in mirrors. They may confirm it, and never excuse it."""
         small = (found.boxes[:, 2:] - found.boxes[:, :2]).max(axis=1) < _AROUND_PX
         doubtful = np.flatnonzero(small & (found.best < _CERTAIN))[:_MOST_DOUBTFUL]
         if len(doubtful):
             boxes = grown(np.tile(found.centres[doubtful], 2), _AROUND_PX)
-            found.scores[doubtful] = self._packer.with_mirrors(raw, boxes, found.scores[doubtful])
+            first = found.scores[doubtful]
+            found.scores[doubtful] = np.maximum(first, self._packer.with_mirrors(raw, boxes, first))
         return found
 
     def _spots(self, sighting: Sighting, found: Findings) -> list[Spot]:

@@ -10,9 +10,10 @@ from sorter.camera.raw import shape_of
 from sorter.config.line import LineFile
 from sorter.images import Floats, Image
 from sorter.items import CouldNotLook
-from sorter.vision.find.empty_belt import EmptyBelt
+from sorter.vision.background.belt import BeltBackground
+from sorter.vision.background.marks import Marks
 from sorter.vision.grid import Grid
-from sorter.vision.view.stored_view import colour_settings, load_view
+from sorter.vision.view.stored_view import StoredView, colour_settings, load_view
 
 _NEEDLESS, _VITAL = 0.03, 0.12  # How far a gain is from 1.
 _NEEDLESS_SHADING = 0.15
@@ -21,15 +22,14 @@ _MOST_LIGHT = 4.0
 _ALIKE, _ALIKE_LEVELS = 0.06, 3
 _LEAST_SHARE = 0.15
 _LIT = 30
-_NOISE_DEVIATIONS = 5.5  # Mean ones, which are a fifth smaller than standard ones.
 
 
 class Calibration:
     """With nothing stored, it does nothing."""
 
-    UNSAVED = ("_gains", "_corrected")
+    UNSAVED = ("_gains", "_corrected", "guides")
 
-    def __init__(self, file: LineFile, grid: Grid) -> None:
+    def __init__(self, file: LineFile, grid: Grid, stored: StoredView | None = None) -> None:
         self._grid, self._on_a_belt = grid, file.line.kind == "belt"
         self.fits = False
         self.warning: Alarm | None = None
@@ -37,7 +37,10 @@ class Calibration:
         """In its place, if the colours were far from true: nothing then says what they are now."""
         self._gains: Image | None = None
         self._light, self._misfit = 1.0, ""
-        stored = load_view(file)
+        self.marks: Marks | None = None
+        self.guides = np.zeros(grid.columns, bool)
+        """Columns that showed no moving belt."""
+        stored = stored or load_view(file)
         self._is_stored = stored is not None
         self.same_exposure = stored is not None and stored.exposure_us == (file.camera.exposure_us or 0)
         if stored is None:
@@ -50,6 +53,10 @@ class Calibration:
             self._misfit = "camera.white_balance has changed"
         if self._misfit:
             return
+        if stored.marks is not None and stored.marks.shape[1] == grid.columns:
+            self.marks = Marks(grid, stored.marks)
+        for from_mm, to_mm in stored.guides_mm.tolist():
+            self.guides[int(from_mm / grid.cell_mm) : round(to_mm / grid.cell_mm)] = True
         self._empty = self._sample(stored.raw)
         self._smooth = cv2.medianBlur(self._empty, 5)
         if cast > _NEEDLESS or np.abs(np.log(stored.gains)).max() > _NEEDLESS_SHADING:
@@ -74,18 +81,15 @@ class Calibration:
             return raw
         return cv2.multiply(raw, self._gains, self._corrected, self._unit)
 
-    def amend(self, belt: EmptyBelt, problem: CouldNotLook | None) -> CouldNotLook | None:
+    def amend(self, belt: BeltBackground, problem: CouldNotLook | None) -> CouldNotLook | None:
         """The stored belt is taken if the view gave none, or something else. Otherwise the view's own is fresher."""
         if not self.fits:
             return problem
         gains = np.ones(3) if self._gains is None else self._sample(self._gains) * self._unit
         if self._has_its_light:
             stored = cv2.convertScaleAbs(self._empty * (self._light * gains))
-            if problem or _alike(cv2.medianBlur(stored, 5), belt.picture).mean() < 0.5:
+            if problem or _alike(belt.picture, cv2.medianBlur(stored, 5)).mean() < 0.5:
                 problem = belt.learn(stored, known_empty=True)
-        if self._gains is not None:  # Where little light fell, the noise has grown with the rest.
-            least = _NOISE_DEVIATIONS * float(cv2.absdiff(self._empty, self._smooth).mean()) * gains
-            np.maximum(belt.threshold, cv2.convertScaleAbs(least), out=belt.threshold)
         return problem
 
     @property

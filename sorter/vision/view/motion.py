@@ -15,7 +15,6 @@ from sorter.alarms import Alarm
 from sorter.config.devices import NONE
 from sorter.config.line import LineFile
 from sorter.images import Floats, Image
-from sorter.vision.find.empty_belt import EmptyBelt
 from sorter.vision.grid import Grid
 from sorter.vision.lens import travel_of
 from sorter.vision.view.shifts import LEAST_CELLS, best_shift, least_miss, miss, sharpened
@@ -29,6 +28,7 @@ _STREAK = 0.9  # Of the view's length.
 # Shares of the stated shift.
 _ONWARD, _ASIDE = 0.02, 0.06
 _FOR_EACH_MM = 1 / 800  # Of an item's size. A large one is nearer to the lens or further, and is harder to miss.
+_FILMED = 0.1  # A video has no positions, and its speed is an estimate.
 _NEAR = 0.15
 
 _MISPLACED_MM = 6.0  # Between two frames. Along a chain of frames it does not add up.
@@ -55,15 +55,15 @@ class _Suspicion:
 class MotionCheck:
     """`begin` is offered the mask of each look. If it then `wants` a frame, that frame's mask goes to `compare`."""
 
-    UNSAVED = ("_picture",)
-
     def __init__(self, file: LineFile, grid: Grid) -> None:
         self._grid, self._travel = grid, file.camera.travel
         reckoned = file.encoder.error_percent / 100 if file.encoder.profile == NONE else 0
+        if file.camera.source == "video":
+            reckoned = _FILMED
         self._slack, self._misplaced = np.array([_ONWARD + reckoned, _ASIDE]), _MISPLACED_MM / grid.cell_mm
         # Full carriers look the same whichever way they move, so each gap among them counts, and none may be missed.
         self._is_regular = file.line.kind != "belt"
-        self._before, self._after, self._picture = grid.new_mask(), grid.new_mask(), grid.new_picture()
+        self._before, self._after = grid.new_mask(), grid.new_mask()
         self._from_mm: float | None = None
         self._due_mm, self._gap_mm, self._open_checks = -math.inf, grid.length_mm / 8, 0
         self._suspicion = _Suspicion()
@@ -82,12 +82,6 @@ class MotionCheck:
             self._from_mm = None
             return False
         return views >= _SPANS[self._open_checks % 2]
-
-    def mask_of(self, raw: Image, belt: EmptyBelt) -> Image:
-        """For a frame that gets no look."""
-        self._grid.sample(raw, self._picture)
-        belt.same(self._picture, belt.picture, self._after)
-        return cv2.bitwise_not(self._after, self._after)
 
     def compare(self, belt_mm: float, mask: Image) -> None:
         assert self._from_mm is not None

@@ -1,7 +1,7 @@
 """The file in which `sorter calibrate` keeps the empty view, and the gains that make its light white and even."""
 
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -38,9 +38,13 @@ class StoredView:
     white_balance: Floats
     exposure_us: float
     """Zero if the line file leaves it alone."""
+    marks: Image | None = None
+    """The map that `Marks` takes, if the belt has any."""
+    guides_mm: Floats = field(default_factory=lambda: np.zeros((0, 2)))
+    """From where to where across the view each strip lies that shows no moving belt."""
 
     def save(self, path: Path) -> None:
-        arrays = {name: value for name, value in vars(self).items() if name != "format"}
+        arrays = {name: value for name, value in vars(self).items() if name != "format" and value is not None}
         np.savez(content := io.BytesIO(), version=_VERSION, pixels=self.format.pixels, **arrays)
         write_whole(path, content.getvalue())
 
@@ -62,7 +66,11 @@ def load_view(file: LineFile) -> StoredView | None:
             format = Format(pixels, raw.shape[1], raw.shape[0])
             if raw.shape != shape_of(format) or not GAIN_RANGE[0] <= gains.min() <= gains.max() <= GAIN_RANGE[1]:
                 raise ValueError
-            return StoredView(format, raw, gains, arrays["white_balance"], float(arrays["exposure_us"]))
+            marks, guides_mm = arrays.get("marks"), arrays.get("guides_mm", np.zeros(0)).reshape(-1, 2)
+            if marks is not None and (marks.dtype != np.uint8 or marks.ndim != 2):
+                raise ValueError
+            exposure_us = float(arrays["exposure_us"])
+            return StoredView(format, raw, gains, arrays["white_balance"], exposure_us, marks, guides_mm)
     except InputError:
         raise
     except OSError as error:

@@ -8,6 +8,7 @@ import pytest
 
 from sorter.camera.frames import Format
 from sorter.daemon.budget import timing
+from sorter.engine.absent import ABSENT
 from sorter.fieldbus.profiles import load_profiles
 from sorter.vision.grid import Grid
 from tests.control.simulation import DRIVE_KEYS, NO_DRIVE, NO_ENCODER
@@ -25,7 +26,9 @@ def work_out(tmp_path, monkeypatch):
         file = make_line(tmp_path, **tables)
         canvas = SimpleNamespace(pixels=np.zeros((*canvas_px, 3), np.uint8), run=lambda rows: np.zeros((6, 1), "f4"))
         grid = Grid(file, Format("BayerRG8", 1440, 1080)) if sees else None
-        return timing.work_out(file, load_profiles(file), grid, SimpleNamespace(canvas=lambda *size: canvas))
+        return timing.work_out(
+            file, load_profiles(file), grid, SimpleNamespace(canvas=lambda *size: canvas, model=ABSENT)
+        )
 
     return work_out
 

@@ -23,6 +23,9 @@ def check_replay(line, folder, logged, capsys):
     replay(line.file.source.path, Path(folder), recipe="recorded", as_json=True)
     replayed = json.loads(capsys.readouterr().out)
     assert replayed["live"]["identical"] and replayed["items"] and not replayed["uninspected_mm"]
+    for item in replayed["items"]:
+        assert item.pop("label") and "measures" in item
+        del item["measures"]
     first = min(map(logged.index, replayed["items"]))
     run = logged[first : first + len(replayed["items"])]
     assert sorted(run, key=lambda item: item["id"]) == sorted(replayed["items"], key=lambda item: item["id"])

@@ -2,6 +2,7 @@ import gzip
 import json
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
@@ -18,7 +19,7 @@ from sorter.vision.view.stored_view import StoredView, view_path
 from tests import carriers
 from tests.daemon.flight.bench import Bench
 from tests.lines import make_line
-from tests.vision.scenes import Scene, lump
+from tests.vision.scenes import Scene
 
 
 def belt(length_mm=1500, items=110):
@@ -118,16 +119,14 @@ def test_a_score_that_differs_is_not_called_identical(flown, tmp_path):
     assert not bench.retrace(folder).as_live
 
 
-def test_a_stain_that_was_learned_before_the_flight_began_is_no_item_in_it(tmp_path):
-    scene = Scene()
-    scene.positions_mm, scene.known_empty = np.arange(0, 1950, 31), 2
-    for lap in range(3):
-        scene.mark(lump(16, 22, (95, 90, 80)), 10 + 901.3 * lap, 50)
+def test_a_fade_that_was_followed_before_the_flight_began_is_known_in_it(tmp_path):
+    scene = belt(1950, 100)
+    scene.spoil = lambda frame, raw: cv2.convertScaleAbs(raw, alpha=1 - frame.belt_mm / 6000)
     bench = Bench(make_line(tmp_path), scene, memory_mb=4)
     bench.run()
     outcome = bench.retrace(folder := bench.save(tmp_path / "flight"))
-    assert outcome.as_live and not outcome.verdicts
-    assert replay(bench.file, bench.product, Recording(folder, bench.file)).verdicts
+    assert bench.ends_as(outcome) and "The light is at" in outcome.warnings[0]
+    assert not replay(bench.file, bench.product, Recording(folder, bench.file)).warnings
 
 
 def test_the_lots_allowance_and_a_change_of_lot_are_carried(tmp_path):

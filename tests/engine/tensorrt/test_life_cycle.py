@@ -18,7 +18,7 @@ from sorter.engine.findings import candidates, one_per_item
 from sorter.engine.lodged import lodge
 from sorter.engine.model import load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
-from sorter.vision.pack.packer import Packer
+from sorter.vision.evidence.packer import Packer
 from tests.engine.models import float_path, seeds, write_fixed, write_symmetric
 from tests.lines import sorter, sorter_json
 from tests.vision.scenes import Scene

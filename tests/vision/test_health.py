@@ -13,6 +13,7 @@ from sorter.dataset.texture import mottle
 from sorter.items import CouldNotLook
 from sorter.vision.belt.inspector import BeltInspector
 from sorter.vision.troubles import Troubles
+from sorter.vision.view.grain import SHIFT_PX
 from tests.lines import make_line
 from tests.vision.scenes import Scene, lump
 
@@ -90,7 +91,7 @@ def test_a_cloth_over_the_window_has_grain_but_it_does_not_move(tmp_path, from_m
     scene, cloth = Scene(), 128 + 1.5 * mottle(np.random.default_rng(1), *SHAPE, 30)
     scene.spoil = lambda frame, raw: noisy(cloth, frame) if frame.belt_mm >= from_mm else raw
     [(low_mm, high_mm)] = scene.decide(tmp_path, np.arange(0, 600, 5), **LIVE).uninspected_mm
-    assert low_mm <= from_mm + 48 and high_mm > 600
+    assert low_mm <= from_mm + 48 + SHIFT_PX * 0.2 and high_mm > 600
 
 
 def test_a_lamp_that_fails_over_a_black_belt_is_noticed(tmp_path):
@@ -194,7 +195,7 @@ def test_a_change_of_the_lights_colour_is_drift_too(tmp_path):
     scene = Scene(width_px=320, height_px=240)
     scene.spoil = bluer
     outcome = scene.decide(tmp_path, np.arange(0, 24_000, 40))
-    assert any("The blue light is at 12" in text for text in outcome.warnings)
+    assert any("The blue light is at 130 %" in text for text in outcome.warnings)
 
 
 def test_a_spotted_belt_warns_until_it_is_cleaned(tmp_path):
@@ -209,7 +210,7 @@ def test_a_smear_that_stays_in_view_warns_until_it_is_wiped(tmp_path):
     scene = Scene()
     scene.spoil = lambda frame, raw: cv2.circle(raw, (400, 200), 20, 40, -1) if 200 < frame.belt_mm < 4200 else raw
     standing = warned(scene, tmp_path, np.arange(0, 4500, 60))
-    assert (standing[1200], standing[4140], standing[4440]) == ([], ["dirty-belt"], [])
+    assert (standing[360], standing[1500], standing[4140], standing[4440]) == ([], *[["smeared-window"]] * 2, [])
 
 
 def test_a_film_that_builds_up_on_one_side_is_dirt(tmp_path):

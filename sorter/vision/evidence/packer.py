@@ -17,10 +17,12 @@ from sorter.engine.findings import Findings, peaks
 from sorter.engine.interface import USUAL_CANVAS_PX, Canvas, Engine
 from sorter.images import Floats, Image, Ints
 from sorter.items import FAINTEST_SCORE
-from sorter.vision.pack import tiles
-from sorter.vision.pack.shelves import Shelf, shelve, stack
+from sorter.vision.evidence import tiles
+from sorter.vision.evidence.rescaler import Rescaler
+from sorter.vision.evidence.shelves import Shelf, shelve, stack
 
 _OUTWARDS = np.array([0.01, 0.01, 1.5, 1.5])  # So that rounding down to even corners cuts nothing off.
+_SAME_LEVELS = 4
 _ROW_KEY = 2**16  # Wider than any canvas.
 _TO_LEAST, _TO_MOST = np.diag([1, 1, 0, 0]), [[0, 0, 1, 0], [0, 0, 0, 1], [-2, 0, 2, 0], [0, -2, 0, 2]]
 _TO_BOUNDS, _SLACK_PX = np.array([*_TO_LEAST, *_TO_MOST], np.float32), np.array([[0]] * 6 + [[64]] * 2, np.float32)
@@ -50,20 +52,34 @@ class _Canvases:
 
 
 class Packer:
-    def __init__(self, engine: Engine, format: Format, whole_frames: bool = True) -> None:
-        """Without a canvas for `whole_frames`, a large patch is cut into tiles."""
+    def __init__(self, engine: Engine, format: Format, zoom: float = 1, whole_frames: bool = True) -> None:
+        """Patches are enlarged by `zoom`, to the model's scale. Without a canvas for `whole_frames`, a large
+        patch is cut into tiles."""
+        self.zoom = zoom
+        self._belt_levels: list[float] = []
+        self._rescaler = Rescaler(format, self.zoom) if self.zoom != 1 else None
+        format = self._rescaler.format if self._rescaler else format
         self._format, self._frame_px = format, np.array([format.width_px, format.height_px] * 2) & ~1
         self._narrow = self._wide = _Canvases(engine, format, *USUAL_CANVAS_PX)
         if whole_frames and not engine.model.fixed_px:
             self._wide = _Canvases(engine, format, format.height_px, format.width_px)
-        self.model, self._classes = engine.model, len(engine.model.names)
+        self.model, self._classes = engine.model, max(len(engine.model.names), 1)
 
     def set_belt_colour(self, rgb: Floats) -> None:
-        for canvases in (self._narrow, self._wide):
-            self._format.paint(canvases.bare, rgb)
+        levels = (rgb.clip(0, 255) // _SAME_LEVELS).tolist()
+        if levels != self._belt_levels:
+            self._belt_levels = levels
+            for canvases in (self._narrow, self._wide):
+                self._format.paint(canvases.bare, (np.array(levels) + 0.5) * _SAME_LEVELS)
 
     def read(self, raw: Image, boxes: Floats) -> tuple[Findings, Ints]:
         """Candidates in the frame's pixels, with the index of the box in which each was found."""
+        if not self._rescaler:
+            return self._read_any(raw, boxes)
+        found, owners = self._read_any(*self._rescaler.rescale(raw, boxes))
+        return Findings(found.boxes / self.zoom, found.scores), owners
+
+    def _read_any(self, raw: Image, boxes: Floats) -> tuple[Findings, Ints]:
         patches = np.minimum(np.maximum(boxes + _OUTWARDS, 0).astype(int) & ~1, self._frame_px)
         small = self._narrow.hold(patches)
         if small.all():
@@ -84,6 +100,8 @@ class Packer:
     def with_mirrors(self, raw: Image, boxes: Floats, scores: Floats) -> Floats:
         """The mean of `scores` and of those that the item in the middle of each box gets in two mirrors. A box that
         is too large to pack, or leaves the frame, keeps its own."""
+        if self._rescaler:
+            raw, boxes = self._rescaler.rescale(raw, boxes)
         patches = (boxes + _OUTWARDS).astype(int) & ~1
         in_frame = ((patches >= 0) & (patches <= self._frame_px)).all(axis=1)
         usable = (self._narrow.hold(patches) & in_frame).nonzero()[0]

@@ -1,5 +1,7 @@
 """Connected regions of a mask, in a buffer that is used again."""
 
+from itertools import repeat
+
 import cv2
 import numpy as np
 
@@ -44,6 +46,15 @@ class Blobs:
         """How many of each blob's cells `mask` sets."""
         return np.bincount(self.labels.take(mask.view(bool).ravel().nonzero()[0]), minlength=len(self.areas))
 
+    def remove(self, labels: Ints, mask: Image) -> None:
+        """Takes these blobs out of `mask`. They keep their labels, and have no area."""
+        if len(labels):
+            gone = np.zeros(len(self.areas), bool)
+            gone[labels] = True
+            cells = mask.view(bool).ravel().nonzero()[0]
+            cells = cells.compress(gone.take(self.labels.take(cells)))
+            mask.ravel()[cells] = self.labels.ravel()[cells] = self.areas[labels] = 0
+
     def cells(self, label: int) -> tuple[Ints, Ints]:
         left, top, right, bottom = self.boxes[label]
         rows, columns = np.nonzero(self.labels[top:bottom, left:right] == label)
@@ -51,7 +62,7 @@ class Blobs:
 
     def under(self, boxes: Floats) -> Ints:
         """The blob at each box's centre, or beside it for an item with a hollow or a belt-coloured middle."""
-        labels = self.labels.take(_cells(_TO_POINTS @ boxes.T, self.labels.shape))
+        labels = self.labels.take(cells_at(_TO_POINTS @ boxes.T, self.labels.shape))
         found: Ints = labels[(labels > 0).argmax(axis=0), np.arange(len(boxes))]
         return found
 
@@ -64,13 +75,24 @@ def at(image: Image, boxes: Floats) -> Ints:
 
 def centre_cells(boxes: Floats, shape: tuple[int, ...]) -> Ints:
     """Counted row by row. A centre beyond the edge takes the nearest cell."""
-    return _cells(_TO_CENTRES @ boxes.T, shape)
+    return cells_at(_TO_CENTRES @ boxes.T, shape)
 
 
-def _cells(points: Floats, shape: tuple[int, ...]) -> Ints:
+def cells_at(points: Floats, shape: tuple[int, ...]) -> Ints:
     rows, columns = points.astype(np.intp)
     cells: Ints = np.ravel_multi_index((rows, columns), shape, mode="clip")
     return cells
+
+
+def opened(mask: Image, side: int, into: Image) -> Image:
+    """The cells that lie in some whole square of this side."""
+    square = np.ones((side, side), np.uint8)
+    cv2.erode(mask, square, into, (0, 0), borderValue=(0,))
+    return cv2.dilate(into, square, into, (side - 1, side - 1))
+
+
+def holds_square(cells: Ints, side: int) -> bool:
+    return bool(cv2.erode(cells.view(np.uint8), np.ones((side, side), np.uint8), borderValue=(0,)).any())
 
 
 def grown(boxes: Floats, by: float) -> Floats:
@@ -78,7 +100,9 @@ def grown(boxes: Floats, by: float) -> Floats:
     return larger
 
 
-def fill(mask: Image, boxes: Floats, value: int, grow: float = 0) -> None:
-    if len(boxes):
-        for left, top, right, bottom in np.maximum(grown(boxes, grow) + 0.5, 0).astype(int).tolist():
-            mask[top:bottom, left:right] = value
+def fill(image: Image, boxes: Floats, values: Ints | int, grow: float = 0) -> None:
+    """Each box with its value, or all with the same."""
+    corners = np.maximum(grown(boxes, grow) + 0.5, 0).astype(int).tolist()
+    each_value = repeat(values) if isinstance(values, int) else values.tolist()
+    for (left, top, right, bottom), value in zip(corners, each_value, strict=False):
+        image[top:bottom, left:right] = value

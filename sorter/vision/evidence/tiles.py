@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from sorter.engine.decisions import ious
-from sorter.engine.findings import Findings, one_per_item
+from sorter.engine.findings import Findings, one_per_class
 from sorter.images import Floats, Ints
 
 _OVERLAP = 0.25  # Of the canvas. Any item up to this size lies whole in some tile.
@@ -29,19 +29,19 @@ def _spans(start: int, end: int, most_px: int) -> list[tuple[int, int]]:
 
 
 def join(found: list[Findings], tiles: Ints, patch: Ints) -> Findings:
-    """One finding for each item of `patch`, from the candidates of each of its tiles."""
+    """One finding for each item and class of `patch`, from the candidates of each of its tiles."""
     inner = tiles != patch
     inwards = np.array([1, 1, -1, -1])
     # What is centred this near to an inner edge is seen better by the next tile.
     margins = np.tile((tiles[:, 2:] - tiles[:, :2]) * _OVERLAP / 2, 2) - _SLACK_PX
     cores = tiles + inwards * inner * margins
     parts = [
-        one_per_item(each[((each.centres >= core[:2]) & (each.centres <= core[2:])).all(axis=1)])
+        one_per_class(each[((each.centres >= core[:2]) & (each.centres <= core[2:])).all(axis=1)])
         for each, core in zip(found, cores, strict=True)
     ]
     items, tile = Findings.join(parts), np.repeat(np.arange(len(tiles)), [len(part) for part in parts])
     is_piece = (inner[tile] & ((items.boxes - tiles[tile]) * inwards < _SLACK_PX / 2)).any(axis=1)
-    return one_per_item(_mend(items, tiles[tile], is_piece))
+    return one_per_class(_mend(items, tiles[tile], is_piece))
 
 
 def _mend(items: Findings, views: Ints, is_piece: Ints) -> Findings:

@@ -11,11 +11,10 @@ _FINE, _COARSE = 0.8, 3.0
 _DIFFERENCE_VARIANCE = 1 / 3  # What a central difference itself adds.
 _LEAST_VARIANCE = 1 / 12  # A pixel's own width.
 _LEAST_SLOPE = 1.6
-_LEAST_POINTS = 40
 _WIDEST = 12.0
 
 
-def blur_px(rgb: Image, sideways: bool, step_px: int = 1) -> float | None:
+def blur_px(rgb: Image, sideways: bool, step_px: int = 1, least_points: int = 40) -> float | None:
     """The deviation of the Gaussian that would blur a perfect edge so. None if no edge is in view.
 
     Smoothing flattens a sharp edge much and a blurred one little, so the ratio of its slopes after two smoothings gives
@@ -29,7 +28,7 @@ def blur_px(rgb: Image, sideways: bool, step_px: int = 1) -> float | None:
     crest = (slope[:, 1:-1] >= slope[:, :-2]) & (slope[:, 1:-1] > slope[:, 2:])
     slope, along, steep = slope[:, 1:-1], along[:, 1:-1], np.abs(_across(fine))[:, 1:-1]
     edges = crest & (slope > _LEAST_SLOPE * min(step_px, 2)) & (slope > 3 * along)
-    if np.count_nonzero(edges) < _LEAST_POINTS:
+    if np.count_nonzero(edges) < least_points:
         return None
     ratio = float(np.quantile(steep[edges] / slope[edges], 0.7)) ** 2
     variance = (coarse_px**2 - ratio * fine_px**2) / max(ratio - 1, 1e-3) - _DIFFERENCE_VARIANCE

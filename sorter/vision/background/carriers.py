@@ -52,7 +52,7 @@ class Backdrop:
     def __init__(self, grid: Grid, any_colour: bool) -> None:
         self._grid = grid
         self._any_colour = any_colour or grid.format.pixels == "Mono8"
-        self._sampled, self._picture = grid.new_picture(), grid.new_picture()
+        self._sampled, self.picture = grid.new_picture(), grid.new_picture()
         self._bins = np.zeros((grid.rows, grid.columns), np.uint16)
         self.mask, self.warm = grid.new_mask(), grid.new_mask()
         """After `find`, the cells that hold something, and the cells that are warm."""
@@ -77,13 +77,13 @@ class Backdrop:
         if bare.mean() < _LEAST_BARE:
             why = "little but product is in view. If the carriers have a warm colour, give carriers.empty"
             return CouldNotLook(alarms.COVERED_VIEW(why=why))
-        if not empty and np.quantile(self._picture.max(axis=2), 0.99) < 2 * _DARKEST:
+        if not empty and np.quantile(self.picture.max(axis=2), 0.99) < 2 * _DARKEST:
             return CouldNotLook(alarms.DARK_VIEW)
         common = _colours()[np.bincount(self._bins[bare], minlength=_BINS**3) > _LEAST_SHARE * bare.size]
         # The shades of steel come near to those of a pale cob, and must stop short of them.
         pale = _warmth(_colours()) > _CLEARLY_WARM
         self._strange[_shades(common) & (~pale | _shades(common[_warmth(common) > _WARM]))] = 0
-        self._levels, self.colour = self._brightness(bare), np.median(self._picture[bare], axis=0)
+        self._levels, self.colour = self._brightness(bare), np.median(self.picture[bare], axis=0)
         return None
 
     def _is_machine(self, outline: Ints) -> bool:
@@ -107,8 +107,8 @@ class Backdrop:
 
     def _sample(self, raw: Image) -> None:
         self._grid.sample(raw, self._sampled)
-        cv2.medianBlur(self._sampled, 3, self._picture)  # A sharp edge has false colour.
-        np.floor_divide(self._picture, _BIN, out=self._sampled)
+        cv2.medianBlur(self._sampled, 3, self.picture)  # A sharp edge has false colour.
+        np.floor_divide(self.picture, _BIN, out=self._sampled)
         self._bins[:] = 0
         for channel in range(3):
             self._bins *= _BINS
@@ -120,7 +120,7 @@ class Backdrop:
         return cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
 
     def _brightness(self, cells: Ints) -> Floats:
-        levels: Floats = np.quantile(self._picture[::3, ::3][cells[::3, ::3]].max(axis=1), _QUANTILES)
+        levels: Floats = np.quantile(self.picture[::3, ::3][cells[::3, ::3]].max(axis=1), _QUANTILES)
         return levels
 
     def _judge_light(self, shows_something: bool) -> CouldNotLook | None:

@@ -1,0 +1,266 @@
+"""The background model of a belt: its colour at each cell, and how far bare belt strays from that.
+
+Brightness and colour are judged apart. A cell's light is its part along the belt's own colour, which shadows, grooves
+and glare change. Its tint is what is left over.
+"""
+
+import cv2
+import numpy as np
+
+from sorter import alarms
+from sorter.images import Floats, Image
+from sorter.items import CouldNotLook
+from sorter.vision.background.first_view import LIT, first_view, roughness
+from sorter.vision.background.lighting import BLACK, Lighting, covered
+from sorter.vision.grid import Grid
+
+_DARKEST = 16.0
+_LEAST_BARE_AT_START, _LEAST_BARE = 0.45, 0.15
+_LARGEST_SHEET = 0.05
+_ROUGH, _HEAPED, _MANY_COLOURS = 0.025, 0.5, 0.06  # Of the belt's brightness.
+_TEXTURED = 2.0  # Times the contrast. A belt that strays further is averaged.
+_GREY = 3**0.5  # The length of one grey level.
+_MEAN_DEVIATIONS = 5.5, 3.0  # Of light and of tint.
+_TINT_FOR_CONTRAST, _LEAST_TINT = 0.45, 7.0
+_SHADED = 0.8
+_COLOUR_CELLS = (1, 13)
+_FIRST_LOOKS = 4
+_VIVID = 0.25
+_WANDER_MM = 4.0
+_BLEACHED = 0.65  # Of the way from the belt's colour to grey. Film, wear and glare go no further.
+_FOLLOW_EVERY, _FOLLOW_RATE, _SPREAD_RATE = 8, 0.2, 0.5
+_MANY_STRAYS, _STRAY_RATE = 0.004, 0.05
+_FILLED, _EVEN, _MOST_SHIFTED = 0.85, 0.7, 0.1
+_AROUND = np.ones((5, 5), np.uint8)
+
+
+class BeltBackground:
+    """After `compare`, `light` is each cell's against the belt's, and `differing` marks the cells that are no belt.
+    Among those are the `tinted` ones, and among these the ones that are `coloured` beyond doubt."""
+
+    UNSAVED = (
+        *("_seen", "_along", "_spare", "_bare", "light", "squared_tint", "differing", "tinted", "coloured", "vivid"),
+        *("_direction", "_length", "_slack", "_least", "_most", "_most_tint", "_own_colour", "_derived_from"),
+    )  # fmt: skip
+
+    def __init__(self, grid: Grid, contrast: float) -> None:
+        shape = grid.rows, grid.columns
+        self._grid, self._contrast = grid, contrast
+        self._wander = np.ones((1, 2 * round(_WANDER_MM / grid.cell_mm) + 1), np.uint8)
+        self._empty, self._direction, self._seen = (np.ones((3, *shape), np.float32) for _ in range(3))
+        """Red, green and blue, each a plane. `_seen` is the last picture, in the light of `_empty`."""
+        self._length, self._slack, self._least, self._most, self._most_tint = np.ones((5, *shape), np.float32)
+        self._along, self.squared_tint, self._spare, self.light = (np.ones(shape, np.float32) for _ in range(4))
+        self._spreads = np.zeros((2, grid.columns), np.float32)
+        """How far bare belt strays in each column, in light and in tint."""
+        self._edges, self._partners = np.zeros(0, int), np.zeros((3, 0), np.float32)
+        """The columns to which one of another colour could wander, and that colour's direction."""
+        self._own_colour = np.zeros(shape, np.float32)
+        """The squared tint, for each squared unit of light, beyond which a cell cannot be bleached belt."""
+        self.tinted, self.coloured, self.vivid = np.zeros((3, *shape), np.uint8)
+        self._bare, self.differing = grid.new_mask(), grid.new_mask()
+        self.lighting = Lighting(grid)
+        self.smoothing = 1
+        """A textured belt is averaged over so many cells a side."""
+        self.is_rough = False
+        self._looks = self._changes = 0
+        self._derived_from = -1
+        """The limits were derived after so many changes. They are again if a flight restores another count."""
+
+    @property
+    def picture(self) -> Floats:
+        return self.colours(np.s_[:, :])
+
+    def has_colour(self, column: int) -> bool:
+        """Whether the belt has a colour there, which a grey thing would not share."""
+        return bool(self._own_colour[0, column] > _VIVID**2 / 2)
+
+    def colours(self, window: tuple[slice, slice]) -> Floats:
+        """The empty belt in the present light."""
+        colours: Floats = self._empty.transpose(1, 2, 0)[window] * self.lighting.gains - BLACK
+        return colours
+
+    def learn(self, picture: Image, known_empty: bool) -> CouldNotLook | None:
+        level = float(np.median(picture[::7, ::7], axis=(0, 1)).max())
+        # A black belt is told from a dead lamp only by something bright that lies on it.
+        if level < _DARKEST and np.count_nonzero(picture > LIT) < 12:
+            return CouldNotLook(alarms.DARK_VIEW)
+        problem = self._learn(picture, known_empty, smoothing=1)
+        spread = float(np.median(self._spreads[0] / self._length[0].clip(_GREY * LIT)))
+        self.is_rough = bool(problem) or spread > _ROUGH
+        if not problem and spread * _MEAN_DEVIATIONS[0] < _TEXTURED * self._contrast:
+            return None
+        smoothing = max(int(self._grid.smallest_cells / 4) * 2 + 1, 3)
+        if roughness(picture) < _HEAPED * max(level, LIT) and not self._learn(picture, known_empty, smoothing):
+            return None
+        return problem or self._learn(picture, known_empty, smoothing=1)
+
+    def _learn(self, picture: Image, known_empty: bool, smoothing: int) -> CouldNotLook | None:
+        smooth, self.smoothing = cv2.blur(picture, (smoothing, smoothing)), smoothing
+        empty, bare = first_view(smooth, self._contrast, roughness(smooth) if smoothing > 1 else 0)
+        if doubt := _doubt(smooth, bare, self._contrast, known_empty):
+            return covered(doubt)
+        self._empty[:] = empty.transpose(2, 0, 1) + BLACK
+        self.lighting.begin(self._empty)
+        self._spreads[:], self._looks = 0, 0
+        self._derive()
+        if problem := self.compare(picture, least_bare=0):
+            return problem
+        # A texture is of light and shade. A heap has many colours.
+        if smoothing > 1 and np.median(self.squared_tint / self._along**2) > _MANY_COLOURS**2:
+            return covered("it is as uneven as a heap")
+        np.multiply(bare, np.uint8(255), out=self._bare)
+        self._measure_spreads(1)
+        self._derive()
+        return None
+
+    def compare(self, picture: Image, least_bare: float = _LEAST_BARE) -> CouldNotLook | None:
+        if self._derived_from != self._changes:
+            self._derive(changed=False)
+        seen, along, tint, spare = self._seen, self._along, self.squared_tint, self._spare
+        np.copyto(seen, picture.transpose(2, 0, 1))
+        seen += BLACK
+        for plane in seen if self.smoothing > 1 else ():
+            cv2.blur(plane, (self.smoothing,) * 2, plane)
+        if problem := self.lighting.even_out(seen, self._empty):
+            return problem
+        np.einsum("krc,krc->rc", seen, self._direction, out=along)
+        np.einsum("krc,krc->rc", seen, seen, out=tint)
+        np.multiply(along, along, out=spare)
+        tint -= spare  # Squared.
+        least_tint = (_TINT_FOR_CONTRAST * self._contrast) ** 2
+        np.divide(tint, spare, out=spare)  # The squared tangent of its angle from the belt's colour.
+        cv2.compare(tint, self._most_tint, cv2.CMP_GT, self.tinted)
+        cv2.bitwise_and(self.tinted, cv2.compare(spare, np.array(least_tint), cv2.CMP_GT, self.vivid), self.tinted)
+        if len(self._edges):
+            self.tinted[:, self._edges] &= self._unlike_partners(least_tint)
+        cv2.compare(spare, np.array(_VIVID**2), cv2.CMP_GT, self.vivid)
+        cv2.compare(spare, self._own_colour, cv2.CMP_GT, self.coloured)
+        self.coloured &= self.tinted
+        cv2.bitwise_not(cv2.inRange(along, self._least, self._most, self.differing), self.differing)
+        np.divide(along, self._length, out=self.light)
+        self.differing |= self.tinted
+        if cv2.countNonZero(self.differing) > (1 - least_bare) * along.size:
+            return covered("almost no bare belt is in view")
+        return None
+
+    def departures(self, window: tuple[slice, slice]) -> tuple[Floats, Floats]:
+        """How far each cell is from the belt, as a share of the belt's brightness: in light, and with its tint too.
+
+        The light of a tinted cell is not counted if it is more than the belt's, since that is what film does.
+        """
+        along, level = self._along[window], self._length[window].clip(_GREY * LIT)
+        # Beside a rail, any light between the two is the belt's.
+        light = np.maximum(along - self._most[window], self._least[window] - along)
+        light = (light + self._slack[window]).clip(0, np.where(light > 0, np.inf, self._contrast * level))
+        away = np.sqrt(light**2 + self.squared_tint[window].clip(0))
+        light *= (self.tinted[window] == 0) | (self.light[window] < 1)
+        return light / level, away / level
+
+    def follow(self, taken: Image) -> None:
+        """Follows slow changes, away from the cells that items and their shadows have `taken`. It does so now and then,
+        and whenever much else differs."""
+        self._looks += 1
+        if self._follow_edges(taken):
+            self._derive()
+        strays = cv2.countNonZero(cv2.subtract(self.differing, taken, self._bare))
+        if self._looks > _FIRST_LOOKS and self._looks % _FOLLOW_EVERY and strays < _MANY_STRAYS * taken.size:
+            return
+        cv2.dilate(taken, _AROUND, self._bare)
+        cv2.bitwise_not(self._bare, self._bare)
+        self._measure_spreads(_SPREAD_RATE)
+        # The first picture saw nothing of the belt under its product, so the next few count for more.
+        rate = max(1 / (self._looks + 1), _FOLLOW_RATE)
+        self._accumulate(_STRAY_RATE)
+        cv2.subtract(self._bare, self.differing, self._bare)
+        self._accumulate(rate)
+        self.lighting.absorb(self._empty)
+        self._derive()
+
+    def _accumulate(self, rate: float) -> None:
+        for seen, empty in zip(self._seen, self._empty, strict=True):
+            cv2.accumulateWeighted(seen, empty, rate, self._bare)
+
+    def _follow_edges(self, taken: Image) -> bool:
+        """A grey strip along the whole view, in the shade of a strip near it, is a rail or a belt that has shifted."""
+        rows = taken[:: 1 + len(taken) // 24]
+        filled = np.flatnonzero(np.add.reduce(rows, dtype=np.int32) > _FILLED * 255 * len(rows))
+        moved = False
+        for column in filled.tolist() if len(filled) < _MOST_SHIFTED * self._grid.columns else ():
+            reach = 2 * self._wander.size
+            near = self._length[:, max(column - reach, 0) : column + reach + 1].mean(axis=0)
+            shade = np.median(self._along[:, column])
+            even = np.abs(self._along[:, column] / shade - 1) < 3 * self._contrast
+            if near.min() * 0.9 < shade < near.max() * 1.1 and (even & (self.coloured[:, column] == 0)).mean() > _EVEN:
+                self._empty[:, :, column], moved = np.median(self._seen[:, :, column], axis=1, keepdims=True), True
+        return moved
+
+    def settle(self, taken: Image) -> None:
+        """Widens the limits to take in the specks of the first picture, such as holes."""
+        cv2.bitwise_not(cv2.dilate(taken, _AROUND, self._bare), self._bare)
+        self._measure_spreads(1)
+        self._derive()
+
+    def _measure_spreads(self, rate: float) -> None:
+        """Of the `_bare` cells. One far beyond its limit counts as one at it, so that specks weigh little."""
+        rows = np.s_[:: 1 + len(self._bare) // 64]
+        weights = self._bare[rows] > 0
+        along = self._along[rows]
+        light = np.abs(along.clip(self._least[rows], self._most[rows]) - self._length[rows])
+        most_tint = np.maximum(self._most_tint[rows], (_TINT_FOR_CONTRAST * self._contrast * along) ** 2)
+        tint = np.sqrt(self.squared_tint[rows].clip(0, most_tint))
+        lit = weights & (self.light[rows] > _SHADED)  # Shade takes its colour from what casts it.
+        for spread, strays, cells in zip(self._spreads, (light, tint), (weights, lit), strict=True):
+            count = cells.sum(axis=0, dtype=np.float32)
+            # A column with few bare cells keeps most of what it had.
+            spread += rate * (np.einsum("rc,rc->c", strays, cells) - spread * count) / (count + 2)
+
+    def _derive(self, changed: bool = True) -> None:
+        """The limits of bare belt. Near a rail or a groove they take in both sides of it, since a belt wanders."""
+        self._derived_from = self._changes = self._changes + changed
+        length, least, most, slack = self._length, self._least, self._most, self._slack
+        # Holes and grooves are too dark to have a colour of their own.
+        for empty, direction in zip(self._empty, self._direction, strict=True):
+            cv2.blur(empty, _COLOUR_CELLS, direction)
+        self._direction /= np.sqrt(np.einsum("krc,krc->rc", self._direction, self._direction, out=length), out=length)
+        np.einsum("krc,krc->rc", self._empty, self._direction, out=length)
+        light, tint = self._spreads * np.array(_MEAN_DEVIATIONS, np.float32)[:, None]
+        light = cv2.dilate(light[None], self._wander)
+        np.maximum(length, _GREY * LIT, out=slack)
+        slack *= self._contrast
+        np.maximum(slack, light, out=slack)
+        cv2.erode(length, self._wander, least)
+        cv2.dilate(length, self._wander, most)
+        least -= slack
+        most += slack
+        self._most_tint[:] = np.maximum(tint, _LEAST_TINT) ** 2
+        colours = self._empty[:, ::8].mean(axis=1)
+        directions = colours / np.linalg.norm(colours, axis=0)
+        self._own_colour[:] = np.tan(_BLEACHED * np.arccos((directions.sum(axis=0) / _GREY).clip(0, 1))) ** 2
+        columns, reach = np.arange(self._grid.columns), self._wander.size // 2
+        beside = (columns + np.arange(-reach, reach + 1)[:, None]).clip(0, len(columns) - 1)
+        cosines = (directions[:, beside] * directions[:, None]).sum(axis=0)
+        self._edges = np.flatnonzero(cosines.min(axis=0) < np.cos(_TINT_FOR_CONTRAST * self._contrast / 2))
+        self._partners = directions[:, beside[cosines.argmin(axis=0), columns][self._edges]]
+
+    def _unlike_partners(self, least_tint: float) -> Image:
+        seen = self._seen.take(self._edges, axis=2)
+        along = np.einsum("krc,kc->rc", seen, self._partners) ** 2
+        tint = np.einsum("krc,krc->rc", seen, seen) - along
+        unlike: Image = (tint > np.maximum(least_tint * along, self._most_tint[0, self._edges])) * np.uint8(255)
+        return unlike
+
+
+def _doubt(picture: Image, bare: Image, contrast: float, known_empty: bool) -> str:
+    """Why what was taken for belt may not be."""
+    if bare.mean() < _LEAST_BARE_AT_START:
+        return "too little bare belt is in view to learn it"
+    if known_empty or bare.all():
+        return ""
+    if cv2.resize(bare.astype(np.float32), (3, 3), interpolation=cv2.INTER_AREA).min() < _LEAST_BARE:
+        return "a part of it shows too little bare belt to learn it"
+    colour = np.median(picture[~bare], axis=0)
+    slack = 8 + contrast * colour.mean()
+    alike = cv2.inRange(picture, colour - slack, colour + slack) * ~bare
+    wide = cv2.countNonZero(cv2.erode(alike, np.ones((15, 15), np.uint8))) > _LARGEST_SHEET * alike.size
+    return "it shows two wide surfaces, and either could be the belt" if wide else ""

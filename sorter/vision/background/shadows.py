@@ -1,0 +1,86 @@
+"""Where items cast their shadows, measured on the items themselves.
+
+A shadow and a grey stone look alike. But every item has its shadow on the same side, all along that side.
+"""
+
+import cv2
+import numpy as np
+
+from sorter.images import Floats, Image
+from sorter.vision.grid import Grid
+
+_REACH = 20  # In cells.
+_LEAST_ITEMS, _ENOUGH_ITEMS = 3, 40
+_EVERY = 32  # Looks between two measurements, once enough items have been seen.
+_MEMORY = 0.8
+_CORE, _FRINGE = 0.75, 0.4  # The share of items' rims that have shade at an offset.
+_LIT = 0.94
+_USUAL, _DARKER = 0.4, 0.09  # A quantile of the light in shadows, and how much less a cell may have to be one.
+_MOST_CELLS = 128  # Of the view's side that are measured on.
+
+
+class Shadows:
+    UNSAVED = ("_reached", "_lit")
+
+    def __init__(self, grid: Grid) -> None:
+        self._reached, self._lit = grid.new_mask(), grid.new_mask()
+        self.forget()
+
+    def forget(self) -> None:
+        self._sums = np.zeros((2, 2 * _REACH + 1, 2 * _REACH + 1), np.float32)
+        """For each offset from an item's cell: how often there is shade, and how often no item."""
+        self._zones: list[tuple[Image, float]] = []
+        """The core of a shadow and its fringe: their offsets, as a dilation takes them, and their least light."""
+        self._items = self._looks = 0
+
+    @property
+    def depth(self) -> float:
+        """The least light in a shadow. It is 1 if items cast none."""
+        return min((depth for _, depth in self._zones), default=1.0)
+
+    def find(self, casters: Image, darker: Image, light: Floats, shadows: Image) -> None:
+        """Sets `shadows` in the cells that are `darker` because of `casters`."""
+        self._looks += 1
+        if self._items < _ENOUGH_ITEMS or self._looks % _EVERY == 0:
+            self._measure(casters, darker, light)
+        shadows[:] = 0
+        for offsets, depth in self._zones:
+            cv2.dilate(casters, offsets, self._reached)
+            cv2.inRange(light, np.array(depth), np.array(_LIT), self._lit)
+            self._reached &= self._lit
+            shadows |= self._reached
+        cv2.subtract(shadows, casters, shadows)
+
+    def _measure(self, casters: Image, darker: Image, light: Floats) -> None:
+        if not cv2.countNonZero(casters):
+            return
+        # The part of the view around the items' median place.
+        centre = np.median(cv2.findNonZero(casters).reshape(-1, 2), axis=0)[::-1] - _MOST_CELLS // 2
+        top, left = np.minimum(centre, np.subtract(casters.shape, _MOST_CELLS)).clip(0).astype(int)
+        part = np.s_[top : top + _MOST_CELLS, left : left + _MOST_CELLS]
+        casters, light = casters[part], light[part]
+        free = cv2.bitwise_not(casters)
+        shade = cv2.bitwise_and(free, darker[part])
+        self._items += cv2.connectedComponents(casters)[0] - 1
+        self._sums *= _MEMORY if self._items > _ENOUGH_ITEMS else 1
+        for sums, cells in zip(self._sums, (shade, free), strict=True):
+            sums += cv2.matchTemplate(np.pad(cells, _REACH), casters, cv2.TM_CCORR) / 255**2
+        self._zones = []
+        for offsets in self._offsets() if self._items >= _LEAST_ITEMS else ():
+            reached = cv2.bitwise_and(cv2.dilate(casters, offsets), shade)
+            if cv2.countNonZero(reached):
+                depth = float(np.quantile(light[reached > 0], _USUAL)) - _DARKER
+                self._zones.append((offsets, max([depth, *(core for _, core in self._zones)])))
+                cv2.subtract(shade, reached, shade)
+
+    def _offsets(self) -> list[Image]:
+        shares = self._sums[0] / np.maximum(self._sums[1], 1)
+        shares[_REACH, _REACH] = 1
+        labels = cv2.connectedComponents((shares > _FRINGE).astype(np.uint8))[1]
+        fringe = labels == labels[_REACH, _REACH]
+        core = fringe & (shares > _CORE)
+        if np.count_nonzero(core) < 2:
+            return []
+        reach = np.abs(np.argwhere(fringe) - _REACH).max()
+        around = np.s_[_REACH - reach : _REACH + reach + 1]
+        return [each[around, around][::-1, ::-1].astype(np.uint8) for each in (core, fringe)]

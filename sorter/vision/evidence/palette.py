@@ -1,0 +1,69 @@
+"""The colours that the items of each class have been seen to have.
+
+A box has room in its corners for a stone. But the stone has a colour that no item of that class has in its middle.
+"""
+
+import numpy as np
+
+from sorter.images import Floats, Image, Ints
+from sorter.vision.outlines.blobs import cells_at
+
+_BINS = 16  # For each of red, green and blue.
+_TO_BIN = np.array([_BINS**2, _BINS, 1])
+_RARE = 0.006  # Of a class's samples, within a bin's distance of a colour.
+_LEAST_ITEMS, _LEAST_SAMPLES = 12, 2.5
+_REMEMBERED, _YOUNG, _LEARN_EVERY = 2000, 200, 8  # Items, items and looks.
+_POINTS = [(x, y) for x in (0.33, 0.5, 0.67) for y in (0.33, 0.5, 0.67)]
+_TO_POINTS = np.array([[(0, 1 - y, 0, y) for _, y in _POINTS], [(1 - x, 0, x, 0) for x, _ in _POINTS]])
+
+
+def middle_cells(boxes: Floats, shape: tuple[int, ...]) -> Ints:
+    """[points, boxes], from the middle third of each box. Cells are counted row by row."""
+    return cells_at(_TO_POINTS @ boxes.T, shape)
+
+
+class Palette:
+    def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
+        self._counts: dict[int, Floats] = {}
+        self._strange = np.zeros((0, _BINS**3), bool)
+        self._looks = 0
+
+    def learn(self, picture: Image, mask: Image, boxes: Floats, classes: Ints) -> None:
+        self._looks += 1
+        for index in set(classes.tolist()):
+            counts = self._counts.setdefault(index, np.zeros(_BINS**3, np.float32))
+            items = float(counts.sum()) / len(_POINTS)
+            if items > _YOUNG and self._looks % _LEARN_EVERY:
+                continue
+            own = boxes.compress(classes == index, axis=0)
+            cells = middle_cells(own, mask.shape).ravel()
+            colours = picture.reshape(-1, 3).take(cells.compress(mask.take(cells)), axis=0)
+            counts *= min(_REMEMBERED / (items + len(own)), 1)
+            counts += np.bincount(_bins(colours), minlength=len(counts))
+            if index >= len(self._strange):
+                self._strange = np.pad(self._strange, ((0, index + 1 - len(self._strange)), (0, 0)))
+            if items + len(own) < _LEAST_ITEMS:
+                continue
+            self._strange[index] = _near(counts) < max(_RARE * counts.sum(), _LEAST_SAMPLES)
+
+    def is_strange(self, colours: Image, classes: Ints) -> Ints:
+        """Each colour, for its class."""
+        strange: Ints = self._strange.take(classes * _BINS**3 + _bins(colours))
+        return strange
+
+
+def _bins(colours: Image) -> Ints:
+    coarse = colours >> 4
+    bins: Ints = coarse[:, 0] * _TO_BIN[:1] + coarse[:, 1] * _TO_BIN[1:2] + coarse[:, 2]
+    return bins
+
+
+def _near(counts: Floats) -> Floats:
+    """The sum over each bin and its neighbours."""
+    sums = np.pad(counts.reshape((_BINS,) * 3), 1)
+    for _ in range(3):
+        sums = (sums[:-2] + sums[1:-1] + sums[2:]).transpose(1, 2, 0)
+    return sums.ravel()

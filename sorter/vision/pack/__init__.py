@@ -1,1 +1,0 @@
-"""Runs the model on the patches where something lies."""

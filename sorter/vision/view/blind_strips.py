@@ -1,0 +1,84 @@
+"""Finds strips along the view in which the camera sees nothing of the belt, such as a run of dust or of glare.
+
+A cell's red, green and blue are from neighbouring pixels. They share the belt's grain, and each has noise of its own.
+So where the belt shows they change together from look to look, and under a streak they do not.
+"""
+
+import cv2
+import numpy as np
+
+from sorter.images import Image, Ints
+from sorter.vision.background.first_view import runs
+from sorter.vision.grid import Grid
+
+_LOOK_EVERY, _FIRST_LOOKS = 8, 4
+_MEMORY = 0.7
+_LITTLE_GRAIN = 0.35  # Of the usual.
+_NO_GRAIN = 0.07
+_DEVIATIONS = 4.5
+_WHITE = 250
+_STRIPE = 0.1  # Of the belt's brightness.
+_SQUARE = np.ones((3, 3), np.uint8)
+
+
+class BlindStrips:
+    """A strip at the view's side is a rail. One in which product has been seen is not blind, however plain it is."""
+
+    UNSAVED = ("_change", "_steps", "_free")
+
+    def __init__(self, grid: Grid) -> None:
+        self._grid, self._width = grid, round(2 * grid.smallest_cells) | 1
+        self._before, self._taken_before, self._free = grid.new_picture(), grid.new_mask(), grid.new_mask()
+        self._change, self._steps = (np.zeros((3, grid.rows - less, grid.columns), np.int16) for less in (0, 1))
+        self._sums = np.zeros((3, grid.columns), np.float32)
+        """For each column: the samples that agree less those that do not, those that changed at all, and all."""
+        self.lacking, self._sees, self.guides = (np.zeros(grid.columns, bool) for _ in range(3))
+        """`guides` are strips that the calibration saw too, and that so belong to the machine."""
+        self._looks = 0
+        self.strips: list[list[int]] = []
+        """The first column and the end of each."""
+
+    def look(self, picture: Image, things: Image, coloured: Image) -> None:
+        self._looks += 1
+        if self._looks <= _FIRST_LOOKS or self._looks % _LOOK_EVERY == 0:
+            self._measure(picture, things)
+            self.lacking = self._lacks_grain(picture)
+        if not self.lacking.any():
+            self._sees[:], self.strips = False, []
+            return
+        self._sees |= cv2.reduce(coloured, 0, cv2.REDUCE_MAX)[0] > 0
+        self._sees &= self.lacking
+        blind = np.zeros_like(self.lacking)
+        for first, end in runs(self.lacking):
+            blind[first:end] = first > 0 and end < self._grid.columns
+        self.strips = [
+            each for each in runs(blind & ~self._sees & ~self.guides) if each[1] - each[0] >= self._width / 2
+        ]
+
+    def _measure(self, picture: Image, things: Image) -> None:
+        np.subtract(picture.transpose(2, 0, 1), self._before.transpose(2, 0, 1), out=self._change, dtype=np.int16)
+        # From row to row, which takes out any change of light.
+        red, green, blue = np.sign(np.subtract(self._change[:, 1:], self._change[:, :-1], self._steps), self._steps)
+        cv2.dilate(cv2.bitwise_or(things, self._taken_before, self._free), _SQUARE, self._free)
+        free = self._free[1:] == 0
+        green *= free
+        red += blue
+        red *= green
+        self._sums *= _MEMORY
+        self._sums += red.sum(axis=0), 2 * np.count_nonzero(green, axis=0), 2 * free.sum(axis=0)
+        self._before[:], self._taken_before[:] = picture, things
+
+    def _lacks_grain(self, picture: Image) -> Ints:
+        agreeing, changed, samples = cv2.blur(self._sums, (self._width, 1))
+        grain = agreeing / (samples + 1)
+        usual = float(np.median(grain))
+        lacking = (grain < min(_LITTLE_GRAIN * usual, _NO_GRAIN)) & (
+            usual - grain > _DEVIATIONS / np.sqrt(samples * self._width + 1)
+        )
+        colours = cv2.reduce(picture, 0, cv2.REDUCE_AVG, dtype=cv2.CV_32F)[0]
+        belt = np.median(colours, axis=0)
+        # A video's encoder makes plain belt perfectly still, so stillness counts only in a colour of its own.
+        lacking &= (changed > 0.7 * samples) | (np.abs(colours - belt).max(axis=1) > _STRIPE * belt.max())
+        lacking |= (colours.min(axis=1) > _WHITE) & (belt.min() < _WHITE - 10)
+        near: Ints = np.convolve(lacking, np.ones(3), "same") > 0
+        return near

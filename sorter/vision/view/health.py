@@ -1,0 +1,151 @@
+"""Judges each look as a whole: whether the camera can have seen what passed, and is clean and in focus."""
+
+import math
+from collections import deque
+from statistics import median
+
+import cv2
+import numpy as np
+
+from sorter import alarms
+from sorter.alarms import Alarm
+from sorter.camera.frames import Frame
+from sorter.config.line import LineFile
+from sorter.images import Floats, Image
+from sorter.items import CouldNotLook
+from sorter.vision.grid import Grid
+from sorter.vision.outlines.blobs import at, grown
+from sorter.vision.outlines.ownership import Outlines
+from sorter.vision.outlines.segmenter import Segmenter
+from sorter.vision.view.blind_strips import BlindStrips
+from sorter.vision.view.calibration import Calibration
+from sorter.vision.view.grain import SHIFT_PX, Grain, Sight
+from sorter.vision.view.sharpness import blur_px
+
+_MANY = 5
+_BRIGHT = 80
+_EMPTY_SHARE = 0.02
+_STANDING_EVERY, _SUSPECT_LOOKS, _STANDING_LOOKS, _SAME_COLOUR = 3, 2, 9, 12
+_FAINT = (0.4, 1.6)  # The light of a spot on the belt.
+_SPOTS_OVER_MM = 3000.0
+_LEAST_SPOT_MM2 = 100.0  # However small it is, a spot costs a pulse.
+_MOST_SPOTS_IN_A_LOOK = 0.02  # So that one large object is not dirt.
+_DIRTY_SHARE, _CLEAN_SHARE = 0.005, 0.003
+_FOCUS_ITEMS, _FOCUS_EVERY, _FOCUS_PX = 5, 16, 96
+_WIDTH_OF_BLUR = math.sqrt(2 * math.pi)  # Of an edge, in deviations of its blur.
+_SQUARE = np.ones((3, 3), np.uint8)
+
+
+class ViewHealth:
+    UNSAVED = ("_same", "_change")
+
+    def __init__(self, file: LineFile, grid: Grid, segmenter: Segmenter, calibration: Calibration) -> None:
+        self._grid, self._segmenter, self._foreground = grid, segmenter, segmenter.foreground
+        # Stored frames may be drawn, with a belt that is perfectly plain or the same in each.
+        demanded = file.camera.source in ("genicam", "virtual") and not file.vision.plain_belt
+        self._grain = Grain(grid.format, file.camera.mm_per_px, demanded)
+        self.blind = BlindStrips(grid)
+        self.blind.guides[:] = calibration.guides
+        self._standing = grid.new_mask()
+        """For how many looks in a row each cell has held the same thing."""
+        self._same, self._last_picture, self._change = grid.new_mask(), grid.new_picture(), grid.new_picture()
+        self._looks = self._dim_items = 0
+        self._spots, self._spotted = 0.0, False
+        self._blurs_px: deque[float] = deque(maxlen=_FOCUS_ITEMS)
+        self._most_blur_px = file.vision.max_blur_px
+
+    def vouches_mm(self, frame: Frame, raw: Image, product: Floats) -> float | CouldNotLook:
+        """For how much belt this look can stand. `product` in a new place proves sight, and so does a moving grain."""
+        mask = self._foreground.mask
+        if not self._looks and cv2.countNonZero(mask) < _EMPTY_SHARE * mask.size:
+            self._grain.learn(raw)
+        self._looks += 1
+        if frame.unchanged_over_mm and self._stayed(product, frame.unchanged_over_mm / self._grid.cell_mm):
+            return CouldNotLook(alarms.CAMERA_FROZEN)
+        vouches_mm = math.inf
+        if len(product) >= _MANY or ((at(self._standing, product) <= 1) & (at(mask, product) > 0)).any():
+            self._grain.saw_product()
+        elif (sight := self._grain.judge(raw, frame.belt_mm)) is Sight.BLIND:
+            return CouldNotLook(alarms.NOTHING_MOVES)
+        elif sight is Sight.UNPROVEN:
+            vouches_mm = SHIFT_PX * self._grid.mm_per_px
+        self.blind.look(self._segmenter.picture, mask, self._foreground.coloured)
+        return vouches_mm
+
+    def _stayed(self, boxes: Floats, rows: float) -> bool:
+        """A picture can truly come again only if each item has a twin, as far from it as the belt has moved."""
+        points = np.vstack([boxes[:, [0, edge, 2, edge]] for edge in (1, 3)])
+        inset = (boxes[:, 3] - boxes[:, 1]) / 4
+        points[:, [1, 3]] += np.concatenate([inset - rows, rows - inset])[:, None]
+        points = points[(points[:, 1] >= 0) & (points[:, 1] < self._grid.rows)]
+        return bool(2 * np.count_nonzero(at(self._foreground.mask, points)) < len(points))
+
+    def dim_items(self, items: int) -> int:
+        """On a dark belt, only bright product shows that the lamp is on. If this look has items and none is
+        bright, how many have come since the last that was."""
+        if not items or not self._segmenter.background.lighting.is_dark:
+            return 0
+        colours = self._segmenter.picture[self._foreground.mask.view(bool)]
+        lit = np.count_nonzero(colours > _BRIGHT) >= self._grid.least_cells
+        self._dim_items = 0 if lit else self._dim_items + items
+        return self._dim_items
+
+    def passed(self, raw: Image, belt_mm: float, outlines: Outlines) -> None:
+        """This much more belt was inspected."""
+        if belt_mm < self._grid.cell_mm:
+            return
+        if self._looks % _STANDING_EVERY == 0 or self._standing.max() > _SUSPECT_LOOKS:
+            self._count_standing()
+        self._count_spots(belt_mm, outlines)
+        if len(outlines.boxes) and (len(self._blurs_px) < _FOCUS_ITEMS or self._looks % _FOCUS_EVERY == 0):
+            self._measure_blur(raw, outlines.boxes[len(outlines.boxes) // 2])
+
+    def _count_standing(self) -> None:
+        """Product that comes in lanes or pockets fills the same cells too, but with ever other colours."""
+        picture, same = self._segmenter.picture, self._same
+        cv2.cvtColor(cv2.absdiff(picture, self._last_picture, self._change), cv2.COLOR_RGB2GRAY, same)
+        cv2.threshold(same, _SAME_COLOUR, 255, cv2.THRESH_BINARY_INV, same)
+        same &= self._foreground.mask
+        self._standing &= cv2.erode(same, _SQUARE, same)
+        self._standing += self._standing < 255
+        self._standing &= self._foreground.mask
+        self._last_picture[:] = picture
+
+    def _count_spots(self, belt_mm: float, outlines: Outlines) -> None:
+        """They are faint and grey, and a model gives them no class."""
+        grid, light, area_mm2 = self._grid, self._segmenter.background.light, 0.0
+        for window, cells in outlines.pieces:
+            if not (cells & self._foreground.coloured[window]).any():
+                faint = _FAINT[0] < cv2.mean(light[window], cells)[0] < _FAINT[1]
+                area_mm2 += faint * max(cv2.countNonZero(cells) * grid.cell_mm**2, _LEAST_SPOT_MM2)
+        spots_mm = min(area_mm2 / grid.width_mm, _MOST_SPOTS_IN_A_LOOK * grid.length_mm)
+        self._spots += (spots_mm - self._spots * min(belt_mm, _SPOTS_OVER_MM)) / _SPOTS_OVER_MM
+        self._spotted = self._spots > (_CLEAN_SHARE if self._spotted else _DIRTY_SHARE)
+
+    def _measure_blur(self, raw: Image, box: Floats) -> None:
+        """On the side of one item."""
+        left, top, right, low = self._grid.to_pixels(grown(box[None], 3))[0].clip(0).astype(int) & ~1
+        patch = raw[top:low, left:right][:_FOCUS_PX, :_FOCUS_PX]
+        if min(patch.shape[:2]) >= 16:
+            blur = blur_px(self._grid.format.as_rgb(patch), bool(self._grid.shutter_axis), least_points=10)
+            self._blurs_px.extend([blur] if blur else [])
+
+    @property
+    def warnings(self) -> list[Alarm]:
+        grid, lighting = self._grid, self._segmenter.background.lighting
+        found = lighting.warnings
+        if self.blind.strips:
+            from_mm, to_mm = (
+                edge * grid.cell_mm for edge in max(self.blind.strips, key=lambda each: each[1] - each[0])
+            )
+            found.append(alarms.BLIND_STRIP(from_mm=from_mm, to_mm=to_mm))
+        if np.count_nonzero(self._standing >= _STANDING_LOOKS) >= grid.least_cells:
+            found.append(alarms.SMEARED_WINDOW)
+        if len(self._blurs_px) == _FOCUS_ITEMS:
+            width_px = _WIDTH_OF_BLUR * median(self._blurs_px)
+            found += [alarms.BLURRED(width_px=width_px)] if width_px > self._most_blur_px else []
+        if self._spotted:
+            found.append(alarms.DIRTY_BELT(why="it carries many faint spots"))
+        elif lighting.filmed:
+            found.append(alarms.DIRTY_BELT(why="parts of it have changed their shade since the start"))
+        return found
