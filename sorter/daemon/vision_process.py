@@ -93,7 +93,8 @@ class _Loop:
         if isinstance(self._inspector, BeltInspector):
             self._inspector.postpone_audits(lambda: self._recorder.audit_waits(self._is_pressed()))
         self._track = Track(file.encoder.max_age_ms / 1000)
-        self._recent = RecentWriter(handover.ring, self._inspector.grid)
+        defects = None if isinstance(self._inspector, BeltInspector) else self._inspector.defect_views
+        self._recent = RecentWriter(handover.ring, self._inspector.grid, defects)
         self._changer = Changer(supervisor, file, profiles, handover, self._judge, self._inspector, self._adopt)
 
     def run(self) -> None:

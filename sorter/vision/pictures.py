@@ -7,20 +7,43 @@ import cv2
 import numpy as np
 
 from sorter.camera.frames import Format
-from sorter.images import Image
+from sorter.images import Floats, Image, Ints
 from sorter.items import Place
 from sorter.vision.grid import Grid
 from sorter.vision.outlines.blobs import grown
 
+FULL_DETAIL_PX = 280
+"""The largest box that a data set may have, with its margins."""
+
+_THINNED_PX = 160
 _MARGIN_PX = 12
 _QUALITY = 85
 
 
+def boxes_around(grid: Grid, frame_mm: float, places: Sequence[Place]) -> Floats:
+    return grown(grid.to_pixels(grid.to_boxes(frame_mm, places)), _MARGIN_PX)
+
+
+def even_corners(boxes: Floats, raw: Image) -> Ints:
+    """Within the frame, and in its own Bayer phase."""
+    corners: Ints = boxes.clip(0, raw.shape[1::-1] * 2).astype(int) & ~1
+    return corners
+
+
 def patches_around(grid: Grid, frame_mm: float, raw: Image, places: Sequence[Place]) -> list[Image]:
-    """Views with even corners, so in the frame's own Bayer phase. One is empty if its item is out of view."""
-    boxes = grown(grid.to_pixels(grid.to_boxes(frame_mm, places)), _MARGIN_PX)
-    corners = boxes.clip(0, raw.shape[1::-1] * 2).astype(int) & ~1
+    """Views of `raw`. One is empty if its item is out of view."""
+    corners = even_corners(boxes_around(grid, frame_mm, places), raw)
     return [raw[top:low, left:right] for left, top, right, low in corners.tolist()]
+
+
+def thinned(patch: Image) -> tuple[Image, int]:
+    """One that is too large keeps every so many squares of four pixels, and so its Bayer pattern. Gives that step."""
+    height, width, *channels = patch.shape
+    if height <= FULL_DETAIL_PX and width <= FULL_DETAIL_PX:
+        return patch, 1
+    step = math.ceil(max(height, width) / _THINNED_PX)
+    squares = patch.reshape(height // 2, 2, width // 2, 2, *channels)[::step, :, ::step]
+    return squares.reshape(2 * len(squares), -1, *channels), step
 
 
 class Jpegs:

@@ -25,6 +25,8 @@ class Picture(NamedTuple):
     height_px: int
     step: int
     raw: bytes
+    mark: Box | None = None
+    """Where the defect that decided its verdict lies, in shares of the picture."""
 
 
 def pack_graded(item: Item, verdict: Verdict, model: str) -> bytes:

@@ -3,13 +3,17 @@
 import struct
 import zlib
 
-from sorter.daemon.recent.entries import Picture
+from sorter.daemon.recent.entries import Box, Picture
 
 _RED_SITES = ("BayerRG8", "BayerGR8", "BayerGB8", "BayerBG8")
+_MARK_RINGS = ((3, b"\0\0\0"), (4, b"\0\xff\xff"), (5, b"\0\xff\xff"), (6, b"\0\xff\xff"), (7, b"\0\0\0"))
+"""Each is a distance from the defect in pixels, and a colour. No food is cyan."""
 
 
 def to_png(picture: Picture) -> bytes:
     rgb, row = _to_rgb(picture), 3 * picture.width_px
+    if picture.mark:
+        _draw_mark(rgb, picture.width_px, picture.height_px, picture.mark)
     chunks = (
         b"IHDR" + struct.pack(">2I5B", picture.width_px, picture.height_px, 8, 2, 0, 0, 0),
         b"IDAT" + zlib.compress(b"".join(b"\0" + rgb[at : at + row] for at in range(0, len(rgb), row)), 1),
@@ -17,6 +21,16 @@ def to_png(picture: Picture) -> bytes:
     )
     framed = (struct.pack(">I", len(each) - 4) + each + struct.pack(">I", zlib.crc32(each)) for each in chunks)
     return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+
+
+def _draw_mark(rgb: bytearray, width: int, height: int, mark: Box) -> None:
+    for gap, colour in _MARK_RINGS:
+        left, right = (min(max(round(x), 0), width - 1) for x in (mark[0] * width - gap, mark[2] * width + gap))
+        top, low = (min(max(round(y), 0), height - 1) for y in (mark[1] * height - gap, mark[3] * height + gap))
+        for y in range(top, low + 1):
+            for x in range(left, right + 1) if y in (top, low) else (left, right):
+                at = 3 * (y * width + x)
+                rgb[at : at + 3] = colour
 
 
 def _to_rgb(picture: Picture) -> bytearray:

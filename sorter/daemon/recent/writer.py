@@ -3,7 +3,7 @@
 import marshal
 import math
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,13 +11,10 @@ from sorter.daemon.recent.entries import pack_graded
 from sorter.daemon.recent.ring import ITEMS, LIVE, PICTURES, REJECTS, Ring
 from sorter.images import Image
 from sorter.items import Item, Place, Verdict
+from sorter.vision.carriers.defect_views import DefectViews
 from sorter.vision.grid import Grid
-from sorter.vision.pictures import Jpegs, patches_around
+from sorter.vision.pictures import Jpegs, patches_around, thinned
 
-FULL_DETAIL_PX = 280
-"""The largest box that a data set may have, with its margins."""
-
-_REDUCED_PX = 160
 _LIVE_PX = 720
 _LIVE_EVERY_S = 0.25
 _UNLOOKED_S = 1.5
@@ -26,7 +23,8 @@ _NO_FRAME = np.zeros((0, 0), np.uint8)
 
 
 class RecentWriter:
-    def __init__(self, ring: Ring, grid: Grid) -> None:
+    def __init__(self, ring: Ring, grid: Grid, defects: DefectViews | None = None) -> None:
+        self._defects = defects
         self._ring, self._grid, self._jpegs = ring, grid, Jpegs(grid.format, _LIVE_PX)
         self._number = ring.newest(ITEMS)
         self._places: deque[Place] = deque(maxlen=_MOST_IN_VIEW)
@@ -45,7 +43,7 @@ class RecentWriter:
         places = [item.place for item in items]
         patches = patches_around(self._grid, frame_mm, raw, places)
         packed = [pack_graded(item, verdict, model) for item, verdict in zip(items, verdicts, strict=True)]
-        pictures = list(_pictures(patches, self._grid.format.pixels))
+        pictures = list(map(self._picture, patches, verdicts))
         rejects = (picture if verdict.outlet else b"" for picture, verdict in zip(pictures, verdicts, strict=True))
         self._ring.put_all(PICTURES, self._number + 1, pictures)
         self._ring.put_all(REJECTS, self._number + 1, rejects)
@@ -74,22 +72,13 @@ class RecentWriter:
         entry = now_s, float(frame_mm), self._jpegs.of(raw), numbers, boxes[shown].round(4).tolist()
         self._ring.put(LIVE, self._ring.newest(LIVE) + 1, marshal.dumps(entry))
 
-
-def _pictures(patches: list[Image], pixels: str) -> Iterator[bytes]:
-    """Each is a packed `Picture`, or empty for an item that is out of view."""
-    for patch in patches:
-        step, (height_px, width_px) = 1, patch.shape[:2]
-        if height_px < 4 or width_px < 4:
-            yield b""
-            continue
-        if height_px > FULL_DETAIL_PX or width_px > FULL_DETAIL_PX:
-            patch, step = _reduced(patch)
-            height_px, width_px = patch.shape[:2]
-        yield marshal.dumps((pixels, width_px, height_px, step, patch.tobytes()))
-
-
-def _reduced(patch: Image) -> tuple[Image, int]:
-    """Whole squares of four pixels are kept, and so is a Bayer pattern."""
-    step, (height, width, *channels) = math.ceil(max(patch.shape[:2]) / _REDUCED_PX), patch.shape
-    squares = patch.reshape(height // 2, 2, width // 2, 2, *channels)[::step, :, ::step]
-    return squares.reshape(2 * len(squares), -1, *channels), step
+    def _picture(self, patch: Image, verdict: Verdict) -> bytes:
+        """A packed `Picture`, or nothing for an item that is out of view."""
+        mark = None
+        if self._defects and (view := self._defects.deciding(verdict)):
+            patch, step, mark = view.patch, view.step, view.mark
+        elif len(patch) >= 4 and patch.shape[1] >= 4:
+            patch, step = thinned(patch)
+        else:
+            return b""
+        return marshal.dumps((self._grid.format.pixels, patch.shape[1], len(patch), step, patch.tobytes(), mark))

@@ -8,7 +8,6 @@ from sorter.config.recipe import Routes
 from sorter.daemon.recent.entries import pack_graded
 from sorter.daemon.recent.reader import Recent, Seen
 from sorter.daemon.recent.ring import TRIED, Ring
-from sorter.daemon.recent.writer import FULL_DETAIL_PX
 from sorter.engine.findings import Findings
 from sorter.engine.interface import Engine
 from sorter.grade.allowance import Allowance
@@ -16,6 +15,7 @@ from sorter.grade.grader import grade_all
 from sorter.vision.evidence.naming import look_again, sift
 from sorter.vision.evidence.packer import Packer
 from sorter.vision.grid import Grid
+from sorter.vision.pictures import FULL_DETAIL_PX
 
 MOST_AT_ONCE = 256
 
@@ -52,7 +52,7 @@ class Trial:
         assert self._packer
         pictures = {n: picture for n in numbers if (picture := self._recent.picture(n)) and picture.step == 1}
         boxes = np.zeros((len(pictures), 4))
-        for index, (_, width, height, _, raw) in enumerate(pictures.values()):
+        for index, (_, width, height, _, raw, _) in enumerate(pictures.values()):
             top = index * FULL_DETAIL_PX
             patch = self._sheet[top : top + height, :width]
             patch[:], boxes[index] = np.frombuffer(raw, np.uint8).reshape(patch.shape), (0, top, width, top + height)

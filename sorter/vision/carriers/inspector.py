@@ -21,6 +21,7 @@ from sorter.images import Floats, Image
 from sorter.items import REASONS, UNFAMILIAR, CouldNotLook, Item, Looked, Place, Result
 from sorter.schedule.chain import Chain
 from sorter.schedule.deadline import lead_mm
+from sorter.vision.carriers.defect_views import DefectViews
 from sorter.vision.carriers.rider import Rider
 from sorter.vision.carriers.sighter import Sighter, Sighting
 from sorter.vision.evidence.likeness import Likeness
@@ -68,6 +69,7 @@ class CarrierInspector:
         self.looks = 0
         self.in_view: tuple[float, Image] | None = None
         self._names, self._names_whole, self._resting = engine.model.names, engine.model.names_whole_items, False
+        self.defect_views = DefectViews(self.grid)
         self._likeness = Likeness()
         self._crumbs = 0
         self.traced: dict[Place, Floats] = {}
@@ -184,6 +186,7 @@ class CarrierInspector:
         new = [each for each in own if not self._was_reported(each)]
         wanted = [each for each in new if each.whole and not self._resting]
         self._sighter.search(raw, wanted, [each for each in sightings if not any(each is one for one in wanted)])
+        self.defect_views.note(frame_mm, raw, wanted, self._names)
         for sighting in new:
             if not (rider := _holding(self._riders, sighting)):
                 self._riders.append(rider := Rider())

@@ -36,6 +36,7 @@ class Spot(NamedTuple):
     finding: Finding
     aside_mm: float
     facing: float
+    box_px: tuple[float, ...] = ()
 
 
 @dataclass(slots=True)
@@ -173,7 +174,7 @@ class Sighter:
             offset = (box[:2] + box[2:]) / 2 - sighting.box[:2] - halves
             finding = Finding(int(classes[index]), float(found.scores[index].max()), length_mm, width_mm)
             facing = math.sqrt(max(1 - float(np.square(offset / halves).sum()), 0))
-            spots.append(Spot(finding, float(offset[0]) * cell_mm, facing))
+            spots.append(Spot(finding, float(offset[0]) * cell_mm, facing, tuple(found.boxes[index].tolist())))
         return spots
 
 
