@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from sorter.reports.figures import ACCEPT, Figures, percent
 from sorter.reports.report import MOST_EVENTS, Report
+from sorter.reports.titles import TITLES
 
 
 class Table(NamedTuple):
@@ -92,7 +93,7 @@ def _grades(total: Figures) -> Iterator[tuple[str, ...]]:
 
 def _classes(total: Figures) -> Table:
     """Its rows add up to the items sorted."""
-    counts = [(label, each["items"], each["accepted"]) for label, each in total["classes"].items()]
+    counts = [(TITLES.get(label, label), each["items"], each["accepted"]) for label, each in total["classes"].items()]
     counts.sort(key=lambda each: -each[1])
     if total["lost"]:
         counts.append(("(lost)", total["lost"], 0))

@@ -13,6 +13,7 @@ import onnx
 
 from sorter.calibrate.saving import with_values
 from sorter.camera.notes import STORED_VIEW
+from sorter.config.recipe import NO_MODEL
 from sorter.config.toml_file import Key
 from sorter.console.users import users_path
 from sorter.daemon.address import LOCK
@@ -94,7 +95,7 @@ class Inventory:
 
     def _with_its_model(self, text: str, folder: Path, recipe: str) -> str:
         """Takes a recipe's model, and returns the recipe as it must read in the backup."""
-        if not (name := texts_in(text).get(("model",))) or name in shipped_models():
+        if not (name := texts_in(text).get(("model",))) or name in shipped_models() or name.lower() == NO_MODEL:
             return text
         if not (model := resolved(name, folder)).is_file():
             self.left_out.append(f"{model}: is the model of {recipe}, but does not exist.")

@@ -28,6 +28,7 @@ TRAINING_STEPS = 200
 FEEDER_TO_VIEW_MM, PAST_THE_OUTLET_MM = 300, 700
 MARKUP = "<img src=x onerror=alert(1)>"
 YELLOW = 'model = "drawn-corn"\nkeep_only = ["yellow-dent", "orange-flint", "amber-sweet"]\n'
+SIZED = 'model = "none"\n[[rule]]\nmeasure = "long_mm"\nabove = 0\nbelow = 8.5\noutlet = "reject"\n'
 
 
 @pytest.fixture(scope="module")
@@ -223,6 +224,34 @@ def test_a_stale_draft_never_overwrites_the_recipe_in_force(browser, panel, room
     see(panel, "Your changes are gone")
     other.page.context.close()
     assert not other.complaints
+
+
+def test_a_recipe_with_no_model_is_tuned_by_its_measures_and_keeps_its_rules(panel, room):
+    line, url = room
+    (line.folder / "sized.toml").write_text(SIZED)
+    Web(url).post("/api/start")
+    panel.go("Recipes")
+    panel.touch(re.compile("^sized.*Keeps what no rule takes"))
+    panel.touch("Change over")
+    expect(panel.page.locator("#state")).to_contain_text("sized")
+    panel.touch("Tune this recipe")
+    panel.touch(re.compile("length above 0 and below 8.5 mm"))
+    panel.touch("Below 8.5 mm")
+    panel.type("9")
+    look(panel, "measure")
+    panel.touch("Done")
+    panel.touch("Add a rule")
+    panel.touch("Measure")
+    panel.touch("Length to width")
+    panel.touch("Above …")
+    panel.type("3")
+    panel.touch("Done")
+    see(panel, "length to width above 3")
+    look(panel, "no-model")
+    rules = [(rule["measure"], rule["above"], rule["below"]) for rule in applied(panel, url)["rule"]]
+    assert rules == [("long_mm", 0, 9), ("aspect", 3, None)]
+    panel.go("Run")
+    expect(panel.top.locator(".reasons")).to_contain_text(re.compile(r"length \d"))
 
 
 def test_a_refusal_is_in_an_operators_words_and_an_unwanted_recipe_can_be_removed(panel, room):

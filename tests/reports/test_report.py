@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sorter.errors import InputError
+from sorter.items import CLUMP, REASONS
 from sorter.reports.page import as_page
 from sorter.reports.report import file_name
 from sorter.reports.spreadsheet import as_csv
@@ -62,6 +63,13 @@ def test_a_lot_has_its_grades_defects_yield_weight_ejections_and_downtime(shift)
     assert (lot["running_s"], lot["downtime_s"], lot["recipes"][0]["model_hash"]) == (3000, 600, "beef12")
     assert report["total"].items() <= lot.items() and report["lanes"] == {"reject": [0, 100]}
     assert "10 items missed" in report["notes"][0] and "clock" not in str(report["notes"])
+
+
+def test_every_label_has_its_count_and_a_reason_has_its_words(shift):
+    for items, label in enumerate((CLUMP, "long_mm", "a label of tomorrow"), 1):
+        shift.sort(label, items, "reject")
+    [rows] = [table.rows for table in tables(shift.report()) if table.title == "Classes and reasons"]
+    assert [(row[0], row[-1]) for row in rows] == [("a label of tomorrow", "3"), ("length", "2"), (REASONS[CLUMP], "1")]
 
 
 def test_a_lot_in_which_the_line_was_cleaned_or_taught_says_so(shift):

@@ -112,15 +112,17 @@ export function destinations(recipe, classes = []) {
     .map((name) => [name, where(name)]);
 }
 
+export const hasModel = (recipe = draft.recipe) => !alike(recipe.model, "none");
+
 /** In words, all that can reach the good bin. It is empty for a recipe that ejects everything. */
 export function keptBy(recipe) {
-  if (recipe.model === "none") return [recipe.rule.length ? "what no rule takes" : "every whole item"];
+  if (!hasModel(recipe)) return [recipe.rule.length ? "what no rule takes" : "every whole item"];
   const byClass = destinations(recipe).flatMap(([name, to]) => (to === "accept" ? [name] : []));
   const byRule = recipe.rule.flatMap((rule) => (rule.outlet === "accept" ? rule.classes : []));
   return [
     ...byClass,
     ...new Set(byRule.filter((name) => !byClass.some((each) => alike(each, name))).map((name) => `some ${name}`)),
-    ...(known.line?.kind === "belt" || byClass.length ? [] : ["only what shows no defect"]),
+    ...(known.line?.kind === "belt" || recipe.boxes === "items" || byClass.length ? [] : ["only what shows no defect"]),
     ...(recipe.unknown === "accept" ? ["what it is not sure of"] : []),
   ];
 }

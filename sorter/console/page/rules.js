@@ -1,10 +1,11 @@
 // The editor's tab for a recipe's rules.
 
 import { known } from "./api.js";
-import { button, entry, sheet } from "./controls.js";
+import { button, choices, entry, sheet } from "./controls.js";
 import { alike, fill, h, icon } from "./dom.js";
-import { draft, draftDestinations, outletChoices } from "./draft.js";
+import { draft, draftDestinations, hasModel, outletChoices } from "./draft.js";
 import { askNumber, askText } from "./keys.js";
+import { MEASURES } from "./measures.js";
 import { outletPicker, row } from "./settings.js";
 
 const SIZE = { key: "size_mm", title: "Item size", unit: "mm", least: 0.1, most: 10_000 };
@@ -13,17 +14,27 @@ const OF_FINDINGS = [
   { key: "count", title: "Defects found", unit: "", least: 1, most: 10_000 },
   { key: "area_percent", title: "Area covered", unit: "%", least: 0.01, most: 100 },
 ];
-const measures = () => [SIZE, ...(known.line.kind === "belt" ? [] : OF_FINDINGS)];
+const ranges = () => [SIZE, ...(known.line.kind === "belt" || !hasModel() ? [] : OF_FINDINGS)];
+const amount = (value, unit) => `${value} ${unit}`.trim();
+
+function measureInWords({ measure, above, below }) {
+  if (!measure) return null;
+  const { title, unit } = MEASURES[measure];
+  const ends = [above != null && `above ${above}`, below != null && `below ${below}`].filter(Boolean);
+  return amount(`${title.toLowerCase()} ${ends.join(" and ")}`, unit);
+}
 
 function inWords(rule) {
-  const limits = measures().flatMap(({ key, title, unit }) => {
+  const limits = ranges().flatMap(({ key, title, unit }) => {
     const [from, to] = [rule[`min_${key}`], rule[`max_${key}`]];
     return from || to
       ? [[title.toLowerCase(), from && `from ${from}`, to && `up to ${to}`, unit].filter(Boolean).join(" ")]
       : [];
   });
   const sure = rule.min_confidence && `${Math.round(100 * rule.min_confidence)} % sure`;
-  return [rule.classes.join(" or ") || "any item", ...limits, sure, rule.minor && "minor"].filter(Boolean).join(", ");
+  return [rule.classes.join(" or ") || "any item", measureInWords(rule), ...limits, sure, rule.minor && "minor"]
+    .filter(Boolean)
+    .join(", ");
 }
 
 export function rulesTab(change) {
@@ -51,7 +62,10 @@ export function rulesTab(change) {
   };
   const add = () => editRule(null, (rule) => put(rules.length, rule));
   return [
-    h("p.quiet", "The first rule that fits an item decides. The classes take the rest."),
+    h(
+      "p.quiet",
+      `The first rule that fits an item decides. ${hasModel() ? "The classes take the rest." : "The rest is kept."}`,
+    ),
     rules.map(each),
     button("Add a rule", add),
   ];
@@ -70,7 +84,8 @@ function editRule(original, save) {
       await save(...rules);
       close();
     };
-    const given = () => Object.fromEntries(Object.entries(rule).filter(([, value]) => value && value.length !== 0));
+    const isGiven = ([, value]) => value === 0 || (value && value.length !== 0);
+    const given = () => Object.fromEntries(Object.entries(rule).filter(isGiven));
     set();
     const remove = original && button("Remove the rule", () => finish(), "grave");
     return [
@@ -92,18 +107,36 @@ function fields(rule, set) {
     return button(name, () => set("classes", on ? others : [...others, name]), "", { on });
   };
   const limit = (key, label, { title, unit, least, most }, scale = 1) => {
-    const value = rule[key] && +(rule[key] * scale).toFixed(3);
+    const value = rule[key] == null ? null : +(rule[key] * scale).toFixed(3);
     const ask = async () => {
       const typed = await askNumber(`${title}: ${label.toLowerCase()}`, value, { least, most, blank: "No limit" });
       set(key, typed && +(typed / scale).toFixed(5));
     };
-    return button(`${label} ${value ? `${value} ${unit}` : "…"}`, ask, "", { on: Boolean(value) });
+    return button(`${label} ${value === null ? "…" : amount(value, unit)}`, ask, "", { on: value !== null });
   };
   const rename = async () => set("name", await askText("The rule's name", rule.name ?? "", { optional: true }));
+  const pickMeasure = async () => {
+    const options = [[null, "None"], ...Object.entries(MEASURES).map(([key, { title }]) => [key, title])];
+    const picked = await sheet("What is measured?", (close) => choices(options, rule.measure ?? null, close, "wrap"));
+    if (picked === undefined || picked === rule.measure) return;
+    Object.assign(rule, { above: null, below: null });
+    set("measure", picked);
+  };
+  const measure = MEASURES[rule.measure];
+  const sure = { title: "Confidence", unit: "%", least: 5, most: 99 };
+  const minor = button("Minor", () => set("minor", !rule.minor), "", { on: Boolean(rule.minor) });
   return [
-    h("h2", "Which classes? With none chosen, it is any item"),
-    h("div.bar.wrap", draftDestinations().map(toggle)),
-    measures().map((each) =>
+    hasModel() && [
+      h("h2", "Which classes? With none chosen, it is any item"),
+      h("div.bar.wrap", draftDestinations().map(toggle)),
+    ],
+    row(
+      "Measure",
+      "Of its outline, however it lies",
+      button(measure?.title ?? "Choose…", pickMeasure, "", { on: Boolean(measure), name: "Measure" }),
+      measure && [limit("above", "Above", measure), limit("below", "Below", measure)],
+    ),
+    ranges().map((each) =>
       row(each.title, null, limit(`min_${each.key}`, "From", each), limit(`max_${each.key}`, "Up to", each)),
     ),
     row(
@@ -111,16 +144,10 @@ function fields(rule, set) {
       null,
       outletPicker("it", rule.outlet, (to) => set("outlet", to)),
     ),
-    row(
-      "Confidence",
-      "In place of the recipe's",
-      limit("min_confidence", "From", { title: "Confidence", unit: "%", least: 5, most: 99 }, 100),
-    ),
-    row(
-      "Minor defect",
-      "Let through within the lot's allowance",
-      button("Minor", () => set("minor", !rule.minor), "", { on: Boolean(rule.minor) }),
-    ),
+    hasModel() && [
+      row("Confidence", "In place of the recipe's", limit("min_confidence", "From", sure, 100)),
+      row("Minor defect", "Let through within the lot's allowance", minor),
+    ],
     row("Name", "Shown in each reason", button(rule.name || "None", rename)),
   ];
 }

@@ -3,7 +3,7 @@
 import { known } from "./api.js";
 import { button, choices, sheet } from "./controls.js";
 import { alike, h, words } from "./dom.js";
-import { draft, draftDestinations, draftModel, outletChoices } from "./draft.js";
+import { draft, draftDestinations, draftModel, hasModel, outletChoices } from "./draft.js";
 import { stepper } from "./keys.js";
 
 export const row = (title, detail, ...controls) => h("div.card.bar.line-of", words(title, detail), controls);
@@ -74,8 +74,7 @@ export function settingsTab(change) {
   const effect = known.line.kind === "belt" ? "Higher is cleaner, lower gives more yield" : "Lower finds more defects";
   const sure = { scale: 100, unit: "%", step: 5, least: 5, most: 99, usual: draftModel()?.usual_confidence };
   return [
-    setting("Confidence", effect, "confidence", sure),
-    allowanceRows(change),
+    hasModel() && [setting("Confidence", effect, "confidence", sure), allowanceRows(change)],
     setting("Belt speed", null, "speed_mm_s", { unit: "mm/s", step: 10, least: 1, most: 10_000 }),
     setting("Air pulse", "Of an item's length", "pulse_share", {
       scale: 100,

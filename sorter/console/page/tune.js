@@ -3,7 +3,17 @@
 import { Refusal, Visit, get, known, patiently, post, remove } from "./api.js";
 import { announce, back, button, choices, closeSheets, confirm, explain, sheet, tell, toast } from "./controls.js";
 import { alike, counted, empty, fill, h, number, percent, refill } from "./dom.js";
-import { applyDraft, discardChanges, draft, draftModel, editDraft, isChanged, keptBy, openDraft } from "./draft.js";
+import {
+  applyDraft,
+  discardChanges,
+  draft,
+  draftModel,
+  editDraft,
+  hasModel,
+  isChanged,
+  keptBy,
+  openDraft,
+} from "./draft.js";
 import { destination, itemTile } from "./items.js";
 import { askText } from "./keys.js";
 import { liveView } from "./live.js";
@@ -60,7 +70,9 @@ function build(visit, screen, { head, doubt, catchUp }) {
       [tab, form.scrollTop] = [other, 0];
       showForm();
     };
-    const titles = Object.keys(TABS).map((each) => [each, each]);
+    const names = draft.recipe && !hasModel() ? ["Rules", "Settings"] : Object.keys(TABS);
+    const titles = names.map((each) => [each, each]);
+    if (!names.includes(tab)) [tab] = names;
     fill(top, head());
     fill(tabs, choices(titles, tab, pick, "even"));
     const asText = (tab === "Rules" || !draft.recipe) && button("Edit as text", () => editText(change));

@@ -1,9 +1,11 @@
 // The line's messages also serve a terminal. This parts what an operator can use from what only a technician can.
 
 import { capital, h } from "./dom.js";
+import { MEASURES } from "./measures.js";
 
 /** A recipe's keys, as the Tune screen calls them. */
 const TITLES = {
+  ...Object.fromEntries(Object.entries(MEASURES).map(([key, { title }]) => [key, title.toLowerCase()])),
   speed_mm_s: "belt speed",
   pulse_share: "air pulse",
   item_g: "a usual item's weight",

@@ -131,7 +131,8 @@ def _check_authority(person: Person, library: Library, draft: Choice) -> None:
 
 def _way_of_looking(choice: Choice) -> tuple[object, ...]:
     recipe = load_recipe(choice.path, choice.text)[0]
-    return model_path(recipe.model, choice.path.parent).resolve(), recipe.layout, recipe.names, recipe.exposure_us
+    model = model_path(recipe.model, choice.path.parent).resolve() if recipe.has_model else None
+    return model, recipe.layout, recipe.names, recipe.model_mm_per_px, recipe.boxes, recipe.exposure_us
 
 
 @router.post("/recipe/undo")

@@ -11,6 +11,7 @@ from sorter.console.line import Line
 from sorter.console.routes.bodies import Body, reply
 from sorter.console.watch import Status
 from sorter.daemon.recipes.messages import ejects_lessons
+from sorter.reports.titles import TITLES
 
 router = APIRouter(prefix="/api")
 
@@ -43,6 +44,7 @@ async def description(line: TheLine, person: Viewer) -> Response:
             "outlets": [{"name": outlet.name, "lanes": outlet.lanes} for outlet in file.outlets],
             "reject_outlet": file.reject_outlet,
             "teaches_by_cleaning": not ejects_lessons(file),
+            "reasons": TITLES,
         }
     )
 

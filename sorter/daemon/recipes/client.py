@@ -10,11 +10,11 @@ from sorter.config.line import LineFile
 from sorter.config.recipe import load_recipe
 from sorter.daemon.client import NoDaemon, ask
 from sorter.daemon.recent.reader import Recent
-from sorter.daemon.recipes.library import Choice, Library, check_size, read_choice, with_model
+from sorter.daemon.recipes.library import Choice, Library, check_size, names_a_file, read_choice, with_model
 from sorter.daemon.recipes.messages import BUSY
 from sorter.daemon.recipes.preview import Preview, preview
 from sorter.daemon.recipes.upload import install_model
-from sorter.engine.shipped import model_path, shipped_models
+from sorter.engine.shipped import model_path
 from sorter.errors import Fault, InputError
 
 Status = dict[str, Any]
@@ -93,7 +93,7 @@ class Recipes:
                 return known.name, None
         name, _, text = read_choice(path)
         recipe, source = load_recipe(path, text)
-        if recipe.model in shipped_models():
+        if not names_a_file(recipe):
             return name, text
         try:
             with (model := model_path(recipe.model, path.parent)).open("rb") as content:

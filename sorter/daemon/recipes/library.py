@@ -54,6 +54,10 @@ def with_model(text: str, model: str) -> str:
     return tomlkit.dumps(document)
 
 
+def names_a_file(recipe: Recipe) -> bool:
+    return recipe.has_model and recipe.model not in shipped_models()
+
+
 def model_key(recipe: Recipe, folder: Path) -> str:
     """Alike for recipes whose models give the same scores."""
     if not recipe.has_model:
@@ -106,9 +110,10 @@ class Library:
         """Its text, as it would be beside the line file."""
         if self._is_beside(choice.path):
             return choice.text
-        if (model := load_recipe(choice.path, choice.text)[0].model) in shipped_models():
+        recipe = load_recipe(choice.path, choice.text)[0]
+        if not names_a_file(recipe):
             return choice.text
-        return with_model(choice.text, str(model_path(model, choice.path.parent).absolute()))
+        return with_model(choice.text, str(model_path(recipe.model, choice.path.parent).absolute()))
 
     def draft(self, name: str, text: str) -> Choice:
         """`text` is portable. Nothing is saved yet."""

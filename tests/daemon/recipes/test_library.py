@@ -93,6 +93,13 @@ def test_a_recipe_that_lies_elsewhere_is_never_written_to(tmp_path):
     assert (elsewhere / "recipe.toml").read_text() == text and recipes.in_force().path == tmp_path / "line/beans.toml"
 
 
+def test_a_recipe_with_no_model_is_brought_in_and_edited_like_any_other(tmp_path):
+    (elsewhere := tmp_path / "rice.toml").write_text(text := 'model = "none"\n')
+    recipes = Recipes(make_line(tmp_path / "line", line={"recipe": "../rice.toml"}))
+    assert recipes.text() == text
+    assert recipes.bring_in(elsewhere.rename(tmp_path / "basmati.toml")) == ("basmati", text)
+
+
 @pytest.mark.parametrize(
     "name", ["../up", "a/b", "a\\b", "..", ".hidden", "", " ", "a\0b", "a\nb", "\ud800", "x" * 49, 7]
 )
