@@ -24,7 +24,7 @@ def test_a_new_line_passes_its_check_and_finds_its_carriers_empty(tmp_path, kind
 @pytest.mark.parametrize(("kind", "seconds"), [("trays", 8), ("rollers", 6)])
 def test_the_demo_sorts(tmp_path, kind, seconds):
     options = "--speed-mm-s", 250, "--seconds", seconds, "--defects", 0.5, "--picture", tmp_path / "frame.png"
-    score = sorter_json("demo", "--line", kind, "--feeder", "none", "--effects=none", *options)
+    score = sorter_json("demo", "--line", kind, "--feeder", "none", *options)
     assert score["items"] > 12 and score["defects"] > 4 and score["uninspected_passed"] == score["phantoms"] == 0
     assert score["defects_ejected"] >= score["defects"] - 2 and score["good_ejected"] <= 2
     assert cv2.imread(score["picture"]).shape[:2] == (OPTICS[kind].height_px, OPTICS[kind].width_px)

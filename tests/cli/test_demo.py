@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_the_demo_sorts_drawn_seeds(tmp_path):
-    score = sorter_json("demo", "--effects=none", "--seconds", 4, "--picture", tmp_path / "frame.png")
+    score = sorter_json("demo", "--seconds", 4, "--picture", tmp_path / "frame.png")
     assert score["items"] > 300 and score["defects"] > 20 and score["uninspected_passed"] == 0
     assert score["defects_ejected"] >= 0.9 * score["defects"] and score["good_ejected"] <= 0.05 * score["items"]
     assert score["counted_once"] >= 0.98 * score["items"]
@@ -27,7 +27,6 @@ def test_the_demo_sorts_drawn_seeds(tmp_path):
 def test_the_demo_sorts_photographs_of_real_corn(photographs, tmp_path):
     score = sorter_json(
         "demo",
-        "--effects=none",
         "--items",
         photographs / "corn-kernels",
         "--seconds",

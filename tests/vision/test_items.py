@@ -96,9 +96,7 @@ def test_an_unknown_object_of_any_size_is_rejected_once(tmp_path, size_mm):
     assert verdict.outlet == "reject" and verdict.place[:3] == pytest.approx((270, 64, size_mm[1]), abs=3)
 
 
-@pytest.mark.parametrize(
-    "scale", [pytest.param(1.5, marks=pytest.mark.xfail(reason="Two boxes on one outline")), 2.5, 4]
-)
+@pytest.mark.parametrize("scale", [1.5, 2.5, 4])
 def test_a_seed_larger_than_usual_gets_one_verdict(tmp_path, scale):
     scene = Scene()
     for n in range(6):

@@ -85,7 +85,7 @@ class Marks:
         return seen / (seen + missing + 1e-6) if seen + missing >= self._least_cells else float(not least_cells)
 
     def _search(self, reckoned: tuple[int, int] | None) -> tuple[int, int] | None:
-        """Of places that fit alike, the reckoned one is taken while half of the map lies ahead of it, and then the first."""
+        """Of places that fit alike, takes the reckoned one while half of the map lies ahead, and then the first."""
         scores = cv2.matchTemplate(self._coarse, _coarse(self._weigh()), cv2.TM_CCORR).ravel()
         if scores.max() * _COARSE**2 < self._least_cells / 8 and not reckoned:
             return None
