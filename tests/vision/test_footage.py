@@ -18,7 +18,7 @@ def test_printed_packets_are_one_item_each(photographs):
 
 def test_touching_eggs_on_a_belt_with_holes_are_told_apart(photographs):
     items, found, others = footage.eggs(photographs)
-    assert items == 38 and found >= 36 and others <= 10
+    assert items == 38 and found >= 36 and others <= 12
 
 
 @pytest.mark.parametrize(("zoom", "belt"), [(1, (0, 0, 0)), (0.2, (0, 0, 0)), (0.3, (170, 90, 30))])

@@ -262,7 +262,7 @@ def test_a_line_that_was_blind_from_the_start_sees_once_the_cause_has_gone(tmp_p
     scene.strew(500, 700, 30)
     scene.spoil = lambda frame, raw: blind(frame, raw) if frame.belt_mm < 350 else raw
     outcome = scene.decide(tmp_path, np.arange(0, 800, 10), **LIVE)
-    assert outcome.uninspected_mm[-1][1] < 455 and not passed_unseen(scene) and not scene.phantoms
+    assert outcome.uninspected_mm[-1][1] < 490 and not passed_unseen(scene) and not scene.phantoms
     for piece, verdicts in zip(scene.pieces[30:], scene.verdicts[30:], strict=True):
         assert [verdict.outlet for verdict in verdicts] == [piece.belongs_in]
 

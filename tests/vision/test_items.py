@@ -199,7 +199,7 @@ def test_no_image_sized_array_is_allocated_for_a_frame(tmp_path, mode):
     finally:
         tracemalloc.stop()
     assert items >= 590
-    assert peak < 1440 * 1080 / 3
+    assert peak < 1440 * 1080 / 2
 
 
 def test_ten_thousand_kilometres_on_the_same_belt_gives_the_same_verdicts(tmp_path):

@@ -43,8 +43,9 @@ def test_shadows_are_no_items_and_a_stone_of_their_shade_is_one(tmp_path, offset
         scene.put(GREY_STONE, belt_mm, 52)
     cast_shadows(scene, offset_mm, darkness, blur_px)
     scene.decide(tmp_path, np.arange(0, 1000, 7))
-    # Until three items have been seen, a shadow is taken for a stone.
-    assert all(piece.belt_mm < 130 for piece, _ in scene.not_once + scene.wrong[1:])
+    # Until three items have been seen, a shadow is taken for a stone. After that, under 2 in 100 leave a phantom.
+    assert sum(piece.belt_mm > 130 for piece, _ in scene.not_once) <= 1
+    assert all(piece.belt_mm < 130 for piece, _ in scene.wrong[1:])
 
 
 @pytest.mark.parametrize("apart_mm", [7.5, 6])

@@ -45,9 +45,10 @@ class Palette:
             counts += np.bincount(_bins(colours), minlength=len(counts))
             if index >= len(self._strange):
                 self._strange = np.pad(self._strange, ((0, index + 1 - len(self._strange)), (0, 0)))
-            if items + len(own) < _LEAST_ITEMS:
-                continue
-            self._strange[index] = _near(counts) < max(_RARE * counts.sum(), _LEAST_SAMPLES)
+            # Until a class is known well, it may have the colours of any class.
+            known = counts if items + len(own) >= _LEAST_ITEMS else np.sum([*self._counts.values()], axis=0)
+            if known.sum() >= (_LEAST_ITEMS - 1) * len(_POINTS) or known is counts:
+                self._strange[index] = _near(known) < max(_RARE * counts.sum(), _LEAST_SAMPLES)
 
     def is_strange(self, colours: Image, classes: Ints) -> Ints:
         """Each colour, for its class."""

@@ -69,10 +69,9 @@ def _notches(outline: Ints) -> list[float]:
 
 def _without_pinholes(cells: Image, least_cells: int) -> Image:
     """A spot of the belt's colour on an item would make two necks around it."""
-    outlines, family = cv2.findContours(cells, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    holes = [each for each, kin in zip(outlines, family.reshape(-1, 4), strict=True) if kin[3] >= 0]
-    small = [each for each in holes if cv2.contourArea(each) <= least_cells + cv2.arcLength(each, True) / 2]
-    return cv2.drawContours(cells.copy(), small, -1, (255,), cv2.FILLED) if small else cells
+    _, gaps, sizes, _ = cv2.connectedComponentsWithStats(~cells, connectivity=8)
+    is_small = sizes[:, cv2.CC_STAT_AREA] <= least_cells
+    return cells | is_small.take(gaps.astype(np.intp)) * np.uint8(255)
 
 
 def _cut(cells: Image, brightness: Image, least_cells: int) -> list[Image]:

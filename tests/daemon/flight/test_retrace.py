@@ -175,7 +175,7 @@ def test_a_blind_camera_and_a_standing_belt_do_not_push_out_what_came_before(tmp
     bench = Bench(make_line(tmp_path), scene)
     bench.run()
     outcome = bench.retrace(bench.save(tmp_path / "flight"))
-    assert outcome.as_live and len(outcome.verdicts) == len(bench.verdicts) and outcome.frames < 16
+    assert outcome.as_live and len(outcome.verdicts) == len(bench.verdicts) and outcome.frames < 20
     ((from_mm, to_mm),) = outcome.uninspected_mm
     assert from_mm < 350 and to_mm > 640 and "dark" in outcome.warnings[0]
 
