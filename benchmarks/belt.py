@@ -1,8 +1,8 @@
 """CPU time per metre of belt, against Ultralytics at its best, on real kernels at three loads.
 
-    python -m benchmarks.belt DATA [--metres 20] [--seed 0]
+    python -m benchmarks.belt DATA [--metres 20] [--seed 0] [--train]
 
-The peer's own network is trained first, for 35 minutes, unless $SORTER_PEERS/yolo26n-corn.pt is there.
+The peer's own network takes part if $SORTER_PEERS/yolo26n-corn.pt is there. `--train` makes it first, in 35 minutes.
 """
 
 import argparse
@@ -22,7 +22,7 @@ import cv2
 import numpy as np
 
 from benchmarks import plots
-from benchmarks.rendered import RenderedBelt, outlets_given, rate_for
+from benchmarks.rendered import RenderedBelt, outlets_given, placed, rate_for
 from benchmarks.timing import PEERS, one_core, peer, table
 from sorter.bench.stopwatch import Stopwatch
 from sorter.config.line import load_line
@@ -71,7 +71,7 @@ def our_lap(file, product, belt, stopwatch=None):
                 stretches.append(grade(result, product.routes))
         cpu_s = time.process_time() - began_s
     verdicts = [verdict for each in stretches for verdict in each.verdicts if not verdict.continues]
-    return cpu_s, [(each.place.belt_mm - lap_mm, each.place.across_mm, each.outlet) for each in verdicts]
+    return cpu_s, [placed(each, lap_mm) for each in verdicts]
 
 
 def graded(pieces, verdicts):
@@ -121,9 +121,10 @@ def compare(ask, scratch, stock, plan, in_full):
     """Returns the belt, each side, and our seconds in each stage. All take turns."""
     belt, file = RenderedBelt(plan, stock), load_line(write_line(scratch, plan, stock))
     frames, ours = list(belt.frames()), {OURS: load_product(file)}
-    routes, theirs = ours[OURS].routes, {SAME: shipped_models()["corn-kernels"] / "float.onnx", THEIRS: YOLO}
-    sides = {name: Side() for name in (OURS, SAME, THEIRS)}
-    if in_full:
+    routes, theirs = ours[OURS].routes, {SAME: shipped_models()["corn-kernels"] / "float.onnx"}
+    theirs |= {THEIRS: YOLO} if YOLO.exists() else {}
+    sides = {name: Side() for name in (OURS, *theirs)}
+    if in_full and THEIRS in theirs:
         show_peer(scratch, belt, frames[len(frames) // 2 :][:TRACKED_FRAMES])
         sides[OURS_WITH_YOLO], sides[TRACKING] = Side(), Side([ask("track", YOLO)["frame_s"] * len(frames)])
         ours[OURS_WITH_YOLO] = with_model(file, scratch / ask("export", YOLO))
@@ -141,21 +142,23 @@ def compare(ask, scratch, stock, plan, in_full):
             sides[name].times_s.append(answer["cpu_s"])
             sides[name].network_share, sides[name].verdicts = answer["network_share"], answer["items"]
     sides[SAME].verdicts = their_verdicts(sides[SAME].verdicts, routes, routes.confidence)
-    choices = [their_verdicts(sides[THEIRS].verdicts, routes, each) for each in THEIR_CONFIDENCES]
-    sides[THEIRS].verdicts = max(choices, key=lambda verdicts: graded(belt.pieces, verdicts)[0])
+    if THEIRS in theirs:
+        choices = [their_verdicts(sides[THEIRS].verdicts, routes, each) for each in THEIR_CONFIDENCES]
+        sides[THEIRS].verdicts = max(choices, key=lambda verdicts: graded(belt.pieces, verdicts)[0])
     our_lap(file, ours[OURS], belt, stopwatch := Stopwatch(time.thread_time))
     stages_s = stopwatch.lap()
     sides[OURS].network_share = stages_s["engine"] / sum(stages_s.values())
     return belt, sides, stages_s
 
 
-def measure(data, metres=20, seed=0):
+def measure(data, metres=20, seed=0, train=False):
     corn, rows, profile, plotted = Path(data, "corn-kernels").absolute(), [], [], {}
     stock = load_stock(corn, None, seed)
     cv2.setNumThreads(0)
     with tempfile.TemporaryDirectory() as folder, one_core(), asking_peer(scratch := Path(folder)) as ask:
-        if not YOLO.exists():
+        if train:
             train_yolo(corn, scratch)
+        peers = [SAME, THEIRS][: 1 + YOLO.exists()]
         for load, covered in LOADS.items():
             plan = Plan(seconds=metres / Plan().speed_mm_s * 1000, seed=seed, effects=MILD)
             plan = replace(plan, rate_hz=rate_for(covered, plan, stock))
@@ -168,9 +171,9 @@ def measure(data, metres=20, seed=0):
                 share = f"{side.network_share:.0%}" if side.network_share else ""
                 rows.append([title * (name == OURS), name, f"{ms_per_m[name]:,.1f}", times, share, *accuracy])
             outside = ms_per_m[OURS] * (1 - sides[OURS].network_share)
-            shares = [f"{outside / ms_per_m[name]:.1%}" for name in (SAME, THEIRS)]
+            shares = [f"{outside / ms_per_m[name]:.1%}" for name in peers]
             profile.append([load, *(f"{1000 * stages_s[stage] / metres:.1f}" for stage in STAGES), *shares])
-            plotted[belt.covered] = {name: ms_per_m[name] for name in (OURS, SAME, THEIRS)}
+            plotted[belt.covered] = {name: ms_per_m[name] for name in (OURS, *peers)}
             print(table([], rows[-len(sides) :]), file=sys.stderr)
         versions = ask("versions")
     heads = [
@@ -183,7 +186,7 @@ def measure(data, metres=20, seed=0):
         "Removed",
         "Lost",
     ]
-    outside = [f"Outside the network, as a share of {each}" for each in ("the peer with our weights", "its YOLO26n")]
+    outside = [f"Outside the network, as a share of {each}" for each in peers]
     return "\n\n".join(
         [
             plots.belt(plotted),
@@ -199,4 +202,5 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("--metres", type=float, default=20)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--train", action="store_true")
     print(measure(**vars(parser.parse_args())))

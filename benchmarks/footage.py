@@ -83,11 +83,12 @@ def places_of(outcome):
     return np.array([verdict.place for verdict in outcome.verdicts])
 
 
-def peanuts(data, blocks=20):
+def peanuts(data, blocks=20, smallest_mm=4):
     """Items, those with a verdict of their own, and verdicts on nothing that has a peanut's colour. A smaller patch of
     that colour is a piece of peanut or of skin, which is neither."""
     strip = np.vstack([cv2.imread(str(path)) for path in sorted((data / "footage/peanut-sorter").iterdir())[:blocks]])
-    places = places_of(sort(Frames([strip[y : y + 1000] for y in range(0, len(strip) - 999, 200)], 40), 0.2, "up"))
+    frames = Frames([strip[y : y + 1000] for y in range(0, len(strip) - 999, 200)], 40)
+    places = places_of(sort(frames, 0.2, "up", smallest_mm=smallest_mm))
     boxes = (places + np.array([100, 0, 0, 0])) / 0.2
     is_peanut = strip[..., 2] > np.float32(0.8) * strip[..., 0]
     _, _, sizes, centres = cv2.connectedComponentsWithStats(is_peanut.view(np.uint8))

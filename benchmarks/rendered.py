@@ -70,18 +70,27 @@ class RenderedBelt:
 
 
 def outlets_given(pieces, verdicts):
-    """For each piece, the outlets of the verdicts (belt_mm, across_mm, outlet) that lie on it."""
-    given = [[] for _ in pieces]
+    """For each piece, the outlets of the verdicts (belt_mm, across_mm, outlet) that lie on it. A verdict that also has
+    a length and a width is a clump's, and holds for every piece whose centre is in that box."""
+    given, centres = [[] for _ in pieces], np.array([(piece.belt_mm, piece.across_mm) for piece in pieces])
     for owner, verdict in zip(match(pieces, np.array([each[:2] for each in verdicts])), verdicts, strict=True):
-        if owner >= 0:
-            given[owner].append(verdict[2])
+        owners = {owner} - {-1}
+        if size := verdict[3:]:
+            owners.update(np.flatnonzero((2 * np.abs(centres - verdict[:2]) <= size).all(axis=1)))
+        for each in owners:
+            given[each].append(verdict[2])
     return given
 
 
+def placed(verdict, lap_mm=0):
+    place = verdict.place
+    return place.belt_mm - lap_mm, place.across_mm, verdict.outlet, *(() if verdict.seen_whole else place[2:])
+
+
 def replayed(plan, stock):
-    """Each piece, with the outlets that the line's own finder, packed canvases and recipe give it."""
+    """Each piece, with the outlets that the line's own outlines, packed canvases and recipe give it."""
     belt = RenderedBelt(plan, stock)
     with tempfile.TemporaryDirectory() as scratch:
         file = load_line(write_line(Path(scratch), plan, stock))
-        verdicts = [(*each.place[:2], each.outlet) for each in replay(file, load_product(file), belt).verdicts]
+        verdicts = [placed(each) for each in replay(file, load_product(file), belt).verdicts]
     return list(zip(belt.pieces, outlets_given(belt.pieces, verdicts), strict=True))
