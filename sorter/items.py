@@ -107,6 +107,9 @@ CLEAN, TEACHING = "clean", "teaching"
 UNKNOWN, UNSURE, AMBIGUOUS, UNFAMILIAR = "unknown", "unsure", "ambiguous", "unfamiliar"
 UNSEEN, CUT, BLIND, CLUMP, UNEXPLAINED = "unseen", "cut", "blind", "clump", "unexplained"
 
+RIVAL_SCORE = 0.5
+"""The score for an ejected class from which an item is not accepted."""
+
 REASONS = {
     UNKNOWN: "unknown object",
     UNSURE: "not sure",

@@ -24,11 +24,13 @@ class Routed:
     routes: Routes
     file: LineFile
     """With the recipe's speed and exposure in place of its own."""
+    names_whole_items: bool
 
     @property
     def proven_for(self) -> tuple[object, ...]:
         """All that the engine's trial and the line's timing rest on."""
-        return self.summary.model_key, self.routes.confidence, self.file.line.speed_mm_s, self.file.camera.exposure_us
+        model = self.summary.model_key, self.names_whole_items, self.routes.confidence
+        return *model, self.file.line.speed_mm_s, self.file.camera.exposure_us
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ def route_choice(file: LineFile, choice: Choice) -> tuple[Model, Routed]:
     summary = Summary(choice, recipe.model, key, model.names, model.usual_confidence, recipe.speed_mm_s, recipe.item_g)
     line = file.line.model_copy(update={"speed_mm_s": recipe.speed_mm_s or file.line.speed_mm_s})
     camera = file.camera.model_copy(update={"exposure_us": recipe.exposure_us or file.camera.exposure_us})
-    return model, Routed(summary, routes, replace(file, line=line, camera=camera))
+    return model, Routed(summary, routes, replace(file, line=line, camera=camera), model.names_whole_items)
 
 
 def _load_model(recipe: Recipe, folder: Path) -> Model:

@@ -51,7 +51,7 @@ class Model:
     @property
     def names_whole_items(self) -> bool:
         """Or else it boxes parts of items, such as their defects."""
-        return self.stated("boxes") == "items"
+        return (self.stated("boxes") or self.stated("kind")) == "items"
 
     @property
     def packs_tightly(self) -> bool:
@@ -68,7 +68,10 @@ class Model:
         states no scale, and was trained on pictures fitted to a size, gets frames as they would be when fitted."""
         zoom = 1.0
         if stated := self.stated("mm_per_px"):
-            zoom = mm_per_px / float(stated)
+            try:
+                zoom = mm_per_px / float(stated)
+            except (ValueError, ZeroDivisionError):
+                raise InputError(f"{self.path}: its mm_per_px is no scale. Set the recipe's model_mm_per_px.") from None
         elif self.layout.resize != "none":
             zoom = min(max(self.size_px) / max(height_px, width_px), 1)
         if not 1 / _MOST_ZOOM[0] <= zoom <= _MOST_ZOOM[1]:

@@ -11,6 +11,7 @@ from sorter.items import (
     AMBIGUOUS,
     CLEAN,
     REASONS,
+    RIVAL_SCORE,
     UNEXPLAINED,
     UNFAMILIAR,
     UNKNOWN,
@@ -25,7 +26,6 @@ Ruling = tuple[str | None, str, str, bool]
 """The outlet, the label, the reason, and whether all that is wrong is minor. A named tuple would cost more."""
 
 _LABELS = {words: label for label, words in REASONS.items()}
-_RIVAL = 0.5  # The score for an ejected class from which an item is not accepted.
 
 
 class _Match(NamedTuple):
@@ -38,7 +38,8 @@ def rule_on(item: Item, routes: Routes) -> Ruling:
         return _by_class(item.scores, routes)  # As nearly every item on a belt is.
     if item.doubt == REASONS[UNFAMILIAR]:  # A large defect can make it so, and has an outlet of its own.
         ruling = rule_on(item._replace(doubt=""), routes)
-        return ruling if ruling[0] and not ruling[3] else (routes.unknown, UNFAMILIAR, item.doubt, False)
+        outlet, *_, minor = ruling
+        return ruling if outlet and not (minor and routes.unknown) else (routes.unknown, UNFAMILIAR, item.doubt, False)
     if item.doubt == REASONS[UNEXPLAINED] and item.scores:  # Its class says more, if that rejects it too.
         outlet, label, reason, _ = _by_class(item.scores, routes)
         if outlet == routes.unseen and label not in REASONS:
@@ -103,7 +104,7 @@ def _by_class(scores: tuple[float, ...], routes: Routes) -> Ruling:
     outlet, named = routes.outlets[best], f"{routes.names[best]} {score:.2f}"
     # Doubt between two classes that go the same way is no doubt about where the item goes.
     if score >= routes.confidence or _support(outlet, scores, routes) >= routes.confidence:
-        if outlet is None and sum(scores) - score >= _RIVAL and (rival := _rival(scores, routes)) is not None:
+        if outlet is None and sum(scores) - score >= RIVAL_SCORE and (rival := _rival(scores, routes)) is not None:
             return routes.outlets[rival], AMBIGUOUS, f"{named}, but {routes.names[rival]} {scores[rival]:.2f}", False
         minor = best in routes.minor and sum(map(scores.__getitem__, routes.minor)) >= routes.confidence
         return outlet, routes.names[best], named, minor
@@ -112,7 +113,7 @@ def _by_class(scores: tuple[float, ...], routes: Routes) -> Ruling:
 
 def _rival(scores: tuple[float, ...], routes: Routes) -> int | None:
     """The likeliest of the ejected classes, if the item may well be of it."""
-    rivals = [index for index, outlet in enumerate(routes.outlets) if outlet and scores[index] >= _RIVAL]
+    rivals = [index for index, outlet in enumerate(routes.outlets) if outlet and scores[index] >= RIVAL_SCORE]
     return max(rivals, key=scores.__getitem__, default=None)
 
 
@@ -128,7 +129,7 @@ def _named(item: Item, rules: Sequence[RoutedRule], routes: Routes) -> Ruling:
         if _by_size_alone(rule):
             return _sized(rule, item, _named(item, _of_defects(later), routes), routes)
         if scores and (score := sum(scores[each] for each in rule.classes)) >= (rule.confidence or routes.confidence):
-            if _against(rule.outlet, rule, scores, routes) > (score if rule.outlet else min(score, _RIVAL)):
+            if _against(rule.outlet, rule, scores, routes) > (score if rule.outlet else min(score, RIVAL_SCORE)):
                 continue
             name = routes.names[max(rule.classes, key=scores.__getitem__)]
             minor = rule.minor and score >= max(routes.confidence, _against(None, rule, scores, routes))

@@ -33,7 +33,7 @@ class Score:
     phantoms: int
     """Verdicts on nothing at all."""
     stain_verdicts: int
-    """Verdicts on the belt's stain, which is rejected until it has been seen to come round."""
+    """Verdicts on the belt's stain, which gets air unless the belt's calibration has mapped it."""
     pulses: int
     pulses_within_1_mm: int
     pulse_error_p90_mm: float | None

@@ -55,7 +55,8 @@ def write_belt(folder, recipe):
 @pytest.mark.parametrize("layout", ["yolov8", "end2end"])
 def test_a_line_sorts_with_a_model_whose_layout_and_names_are_in_the_recipe(tmp_path, layout, size):
     spotter(tmp_path / "model.onnx", size, end2end=layout == "end2end")
-    line = write_belt(tmp_path, f'layout = "{layout}"\nnames = ["red", "blue"]\nconfidence = 0.3\nunknown = "accept"')
+    recipe = f'layout = "{layout}"\nnames = ["red", "blue"]\nconfidence = 0.3\nunknown = "accept"'
+    line = write_belt(tmp_path, f"{recipe}\nmodel_mm_per_px = {MM_PER_PX}")
     items = sorter_json("replay", line, tmp_path / "recording")["items"]
     squares = sorted([(-y, x, "red") for x, y in RED] + [(-y, x, "blue") for x, y in BLUE])
     assert [item["reason"].split()[0] for item in items] == [colour for _, _, colour in squares]

@@ -36,7 +36,9 @@ class Outcome:
 
 
 def verdict_on(sighting: Sighting, routes: Routes) -> Verdict:
-    """Any one finding that fires a valve takes the item off the belt."""
+    """Any one finding that fires a valve takes the item off the belt. Photographs have no outlines to measure."""
+    if routes.needs_measures:
+        routes = replace(routes, rules=tuple(rule for rule in routes.rules if not rule.measure))
     verdicts = [grade(Item(_NOWHERE, scores), routes) for scores in sighting.findings or [()]]
     return next((verdict for verdict in verdicts if verdict.outlet), verdicts[0])
 

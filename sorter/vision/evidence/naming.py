@@ -7,6 +7,7 @@ import numpy as np
 from sorter.engine.decisions import ious
 from sorter.engine.findings import SAME_ITEM_IOU, Findings, one_per_class, overlaps
 from sorter.images import Floats, Image
+from sorter.items import RIVAL_SCORE
 from sorter.vision.evidence.packer import Packer
 from sorter.vision.outlines.blobs import grown
 
@@ -37,8 +38,11 @@ def sift(found: Findings) -> Findings:
 
 
 def look_again(found: Findings, packer: Packer, raw: Image, to_pixels: Callable[[Floats], Floats]) -> None:
-    """Gives a doubtful item two more looks, in mirrors, and the mean of the three as its scores."""
+    """Gives a doubtful item two more looks, in mirrors, and the mean of the three as its scores. But a second class
+    that the first look saw there keeps its score."""
     doubtful = (found.best < packer.model.usual_confidence + _BEYOND_DOUBT).nonzero()[0]
     if len(doubtful := doubtful[: max(_MOST_DOUBTFUL, len(found) // 4)]):
         boxes = grown(to_pixels(found.boxes[doubtful]), _MARGIN_PX / packer.zoom)
-        found.scores[doubtful] = packer.with_mirrors(raw, boxes, found.scores[doubtful])
+        first = found.scores[doubtful]
+        rivals = first * ((first >= RIVAL_SCORE) & (first < first.max(axis=1, keepdims=True)))
+        found.scores[doubtful] = np.maximum(packer.with_mirrors(raw, boxes, first), rivals)

@@ -156,14 +156,16 @@ class Ownership:
         cells = cells & self._foreground.mask[window] | leftover
         centres = ((boxes[beside, :2] + boxes[beside, 2:]) / 2 - corner[:2]).astype(int)
         columns, rows = centres.clip(0, np.subtract(cells.shape[::-1], 1)).T
-        for piece in self._split(window, cells):
+        pieces = self._split(window, cells)
+        most_cells = max(cv2.countNonZero(piece & leftover) for piece in pieces)
+        for piece in pieces:
             part = piece & leftover
             if cv2.countNonZero(part) < self._grid.least_cells / 2:
                 continue
             holders = beside[piece[rows, columns] > 0]
             if not len(holders):
                 self._add(outlines, window, part if 2 * cv2.countNonZero(part) > cv2.countNonZero(piece) else piece)
-            elif cv2.countNonZero(part) < cv2.countNonZero(leftover) / 2:
+            elif cv2.countNonZero(part) < most_cells:
                 continue
             elif self._differs(window, part, piece & ~part) and self._sticks_out(window, part):
                 self._add_pieces(outlines, window, part)
