@@ -58,11 +58,7 @@ class Replay:
         """Its id is the one in the item log, which lists an item at its first piece."""
         measures = self._measures.get(verdict.place)
         rounded = measures and {name: round(value, 3) for name, value in measures._asdict().items()}
-        return {
-            **record_of(verdict, self._first_pieces.get(verdict.place)),
-            "label": verdict.label,
-            "measures": rounded,
-        }
+        return {**record_of(verdict, self._first_pieces.get(verdict.place)), "measures": rounded}
 
     def _extend(self, piece: Place) -> bool:
         """Returns whether there is an item that it goes on from."""

@@ -165,7 +165,7 @@ def test_an_operator_changes_over_tunes_and_hands_in_a_report(panel, room):
     see(panel, "b-42")
     counts = line.daemon.ask()["lot"]["counts"]
     expect(panel.top.locator("dt:text-is('Lost') + dd")).to_have_text(str(counts["lost"]))
-    see(panel, f"white-waxy {counts['labels']['white-waxy']}")
+    see(panel, f"white-waxy {counts['labels']['white-waxy'] - counts['accepted_labels'].get('white-waxy', 0)}")
     look(panel, "lots")
     panel.touch("End this lot")
     panel.touch("End the lot")
@@ -272,6 +272,7 @@ def test_a_refusal_is_in_an_operators_words_and_an_unwanted_recipe_can_be_remove
     look(panel, "remove-recipe")
     panel.touch("Remove")
     panel.touch("Remove the recipe")
+    expect(panel.page.locator("#toast")).to_contain_text("is removed")
     expect(panel.top.locator(".entry", has_text="Keeps nothing").filter(has_not_text="An example")).to_have_count(0)
     assert not (line.folder / "nothing.toml").exists()
 

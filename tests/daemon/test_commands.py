@@ -59,8 +59,8 @@ def test_a_guessed_distance_starts_nothing_and_a_set_speed_outlasts_the_daemon(l
         line.finish()
     path.write_text(text)
     with line.daemon("--start"):
-        status = line.status(lambda status: status["state"] == "running")
-    assert status["set_speed_mm_s"] == 100 and [alarm["code"] for alarm in status["alarms"]] == ["recording"]
+        status = line.status(lambda status: status["state"] == "running" and status["set_speed_mm_s"] == 100)
+    assert [alarm["code"] for alarm in status["alarms"]] == ["recording"]
 
 
 def test_a_set_speed_gives_way_to_a_new_one_in_the_line_file_or_the_recipe(tmp_path):

@@ -108,9 +108,9 @@ class Supervisor:
             self._service.stopping()
         roster.step(now_s)
         if crew:
+            self._orders.collect(crew)
             if crew.takes_orders:
                 self._follow(crew)
-            self._orders.collect(crew)
         self._follow_reset()
         if not roster.leaving:
             self._console.step(now_s, ready=self._announced)

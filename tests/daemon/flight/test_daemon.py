@@ -24,7 +24,6 @@ def check_replay(line, folder, logged, capsys):
     replayed = json.loads(capsys.readouterr().out)
     assert replayed["live"]["identical"] and replayed["items"] and not replayed["uninspected_mm"]
     for item in replayed["items"]:
-        assert item.pop("label") and "measures" in item
         del item["measures"]
     first = min(map(logged.index, replayed["items"]))
     run = logged[first : first + len(replayed["items"])]
