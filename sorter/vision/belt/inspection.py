@@ -76,8 +76,8 @@ class Inspection:
         waiting_rows += blobs.boxes[:, 1].compress(waits).tolist()
         to_mm = grid.row_mm(frame.belt_mm, min(waiting_rows)) if waiting_rows else view_to_mm
         self.frontier_mm = to_mm = max(min(to_mm, max(from_mm + vouches_mm, must_reach_mm)), from_mm)
-        if dim_items := self.health.dim_items(len(items)):
-            items = [item._replace(scores=(), measures=None) for item in items]  # They mean little in such light.
+        if (dim_items := self.health.dim_items(len(items))) or self.health.is_too_blurred:
+            items = [item._replace(scores=(), measures=None) for item in items]  # They mean little in such a picture.
         segmenter.believe(frame, lit=not segmenter.background.lighting.is_dark or (bool(items) and not dim_items))
         if dim_items > _MOST_DIM_ITEMS:
             yield Looked(to_mm, to_mm, items)

@@ -32,6 +32,7 @@ _LEAST_SPOT_MM2 = 100.0  # However small it is, a spot costs a pulse.
 _MOST_SPOTS_IN_A_LOOK = 0.02  # So that one large object is not dirt.
 _DIRTY_SHARE, _CLEAN_SHARE = 0.005, 0.003
 _FOCUS_ITEMS, _FOCUS_EVERY, _FOCUS_PX = 5, 16, 96
+_HOPELESS_BLUR = 2.25  # Of the blur that is allowed.
 _WIDTH_OF_BLUR = math.sqrt(2 * math.pi)  # Of an edge, in deviations of its blur.
 _SQUARE = np.ones((3, 3), np.uint8)
 
@@ -127,8 +128,20 @@ class ViewHealth:
         left, top, right, low = self._grid.to_pixels(grown(box[None], 3))[0].clip(0).astype(int) & ~1
         patch = raw[top:low, left:right][:_FOCUS_PX, :_FOCUS_PX]
         if min(patch.shape[:2]) >= 16:
-            blur = blur_px(self._grid.format.as_rgb(patch), bool(self._grid.shutter_axis), least_points=10)
+            rgb, sideways = self._grid.format.as_rgb(patch), bool(self._grid.shutter_axis)
+            # Edges that are too soft to be found at full size show at half of it.
+            half = cv2.resize(rgb, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+            blur = blur_px(rgb, sideways, least_points=10) or 2 * (blur_px(half, sideways, least_points=5) or 0)
             self._blurs_px.extend([blur] if blur else [])
+
+    @property
+    def _edge_px(self) -> float:
+        return _WIDTH_OF_BLUR * median(self._blurs_px) if len(self._blurs_px) == _FOCUS_ITEMS else 0
+
+    @property
+    def is_too_blurred(self) -> bool:
+        """For a model's scores to mean anything."""
+        return self._edge_px > _HOPELESS_BLUR * self._most_blur_px
 
     @property
     def warnings(self) -> list[Alarm]:
@@ -141,9 +154,8 @@ class ViewHealth:
             found.append(alarms.BLIND_STRIP(from_mm=from_mm, to_mm=to_mm))
         if np.count_nonzero(self._standing >= _STANDING_LOOKS) >= grid.least_cells:
             found.append(alarms.SMEARED_WINDOW)
-        if len(self._blurs_px) == _FOCUS_ITEMS:
-            width_px = _WIDTH_OF_BLUR * median(self._blurs_px)
-            found += [alarms.BLURRED(width_px=width_px)] if width_px > self._most_blur_px else []
+        if self._edge_px > self._most_blur_px:
+            found.append(alarms.BLURRED(width_px=self._edge_px))
         if self._spotted:
             found.append(alarms.DIRTY_BELT(why="it carries many faint spots"))
         elif lighting.filmed:
