@@ -28,7 +28,5 @@ def test_a_real_apple_is_removed_by_its_worst_view(fruit):
     cups = grade([[view] * VIEWS for views in fruit for view in views], "white")
     alone = [has_defect(cup) for cup in cups]
     views_against = [sum(alone[first : first + VIEWS]) for first in range(0, len(alone), VIEWS)]
-    merged = {
-        (min(views, 2), has_defect(cup)) for views, cup in zip(views_against, grade(fruit, "white"), strict=True)
-    }
+    merged = {(min(views, 2), has_defect(cup)) for views, cup in zip(views_against, grade(fruit, "white"), strict=True)}
     assert merged - {(1, False)} == {(0, False), (1, True), (2, True)}

@@ -1,11 +1,17 @@
 """What real belts do to the picture, drawn one effect at a time."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
 
 from benchmarks.footage import Frames, paired, places_of, sort
+from benchmarks.rendered import replayed
 from sorter.dataset.texture import mottle
+from sorter.virtual.effects import MILD
+from sorter.virtual.plan import Plan
+from sorter.virtual.product.stock import load_stock
 from tests.vision.scenes import Scene, lump
 from tests.vision.test_health import codes, noisy
 
@@ -140,15 +146,24 @@ def test_film_that_builds_up_on_a_blue_belt_is_no_product(tmp_path):
     assert len(scene.not_once) <= 1 and len(scene.wrong) <= 1
 
 
-def test_a_blurred_picture_is_named(tmp_path):
+@pytest.mark.parametrize("blur_px", [2, 5])
+def test_a_blurred_picture_is_named_and_a_far_worse_one_is_ejected(tmp_path, blur_px):
     def blur(frame, raw):
         for site in (raw[::2, ::2], raw[::2, 1::2], raw[1::2, ::2], raw[1::2, 1::2]):
-            site[:] = cv2.GaussianBlur(site, (0, 0), 2)
+            site[:] = cv2.GaussianBlur(site, (0, 0), blur_px)
         return raw
 
     scene = fed()
     scene.spoil = blur
-    assert "blurred" in codes(scene.decide(tmp_path, np.arange(0, 800, 7)))
+    outcome = scene.decide(tmp_path, np.arange(0, 800, 7))
+    assert "blurred" in codes(outcome) and all(each.outlet for each in outcome.verdicts[-20:]) == (blur_px == 5)
+
+
+def test_a_grainy_stone_on_a_woven_belt_is_no_stain():
+    plan = Plan(1500, 300, seconds=2, seed=3, defect_share=0.8, effects=replace(MILD, stones=1, overlap=0, edges=0))
+    pieces = replayed(plan.exposed_briefly(), load_stock(None, None, 0))
+    stones = [outlets for piece, outlets in pieces if piece.cutout is None]
+    assert len(stones) > 400 and sum(not outlets for outlets in stones) <= 0.005 * len(stones)
 
 
 def test_a_belt_may_wander_between_its_rails(tmp_path):

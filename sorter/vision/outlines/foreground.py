@@ -23,7 +23,7 @@ _SHARP = 0.72  # Of a thing's departure, from its rim to the belt beside it.
 _CASTS = (0.3, 1.45)  # What has less light, or more, is no shadow and may cast one.
 _JOINED_CELLS = 3
 _STREAK = 2.5  # Wear runs along the belt.
-_SHADE = 0.88
+_SHADE, _DARK = 0.88, 0.84
 _OWN_COLOUR = 0.55  # Of the tint beside it. A shadow takes on some of its item's colour.
 _SQUARE, _CROSS = (cv2.getStructuringElement(shape, (3, 3)) for shape in (cv2.MORPH_RECT, cv2.MORPH_CROSS))
 
@@ -137,6 +137,10 @@ class Foreground:
         # The rim of an item, or its shadow, may have taken a row of a stone's cells.
         deep = (shade > _FAINT) & (self.coloured[window] == 0) & cv2.dilate(own.view(np.uint8), _SQUARE).view(bool)
         if not is_large and holds_square(deep, math.ceil(smallest)) and holds_square(own & deep, int(smallest)):
+            return False
+        # On a woven belt, only the darker cells of a grainy stone differ. But it is dark all over, and no shadow.
+        dark = (background.light[window] < _DARK) & ((self.shadow[window] | self.mask[window]) == 0)
+        if not (is_large or is_part) and holds_square(dark, math.ceil(smallest)):
             return False
         is_bleached = np.count_nonzero(shade[own]) < np.count_nonzero(own) / 2
         if is_part and not self._shade[window][own].any():
