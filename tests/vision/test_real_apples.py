@@ -1,5 +1,8 @@
 """The shipped model has seen only drawn apples, so this tests the merging and not the model."""
 
+import re
+
+import numpy as np
 import pytest
 
 from benchmarks.real_apples import BACKDROPS, VIEWS, grade, is_graded, one_turn
@@ -18,15 +21,14 @@ def test_each_real_apple_is_one_fruit_with_one_verdict(fruit, backdrop):
     assert all(is_graded(verdict) for (verdict,) in cups)
 
 
-def has_defect(cup):
-    """Whether a fruit is unfamiliar depends on those before it."""
-    return bool(cup[0].outlet) and cup[0].label != UNFAMILIAR
+def score(cup):
+    """Of the defect that ejected it. Whether a fruit is unfamiliar depends on those before it, so that is left out."""
+    return float(re.search(r"\d\.\d\d", cup[0].reason)[0]) if cup[0].outlet and cup[0].label != UNFAMILIAR else 0
 
 
 def test_a_real_apple_is_removed_by_its_worst_view(fruit):
-    """A score on the threshold can fall either way, as a view's place on the canvas changes."""
-    cups = grade([[view] * VIEWS for views in fruit for view in views], "white")
-    alone = [has_defect(cup) for cup in cups]
-    views_against = [sum(alone[first : first + VIEWS]) for first in range(0, len(alone), VIEWS)]
-    merged = {(min(views, 2), has_defect(cup)) for views, cup in zip(views_against, grade(fruit, "white"), strict=True)}
-    assert merged - {(1, False)} == {(0, False), (1, True), (2, True)}
+    """A score near the threshold can fall either way, as a view's place on the canvas changes."""
+    alone = [score(cup) for cup in grade([[view] * VIEWS for views in fruit for view in views], "white")]
+    worst = np.reshape(alone, (-1, VIEWS)).max(axis=1)
+    removed = np.array([score(cup) > 0 for cup in grade(fruit, "white")])
+    assert set(removed[worst >= 0.85]) == {True} and set(removed[worst == 0]) == {False}

@@ -5,8 +5,9 @@ import numpy as np
 import onnx
 import pytest
 
+from sorter.daemon.recipes.library import Library
 from sorter.daemon.replay import replay
-from sorter.daemon.setup import load_product
+from sorter.daemon.setup import load_product, route_choice
 from sorter.engine.findings import Findings
 from sorter.engine.shipped import shipped_models
 from sorter.grade.grader import grade
@@ -190,6 +191,17 @@ def test_a_models_kind_is_stated_and_never_guessed_from_its_answers(file, tmp_pa
     recipe.write_text(stated + "\n" + recipe.read_text().replace('"drawn-apples"', '"bare.onnx"'))
     (verdict,) = replay(file, load_product(file), Film("rollers", [apple(3)], pulses("rollers", 0, 6))).verdicts
     assert verdict.outlet == outlet
+
+
+def test_a_recipe_that_changes_a_models_kind_needs_its_engine_anew(file, tmp_path):
+    model = onnx.load(shipped_models()["drawn-apples"] / "model.onnx")
+    onnx.helper.set_model_props(model, {each.key: each.value for each in model.metadata_props if each.key != "kind"})
+    onnx.save(model, tmp_path / "bare.onnx")
+    choice = Library(file).chosen()
+    text = choice.text.replace('"drawn-apples"', '"bare.onnx"')
+    texts = text, text.replace('= "accept"', '= "reject"')
+    items, parts = (route_choice(file, choice._replace(text=each))[1] for each in texts)
+    assert items.names_whole_items and not parts.names_whole_items and items.proven_for != parts.proven_for
 
 
 def test_a_mirrored_look_that_finds_nothing_excuses_no_defect(file, monkeypatch):

@@ -46,7 +46,7 @@ class ViewHealth:
         demanded = file.camera.source in ("genicam", "virtual") and not file.vision.plain_belt
         self._grain = Grain(grid.format, file.camera.mm_per_px, demanded)
         self.blind = BlindStrips(grid)
-        self.blind.guides[:] = calibration.guides
+        self._calibration = calibration
         self._standing = grid.new_mask()
         """For how many looks in a row each cell has held the same thing."""
         self._same, self._last_picture, self._change = grid.new_mask(), grid.new_picture(), grid.new_picture()
@@ -70,6 +70,7 @@ class ViewHealth:
             return CouldNotLook(alarms.NOTHING_MOVES)
         elif sight is Sight.UNPROVEN:
             vouches_mm = SHIFT_PX * self._grid.mm_per_px
+        self.blind.guides[:] = self._calibration.guides & self._calibration.fits
         self.blind.look(self._segmenter.picture, mask, self._foreground.coloured)
         return vouches_mm
 
