@@ -1,5 +1,4 @@
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
@@ -8,7 +7,6 @@ from sorter.errors import InputError
 from sorter.grade.allowance import Allowance
 from sorter.grade.grader import grade
 from sorter.items import Finding, Item, Place
-from sorter.training.evaluate.sorting import verdict_on
 from tests.grade.recipes import NAMES, routes_of, seed
 
 
@@ -157,8 +155,3 @@ def test_a_belt_line_refuses_a_rule_on_parts_of_items(tmp_path):
     text = 'model = "m"\nkeep_only = "white"\n' + rule(min_count=2, outlet="reject")
     with pytest.raises(InputError, match=r"toml:4: rule.min_count: a belt line names each item as a whole"):
         check_whole_items(*load_recipe(tmp_path / "r.toml", text))
-
-
-def test_an_evaluation_on_photographs_leaves_out_rules_on_measures():
-    routes = routes_of(rule(measure="long_mm", below=5, outlet="reject"))
-    assert verdict_on(SimpleNamespace(findings=[seed(white=0.9).scores]), routes).outlet is None

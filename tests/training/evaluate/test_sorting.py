@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -21,6 +22,7 @@ from sorter.training.evaluate.routing import choose_routes
 from sorter.training.evaluate.sightings import PhotoNamer, Sighting, pair
 from sorter.training.evaluate.sorting import Outcome, confusion, curve, sort, suggest, verdict_on
 from sorter.training.evaluate.study import Motion, study
+from tests.grade.recipes import routes_of, seed
 from tests.lines import make_line
 from tests.vision import scenes
 
@@ -199,3 +201,8 @@ def test_a_misspelt_accept_is_not_taken_for_an_outlet(model, tmp_path):
     (recipe := tmp_path / "mine.toml").write_text('model = "m"\n[classes]\na = "acept"\nb = "reject"\n')
     with pytest.raises(InputError, match=r'mine.toml:3: .* Did you mean "accept"'):
         choose_routes(replace(model, names=("a", "b")), [], recipe, None)
+
+
+def test_an_evaluation_on_photographs_leaves_out_rules_on_measures():
+    routes = routes_of('[[rule]]\nmeasure = "long_mm"\nbelow = 5\noutlet = "reject"')
+    assert verdict_on(SimpleNamespace(findings=[seed(white=0.9).scores]), routes).outlet is None
