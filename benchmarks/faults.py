@@ -44,6 +44,8 @@ def run(case):
     name, variant = case
     title = f"`{name}`" + f", {variant}" * bool(variant)
     plan = replace(PLAN, fault=FAULTS[name], **(VARIANTS[name][variant] if variant else {})).exposed_briefly()
+    if name == "overload":  # A seam that calibration has not mapped makes one look late in each lap.
+        plan = replace(plan, optics=replace(plan.optics, lap_mm=None))
     try:
         outcome = run_demo(plan, stock(), lambda _: None)
     except Fault as fault:
