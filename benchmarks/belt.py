@@ -24,12 +24,12 @@ import numpy as np
 from benchmarks import plots
 from benchmarks.rendered import RenderedBelt, outlets_given, placed, rate_for
 from benchmarks.timing import PEERS, one_core, peer, table
-from sorter.bench.stopwatch import Stopwatch
+from sorter.commission.bench.stopwatch import Stopwatch
 from sorter.config.line import load_line
-from sorter.daemon.setup import load_product
+from sorter.core.items import Looked
 from sorter.engine.shipped import shipped_models
 from sorter.grade.grader import grade_stretch
-from sorter.items import Looked
+from sorter.pipeline.product import load_product
 from sorter.virtual.effects import MILD
 from sorter.virtual.line_file import write_line
 from sorter.virtual.plan import Plan

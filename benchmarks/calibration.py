@@ -21,8 +21,8 @@ from pathlib import Path
 
 import numpy as np
 
-from sorter.calibrate.technician import PROMPT
-from sorter.daemon.client import ask
+from sorter.commission.technician import PROMPT
+from sorter.ipc.client import ask
 from sorter.virtual.camera.camera_process import SHOWN
 from sorter.virtual.carrier_plan import carrier_plan, example_carriage
 from sorter.virtual.daemon import Daemon

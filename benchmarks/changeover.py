@@ -10,8 +10,8 @@ import time
 from contextlib import suppress
 
 from benchmarks.timing import resident_mb
-from sorter.daemon.recipes.client import Recipes
-from sorter.errors import Fault
+from sorter.core.errors import Fault
+from sorter.recipes.client import Recipes
 from sorter.virtual.demo import run_demo
 from sorter.virtual.plan import Plan
 from sorter.virtual.product.stock import load_stock

@@ -17,12 +17,12 @@ import numpy as np
 
 from benchmarks.rendered import replayed
 from benchmarks.timing import table
-from sorter.dataset.cutouts import paste, rim_of
-from sorter.dataset.outlines import find_outlines, fit_background
+from sorter.core.images import Floats, Image, Ints, files_under, read_image
 from sorter.engine.detect import ImageDetector
 from sorter.engine.model import load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
-from sorter.images import Floats, Image, Ints, files_under, read_image
+from sorter.training.dataset.cutouts import paste, rim_of
+from sorter.training.dataset.outlines import find_outlines, fit_background
 from sorter.virtual.effects import MILD
 from sorter.virtual.plan import Plan
 from sorter.virtual.product.stock import load_stock

@@ -25,13 +25,13 @@ from onnx import helper, numpy_helper
 from benchmarks.belt import LOADS, YOLO, asking_peer
 from benchmarks.inputs import kernels, strewn_frame
 from benchmarks.timing import cost_of, cost_of_sorter, one_core, peer, table
-from sorter.dataset.formats import open_dataset
+from sorter.core.images import read_image, write_image
 from sorter.engine.detect import ImageDetector
 from sorter.engine.fit import place
 from sorter.engine.model import load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
 from sorter.engine.shipped import shipped_models
-from sorter.images import read_image, write_image
+from sorter.training.dataset.formats import open_dataset
 
 COVERED, IMAGES, ROUNDS, COMMAND_FRAMES = sorted(LOADS.values()), 3, 3, 48
 CONFIDENCE = 0.25

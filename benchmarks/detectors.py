@@ -17,8 +17,6 @@ from unittest import mock
 import tomlkit
 
 from benchmarks.timing import rewrite, table
-from sorter.dataset.formats import open_dataset
-from sorter.dataset.photos import Dataset
 from sorter.engine.layouts.table import USUAL_PX
 from sorter.engine.model import load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
@@ -26,6 +24,8 @@ from sorter.engine.shipped import shipped_models
 from sorter.training import trainer
 from sorter.training.checkpoint import WEIGHTS, load_weights
 from sorter.training.cost import latencies_ms
+from sorter.training.dataset.formats import open_dataset
+from sorter.training.dataset.photos import Dataset
 from sorter.training.evaluate import evaluate
 from sorter.training.plan import Plan
 from sorter.training.pruning import Pruning

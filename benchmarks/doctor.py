@@ -25,7 +25,7 @@ from sorter.virtual.plan import Plan
 from sorter.virtual.practice.ailments import plantable
 from sorter.virtual.practice.practice import Practice
 from sorter.virtual.product.stock import load_stock
-from tests.doctor.causes import named
+from tests.commission.doctor.causes import named
 
 LIMIT_S = 30
 

@@ -13,7 +13,7 @@ from dataclasses import replace
 from functools import cache
 
 from benchmarks.timing import rewrite, table
-from sorter.errors import Fault
+from sorter.core.errors import Fault
 from sorter.virtual.demo import run_demo
 from sorter.virtual.faults.injections import FAULTS
 from sorter.virtual.plan import Plan

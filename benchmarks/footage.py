@@ -19,8 +19,8 @@ from sorter.camera.frames import Format, Frame
 from sorter.camera.sources import open_stored
 from sorter.config.line import load_line
 from sorter.config.templates import example_line
-from sorter.daemon.replay import replay
-from sorter.daemon.setup import load_product
+from sorter.pipeline.product import load_product
+from sorter.recording.replay import replay
 
 EGGS = [
     *((538, 28), (598, 164), (439, 298), (471, 335), (483, 362), (454, 347), (435, 363), (394, 297), (349, 299)),

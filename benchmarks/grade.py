@@ -12,9 +12,9 @@ from pathlib import Path
 
 from benchmarks.timing import table
 from sorter.config.recipe import load_recipe, route
+from sorter.core.items import Item, Looked, Place
 from sorter.grade.allowance import Allowance
 from sorter.grade.grader import grade_stretch
-from sorter.items import Item, Looked, Place
 from sorter.virtual.rig.nozzles import Piece
 from tests.control.simulation import VIEW, Simulation
 from tests.lines import make_line

@@ -5,9 +5,9 @@ import json
 import cv2
 import numpy as np
 
-from sorter.dataset.cutouts import cut_out, paste, turn
-from sorter.dataset.formats import open_dataset
-from sorter.images import files_under
+from sorter.core.images import files_under
+from sorter.training.dataset.cutouts import cut_out, paste, turn
+from sorter.training.dataset.formats import open_dataset
 
 HEIGHT_PX, WIDTH_PX = 1080, 1440
 _CELL_PX = 60

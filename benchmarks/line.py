@@ -20,7 +20,7 @@ from benchmarks.rendered import RenderedBelt
 from benchmarks.timing import table
 from sorter.config.line import load_line
 from sorter.config.templates import example_line
-from sorter.daemon.setup import load_product
+from sorter.pipeline.product import load_product
 from sorter.virtual.camera.imager import Optics
 from sorter.virtual.camera.sprites import picture_of
 from sorter.virtual.demo import run_demo

@@ -13,7 +13,7 @@ from statistics import median
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from tests.calibrate.yard import FLIGHT, Habits, Yard, errors, hidden
+from tests.commission.calibrate.yard import FLIGHT, Habits, Yard, errors, hidden
 from tests.lines import make_line
 
 CAMERA = {"camera": {"source": "virtual"}}

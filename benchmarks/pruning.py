@@ -8,12 +8,12 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.timing import table
-from sorter.dataset.formats import open_dataset
 from sorter.engine.model import load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
 from sorter.engine.size import measure
 from sorter.training.checkpoint import find_weights, load_weights
 from sorter.training.cost import latencies_ms
+from sorter.training.dataset.formats import open_dataset
 from sorter.training.evaluate import evaluate
 from sorter.training.quantize import quantize
 from sorter.training.run_folder import RunFolder

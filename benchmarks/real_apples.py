@@ -16,12 +16,12 @@ from benchmarks.timing import table
 from sorter.camera.frames import Format, Frame
 from sorter.config.line import load_line
 from sorter.config.templates import example_line
-from sorter.daemon.replay import replay
-from sorter.daemon.setup import load_product
-from sorter.dataset.cutouts import paste
+from sorter.core.images import Image, read_image
+from sorter.core.items import UNSEEN, Verdict
 from sorter.engine.shipped import shipped_models
-from sorter.images import Image, read_image
-from sorter.items import UNSEEN, Verdict
+from sorter.pipeline.product import load_product
+from sorter.recording.replay import replay
+from sorter.training.dataset.cutouts import paste
 
 VIEWS = 5
 BACKDROPS = {"white": (235, 235, 235), "blue": (40, 80, 170), "black": (30, 30, 32)}

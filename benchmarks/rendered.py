@@ -9,8 +9,8 @@ import numpy as np
 
 from sorter.camera.frames import Frame
 from sorter.config.line import load_line
-from sorter.daemon.replay import replay
-from sorter.daemon.setup import load_product
+from sorter.pipeline.product import load_product
+from sorter.recording.replay import replay
 from sorter.virtual.camera.imager import Imager
 from sorter.virtual.camera.sprites import picture_of
 from sorter.virtual.line_file import write_line

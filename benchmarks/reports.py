@@ -6,10 +6,10 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.timing import cost_of_sorter, table
-from sorter import alarms
+from sorter.core import alarms
 from sorter.store.events import Changed, Cleared, Entered, Raised
 from tests.lines import sorter_json, write_line
-from tests.reports.shift import NOON_S, Shift, used
+from tests.store.reports.shift import NOON_S, Shift, used
 
 DAYS, LOTS_A_DAY, LANES, REPEATS, TARGET_S = 365, 10, 32, 5, 1.0
 GOOD, DEFECTS = ("white", "yellow", "chipped"), ("mouldy", "broken", "insect", "sprouted", "foreign", "unknown")

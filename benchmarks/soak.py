@@ -21,9 +21,9 @@ from typing import NamedTuple
 from benchmarks.timing import table
 from sorter.config.line import load_line
 from sorter.control.machine import Machine
-from sorter.control.status import State, View
-from sorter.fieldbus.profiles import load_profiles
-from sorter.items import Inspected, Place, Verdict
+from sorter.core.items import Inspected, Place, Verdict
+from sorter.core.status import State, View
+from sorter.devices.profiles import load_profiles
 from sorter.store.events import Stamp
 from sorter.store.history import read_history
 from sorter.store.totals import flatten

@@ -14,9 +14,9 @@ import numpy as np
 
 from benchmarks.rendered import replayed
 from benchmarks.timing import table
-from sorter.dataset.cutouts import Cutout, cut_out, trim
-from sorter.dataset.photos import Scene
-from sorter.images import files_under, read_image
+from sorter.core.images import files_under, read_image
+from sorter.training.dataset.cutouts import Cutout, cut_out, trim
+from sorter.training.dataset.photos import Scene
 from sorter.virtual.effects import MILD
 from sorter.virtual.plan import Plan
 from sorter.virtual.product.stock import load_stock

@@ -24,9 +24,9 @@ from benchmarks.inputs import HEIGHT_PX, WIDTH_PX, kernels, spread, strewn_frame
 from benchmarks.reports import store_a_year
 from benchmarks.timing import cost_of, cost_of_sorter, one_core, peer, table
 from sorter.cli.main import COMMANDS
-from sorter.dataset.formats import open_dataset
+from sorter.core.images import write_image
 from sorter.engine.shipped import shipped_models
-from sorter.images import write_image
+from sorter.training.dataset.formats import open_dataset
 from tests.console.bench import open_bench
 from tests.lines import write_line
 

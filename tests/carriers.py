@@ -3,8 +3,8 @@
 import numpy as np
 
 from sorter.camera.frames import DamagedFrame, Frame
-from sorter.daemon.replay import replay
-from sorter.daemon.setup import load_product
+from sorter.pipeline.product import load_product
+from sorter.recording.replay import replay
 from sorter.virtual.camera.carrier_imager import OPTICS, CarrierImager
 from sorter.virtual.camera.mount import Mounted
 from sorter.virtual.carrier_plan import example_carriage

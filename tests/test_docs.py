@@ -31,9 +31,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from benchmarks.calibration import answer
-from sorter.daemon.client import ask
-from sorter.errors import Fault
-from sorter.images import write_image
+from sorter.core.errors import Fault
+from sorter.core.images import write_image
+from sorter.ipc.client import ask
 from sorter.virtual.practice.handle import handle
 from tests.commands import TREE, names_in, parse, subcommands
 from tests.lines import write_line

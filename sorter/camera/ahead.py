@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import pairwise
 
-from sorter.images import Image
+from sorter.core.images import Image
 
 Decoder = Callable[[int], Image]
 """Gives the frame of a number, in a buffer of its own."""

@@ -6,7 +6,7 @@ from sorter.camera.frames import Format
 from sorter.camera.raw import shape_of, to_eight_bits
 from sorter.camera.refusal import Refused
 from sorter.config.camera import Region
-from sorter.images import Image
+from sorter.core.images import Image
 
 
 class Crop:

@@ -10,7 +10,7 @@ from genicam import genapi, gentl
 
 from sorter.camera.refusal import Refused
 from sorter.config.camera import Value
-from sorter.errors import Fault, choose_from
+from sorter.core.errors import Fault, choose_from
 
 LIBRARY_ERRORS = (genapi.GenericException, gentl.GenericException)
 

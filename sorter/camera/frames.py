@@ -10,8 +10,8 @@ import numpy as np
 
 from sorter.config import camera as config
 from sorter.config.camera import PixelFormat
-from sorter.images import Floats, Image
-from sorter.items import CouldNotLook
+from sorter.core.images import Floats, Image
+from sorter.core.items import CouldNotLook
 from sorter.schedule.position import Track
 
 # OpenCV's two-letter Bayer names are shifted by a pixel from the cameras'. Its four-letter names agree.

@@ -8,7 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sorter import alarms
 from sorter.camera.crop import Crop
 from sorter.camera.frames import DamagedFrame
 from sorter.camera.gentl import Connection, Delivery, Discovery
@@ -19,9 +18,10 @@ from sorter.camera.settings import as_found, configure, latch_features, read_fea
 from sorter.camera.stream import SILENT_S, Silence, Stream, describe
 from sorter.camera.tally import Tally
 from sorter.config.camera import Region, Settings
-from sorter.errors import Fault, InputError
-from sorter.images import Image
-from sorter.items import CouldNotLook
+from sorter.core import alarms
+from sorter.core.errors import Fault, InputError
+from sorter.core.images import Image
+from sorter.core.items import CouldNotLook
 
 RETRY_S = 0.5
 _DISCOVERY_WAITS_S = (0.05, 0.05, 0.1, 0.05, 0.05, 0.5)  # It blocks, and nearly every camera answers at once.

@@ -19,8 +19,8 @@ from sorter.camera.quirks import DESCRIPTION_ERRORS, mend
 from sorter.camera.raw import bits_of, usable_format, view
 from sorter.camera.refusal import Refused
 from sorter.config.camera import PixelFormat
-from sorter.errors import Fault
-from sorter.images import Image
+from sorter.core.errors import Fault
+from sorter.core.images import Image
 
 with warnings.catch_warnings():  # Importing it turns on every warning of the whole process.
     from harvesters import core

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import cv2
 
-from sorter.errors import InputError
-from sorter.files import read_text
+from sorter.core.errors import InputError
+from sorter.core.files import read_text
 
 _LIMIT_MB = 256
 _LEAST_RESTART_STEPS = 3

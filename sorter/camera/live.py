@@ -5,14 +5,14 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
-from sorter import alarms
 from sorter.camera.clock import CameraClock
 from sorter.camera.frames import Format, Frame
 from sorter.camera.pace import Pace
 from sorter.camera.repeats import Repeats
 from sorter.camera.tally import Tally
-from sorter.images import Image
-from sorter.items import CouldNotLook
+from sorter.core import alarms
+from sorter.core.images import Image
+from sorter.core.items import CouldNotLook
 from sorter.schedule.position import Track
 
 _FITS_WITHIN_S = 2.0

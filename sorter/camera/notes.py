@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from sorter.errors import InputError
-from sorter.files import read_text
+from sorter.core.errors import InputError
+from sorter.core.files import read_text
 
 INDEX, NOTES = "frames.csv", "sorter.json"
 STORED_VIEW = "empty-view.npz"

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from sorter.camera.tally import Tally
-from sorter.items import CouldNotLook
+from sorter.core.items import CouldNotLook
 
 _OVERDUE = 1.5
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from sorter.camera.frames import DamagedFrame, Format
 from sorter.config.camera import PixelFormat
-from sorter.images import Image
+from sorter.core.images import Image
 
 _NAMES: dict[str, PixelFormat] = {name: name for name in get_args(PixelFormat)}
 # GigE Vision 1 called these "Packed", though their channels fill whole bytes. Its packed Mono and Bayer do not.

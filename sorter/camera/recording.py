@@ -19,8 +19,8 @@ from sorter.camera.raw import bits_of, usable_format
 from sorter.camera.refusal import refusals_in
 from sorter.config.camera import Region
 from sorter.config.line import LineFile
-from sorter.errors import InputError
-from sorter.images import Image, depth_of, read_stored
+from sorter.core.errors import InputError
+from sorter.core.images import Image, depth_of, read_stored
 
 _EMPTY_FRAMES = 2
 _DEPTH_SAMPLES = 8

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sorter.camera.notes import INDEX, NOTES, VERSION, Notes
-from sorter.errors import InputError
-from sorter.files import write_whole
+from sorter.core.errors import InputError
+from sorter.core.files import write_whole
 
 
 class Picture(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from sorter.config.line import LineFile
-from sorter.errors import InputError
+from sorter.core.errors import InputError
 
 
 class Refused(InputError):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sorter.images import Image
+from sorter.core.images import Image
 
 _REMEMBERED = 300  # More than the most buffers, since a stalled camera may send its whole pool round and round.
 _MOVED_MM = 1.0

@@ -14,8 +14,8 @@ from sorter.camera.recording import Recording
 from sorter.camera.refusal import Refused, refusals_in
 from sorter.camera.video import Video
 from sorter.config.line import LineFile
-from sorter.errors import Absent, Fault, InputError
-from sorter.images import IMAGE_SUFFIXES
+from sorter.core.errors import Absent, Fault, InputError
+from sorter.core.images import IMAGE_SUFFIXES
 from sorter.schedule.deadline import MOST_OF_A_VIEW
 
 

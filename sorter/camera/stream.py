@@ -9,8 +9,8 @@ from sorter.camera.settings import latch_features
 from sorter.camera.tally import FrameIds, PulseCounter, Tally, Watermark, lost_frames
 from sorter.camera.triggers import Trigger
 from sorter.config.camera import Settings
-from sorter.errors import Fault
-from sorter.items import CouldNotLook
+from sorter.core.errors import Fault
+from sorter.core.items import CouldNotLook
 
 SILENT_S = 2.0
 TRANSFER_S = 0.2

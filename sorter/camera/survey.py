@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sorter.camera.clock import CameraClock
 from sorter.camera.genicam import GenicamDevice
 from sorter.camera.live import Exposure, latch
-from sorter.errors import Fault
+from sorter.core.errors import Fault
 
 _POLL_S = 0.001
 _LATCHES_FOR_S = 1.0

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from sorter import alarms
-from sorter.items import CouldNotLook
+from sorter.core import alarms
+from sorter.core.items import CouldNotLook
 
 _TOP_SHORT_ID = 0xFFFF
 _MOST_IGNORED_TRIGGERS = 0xFF

@@ -11,8 +11,8 @@ from sorter.camera.crop import Crop, origin_of
 from sorter.camera.frames import Format, Frame
 from sorter.camera.refusal import refusals_in
 from sorter.config.line import LineFile
-from sorter.errors import InputError
-from sorter.images import Image, check_size
+from sorter.core.errors import InputError
+from sorter.core.images import Image, check_size
 
 VIDEO_SUFFIXES = frozenset({".avi", ".gif", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm", ".wmv"})
 

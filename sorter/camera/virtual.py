@@ -11,15 +11,15 @@ from pathlib import Path
 
 import numpy as np
 
-from sorter import alarms
 from sorter.camera.crop import Crop
 from sorter.camera.frames import DamagedFrame, Format
 from sorter.camera.live import Exposure
 from sorter.config.camera import Region
-from sorter.errors import Absent, InputError
-from sorter.files import read_text
-from sorter.images import Image
-from sorter.items import CouldNotLook
+from sorter.core import alarms
+from sorter.core.errors import Absent, InputError
+from sorter.core.files import read_text
+from sorter.core.images import Image
+from sorter.core.items import CouldNotLook
 
 DESCRIPTION, PIXELS, STREAM, CLOCK = "camera.json", "pixels", "stream", "clock"
 MESSAGE = struct.Struct("qq")

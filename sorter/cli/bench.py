@@ -12,11 +12,11 @@ from sorter.cli.control import Document, usual_line
 from sorter.cli.demo import LineKind
 from sorter.cli.line import write_example
 from sorter.cli.output import Json, a_number, printable, progress_bar, show, warn
-from sorter.errors import Fault, InputError
+from sorter.core.errors import Fault, InputError
 
 if TYPE_CHECKING:
-    from sorter.bench.capacity import Capacity
-    from sorter.bench.trials import Report
+    from sorter.commission.bench.capacity import Capacity
+    from sorter.commission.bench.trials import Report
 
 _TITLE_COLUMNS, _LOAD_COLUMNS = 14, 22
 _UNKNOWN = {"camera": "frame rate", "blur": "exposure"}
@@ -39,7 +39,7 @@ def bench(
 
     Example: sorter bench line.toml --seconds 20
     """
-    from sorter.bench.trials import Trials
+    from sorter.commission.bench.trials import Trials
     from sorter.config.line import load_line
 
     if line and kind:
@@ -63,7 +63,7 @@ def bench(
 
 
 def _refuse_beside_sorting(line: Path) -> None:
-    from sorter.daemon.client import ask
+    from sorter.ipc.client import ask
 
     moving = False
     with suppress(Fault, InputError):
@@ -75,7 +75,7 @@ def _refuse_beside_sorting(line: Path) -> None:
 def _usual_if_sound() -> Path | None:
     """A new installation's line file is refused until somebody describes the machine."""
     from sorter.config.line import load_line
-    from sorter.fieldbus.profiles import load_profiles
+    from sorter.devices.profiles import load_profiles
 
     if not (line := usual_line()).exists():
         return None

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from sorter.cli.output import Json, show
-from sorter.errors import Fault, InputError
+from sorter.core.errors import Fault, InputError
 
 
 class Precision(str, Enum):
@@ -34,10 +34,10 @@ def build(
     from sorter.camera.sources import camera_format
     from sorter.config.engine import EngineOptions
     from sorter.config.line import load_line
-    from sorter.daemon.setup import engine_options, load_routed_model
     from sorter.engine.backends import open_tensorrt, to_stderr
     from sorter.engine.interface import Build
     from sorter.engine.model import load_model
+    from sorter.pipeline.product import engine_options, load_routed_model
 
     when: Build = "anew" if rebuild else "if missing"
     if Path(target).suffix.lower() == ".toml":

@@ -11,7 +11,7 @@ from sorter.cli.bus_survey import monitor, scan, soak
 from sorter.cli.consent import Yes, confirm
 from sorter.cli.control import Config
 from sorter.cli.output import Json, a_number, folded, show, warn
-from sorter.errors import Fault, InputError
+from sorter.core.errors import Fault, InputError
 
 app = typer.Typer(
     help="Scan, read, write, monitor and soak a Modbus bus.\n\nExample: sorter bus scan", no_args_is_help=True
@@ -50,10 +50,10 @@ def read(
 
     Example: sorter bus read drive 0x2100 --count 4
     """
-    from sorter.fieldbus import rtu
-    from sorter.fieldbus.decode import Decoder
-    from sorter.fieldbus.frames import parse_request
-    from sorter.fieldbus.probe import Probe
+    from sorter.devices.decode import Decoder
+    from sorter.devices.modbus import rtu
+    from sorter.devices.modbus.frames import parse_request
+    from sorter.devices.probe import Probe
 
     within, first = pointed_at(config, bus, port, baud, parity), number(address, "address")
     (bus, unit), function = within.find(device), 1 + list(Table).index(table)
@@ -102,8 +102,8 @@ def write(
 
     Example: sorter bus write drive 0x0903 10
     """
-    from sorter.fieldbus.decode import in_numbers
-    from sorter.tools.poke import Poke, write_of
+    from sorter.commission.bus.poke import Poke, write_of
+    from sorter.devices.decode import in_numbers
 
     if table not in (Table.coils, Table.registers):
         raise InputError(f"--table: {table.value} can only be read. Use registers or coils.")

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sorter.errors import InputError
+from sorter.core.errors import InputError
 
 if TYPE_CHECKING:
-    from sorter.tools.reach import Reach
+    from sorter.commission.bus.reach import Reach
 
 
 class Parity(str, Enum):
@@ -44,6 +44,6 @@ def numbers(text: str, what: str, least: int, most: int) -> list[int]:
 
 
 def pointed_at(config: Path, bus: str | None, port: str | None, baud: int | None, parity: Parity | None) -> "Reach":
-    from sorter.tools.reach import reach
+    from sorter.commission.bus.reach import reach
 
     return reach(config, bus, port, baud, parity.value if parity else None)

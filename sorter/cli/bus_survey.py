@@ -11,12 +11,12 @@ import typer
 from sorter.cli.bus_options import Baud, BusName, Parities, Parity, Port, Units, numbers, pointed_at
 from sorter.cli.control import Config
 from sorter.cli.output import Json, a_number, folded, progress_bar, show, warn
-from sorter.errors import Fault, InputError
+from sorter.core.errors import Fault, InputError
 
 if TYPE_CHECKING:
-    from sorter.fieldbus.decode import Decoded
-    from sorter.tools.scan import Scan
-    from sorter.tools.soak import Tally
+    from sorter.commission.bus.scan import Scan
+    from sorter.commission.bus.soak import Tally
+    from sorter.devices.decode import Decoded
 
 _SHARES = {"p50": 0.5, "p99": 0.99, "max": 1.0}
 
@@ -35,7 +35,7 @@ def scan(
 
     Example: sorter bus scan --port /dev/ttyUSB0
     """
-    from sorter.tools.scan import Scan, Scope
+    from sorter.commission.bus.scan import Scan, Scope
 
     within = pointed_at(config, bus, port, baud, parity)
     scope, scans = Scope(numbers(units, "unit", 1, 247), bool(baud), bool(parity), everything), []
@@ -56,7 +56,7 @@ def scan(
 
 
 def _tell_scan(scan: "Scan") -> Iterator[str]:
-    from sorter.tools.scan import setting_of
+    from sorter.commission.bus.scan import setting_of
 
     yield folded(scan.name if scan.name == scan.bus.port else f'Bus "{scan.name}", on {scan.bus.port}')
     for found in scan.found:
@@ -82,8 +82,8 @@ def soak(
 
     Example: sorter bus soak --seconds 60
     """
-    from sorter.fieldbus.probe import Probes
-    from sorter.tools.soak import MOST_ERRORS_PERCENT, soak, tallies_for
+    from sorter.commission.bus.soak import MOST_ERRORS_PERCENT, soak, tallies_for
+    from sorter.devices.probe import Probes
 
     within, seconds = pointed_at(config, bus, port, baud, parity), a_number(seconds)
     tallies = tallies_for(within, numbers(units, "unit", 1, 247))
@@ -107,7 +107,7 @@ def soak(
 
 
 def _tell_soak(tallies: list["Tally"], ok: bool) -> Iterator[str]:
-    from sorter.alarms import NO_CONTACT, NOISY_BUS
+    from sorter.core.alarms import NO_CONTACT, NOISY_BUS
 
     yield f"{'':<30}{'requests':>9}{'errors':>9}{'p50':>7}{'p99':>7}{'max':>7}{'wire':>7} ms"
     for each in tallies:
@@ -136,9 +136,9 @@ def monitor(
 
     Example: sorter bus monitor --bus motion
     """
-    from sorter.fieldbus.decode import Decoder
-    from sorter.tools.interruption import interruptible
-    from sorter.tools.monitor import Changes, Overheard
+    from sorter.commission.bus.monitor import Changes, Overheard
+    from sorter.commission.interruption import interruptible
+    from sorter.devices.decode import Decoder
 
     within, chosen = pointed_at(config, bus, port, baud, parity), numbers(units, "unit", 1, 247)
     if port and "://" in port:

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sorter.cli.output import Json, printable, show
-from sorter.errors import InputError, choose_from
+from sorter.core.errors import InputError, choose_from
 
 if TYPE_CHECKING:
-    from sorter.calibrate.bench import Bench, Options, Step
+    from sorter.commission.session import Bench, Options, Step
     from sorter.config.line import LineFile
 
 
@@ -38,10 +38,10 @@ def setup(
 
     Example: sorter setup line.toml
     """
-    from sorter.calibrate.bench import Options
-    from sorter.calibrate.setup.camera import CAMERA
-    from sorter.calibrate.setup.devices import DEVICES
-    from sorter.calibrate.steps import chosen
+    from sorter.commission.calibrate.steps import chosen
+    from sorter.commission.session import Options
+    from sorter.commission.setup.camera import CAMERA
+    from sorter.commission.setup.devices import DEVICES
     from sorter.config.line import load_line
 
     file = load_line(line)
@@ -78,8 +78,8 @@ def calibrate(
         return _write_board(board, paper, as_json)
     if not line:
         raise InputError("Give the line file, as in: sorter calibrate line.toml")
-    from sorter.calibrate.bench import Options
-    from sorter.calibrate.steps import STEPS, chosen
+    from sorter.commission.calibrate.steps import STEPS, chosen
+    from sorter.commission.session import Options
     from sorter.config.line import load_line
 
     file = load_line(line)
@@ -97,9 +97,9 @@ def calibrate(
 
 
 def _guide(command: str, file: "LineFile", to_do: list["Step"], options: "Options", as_json: bool) -> None:
-    from sorter.calibrate.bench import Bench
-    from sorter.calibrate.technician import Technician
-    from sorter.tools.borrowing import borrowed
+    from sorter.commission.lease import borrowed
+    from sorter.commission.session import Bench
+    from sorter.commission.technician import Technician
 
     answers = io.TextIOWrapper(sys.stdin.buffer, errors="replace") if sys.stdin else io.StringIO()
     bench, done = Bench(file, Technician(sys.stderr, answers), options), []
@@ -116,8 +116,8 @@ def _guide(command: str, file: "LineFile", to_do: list["Step"], options: "Option
 
 
 def _write_board(path: Path, paper: Paper, as_json: bool) -> None:
-    from sorter.calibrate.printout import printout
-    from sorter.files import write_whole
+    from sorter.commission.calibrate.printout import printout
+    from sorter.core.files import write_whole
 
     if path.suffix.lower() != ".pdf":
         raise InputError(f"{path}: is not the name of a PDF. Give one such as board.pdf.")

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sorter.cli.output import Json, a_number, show, warn
-from sorter.errors import Fault, InputError
+from sorter.core.errors import Fault, InputError
 
 if TYPE_CHECKING:
     from sorter.camera.features import Feature
+    from sorter.commission.doctor.focus import Reading, Sights
     from sorter.config.camera import Settings
     from sorter.config.line import LineFile
-    from sorter.doctor.focus import Reading, Sights
 
 _BAR, _EMPTY_BAR_PX = 24, 8.0
 
@@ -141,7 +141,7 @@ def grab(
     from sorter.camera.genicam import GenicamDevice
     from sorter.camera.stream import describe
     from sorter.camera.survey import survey
-    from sorter.images import check_image_name, write_image
+    from sorter.core.images import check_image_name, write_image
 
     if out:
         check_image_name(out)
@@ -187,8 +187,8 @@ def focus(
 
     Example: sorter camera focus --config line.toml
     """
+    from sorter.commission.doctor.focus import read
     from sorter.config.line import load_line
-    from sorter.doctor.focus import read
 
     file = load_line(config) if config else None
     sideways, live = bool(file and file.camera.sideways), sys.stdout.isatty() and not as_json
@@ -211,8 +211,8 @@ def focus(
 
 def _sights(file: "LineFile | None", producer: Path | None, serial: str | None) -> "Sights":
     from sorter.camera.sources import open_virtual
-    from sorter.daemon.client import NoDaemon
-    from sorter.doctor.focus import from_daemon, from_device
+    from sorter.commission.doctor.focus import from_daemon, from_device
+    from sorter.ipc.client import NoDaemon
 
     if file and not (producer or serial):
         with suppress(NoDaemon):

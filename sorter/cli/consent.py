@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from sorter.cli.output import folded, warn
-from sorter.errors import Fault, InputError
+from sorter.core.errors import Fault, InputError
 
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Go ahead without asking.")]
 UNSORTED = "Keep hands clear. Nothing is sorted, so take the good bin away."
@@ -18,7 +18,7 @@ def confirm(line: Path, what: str, yes: bool) -> None:
 
     Nobody is asked if the line's daemon would refuse.
     """
-    from sorter.tools.borrowing import items_on_the_belt
+    from sorter.commission.lease import items_on_the_belt
 
     count = items_on_the_belt(line) if line.exists() else 0
     losses = [f"{count} items on the belt lose their verdicts."] * bool(count)

@@ -9,10 +9,10 @@ from typing import Annotated, Any
 
 import typer
 
-from sorter.alarms import LEFT_UNSAFE, TABLE, Alarm
 from sorter.cli.output import Json, a_number, show
-from sorter.daemon.address import INSTALLED_LINE
-from sorter.errors import Fault, InputError, choose_from
+from sorter.core.alarms import LEFT_UNSAFE, TABLE, Alarm
+from sorter.core.errors import Fault, InputError, choose_from
+from sorter.ipc.address import INSTALLED_LINE
 
 Document = dict[str, Any]
 
@@ -39,7 +39,7 @@ AnyLine = Annotated[Path | None, typer.Argument(metavar="[LINE]", help="By defau
 
 
 def _ask(line: Path, command: str, **arguments: object) -> Document:
-    from sorter.daemon.client import ask
+    from sorter.ipc.client import ask
 
     return ask(line, command, **arguments)
 

@@ -14,7 +14,7 @@ import typer
 
 from sorter.cli.control import count_line
 from sorter.cli.output import Json, a_number, progress_bar, share, show
-from sorter.errors import Fault, InputError
+from sorter.core.errors import Fault, InputError
 from sorter.virtual.effects import NAMES, parse_effects
 from sorter.virtual.faults.injections import FAULTS, find_fault
 
@@ -101,7 +101,7 @@ def demo(
 
     Example: sorter demo --line trays --seconds 5
     """
-    from sorter.images import check_image_name, write_image
+    from sorter.core.images import check_image_name, write_image
     from sorter.virtual.carrier_plan import carrier_plan, example_carriage
     from sorter.virtual.demo import run_demo
     from sorter.virtual.plan import Plan

@@ -22,11 +22,11 @@ from sorter.cli.model_options import (
     open_model,
 )
 from sorter.cli.output import Json, a_number, printable, warn
-from sorter.errors import InputError
+from sorter.core.errors import InputError
 
 if TYPE_CHECKING:
+    from sorter.core.images import Image
     from sorter.engine.detect import Detection
-    from sorter.images import Image
 
 Entry = dict[str, Any]
 """A picture's file, and its frame if that is a video."""
@@ -93,7 +93,7 @@ def _for_people(entry: Entry, found: list["Detection"], names: Sequence[str]) ->
 def _annotate(folder: Path, entry: Entry, rgb: "Image", found: list["Detection"], names: Sequence[str]) -> None:
     import numpy as np
 
-    from sorter.images import draw_box, write_image
+    from sorter.core.images import draw_box, write_image
 
     for index, score, box in found:
         draw_box(rgb, np.array(box), f"{names[index]} {score:.2f}", _COLOURS[index % len(_COLOURS)])
@@ -103,7 +103,7 @@ def _annotate(folder: Path, entry: Entry, rgb: "Image", found: list["Detection"]
 
 def _files(inputs: list[str]) -> list[str]:
     from sorter.camera.video import VIDEO_SUFFIXES
-    from sorter.images import IMAGE_SUFFIXES, files_under
+    from sorter.core.images import IMAGE_SUFFIXES, files_under
 
     files = []
     for given in inputs:
@@ -120,7 +120,7 @@ def _files(inputs: list[str]) -> list[str]:
 
 def _pictures(file: str) -> Iterator[tuple[Entry, "Image"]]:
     from sorter.camera.video import VIDEO_SUFFIXES, Video
-    from sorter.images import read_image
+    from sorter.core.images import read_image
 
     if Path(file).suffix.lower() not in VIDEO_SUFFIXES:
         yield {"file": file}, read_image(Path(file))

@@ -11,7 +11,7 @@ from sorter.cli.control import AnyLine, usual_line
 from sorter.cli.output import Json, printable, show
 
 if TYPE_CHECKING:
-    from sorter.doctor.check import Check
+    from sorter.commission.doctor.check import Check
 
 _COLUMNS, _INDENT = 80, " " * 6
 
@@ -23,7 +23,7 @@ def doctor(line: AnyLine = None, as_json: Json = False) -> None:
 
     Example: sorter doctor line.toml
     """
-    from sorter.doctor.examine import examine, report
+    from sorter.commission.doctor.examine import examine, report
 
     document = report(checks := examine(line or usual_line()))
     show(as_json, document, _for_people(checks))

@@ -20,8 +20,8 @@ from sorter.cli.model_options import (
     open_model,
 )
 from sorter.cli.output import Json, a_number, progress_bar, share, show, warn
-from sorter.errors import InputError
-from sorter.files import resolved
+from sorter.core.errors import InputError
+from sorter.core.files import resolved
 
 if TYPE_CHECKING:
     from sorter.config.line import LineFile
@@ -87,8 +87,8 @@ def evaluate_model(
     """
     need("faster_coco_eval", "jinja2", "matplotlib")
     from sorter.config.line import load_line
-    from sorter.dataset.formats import open_dataset
     from sorter.engine.backends import open_engine
+    from sorter.training.dataset.formats import open_dataset
     from sorter.training.evaluate.detection import photos_for
     from sorter.training.evaluate.mistakes import find_mistakes
     from sorter.training.evaluate.report import check_report_path, write_report

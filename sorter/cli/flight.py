@@ -10,7 +10,7 @@ import typer
 
 from sorter.cli.control import Config
 from sorter.cli.output import Json, folded, printable, show, show_rows
-from sorter.errors import Fault, InputError
+from sorter.core.errors import Fault, InputError
 
 app = typer.Typer(
     help="The last seconds, which the daemon saves at each fault.\n\nExample: sorter flight list", no_args_is_help=True
@@ -25,7 +25,7 @@ def save(config: Config, as_json: Json = False) -> None:
 
     Example: sorter flight save
     """
-    from sorter.daemon.client import ask
+    from sorter.ipc.client import ask
 
     number, until_s = ask(config, "flight-save")["flight"], time.monotonic() + _SAVED_WITHIN_S
     while not (saved := ask(config, "status")["last_flight"]) or saved["number"] < number:
@@ -49,8 +49,8 @@ def list_flights(config: Config, as_json: Json = False) -> None:
     Example: sorter flight list
     """
     from sorter.camera.notes import read_notes
-    from sorter.daemon.address import data_folder
-    from sorter.daemon.flight.archive import flights_folder, saved_flights
+    from sorter.ipc.address import data_folder
+    from sorter.recording.flight.archive import flights_folder, saved_flights
 
     if not config.exists():
         raise InputError(f"{config}: does not exist. Name the line file with --config.")
@@ -94,12 +94,12 @@ def traffic(
     Example: sorter flight traffic data/flights/0007-no-contact
     """
     from sorter.cli.bus_survey import tell_exchange
+    from sorter.commission.bus.monitor import Changes, exchange_record
     from sorter.config.line import load_line
-    from sorter.daemon.flight.journal import TRAFFIC, read_traffic
-    from sorter.fieldbus.decode import Decoded, Decoder
-    from sorter.fieldbus.frames import Exchange
-    from sorter.fieldbus.profiles import load_profiles
-    from sorter.tools.monitor import Changes, exchange_record
+    from sorter.devices.decode import Decoded, Decoder
+    from sorter.devices.modbus.frames import Exchange
+    from sorter.devices.profiles import load_profiles
+    from sorter.recording.flight.journal import TRAFFIC, read_traffic
 
     if not (folder / TRAFFIC).is_file():
         raise InputError(f"{folder}: holds no bus traffic. Name a folder that `sorter flight list` shows.")

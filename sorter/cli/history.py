@@ -9,7 +9,7 @@ import typer
 
 from sorter.cli.control import Config, Document, count_line
 from sorter.cli.output import Json, printable, show
-from sorter.files import read_text
+from sorter.core.files import read_text
 
 
 def history(
@@ -29,7 +29,7 @@ def history(
 
 
 def store_of(line: Path) -> Path:
-    from sorter.daemon.address import data_folder
+    from sorter.ipc.address import data_folder
     from sorter.store.database import store_folder
 
     read_text(line)  # It need not be valid, but one that cannot be read says nothing of where the store is.

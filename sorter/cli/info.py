@@ -9,7 +9,7 @@ import typer
 
 from sorter.cli.model_options import ClassNames, LayoutName, model_in, open_model
 from sorter.cli.output import Json, show
-from sorter.errors import InputError, choose_from
+from sorter.core.errors import InputError, choose_from
 
 _COCO_CLASSES = 80
 _FITTED = {

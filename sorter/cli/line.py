@@ -11,7 +11,7 @@ import typer
 from sorter.cli.control import count_line, halt
 from sorter.cli.demo import Kind, LineKind
 from sorter.cli.output import Json, show, warn
-from sorter.errors import Fault, InputError
+from sorter.core.errors import Fault, InputError
 
 LinePath = Annotated[Path, typer.Argument(metavar="LINE", help="The line file.")]
 
@@ -65,10 +65,10 @@ def check(line: LinePath, as_json: Json = False) -> None:
     """
     from sorter.camera.sources import camera_format
     from sorter.config.line import load_line
-    from sorter.daemon.budget.readiness import played_back, unready
-    from sorter.daemon.budget.timing import work_out
-    from sorter.daemon.setup import load_product
-    from sorter.fieldbus.profiles import load_profiles
+    from sorter.devices.profiles import load_profiles
+    from sorter.pipeline.budget.readiness import played_back, unready
+    from sorter.pipeline.budget.timing import work_out
+    from sorter.pipeline.product import load_product
     from sorter.vision.grid import Grid
 
     file = load_line(line)
@@ -102,13 +102,13 @@ def run(
 
     Example: sorter run line.toml --start
     """
-    from sorter.daemon.process import ENDING_SIGNALS
+    from sorter.ipc.process import ENDING_SIGNALS
 
     signal.pthread_sigmask(signal.SIG_BLOCK, ENDING_SIGNALS)  # Until the supervisor can take them.
     from sorter.config.line import load_line
-    from sorter.daemon.desk import Desk
     from sorter.daemon.supervisor.loop import Supervisor
     from sorter.daemon.supervisor.service import Service, start_logging
+    from sorter.ipc.command_socket import Desk
 
     if not (stay := stay or "NOTIFY_SOCKET" in os.environ):
         load_line(line)  # A wrong path must not leave a data folder behind.
@@ -125,9 +125,9 @@ def safe(line: LinePath, as_json: Json = False) -> None:
     """
     from sorter.config.line import load_line
     from sorter.control.safe import Beforehand, make_safe
-    from sorter.daemon.client import ask
-    from sorter.daemon.last_line import recall
-    from sorter.fieldbus.profiles import load_profiles
+    from sorter.devices.profiles import load_profiles
+    from sorter.ipc.client import ask
+    from sorter.store.last_line import recall
 
     status = None
     with suppress(Fault, InputError):

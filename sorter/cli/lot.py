@@ -9,7 +9,7 @@ from sorter.cli.control import Config, count_line
 from sorter.cli.history import store_of
 from sorter.cli.output import Json, printable, show, warn
 from sorter.cli.report import ItemGrams
-from sorter.errors import Fault, InputError
+from sorter.core.errors import Fault, InputError
 
 
 class Action(str, Enum):
@@ -33,7 +33,7 @@ def lot(
 
     Example: sorter lot start B-1042 --operator Ana --item-g 0.31
     """
-    from sorter.daemon.client import NoDaemon, ask
+    from sorter.ipc.client import NoDaemon, ask
     from sorter.store.history import read_history
 
     if action in (Action.SHOW, Action.LIST) and (name, operator, item_g) != (None, None, None):
@@ -62,8 +62,8 @@ def lot(
 
 
 def _list(config: Config, last: int, as_json: bool) -> None:
-    from sorter.reports.report import Choice, read_report
-    from sorter.reports.tables import as_text, lot_table
+    from sorter.store.reports.report import Choice, read_report
+    from sorter.store.reports.tables import as_text, lot_table
 
     lots = read_report(store_of(config), Choice(last=last), "")["lots"]
     show(as_json, {"lots": lots}, map(printable, as_text(lot_table(lots))))

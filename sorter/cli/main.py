@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from sorter.cli.output import show, tell
-from sorter.errors import NO_ROOM, Fault, InputError, choose_from
+from sorter.core.errors import NO_ROOM, Fault, InputError, choose_from
 
 # A row is the command, the function or the Typer of subcommands under sorter.cli, and up to 64 characters about it.
 COMMANDS = {

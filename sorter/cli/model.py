@@ -41,8 +41,8 @@ def quantize(
 
     Example: sorter model quantize runs/beans beans --out runs/int8/model.onnx
     """
-    from sorter.dataset.formats import open_dataset
     from sorter.engine.model import load_model
+    from sorter.training.dataset.formats import open_dataset
     from sorter.training.quantize import quantize
     from sorter.training.starter_recipe import leave_recipe, recipe_to_inherit
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sorter.cli.output import warn
-from sorter.errors import InputError
-from sorter.files import read_text, resolved
+from sorter.core.errors import InputError
+from sorter.core.files import read_text, resolved
 
 if TYPE_CHECKING:
     from sorter.config.engine import EngineOptions

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sorter import alarms
 from sorter.cli.bus_options import numbers
 from sorter.cli.consent import UNSORTED, Yes, confirm
 from sorter.cli.control import Config
 from sorter.cli.output import Json, a_number, folded, show, warn
-from sorter.errors import Fault, InputError
+from sorter.core import alarms
+from sorter.core.errors import Fault, InputError
 
 if TYPE_CHECKING:
+    from sorter.commission.manual.by_hand import HandLine
     from sorter.config.line import LineFile
-    from sorter.tools.by_hand import HandLine
 
 app = typer.Typer(help="Try a line's outlets.\n\nExample: sorter outlet test", no_args_is_help=True)
 
@@ -28,7 +28,7 @@ _LONGEST_WALK_S = 600.0
 
 @contextmanager
 def _in_hand(file: "LineFile", reset: bool) -> Iterator["HandLine"]:
-    from sorter.tools.by_hand import by_hand
+    from sorter.commission.manual.by_hand import by_hand
 
     try:
         with by_hand(file, reset) as line:
@@ -62,8 +62,8 @@ def test(
     from sorter.config.line import load_line
     from sorter.control.manual import shot_refusal
     from sorter.control.shots import AtTime
-    from sorter.fieldbus.decode import spans
-    from sorter.fieldbus.profiles import load_profiles
+    from sorter.devices.decode import spans
+    from sorter.devices.profiles import load_profiles
 
     load_profiles(file := load_line(config))
     outlets = {each.name: each for each in file.outlets}
@@ -114,10 +114,10 @@ def jog(
 
     Example: sorter jog --mm 500
     """
+    from sorter.commission.manual.jog import jog, plan_jog
     from sorter.config.line import load_line
     from sorter.control.manual import Ending
-    from sorter.fieldbus.profiles import load_profiles
-    from sorter.tools.jog import jog, plan_jog
+    from sorter.devices.profiles import load_profiles
 
     profiles = load_profiles(file := load_line(config))
     run, mm = plan_jog(file, profiles, mm, seconds, speed_mm_s)

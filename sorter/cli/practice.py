@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from sorter.cli.output import Json, a_number, printable, share, show
-from sorter.errors import Fault
+from sorter.core.errors import Fault
 from sorter.virtual.practice.handle import handle, once_over
 
 app = typer.Typer(

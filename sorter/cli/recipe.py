@@ -10,7 +10,7 @@ from sorter.cli.control import Config
 from sorter.cli.output import Json, show, warn
 
 if TYPE_CHECKING:
-    from sorter.daemon.recipes.client import Recipes
+    from sorter.recipes.client import Recipes
 
 _MOST_SHOWN = 10
 
@@ -23,7 +23,7 @@ Which = Annotated[str, typer.Argument(metavar="RECIPE", help="A name from `sorte
 
 def _recipes(line: Path) -> "Recipes":
     from sorter.config.line import load_line
-    from sorter.daemon.recipes.client import Recipes
+    from sorter.recipes.client import Recipes
 
     return Recipes(load_line(line))
 
@@ -49,7 +49,7 @@ def list_recipes(config: Config, as_json: Json = False) -> None:
 
     Example: sorter recipe list
     """
-    from sorter.errors import Fault, InputError
+    from sorter.core.errors import Fault, InputError
 
     recipes, current = _recipes(config), None
     try:
@@ -114,7 +114,7 @@ def preview(config: Config, which: Which, as_json: Json = False) -> None:
 
     Example: sorter recipe preview tighter.toml
     """
-    from sorter.daemon.recipes.library import read_choice
+    from sorter.grade.library import read_choice
 
     recipes = _recipes(config)
     found = recipes.preview(read_choice(Path(which)) if is_file(which) else recipes.library.find(recipe_name(which)))

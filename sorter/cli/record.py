@@ -10,11 +10,11 @@ import typer
 from sorter.cli.consent import UNSORTED, Yes, confirm
 from sorter.cli.line import LinePath
 from sorter.cli.output import Json, a_number, printable, progress_bar, show, warn
-from sorter.errors import Fault, InputError
+from sorter.core.errors import Fault, InputError
 
 if TYPE_CHECKING:
+    from sorter.commission.manual.record import Take
     from sorter.config.line import LineFile
-    from sorter.tools.record import Take
 
 
 def record(
@@ -42,8 +42,8 @@ def record(
     Example: sorter record line.toml monday --seconds 20
     """
     from sorter.camera.recording_writer import check_unused
+    from sorter.commission.manual.record import Take
     from sorter.config.line import load_line
-    from sorter.tools.record import Take
 
     file = load_line(line)
     check_unused(folder)
@@ -70,7 +70,7 @@ def record(
 
 def _confirm_jog(file: "LineFile", speed_mm_s: float, yes: bool) -> None:
     from sorter.control.manual import LONGEST_RUN_S, Run, run_refusal
-    from sorter.fieldbus.profiles import load_profiles
+    from sorter.devices.profiles import load_profiles
 
     if refusal := run_refusal(file, load_profiles(file), Run(speed_mm_s, LONGEST_RUN_S)):
         raise InputError(f"--jog: {refusal}")
@@ -79,8 +79,8 @@ def _confirm_jog(file: "LineFile", speed_mm_s: float, yes: bool) -> None:
 
 def _record(file: "LineFile", take: "Take", every_mm: float, jog_mm_s: float | None) -> bool:
     """Returns whether the frames are the daemon's."""
-    from sorter.daemon.client import NoDaemon
-    from sorter.tools.record import from_daemon
+    from sorter.commission.manual.record import from_daemon
+    from sorter.ipc.client import NoDaemon
 
     if not jog_mm_s:
         with suppress(NoDaemon):
@@ -88,7 +88,7 @@ def _record(file: "LineFile", take: "Take", every_mm: float, jog_mm_s: float | N
             if every_mm:
                 take.warnings.append("--every-mm had no effect, since the daemon chose the frames.")
             return True
-    from sorter.tools.capture import from_camera
+    from sorter.commission.manual.capture import from_camera
 
     from_camera(file, take, every_mm, jog_mm_s)
     return False

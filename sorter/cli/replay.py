@@ -12,15 +12,15 @@ import typer
 from sorter.cli.line import LinePath
 from sorter.cli.output import Json, printable, show_rows, warn
 from sorter.cli.recipe import is_file, recipe_name
-from sorter.errors import Fault, InputError
-from sorter.items import REASONS
+from sorter.core.errors import Fault, InputError
+from sorter.core.items import REASONS
 
 if TYPE_CHECKING:
     from sorter.config.line import LineFile
-    from sorter.daemon.flight.journal import Journal
-    from sorter.daemon.recipes.library import Choice
-    from sorter.daemon.replay import Listen, Listener, Replay
-    from sorter.items import Inspected
+    from sorter.core.items import Inspected
+    from sorter.grade.library import Choice
+    from sorter.recording.flight.journal import Journal
+    from sorter.recording.replay import Listen, Listener, Replay
     from sorter.vision.inspector import Inspector
 
 Document = dict[str, Any]
@@ -54,9 +54,9 @@ def replay(
     Example: sorter replay line.toml monday --against strict.toml
     """
     from sorter.config.line import load_line
-    from sorter.daemon.flight.journal import Journal
-    from sorter.daemon.flight.retrace import live_verdicts
-    from sorter.daemon.setup import route_choice
+    from sorter.pipeline.product import route_choice
+    from sorter.recording.flight.journal import Journal
+    from sorter.recording.flight.retrace import live_verdicts
 
     file, journal = load_line(line), Journal.of(recording)
     choices = [_choose(file, journal, recipe, model)]
@@ -91,7 +91,7 @@ def _listen(measured: bool, folder: Path | None, inspector: "Inspector") -> "Lis
     """Has the items measured if they are to be shown, and saves each look in `folder`."""
     import cv2
 
-    from sorter.files import write_whole
+    from sorter.core.files import write_whole
     from sorter.vision.annotation import annotated
 
     if measured or folder:
@@ -108,7 +108,7 @@ def _listen(measured: bool, folder: Path | None, inspector: "Inspector") -> "Lis
 
 
 def _choose(file: "LineFile", journal: "Journal | None", recipe: str | None, model: str | None) -> "Choice":
-    from sorter.daemon.recipes.library import Choice, Library, read_choice
+    from sorter.grade.library import Choice, Library, read_choice
 
     if recipe is None:
         choice = Library(file).chosen()
@@ -125,8 +125,8 @@ def _choose(file: "LineFile", journal: "Journal | None", recipe: str | None, mod
 
 def _with(choice: "Choice", model: str | None) -> "Choice":
     from sorter.config.recipe import NO_MODEL, load_recipe
-    from sorter.daemon.recipes.library import with_model
     from sorter.engine.shipped import model_path
+    from sorter.grade.library import with_model
 
     if model is None:
         return choice
@@ -139,9 +139,9 @@ def _with(choice: "Choice", model: str | None) -> "Choice":
 def _decide(file: "LineFile", choice: "Choice", path: Path, journal: "Journal | None", listen: "Listen") -> "Replay":
     from sorter.camera.recording import Recording
     from sorter.camera.sources import open_stored
-    from sorter.daemon.flight.retrace import retrace
-    from sorter.daemon.replay import replay
-    from sorter.daemon.setup import load_product
+    from sorter.pipeline.product import load_product
+    from sorter.recording.flight.retrace import retrace
+    from sorter.recording.replay import replay
 
     product = load_product(file, choice=choice)
     file = product.routed.file
@@ -156,7 +156,7 @@ def _decide(file: "LineFile", choice: "Choice", path: Path, journal: "Journal | 
 
 
 def _compared(first: "Replay", second: "Replay") -> Document:
-    from sorter.daemon.flight.compare import compare
+    from sorter.recording.flight.compare import compare
 
     comparison = compare(first.verdicts, second.verdicts)
     return {

@@ -10,7 +10,7 @@ import typer
 from sorter.cli.control import Config, Document
 from sorter.cli.history import store_of
 from sorter.cli.output import Json, a_number, printable, show
-from sorter.errors import InputError
+from sorter.core.errors import InputError
 
 ItemGrams = Annotated[
     float | None, typer.Option(min=0.0001, max=100_000, help="The grams of a usual item, for the estimated weight.")
@@ -41,10 +41,10 @@ def report(
 
     Example: sorter report B-1042 --html B-1042.html --csv B-1042.csv
     """
-    from sorter.files import write_whole
-    from sorter.reports.page import as_page
-    from sorter.reports.report import Choice, file_name, read_report
-    from sorter.reports.spreadsheet import as_csv
+    from sorter.core.files import write_whole
+    from sorter.store.reports.page import as_page
+    from sorter.store.reports.report import Choice, file_name, read_report
+    from sorter.store.reports.spreadsheet import as_csv
 
     if sum(map(bool, (lot is not None, id, first or last, since, every))) > 1:
         raise InputError("Choose the lots in one way: by name, --id, --from and --to, --since, or --all.")
@@ -64,7 +64,7 @@ def report(
 
 
 def _describe(found: Document) -> Iterator[str]:
-    from sorter.reports.tables import as_text, tables
+    from sorter.store.reports.tables import as_text, tables
 
     yield f"Lot report: {found['title']}"
     for table in tables(found):

@@ -9,7 +9,7 @@ import typer
 
 from sorter.cli.control import AnyLine, usual_line
 from sorter.cli.output import Json, a_number, printable, show, warn
-from sorter.errors import Fault, InputError
+from sorter.core.errors import Fault, InputError
 
 Out = Annotated[Path | None, typer.Option(metavar="PATH", help="The archive, or its folder. By default, this folder.")]
 
@@ -31,9 +31,9 @@ def bundle(
 
     Example: sorter bundle line.toml --out /media/stick
     """
-    from sorter.support.archive import archive_path
-    from sorter.support.bundle import write_bundle
-    from sorter.tools.interruption import interruptible
+    from sorter.commission.interruption import interruptible
+    from sorter.commission.support.archive import archive_path
+    from sorter.commission.support.bundle import write_bundle
 
     if line and not line.is_file():
         raise InputError(f"{line}: is not a file. Name the line file.")
@@ -52,9 +52,9 @@ def backup(line: AnyLine = None, out: Out = None, as_json: Json = False) -> None
 
     Example: sorter backup line.toml --out /media/stick
     """
-    from sorter.support.archive import archive_path
-    from sorter.support.backup import write_backup
-    from sorter.tools.interruption import interruptible
+    from sorter.commission.interruption import interruptible
+    from sorter.commission.support.archive import archive_path
+    from sorter.commission.support.backup import write_backup
 
     path = archive_path(out, "backup")
     with interruptible():
@@ -80,10 +80,10 @@ def restore(
 
     Example: sorter restore sorter-backup.zip /etc/sorter --overwrite
     """
-    from sorter.support.backup import open_backup
-    from sorter.support.next_steps import next_steps
-    from sorter.support.restore import Restoration
-    from sorter.tools.interruption import interruptible
+    from sorter.commission.interruption import interruptible
+    from sorter.commission.support.backup import open_backup
+    from sorter.commission.support.next_steps import next_steps
+    from sorter.commission.support.restore import Restoration
 
     if folder and folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: is not a folder. Name the one that will hold the line file.")

@@ -10,7 +10,7 @@ from sorter.cli import train_options as options
 from sorter.cli.model_options import ALL_CORES, DatasetPath, Threads
 from sorter.cli.output import Json, show
 from sorter.cli.train_output import described, for_the_line, reporting
-from sorter.errors import InputError
+from sorter.core.errors import InputError
 
 
 def train(

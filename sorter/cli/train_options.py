@@ -9,11 +9,11 @@ import typer
 
 from sorter.cli.model_options import need
 from sorter.cli.output import a_number, warn
-from sorter.errors import InputError
+from sorter.core.errors import InputError
 
 if TYPE_CHECKING:
-    from sorter.dataset.photos import Dataset
     from sorter.training.checkpoint import Trained
+    from sorter.training.dataset.photos import Dataset
     from sorter.training.plan import Plan
 
 _MOST_BLUR_PX = 100
@@ -77,7 +77,7 @@ def open_to_train(
     dataset: Path, plan: "Plan", boxes: Around, line: Path | None, blur_px: float | None
 ) -> tuple["Dataset", "Plan"]:
     """Reads every label, and says what was made of them."""
-    from sorter.dataset.formats import open_dataset
+    from sorter.training.dataset.formats import open_dataset
 
     data = open_dataset(dataset, line)
     photos = data.photos("train")
@@ -91,7 +91,7 @@ def open_to_train(
 
 def _blur_px(line: Path) -> float:
     from sorter.config.line import load_line
-    from sorter.dataset.blur import blur_length_px
+    from sorter.training.dataset.blur import blur_length_px
 
     file = load_line(line)
     if file.camera.exposure_us is None:

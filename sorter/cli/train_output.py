@@ -11,7 +11,7 @@ from sorter.cli.evaluate import table
 from sorter.cli.output import progress_bar
 
 if TYPE_CHECKING:
-    from sorter.dataset.photos import Dataset
+    from sorter.training.dataset.photos import Dataset
     from sorter.training.plan import Plan, Progress
     from sorter.training.trainer import Outcome, Report
 

@@ -10,7 +10,7 @@ import typer
 from sorter.cli.control import Config
 from sorter.cli.output import Json, show
 from sorter.console.users import Role, User, key_of, load_users, new_user, save_users, users_path
-from sorter.errors import InputError, choose_from
+from sorter.core.errors import InputError, choose_from
 
 app = typer.Typer(
     help="Who may log in at the console. A running daemon follows within a second.\n\nExample: sorter user list",

@@ -17,9 +17,9 @@ from rich.live import Live
 from rich.text import Text
 
 from sorter.cli.output import printable
-from sorter.daemon.address import data_folder
-from sorter.daemon.client import ask_at
-from sorter.errors import Fault, InputError
+from sorter.core.errors import Fault, InputError
+from sorter.ipc.address import data_folder
+from sorter.ipc.client import ask_at
 
 Document = dict[str, Any]
 Row = tuple[str, str]

@@ -11,12 +11,12 @@ import typer
 from sorter.cli.line import LinePath
 from sorter.cli.output import Json, folded, show, warn
 from sorter.cli.replay import RecordingPath
-from sorter.errors import InputError
+from sorter.core.errors import InputError
 
 if TYPE_CHECKING:
     from sorter.control.traffic import Traffic
-    from sorter.daemon.flight.passage import Passage
-    from sorter.daemon.flight.why import Story
+    from sorter.recording.flight.passage import Passage
+    from sorter.recording.flight.why import Story
 
 Document = dict[str, Any]
 
@@ -47,12 +47,12 @@ def why(
     """
     from sorter.camera.sources import open_stored
     from sorter.config.line import load_line
-    from sorter.daemon.flight import why as asking
-    from sorter.daemon.flight.conditions import changed_settings
-    from sorter.daemon.flight.journal import Journal
-    from sorter.daemon.flight.passage import lanes_of
-    from sorter.daemon.setup import load_product
-    from sorter.images import check_image_name, write_image
+    from sorter.core.images import check_image_name, write_image
+    from sorter.pipeline.product import load_product
+    from sorter.recording.flight import why as asking
+    from sorter.recording.flight.conditions import changed_settings
+    from sorter.recording.flight.journal import Journal
+    from sorter.recording.flight.passage import lanes_of
     from sorter.vision.grid import Grid
 
     file, journal, search = load_line(line), Journal.of(recording), asking.Search(item)
@@ -81,7 +81,7 @@ def why(
 
 
 def _document(story: "Story") -> Document:
-    from sorter.daemon.item_log import record_of
+    from sorter.recording.item_log import record_of
 
     item, names = story.item, story.recipe["classes"]
     findings = [
@@ -99,7 +99,7 @@ def _document(story: "Story") -> Document:
 
 
 def _passage(passage: "Passage", story: "Story") -> Document:
-    from sorter.daemon.flight.passage import acted_mm
+    from sorter.recording.flight.passage import acted_mm
 
     def request(traffic: "Traffic | None") -> Document | None:
         if not (traffic and story.live):

@@ -2,7 +2,7 @@
 
 import re
 
-from sorter.errors import InputError, choose_from
+from sorter.core.errors import InputError, choose_from
 
 _ULTRALYTICS = ("yolov8", "yolov9", "yolov10", "yolo11", "yolo12", "yolo26")
 _SINGLE = ("end2end", "yolov5", "yolov7-nms", "yolox", "yolox-decoded", "rtdetr-scores", "rtdetr-labels", "rfdetr")

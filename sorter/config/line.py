@@ -15,7 +15,7 @@ from sorter.config.plant import MetricsOptions, MqttOptions, PlcOptions
 from sorter.config.store import StoreOptions
 from sorter.config.toml_file import Name, Section, Text, load_toml
 from sorter.config.wiring import Wiring, check_wiring
-from sorter.errors import choose_from
+from sorter.core.errors import choose_from
 
 ACCEPT = "accept"
 

@@ -13,8 +13,8 @@ from sorter.config.line import ACCEPT
 from sorter.config.rules import CONFIDENCE, OF_FINDINGS, Allowance, Classes, Rule
 from sorter.config.starter import GOOD_NAMES
 from sorter.config.toml_file import Key, Name, Section, Source, Text, load_toml
-from sorter.errors import InputError, choose_from
-from sorter.items import FAINTEST_SCORE
+from sorter.core.errors import InputError, choose_from
+from sorter.core.items import FAINTEST_SCORE
 
 NO_MODEL = "none"
 _RESERVE = 4

@@ -10,8 +10,8 @@ import tomlkit
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from tomlkit.exceptions import TOMLKitError
 
-from sorter.errors import InputError, choose_from
-from sorter.files import read_text
+from sorter.core.errors import InputError, choose_from
+from sorter.core.files import read_text
 
 Key = tuple[str | int, ...]
 Text = Annotated[str, Field(min_length=1, max_length=1024, pattern=r"^[^\x00-\x1f]*$")]

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from sorter.config.devices import NONE, Bus, Device, Drive, Encoder, Feeder, Input, Module, Outlet, Signal, Switch
 from sorter.config.toml_file import Key, Section, Source
-from sorter.errors import choose_from
-from sorter.files import resolved
+from sorter.core.errors import choose_from
+from sorter.core.files import resolved
 
 _LAST_SERIAL_UNIT = 247
 _WIDEST_WRITE = 1968

@@ -12,7 +12,7 @@ from sorter.console.guard import Guard
 from sorter.console.line import Line
 from sorter.console.logins import Logins
 from sorter.console.routes import lots, page, recipes, running, seeing, session, teaching
-from sorter.errors import Fault, InputError
+from sorter.core.errors import Fault, InputError
 
 _ROUTERS = (running.router, seeing.router, session.router, page.router, recipes.router, teaching.router, lots.router)
 

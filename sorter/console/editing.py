@@ -8,7 +8,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from sorter.config.recipe import load_recipe
-from sorter.errors import InputError
+from sorter.core.errors import InputError
 
 
 def edited(path: Path, text: str, changes: dict[str, Any]) -> str:

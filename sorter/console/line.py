@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from sorter.config.line import LineFile
-from sorter.console.album import Album
+from sorter.console.thumbnails import Album
+from sorter.console.training_job import Workshop
 from sorter.console.trends import Trends
 from sorter.console.watch import Status, Watch
-from sorter.console.workshop import Workshop
-from sorter.daemon.address import data_folder
-from sorter.daemon.client import ask_at
-from sorter.daemon.recent.ring import Ring
-from sorter.daemon.recipes.client import Recipes
-from sorter.errors import Fault
+from sorter.core.errors import Fault
+from sorter.ipc.address import data_folder
+from sorter.ipc.client import ask_at
+from sorter.recipes.client import Recipes
+from sorter.recording.recent.ring import Ring
 from sorter.store.database import store_folder
 
 

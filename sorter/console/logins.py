@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 from starlette.exceptions import HTTPException
 
-from sorter.alarms import NO_LOGINS, Alarm
 from sorter.config.console import ConsoleOptions
 from sorter.console.users import LONGEST_NAME, NOBODY, Role, User, key_of, load_users
-from sorter.errors import InputError
+from sorter.core.alarms import NO_LOGINS, Alarm
+from sorter.core.errors import InputError
 
 FREE_GUESSES, NEXT_GUESS_S = 5, 30.0
 SHIFT_S = 12 * 3600.0

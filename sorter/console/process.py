@@ -10,7 +10,6 @@ from pathlib import Path
 
 from pydantic import ConfigDict
 
-from sorter.alarms import Alarm
 from sorter.config.console import ConsoleOptions
 from sorter.config.line import LineFile
 from sorter.config.toml_file import Section, load_toml
@@ -20,10 +19,11 @@ from sorter.console.logins import Logins
 from sorter.console.server import PORT_FILE, Server
 from sorter.console.trends import TRENDS_FILE, TrendsSaver
 from sorter.console.users import users_path
-from sorter.daemon.link import Link
+from sorter.core.alarms import Alarm
+from sorter.core.errors import InputError
 from sorter.daemon.messages import Notice
-from sorter.daemon.supervisor.console_keeper import Serving
-from sorter.errors import InputError
+from sorter.daemon.supervisor.console_process import Serving
+from sorter.ipc.link import Link
 from sorter.plant.services import serve_plant
 
 _REPORT_EVERY_S = 1.0

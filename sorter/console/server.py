@@ -17,9 +17,9 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from sorter.alarms import CONSOLE_LOCAL, NO_CONSOLE, Alarm
 from sorter.config.console import LOOPBACK, ConsoleOptions
-from sorter.files import write_whole
+from sorter.core.alarms import CONSOLE_LOCAL, NO_CONSOLE, Alarm
+from sorter.core.files import write_whole
 
 USUAL_PORT = 8470
 PORT_FILE = "console-port"

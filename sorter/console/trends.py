@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sorter.console.watch import Status
-from sorter.daemon.host import wall_s
-from sorter.files import write_whole
-from sorter.items import TEACHING
+from sorter.core.files import write_whole
+from sorter.core.host import wall_s
+from sorter.core.items import TEACHING
 
 POINTS = 60
 SPANS_S = (300, 3600, 28_800)

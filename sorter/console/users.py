@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
 
-from sorter.errors import InputError
-from sorter.files import read_text, write_whole
+from sorter.core.errors import InputError
+from sorter.core.files import read_text, write_whole
 
 SHORTEST_PASSWORD, LONGEST_PASSWORD = 8, 200
 LONGEST_NAME = 32

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from sorter.errors import Fault, InputError
+from sorter.core.errors import Fault, InputError
 
 Status = dict[str, Any]
 

@@ -5,8 +5,8 @@ import math
 from collections.abc import Iterable
 
 from sorter.config.devices import Outlet
-from sorter.items import UNKNOWN, Verdict
-from sorter.schedule.counts import Counts
+from sorter.core.counts import Counts
+from sorter.core.items import UNKNOWN, Verdict
 
 MOST_LABELS, _LONGEST_LABEL = 200, 64  # Every status carries them all.
 OTHER = "other classes"

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from sorter.control.outlet import OutletStation
 from sorter.control.station import Station
 from sorter.control.traffic import Traffic
-from sorter.fieldbus.master import Master, Outcome
+from sorter.devices.modbus.master import Master, Outcome
 from sorter.schedule.position import Track
 
 _WAKING_S = 0.0003  # What the host adds to each slot, at least.

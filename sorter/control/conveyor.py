@@ -2,14 +2,14 @@
 
 import math
 
-from sorter import alarms
-from sorter.alarms import Alarm
 from sorter.config.line import LineFile
 from sorter.control.limits import least_speed_mm_s, speed_limits, speed_refusal
 from sorter.control.ramp import RampTimer, Turning
 from sorter.control.stations import Stations
-from sorter.control.status import VISION_SPEAKS_S, View
-from sorter.fieldbus.profiles import Profiles
+from sorter.core import alarms
+from sorter.core.alarms import Alarm
+from sorter.core.status import VISION_SPEAKS_S, View
+from sorter.devices.profiles import Profiles
 from sorter.schedule.governor import MOST_CLUMPED, Governor
 from sorter.schedule.position import Track
 from sorter.schedule.speed import SpeedHold

@@ -4,10 +4,10 @@ import math
 
 from sorter.config.line import LineFile
 from sorter.control.station import Station
-from sorter.fieldbus.master import Outcome
-from sorter.fieldbus.profiles import DriveProfile
-from sorter.fieldbus.registers import Write
-from sorter.fieldbus.rtu import Request
+from sorter.devices.modbus.master import Outcome
+from sorter.devices.modbus.registers import Write
+from sorter.devices.modbus.rtu import Request
+from sorter.devices.profiles import DriveProfile
 
 _POLL_S = 0.2
 _RETRY_S = 0.02

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from sorter.config.devices import Device
 from sorter.config.line import LineFile
 from sorter.control.station import Station
-from sorter.fieldbus.master import Outcome
-from sorter.fieldbus.profiles import EncoderProfile, Profiles
-from sorter.fieldbus.registers import Speed
-from sorter.fieldbus.rtu import Request
+from sorter.devices.modbus.master import Outcome
+from sorter.devices.modbus.registers import Speed
+from sorter.devices.modbus.rtu import Request
+from sorter.devices.profiles import EncoderProfile, Profiles
 from sorter.schedule.position import Motion, Odometer, Reckoner, Track
 
 _POLL_S, _UNEVEN_S = 0.01, 0.0045

@@ -4,12 +4,12 @@ import math
 from collections import deque
 from itertools import repeat
 
-from sorter import alarms
-from sorter.alarms import Alarm
 from sorter.config.line import LineFile
 from sorter.control.signals import InputStation
 from sorter.control.stations import Stations
-from sorter.schedule.counts import Counts
+from sorter.core import alarms
+from sorter.core.alarms import Alarm
+from sorter.core.counts import Counts
 
 SILENT_S = 0.3
 WHEN_OFF = {

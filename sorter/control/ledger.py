@@ -3,17 +3,17 @@
 import heapq
 import math
 
-from sorter import alarms
-from sorter.alarms import Alarm
 from sorter.config.devices import Outlet
 from sorter.config.line import LineFile
 from sorter.control.breakdown import Breakdown
 from sorter.control.stations import Stations
-from sorter.control.status import View
 from sorter.control.timing import Delays
-from sorter.items import TEACHING, Inspected, Place, Verdict
+from sorter.core import alarms
+from sorter.core.alarms import Alarm
+from sorter.core.counts import Counts
+from sorter.core.items import TEACHING, Inspected, Place, Verdict
+from sorter.core.status import View
 from sorter.schedule.chain import Chain
-from sorter.schedule.counts import Counts
 from sorter.schedule.coverage import Coverage
 from sorter.schedule.position import Track
 from sorter.schedule.reject_share import RejectShare

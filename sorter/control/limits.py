@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from sorter.config.line import LineFile
 from sorter.config.toml_file import Key
-from sorter.control.status import View
-from sorter.fieldbus.outputs import output_images
-from sorter.fieldbus.profiles import Profiles
-from sorter.fieldbus.rtu import WireTime
+from sorter.core.status import View
+from sorter.devices.modbus.rtu import WireTime
+from sorter.devices.outputs import output_images
+from sorter.devices.profiles import Profiles
 from sorter.schedule.deadline import MOST_OF_A_VIEW, lead_mm, spare_mm
 
 _COARSEST_PULSE_MM = 30.0

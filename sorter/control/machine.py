@@ -4,19 +4,19 @@ import math
 from collections.abc import Iterable, Mapping
 from enum import Enum, auto
 
-from sorter import alarms
-from sorter.alarms import Alarm
 from sorter.config.line import LineFile
 from sorter.control.conveyor import Conveyor
 from sorter.control.interlocks import Interlocks
 from sorter.control.ledger import Ledger
 from sorter.control.outlet import Valves
 from sorter.control.stations import Stations
-from sorter.control.status import State, Status, View
-from sorter.fieldbus.master import Port
-from sorter.fieldbus.profiles import Profiles
-from sorter.items import CLUMP, Inspected, Verdict
-from sorter.schedule.counts import Counts
+from sorter.core import alarms
+from sorter.core.alarms import Alarm
+from sorter.core.counts import Counts
+from sorter.core.items import CLUMP, Inspected, Verdict
+from sorter.core.status import State, Status, View
+from sorter.devices.modbus.master import Port
+from sorter.devices.profiles import Profiles
 from sorter.schedule.coverage import Coverage
 from sorter.schedule.position import Track
 

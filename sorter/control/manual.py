@@ -1,6 +1,6 @@
 """The machine under a person's hand: it sorts nothing, keeps every interlock, and ends each movement by itself.
 
-It believes neither the encoder's scale nor its sign. `sorter.tools.by_hand` runs it on real ports.
+It believes neither the encoder's scale nor its sign. `sorter.commission.manual.by_hand` runs it on real ports.
 """
 
 import math
@@ -8,15 +8,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
 
-from sorter.alarms import Alarm
 from sorter.config.line import LineFile
 from sorter.control.conveyor import STALLED_S, STARTED_BY_HAND_S
 from sorter.control.machine import Machine, Phase
 from sorter.control.shots import AtPosition, AtTime, Shot, Shots
-from sorter.control.status import State, View
-from sorter.errors import choose_from
-from sorter.fieldbus.master import Port
-from sorter.fieldbus.profiles import Profiles
+from sorter.core.alarms import Alarm
+from sorter.core.errors import choose_from
+from sorter.core.status import State, View
+from sorter.devices.modbus.master import Port
+from sorter.devices.profiles import Profiles
 from sorter.schedule.speed import SpeedHold
 
 LONGEST_RUN_S = 600.0

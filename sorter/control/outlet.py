@@ -9,10 +9,10 @@ from sorter.config.line import LineFile
 from sorter.control.signals import READ_WITHIN_S
 from sorter.control.station import Station
 from sorter.control.traffic import Switching
-from sorter.fieldbus.master import Outcome
-from sorter.fieldbus.outputs import OutputImage
-from sorter.fieldbus.rtu import Request
-from sorter.schedule.counts import Counts
+from sorter.core.counts import Counts
+from sorter.devices.modbus.master import Outcome
+from sorter.devices.modbus.rtu import Request
+from sorter.devices.outputs import OutputImage
 from sorter.schedule.coverage import Coverage
 from sorter.schedule.position import Fix, Track
 from sorter.schedule.timetable import Timetable

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from sorter.config.line import LineFile
 from sorter.control.drive import DriveStation
 from sorter.control.station import Station
-from sorter.fieldbus.master import Outcome
-from sorter.fieldbus.profiles import DriveProfile
-from sorter.fieldbus.registers import Reading
-from sorter.fieldbus.rtu import Request
+from sorter.devices.modbus.master import Outcome
+from sorter.devices.modbus.registers import Reading
+from sorter.devices.modbus.rtu import Request
+from sorter.devices.profiles import DriveProfile
 from sorter.schedule.position import Track
 
 _POLL_S, _FRESH_S = 0.1, 0.5

@@ -9,12 +9,12 @@ from sorter.config.line import LineFile
 from sorter.control.conveyor import LONGEST_STOP_S
 from sorter.control.drive import OTHER_MAKE
 from sorter.control.encoder import position_station
-from sorter.errors import Fault
-from sorter.fieldbus.master import Outcome
-from sorter.fieldbus.outputs import OutputImage, output_images
-from sorter.fieldbus.probe import Probes
-from sorter.fieldbus.profiles import DriveProfile, Profiles
-from sorter.fieldbus.rtu import EVERY_UNIT, Request
+from sorter.core.errors import Fault
+from sorter.devices.modbus.master import Outcome
+from sorter.devices.modbus.rtu import EVERY_UNIT, Request
+from sorter.devices.outputs import OutputImage, output_images
+from sorter.devices.probe import Probes
+from sorter.devices.profiles import DriveProfile, Profiles
 from sorter.schedule.position import Track
 
 _TRIES = 3

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from sorter.config.devices import Device, Feeder, Input, Signal
 from sorter.config.line import LineFile
 from sorter.control.station import Station
-from sorter.fieldbus import rtu
-from sorter.fieldbus.master import Outcome
-from sorter.fieldbus.outputs import OutputImage
-from sorter.fieldbus.profiles import OutputsProfile
+from sorter.devices.modbus import rtu
+from sorter.devices.modbus.master import Outcome
+from sorter.devices.outputs import OutputImage
+from sorter.devices.profiles import OutputsProfile
 
 _POLL_S, _SENSOR_POLL_S = 0.1, 0.025
 READ_WITHIN_S = 1.5 * _POLL_S

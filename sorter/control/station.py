@@ -5,8 +5,8 @@ from abc import ABC, abstractmethod
 
 from sorter.config.devices import Device
 from sorter.config.line import LineFile
-from sorter.fieldbus.master import Outcome
-from sorter.fieldbus.rtu import Request, WireTime
+from sorter.devices.modbus.master import Outcome
+from sorter.devices.modbus.rtu import Request, WireTime
 
 _FAILURES_IN_A_ROW = 3
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from sorter.alarms import NOISY_BUS, SINGLE_COILS, Alarm
 from sorter.config.line import LineFile
 from sorter.control.bus import BusTimetable
 from sorter.control.drive import DriveStation
@@ -16,11 +15,12 @@ from sorter.control.stroke_outlet import StrokeStation
 from sorter.control.timed_outlet import TimedOutletStation
 from sorter.control.traffic import Traffic
 from sorter.control.watchdog import WatchdogStation
-from sorter.fieldbus.master import Port
-from sorter.fieldbus.outputs import output_images
-from sorter.fieldbus.profiles import Profiles
-from sorter.fieldbus.single_coils import FallbackMaster
-from sorter.schedule.counts import Counts
+from sorter.core.alarms import NOISY_BUS, SINGLE_COILS, Alarm
+from sorter.core.counts import Counts
+from sorter.devices.modbus.master import Port
+from sorter.devices.modbus.single_coils import FallbackMaster
+from sorter.devices.outputs import output_images
+from sorter.devices.profiles import Profiles
 from sorter.schedule.coverage import Coverage
 from sorter.schedule.position import Track
 

@@ -4,8 +4,8 @@ import math
 from functools import cached_property
 
 from sorter.control.outlet import OutletStation, Valves
-from sorter.fieldbus.master import Outcome
-from sorter.fieldbus.rtu import Request
+from sorter.devices.modbus.master import Outcome
+from sorter.devices.modbus.rtu import Request
 from sorter.schedule.coverage import Coverage
 from sorter.schedule.position import Fix
 from sorter.schedule.strokes import Strokes

@@ -4,7 +4,7 @@ import math
 from functools import cached_property
 
 from sorter.control.outlet import OutletStation, Valves
-from sorter.fieldbus.rtu import Request
+from sorter.devices.modbus.rtu import Request
 from sorter.schedule.position import Fix
 
 _SHORT_BY_STEPS = 0.25  # A pulse may be this much shorter than planned, or it would be nearly a step longer.

@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Sequence
 
 from sorter.control.outlet import OutletStation
-from sorter.control.status import Timing
-from sorter.items import Inspected
+from sorter.core.items import Inspected
+from sorter.core.status import Timing
 from sorter.schedule.position import Track
 
 _LOOKS = 1000

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from sorter.control.stations import Stations
-from sorter.control.status import View
-from sorter.fieldbus.connection import Connection
+from sorter.core.status import View
+from sorter.devices.modbus.connection import Connection
 
 TOLD_EVERY_S = 1.0
 

@@ -6,9 +6,9 @@ from collections.abc import Generator, Sequence
 from sorter.config.devices import Drive, Outputs
 from sorter.config.line import LineFile
 from sorter.control.station import Station
-from sorter.fieldbus.master import Outcome
-from sorter.fieldbus.registers import Reading, Watchdog
-from sorter.fieldbus.rtu import EVERY_UNIT, Request
+from sorter.devices.modbus.master import Outcome
+from sorter.devices.modbus.registers import Reading, Watchdog
+from sorter.devices.modbus.rtu import EVERY_UNIT, Request
 
 FEED_S = 0.25
 _TRIES = 3

@@ -1,1 +1,1 @@
-"""The processes of a running line, and the checks before they start."""
+"""The processes of a running line, and their messages."""

@@ -5,19 +5,19 @@ import select
 import time
 from collections.abc import Iterable, Mapping, Sequence
 
-from sorter import alarms
 from sorter.config.line import LineFile
 from sorter.control.machine import Machine
-from sorter.control.status import State, View
 from sorter.control.vitals import TOLD_EVERY_S, vitals
-from sorter.daemon.link import Link
+from sorter.core import alarms
+from sorter.core.items import Inspected
+from sorter.core.status import State, View
 from sorter.daemon.messages import SUPERVISOR_SILENT_S, Answer, Begin, Halt, Notice, Order, Pulsed, Word
-from sorter.daemon.process import take_real_time_priority
-from sorter.daemon.recent.ring import Ring
-from sorter.daemon.recent.tap import Tap
-from sorter.fieldbus.connection import Connection
-from sorter.fieldbus.profiles import Profiles
-from sorter.items import Inspected
+from sorter.devices.modbus.connection import Connection
+from sorter.devices.profiles import Profiles
+from sorter.ipc.link import Link
+from sorter.ipc.process import take_real_time_priority
+from sorter.recording.recent.ring import Ring
+from sorter.recording.recent.tap import Tap
 
 _STATUS_S = 0.05
 _SLEEP_RANGE_S = (0.00005, 0.01)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from sorter.alarms import Alarm
-from sorter.schedule.counts import Counts
+from sorter.core.alarms import Alarm
+from sorter.core.counts import Counts
 
 CONTROL_SILENT_S = 0.5
 SUPERVISOR_SILENT_S = 2.0

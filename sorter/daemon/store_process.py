@@ -11,10 +11,10 @@ from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 
-from sorter.alarms import CANNOT_STORE, DISK_FULL, INTERRUPTED, UNSAVED_RUN, Alarm
-from sorter.daemon.host import Disk, Heat, wake_when_orphaned
-from sorter.daemon.link import Link
-from sorter.errors import Fault
+from sorter.core.alarms import CANNOT_STORE, DISK_FULL, INTERRUPTED, UNSAVED_RUN, Alarm
+from sorter.core.errors import Fault
+from sorter.core.host import Disk, Heat, wake_when_orphaned
+from sorter.ipc.link import Link
 from sorter.store.database import Unusable, database_path
 from sorter.store.events import Entry
 from sorter.store.history import open_lot, run_before

@@ -10,25 +10,25 @@ from pathlib import Path
 
 import cv2
 
-from sorter import alarms
 from sorter.camera.frames import Camera, DamagedFrame, Frame
 from sorter.camera.live import LiveCamera
 from sorter.camera.sources import open_camera
 from sorter.config.line import LineFile
-from sorter.control.status import VISION_SPEAKS_S, View
-from sorter.daemon.budget.timing import work_out
-from sorter.daemon.flight.recorder import Recorder
-from sorter.daemon.item_log import ItemLog
-from sorter.daemon.link import Link
+from sorter.core import alarms
+from sorter.core.errors import Fault
+from sorter.core.items import CouldNotLook, Inspected, Result
+from sorter.core.status import VISION_SPEAKS_S, View
 from sorter.daemon.messages import NewLot, Notice, Progress, Pulsed, Word
-from sorter.daemon.recent.writer import RecentWriter
-from sorter.daemon.recipes.changer import Changer
-from sorter.daemon.recipes.judge import Judge
-from sorter.daemon.recipes.messages import Handover, Wish
-from sorter.daemon.setup import Product, Routed, load_product
-from sorter.errors import Fault
-from sorter.fieldbus.profiles import Profiles
-from sorter.items import CouldNotLook, Inspected, Result
+from sorter.daemon.recipe_loader import Changer
+from sorter.devices.profiles import Profiles
+from sorter.ipc.link import Link
+from sorter.pipeline.active_recipe import Judge
+from sorter.pipeline.budget.timing import work_out
+from sorter.pipeline.product import Product, Routed, load_product
+from sorter.recipes.messages import Handover, Wish
+from sorter.recording.flight.recorder import Recorder
+from sorter.recording.item_log import ItemLog
+from sorter.recording.recent.writer import RecentWriter
 from sorter.schedule.position import Track
 from sorter.vision.belt.inspector import BeltInspector
 from sorter.vision.grid import Grid

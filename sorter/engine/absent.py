@@ -6,9 +6,9 @@ import numpy as np
 import onnx
 
 from sorter.config.recipe import NO_MODEL
+from sorter.core.images import Floats, Image
 from sorter.engine.interface import Canvas
 from sorter.engine.model import Model
-from sorter.images import Floats, Image
 
 ABSENT = Model(Path(NO_MODEL), onnx.ModelProto(), names=(), stride=32)
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sorter.config.engine import EngineOptions
+from sorter.core.errors import Fault, InputError
+from sorter.core.files import resolved
 from sorter.engine.interface import Build, Engine, Say
 from sorter.engine.model import Model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
 from sorter.engine.tensorrt.missing import dla_remedy
 from sorter.engine.trust import LEAST_ITEMS, Trial
-from sorter.errors import Fault, InputError
-from sorter.files import resolved
 
 if TYPE_CHECKING:
     from sorter.engine.tensorrt.engine import TensorRtEngine

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sorter.core.images import Floats, Ints
 from sorter.engine.findings import Findings, one_per_item
-from sorter.images import Floats, Ints
 
 
 @dataclass(frozen=True, slots=True)

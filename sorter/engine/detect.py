@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sorter.core.errors import InputError
+from sorter.core.images import Floats, Image, Ints
 from sorter.engine.findings import Findings, candidates
 from sorter.engine.fit import place
 from sorter.engine.interface import Engine
 from sorter.engine.suppress import survivors
-from sorter.errors import InputError
-from sorter.images import Floats, Image, Ints
 
 _LIMIT_PX = 64_000_000
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from sorter import alarms
-from sorter.errors import Fault
-from sorter.images import Floats, Ints
+from sorter.core import alarms
+from sorter.core.errors import Fault
+from sorter.core.images import Floats, Ints
 
 SAME_ITEM_IOU = 0.45
 _SAME_SPOT_PX = 6

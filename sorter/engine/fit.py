@@ -6,7 +6,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from sorter.images import Floats, Image
+from sorter.core.images import Floats, Image
 
 Resize = Literal["none", "letterbox", "corner", "stretch"]
 

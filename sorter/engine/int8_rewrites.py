@@ -7,8 +7,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from sorter.core.images import Floats
 from sorter.engine.wrap import chain_after, constants_of, has_branches
-from sorter.images import Floats
 
 _CHANNELS_LAST, _CHANNELS_FIRST = [0, 2, 3, 1], [0, 3, 1, 2]
 _LEAST_STRIDE = 32  # A canvas of free size is a whole number of these wide.

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Literal, Protocol
 
+from sorter.core.images import Floats, Image
 from sorter.engine.model import Model
-from sorter.images import Floats, Image
 
 USUAL_CANVAS_PX = (768, 384)
 """Height and width for packing: narrow, so that the last shelf wastes little, and small enough to stay in cache."""

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
 
+from sorter.core.images import Floats, Image
 from sorter.engine.interface import Canvas, Engine
 from sorter.engine.model import Model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
-from sorter.images import Floats, Image
 
 _Guest = TypeVar("_Guest")
 _Result = TypeVar("_Result")

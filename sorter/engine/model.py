@@ -8,6 +8,7 @@ from pathlib import Path
 import onnx
 
 from sorter.config.layouts import FAMILIES, family_name
+from sorter.core.errors import InputError
 from sorter.engine.findings import SAME_ITEM_IOU
 from sorter.engine.layouts.choose import choose, merge_names, number_classes
 from sorter.engine.layouts.convert import check_reading, convert
@@ -17,7 +18,6 @@ from sorter.engine.layouts.table import LAYOUTS, USUAL_PX, Layout
 from sorter.engine.onnx_file import read_onnx
 from sorter.engine.probe import run_once
 from sorter.engine.shipped import model_path
-from sorter.errors import InputError
 
 _OWN = replace(LAYOUTS["yolov8"], resize="none", fade_iou=SAME_ITEM_IOU, every_class=True)
 _SAME_SCALE = 1.15

@@ -6,7 +6,7 @@ from typing import Any
 import onnx
 from google.protobuf.message import DecodeError, Message  # type: ignore[import-untyped]
 
-from sorter.errors import InputError
+from sorter.core.errors import InputError
 
 _LIMIT_MB = 1024
 

@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from sorter.errors import Fault
+from sorter.core.errors import Fault
 
 ROOT = Path("/")
 _LAST_THAT_ABORTS = (1, 24)

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from sorter.core.errors import Fault, InputError
+from sorter.core.images import Floats, Image
 from sorter.engine.flat_stem import flatten_stem
 from sorter.engine.int8_rewrites import rewrite
 from sorter.engine.interface import Canvas
 from sorter.engine.model import Model
 from sorter.engine.onnx_library import load_onnx_runtime
 from sorter.engine.wrap import PIXELS, take_pixels
-from sorter.errors import Fault, InputError
-from sorter.images import Floats, Image
 
 
 class OnnxRuntimeEngine:

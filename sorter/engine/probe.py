@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import onnx
 
+from sorter.core.errors import InputError
+from sorter.core.images import Floats
 from sorter.engine.onnx_library import load_onnx_runtime
-from sorter.errors import InputError
-from sorter.images import Floats
 
 
 def run_once(proto: onnx.ModelProto, feeds: Mapping[str, Floats]) -> dict[str, Floats]:

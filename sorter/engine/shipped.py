@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from sorter.errors import InputError
-from sorter.files import resolved
+from sorter.core.errors import InputError
+from sorter.core.files import resolved
 
 _PACKAGE = Path(__file__).parent.parent
 

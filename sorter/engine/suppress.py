@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from sorter.core.images import Floats, Ints
 from sorter.engine.findings import strongest
-from sorter.images import Floats, Ints
 
 _FEW_BOXES = 200
 _MOST_NEIGHBOURS, _MOST_PAIRS = 200, 20_000_000

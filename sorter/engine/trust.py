@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from sorter.core.errors import Fault, InputError
+from sorter.core.images import Image, files_under, read_image
 from sorter.engine.decisions import Comparison, Rule, ious
 from sorter.engine.findings import Findings, candidates
 from sorter.engine.interface import USUAL_CANVAS_PX, Canvas
 from sorter.engine.model import Model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
-from sorter.errors import Fault, InputError
-from sorter.images import Image, files_under, read_image
 
 DRAWN_FRAMES = Path(__file__).with_name("check_frames")
 LEAST_ITEMS = 10

@@ -1,1 +1,1 @@
-"""From items to verdicts."""
+"""From items to verdicts, and the library of a line's recipes."""

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from sorter.config.recipe import Routes
+from sorter.core.items import Inspected, Item, Looked, Verdict, verdict_on
 from sorter.grade.allowance import Allowance
 from sorter.grade.rulings import rule_on
-from sorter.items import Inspected, Item, Looked, Verdict, verdict_on
 
 
 def grade(item: Item, routes: Routes, allowance: Allowance | None = None) -> Verdict:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sorter.config.recipe import RoutedRule, Routes
-from sorter.items import (
+from sorter.core.items import (
     AMBIGUOUS,
     CLEAN,
     REASONS,

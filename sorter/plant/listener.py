@@ -10,8 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from ipaddress import ip_address, ip_network
 
-from sorter.alarms import NO_PLANT_PORT, Alarm
 from sorter.config.plant import Listening
+from sorter.core.alarms import NO_PLANT_PORT, Alarm
 
 _TICK_S = 0.25
 _RETRY_S = 1.0

@@ -10,7 +10,7 @@ from typing import Any
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from sorter.control.status import State
+from sorter.core.status import State
 from sorter.plant.listener import Caller
 from sorter.plant.status import Latest, Status, yield_share
 

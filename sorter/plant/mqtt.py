@@ -12,10 +12,10 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
-from sorter.alarms import NO_BROKER, TOPIC_DENIED, Alarm
 from sorter.config.plant import MqttOptions
-from sorter.errors import Fault, InputError
-from sorter.files import read_text
+from sorter.core.alarms import NO_BROKER, TOPIC_DENIED, Alarm
+from sorter.core.errors import Fault, InputError
+from sorter.core.files import read_text
 from sorter.plant.status import Latest
 from sorter.plant.topics import ONLINE, News, base_topic, news_of
 

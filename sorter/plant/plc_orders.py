@@ -7,9 +7,9 @@ from enum import IntEnum
 
 from sorter.config.line import LineFile
 from sorter.config.plant import PlcOptions
-from sorter.daemon.recipes.client import Recipes
-from sorter.errors import Fault, InputError
+from sorter.core.errors import Fault, InputError
 from sorter.plant.status import Command, Latest
+from sorter.recipes.client import Recipes
 
 _VERBS = ("", "start", "stop", "reset", "drain", "recipe")
 _ON_THE_MOVE = ("starting", "running", "draining", "cleaning")

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from sorter.alarms import Alarm
 from sorter.config.line import LineFile
+from sorter.core.alarms import Alarm
 from sorter.plant.listener import Listener
 from sorter.plant.status import Command, Latest
 

@@ -5,7 +5,7 @@ from bisect import insort
 from dataclasses import dataclass
 
 from sorter.config.devices import Outlet
-from sorter.items import Place
+from sorter.core.items import Place
 from sorter.schedule.coverage import Coverage
 
 _SHORTEST_PULSE_MM = 3.0

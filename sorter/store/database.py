@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
-from sorter.alarms import STORE_DAMAGED, STORE_NEWER, Alarm
-from sorter.errors import Fault
+from sorter.core.alarms import STORE_DAMAGED, STORE_NEWER, Alarm
+from sorter.core.errors import Fault
 from sorter.store.schema import APPLICATION_ID, MIGRATIONS, migrate, version
 
 _LOG_PAGES, _LOG_BYTES = 100, 8 << 20

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Literal
 
-from sorter.alarms import Alarm
+from sorter.core.alarms import Alarm
 
 _LONGEST_TEXT = 7000  # So that the four texts of a change fit in one message between processes.
 

@@ -7,7 +7,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
-from sorter.errors import Fault
+from sorter.core.errors import Fault
 from sorter.store.database import database_path, reading
 from sorter.store.samples import sample_path
 from sorter.store.schema import version

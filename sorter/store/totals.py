@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, fields
 from typing import Any
 
-from sorter.schedule.counts import Counts
+from sorter.core.counts import Counts
 
 Totals = dict[tuple[str, str], float]
 """By counter and part, such as ("ejected", "reject"), ("lanes", "reject/0") or ("seen", "")."""

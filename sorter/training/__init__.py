@@ -1,1 +1,1 @@
-"""Training, evaluating and quantising detectors. The runtime never imports this."""
+"""Data sets, teaching, and training detectors. Only the detectors' training needs PyTorch."""

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 from torch.utils import data
 
-from sorter.dataset.photos import Dataset, Scene
 from sorter.training.canvases import Canvases
+from sorter.training.dataset.photos import Dataset, Scene
 from sorter.training.loss import Targets
 from sorter.training.plan import Plan, Progress
 from sorter.training.team import Team

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from sorter.dataset.effects import FLOUR, weave, with_film
-from sorter.dataset.texture import mottle
-from sorter.images import Floats, Image
+from sorter.core.images import Floats, Image
+from sorter.training.dataset.effects import FLOUR, weave, with_film
+from sorter.training.dataset.texture import mottle
 
 _OWN_BELT_SHARE = 0.7
 

@@ -7,11 +7,11 @@ from functools import partial
 import cv2
 import numpy as np
 
-from sorter.dataset.cutouts import cut_out, lie_loose, standard_gain
-from sorter.dataset.photos import Photo, Scene
+from sorter.core.errors import InputError
+from sorter.core.images import Floats
 from sorter.engine.fit import PAD_GREY
-from sorter.errors import InputError
-from sorter.images import Floats
+from sorter.training.dataset.cutouts import cut_out, lie_loose, standard_gain
+from sorter.training.dataset.photos import Photo, Scene
 from sorter.training.lens import Lens
 from sorter.training.pool import Pool
 from sorter.training.strewn import Strewer

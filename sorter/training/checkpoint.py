@@ -11,10 +11,10 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
+from sorter.core.errors import InputError
+from sorter.core.files import resolved, write_whole
 from sorter.engine.model import load_model
 from sorter.engine.shipped import shipped_models
-from sorter.errors import InputError
-from sorter.files import resolved, write_whole
 from sorter.training.networks import Detector, build
 
 WEIGHTS = "weights.safetensors"

@@ -9,7 +9,7 @@ from pathlib import Path
 import onnx
 import torch
 
-from sorter.files import write_whole
+from sorter.core.files import write_whole
 from sorter.training.networks import Detector
 
 # GridSample needs 16. From 20 its mode has another name, which TensorRT takes for "nearest" without a word.

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sorter.dataset.effects import radius_px
-from sorter.images import Image
+from sorter.core.images import Image
+from sorter.training.dataset.effects import radius_px
 
 _TRIES = 6
 _MOST_HIDDEN = 0.7

@@ -5,9 +5,9 @@ import math
 import cv2
 import numpy as np
 
-from sorter.dataset.blur import motion_blur
-from sorter.dataset.effects import add_glint, defocus
-from sorter.images import Floats, Image
+from sorter.core.images import Floats, Image
+from sorter.training.dataset.blur import motion_blur
+from sorter.training.dataset.effects import add_glint, defocus
 
 _SMEARED_SHARE = 0.75
 _GLINTING_SHARE = 0.35

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from sorter.dataset.photos import Photo, Scene
-from sorter.images import Floats, Ints, read_image
+from sorter.core.images import Floats, Ints, read_image
+from sorter.training.dataset.photos import Photo, Scene
 
 _BALANCE = 0.25  # A class is drawn in proportion to its count to this power.
 _MEMORY_LIMIT_BYTES = 2 * 2**30

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from huggingface_hub import hf_hub_download
 
-from sorter.errors import InputError
-from sorter.files import resolved
+from sorter.core.errors import InputError
+from sorter.core.files import resolved
 from sorter.training.checkpoint import Tensors, read_tensors
 from sorter.training.networks.resnet import ResNetSieve
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from sorter.errors import InputError
+from sorter.core.errors import InputError
 from sorter.training.checkpoint import Trained
 from sorter.training.cost import exported, latencies_ms
 from sorter.training.lamp import prune_channels

@@ -8,7 +8,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from sorter.dataset.photos import Dataset, Photo
+from sorter.core.errors import Fault, InputError
+from sorter.core.files import write_whole
+from sorter.core.images import Floats, Image, read_image
 from sorter.engine.decisions import Comparison, Rule
 from sorter.engine.detect import ImageDetector
 from sorter.engine.findings import overlaps
@@ -18,9 +20,7 @@ from sorter.engine.onnx_file import read_onnx
 from sorter.engine.onnx_library import load_onnx_runtime
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
 from sorter.engine.tensorrt.precision import feeds_a_convolution
-from sorter.errors import Fault, InputError
-from sorter.files import write_whole
-from sorter.images import Floats, Image, read_image
+from sorter.training.dataset.photos import Dataset, Photo
 from sorter.training.rounding import round_weights
 
 MOST_CHANGED = 0.01

@@ -9,7 +9,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import numpy_helper
 
-from sorter.images import Floats
+from sorter.core.images import Floats
 
 _LEVELS = 64  # Either side of zero, as ONNX Runtime has them for seven bits.
 

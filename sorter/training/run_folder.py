@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from sorter.errors import InputError
+from sorter.core.errors import InputError
 from sorter.training.checkpoint import Tensors, Trained, read_tensors, save_weights, write_tensors
 from sorter.training.export import export
 from sorter.training.plan import Plan, Progress

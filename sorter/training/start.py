@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sorter.errors import InputError
+from sorter.core.errors import InputError
 from sorter.training.checkpoint import Trained, for_classes
 from sorter.training.networks import build
 from sorter.training.pretrained import BACKBONE_ARCHITECTURE, on_backbone

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from sorter.config.recipe import load_recipe
 from sorter.config.starter import GOOD_NAMES, starter_text
-from sorter.daemon.recipes.library import with_model
+from sorter.core.errors import InputError
+from sorter.core.files import read_text, write_whole
 from sorter.engine.shipped import model_path
-from sorter.errors import InputError
-from sorter.files import read_text, write_whole
+from sorter.grade.library import with_model
 
 
 def recipe_beside(model: Path) -> Path:

@@ -7,9 +7,9 @@ without a name, so staying silent about a stranger is what removes it.
 import cv2
 import numpy as np
 
-from sorter.dataset.cutouts import Cutout, trim
-from sorter.dataset.texture import dome, fill_outline, mottle, with_alpha
-from sorter.images import Floats, Image
+from sorter.core.images import Floats, Image
+from sorter.training.dataset.cutouts import Cutout, trim
+from sorter.training.dataset.texture import dome, fill_outline, mottle, with_alpha
 
 _LIKE_PRODUCT = 14.0  # Distance in CIELAB's a and b within which a recoloured item could be a real one.
 _PLASTIC_SHARE = 0.2  # Flat shards, with straight edges and no grain.

@@ -5,11 +5,11 @@ import math
 import cv2
 import numpy as np
 
-from sorter.dataset.cutouts import Cutout, paste, turn
-from sorter.dataset.effects import Shadow, draw_stone
-from sorter.dataset.photos import Scene
-from sorter.images import Floats, Image
+from sorter.core.images import Floats, Image
 from sorter.training.belts import make_belt
+from sorter.training.dataset.cutouts import Cutout, paste, turn
+from sorter.training.dataset.effects import Shadow, draw_stone
+from sorter.training.dataset.photos import Scene
 from sorter.training.layout import Layout
 from sorter.training.pool import balanced, pick
 from sorter.training.strangers import make_strangers

@@ -6,14 +6,14 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sorter.dataset.photos import Dataset
+from sorter.core.errors import InputError
 from sorter.engine.model import Model, load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
 from sorter.engine.size import measure
-from sorter.errors import InputError
 from sorter.training.checkpoint import WEIGHTS, Trained, for_classes, load_weights
 from sorter.training.cost import exported, latencies_ms
 from sorter.training.curves import write_csv
+from sorter.training.dataset.photos import Dataset
 from sorter.training.evaluate import Evaluation, evaluate
 from sorter.training.plan import Plan
 from sorter.training.plots import Line, Mark, Plot, write_plots

@@ -11,7 +11,7 @@ import torch
 from torch import distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from sorter.errors import Fault, InputError
+from sorter.core.errors import Fault, InputError
 
 T = TypeVar("T")
 _LONGEST_WAIT = timedelta(hours=3)  # The others wait while the leader scores the valid split on its CPU.

@@ -12,14 +12,14 @@ import cv2
 import torch
 from torch import Tensor
 
-from sorter.dataset.fingerprints import TRAINED_ON, fingerprint, packed, summed_up, unpacked
-from sorter.dataset.photos import Dataset
-from sorter.errors import Fault, InputError
+from sorter.core.errors import Fault, InputError
 from sorter.training.batches import STOP_SIGNALS, Batches
 from sorter.training.checkpoint import Tensors, rebuild
+from sorter.training.checkpointer import Keeper
+from sorter.training.dataset.fingerprints import TRAINED_ON, fingerprint, packed, summed_up, unpacked
+from sorter.training.dataset.photos import Dataset
 from sorter.training.distil import distillation_loss
 from sorter.training.evaluate import Evaluation
-from sorter.training.keeper import Keeper
 from sorter.training.lamp import sparsity_loss
 from sorter.training.learner import Learner, section
 from sorter.training.loss import Targets

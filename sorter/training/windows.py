@@ -5,9 +5,9 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from sorter.dataset.photos import Scene
+from sorter.core.images import Floats, Image, Ints
 from sorter.engine.fit import PAD_GREY
-from sorter.images import Floats, Image, Ints
+from sorter.training.dataset.photos import Scene
 
 _FURTHEST_OUT = 0.7  # An item cut by a window keeps its label until its centre is this many radii outside.
 _PAD = (PAD_GREY,) * 3

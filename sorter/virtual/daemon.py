@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sorter.daemon.client import ask
-from sorter.errors import Fault
+from sorter.core.errors import Fault
+from sorter.ipc.client import ask
 
 Document = dict[str, Any]
 

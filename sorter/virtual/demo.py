@@ -10,11 +10,11 @@ import numpy as np
 
 from sorter.config.devices import NONE
 from sorter.config.line import LineFile, load_line
-from sorter.daemon.budget.devices import Notes
-from sorter.daemon.budget.risks import check_risks
-from sorter.daemon.setup import load_routed_model
-from sorter.fieldbus.profiles import load_profiles
-from sorter.images import Floats, Image, draw_box
+from sorter.core.images import Floats, Image, draw_box
+from sorter.devices.profiles import load_profiles
+from sorter.pipeline.budget.devices import Notes
+from sorter.pipeline.budget.risks import check_risks
+from sorter.pipeline.product import load_routed_model
 from sorter.virtual.camera.camera_process import DELIVERED, SHOWN, SNAPSHOT
 from sorter.virtual.camera.imager import Optics
 from sorter.virtual.daemon import Document

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, fields, replace
 
-from sorter.errors import InputError, choose_from
+from sorter.core.errors import InputError, choose_from
 
 _WANDER_PERIOD_MM = 3000.0
 

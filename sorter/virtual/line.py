@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import Any
 
 from sorter.config.line import LineFile
-from sorter.daemon.link import Link
-from sorter.daemon.process import end, spawn
-from sorter.errors import Fault
+from sorter.core.errors import Fault
+from sorter.ipc.link import Link
+from sorter.ipc.process import end, spawn
 from sorter.virtual.camera.mount import Sheet
 from sorter.virtual.daemon import Daemon, Document
 from sorter.virtual.faults import tamper

@@ -5,13 +5,13 @@ from typing import Any
 
 import tomlkit
 
-from sorter.calibrate.saving import realigned
 from sorter.config.devices import NONE
+from sorter.config.editing import realigned
 from sorter.config.line import LineFile, load_line
 from sorter.config.templates import example_line
 from sorter.config.toml_file import Section
-from sorter.errors import InputError
-from sorter.fieldbus.profiles import load_profiles, own_profiles
+from sorter.core.errors import InputError
+from sorter.devices.profiles import load_profiles, own_profiles
 from sorter.virtual.plan import Plan
 from sorter.virtual.product.feeder import SCATTER_MM
 from sorter.virtual.product.stock import Stock

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sorter.images import Floats, Ints
+from sorter.core.images import Floats, Ints
 from sorter.virtual.camera.imager import Optics
 from sorter.virtual.rig.nozzles import Piece
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sorter.config.line import load_line
 from sorter.config.starter import GOOD_NAMES
-from sorter.daemon.setup import load_routed_model
+from sorter.pipeline.product import load_routed_model
 from sorter.virtual.daemon import Document
 from sorter.virtual.line import VirtualLine
 from sorter.virtual.line_file import write_line

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import cv2
 import numpy as np
 
-from sorter.images import Floats, Image
-from sorter.items import Place, Verdict
+from sorter.core.images import Floats, Image
+from sorter.core.items import Place, Verdict
 from sorter.vision.grid import Grid
 
 _ACCEPTED, _EJECTED, _EARLIER, _SHADOW = (0, 200, 0), (0, 0, 255), (255, 255, 255), (255, 160, 0)

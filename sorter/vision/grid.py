@@ -15,9 +15,9 @@ import numpy as np
 from sorter.camera.frames import Format
 from sorter.camera.raw import shape_of
 from sorter.config.line import LineFile
+from sorter.core.images import Floats, Image, Ints
+from sorter.core.items import Place
 from sorter.engine.model import Model
-from sorter.images import Floats, Image, Ints
-from sorter.items import Place
 from sorter.vision.lens import Flattener
 
 _LEAST_CELLS, _USUAL_CELLS = 4, 32  # On the view's shorter side.

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from sorter.config.camera import Lens, Travel
-from sorter.images import Floats
+from sorter.core.images import Floats
 
 _EDGE_POINTS = 65
 _FURTHEST = 2.0  # In radii. Anything further is out of view, and only has to stay so.

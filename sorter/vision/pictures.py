@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from sorter.camera.frames import Format
-from sorter.images import Floats, Image, Ints
-from sorter.items import Place
+from sorter.core.images import Floats, Image, Ints
+from sorter.core.items import Place
 from sorter.vision.grid import Grid
 from sorter.vision.outlines.blobs import grown
 

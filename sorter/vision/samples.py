@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import Literal
 
-from sorter.images import Image
-from sorter.items import Item, Verdict
+from sorter.core.images import Image
+from sorter.core.items import Item, Verdict
 from sorter.store.events import Sample
 from sorter.vision.grid import Grid
 from sorter.vision.pictures import Jpegs, patches_around

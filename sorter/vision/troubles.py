@@ -1,7 +1,7 @@
 """Holds each reason for which vision could not look, until it has gone."""
 
-from sorter import alarms
-from sorter.alarms import Alarm
+from sorter.core import alarms
+from sorter.core.alarms import Alarm
 
 _SHOWN_S = 3.0  # So that a cause which comes and goes is one alarm, and lasts long enough to be read.
 _ENDED_BY_A_FRAME = frozenset(

@@ -9,7 +9,7 @@ from sorter.camera.genicam import GenicamDevice
 from sorter.camera.sources import camera_format
 from sorter.camera.survey import survey
 from sorter.config.camera import Settings
-from sorter.errors import Fault
+from sorter.core.errors import Fault
 from sorter.virtual.camera.imager import Imager, Optics
 from sorter.virtual.camera.sample import write_recording
 from tests.camera.bench import SERIAL, TICKS_PER_S, Bench

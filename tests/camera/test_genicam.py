@@ -7,15 +7,15 @@ import weakref
 import numpy as np
 import pytest
 
-from sorter import alarms
 from sorter.camera.genicam import GenicamDevice
 from sorter.camera.gentl import Discovery
 from sorter.camera.live import Exposure
 from sorter.camera.raw import bits_of, to_eight_bits
 from sorter.camera.tally import Tally
 from sorter.config.camera import Settings
-from sorter.errors import Fault
-from sorter.items import CouldNotLook
+from sorter.core import alarms
+from sorter.core.errors import Fault
+from sorter.core.items import CouldNotLook
 from tests.camera.bench import SERIAL, Bench, next_frame, until
 from tests.camera.makes import COLOURS, DEPTHS, HIKROBOT, SFNC
 

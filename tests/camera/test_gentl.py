@@ -17,7 +17,7 @@ from sorter.camera.producers import find_producers
 from sorter.camera.refusal import Refused
 from sorter.camera.sources import open_camera
 from sorter.config.camera import Settings
-from sorter.errors import Absent, Fault, InputError
+from sorter.core.errors import Absent, Fault, InputError
 from sorter.schedule.position import Fix, Track
 from tests.camera.bench import SERIAL, next_frame, until
 from tests.lines import make_line

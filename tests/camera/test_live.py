@@ -10,7 +10,7 @@ from sorter.camera.frames import Format, Frame
 from sorter.camera.live import Exposure, LiveCamera
 from sorter.camera.pace import Pace
 from sorter.camera.tally import Tally
-from sorter.items import CouldNotLook
+from sorter.core.items import CouldNotLook
 from sorter.schedule.position import Fix, Track
 
 TRANSFER_S = 0.012

@@ -9,7 +9,7 @@ import pytest
 
 from sorter.camera.genicam import GenicamDevice
 from sorter.config.camera import Settings
-from sorter.errors import Fault
+from sorter.core.errors import Fault
 from tests.camera.bench import next_frame
 
 

@@ -6,7 +6,7 @@ from sorter.camera.frames import DamagedFrame
 from sorter.camera.playback import Playback
 from sorter.camera.recording import Recording
 from sorter.camera.sources import open_stored
-from sorter.errors import InputError
+from sorter.core.errors import InputError
 from sorter.schedule.position import Fix, Track
 from tests.lines import make_line
 

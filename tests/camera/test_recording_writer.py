@@ -9,7 +9,7 @@ import pytest
 from sorter.camera.frames import DamagedFrame
 from sorter.camera.recording import Recording
 from sorter.camera.recording_writer import Picture, RecordingWriter
-from sorter.errors import InputError
+from sorter.core.errors import InputError
 from tests.lines import make_line
 
 

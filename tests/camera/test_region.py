@@ -8,8 +8,8 @@ import pytest
 
 from sorter.camera.recording_writer import Picture
 from sorter.camera.sources import camera_format, open_stored
-from sorter.errors import InputError
-from sorter.tools.record import Take, writing
+from sorter.commission.manual.record import Take, writing
+from sorter.core.errors import InputError
 from tests.camera.makes import SFNC
 from tests.camera.test_genicam import ORANGE, sensor_view
 from tests.lines import make_line

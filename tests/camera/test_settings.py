@@ -7,7 +7,7 @@ from sorter.camera.features import Features
 from sorter.camera.refusal import Refused
 from sorter.camera.settings import as_found, configure, latch_features
 from sorter.config.camera import Settings
-from sorter.errors import InputError
+from sorter.core.errors import InputError
 from tests.camera.makes import COMMAND, HIKROBOT, SFNC, Registers, choice, without
 from tests.lines import make_line
 

@@ -13,18 +13,18 @@ import pytest
 from typer.testing import CliRunner
 
 from sorter.cli.main import app
-from sorter.errors import Fault, InputError
+from sorter.core.errors import Fault, InputError
 from sorter.virtual.rig.wire import Setting
 from tests.control.panel import PANEL, with_panel
-from tests.fieldbus.serving import plugged_in
-from tests.fieldbus.test_peers import libmodbus, mbpoll, need, pair, running
+from tests.devices.modbus.serving import plugged_in
+from tests.devices.modbus.test_peers import libmodbus, mbpoll, need, pair, running
 from tests.lines import PATIENT, make_line, sorter
 
 
 @pytest.fixture
 def file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("sorter.tools.scan._USUAL_UNITS", range(1, 8))
+    monkeypatch.setattr("sorter.commission.bus.scan._USUAL_UNITS", range(1, 8))
     return make_line(tmp_path, bus=PATIENT)
 
 

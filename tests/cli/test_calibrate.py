@@ -3,10 +3,10 @@ import sys
 
 import pytest
 
-from sorter.calibrate import steps
-from sorter.calibrate.bench import Step
 from sorter.cli.calibrate import calibrate
-from sorter.errors import Fault
+from sorter.commission.calibrate import steps
+from sorter.commission.session import Step
+from sorter.core.errors import Fault
 from tests.lines import sorter, write_line
 
 

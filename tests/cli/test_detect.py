@@ -2,9 +2,9 @@ import cv2
 import numpy as np
 import pytest
 
-from sorter.dataset.formats import open_dataset
+from sorter.core.images import read_image, write_image
 from sorter.engine.findings import overlaps
-from sorter.images import read_image, write_image
+from sorter.training.dataset.formats import open_dataset
 from tests.engine.graphs import spotter, telling, with_squares
 from tests.lines import sorter, sorter_json
 

@@ -1,6 +1,6 @@
 from contextlib import closing
 
-from sorter import alarms
+from sorter.core import alarms
 from sorter.store.events import Changed, Cleared, Dropped, Entry, Raised, Stamp
 from sorter.store.totals import flatten
 from sorter.store.writer import Progress, Writer

@@ -6,8 +6,8 @@ from onnx import TensorProto
 from typer.testing import CliRunner
 
 from sorter.cli.model import app
+from sorter.core.errors import InputError
 from sorter.engine.shipped import shipped_models
-from sorter.errors import InputError
 from tests.engine.graphs import node, save, spotter, telling
 
 

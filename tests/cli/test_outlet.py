@@ -11,8 +11,8 @@ import pytest
 from typer.testing import CliRunner
 
 from sorter.cli.main import app
-from sorter.errors import InputError
-from tests.fieldbus.serving import plugged_in
+from sorter.core.errors import InputError
+from tests.devices.modbus.serving import plugged_in
 from tests.lines import PATIENT, make_line, sorter, sorter_json
 
 

@@ -9,10 +9,10 @@ import pytest
 
 from sorter.cli.replay import replay
 from sorter.cli.why import why
-from sorter.daemon.replay import Replay
+from sorter.core.errors import InputError
+from sorter.core.items import Place, Verdict
 from sorter.engine.shipped import shipped_models
-from sorter.errors import InputError
-from sorter.items import Place, Verdict
+from sorter.recording.replay import Replay
 from sorter.virtual.camera.sample import write_recording
 from tests.lines import sorter, write_line
 from tests.vision.scenes import Scene

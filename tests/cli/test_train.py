@@ -5,8 +5,8 @@ import pytest
 from sorter.cli.train_options import Around, open_to_train
 from sorter.cli.train_output import next_step
 from sorter.config.recipe import load_recipe
-from sorter.errors import InputError
-from sorter.images import write_image
+from sorter.core.errors import InputError
+from sorter.core.images import write_image
 from sorter.training.plan import Plan
 from sorter.training.starter_recipe import leave_recipe
 from sorter.virtual.product.stock import load_stock

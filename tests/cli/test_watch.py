@@ -13,11 +13,11 @@ from dataclasses import asdict
 import pytest
 from rich.cells import cell_len
 
-from sorter.alarms import TABLE
 from sorter.camera.tally import Tally
 from sorter.cli.watch import Rates, screen
-from sorter.control.status import State, Status
-from sorter.schedule.counts import Counts
+from sorter.core.alarms import TABLE
+from sorter.core.counts import Counts
+from sorter.core.status import State, Status
 from tests.lines import sorter
 
 

@@ -1,11 +1,11 @@
 import pytest
 
 from sorter.control.limits import speed_limits
-from sorter.control.status import View
-from sorter.daemon.budget.carriers import check_carriers
-from sorter.daemon.budget.devices import Notes
-from sorter.errors import InputError
-from sorter.fieldbus.profiles import load_profiles
+from sorter.core.errors import InputError
+from sorter.core.status import View
+from sorter.devices.profiles import load_profiles
+from sorter.pipeline.budget.carriers import check_carriers
+from sorter.pipeline.budget.devices import Notes
 from tests.carriers import carrier_line
 from tests.lines import make_line
 

@@ -2,9 +2,9 @@ import pytest
 
 from sorter.config.line import load_line
 from sorter.config.templates import example_line
-from sorter.daemon.setup import load_product
-from sorter.errors import InputError
-from sorter.fieldbus.profiles import load_profiles
+from sorter.core.errors import InputError
+from sorter.devices.profiles import load_profiles
+from sorter.pipeline.product import load_product
 from tests.lines import write_line
 
 CLEAN = example_line()

@@ -13,8 +13,8 @@ from sorter.console.line import Line
 from sorter.console.logins import Logins
 from sorter.console.server import PORT_FILE, Server
 from sorter.console.users import Role, new_user, save_users, users_path
-from sorter.daemon.desk import Desk
-from sorter.schedule.counts import Counts
+from sorter.core.counts import Counts
+from sorter.ipc.command_socket import Desk
 from tests.console.web import Web
 from tests.lines import make_line
 

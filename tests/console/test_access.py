@@ -9,7 +9,7 @@ from pathlib import Path
 from sorter.console.app import _ROUTERS
 from sorter.console.logins import FREE_GUESSES, NEXT_GUESS_S, SHIFT_S
 from sorter.console.users import Role, load_users, new_user, users_path
-from sorter.daemon.client import ask
+from sorter.ipc.client import ask
 from tests.console.bench import AFAR, PASSWORD, user
 from tests.console.web import basic
 from tests.lines import sorter, write_line

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from sorter.alarms import TABLE, Alarm
 from sorter.console.users import save_users, users_path
+from sorter.core.alarms import TABLE, Alarm
 from sorter.engine.shipped import shipped_models
 from sorter.store.database import store_folder
 from sorter.store.history import read_history

@@ -14,7 +14,7 @@ from sorter.config.line import load_line
 from sorter.console import server
 from sorter.console.guard import LARGEST_BODY
 from sorter.console.routes import seeing
-from sorter.errors import InputError
+from sorter.core.errors import InputError
 from tests.console.bench import AFAR, user
 from tests.lines import write_line
 

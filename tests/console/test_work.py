@@ -12,17 +12,17 @@ from pathlib import Path
 import pytest
 
 from sorter.config.recipe import load_recipe
-from sorter.console import workshop
-from sorter.console.album import Album
+from sorter.console import training_job
 from sorter.console.editing import carried_over, edited
+from sorter.console.thumbnails import Album
 from sorter.console.trends import Trends, TrendsSaver
-from sorter.daemon.recent.entries import pack_graded
-from sorter.daemon.recent.ring import ITEMS, ITEMS_KEPT, PICTURES, Ring
+from sorter.core.errors import InputError
+from sorter.core.files import write_whole
+from sorter.core.items import Item, Place, Verdict
 from sorter.engine.shipped import shipped_models
-from sorter.errors import InputError
-from sorter.files import write_whole
-from sorter.items import Item, Place, Verdict
-from tests.daemon.recipes.loop import wait_for
+from sorter.recording.recent.entries import pack_graded
+from sorter.recording.recent.ring import ITEMS, ITEMS_KEPT, PICTURES, Ring
+from tests.daemon.vision_loop import wait_for
 
 PATH = Path("corn.toml")
 TYPED = """# Ann's recipe.
@@ -185,14 +185,14 @@ def test_a_model_that_did_not_learn_says_so_and_every_model_is_offered_after_a_r
         {"name": name, "items": 9, "recall": n, "precision": n, "f1": n} for name, n in (("Good", 0.2), ("b", 1))
     )
     trainer = f"cp {model} $8; echo '{json.dumps({'classes': [good, bad]})}'"  # Its eighth word is the folder.
-    monkeypatch.setattr(workshop, "has_trainer", lambda: True)
-    monkeypatch.setattr(workshop, "_HUMBLY", ("sh", "-c", trainer, "sh"))
+    monkeypatch.setattr(training_job, "has_trainer", lambda: True)
+    monkeypatch.setattr(training_job, "_HUMBLY", ("sh", "-c", trainer, "sh"))
     bench.web().post("/api/training", {"set": "peas"})
     wait_for(lambda: bench.web().get("/api/training").json["training"]["state"] != "training")
-    bench.line.workshop = workshop.Workshop()
+    bench.line.workshop = training_job.Workshop()
     new, old = bench.web().get("/api/models").json
     assert new == bench.web().get("/api/training").json["model"] and new["model"] == "models/peas-2/model.onnx"
-    assert new["score"]["learned"] is False and workshop.score_of([good | {"recall": 0.9}, bad])["learned"]
+    assert new["score"]["learned"] is False and training_job.score_of([good | {"recall": 0.9}, bad])["learned"]
     assert (new["name"], old["name"], old["classes"]) == ("peas", "peas", [])
     assert bench.web().get("/api/model", model=old["model"]).json["classes"] == ["broken", "whole", "foreign"]
     assert bench.web().get("/api/model", model="../line.toml").status == 400
@@ -208,11 +208,11 @@ def test_training_is_refused_or_ended_while_the_line_moves_and_refused_with_no_p
         bench.tick()
         return bench.web().post("/api/training", {"set": "peas"})
 
-    monkeypatch.setattr(workshop, "has_trainer", lambda: False)
+    monkeypatch.setattr(training_job, "has_trainer", lambda: False)
     assert "no PyTorch" in train().json["error"]
-    monkeypatch.setattr(workshop, "has_trainer", lambda: True)
+    monkeypatch.setattr(training_job, "has_trainer", lambda: True)
     assert "Stop the line first" in train(state="running", moving=True).json["error"]
-    monkeypatch.setattr(workshop, "_HUMBLY", (*workshop._HUMBLY, "sh", "-c", "exec sleep 600"))
+    monkeypatch.setattr(training_job, "_HUMBLY", (*training_job._HUMBLY, "sh", "-c", "exec sleep 600"))
     assert train(state="stopped", moving=False).json["training"]["state"] == "training"
     assert "is being trained" in train().json["error"]
     train(state="starting")

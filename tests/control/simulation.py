@@ -4,9 +4,9 @@ import math
 import random
 
 from sorter.control.machine import Machine, Phase
-from sorter.control.status import View
-from sorter.fieldbus.profiles import load_profiles
-from sorter.items import Inspected, Place, Verdict
+from sorter.core.items import Inspected, Place, Verdict
+from sorter.core.status import View
+from sorter.devices.profiles import load_profiles
 from sorter.virtual.rig.nozzles import Piece
 from sorter.virtual.rig.rig import Rig, belt_for
 

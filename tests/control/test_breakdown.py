@@ -1,8 +1,8 @@
 import math
 
 from sorter.control.breakdown import MOST_LABELS, OTHER, Breakdown
-from sorter.items import Place, Verdict
-from sorter.schedule.counts import Counts
+from sorter.core.counts import Counts
+from sorter.core.items import Place, Verdict
 from tests.control.simulation import VIEW, Simulation
 from tests.lines import make_line
 

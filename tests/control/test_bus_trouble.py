@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from sorter import alarms
-from sorter.items import Inspected, Place, Verdict
+from sorter.core import alarms
+from sorter.core.items import Inspected, Place, Verdict
 from sorter.virtual.rig.nozzles import Piece
 from tests.control.simulation import Simulation, misses
 from tests.lines import make_line

@@ -10,9 +10,9 @@ import tomlkit
 
 from sorter.config.line import load_line
 from sorter.control.machine import Machine, Phase
-from sorter.control.status import State
-from sorter.fieldbus.profiles import load_profiles
-from sorter.items import Inspected, Place, Verdict
+from sorter.core.items import Inspected, Place, Verdict
+from sorter.core.status import State
+from sorter.devices.profiles import load_profiles
 from sorter.virtual.faults import mishaps
 from sorter.virtual.line_file import panel
 from sorter.virtual.product.feeder import Feeder, Kind

@@ -5,8 +5,8 @@ from itertools import pairwise
 import pytest
 
 from sorter.control.machine import Phase
-from sorter.errors import InputError
-from sorter.fieldbus.profiles import load_profiles
+from sorter.core.errors import InputError
+from sorter.devices.profiles import load_profiles
 from tests.control.simulation import DRIVE_KEYS, NO_ENCODER, Simulation, misses
 from tests.lines import make_line
 

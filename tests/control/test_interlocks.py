@@ -2,8 +2,8 @@ import math
 
 import pytest
 
-from sorter.control.status import State
-from sorter.items import TEACHING, Inspected, Place, Verdict
+from sorter.core.items import TEACHING, Inspected, Place, Verdict
+from sorter.core.status import State
 from sorter.virtual.faults import mishaps
 from sorter.virtual.rig.nozzles import Piece
 from tests.control.panel import PANEL, with_panel

@@ -7,7 +7,7 @@ import pytest
 from sorter.control.machine import Phase
 from sorter.control.manual import Ending, ManualMachine, Run
 from sorter.control.shots import AtPosition, AtTime
-from sorter.fieldbus.profiles import load_profiles
+from sorter.devices.profiles import load_profiles
 from sorter.virtual.rig.nozzles import Piece
 from tests.control.panel import FEEDER, PANEL, with_panel
 from tests.control.simulation import NO_DRIVE, NO_ENCODER, Simulation

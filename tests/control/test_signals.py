@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from sorter.control.machine import Phase
-from sorter.errors import InputError
-from sorter.fieldbus import rtu
-from sorter.fieldbus.profiles import load_profiles
+from sorter.core.errors import InputError
+from sorter.devices.modbus import rtu
+from sorter.devices.profiles import load_profiles
 from tests.control.panel import PANEL, with_panel
 from tests.control.simulation import NO_DRIVE, NO_ENCODER, Simulation, misses
 

@@ -1,8 +1,8 @@
 import pytest
 
 from sorter.control.machine import Phase
-from sorter.control.status import State
-from sorter.items import Inspected, Place, Verdict
+from sorter.core.items import Inspected, Place, Verdict
+from sorter.core.status import State
 from tests.control.panel import FEEDER, with_panel
 from tests.control.simulation import Simulation, losses, misses
 

@@ -6,8 +6,8 @@ import random
 import pytest
 
 from sorter.control.machine import Phase
-from sorter.control.status import State
-from sorter.items import Inspected, Place, Verdict
+from sorter.core.items import Inspected, Place, Verdict
+from sorter.core.status import State
 from sorter.virtual.rig.nozzles import Piece
 from tests.carriers import carrier_line
 from tests.control.simulation import VIEW, Simulation, losses, misses

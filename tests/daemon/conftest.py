@@ -11,8 +11,8 @@ from contextlib import closing, contextmanager, suppress
 import numpy as np
 import pytest
 
-from sorter.daemon.client import ask
-from sorter.errors import Fault
+from sorter.core.errors import Fault
+from sorter.ipc.client import ask
 from sorter.virtual.camera.imager import Imager
 from sorter.virtual.camera.sample import write_recording
 from sorter.virtual.rig.belt import Belt

@@ -8,12 +8,12 @@ from unittest.mock import Mock
 
 import pytest
 
-from sorter.control.status import State, Status
-from sorter.daemon.address import SOCKET, data_folder, socket_in
-from sorter.daemon.desk import Desk, Request
+from sorter.core.counts import Counts
+from sorter.core.status import State, Status
 from sorter.daemon.supervisor.loop import Supervisor
 from sorter.daemon.supervisor.set_speed import KeptSpeed
-from sorter.schedule.counts import Counts
+from sorter.ipc.address import SOCKET, data_folder, socket_in
+from sorter.ipc.command_socket import Desk, Request
 from tests.lines import sorter
 
 

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from sorter.daemon.client import ask
+from sorter.ipc.client import ask
 from tests.lines import sorter_json
 from tests.plant.bench import connect, free_port
 from tests.plant.test_metrics import get, values

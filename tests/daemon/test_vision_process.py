@@ -9,7 +9,7 @@ import cv2
 import pytest
 
 from tests.carriers import Film, carrier_line, piece
-from tests.daemon.recipes.loop import Belt, Vision
+from tests.daemon.vision_loop import Belt, Vision
 from tests.lines import make_line, sorter
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from sorter.daemon.process import take_real_time_priority
+from sorter.ipc.process import take_real_time_priority
 from sorter.virtual.camera.imager import Imager, Optics
 from sorter.virtual.camera.sample import write_recording
 from sorter.virtual.rig.belt import Belt

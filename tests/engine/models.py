@@ -3,10 +3,10 @@
 import onnx
 from onnxruntime.tools.onnx_model_utils import make_input_shape_fixed
 
+from sorter.core.images import files_under, read_image
 from sorter.engine.model import load_model
 from sorter.engine.shipped import shipped_models
 from sorter.engine.trust import DRAWN_FRAMES
-from sorter.images import files_under, read_image
 from sorter.training.quantize import write_int8
 
 

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 from onnx import helper, numpy_helper
 
-from sorter import alarms
 from sorter.config.engine import EngineOptions
-from sorter.daemon.setup import load_product
+from sorter.core import alarms
+from sorter.core.errors import Fault, InputError
+from sorter.core.images import write_image
 from sorter.engine import backends
 from sorter.engine.findings import candidates, one_per_item
 from sorter.engine.model import load_model
 from sorter.engine.shipped import shipped_models
-from sorter.errors import Fault, InputError
-from sorter.images import write_image
+from sorter.pipeline.product import load_product
 from tests.engine.models import float_path, seeds
 from tests.lines import make_line
 

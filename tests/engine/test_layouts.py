@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from onnx import TensorProto
 
+from sorter.core.errors import Fault, InputError
 from sorter.engine.model import load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
-from sorter.errors import Fault, InputError
 from tests.engine.graphs import detections, node, save, spotter, telling, with_squares
 
 NAMES = ("sound", "split", "stone")

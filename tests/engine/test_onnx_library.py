@@ -1,9 +1,9 @@
 import pytest
 
+from sorter.core.errors import Fault
 from sorter.engine.model import load_model
 from sorter.engine.onnx_library import load_onnx_runtime
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
-from sorter.errors import Fault
 from tests.engine.cores import jetson
 
 

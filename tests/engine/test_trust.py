@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from sorter.core.errors import Fault, InputError
+from sorter.core.images import write_image
 from sorter.engine.decisions import Rule, ious
 from sorter.engine.findings import Findings
 from sorter.engine.interface import Canvas
@@ -10,8 +12,6 @@ from sorter.engine.model import load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
 from sorter.engine.shipped import shipped_models
 from sorter.engine.trust import LEAST_ITEMS, Trial
-from sorter.errors import Fault, InputError
-from sorter.images import write_image
 from tests.engine.models import float_path, seeds
 
 

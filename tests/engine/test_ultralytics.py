@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 from onnxruntime import quantization
 
+from sorter.core.images import read_image, write_image
 from sorter.engine.model import load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
 from sorter.engine.size import measure, precision
-from sorter.images import read_image, write_image
 from tests.engine.graphs import detections
 from tests.lines import sorter_json
 

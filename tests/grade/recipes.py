@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from sorter.config.recipe import load_recipe, route
-from sorter.items import Item, Place
+from sorter.core.items import Item, Place
 
 NAMES = ("white", "yellow", "scab", "bruise", "rot")
 CLASSES = '[classes]\nrot = "reject"\nscab = "seconds"\nbruise = "reject"\nwhite = "accept"\nyellow = "accept"\n'

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
+from sorter.core.items import Inspected, Place, Verdict
 from sorter.grade.allowance import Allowance
 from sorter.grade.grader import grade_all
-from sorter.items import Inspected, Place, Verdict
 from sorter.virtual.rig.nozzles import Piece
 from tests.control.simulation import Simulation
 from tests.grade.recipes import routes_of, seed

@@ -3,10 +3,10 @@ from pathlib import Path
 import pytest
 
 from sorter.config.recipe import check_whole_items, load_recipe, route
-from sorter.errors import InputError
+from sorter.core.errors import InputError
+from sorter.core.items import Finding, Item, Place
 from sorter.grade.allowance import Allowance
 from sorter.grade.grader import grade
-from sorter.items import Finding, Item, Place
 from tests.grade.recipes import NAMES, routes_of, seed
 
 

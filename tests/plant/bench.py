@@ -8,10 +8,10 @@ from dataclasses import asdict
 
 import pytest
 
-from sorter.control.status import State, Status
-from sorter.errors import Fault
+from sorter.core.counts import Counts
+from sorter.core.errors import Fault
+from sorter.core.status import State, Status
 from sorter.plant.services import serve_plant
-from sorter.schedule.counts import Counts
 from tests.lines import make_line
 from tests.store.desk import wait_until
 

@@ -2,7 +2,7 @@ import socket
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from sorter import alarms
+from sorter.core import alarms
 from tests.plant.bench import ODD, Bench, connect, free_port, hung_up, peer, run, status_of
 from tests.store.desk import wait_until
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from sorter import alarms
+from sorter.core import alarms
 from sorter.plant import mqtt
 from tests.plant.bench import ODD, Bench, connect, free_port, peer, run, status_of
 from tests.store.desk import wait_until

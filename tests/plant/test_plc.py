@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import pytest
 from pymodbus.client import ModbusTcpClient
 
-from sorter import alarms
+from sorter.core import alarms
 from tests.plant.bench import Bench, connect, free_port, hung_up, run, status_of
 from tests.store.desk import wait_until
 

@@ -6,8 +6,8 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from sorter.core.counts import Counts
 from sorter.daemon.supervisor.storage import Storage
-from sorter.schedule.counts import Counts
 from sorter.store.database import reading
 from sorter.store.events import Changed, Sample
 from sorter.store.history import read_history

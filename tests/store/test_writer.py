@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sorter import alarms
 from sorter.control.machine import State
-from sorter.errors import Fault
+from sorter.core import alarms
+from sorter.core.errors import Fault
 from sorter.store import schema, writer
 from sorter.store.database import Unusable, reading
 from sorter.store.events import Changed, Cleared, Entered, Entry, Raised, Stamp

@@ -6,8 +6,8 @@ import time
 from typer.testing import CliRunner
 
 from sorter.cli.main import app
-from sorter.dataset.formats import open_dataset
 from sorter.training import trainer
+from sorter.training.dataset.formats import open_dataset
 from sorter.training.plan import Plan
 from sorter.training.start import Start
 

@@ -2,11 +2,11 @@ import cv2
 import numpy as np
 import pytest
 
-from sorter.dataset.formats import open_dataset
-from sorter.dataset.photos import Photo
-from sorter.images import write_image
+from sorter.core.images import write_image
 from sorter.training import pool, strewn
 from sorter.training.canvases import Canvases
+from sorter.training.dataset.formats import open_dataset
+from sorter.training.dataset.photos import Photo
 
 COB, MOULD = (230, 190, 40), (30, 120, 30)
 

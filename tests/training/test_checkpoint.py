@@ -10,9 +10,9 @@ import torch
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 
+from sorter.core.errors import InputError
+from sorter.core.images import files_under, read_image
 from sorter.engine.shipped import shipped_models
-from sorter.errors import InputError
-from sorter.images import files_under, read_image
 from sorter.training.checkpoint import (
     WEIGHTS,
     Trained,

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from sorter.dataset.photos import Scene
+from sorter.training.dataset.photos import Scene
 from sorter.training.layout import Layout
 from sorter.training.windows import with_clump
 

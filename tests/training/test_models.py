@@ -4,14 +4,14 @@ import onnxruntime
 import pytest
 import torch
 
-from sorter.dataset.formats import open_dataset
+from sorter.core.errors import Fault
 from sorter.engine.detect import ImageDetector
 from sorter.engine.model import load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
 from sorter.engine.shipped import shipped_models
-from sorter.errors import Fault
 from sorter.training import quantize
 from sorter.training.canvases import Canvases
+from sorter.training.dataset.formats import open_dataset
 from sorter.training.export import export
 from sorter.training.loss import Targets, centre_loss, generalised_iou
 from sorter.training.networks import build

@@ -2,7 +2,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from sorter.images import read_image
+from sorter.core.images import read_image
 from sorter.training.plots import Line, Mark, Plot, render, write_plots
 
 

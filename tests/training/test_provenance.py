@@ -10,13 +10,13 @@ from typer.testing import CliRunner
 
 from sorter.cli.main import app
 from sorter.config.recipe import load_recipe
-from sorter.dataset.fingerprints import TRAINED_ON, fingerprint, unpacked
-from sorter.dataset.formats import open_dataset
+from sorter.core.errors import Fault, InputError
+from sorter.core.images import read_image, write_image
 from sorter.engine.model import load_model
 from sorter.engine.shipped import shipped_models
-from sorter.errors import Fault, InputError
-from sorter.images import read_image, write_image
 from sorter.training.checkpoint import WEIGHTS, load_weights, read_tensors, write_tensors
+from sorter.training.dataset.fingerprints import TRAINED_ON, fingerprint, unpacked
+from sorter.training.dataset.formats import open_dataset
 from sorter.training.pruning import Pruning
 from sorter.training.quantize import write_int8
 from sorter.training.start import Start

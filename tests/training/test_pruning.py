@@ -8,10 +8,10 @@ import torch
 from torch import nn
 
 from sorter.config.recipe import load_recipe
+from sorter.core.errors import Fault, InputError
+from sorter.core.images import read_image
 from sorter.engine.model import load_model
 from sorter.engine.size import measure as measure_file
-from sorter.errors import Fault, InputError
-from sorter.images import read_image
 from sorter.training import pruning
 from sorter.training.checkpoint import WEIGHTS, Trained, find_weights, load_weights
 from sorter.training.distil import distillation_loss

@@ -11,13 +11,14 @@ from dataclasses import replace
 import pytest
 import torch
 
-from sorter.dataset.formats import open_dataset
+from sorter.core.errors import Fault, InputError
+from sorter.core.images import read_image
 from sorter.engine.model import load_model
-from sorter.errors import Fault, InputError
-from sorter.images import read_image
-from sorter.training import keeper, trainer
+from sorter.training import checkpointer
+from sorter.training import trainer
 from sorter.training.batches import Batches
 from sorter.training.checkpoint import WEIGHTS, load_weights
+from sorter.training.dataset.formats import open_dataset
 from sorter.training.learner import number_type
 from sorter.training.plan import Plan, Progress
 from sorter.training.start import Start
@@ -79,14 +80,14 @@ def test_minutes_bound_the_whole_run_with_its_last_evaluation(few, tmp_path, mon
         def pass_by(self, seconds):
             self.now_s += seconds
 
-    clock, evaluate = Clock(), keeper.evaluate
+    clock, evaluate = Clock(), checkpointer.evaluate
 
     def slow_evaluate(engine, dataset, split):
         clock.pass_by(4 * len(dataset.photos(split)))
         return evaluate(engine, dataset, split)
 
-    monkeypatch.setattr(keeper, "evaluate", slow_evaluate)
-    for module in (keeper, trainer):
+    monkeypatch.setattr(checkpointer, "evaluate", slow_evaluate)
+    for module in (checkpointer, trainer):
         monkeypatch.setattr(module, "time", clock)
     clock.pass_by(20)
     dataset, plan = open_dataset(few), Plan(minutes=1.5, steps=1000, batch=1, check_every=check_every)
@@ -95,14 +96,14 @@ def test_minutes_bound_the_whole_run_with_its_last_evaluation(few, tmp_path, mon
 
 
 def test_a_run_out_of_patience_winds_down_and_keeps_its_best_weights(few, tmp_path, monkeypatch):
-    evaluate, scores, best = keeper.evaluate, iter([0.2, 0.6, 0.5, 0.4, 0.3, 0.6]), []
+    evaluate, scores, best = checkpointer.evaluate, iter([0.2, 0.6, 0.5, 0.4, 0.3, 0.6]), []
 
     def scored(*arguments):
         if (score := next(scores)) == 0.6:
             best.append(weights(tmp_path))
         return replace(evaluate(*arguments), map50=score, map50_95=score)
 
-    monkeypatch.setattr(keeper, "evaluate", scored)
+    monkeypatch.setattr(checkpointer, "evaluate", scored)
     outcome = train(few, tmp_path, steps=1000, check_every=3, patience=2)
     assert (outcome.steps, outcome.stopped_early, outcome.evaluation.map50) == (14, True, 0.6)
     assert torch.equal(weights(tmp_path), best[0])

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from sorter.errors import InputError
+from sorter.core.errors import InputError
 from sorter.virtual.camera.carrier_imager import OPTICS, CarrierImager
 from sorter.virtual.camera.imager import Imager, Optics
 from sorter.virtual.camera.sprites import picture_of

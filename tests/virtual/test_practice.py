@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from sorter.cli.practice import drop
-from sorter.errors import Fault
+from sorter.core.errors import Fault
 from sorter.virtual.practice import handle
 from tests.lines import sorter, sorter_json
 

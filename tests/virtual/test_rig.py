@@ -4,7 +4,7 @@ import pytest
 import tomlkit
 
 from sorter.config.line import load_line
-from sorter.fieldbus import rtu
+from sorter.devices.modbus import rtu
 from sorter.virtual.rig.belt import Belt
 from sorter.virtual.rig.nozzles import Piece
 from sorter.virtual.rig.rig import Rig

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from sorter.fieldbus import rtu
+from sorter.devices.modbus import rtu
 from sorter.virtual.camera.imager import Imager, Optics
 from sorter.virtual.product.feeder import Feeder, Kind
 from sorter.virtual.rig.belt import Belt

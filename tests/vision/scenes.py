@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from sorter.camera.frames import Format, Frame
-from sorter.daemon.replay import replay
-from sorter.daemon.setup import load_product
-from sorter.dataset.cutouts import turn
+from sorter.pipeline.product import load_product
+from sorter.recording.replay import replay
+from sorter.training.dataset.cutouts import turn
 from sorter.virtual.camera.imager import Imager, Optics
 from sorter.virtual.camera.mount import Mounted
 from sorter.virtual.product import drawn

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from sorter.daemon.setup import load_product
+from sorter.pipeline.product import load_product
 from sorter.vision.belt.inspector import BeltInspector
 from tests.lines import make_line
 from tests.vision.scenes import Scene, lump

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from sorter.daemon.setup import load_product
+from sorter.pipeline.product import load_product
 from sorter.virtual.score import match
 from sorter.vision.belt.inspector import BeltInspector
 from tests.lines import make_line

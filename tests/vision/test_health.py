@@ -4,16 +4,16 @@ import cv2
 import numpy as np
 import pytest
 
-from sorter import alarms
 from sorter.camera.frames import Frame
 from sorter.camera.recording import Recording
-from sorter.daemon.replay import replay
-from sorter.daemon.setup import load_product
-from sorter.dataset.texture import mottle
-from sorter.items import CouldNotLook
+from sorter.core import alarms
+from sorter.core.items import CouldNotLook
+from sorter.pipeline.product import load_product
+from sorter.recording.replay import replay
+from sorter.training.dataset.texture import mottle
 from sorter.vision.belt.inspector import BeltInspector
 from sorter.vision.troubles import Troubles
-from sorter.vision.view.grain import SHIFT_PX
+from sorter.vision.view.belt_texture import SHIFT_PX
 from tests.lines import make_line
 from tests.vision.scenes import Scene, lump
 

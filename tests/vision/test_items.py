@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from sorter.camera.frames import Format
-from sorter.daemon.setup import load_product
-from sorter.errors import InputError
+from sorter.core.errors import InputError
+from sorter.pipeline.product import load_product
 from sorter.vision.belt.inspector import BeltInspector
 from sorter.vision.evidence.detector import Detector
 from sorter.vision.grid import Grid

@@ -7,7 +7,7 @@ import pytest
 
 from sorter.camera.frames import Format
 from sorter.config.camera import Lens
-from sorter.errors import InputError
+from sorter.core.errors import InputError
 from sorter.virtual.camera.carrier_imager import OPTICS
 from sorter.vision.grid import Grid
 from sorter.vision.lens import Flattener

@@ -6,9 +6,9 @@ import onnx
 import pytest
 
 from sorter.camera.frames import Format
-from sorter.dataset.cutouts import turn
+from sorter.core.errors import InputError
 from sorter.engine.shipped import shipped_models
-from sorter.errors import InputError
+from sorter.training.dataset.cutouts import turn
 from tests.vision.scenes import Scene, lump
 
 BROKEN = '[[rule]]\nmeasure = "long_mm"\nbelow = 11\noutlet = "reject"\n'

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.real_apples import BACKDROPS, VIEWS, grade, is_graded, one_turn
-from sorter.items import UNFAMILIAR
+from sorter.core.items import UNFAMILIAR
 
 
 @pytest.fixture(scope="module")

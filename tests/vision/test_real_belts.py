@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.footage import Frames, paired, places_of, sort
 from benchmarks.rendered import replayed
-from sorter.dataset.texture import mottle
+from sorter.training.dataset.texture import mottle
 from sorter.virtual.effects import MILD
 from sorter.virtual.plan import Plan
 from sorter.virtual.product.stock import load_stock

@@ -5,15 +5,15 @@ import numpy as np
 import onnx
 import pytest
 
-from sorter.daemon.recipes.library import Library
-from sorter.daemon.replay import replay
-from sorter.daemon.setup import load_product, route_choice
+from sorter.core.items import CouldNotLook, Finding, Looked
 from sorter.engine.findings import Findings
 from sorter.engine.shipped import shipped_models
 from sorter.grade.grader import grade
-from sorter.items import CouldNotLook, Finding, Looked
-from sorter.vision.carriers.rider import merge
-from sorter.vision.carriers.sighter import Spot
+from sorter.grade.library import Library
+from sorter.pipeline.product import load_product, route_choice
+from sorter.recording.replay import replay
+from sorter.vision.carriers.detector import Spot
+from sorter.vision.carriers.track import merge
 from sorter.vision.evidence.packer import Packer
 from sorter.vision.inspector import open_inspector
 from tests.carriers import Film, carrier_line, damage, is_ejected, is_purged, piece, product, pulses, sort, verdict_on
@@ -171,7 +171,7 @@ def test_a_model_that_names_whole_fruit_must_name_each_one_and_be_sure(file, mon
             score = scores[round(each.place.belt_mm / 96.9 - 0.37)]
             each.spots = [Spot(Finding(1, score, *each.place[2:]), 0, 1)] if score else []
 
-    monkeypatch.setattr("sorter.vision.carriers.sighter.Sighter.search", name_whole)
+    monkeypatch.setattr("sorter.vision.carriers.detector.Sighter.search", name_whole)
     monkeypatch.setattr("sorter.engine.model.Model.names_whole_items", True)
     verdicts = sort(file, Film("rollers", map(apple, scores), pulses("rollers", 0, 13))).verdicts
     assert [each.outlet for each in verdicts] == [None] * 3 + ["reject"] * 5

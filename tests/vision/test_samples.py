@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from sorter.camera.frames import Format
-from sorter.items import Item, Place, Verdict
+from sorter.core.items import Item, Place, Verdict
 from sorter.vision.grid import Grid
 from sorter.vision.samples import Sampler
 from tests.lines import make_line

@@ -2,10 +2,10 @@ import cv2
 import numpy as np
 import pytest
 
-from sorter.daemon.recipes.library import Library
-from sorter.daemon.setup import route_choice
-from sorter.errors import InputError
-from sorter.items import Looked
+from sorter.core.errors import InputError
+from sorter.core.items import Looked
+from sorter.grade.library import Library
+from sorter.pipeline.product import route_choice
 from sorter.vision.inspector import open_inspector, usual_step_mm
 from tests.carriers import Film, carrier_line, damage, is_ejected, is_purged, piece, product, pulses, sort, verdict_on
 

@@ -7,9 +7,9 @@ from fastapi import APIRouter, Depends, Query, Response
 
 from sorter.console.access import Operator, TheLine, Viewer
 from sorter.console.routes.bodies import Body, attachment, reply
-from sorter.reports.page import CONTENT_SECURITY_POLICY, as_page
-from sorter.reports.report import Choice, Report, file_name, read_report
-from sorter.reports.spreadsheet import as_csv
+from sorter.store.reports.page import CONTENT_SECURITY_POLICY, as_page
+from sorter.store.reports.report import Choice, Report, file_name, read_report
+from sorter.store.reports.spreadsheet import as_csv
 
 router = APIRouter(prefix="/api")
 

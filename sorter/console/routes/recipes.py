@@ -12,9 +12,9 @@ from sorter.console.access import Operator, Person, Technician, TheLine, Viewer,
 from sorter.console.editing import carried_over, edited
 from sorter.console.routes.bodies import Body, reply
 from sorter.console.users import Role
-from sorter.daemon.recipes.library import Choice, Library, check_size
+from sorter.core.errors import InputError
 from sorter.engine.shipped import model_path, shipped_models
-from sorter.errors import InputError
+from sorter.grade.library import Choice, Library, check_size
 
 _CHANGES_SHOWN = 48
 

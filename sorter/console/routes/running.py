@@ -10,8 +10,8 @@ from sorter.console.access import Operator, TheLine, Viewer
 from sorter.console.line import Line
 from sorter.console.routes.bodies import Body, reply
 from sorter.console.watch import Status
-from sorter.daemon.recipes.messages import ejects_lessons
-from sorter.reports.titles import TITLES
+from sorter.recipes.messages import ejects_lessons
+from sorter.store.reports.titles import TITLES
 
 router = APIRouter(prefix="/api")
 

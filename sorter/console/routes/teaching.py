@@ -14,10 +14,10 @@ from sorter.console.line import Line
 from sorter.console.routes.bodies import LARGEST_NUMBER, Body, ItemNumber, attachment, picture, reply
 from sorter.console.routes.running import latest
 from sorter.console.users import Role
-from sorter.daemon.recipes.crops import Crops
-from sorter.daemon.recipes.models import Models
-from sorter.daemon.recipes.names import checked_name
-from sorter.daemon.recipes.upload import LARGEST_MODEL_MB
+from sorter.core.names import checked_name
+from sorter.grade.models import Models
+from sorter.recipes.crops import Crops
+from sorter.recipes.upload import LARGEST_MODEL_MB
 
 UPLOADS = {"/api/models": LARGEST_MODEL_MB * 10**6}
 

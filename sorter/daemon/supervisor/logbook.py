@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Callable, Iterable
 
-from sorter.alarms import Alarm
-from sorter.control.status import State
+from sorter.core.alarms import Alarm
+from sorter.core.status import State
 from sorter.store.events import Cleared, Entered, Event, Raised
 
 log = logging.getLogger("sorter")

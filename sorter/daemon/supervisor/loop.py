@@ -9,28 +9,28 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from sorter.alarms import Alarm
 from sorter.config.line import LineFile, load_line
-from sorter.control.status import State
-from sorter.daemon.budget.readiness import played_back, unready
-from sorter.daemon.desk import Desk, Request
-from sorter.daemon.flight.keeper import FLIGHT_VERBS, FlightKeeper
-from sorter.daemon.last_line import remember
+from sorter.core.alarms import Alarm
+from sorter.core.errors import Fault, choose_from
+from sorter.core.status import State
 from sorter.daemon.messages import Begin, NewLot, Order
-from sorter.daemon.process import ENDING_SIGNALS
-from sorter.daemon.recipes.clerk import RECIPE_VERBS, Clerk
-from sorter.daemon.supervisor.console_keeper import ConsoleKeeper
-from sorter.daemon.supervisor.crew import Crew
+from sorter.daemon.supervisor.console_process import ConsoleKeeper
+from sorter.daemon.supervisor.flight_recorder import FLIGHT_VERBS, FlightKeeper
 from sorter.daemon.supervisor.logbook import Logbook
 from sorter.daemon.supervisor.lots import LOT_VERBS, Lots, in_use
 from sorter.daemon.supervisor.orders import VERBS, Orders
-from sorter.daemon.supervisor.roster import Roster
+from sorter.daemon.supervisor.recipe_commands import RECIPE_VERBS, Clerk
+from sorter.daemon.supervisor.restart_policy import Roster
 from sorter.daemon.supervisor.service import Service
 from sorter.daemon.supervisor.set_speed import KeptSpeed
 from sorter.daemon.supervisor.storage import Storage
-from sorter.errors import Fault, choose_from
-from sorter.fieldbus.profiles import Profiles, load_profiles
+from sorter.daemon.supervisor.workers import Crew
+from sorter.devices.profiles import Profiles, load_profiles
+from sorter.ipc.command_socket import Desk, Request
+from sorter.ipc.process import ENDING_SIGNALS
+from sorter.pipeline.budget.readiness import played_back, unready
 from sorter.store.events import Changed, Event
+from sorter.store.last_line import remember
 
 _TICK_S = 0.05
 _EXTEND_START_S = 60.0

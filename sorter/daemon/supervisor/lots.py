@@ -7,12 +7,12 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from sorter.control.status import Status
-from sorter.daemon.desk import Request
-from sorter.daemon.recipes.messages import Standing, Summary
+from sorter.core.counts import Counts
+from sorter.core.errors import Fault, InputError
+from sorter.core.status import Status
 from sorter.daemon.supervisor.storage import Storage
-from sorter.errors import Fault, InputError
-from sorter.schedule.counts import Counts
+from sorter.ipc.command_socket import Request
+from sorter.recipes.messages import Standing, Summary
 from sorter.store.events import Changed, Described, Used
 
 LOT_VERBS = ("lot-start", "lot-end", "lot-set")

@@ -4,9 +4,9 @@ import logging
 import math
 from collections.abc import Callable
 
-from sorter.daemon.desk import Request
 from sorter.daemon.messages import Order
-from sorter.daemon.supervisor.crew import Crew
+from sorter.daemon.supervisor.workers import Crew
+from sorter.ipc.command_socket import Request
 
 VERBS = ("start", "stop", "drain", "clean", "reset", "speed")
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
 
-from sorter.files import write_whole
+from sorter.core.files import write_whole
 
 _SAVED_WITHIN_S = 0.5
 

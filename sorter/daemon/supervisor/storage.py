@@ -6,12 +6,12 @@ import select
 import time
 from typing import Any
 
-from sorter.alarms import CLOCK_STEPPED, DISK_FROZEN, STORE_LOST, Alarm
 from sorter.config.line import LineFile
-from sorter.daemon.host import clock_is_synchronised, wall_s
-from sorter.daemon.process import disown, spawn
+from sorter.core.alarms import CLOCK_STEPPED, DISK_FROZEN, STORE_LOST, Alarm
+from sorter.core.counts import Counts
+from sorter.core.host import clock_is_synchronised, wall_s
 from sorter.daemon.store_process import Batch, Report, Settings
-from sorter.schedule.counts import Counts
+from sorter.ipc.process import disown, spawn
 from sorter.store.database import store_folder
 from sorter.store.events import Cut, Entry, Event, Raised, Sample, Stamp
 from sorter.store.outbox import NEVER_DROPPED, Outbox

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from sorter.core.errors import InputError
 from sorter.engine.layouts.decode import YOLOX_STRIDES
 from sorter.engine.layouts.metadata import Stated
 from sorter.engine.layouts.table import LAYOUTS, LISTED, Layout, Samples
-from sorter.errors import InputError
 
 HOW_TO_STATE = '--layout NAME, or in the recipe as layout = "NAME"'
 HOW_TO_NAME = '--names good,bad, or in the recipe as names = ["good", "bad"]'

@@ -6,14 +6,14 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
+from sorter.core.errors import InputError
+from sorter.core.images import Floats
 from sorter.engine.fit import PAD_GREY
 from sorter.engine.layouts.choose import HOW_TO_NAME, HOW_TO_STATE
 from sorter.engine.layouts.decode import Head
 from sorter.engine.layouts.graph import LEAST_OPSET, Builder, Value, tidy
 from sorter.engine.layouts.inputs import SIZES, Inputs
 from sorter.engine.layouts.table import LISTED, Colours, Layout, Samples
-from sorter.errors import InputError
-from sorter.images import Floats
 
 _LUMA = (0.299, 0.587, 0.114)
 _PX_PER_CELL = 1 / (1 / 8**2 + 1 / 16**2 + 1 / 32**2)

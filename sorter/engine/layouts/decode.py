@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sorter.core.images import Floats
 from sorter.engine.layouts.graph import Builder, Value
-from sorter.images import Floats
 
 YOLOX_STRIDES = (8, 16, 32)
 

@@ -6,10 +6,10 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
+from sorter.core.errors import InputError
+from sorter.core.images import Floats
 from sorter.engine.fit import PAD_GREY
 from sorter.engine.layouts.metadata import LARGEST_PX
-from sorter.errors import InputError
-from sorter.images import Floats
 
 SIZES = "orig_target_sizes"
 """RT-DETR's second input: the width and height to which it scales its boxes."""

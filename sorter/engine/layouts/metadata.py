@@ -10,9 +10,9 @@ from typing import Any, TypeVar, cast, get_args
 import onnx
 
 from sorter.config.layouts import FAMILIES, family_name
+from sorter.core.errors import InputError
 from sorter.engine.fit import Resize
 from sorter.engine.layouts.table import Colours
-from sorter.errors import InputError
 
 LARGEST_PX = 8192
 

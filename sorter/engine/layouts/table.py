@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sorter.core.images import Floats
 from sorter.engine.findings import SAME_ITEM_IOU
 from sorter.engine.fit import Resize
 from sorter.engine.layouts import decode
-from sorter.images import Floats
 
 LISTED = 0
 """Stands for the class count of outputs that list a label for each box, and so do not show it."""

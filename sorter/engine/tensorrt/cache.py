@@ -4,7 +4,7 @@ import hashlib
 import os
 from pathlib import Path
 
-from sorter.files import write_whole
+from sorter.core.files import write_whole
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
 

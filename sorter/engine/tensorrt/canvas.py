@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from sorter.core.errors import Fault
+from sorter.core.images import Floats, Image
 from sorter.engine.interface import Canvas
 from sorter.engine.tensorrt.gpu import Buffer, Gpu
 from sorter.engine.tensorrt.graphs import CannotCapture, Graph
 from sorter.engine.tensorrt.library import Plan
-from sorter.errors import Fault
-from sorter.images import Floats, Image
 
 
 class GpuCanvas(Canvas):

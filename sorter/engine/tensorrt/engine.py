@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from sorter.config.engine import EngineOptions
+from sorter.core.errors import Fault
+from sorter.core.files import resolved
 from sorter.engine.interface import USUAL_CANVAS_PX, Build, Canvas, Say, Unbuilt
 from sorter.engine.model import Model
 from sorter.engine.tensorrt import cache, library
@@ -14,8 +16,6 @@ from sorter.engine.tensorrt.gpu import Gpu
 from sorter.engine.tensorrt.library import Plan, Sizes
 from sorter.engine.tensorrt.precision import prepare, usable
 from sorter.engine.trust import Trial
-from sorter.errors import Fault
-from sorter.files import resolved
 
 _LEAST_PX = 128  # A model that keeps its 300 best candidates needs as many to choose from.
 _PLAN_STEP_PX = 2048  # One plan serves every canvas up to this size, and so most cameras.

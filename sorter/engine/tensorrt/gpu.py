@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from pycuda import driver
 
-from sorter.errors import Fault
+from sorter.core.errors import Fault
 
 _PATIENCE_S = 10.0
 _POLL_S = 0.00005

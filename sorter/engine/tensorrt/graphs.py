@@ -4,7 +4,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from sorter.errors import Fault
+from sorter.core.errors import Fault
 
 
 class CannotCapture(Exception):

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import tensorrt as trt
 
+from sorter.core.errors import Fault
 from sorter.engine.interface import Say
 from sorter.engine.wrap import PIXELS
-from sorter.errors import Fault
 
 VERSION: str = trt.__version__
 _OLDEST = (10, 3)

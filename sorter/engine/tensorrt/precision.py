@@ -7,11 +7,11 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from sorter.config.engine import Precision
+from sorter.core.errors import InputError
 from sorter.engine.layouts.graph import tidy
 from sorter.engine.model import Model, load_model
 from sorter.engine.shipped import shipped_models
 from sorter.engine.wrap import constants_of, take_pixels
-from sorter.errors import InputError
 
 _CONVOLUTIONS = ("Conv", "ConvTranspose")
 _EVERY_INPUT = slice(None)

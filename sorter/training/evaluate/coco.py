@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from faster_coco_eval import COCO, COCOeval_faster
 
-from sorter.images import Floats, Ints
+from sorter.core.images import Floats, Ints
 
 SIZES = {"small": (0, 32), "medium": (32, 96), "large": (96, 100_000)}
 """The side, in pixels, of a square with the box's area."""

@@ -5,12 +5,12 @@ from statistics import fmean
 
 import numpy as np
 
-from sorter.dataset.photos import Dataset, Photo, Scene
+from sorter.core.errors import InputError
+from sorter.core.images import Image
 from sorter.engine.detect import ImageDetector
 from sorter.engine.interface import Engine
 from sorter.engine.model import Model
-from sorter.errors import InputError
-from sorter.images import Image
+from sorter.training.dataset.photos import Dataset, Photo, Scene
 from sorter.training.evaluate.coco import Boxes, ClassScore, SizeScore, score_boxes
 
 _LEAST_SCORE = 0.001

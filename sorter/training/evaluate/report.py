@@ -8,7 +8,7 @@ from typing import Any
 
 import jinja2
 
-from sorter.errors import InputError
+from sorter.core.errors import InputError
 from sorter.training.evaluate.mistakes import Mistakes, picture
 from sorter.training.plots import Line, Mark, Plot, render
 

@@ -9,9 +9,9 @@ from unicodedata import normalize
 from sorter.config.line import ACCEPT, LineFile
 from sorter.config.recipe import Recipe, Routes, load_recipe, route
 from sorter.config.starter import GOOD_NAMES
-from sorter.daemon.recipes.library import Library
-from sorter.dataset.photos import Photo
 from sorter.engine.model import Model
+from sorter.grade.library import Library
+from sorter.training.dataset.photos import Photo
 from sorter.training.starter_recipe import recipe_beside
 
 _REJECT = "reject"

@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 
 from sorter.camera.frames import Format
-from sorter.dataset.cutouts import rim_of
-from sorter.dataset.photos import Photo, Scene
+from sorter.core.images import Floats, Image, Ints
 from sorter.engine.decisions import ious
 from sorter.engine.findings import Findings
 from sorter.engine.interface import Engine
-from sorter.images import Floats, Image, Ints
+from sorter.training.dataset.cutouts import rim_of
+from sorter.training.dataset.photos import Photo, Scene
 from sorter.vision.evidence.naming import look_again, sift
 from sorter.vision.evidence.packer import Packer
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sorter.config.recipe import Routes
+from sorter.core.items import Item, Place, Verdict
 from sorter.grade.grader import grade
-from sorter.items import Item, Place, Verdict
 from sorter.training.evaluate.sightings import Sighting
 
 _THRESHOLDS = [percent / 100 for percent in (*range(5, 100, 5), 97, 99)]

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from sorter.config.recipe import Routes
-from sorter.dataset.blur import blur_length_px, motion_blur
-from sorter.dataset.photos import Photo
 from sorter.engine.interface import Engine
+from sorter.training.dataset.blur import blur_length_px, motion_blur
+from sorter.training.dataset.photos import Photo
 from sorter.training.evaluate.detection import Detections, Evaluation
 from sorter.training.evaluate.sightings import PhotoNamer, Sighting, pair
 from sorter.training.evaluate.sorting import Outcome, confusion, curve, sort, suggest

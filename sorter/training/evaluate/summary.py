@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from sorter.config.line import ACCEPT
-from sorter.dataset.fingerprints import TRAINED_ON, fingerprint, unpacked
-from sorter.dataset.photos import Dataset, split_called
 from sorter.engine.model import Model
+from sorter.training.dataset.fingerprints import TRAINED_ON, fingerprint, unpacked
+from sorter.training.dataset.photos import Dataset, split_called
 from sorter.training.evaluate.mistakes import Mistake, Mistakes
 from sorter.training.evaluate.sorting import Outcome
 from sorter.training.evaluate.study import Study

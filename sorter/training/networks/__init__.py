@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from sorter.errors import InputError, choose_from
+from sorter.core.errors import InputError, choose_from
 from sorter.training.networks import yolov5, yolov7, yolov8
 from sorter.training.networks.blocks import conv
 from sorter.training.networks.detector import Detector

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from sorter.images import Image
+from sorter.core.images import Image
 
 _BLUR_PX = 7.0
 _OVEREXPOSED, _DARK = 2.6, 0.05

@@ -13,9 +13,9 @@ import cv2
 import numpy as np
 
 from sorter.camera.virtual import CLOCK, DESCRIPTION, MESSAGE, PIXELS, STREAM
-from sorter.daemon.link import Link
-from sorter.daemon.process import take_real_time_priority
-from sorter.dataset.cutouts import Cutout
+from sorter.ipc.link import Link
+from sorter.ipc.process import take_real_time_priority
+from sorter.training.dataset.cutouts import Cutout
 from sorter.virtual.camera.blemishes import BLEMISHES
 from sorter.virtual.camera.carrier_imager import CarrierImager
 from sorter.virtual.camera.imager import Imager

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sorter.dataset.effects import with_film
-from sorter.dataset.texture import mottle
-from sorter.images import Image
+from sorter.core.images import Image
+from sorter.training.dataset.effects import with_film
+from sorter.training.dataset.texture import mottle
 from sorter.virtual.camera.imager import Optics, Sensor
 from sorter.virtual.camera.sprites import Glint, mosaic, paste_raw
 from sorter.virtual.effects import CLEAN, Effects

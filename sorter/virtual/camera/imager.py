@@ -11,11 +11,11 @@ import numpy as np
 
 from sorter.camera.frames import Format
 from sorter.config.camera import Travel
-from sorter.dataset.blur import motion_blur
-from sorter.dataset.cutouts import paste
-from sorter.dataset.effects import weave, with_film
-from sorter.dataset.texture import mottle
-from sorter.images import Image
+from sorter.core.images import Image
+from sorter.training.dataset.blur import motion_blur
+from sorter.training.dataset.cutouts import paste
+from sorter.training.dataset.effects import weave, with_film
+from sorter.training.dataset.texture import mottle
 from sorter.virtual.camera.blemishes import BLEMISHES
 from sorter.virtual.camera.sprites import Lighting, paste_raw
 from sorter.virtual.effects import CLEAN, Effects

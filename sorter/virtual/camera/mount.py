@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from sorter.calibrate.board import DOTS, SQUARE_MM, board_picture
-from sorter.images import Floats, Image
+from sorter.core.images import Floats, Image
 from sorter.virtual.camera.imager import Optics, Sensor
 from sorter.virtual.effects import CLEAN, Effects
+from sorter.vision.calibration_target import DOTS, SQUARE_MM, board_picture
 
 _SITES = ((0, 0, 0), (0, 1, 1), (1, 0, 1), (1, 1, 2))  # The row, the column and the colour, in BayerRG8.
 _HEIGHT_MM = 500.0  # Of the lens above the product.

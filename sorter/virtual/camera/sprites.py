@@ -7,9 +7,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from sorter.dataset.cutouts import Cutout, turn
-from sorter.dataset.effects import Shadow, add_glint, draw_stone
-from sorter.images import Image
+from sorter.core.images import Image
+from sorter.training.dataset.cutouts import Cutout, turn
+from sorter.training.dataset.effects import Shadow, add_glint, draw_stone
 from sorter.virtual.effects import Effects
 from sorter.virtual.rig.nozzles import Piece
 

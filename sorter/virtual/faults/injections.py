@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from sorter.errors import InputError
+from sorter.core.errors import InputError
 from sorter.virtual.faults import mishaps, tamper
 
 if TYPE_CHECKING:  # `sorter --help` lists the faults, and must stay light.

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from sorter.errors import Fault, InputError
+from sorter.core.errors import Fault, InputError
 
 RIG, HANDS = "rig", "hands"
 LONGEST_MESSAGE = 1 << 16

@@ -15,7 +15,7 @@ import tomlkit
 
 from sorter.config.line import LineFile, load_line
 from sorter.config.templates import unmeasured
-from sorter.errors import Fault, InputError, choose_from
+from sorter.core.errors import Fault, InputError, choose_from
 from sorter.virtual.camera.mount import blank_sheet, printed_board
 from sorter.virtual.line import Hardware
 from sorter.virtual.line_file import commented

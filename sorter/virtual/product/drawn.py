@@ -8,11 +8,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from sorter.dataset.cutouts import Cutout, paste, trim, turn
-from sorter.dataset.photos import Scene
-from sorter.dataset.texture import dome, fill_outline, mottle, with_alpha
-from sorter.errors import InputError
-from sorter.images import Floats, Image, write_image
+from sorter.core.errors import InputError
+from sorter.core.images import Floats, Image, write_image
+from sorter.training.dataset.cutouts import Cutout, paste, trim, turn
+from sorter.training.dataset.photos import Scene
+from sorter.training.dataset.texture import dome, fill_outline, mottle, with_alpha
 from sorter.virtual.product import drawn_carriers
 
 

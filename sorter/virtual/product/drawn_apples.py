@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from sorter.dataset.cutouts import paste
-from sorter.dataset.photos import Scene
-from sorter.dataset.texture import mottle, with_alpha
-from sorter.images import Image
+from sorter.core.images import Image
+from sorter.training.dataset.cutouts import paste
+from sorter.training.dataset.photos import Scene
+from sorter.training.dataset.texture import mottle, with_alpha
 from sorter.virtual.product.drawn_patches import draw_patch
 from sorter.virtual.product.flaws import Flaw
 

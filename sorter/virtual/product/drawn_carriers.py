@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from sorter.dataset.cutouts import paste
-from sorter.dataset.photos import Scene
-from sorter.dataset.texture import mottle
-from sorter.images import Image
+from sorter.core.images import Image
+from sorter.training.dataset.cutouts import paste
+from sorter.training.dataset.photos import Scene
+from sorter.training.dataset.texture import mottle
 from sorter.virtual.product import drawn_apples, drawn_cobs
 from sorter.virtual.product.flaws import choose_flaws
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from sorter.dataset.cutouts import paste
-from sorter.dataset.photos import Scene
-from sorter.images import Image
+from sorter.core.images import Image
+from sorter.training.dataset.cutouts import paste
+from sorter.training.dataset.photos import Scene
 from sorter.virtual.product.drawn_patches import draw_patch
 from sorter.virtual.product.flaws import LARGEST_PX, Flaw
 

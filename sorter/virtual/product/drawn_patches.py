@@ -5,9 +5,9 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from sorter.dataset.cutouts import trim
-from sorter.dataset.texture import fill_outline, mottle, with_alpha
-from sorter.images import Floats, Image
+from sorter.core.images import Floats, Image
+from sorter.training.dataset.cutouts import trim
+from sorter.training.dataset.texture import fill_outline, mottle, with_alpha
 
 Painter = Callable[[Floats, np.random.Generator], tuple[Floats, Floats | float]]
 """From the depth within a patch, 0 at its rim and 1 in its middle, to its colours and their opacity."""

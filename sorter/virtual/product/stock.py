@@ -9,10 +9,10 @@ import numpy as np
 
 from sorter.config.line import ACCEPT
 from sorter.config.recipe import load_recipe
-from sorter.dataset.cutouts import Cutout, cut_out
-from sorter.dataset.formats import open_dataset
+from sorter.core.errors import InputError
 from sorter.engine.shipped import shipped_models
-from sorter.errors import InputError
+from sorter.training.dataset.cutouts import Cutout, cut_out
+from sorter.training.dataset.formats import open_dataset
 from sorter.virtual.product import drawn, drawn_carriers
 from sorter.virtual.product.feeder import Kind
 

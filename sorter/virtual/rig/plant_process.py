@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from sorter.config.line import LineFile
-from sorter.daemon.link import Link
-from sorter.daemon.process import take_real_time_priority
+from sorter.ipc.link import Link
+from sorter.ipc.process import take_real_time_priority
 from sorter.virtual.effects import CLEAN
 from sorter.virtual.plan import Batch, Drop, Outputs, Plan, Progress, Shutter
 from sorter.virtual.product.carriage import CarrierSensor, Loader

@@ -7,7 +7,7 @@ from typing import TypeVar
 from sorter.config.devices import NONE, Device, Input
 from sorter.config.line import LineFile
 from sorter.config.toml_file import Key
-from sorter.errors import choose_from
+from sorter.core.errors import choose_from
 from sorter.virtual.devices.drives import DRIVES, Motor, Starter
 from sorter.virtual.devices.encoders import ENCODERS
 from sorter.virtual.devices.modules import MODULES, Analog, Coils

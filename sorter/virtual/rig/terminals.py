@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from sorter.config.line import LineFile
-from sorter.fieldbus.rtu import crc
-from sorter.fieldbus.tcp_port import from_tcp, to_tcp
+from sorter.devices.modbus.rtu import crc
+from sorter.devices.modbus.tcp_port import from_tcp, to_tcp
 from sorter.virtual.rig.rig import Rig
 from sorter.virtual.rig.wire import Setting
 

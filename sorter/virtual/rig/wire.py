@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from sorter.config.devices import Bus
-from sorter.fieldbus.rtu import EVERY_UNIT, WireTime, crc, seal
+from sorter.devices.modbus.rtu import EVERY_UNIT, WireTime, crc, seal
 from sorter.virtual.devices.device import Device
 
 

@@ -7,9 +7,9 @@ and glare change. Its tint is what is left over.
 import cv2
 import numpy as np
 
-from sorter import alarms
-from sorter.images import Floats, Image
-from sorter.items import CouldNotLook
+from sorter.core import alarms
+from sorter.core.images import Floats, Image
+from sorter.core.items import CouldNotLook
 from sorter.vision.background.first_view import LIT, first_view, roughness
 from sorter.vision.background.lighting import BLACK, Lighting, covered
 from sorter.vision.grid import Grid

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from sorter import alarms
-from sorter.images import Floats, Image, Ints
-from sorter.items import CouldNotLook
+from sorter.core import alarms
+from sorter.core.images import Floats, Image, Ints
+from sorter.core.items import CouldNotLook
 from sorter.vision.grid import Grid
 
 _BINS = 32

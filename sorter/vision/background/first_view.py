@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from sorter.images import Floats, Image, Ints
+from sorter.core.images import Floats, Image, Ints
 
 LIT = 60
 """Below this grey level, contrast is measured against it and not against the belt."""

@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from sorter import alarms
-from sorter.alarms import Alarm
-from sorter.images import Floats
-from sorter.items import CouldNotLook
+from sorter.core import alarms
+from sorter.core.alarms import Alarm
+from sorter.core.images import Floats
+from sorter.core.items import CouldNotLook
 from sorter.vision.background.first_view import LIT
 from sorter.vision.grid import Grid
 

@@ -8,7 +8,7 @@ import math
 import cv2
 import numpy as np
 
-from sorter.images import Floats, Image, Ints
+from sorter.core.images import Floats, Image, Ints
 from sorter.vision.grid import Grid
 
 BARE = 128

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from sorter.images import Image, Ints
+from sorter.core.images import Image, Ints
 from sorter.vision.grid import Grid
 from sorter.vision.outlines.blobs import opened
 

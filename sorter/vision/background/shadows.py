@@ -6,7 +6,7 @@ A shadow and a grey stone look alike. But every item has its shadow on the same 
 import cv2
 import numpy as np
 
-from sorter.images import Floats, Image
+from sorter.core.images import Floats, Image
 from sorter.vision.grid import Grid
 
 _REACH = 20  # In cells.

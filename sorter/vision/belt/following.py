@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sorter import alarms
-from sorter.alarms import Alarm
+from sorter.core import alarms
+from sorter.core.alarms import Alarm
+from sorter.core.images import Floats, Image, Ints
 from sorter.engine.findings import areas, overlaps
-from sorter.images import Floats, Image, Ints
 from sorter.vision.evidence.palette import middle_cells
 from sorter.vision.grid import Grid
 from sorter.vision.outlines.blobs import Blobs, fill, grown

@@ -9,13 +9,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sorter import alarms
 from sorter.camera.frames import Frame
 from sorter.config.line import LineFile
+from sorter.core import alarms
+from sorter.core.images import Floats, Image, Ints
+from sorter.core.items import BLIND, CUT, REASONS, CouldNotLook, Item, Looked, Measures, Place, whole_items
 from sorter.engine.findings import Findings
 from sorter.engine.interface import Engine
-from sorter.images import Floats, Image, Ints
-from sorter.items import BLIND, CUT, REASONS, CouldNotLook, Item, Looked, Measures, Place, whole_items
 from sorter.vision.belt.following import Following, tracks_of
 from sorter.vision.evidence.detector import Detector
 from sorter.vision.grid import Grid

@@ -4,14 +4,14 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from sorter import alarms
-from sorter.alarms import Alarm
 from sorter.camera.frames import DamagedFrame, Frame, Source
 from sorter.camera.tally import lost_frames
 from sorter.config.line import LineFile
+from sorter.core import alarms
+from sorter.core.alarms import Alarm
+from sorter.core.images import Floats, Image
+from sorter.core.items import CouldNotLook, Looked, Place, Result
 from sorter.engine.interface import Engine
-from sorter.images import Floats, Image
-from sorter.items import CouldNotLook, Looked, Place, Result
 from sorter.schedule.deadline import lead_mm
 from sorter.vision.belt.inspection import Inspection
 from sorter.vision.grid import Grid

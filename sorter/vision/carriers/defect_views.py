@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sorter.config.starter import GOOD_NAMES
-from sorter.images import Floats, Image
-from sorter.items import Place, Verdict
-from sorter.vision.carriers.sighter import Sighting, Spot
+from sorter.core.images import Floats, Image
+from sorter.core.items import Place, Verdict
+from sorter.vision.carriers.detector import Sighting, Spot
 from sorter.vision.grid import Grid
 from sorter.vision.pictures import FULL_DETAIL_PX, boxes_around, even_corners, thinned
 

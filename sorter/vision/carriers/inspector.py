@@ -10,20 +10,20 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import islice
 
-from sorter import alarms
-from sorter.alarms import Alarm
 from sorter.camera.frames import DamagedFrame, Frame, Source
 from sorter.camera.recording import Recording
 from sorter.camera.tally import lost_frames
 from sorter.config.line import LineFile
+from sorter.core import alarms
+from sorter.core.alarms import Alarm
+from sorter.core.images import Floats, Image
+from sorter.core.items import REASONS, UNFAMILIAR, CouldNotLook, Item, Looked, Place, Result
 from sorter.engine.interface import Engine
-from sorter.images import Floats, Image
-from sorter.items import REASONS, UNFAMILIAR, CouldNotLook, Item, Looked, Place, Result
 from sorter.schedule.chain import Chain
 from sorter.schedule.deadline import lead_mm
 from sorter.vision.carriers.defect_views import DefectViews
-from sorter.vision.carriers.rider import Rider
-from sorter.vision.carriers.sighter import Sighter, Sighting
+from sorter.vision.carriers.detector import Sighter, Sighting
+from sorter.vision.carriers.track import Rider
 from sorter.vision.evidence.likeness import Likeness
 from sorter.vision.grid import Grid
 from sorter.vision.outlines.foreground import SPECKS

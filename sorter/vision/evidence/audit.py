@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from sorter import alarms
-from sorter.alarms import Alarm
+from sorter.core import alarms
+from sorter.core.alarms import Alarm
+from sorter.core.images import Ints
 from sorter.engine.findings import Findings, overlaps
-from sorter.images import Ints
 
 _SURE = 0.8
 _MOST_RENAMED = 0.05

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from sorter.config.line import Vision
+from sorter.core.images import Floats, Image, Ints
 from sorter.engine.findings import Findings, areas, overlaps
 from sorter.engine.interface import Engine
-from sorter.images import Floats, Image, Ints
 from sorter.vision.evidence.audit import Audit
 from sorter.vision.evidence.naming import look_again, sift
 from sorter.vision.evidence.packer import Packer

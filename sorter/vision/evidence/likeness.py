@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from sorter.items import Measures
+from sorter.core.items import Measures
 
 _REMEMBERED, _LEAST = 200, 4
 _NEIGHBOURS = 0.05  # The share of the items that must be like it.

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from sorter.core.images import Floats, Image
+from sorter.core.items import RIVAL_SCORE
 from sorter.engine.decisions import ious
 from sorter.engine.findings import SAME_ITEM_IOU, Findings, one_per_class, overlaps
-from sorter.images import Floats, Image
-from sorter.items import RIVAL_SCORE
 from sorter.vision.evidence.packer import Packer
 from sorter.vision.outlines.blobs import grown
 

@@ -13,10 +13,10 @@ import numpy as np
 
 from sorter.camera.frames import Format
 from sorter.camera.raw import shape_of
+from sorter.core.images import Floats, Image, Ints
+from sorter.core.items import FAINTEST_SCORE
 from sorter.engine.findings import Findings, peaks
 from sorter.engine.interface import USUAL_CANVAS_PX, Canvas, Engine
-from sorter.images import Floats, Image, Ints
-from sorter.items import FAINTEST_SCORE
 from sorter.vision.evidence import tiles
 from sorter.vision.evidence.rescaler import Rescaler
 from sorter.vision.evidence.shelves import Shelf, shelve, stack

@@ -5,7 +5,7 @@ A box has room in its corners for a stone. But the stone has a colour that no it
 
 import numpy as np
 
-from sorter.images import Floats, Image, Ints
+from sorter.core.images import Floats, Image, Ints
 from sorter.vision.outlines.blobs import cells_at
 
 _BINS = 16  # For each of red, green and blue.

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from sorter.camera.frames import Format
-from sorter.images import Floats, Image
+from sorter.core.images import Floats, Image
 from sorter.vision.outlines.blobs import grown
 
 _MARGIN_PX = 2  # The packer rounds patches outwards.

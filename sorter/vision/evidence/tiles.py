@@ -5,9 +5,9 @@ from itertools import product
 
 import numpy as np
 
+from sorter.core.images import Floats, Ints
 from sorter.engine.decisions import ious
 from sorter.engine.findings import Findings, one_per_class
-from sorter.images import Floats, Ints
 
 _OVERLAP = 0.25  # Of the canvas. Any item up to this size lies whole in some tile.
 _SLACK_PX = 8  # How far two tiles may disagree on where something is.

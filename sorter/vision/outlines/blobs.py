@@ -5,7 +5,7 @@ from itertools import repeat
 import cv2
 import numpy as np
 
-from sorter.images import Floats, Image, Ints
+from sorter.core.images import Floats, Image, Ints
 from sorter.vision.grid import Grid
 
 _POINTS = [(0.5, 0.5), (0.3, 0.5), (0.7, 0.5), (0.5, 0.3), (0.5, 0.7)]

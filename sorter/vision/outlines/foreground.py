@@ -7,7 +7,7 @@ from statistics import median
 import cv2
 import numpy as np
 
-from sorter.images import Image, Ints
+from sorter.core.images import Image, Ints
 from sorter.vision.background.belt import BeltBackground
 from sorter.vision.background.marks import Marks
 from sorter.vision.background.shadows import Shadows

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from sorter.images import Floats, Image, Ints
-from sorter.items import Measures
+from sorter.core.images import Floats, Image, Ints
+from sorter.core.items import Measures
 from sorter.vision.grid import Grid
 
 _FINE_BELOW_PX = 160  # A smaller item is traced on half pixels.

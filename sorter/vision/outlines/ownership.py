@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
+from sorter.core.images import Floats, Image, Ints
+from sorter.core.items import CLUMP, UNEXPLAINED
 from sorter.engine.findings import Findings, overlaps
-from sorter.images import Floats, Image, Ints
-from sorter.items import CLUMP, UNEXPLAINED
 from sorter.vision.evidence.palette import Palette
 from sorter.vision.grid import Grid
 from sorter.vision.outlines.blobs import Blobs, fill, grown, holds_square, opened

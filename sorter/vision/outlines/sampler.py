@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from sorter.config.line import LineFile
-from sorter.images import Image
+from sorter.core.images import Image
 from sorter.vision.background.first_view import LIT
 from sorter.vision.grid import Grid
 

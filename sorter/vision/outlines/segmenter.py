@@ -7,8 +7,8 @@ import numpy as np
 
 from sorter.camera.frames import Frame
 from sorter.config.line import LineFile
-from sorter.images import Floats, Image
-from sorter.items import CouldNotLook
+from sorter.core.images import Floats, Image
+from sorter.core.items import CouldNotLook
 from sorter.vision.background.belt import BeltBackground
 from sorter.vision.background.lighting import covered
 from sorter.vision.grid import Grid

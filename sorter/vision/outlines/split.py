@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from sorter.images import Floats, Image, Ints
+from sorter.core.images import Floats, Image, Ints
 from sorter.vision.outlines.blobs import opened
 
 _NECK, _WAISTED_NECK = (0.78, 0.8), (0.86, 0.5)

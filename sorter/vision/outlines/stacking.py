@@ -1,7 +1,7 @@
 """How much of the product lies one on another. The more that is seen to, the more does that cannot be seen to."""
 
-from sorter import alarms
-from sorter.alarms import Alarm
+from sorter.core import alarms
+from sorter.core.alarms import Alarm
 
 _REMEMBERED_ITEMS, _LEAST_STACKED = 300, 6
 _COMMON, _USUAL = 0.09, 0.35

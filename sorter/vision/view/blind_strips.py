@@ -7,7 +7,7 @@ So where the belt shows they change together from look to look, and under a stre
 import cv2
 import numpy as np
 
-from sorter.images import Image, Ints
+from sorter.core.images import Image, Ints
 from sorter.vision.background.first_view import runs
 from sorter.vision.grid import Grid
 

@@ -3,13 +3,13 @@
 import cv2
 import numpy as np
 
-from sorter import alarms
-from sorter.alarms import Alarm
 from sorter.camera.frames import Format
 from sorter.camera.raw import shape_of
 from sorter.config.line import LineFile
-from sorter.images import Floats, Image
-from sorter.items import CouldNotLook
+from sorter.core import alarms
+from sorter.core.alarms import Alarm
+from sorter.core.images import Floats, Image
+from sorter.core.items import CouldNotLook
 from sorter.vision.background.belt import BeltBackground
 from sorter.vision.background.marks import Marks
 from sorter.vision.grid import Grid

@@ -7,19 +7,19 @@ from statistics import median
 import cv2
 import numpy as np
 
-from sorter import alarms
-from sorter.alarms import Alarm
 from sorter.camera.frames import Frame
 from sorter.config.line import LineFile
-from sorter.images import Floats, Image
-from sorter.items import CouldNotLook
+from sorter.core import alarms
+from sorter.core.alarms import Alarm
+from sorter.core.images import Floats, Image
+from sorter.core.items import CouldNotLook
 from sorter.vision.grid import Grid
 from sorter.vision.outlines.blobs import at, grown
 from sorter.vision.outlines.ownership import Outlines
 from sorter.vision.outlines.segmenter import Segmenter
+from sorter.vision.view.belt_texture import SHIFT_PX, Grain, Sight
 from sorter.vision.view.blind_strips import BlindStrips
 from sorter.vision.view.calibration import Calibration
-from sorter.vision.view.grain import SHIFT_PX, Grain, Sight
 from sorter.vision.view.sharpness import blur_px
 
 _MANY = 5

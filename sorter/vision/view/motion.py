@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from sorter import alarms
-from sorter.alarms import Alarm
 from sorter.config.devices import NONE
 from sorter.config.line import LineFile
-from sorter.images import Floats, Image
+from sorter.core import alarms
+from sorter.core.alarms import Alarm
+from sorter.core.images import Floats, Image
 from sorter.vision.grid import Grid
 from sorter.vision.lens import travel_of
 from sorter.vision.view.shifts import LEAST_CELLS, best_shift, least_miss, miss, sharpened

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from sorter.images import Floats, Image
+from sorter.core.images import Floats, Image
 
 _FINE, _COARSE = 0.8, 3.0
 _DIFFERENCE_VARIANCE = 1 / 3  # What a central difference itself adds.

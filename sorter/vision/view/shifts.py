@@ -10,7 +10,7 @@ import math
 import cv2
 import numpy as np
 
-from sorter.images import Floats, Image
+from sorter.core.images import Floats, Image
 
 LEAST_CELLS = 12
 

@@ -10,9 +10,9 @@ from sorter.camera.frames import Format
 from sorter.camera.notes import STORED_VIEW
 from sorter.camera.raw import shape_of, usable_format
 from sorter.config.line import LineFile
-from sorter.errors import InputError
-from sorter.files import write_whole
-from sorter.images import Floats, Image
+from sorter.core.errors import InputError
+from sorter.core.files import write_whole
+from sorter.core.images import Floats, Image
 
 _VERSION = 1
 _LIMIT_MB = 256

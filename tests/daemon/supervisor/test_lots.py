@@ -5,15 +5,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from sorter.control.status import State, Status
-from sorter.daemon.client import ask
+from sorter.core.counts import Counts
+from sorter.core.status import State, Status
 from sorter.daemon.supervisor.lots import Lots
-from sorter.reports.report import Choice, read_report
-from sorter.schedule.counts import Counts
+from sorter.ipc.client import ask
 from sorter.store.events import Used
+from sorter.store.reports.report import Choice, read_report
 from tests.lines import sorter_json
-from tests.reports.shift import used
 from tests.store.desk import wait_until
+from tests.store.reports.shift import used
 
 
 class Office:

@@ -11,8 +11,8 @@ import tensorrt_rtx_bindings
 
 tensorrt_rtx_bindings.__version__ = "11.0"  # It has the same interface, under a numbering of its own.
 sys.modules["tensorrt"] = tensorrt_rtx_bindings
+from sorter.core.errors import Fault  # noqa: E402
 from sorter.engine.tensorrt import library  # noqa: E402
-from sorter.errors import Fault  # noqa: E402
 
 library._PROGRESS_EVERY_S = 0
 outcomes = {}

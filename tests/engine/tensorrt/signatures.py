@@ -7,8 +7,8 @@ import sys
 import tensorrt_bindings
 
 sys.modules["tensorrt"] = tensorrt_bindings
+from sorter.core.errors import Fault  # noqa: E402
 from sorter.engine.tensorrt import library  # noqa: E402
-from sorter.errors import Fault  # noqa: E402
 
 
 def describe(name):

@@ -8,11 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from sorter.core.errors import Fault, InputError
+from sorter.core.images import write_image
 from sorter.engine import backends
 from sorter.engine.findings import candidates
 from sorter.engine.shipped import shipped_models
-from sorter.errors import Fault, InputError
-from sorter.images import write_image
 from tests.engine.models import seeds, write_fixed
 
 OUT_OF_MEMORY, NO_DEVICE, ILLEGAL_ADDRESS = 2, 100, 700

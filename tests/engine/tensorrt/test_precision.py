@@ -8,11 +8,11 @@ import pytest
 from onnx import TensorProto, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from sorter.dataset.formats import open_dataset
 from sorter.engine.model import load_model
 from sorter.engine.shipped import shipped_models
 from sorter.engine.tensorrt.precision import prepare, usable
 from sorter.engine.wrap import PIXELS
+from sorter.training.dataset.formats import open_dataset
 from sorter.training.quantize import quantize
 from sorter.virtual.product.drawn import write_dataset
 from tests.engine.models import float_path, seeds

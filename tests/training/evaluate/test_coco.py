@@ -7,12 +7,12 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from sorter.dataset.formats import open_dataset
-from sorter.dataset.photos import Dataset
+from sorter.core.errors import InputError
+from sorter.core.images import write_image
 from sorter.engine.model import load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
-from sorter.errors import InputError
-from sorter.images import write_image
+from sorter.training.dataset.formats import open_dataset
+from sorter.training.dataset.photos import Dataset
 from sorter.training.evaluate import evaluate
 from sorter.training.evaluate.coco import Boxes, score_boxes
 from sorter.virtual.product.drawn import write_dataset

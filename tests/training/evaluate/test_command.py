@@ -9,9 +9,9 @@ import numpy as np
 import onnx
 import pytest
 
-from sorter.dataset.cutouts import paste
+from sorter.core.images import write_image
 from sorter.engine.shipped import shipped_models
-from sorter.images import write_image
+from sorter.training.dataset.cutouts import paste
 from sorter.virtual.product.drawn import NAMES, draw_seeds, write_dataset
 from tests.lines import sorter, sorter_json, write_line
 

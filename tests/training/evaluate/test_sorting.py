@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 
 from sorter.config.recipe import Routes
-from sorter.dataset.cutouts import paste, turn
-from sorter.dataset.photos import Photo, Scene
+from sorter.core.errors import InputError
+from sorter.core.images import write_image
 from sorter.engine.findings import Findings
 from sorter.engine.model import load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
-from sorter.errors import InputError
-from sorter.images import write_image
+from sorter.training.dataset.cutouts import paste, turn
+from sorter.training.dataset.photos import Photo, Scene
 from sorter.training.evaluate.mistakes import find_mistakes
 from sorter.training.evaluate.routing import choose_routes
 from sorter.training.evaluate.sightings import PhotoNamer, Sighting, pair

@@ -7,10 +7,10 @@ import pytest
 import torch
 import torch_pruning
 
+from sorter.core.errors import InputError
 from sorter.engine.detect import ImageDetector
 from sorter.engine.model import load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
-from sorter.errors import InputError
 from sorter.training.checkpoint import Trained, rebuild
 from sorter.training.export import export
 from sorter.training.lamp import prune_channels

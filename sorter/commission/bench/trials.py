@@ -1,0 +1,128 @@
+"""The loads at which a line is timed: drawn product at three of them, or a recording as it is."""
+
+import gc
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from unittest.mock import patch
+
+import cv2
+import numpy as np
+
+from sorter.camera.frames import Format
+from sorter.camera.sources import camera_format, open_stored
+from sorter.commission.bench.capacity import Capacity, capacity
+from sorter.commission.bench.drawn import DrawnProduct, drawn_line, surely_named
+from sorter.commission.bench.run import Run, Sample
+from sorter.commission.bench.stopwatch import Stopwatch
+from sorter.config.line import LineFile
+from sorter.core.errors import Fault, InputError
+from sorter.devices.profiles import load_profiles
+from sorter.pipeline.budget.timing import work_out
+from sorter.pipeline.product import load_product
+from sorter.training.dataset.cutouts import Cutout
+from sorter.virtual.product.drawn import draw_seeds
+from sorter.vision.evidence.audit import Audit
+from sorter.vision.grid import Grid
+
+_COVERED, _FULL = (0.03, 0.1, 0.3), (0.25, 0.5, 1.0)
+_SEEDS, _LEAST_SEEDS = 128, 4
+_LEARNING_LOOKS, _PILOT_LOOKS, _LEAST_LOOKS = 3, 6, 12
+_PILOT_SHARE = 0.25
+_LEAST_OF_A_CORE = 0.85
+
+
+@dataclass
+class Report:
+    model: str
+    engine: str
+    set_speed_mm_s: float
+    frames: str = ""
+    loads: dict[str, Capacity] = field(default_factory=dict)
+    """By their titles, the lightest first."""
+    not_counted: list[str] = field(default_factory=list)
+    """Limits that only the camera could tell, as the line file does not."""
+    warnings: list[str] = field(default_factory=list)
+
+
+class Trials:
+    def __init__(self, file: LineFile, seconds: float) -> None:
+        """`seconds` is for each load."""
+        cv2.setNumThreads(0)
+        self._profiles, self._product = load_profiles(file), load_product(file)
+        self._file, self._seconds, self._watch = self._product.routed.file, seconds, Stopwatch()
+        engine = self._product.engine
+        self._report = Report(self._product.routed.summary.model, engine.description, self._file.line.speed_mm_s)
+        self._report.warnings += filter(None, [engine.warning])
+        gc.freeze()
+
+    def on_recording(self, path: Path) -> Report:
+        with closing(open_stored(path, self._file)) as stored, self._watch.at_seams(self._product.engine):
+            self._prepare(self._file, stored.format, f"{path}, in")
+            run = Run(self._file, self._profiles, self._product, stored, self._watch)
+            run.sample(0, _LEARNING_LOOKS)
+            if not (sample := run.sample(self._seconds, _LEAST_LOOKS)).inspected_mm:
+                why = " ".join(sample.problems.values()) or "Give one that shows a metre of belt or more."
+                raise InputError(f"{path}: leaves no belt to time, once the belt is learned. {why}")
+            self._keep("As recorded", sample, self._file)
+        return self._finish()
+
+    def on_drawn_product(self, on_load: Callable[[int, int], None]) -> Report:
+        """`on_load` hears how many are done, and of how many."""
+        file, optics = drawn_line(self._file, format := camera_format(self._file))
+        if not format:
+            self._report.warnings.append("The frame's size is a guess. Give camera.region, or use --recording.")
+        belt = file.line.kind == "belt"
+        things = {"belt": "seeds", "trays": "cobs", "rollers": "apples"}[file.line.kind]
+        self._prepare(file, optics.format, f"Drawn {things}, in")
+        seeds, fills = (self._seeds(), _COVERED) if belt else ([], _FULL)
+        # Audits run and are timed. But a model that wavers on what is not its product must not lose the packed path.
+        with self._watch.at_seams(self._product.engine), patch.object(Audit, "compare", lambda *findings: None):
+            for done, fill in enumerate(fills):
+                on_load(done, len(fills))
+                drawn = DrawnProduct(file, optics, fill, seeds)
+                run = Run(file, self._profiles, self._product, drawn, self._watch)
+                run.sample(0, _LEARNING_LOOKS)
+                # A faster belt leaves fewer frames to choose from, so it is timed at about the speed that it can hold.
+                if (pilot := run.sample(_PILOT_SHARE * self._seconds, _PILOT_LOOKS)).inspected_mm:
+                    speed_mm_s = capacity(pilot, file, self._profiles, self._view).speed_mm_s
+                    drawn.speed_mm_s = run.inspector.speed_mm_s = max(speed_mm_s, file.line.speed_mm_s / 10)
+                sample = run.sample((1 - _PILOT_SHARE) * self._seconds, _LEAST_LOOKS)
+                if not sample.inspected_mm or not (sample.items or fill < fills[-1]):
+                    why = " ".join(sample.problems.values())
+                    raise Fault(f"This line's view or scale does not suit drawn {things}. Use --recording. {why}")
+                self._keep(f"{100 * fill:g} % {'covered' if belt else 'full'}", sample, file)
+        return self._finish()
+
+    def _seeds(self) -> list[Cutout]:
+        seeds = draw_seeds(_SEEDS, np.random.default_rng(0))
+        if len(named := surely_named(seeds, self._product.engine)) >= _LEAST_SEEDS:
+            return named
+        self._report.warnings.append("This model doubts drawn seeds, which slows it. Use --recording for firm figures.")
+        return seeds
+
+    def _prepare(self, file: LineFile, format: Format, origin: str) -> None:
+        budget = work_out(file, self._profiles, Grid(file, format), self._product.engine)
+        assert budget.view
+        self._view, self._report.frames = budget.view, f"{origin} frames of {format.width_px}×{format.height_px}"
+        self._report.warnings += budget.failures
+        self._waited_s, self._began_s = _waited_s(), time.monotonic()
+
+    def _keep(self, title: str, sample: Sample, file: LineFile) -> None:
+        self._report.loads[title] = capacity(sample, file, self._profiles, self._view)
+        self._report.warnings += [f"{title}: {fact}" for fact in sample.problems.values()]
+
+    def _finish(self) -> Report:
+        report, limits = self._report, next(iter(self._report.loads.values())).limits
+        report.not_counted = [name for name in ("camera", "blur") if name not in limits]
+        if (share := 1 - (_waited_s() - self._waited_s) / (time.monotonic() - self._began_s)) < _LEAST_OF_A_CORE:
+            report.warnings.append(f"Other programs left the bench {100 * share:.0f} % of a core, so it ran slowly.")
+        return report
+
+
+def _waited_s() -> float:
+    """How long this thread has been ready to run, with no core free. Zero on a kernel that does not count it."""
+    counts = Path("/proc/thread-self/schedstat")
+    return int(counts.read_text().split()[1]) / 1e9 if counts.exists() else 0.0

@@ -1,0 +1,1 @@
+"""Scans, watches and tries a bus."""

@@ -1,0 +1,125 @@
+"""One raw write, which may not start a line's belt or leave one of its outputs on."""
+
+import time
+from contextlib import closing
+
+from sorter.commission.bus.reach import Reach
+from sorter.commission.interruption import deaf, unsuspendable
+from sorter.config.line import LineFile
+from sorter.control.interlocks import WHEN_OFF
+from sorter.control.signals import InputStation
+from sorter.control.station import Station
+from sorter.control.watchdog import WatchdogStation
+from sorter.core.errors import Fault, InputError
+from sorter.devices.decode import Decoder
+from sorter.devices.modbus import rtu
+from sorter.devices.modbus.frames import Asked, find_reply, parse_request
+from sorter.devices.outputs import OutputImage, output_images
+from sorter.devices.probe import Probe, Probes
+from sorter.devices.profiles import Profiles
+
+_TRIES = 3
+_TICK_S = 0.02
+
+
+def write_of(unit: int, coils: bool, address: int, values: list[int]) -> Asked:
+    if len(values) > (most := min(1968 if coils else 123, 0x10000 - address)):
+        raise InputError(f"One request reaches at most {most} addresses from there. Give fewer values.")
+    if coils and max(values) > 1:
+        raise InputError("A coil is on or off. Give 1 or 0.")
+    if len(values) == 1:
+        function, value = (rtu.WRITE_COIL, values[0] * rtu.COIL_ON) if coils else (rtu.WRITE_REGISTER, values[0])
+        request = rtu.write_one(unit, function, address, value)
+    elif coils:
+        request = rtu.write_coils(unit, address, len(values), sum(on << n for n, on in enumerate(values)))
+    else:
+        request = rtu.write_registers(unit, address, values)
+    asked = parse_request(request.frame)
+    assert asked
+    return asked
+
+
+class Poke:
+    def __init__(self, reach: Reach, bus: str, asked: Asked) -> None:
+        self._reach, self._bus, self._asked = reach, bus, asked
+        self._image = output_images(*reach.line).get((bus, asked.request.unit)) if reach.line else None
+        decoder = Decoder(reach.line)
+        self.meaning = decoder.meaning(bus, asked)
+        self.switches = any(decoder.switches(bus, asked))
+        """Whether it sets outputs of the line's, which are then switched off again."""
+        if reach.line:
+            self._refuse_a_start(*reach.line)
+
+    def _refuse_a_start(self, file: LineFile, profiles: Profiles) -> None:
+        asked, unit = self._asked, self._asked.request.unit
+        if not (drive := profiles.drive) or (self._bus, unit) != (file.drive.bus, file.drive.unit):
+            return
+        written = range(asked.address, asked.address + asked.quantity)
+        harmless = [write.request(unit) for write in (*drive.stop, *drive.reset)]
+        if any(w.address in written and w.coil == asked.of_bits for w in drive.start) and asked.request not in harmless:
+            raise InputError("That could start the belt, with no interlock and no end. Move it with: sorter jog")
+
+    def hold_s(self, wanted_s: float) -> float:
+        """No longer than any outlet on this module may be open."""
+        if not self._reach.line:
+            return wanted_s
+        file, place = self._reach.line[0], (self._bus, self._asked.request.unit)
+        own = [each for each in file.outlets if place in ((module.bus, module.unit) for module in each.spread())]
+        return min([wanted_s, *(file.max_open_s(each, file.line.speed_mm_s) for each in own)])
+
+    def send(self, hold_s: float) -> list[str]:
+        """Raises Fault if it was not acknowledged. Returns warnings."""
+        with unsuspendable(), closing(Probes(self._reach.wiring)) as probes:
+            probe, image, watchdog = probes[self._bus], self._image, None
+            if not image or not self._reach.line or not (self.switches or self._asked.of_bits):
+                self._write(probe)
+                return []
+            file, profiles = self._reach.line
+            coils = file.coils_at(self._bus, image.device.unit)
+            if self.switches:
+                _check_inputs(file, profiles, probes)
+                watchdog = _armed_watchdog(file, image, coils, probe)
+            try:
+                self._write(probe)
+                until_s = time.monotonic() + hold_s * self.switches
+                while time.monotonic() < until_s:
+                    if watchdog and watchdog.due_s < time.monotonic():
+                        _serve(watchdog, probe)
+                    _check_inputs(file, profiles, probes)
+                    time.sleep(_TICK_S)
+            finally:
+                with deaf():  # Even a coil that its profile does not know may have switched them.
+                    if problem := probe.ask(image.write(coils, 0), _TRIES).problem:
+                        raise Fault(f"Could not switch the outputs of unit {image.device.unit} off: {problem}.")
+            return [watchdog.warning] if watchdog and watchdog.warning else []
+
+    def _write(self, probe: Probe) -> None:
+        """Once only, since a timed pulse whose reply was lost would fire again."""
+        request = self._asked.request
+        if problem := probe.ask(request).problem:
+            refused = (reply := find_reply(request, probe.heard)) and reply[1] & rtu.REFUSED
+            remedy = "Check the address and the value." if refused else "Read it back, as it may have been done."
+            raise Fault(f"Unit {request.unit}: {problem}. {remedy}")
+
+
+def _serve(station: Station, probe: Probe) -> None:
+    station.done(probe.ask(station.request(time.monotonic(), 0), _TRIES))
+
+
+def _check_inputs(file: LineFile, profiles: Profiles, probes: Probes) -> None:
+    for each in file.inputs:
+        if each.means in ("permit", "emergency-stop"):
+            _serve(station := InputStation(file, each, profiles.modules[each.profile]), probes[each.bus])
+            if station.problem:
+                raise Fault(f"Cannot tell whether {station.title} is on: {station.problem}. Check its wiring.")
+            if not station.on:
+                raise Fault(WHEN_OFF[each.means](device=station.title))
+
+
+def _armed_watchdog(file: LineFile, image: OutputImage, coils: list[int], probe: Probe) -> WatchdogStation | None:
+    if not image.profile.watchdog:
+        return None
+    watchdog = WatchdogStation(file, f"the {image.profile.title}", image.device, image.profile.watchdog, coils)
+    while not watchdog.checked:
+        _serve(watchdog, probe)
+    return watchdog

@@ -1,0 +1,158 @@
+"""Passes of test pieces at one outlet, until its values are sure and have been seen to work."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from sorter.commission.calibrate.outlets.belief import Belief, Trial, Unknown
+from sorter.commission.calibrate.outlets.keys import AsSorted, cup_lanes, keys_of
+from sorter.commission.calibrate.outlets.passes import Aim, Passes
+from sorter.commission.calibrate.outlets.questions import SURE, Ladder, Layout, best_question, doubt
+from sorter.commission.calibrate.outlets.valves import Valves
+from sorter.commission.technician import Technician
+from sorter.config.devices import Outlet
+from sorter.config.line import LineFile
+from sorter.core.errors import Fault
+
+PIECES, MOST_PASSES = 12, 20
+
+_APART_S, _APART_PITCHES = 0.3, 2.5
+_NONE_TAKEN_PASSES, _MOST_EMPTY_PASSES, _MOST_SPOILT_PASSES = 7, 2, 3
+_CONFIRMED = 0.9
+_DROP = f"Drop {PIECES} test pieces now, one at a time."
+
+
+@dataclass(frozen=True)
+class Found:
+    keys: dict[str, Any]
+    passes: int
+    distance_within_mm: float
+    delay_within_ms: float
+    """Both at odds of 19 to 1."""
+
+
+class Search:
+    def __init__(
+        self,
+        file: LineFile,
+        outlet: Outlet,
+        speeds_mm_s: Sequence[float],
+        valves: Valves,
+        passes: Passes,
+        technician: Technician,
+    ) -> None:
+        self._file, self._outlet, self._speeds_mm_s = file, outlet, speeds_mm_s
+        self._valves, self._passes, self._technician = valves, passes, technician
+        self._width_mm, self._on_carriers = passes.eyes.view.width_mm, file.line.kind != "belt"
+        self._belief = Belief(outlet, passes.eyes.view, self._on_carriers, len(speeds_mm_s) == 1)
+        apart_mm = _APART_PITCHES * (file.carriers.pitch_mm or 0)
+        self._layouts = {each: Layout(PIECES, apart_mm or each * _APART_S, self._width_mm) for each in speeds_mm_s}
+        self._across_mm: list[float] = []
+        self._number = self._empty = self._spoilt = 0
+        self._answers: list[int] = []
+
+    def run(self) -> Found:
+        allowed, unconfirmed = MOST_PASSES, list(self._speeds_mm_s)
+        keys: dict[str, Any] = {}
+        while unconfirmed:
+            if self._number >= allowed:
+                allowed += self._more_passes()
+            guesses = self._belief.guesses
+            spare = allowed - self._number - len(unconfirmed)
+            # The last spare pass is kept for a mistaken answer, unless it is needed.
+            if not keys and spare > 0 and self._doubt > (SURE if spare > 1 else 1):
+                question = best_question(guesses, self._layouts, self._valves)
+                ladder = Ladder(guesses, question, self._layouts[question.speed_mm_s], self._valves.afresh())
+                self._pass(question.speed_mm_s, ladder, "")
+                continue
+            keys = keys or keys_of(guesses, self._outlet, self._file, self._speeds_mm_s)
+            aim = AsSorted(self._outlet, keys, self._width_mm, self._valves.afresh())
+            taken = self._pass(unconfirmed[-1], aim, ", to confirm")
+            if taken and taken >= _CONFIRMED * aim.in_lanes:
+                unconfirmed.pop()
+            elif taken is not None:
+                keys, unconfirmed = {}, unconfirmed if self._doubt <= 1 else list(self._speeds_mm_s)
+        return Found(keys, self._number, self._within(Unknown.DISTANCE_MM), 1000 * self._within(Unknown.DELAY_S))
+
+    @property
+    def _doubt(self) -> float:
+        return doubt(self._belief.guesses, self._width_mm)
+
+    def _within(self, unknown: Unknown) -> float:
+        values = self._belief.guesses[unknown]
+        return float(np.quantile(np.abs(values - np.median(values)), 0.95))
+
+    def _more_passes(self) -> int:
+        doubts = (
+            "Pieces that roll, bounce or differ in size, weak air, or few pieces in a pass make the search take longer"
+        )
+        self._technician.say(f"No values are confirmed after {self._number} passes. {doubts}.")
+        if not self._technician.agrees("Go on?"):
+            raise Fault(f'Outlet "{self._outlet.name}" was left as it is, since nothing was confirmed.')
+        return MOST_PASSES // 2
+
+    def _pass(self, speed_mm_s: float, aim: Aim, purpose: str) -> int | None:
+        """Returns how many were taken, or None if the pass is of no use."""
+        technician, name = self._technician, self._outlet.name
+        self._number += 1
+        technician.wait_to_move(
+            f"\nPass {self._number}{purpose}. Stand clear: the belt will start, at {speed_mm_s:.0f} mm/s."
+        )
+        furthest_mm = float(np.quantile(self._belief.guesses.window(0)[0], 0.97))
+        carry_mm = furthest_mm + self._passes.eyes.view.length_mm / 2
+        try:
+            trial = self._passes.run(name, speed_mm_s, aim, PIECES, carry_mm, lambda: technician.say(_DROP))
+        except Fault as fault:
+            self._take_back(fault)
+            return None
+        self._spoilt = 0
+        self._empty = 0 if trial.pieces else self._empty + 1
+        if self._empty >= _MOST_EMPTY_PASSES:
+            raise Fault("The camera has seen no test piece. Use ones that stand out from the belt, in full light.")
+        if not trial.pieces:
+            technician.say("The camera saw no piece. Drop them upstream of it.")
+            return None
+        if (taken := self._count(len(trial.pieces))) is not None:
+            self._learn(trial, taken, speed_mm_s)
+        return taken
+
+    def _take_back(self, fault: Fault) -> None:
+        """All that the earlier passes showed is kept."""
+        self._number -= 1
+        self._spoilt += 1
+        self._technician.say(f"{fault}\nThat pass does not count. Put this right, and clear the belt and the bin.")
+        if self._spoilt >= _MOST_SPOILT_PASSES and not self._technician.agrees("Go on?"):
+            raise Fault(f'Outlet "{self._outlet.name}" was left as it is, after {self._spoilt} spoilt passes in a row.')
+
+    def _count(self, pieces: int) -> int | None:
+        words = {"none": 0, "all": pieces} | ({"miss": 0, "hit": 1} if pieces == 1 else {})
+
+        def read(answer: str) -> int | None:
+            if answer == "again":
+                return None
+            if not 0 <= (taken := words[answer] if answer in words else int(answer)) <= pieces:
+                raise ValueError(answer)
+            return taken
+
+        question = f'The camera saw {pieces}. How many did "{self._outlet.name}" take?'
+        return self._technician.ask(question, f"{'hit, miss' if pieces == 1 else f'0 to {pieces}'}, or again", read)
+
+    def _learn(self, trial: Trial, taken: int, speed_mm_s: float) -> None:
+        self._answers.append(taken)
+        if len(self._answers) >= _NONE_TAKEN_PASSES and not any(self._answers):
+            raise Fault(
+                f'Outlet "{self._outlet.name}" has taken no piece in {len(self._answers)} passes. Check its air and '
+                "its wiring with `sorter outlet test`. If they are sound, pace out its distance for the line file."
+            )
+        self._across_mm += [piece.across_mm for piece in trial.pieces]
+        if self._on_carriers and (ends_mm := cup_lanes(self._across_mm, self._outlet.lanes, self._width_mm)):
+            self._belief.set_lanes(*ends_mm)
+        self._belief.learn(trial, taken)
+        gaps_mm = [later.belt_mm - earlier.belt_mm for earlier, later in pairwise(trial.pieces)]
+        for each, layout in self._layouts.items():
+            apart_mm = median(gaps_mm) if gaps_mm and each == speed_mm_s else layout.apart_mm
+            self._layouts[each] = Layout(len(trial.pieces), apart_mm, self._width_mm)

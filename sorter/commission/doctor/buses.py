@@ -1,0 +1,101 @@
+"""Examines one bus with no daemon, by reads alone."""
+
+import time
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import cycle, islice
+
+from sorter.commission.doctor import contact
+from sorter.commission.doctor.answers import Answer, Came, ask, listen
+from sorter.commission.doctor.check import Check
+from sorter.commission.doctor.devices import belt_speed_mm_s, look_over, running
+from sorter.commission.doctor.fitted import Fitted, titles
+from sorter.commission.doctor.identify import mistaken
+from sorter.config.line import LineFile
+from sorter.core.errors import Fault
+from sorter.devices.modbus import rtu
+from sorter.devices.probe import Probe
+
+_PATIENCE_MS = 250
+"""Longer than the daemon's, so that a slow device is told from a dead one."""
+_BRISK_MS = 100
+_AWAITED = 2
+"""With so many devices silent, it is the bus that is at fault, and the rest are not waited for as long."""
+_LISTEN_S, _LINGER_S = 0.1, 0.025
+_GREETINGS, _UNANSWERED = 4, 3
+_SOAK_REQUESTS, _SOAK_S, _NOISY_SOAK_S = 100, 1.0, 3.0
+
+
+@dataclass
+class Visit:
+    name: str
+    checks: list[Check] = field(default_factory=list)
+    silent: list[Fitted] = field(default_factory=list)
+    """They are still to be looked for."""
+    answering: list[Fitted] = field(default_factory=list)
+    shared: list[Fitted] = field(default_factory=list)
+    echoes: bool = False
+    may_search: bool = False
+
+
+def visit(file: LineFile, name: str, devices: list[Fitted]) -> Visit:
+    try:
+        probe = Probe(file, name)
+    except Fault as error:
+        return Visit(name, [contact.unreachable(name, devices, error)])
+    with closing(probe):
+        if all(len(listen(probe, _LISTEN_S)) >= rtu.REFUSAL_LENGTH for _ in range(2)):
+            detail = f"Something sends on {probe.bus.port} unasked, and would talk over {titles(devices)}."
+            fix = "Take the other master off this bus, or set the device that pushes its readings to be polled."
+            return Visit(name, [Check(f"bus {name}", "fail", detail, fix)])
+        return _examine(probe, file, name, devices)
+
+
+def _examine(probe: Probe, file: LineFile, name: str, devices: list[Fitted]) -> Visit:
+    bus, found, sound = probe.bus, Visit(name, may_search=True), list[Fitted]()
+    patience_ms = max(bus.timeout_ms, _PATIENCE_MS)
+    for device in devices:
+        probe.allow(patience_ms if len(found.silent) < _AWAITED else min(bus.timeout_ms, _BRISK_MS))
+        answers = _greet(probe, device)
+        # Some devices ignore an address that they lack, and many may be tried.
+        slowest_ms = max((1000 * each.trip_s for each in answers if each.whole), default=0)
+        probe.allow(min(bus.timeout_ms, _BRISK_MS + 2 * slowest_ms))
+        found.echoes |= any(each.echoed for each in answers)
+        if contact.is_silent(answers):
+            wrong = mistaken(probe, file, device, tries=1) if device.key[0] in ("encoder", "drive") else None
+            found.checks += [wrong] if wrong else []
+            (found.answering if wrong else found.silent).append(device)
+            continue
+        found.answering.append(device)
+        if trouble := contact.trouble(device, answers, bus):
+            found.checks.append(trouble)
+            found.shared += [device] * contact.is_shared(answers)
+            continue
+        reply = next(each for each in answers if each.whole)
+        if reply.came is Came.REPLY and (speed_mm_s := belt_speed_mm_s(probe, file, device)):
+            return Visit(name, [running(device, speed_mm_s)])
+        found.checks += look_over(probe, file, device, reply)
+        sound.append(device)
+    probe.allow(patience_ms)
+    port = contact.port(name, bus, probe.warnings, found.echoes)
+    found.checks = [*port, *contact.traffic(name, bus, _soak(probe, sound)), *found.checks]
+    return found
+
+
+def _greet(probe: Probe, device: Fitted) -> list[Answer]:
+    """More than once, as a device may ignore the first frame after power-up."""
+    answers: list[Answer] = []
+    while len(answers) < (_UNANSWERED if contact.is_silent(answers) else _GREETINGS):
+        answers.append(ask(probe, device.read, tries=1, linger_s=_LINGER_S))
+    return answers
+
+
+def _soak(probe: Probe, devices: list[Fitted]) -> dict[str, list[Answer]]:
+    answers: dict[str, list[Answer]] = {}
+    began_s, limit_s = time.monotonic(), _SOAK_S
+    for device in islice(cycle(devices), _SOAK_REQUESTS):
+        answers.setdefault(device.title, []).append(answer := ask(probe, device.read, tries=1))
+        limit_s = limit_s if answer.whole else _NOISY_SOAK_S
+        if time.monotonic() - began_s > limit_s:
+            break
+    return answers

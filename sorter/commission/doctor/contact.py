@@ -1,0 +1,102 @@
+"""What the answers on a bus say of its adapter, its cable and each device's contact."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import median
+
+from sorter.commission.doctor.answers import Answer, Came
+from sorter.commission.doctor.check import Check, of_message
+from sorter.commission.doctor.fitted import Fitted, titles
+from sorter.commission.doctor.host import ZEROED_BYTES_FIX
+from sorter.config.devices import Bus
+
+_LAGGING_S = 0.006
+_TIMER_S = 0.016
+_MOSTLY = 0.75
+_HOPELESS_SHARE, _HOPELESS_COUNT = 0.3, 6
+_CABLE_FIX = "Check the shield, the common ground and the 120 ohm resistors at both ends, and keep it from the motor's."
+_TIMER_FIX = "Install deploy/99-sorter-serial.rules, which sets it to 1 ms, and plug the adapter in again."
+
+
+def is_silent(answers: Sequence[Answer]) -> bool:
+    return all(each.came is Came.NOTHING for each in answers)
+
+
+def is_shared(answers: Sequence[Answer]) -> bool:
+    """Noise spoils some replies. Two devices that answer together spoil nearly all."""
+    spoilt = [each for each in answers if each.doubled or (each.came is Came.GARBLE and any(each.heard))]
+    return len(spoilt) >= max(_MOSTLY * len(answers), 3)
+
+
+def trouble(device: Fitted, answers: Sequence[Answer], bus: Bus) -> Check | None:
+    """Of a device from which something came, if that cannot be sorted with."""
+    if is_shared(answers):
+        how = "twice" if any(each.doubled for each in answers) else "garbled nearly every time"
+        fact = f"answers {how}, so two devices share unit {device.unit}."
+        fix = "Give each its own unit: unplug one, and set the other. If there is only one, check the cable and parity."
+        return device.check("fail", fact, fix)
+    if not (whole := [each for each in answers if each.whole]):
+        if not any(any(each.heard) for each in answers):
+            fact = "answers, but every byte reads as zero, as on the Jetson's own serial port under JetPack 6.2.2."
+            return device.check("fail", fact, ZEROED_BYTES_FIX)
+        return device.check("fail", "gives no whole reply, only noise.", _CABLE_FIX)
+    if (lag_ms := 1000 * min(each.lag_s for each in whole)) > bus.timeout_ms:
+        fact = f"answers after {lag_ms:.0f} ms, and the daemon waits only {bus.timeout_ms:g} ms."
+        return device.check("fail", fact, f"Lower its reply delay, or raise bus.{device.bus}.timeout_ms.")
+    return None
+
+
+def silence(device: Fitted, echoes: bool, searched: str, fix: str) -> Check:
+    echo = " Only the adapter's echo comes back, which can pass for a reply to a write." * echoes
+    return device.check("fail", f"does not answer.{echo}{searched}", fix)
+
+
+def unreachable(name: str, devices: list[Fitted], error: object) -> Check:
+    told = of_message(f"bus {name}", "fail", error)
+    return Check(told.name, "fail", f"{told.detail} So nothing reaches {titles(devices)}.", told.fix)
+
+
+def port(name: str, bus: Bus, warnings: Sequence[str], echoes: bool) -> list[Check]:
+    if warnings:
+        return [of_message(f"bus {name}", "warn", each) for each in warnings]
+    echo = "Its adapter echoes, which is allowed for." if echoes else "No echo."
+    how = "is connected." if bus.tcp_address else f"is open at {setting(bus)}. {echo}"
+    return [Check(f"bus {name}", "ok", f"{bus.port} {how}")]
+
+
+def setting(bus: Bus) -> str:
+    return f"{bus.baud} baud with {'no' if bus.parity == 'none' else bus.parity} parity"
+
+
+def traffic(name: str, bus: Bus, answers: Mapping[str, Sequence[Answer]]) -> Iterator[Check]:
+    """The round trip and the errors, from the answers of the devices that are in contact, by their titles."""
+    whole = {title: good for title, some in answers.items() if (good := [each for each in some if each.whole])}
+    if not whole:
+        return
+    yield _round_trip(f"bus {name} round trip", bus, whole)
+    asked = sum(map(len, answers.values()))
+    failed = asked - sum(map(len, whole.values()))
+    if not failed:
+        yield Check(f"bus {name} errors", "ok", f"None in {asked} requests.")
+        return
+    worst = max(answers, key=lambda title: len(answers[title]) - len(whole.get(title, ())))
+    hopeless = failed >= max(_HOPELESS_SHARE * asked, _HOPELESS_COUNT)
+    detail = f"The cable is noisy or loose: {failed} of {asked} requests failed, most of them to {worst}."
+    yield Check(f"bus {name} errors", "fail" if hopeless else "warn", detail, _CABLE_FIX)
+
+
+def _round_trip(name: str, bus: Bus, whole: Mapping[str, Sequence[Answer]]) -> Check:
+    """A busy computer lengthens some trips, so the lag is the median one."""
+    trips_ms = [1000 * each.trip_s for answers in whole.values() for each in answers]
+    usual = f"{median(trips_ms):.1f} ms as a rule, and {max(trips_ms):.1f} ms at most."
+    lags_s = {title: median(each.lag_s for each in answers) for title, answers in whole.items()}
+    quickest_s, slowest = min(lags_s.values()), max(lags_s, key=lags_s.__getitem__)
+    if lags_s[slowest] < _LAGGING_S:
+        return Check(name, "ok", usual)
+    if _LAGGING_S <= quickest_s < 2 * _TIMER_S and not bus.tcp_address:
+        detail = (
+            f"{usual} Every reply is held back by {1000 * quickest_s:.0f} ms, as by a USB adapter's latency timer "
+            "of 16 ms, which makes pulses coarse."
+        )
+        return Check(name, "warn", detail, _TIMER_FIX)
+    detail = f"{usual} It is {slowest} that waits {1000 * lags_s[slowest]:.0f} ms before it replies."
+    return Check(name, "warn", detail, "Lower its reply delay, since every request on this bus waits behind it.")

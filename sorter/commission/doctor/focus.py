@@ -1,0 +1,67 @@
+"""Readings for a live focus meter, from the camera itself or from the daemon that holds it."""
+
+import time
+from collections.abc import Generator
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from sorter.camera.live import Device
+from sorter.commission.doctor.camera import exposures
+from sorter.commission.doctor.picture import CLIPPED, soft_px
+from sorter.commission.doctor.sight import Sight
+from sorter.config.line import LineFile
+from sorter.core.errors import Fault
+from sorter.core.status import View
+from sorter.ipc.client import ask
+from sorter.recording.recent.reader import Recent
+
+_EVERY_S = 0.2
+_PATIENCE_S = 5.0
+
+Sights = Generator[Sight, None, None]
+
+
+class Reading(NamedTuple):
+    blur_px: float | None
+    clipped_percent: float
+    sharp_below_px: float
+
+
+def read(sight: Sight, sideways: bool) -> Reading:
+    clipped = float(np.mean(sight.rgb[::8, ::8].max(axis=2) >= CLIPPED))
+    return Reading(sight.blur_px(sideways), 100 * clipped, soft_px(sight))
+
+
+def from_device(device: Device) -> Sights:
+    """It closes the device. Frames that have piled up are passed over, so that the meter does not lag."""
+    with closing(device):
+        while True:
+            due_s = time.monotonic() + _EVERY_S
+            for exposure in exposures(device, _PATIENCE_S):
+                if time.monotonic() >= due_s:
+                    sight = Sight(device.format, device.pixels(exposure.number).copy())
+                    break
+            else:
+                raise Fault(f"The camera has sent no frame for {_PATIENCE_S:g} s. Check its cable and its power.")
+            yield sight
+
+
+def from_daemon(line: Path, file: LineFile) -> Sights:
+    """Raises `NoDaemon` at once if there is none."""
+    control, recent = ask(line, "status", vitals=True).get("control"), Recent.of(line)
+    if not control:
+        raise Fault("The daemon has not opened the camera. See `sorter status`, or stop the daemon.")
+
+    def sights() -> Sights:
+        number, shown_s = None, time.monotonic()
+        while time.monotonic() - shown_s < _PATIENCE_S:
+            if (live := recent.live()) and live.number != number and live.age_s < 1:
+                number, shown_s = live.number, time.monotonic()
+                yield Sight.of_jpeg(live.jpeg, file, View(**control["view"]))
+            time.sleep(_EVERY_S / 2)
+        raise Fault("The daemon has no new picture. If the camera waits for a trigger, stop the daemon first.")
+
+    return sights()

@@ -1,0 +1,82 @@
+"""The examination with no daemon, which takes the ports and the camera for a few seconds."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+
+from sorter.commission.doctor import engine, host, missing
+from sorter.commission.doctor.buses import Visit, visit
+from sorter.commission.doctor.camera import CameraVisit
+from sorter.commission.doctor.check import Check, of_message
+from sorter.commission.doctor.fitted import fitted
+from sorter.commission.doctor.picture import judge_calibrated
+from sorter.commission.doctor.readiness import readiness
+from sorter.commission.doctor.timing import timing
+from sorter.config.line import LineFile
+from sorter.core.errors import Fault, InputError
+from sorter.devices.profiles import Profiles
+from sorter.engine.interface import Unbuilt
+from sorter.grade.library import Library
+from sorter.pipeline.budget.timing import measure_view
+from sorter.pipeline.product import Product, route_choice
+
+SEARCH_S = 18.0
+"""From the start until the search for a missing device gives up."""
+
+
+class Wiring:
+    """The buses are visited at once, while nothing else here could lengthen their round trips. The search for what
+    is missing goes on beside the caller, until `finish`."""
+
+    def __init__(self, file: LineFile, profiles: Profiles, search_s: float = SEARCH_S) -> None:
+        self._ends_s = time.monotonic() + search_s
+        devices = fitted(file, profiles)
+        buses = {name: on for name in file.buses if (on := [each for each in devices if each.bus == name])}
+        self._threads = ThreadPoolExecutor(len(buses))
+        visits: list[Visit] = list(self._threads.map(partial(visit, file), buses, buses.values()))
+        self._checks = [check for each in visits for check in each.checks]
+        self._checks += missing.elsewhere(file, visits)
+        self._searches = [self._threads.submit(missing.look_for, file, each, lambda: self._ends_s) for each in visits]
+
+    def finish(self) -> list[Check]:
+        return self._checks + [check for search in self._searches for check in search.result()]
+
+    def close(self) -> None:
+        self._ends_s = 0
+        self._threads.shutdown()
+
+
+def examine_alone(file: LineFile, profiles: Profiles, search_s: float = SEARCH_S) -> list[Check]:
+    checks = [*host.computer(file), *host.as_this_user(file)]
+    with closing(Wiring(file, profiles, search_s)) as wiring:
+        seeing, deciding = examine_vision(file, profiles)
+        return checks + seeing + wiring.finish() + deciding + readiness(file)
+
+
+def examine_vision(file: LineFile, profiles: Profiles) -> tuple[list[Check], list[Check]]:
+    """The camera's checks, and those of the engine and the timing."""
+    product: Product | None = None
+    checks: list[Check] = []
+    name = "recipe"
+    try:
+        model, routed = route_choice(file, Library(file).chosen())
+        name, file = "engine", routed.file
+        product = engine.open_product(model, routed)
+        checks += [engine.trusted(product.engine.description, product.engine.warning), engine.canvas_time(product)]
+    except Unbuilt:
+        checks.append(engine.unbuilt(file))
+    except (InputError, Fault) as error:
+        checks.append(of_message(name, "fail", error))
+    camera = CameraVisit(file)
+    view = camera.view
+    if view and camera.grid and product:
+        try:
+            view = replace(view, whole_frame_s=measure_view(camera.grid, product.engine, 0).whole_frame_s)
+        except (Unbuilt, Fault) as error:  # A very large frame takes an engine of its own.
+            checks[0] = of_message("engine", "fail", error) if isinstance(error, Fault) else engine.unbuilt(file)
+            product = None
+    recognise = partial(engine.good_product, product) if product else None
+    pictured = judge_calibrated(file, camera.sight, recognise) if camera.sight else []
+    return camera.checks + pictured, checks + timing(file, profiles, view)

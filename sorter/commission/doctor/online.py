@@ -1,0 +1,123 @@
+"""The examination beside a daemon. It opens no port and no camera, and only reads what the daemon shows."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sorter.commission.doctor import engine, host
+from sorter.commission.doctor.camera import lost_frames, no_picture
+from sorter.commission.doctor.check import Check, of_alarm, of_message
+from sorter.commission.doctor.picture import judge
+from sorter.commission.doctor.readiness import NAMES, readiness
+from sorter.commission.doctor.sight import Sight
+from sorter.commission.doctor.timing import timing
+from sorter.commission.doctor.traffic import overheard
+from sorter.config.line import LineFile, load_line
+from sorter.config.recipe import load_recipe
+from sorter.control.vitals import TOLD_EVERY_S
+from sorter.core import alarms
+from sorter.core.alarms import Alarm
+from sorter.core.errors import InputError
+from sorter.core.status import View
+from sorter.devices.profiles import load_profiles
+from sorter.grade.library import model_key
+from sorter.ipc.client import ask
+from sorter.recording.recent.reader import Live, Recent
+from sorter.store.last_line import recall
+
+Document = dict[str, Any]
+
+_STARTS_WITHIN_S = 15.0
+_LISTEN_S = 1.5 * TOLD_EVERY_S
+_FRESH_S = 5.0
+_SAID_ELSEWHERE = {each.code for each in (alarms.HOT, alarms.DISK_FILLING, alarms.DISK_FULL)} | NAMES.keys()
+_BLINDING = {each.code for each in (alarms.CAMERA_GONE, alarms.CAMERA_FROZEN)}
+
+
+def examine_beside(line: Path) -> list[Check]:
+    """Raises `NoDaemon` if there is none."""
+    before, ends_s = _status(line), time.monotonic() + _STARTS_WITHIN_S
+    while before["state"] == "checking" and time.monotonic() < ends_s:
+        time.sleep(0.2)
+        before = _status(line)
+    file = recall(line) or load_line(line)
+    profiles, recent = load_profiles(file), Recent.of(line)
+    after_request = recent.newest_traffic
+    recent.live()  # Vision then makes pictures, as it does for the console.
+    time.sleep(_LISTEN_S)
+    traffic, live, now = [each for _, each in recent.traffic(after_request)], recent.live(), _status(line)
+
+    checks = [*host.computer(file), *_daemon(line, file, now), *readiness(file)]
+    if not (control := now.get("control")):
+        detail = "The daemon has not opened them, so the camera, the buses, the engine and the timing were not checked."
+        fix = "Run this again once the daemon is ready, or after you have stopped it."
+        return [*checks, Check("hardware", "warn", detail, fix)]
+    view = View(**control["view"])
+    at_speed = replace(file, line=file.line.model_copy(update={"speed_mm_s": now["set_speed_mm_s"]}))
+    return [
+        *checks,
+        host.may_save(file, **now["sandbox"]),
+        host.real_time(control["real_time"], "Control"),
+        *_camera(file, view, before, now, live),
+        *overheard(at_speed, profiles, traffic, control),
+        *_engine(line, view, now),
+        *timing(at_speed, profiles, view),
+    ]
+
+
+def _status(line: Path) -> Document:
+    return ask(line, "status", vitals=True)
+
+
+def _daemon(line: Path, file: LineFile, now: Document) -> Iterator[Check]:
+    if now["state"] == "checking":
+        yield Check("daemon", "warn", "It is still starting, and may be building an engine.", "Run this again later.")
+    elif not now["fault"]:
+        yield Check("daemon", "ok", f"It was asked, and the line is {now['state']}.")
+    for alarm in (Alarm(**each) for each in now["alarms"] if each["code"] not in _SAID_ELSEWHERE):
+        name = "camera" if alarm.code in _BLINDING else f"alarm {alarm.code}"
+        if alarm.code in (alarms.BAD_FILE.code, alarms.CANNOT_START.code):
+            yield of_message("daemon", "fail", alarm.fact)
+        else:
+            yield of_alarm(name, "fail" if alarm.stops or alarm.code in _BLINDING else "warn", alarm)
+    try:
+        if replace(load_line(line), source=file.source) != file:
+            detail = f"{line} has changed since the daemon read it. The old one is in force, and was checked."
+            yield Check("line file", "warn", detail, "Start the daemon again.")
+    except InputError as error:
+        yield of_message("line file", "warn", f"The daemon's next start would fail. {error}")
+
+
+def _camera(file: LineFile, view: View, before: Document, now: Document, live: Live | None) -> Iterator[Check]:
+    came = {name: count - before["frames"].get(name, 0) for name, count in now["frames"].items()}
+    lost = came.get("lost", 0) + came.get("damaged", 0)
+    if (taken := came.get("received", 0) + lost) > 0:
+        yield lost_frames(taken, lost)
+    if live and live.age_s < _FRESH_S:
+        yield from judge(file, Sight.of_jpeg(live.jpeg, file, view))
+    else:
+        yield no_picture(file)
+
+
+def _engine(line: Path, view: View, now: Document) -> Iterator[Check]:
+    if not now["engine"]:
+        return  # Vision is down, and an alarm says why.
+    yield _stale(line) or engine.trusted(now["engine"], now["engine_warning"])
+    detail = f"{1000 * view.whole_frame_s:.0f} ms for a whole frame. Vision's load is {now['load']:.0%}."
+    yield Check("engine time", "ok", detail)
+
+
+def _stale(line: Path) -> Check | None:
+    """The daemon keeps the engine that it opened, whatever becomes of the model's file."""
+    shown, key = ask(line, "recipe-show"), None
+    path, recipe = Path(shown["path"]), shown["recipe"]
+    with suppress(InputError, OSError):
+        key = model_key(load_recipe(path, shown["text"])[0], path.parent)
+    if key == recipe["model_key"]:
+        return None
+    what = "has changed since it was opened" if key else "can no longer be read"
+    detail = f"The daemon's engine is stale: its model, {recipe['model']}, {what}."
+    return Check("engine", "warn", detail, "Start the daemon again, to sort with the model that is there now.")

@@ -1,0 +1,98 @@
+"""A picture to judge, from a camera, a recording or the daemon, and the things that lie in it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from sorter.camera.frames import Format
+from sorter.config.line import LineFile
+from sorter.core.images import Image
+from sorter.core.items import CouldNotLook
+from sorter.core.status import View
+from sorter.vision.background.belt import BeltBackground
+from sorter.vision.grid import Grid
+from sorter.vision.view.sharpness import blur_px
+
+_TINT, _LEAST_TINT = 1.25, 12
+_SQUARE = 0.93  # Of its box.
+_LEAST_CARRIED_SHARE = 0.002
+_KERNEL = np.ones((3, 3), np.uint8)
+
+
+@dataclass(frozen=True)
+class Sight:
+    """With a `step_px` above 1, only every so many pixels are the camera's own, and the rest repeat them."""
+
+    format: Format
+    raw: Image
+    empty: Image | None = None
+    """The same view with nothing on it, if that is known."""
+    step_px: int = 1
+
+    @staticmethod
+    def of_jpeg(jpeg: bytes, file: LineFile, view: View) -> "Sight":
+        """From the daemon's live picture, which is thinned out from a frame of this view."""
+        small = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR_RGB)
+        assert small is not None
+        step_px = max(round(max(view.width_mm, view.length_mm) / file.camera.mm_per_px / max(small.shape[:2])), 1)
+        rgb = small.repeat(step_px, axis=0).repeat(step_px, axis=1)
+        if lens := file.camera.lens:
+            rgb = np.ascontiguousarray(rgb[: lens.size_px[1], : lens.size_px[0]])
+        return Sight(Format("RGB8", rgb.shape[1], rgb.shape[0]), rgb, step_px=step_px)
+
+    @cached_property
+    def rgb(self) -> Image:
+        return self.format.as_rgb(self.raw)
+
+    def blur_px(self, sideways: bool) -> float | None:
+        return blur_px(self.rgb[:: self.step_px, :: self.step_px], sideways, self.step_px)
+
+
+@dataclass(frozen=True)
+class Scene:
+    """On vision's grid: columns run across the belt from lane 0, and rows from the downstream edge."""
+
+    picture: Image
+    things: Image
+    """True where something lies on the belt or in a carrier."""
+    belt: Image | None = None
+    """The belt without them. None for carriers, and where it could not be learned."""
+    problem: CouldNotLook | None = None
+
+
+def warm(picture: Image) -> Image:
+    """True for the colours of grain and fruit. With red and blue swapped, it finds those of blue things."""
+    cells: Image = picture[..., 0] > _TINT * picture[..., 2] + _LEAST_TINT
+    return cells
+
+
+def scene_of(file: LineFile, sight: Sight) -> Scene:
+    grid = Grid(file, sight.format)
+    picture, mask = grid.new_picture(), grid.new_mask()
+    if file.line.kind != "belt":
+        grid.sample(sight.raw, picture)
+        smooth = cv2.medianBlur(picture, 3)
+        return Scene(picture, _rounded(warm(smooth)) | _rounded(warm(smooth[..., ::-1])))
+    belt = BeltBackground(grid, file.vision.contrast)
+    grid.sample(sight.raw if sight.empty is None else sight.empty, picture)
+    problem = belt.learn(picture, known_empty=sight.empty is not None)
+    grid.sample(sight.raw, picture)
+    if problem := problem or belt.compare(picture):
+        return Scene(picture, np.zeros(mask.shape, bool), problem=problem)
+    return Scene(
+        picture, cv2.morphologyEx(belt.differing, cv2.MORPH_OPEN, _KERNEL) > 0, cv2.convertScaleAbs(belt.picture)
+    )
+
+
+def _rounded(cells: Image) -> Image:
+    """Trays and rollers may have a colour too, but they are rectangles."""
+    mask = cv2.morphologyEx(cells.astype(np.uint8), cv2.MORPH_OPEN, _KERNEL)
+    found = np.zeros_like(mask)
+    for outline in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        _, _, width, height = cv2.boundingRect(outline)
+        hull = cv2.contourArea(cv2.convexHull(outline))
+        if _LEAST_CARRIED_SHARE * mask.size < hull < _SQUARE * (width - 1) * (height - 1):
+            cv2.drawContours(found, [outline], 0, (1,), cv2.FILLED)
+    return found > 0

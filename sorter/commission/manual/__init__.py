@@ -1,0 +1,1 @@
+"""Moves a line by hand, and records from it."""

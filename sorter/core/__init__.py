@@ -1,0 +1,1 @@
+"""What every stage shares: items, counts, alarms, errors and the status."""

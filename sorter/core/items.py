@@ -1,0 +1,164 @@
+"""What the stages tell each other, in millimetres of belt. The same for belts, trays and rollers."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import NamedTuple
+
+from sorter.core.alarms import Alarm
+
+FAINTEST_SCORE = 0.2
+"""What the model scores lower in every class is not reported."""
+_COMPACT = 1.5
+
+
+class Place(NamedTuple):
+    """`belt_mm` is the belt's position when this centre is on the image's centre line."""
+
+    belt_mm: float
+    across_mm: float
+    length_mm: float
+    width_mm: float
+
+
+def around(places: Sequence[Place]) -> Place:
+    low, high = (
+        [pick(place[axis] + side * place[2 + axis] / 2 for place in places) for axis in (0, 1)]
+        for pick, side in ((min, -1), (max, 1))
+    )
+    return Place((low[0] + high[0]) / 2, (low[1] + high[1]) / 2, high[0] - low[0], high[1] - low[1])
+
+
+class Measures(NamedTuple):
+    """Of an item's outline, however it lies. docs/recipes.md describes each."""
+
+    long_mm: float
+    short_mm: float
+    area_mm2: float
+    aspect: float
+    solidity: float
+    red: float
+    green: float
+    blue: float
+
+
+class Finding(NamedTuple):
+    """Something on a part of an item, such as a patch of mould."""
+
+    class_index: int
+    score: float
+    length_mm: float
+    width_mm: float
+
+    def spans(self, place: Place) -> bool:
+        """Whether it is a name for the whole item, as a model that was taught with class folders gives."""
+        return self.length_mm * self.width_mm > 0.6 * place.length_mm * place.width_mm > 0
+
+
+class Item(NamedTuple):
+    """A seed is classified as a whole: `scores` has one entry a class, and none if the model gave it no class.
+    A cob or a fruit is searched instead: it has `findings`, and none of them if it is clean.
+
+    An item too long for one look comes in pieces, and each piece after the first `continues` it. So does
+    a second sight of one that has slipped, which is `seen_whole`. Either gets air, and is not counted.
+    One with a `doubt` cannot be graded, for that reason, and goes where uninspected product goes.
+    It has `measures` only if something needs them.
+    """
+
+    place: Place
+    scores: tuple[float, ...]
+    seen_whole: bool = True
+    continues: bool = False
+    findings: tuple[Finding, ...] | None = None
+    doubt: str = ""
+    measures: Measures | None = None
+
+
+def whole_items(places: list[list[float]], scores: list[list[float]]) -> list[Item]:
+    """One for each place. Those past the last of `scores` have no name.
+
+    A named tuple's own constructor is written in Python, and would take a tenth of vision's time.
+    """
+    make, rest = tuple.__new__, tuple(Item._field_defaults.values())
+    named = zip_longest(places, scores, fillvalue=())
+    return [make(Item, (make(Place, place), tuple(each), *rest)) for place, each in named]
+
+
+class Looked(NamedTuple):
+    """Every item whose centre lies in this stretch has been reported, here or before."""
+
+    from_mm: float
+    to_mm: float
+    items: list[Item]
+
+
+class CouldNotLook(NamedTuple):
+    """A frame that says nothing of the belt. It must never be taken for an empty one."""
+
+    alarm: Alarm
+
+    @property
+    def why(self) -> str:
+        return self.alarm.fact.removesuffix(".")
+
+
+Result = Looked | CouldNotLook
+
+CLEAN, TEACHING = "clean", "teaching"
+UNKNOWN, UNSURE, AMBIGUOUS, UNFAMILIAR = "unknown", "unsure", "ambiguous", "unfamiliar"
+UNSEEN, CUT, BLIND, CLUMP, UNEXPLAINED = "unseen", "cut", "blind", "clump", "unexplained"
+
+RIVAL_SCORE = 0.5
+"""The score for an ejected class from which an item is not accepted."""
+
+REASONS = {
+    UNKNOWN: "unknown object",
+    UNSURE: "not sure",
+    AMBIGUOUS: "may be a reject",
+    UNFAMILIAR: "unlike the other items",
+    UNSEEN: "never seen whole",
+    CUT: "cut by the view's side",
+    BLIND: "blind part of the view",
+    CLUMP: "two items together",
+    UNEXPLAINED: "partly unexplained",
+    TEACHING: "teaching",
+}
+"""Each way of not being accepted, other than by a class or a rule: its label, and the words for it."""
+
+
+class Verdict(NamedTuple):
+    """`outlet` is None for an item that rides on. `label` is the class or the measure that decided, `CLEAN`, or one of
+    `REASONS`. The air covers all of one that is not `seen_whole`."""
+
+    place: Place
+    outlet: str | None
+    reason: str
+    continues: bool = False
+    seen_whole: bool = True
+    label: str = UNKNOWN
+
+    def as_record(self) -> dict[str, float | str | None]:
+        place = {name: round(value, 2) for name, value in self.place._asdict().items()}
+        return {**place, "outlet": self.outlet, "reason": self.reason}
+
+
+def verdict_on(item: Item, outlet: str | None, reason: str, label: str) -> Verdict:
+    """Nothing says that a long unknown object is not several in a row, so the air covers all of it. So it does while
+    the line is taught, when no model runs."""
+    place, whole = item.place, item.seen_whole
+    if outlet and (label == TEACHING or (label == UNKNOWN and max(place[2:]) > _COMPACT * min(place[2:]))):
+        whole = False
+    return tuple.__new__(Verdict, (place, outlet, reason, item.continues, whole, label))
+
+
+class Inspected(NamedTuple):
+    """A stretch of belt with all its verdicts. Belt that no such stretch covers is ejected."""
+
+    from_mm: float
+    to_mm: float
+    verdicts: list[Verdict]
+    work_s: float = 0.0
+    """How long vision took over it."""
+    pulse_share: float | None = None
+    """The recipe's, in place of each outlet's own."""
+    frame_mm: float | None = None
+    """Where the belt was when the frame that gave these verdicts was exposed."""

@@ -1,0 +1,23 @@
+"""Names that people type, as the names of files."""
+
+from collections.abc import Iterable
+from unicodedata import normalize
+
+from sorter.core.errors import InputError
+
+_LONGEST = 48  # In any script, a file's name then stays under 255 bytes.
+
+
+def checked_name(typed: object, of: str) -> str:
+    name = normalize("NFC", typed).strip() if isinstance(typed, str) else ""
+    if not 0 < len(name) <= _LONGEST:
+        raise InputError(f"The name of a {of} must be text of 1 to {_LONGEST} characters.")
+    if not name.isprintable() or "/" in name or "\\" in name or name.startswith((".", "__")):
+        raise InputError(f"{name!r} cannot name a {of}. Leave out / and \\, and do not start it with a dot or __.")
+    return name
+
+
+def spelling(name: str, taken: Iterable[str]) -> str:
+    """As it is spelled in `taken`, if it is there in any letter case."""
+    alike = [each for each in taken if normalize("NFC", each).casefold() == name.casefold()]
+    return name if name in alike or not alike else alike[0]

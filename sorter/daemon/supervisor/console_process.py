@@ -1,0 +1,115 @@
+"""The supervisor's side of the console's process. Nothing that befalls it is more than a warning."""
+
+import logging
+import math
+import os
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+
+from sorter.config.line import LineFile
+from sorter.core.alarms import NO_CONSOLE, Alarm
+from sorter.daemon.messages import Notice
+from sorter.ipc.link import Link
+from sorter.ipc.process import end, spawn
+
+_NICENESS = 5
+_STARTS_ANYWAY_AFTER_S = 4.0
+_HUNG_AFTER_S = 60.0
+_RETRY_S = (0.5, 30.0)
+_STAYED_UP_S = 60.0
+_LAST_REPLY_S = 1.0
+_ENDS_WITHIN_S = 0.3
+
+log = logging.getLogger("sorter")
+
+
+@dataclass(frozen=True, slots=True)
+class Serving:
+    """From the console, every second. `url` is None while it does not listen."""
+
+    url: str | None
+    port: int
+    alarms: list[Alarm]
+
+
+def is_wanted(file: LineFile | None) -> bool:
+    """With a line file that cannot be read, the process finds out for itself."""
+    return not file or any(each and each.enabled for each in (file.console, file.metrics, file.mqtt, file.plc))
+
+
+class ConsoleKeeper:
+    def __init__(self, line: Path) -> None:
+        self._line = line
+        self._file: LineFile | None = None
+        self._child: tuple[BaseProcess, Link] | None = None
+        self._serving = Serving(None, 0, [])
+        self._start_at_s, self._retry_s = time.monotonic() + _STARTS_ANYWAY_AFTER_S, _RETRY_S[0]
+        self._started_s: float | None = None
+        self._heard_s, self._replace_at_s = 0.0, math.inf
+
+    @property
+    def pid(self) -> int | None:
+        return self._child[0].pid if self._child else None
+
+    @property
+    def url(self) -> str | None:
+        return self._serving.url
+
+    @property
+    def alarms(self) -> list[Alarm]:
+        return self._serving.alarms
+
+    def follow(self, file: LineFile) -> None:
+        """The line file has been read, perhaps at a `reset` from the console, which must first have its reply."""
+        if self._child and file != self._file:
+            self._replace_at_s = time.monotonic() + _LAST_REPLY_S
+        self._file = file
+
+    def step(self, now_s: float, ready: bool) -> None:
+        """It starts once the line is `ready`, so as not to delay that, or when the checks take long."""
+        if self._child:
+            self._heed(*self._child, now_s)
+        elif is_wanted(self._file) and (now_s >= self._start_at_s or (ready and self._started_s is None)):
+            self._start(now_s)
+
+    def close(self) -> None:
+        if self._child:
+            process, link = self._child
+            link.close()
+            end(process, _ENDS_WITHIN_S if self._heard_s != self._started_s else 0)
+
+    def _start(self, now_s: float) -> None:
+        self._started_s = self._heard_s = now_s
+        try:
+            self._child = spawn("sorter.console.process:main", self._line, self._file, self._serving.port)
+        except OSError as error:
+            return self._lose(f"its process could not be started: {error.strerror}", now_s)
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, self.pid or -1, os.nice(0) + _NICENESS)
+        return None
+
+    def _heed(self, process: BaseProcess, link: Link, now_s: float) -> None:
+        for message in link.receive():
+            if isinstance(message, Serving):
+                if message.url and message.url != self.url:
+                    log.info("The console is at %s", message.url)
+                self._serving, self._heard_s = message, now_s
+            else:
+                log.warning("%s", message.text if isinstance(message, Notice) else message)
+        if now_s >= self._replace_at_s:
+            self._lose("", now_s)
+        elif not link.open or now_s - self._heard_s > _HUNG_AFTER_S:
+            self._lose(f"its process {'hung' if link.open else 'died'}, and is being started again", now_s)
+
+    def _lose(self, problem: str, now_s: float) -> None:
+        if self._child:
+            self._child[0].kill()
+            self._child[1].close()
+        self._child, self._replace_at_s = None, math.inf
+        self._serving = Serving(None, self._serving.port, [NO_CONSOLE(problem=problem)] if problem else [])
+        if not problem or now_s - (self._started_s or 0) > _STAYED_UP_S:
+            self._retry_s = _RETRY_S[0]
+        self._start_at_s, self._retry_s = now_s + self._retry_s, min(2 * self._retry_s, _RETRY_S[1])

@@ -1,0 +1,126 @@
+"""The supervisor's side: owns the reel, and has it saved at each fault and when asked. It touches no disk."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import asdict
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+from sorter.config.line import LineFile
+from sorter.core.alarms import Alarm
+from sorter.daemon.flight_process import Job, Saved
+from sorter.daemon.messages import Word
+from sorter.ipc.command_socket import Request
+from sorter.ipc.link import Link
+from sorter.ipc.process import disown, spawn
+from sorter.recording.flight.archive import ASKED, flights_folder
+from sorter.recording.flight.reel import Reel
+from sorter.recording.recent.ring import Ring
+
+FLIGHT_VERBS = ("flight-save", "flight-reel")
+
+_AFTER_A_STOP_S, _LONGEST_FOLLOW_S = 0.5, 5.0
+_HUNG_AFTER_S = 60.0
+_CLOSE_WITHIN_S = 0.3
+
+log = logging.getLogger("sorter")
+
+
+class FlightKeeper:
+    """One flight is saved at a time. Whatever is called for meanwhile makes one more."""
+
+    def __init__(self, ring: Ring) -> None:
+        self._ring = ring
+        self._file: LineFile | None = None
+        self._reel: Reel | None = None
+        self._fault_code = ""
+        self._waiting: Job | None = None
+        self._saver: tuple[BaseProcess, Link, float] | None = None
+        self._asked = self._begun = 0
+        self._saved_to = -1
+        """The reel's newest entry when the last whole flight was begun."""
+        self.last: dict[str, Any] | None = None
+
+    def reel_for(self, file: LineFile) -> Reel | None:
+        self._file, room = file, round(file.store.flight_memory_mb * 1e6)
+        if room != (self._reel.room if self._reel else 0):
+            self._reel, self._saved_to, self._waiting = Reel.create(room) if room else None, -1, None
+        return self._reel
+
+    def serve(self, request: Request, tell_vision: Callable[[object], None] | None, status: dict[str, Any]) -> None:
+        if not (self._reel and self._file):
+            request.refuse("The daemon keeps no frames. Set store.flight_memory_mb above 0, and restart it.")
+        elif request.command == "flight-save" and not self._file.store.flights_mb:
+            request.refuse("Flights have no room on the disk. Set store.flights_mb above 0, and restart the daemon.")
+        elif request.command == "flight-save":
+            self._call_for(ASKED, f"{request.who} asked for it.", at_a_fault=False)
+            request.reply({"status": status | {"flight": self._asked}})
+        elif tell_vision:
+            tell_vision(Word.OPEN_ANEW)
+            request.reply({"status": status | {"newest": self._reel.newest}}, self._reel.descriptor)
+        else:
+            request.refuse("The line is still being checked, or vision is down. See `sorter status`.")
+
+    def step(self, now_s: float, fault: Alarm | None, leaving: bool) -> None:
+        if fault and fault.code != self._fault_code and not leaving:
+            self._call_for(fault.code, fault.fact, at_a_fault=True)
+        self._fault_code = fault.code if fault else ""
+        if self._saver:
+            self._watch(*self._saver, now_s, leaving)
+        elif self._waiting and not leaving:
+            self._begin(self._waiting, now_s)
+
+    def close(self) -> None:
+        if self._saver:
+            self._saver[1].close()
+            self._saver[0].join(_CLOSE_WITHIN_S)
+            self._saver[0].kill()
+
+    def _call_for(self, cause: str, fact: str, at_a_fault: bool) -> None:
+        reel, file = self._reel, self._file
+        if not (reel and file and file.store.flights_mb):
+            return
+        self._asked += 1
+        if self._waiting and not at_a_fault:
+            return
+        folder, newest = flights_folder(file.resolve(file.line.data_dir).absolute()), reel.newest
+        # A run of faults on a line that stands must not push out the flight of the first with copies of it.
+        with_past_frames = newest != self._saved_to or not at_a_fault
+        follow_s = min(file.drive.stop_s + _AFTER_A_STOP_S, _LONGEST_FOLLOW_S) if at_a_fault else 0
+        room = file.store.flights_mb * 1e6, file.store.min_free_mb * 1e6
+        self._waiting = Job(folder, *room, cause, fact, newest, with_past_frames, follow_s)
+
+    def _begin(self, job: Job, now_s: float) -> None:
+        self._waiting, self._begun, self._saved_to = None, self._asked, job.newest
+        try:
+            process, link = spawn("sorter.daemon.flight_process:main", self._reel, self._ring, job)
+        except OSError as error:
+            self._tell(Saved(None, 0, f"Its process could not be started: {error.strerror}"))
+        else:
+            disown(process)
+            self._saver = process, link, now_s + _HUNG_AFTER_S
+
+    def _watch(self, process: BaseProcess, link: Link, hung_at_s: float, now_s: float, leaving: bool) -> None:
+        ended = process.exitcode is not None
+        for message in link.receive():
+            self._tell(message)
+        if ended:
+            link.close()
+            self._saver = None
+            self._tell(Saved(None, 0, "Its process was killed"))
+        elif now_s > hung_at_s:
+            process.kill()  # On a frozen disk it lingers, and no other is started beside it.
+            self._tell(Saved(None, 0, "The disk does not answer"))
+        elif leaving:
+            link.send(Word.SHUT_DOWN)
+
+    def _tell(self, saved: Saved) -> None:
+        """Only the first word of each flight counts."""
+        if self.last and self.last["number"] == self._begun:
+            return
+        self.last = {"number": self._begun, **asdict(saved)}
+        if saved.problem:
+            self._saved_to = -1
+            log.warning("The last seconds could not %sbe saved. %s.", "all " if saved.folder else "", saved.problem)
+        if saved.folder:
+            log.info("The last seconds are in %s, with %d frames.", saved.folder, saved.frames)

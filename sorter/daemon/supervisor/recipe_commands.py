@@ -1,0 +1,177 @@
+"""The supervisor's side: passes people's wishes on to vision, and records what comes of them. It touches no disk."""
+
+import logging
+from collections import Counter, deque
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from typing import Any
+
+from sorter.config.line import LineFile
+from sorter.core.errors import Fault, InputError
+from sorter.core.host import wall_s
+from sorter.core.names import checked_name
+from sorter.core.status import State
+from sorter.grade.library import Choice, check_size
+from sorter.ipc.command_socket import Request
+from sorter.recipes.messages import BUSY, Handover, Lesson, Outcome, Standing, Summary, Wish, ejects_lessons
+from sorter.recording.recent.ring import Ring
+from sorter.store.events import Changed
+
+RECIPE_VERBS = (
+    "recent",
+    "recipe-show",
+    "recipe-use",
+    "recipe-undo",
+    "recipe-try",
+    "end-trial",
+    "teach",
+    "end-teaching",
+)
+
+_ITEMS_A_SECOND = 100_000  # Far more than any line sees, so that no two runs give an item the same number.
+_OUTCOMES_KEPT = 8
+
+log = logging.getLogger("sorter")
+
+
+class Clerk:
+    """`standing` is None until vision has read a recipe, and outlasts vision."""
+
+    def __init__(self, record: Callable[[Changed], None]) -> None:
+        self._record, self._ring = record, Ring.create(int(wall_s()) * _ITEMS_A_SECOND)
+        self.standing: Standing | None = None
+        self._lesson: Lesson | None = None
+        self._waiting: tuple[str, Wish] | None = None
+        self._number = 0
+        self._outcomes: deque[dict[str, Any]] = deque(maxlen=_OUTCOMES_KEPT)
+        self._speed_of: tuple[str, float] | None = None
+        self._undone_to_mm_s: float | None = None
+
+    def handover(self) -> Handover:
+        return Handover(self._ring, self.standing.in_force.choice if self.standing else None, self._lesson)
+
+    def serve(
+        self,
+        request: Request,
+        vision: tuple[LineFile, Callable[[Wish], None]] | None,
+        status: Callable[[], dict[str, Any]],
+    ) -> None:
+        """`vision` is its line file and the way to tell it, once it is ready."""
+        if request.command == "recent":
+            return request.reply({"status": status()}, self._ring.descriptor)
+        try:
+            if request.command == "recipe-show":
+                choice = self._choice(on_trial=bool(request.arguments.get("trial")))
+                return request.reply({"status": status() | {"path": str(choice.path.absolute()), "text": choice.text}})
+            wish = _wish_of(request)
+            if not vision:
+                raise Fault("The line is still being checked, or vision is down. See the alarms.")
+            file, tell = vision
+            if self._waiting:
+                raise Fault(BUSY)
+            if (seen := request.arguments.get("in_force")) is not None and seen != self._choice().version:
+                raise Fault("The recipe in force has just been changed from elsewhere. Look at it, and try again.")
+            if wish.lesson and not ejects_lessons(file) and status()["state"] not in (State.STOPPED, State.CLEANING):
+                raise Fault("This line's air cannot eject every item, so it teaches as it cleans. Drain it first.")
+        except (InputError, Fault) as error:
+            return request.refuse(str(error), isinstance(error, InputError))
+        self._number, self._waiting = self._number + 1, (request.who, wish)
+        now = status()
+        tell(replace(wish, speed_mm_s=now["set_speed_mm_s"]))
+        return request.reply({"status": now | {"change": self._number}})
+
+    def _choice(self, on_trial: bool = False) -> Choice:
+        if not self.standing:
+            raise Fault("The daemon has not read a recipe. See the alarms.")
+        if not (recipe := self.standing.on_trial if on_trial else self.standing.in_force):
+            raise Fault("No recipe is on trial.")
+        return recipe.choice
+
+    def objection(self, command: str, file: LineFile) -> str:
+        teaches = self._lesson or (self._waiting and self._waiting[1].lesson)
+        if teaches and command in ("start", "drain") and not ejects_lessons(file):
+            return "This line teaches as it cleans. Take the good bin away and clean the belt, or end teaching first."
+        return ""
+
+    def heed(self, message: Standing | Outcome) -> None:
+        who = self._waiting[0] if self._waiting else "the daemon"
+        if isinstance(message, Standing):
+            for change in _changes(who, self.standing, message) if self.standing else ():
+                log.info("%s changed %s to %.200r.", who, change.what, change.new)
+                self._record(change)
+            self.standing, self._lesson = message, message.lesson
+        elif self._waiting:
+            for text in filter(None, (message.refusal, *message.warnings)):
+                log.warning("%s, by %s: %s", self._waiting[1].verb, who, text)
+            self._outcomes.append({"number": self._number, **asdict(message)})
+            self._waiting, self._undone_to_mm_s = None, message.speed_mm_s
+
+    def vision_ended(self, read_again: bool) -> None:
+        self.heed(Outcome("Vision ended during the change. Check which recipe is in force."))
+        if read_again:
+            self.standing = None
+
+    def new_speed_mm_s(self, file: LineFile) -> float | None:
+        """Once for each recipe that brings a speed, and the line file's for the first after it that has none.
+
+        Undoing such a change goes back to the speed that was set before it.
+        """
+        if not self.standing or self._waiting:
+            return None
+        recipe = self.standing.in_force
+        before, self._speed_of = self._speed_of, (recipe.choice.name, recipe.speed_mm_s) if recipe.speed_mm_s else None
+        undone_to_mm_s, self._undone_to_mm_s = self._undone_to_mm_s, None
+        return None if before == self._speed_of else undone_to_mm_s or recipe.speed_mm_s or file.line.speed_mm_s
+
+    def document(self) -> dict[str, Any]:
+        standing, lesson = self.standing, self._lesson
+        return {
+            "recipe": standing and _described(standing.in_force) | {"from_mm": standing.from_mm},
+            "trial": standing and standing.on_trial and _described(standing.on_trial),
+            "teaching": lesson and {"set": lesson.set_name, "class": lesson.class_name},
+            "changing": bool(self._waiting),
+            "changes": list(self._outcomes),
+        }
+
+
+def _wish_of(request: Request) -> Wish:
+    verb, given = request.command, request.arguments
+    if verb == "teach":
+        if given.get("set") is None and given.get("class") is None:
+            return Wish(verb, lesson=Lesson(None, None))
+        return Wish(verb, lesson=Lesson(*(checked_name(given.get(key), key) for key in ("set", "class"))))
+    if verb not in ("recipe-use", "recipe-try"):
+        return Wish(verb)
+    name, text = checked_name(given.get("name"), "recipe"), given.get("text")
+    if not isinstance(text, str | None):
+        raise InputError('Give the recipe as text, such as "text": "model = ...".')
+    return Wish(verb, name, text and check_size(text, name))
+
+
+def _described(recipe: Summary) -> dict[str, Any]:
+    fields = ("model", "model_key", "classes", "usual_confidence")
+    return {"name": recipe.choice.name, "version": recipe.choice.version} | {
+        field: getattr(recipe, field) for field in fields
+    }
+
+
+def _changes(who: str, old: Standing, new: Standing) -> list[Changed]:
+    def values(standing: Standing) -> dict[str, str | None]:
+        recipe, trial, lesson = standing.in_force, standing.on_trial, standing.lesson
+        return {
+            "model": f"{recipe.model} ({recipe.model_key})",
+            "trial": trial.choice.name if trial else None,
+            "teaching": ("/".join(filter(None, lesson)) or "not recording") if lesson else None,
+        }
+
+    before, after = values(old), values(new)
+    changes = [Changed(who, what, before[what], after[what]) for what in before if before[what] != after[what]]
+    was, now = old.in_force.choice, new.in_force.choice
+    if was != now or before["model"] != after["model"]:
+        changes.append(Changed(who, "recipe", was.name, now.name))
+        if new.from_mm is not None:
+            changes.append(Changed(who, "recipe_from_mm", None, round(new.from_mm, 1)))
+    if was.name == now.name and was.text != now.text:
+        had, has = (Counter(filter(None, map(str.strip, each.text.splitlines()))) for each in (was, now))
+        changes.append(Changed(who, "recipe_lines", "; ".join(had - has), "; ".join(has - had)))
+    return changes

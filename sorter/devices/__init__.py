@@ -1,0 +1,1 @@
+"""Modbus, device profiles, and the actuators, encoders and drives of a line."""

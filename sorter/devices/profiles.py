@@ -1,0 +1,197 @@
+"""Device profiles: a device's register map as a TOML file. docs/devices.md describes the format."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from pydantic import Field, model_validator
+
+from sorter.config.devices import NONE, Device, Drive, Encoder, Input, Word
+from sorter.config.line import LineFile
+from sorter.config.toml_file import Key, Section, Text, load_toml
+from sorter.config.wiring import coil_key
+from sorter.core.errors import InputError, choose_from
+from sorter.devices.modbus import rtu
+from sorter.devices.modbus.registers import Ramp, Reading, Setpoint, Speed, Watchdog, Write
+
+LONGEST_SILENCE_MS = 15
+_SHIPPED = Path(__file__).parent / "profiles"
+
+
+class Profile(Section):
+    title: str = Field(description="the device's make and model")
+    unconfirmed: list[str] = Field(default_factory=list)
+
+
+class Timer(Section):
+    address: Word
+    step_ms: float = Field(gt=0)
+    max_steps: int = Field(ge=1, le=0xFFFF)
+
+
+class Inputs(Section):
+    address: Word = 0
+    function: Literal[1, 2] = 2
+    channels: int = Field(default=0x10000, ge=1)
+
+
+class OutputsProfile(Profile):
+    method: Literal["coils", "register"] = Field(description='"coils" or "register"')
+    address: Word = 0
+    channels: int = Field(default=0, ge=1, le=1968)
+    all_at_once: bool = False
+    timer: Timer | None = None
+    inputs: Inputs | None = None
+    watchdog: Watchdog | None = None
+
+    @property
+    def step_s(self) -> float:
+        """The shortest time for which it can switch on."""
+        return self.timer.step_ms / 1000 if self.timer else 0.0
+
+    def read(self, wired: Input) -> rtu.Request:
+        assert self.inputs
+        return rtu.read(wired.unit, self.inputs.function, self.inputs.address + wired.channel, 1)
+
+    @model_validator(mode="after")
+    def _fits_its_method(self) -> "OutputsProfile":
+        if (self.all_at_once or self.timer) and (self.method != "coils" or not self.channels):
+            raise ValueError('`all_at_once` and `timer` need method = "coils" and the number of `channels`. Add them')
+        return self
+
+
+class EncoderProfile(Profile):
+    count: Reading
+    wraps_at: int = Field(default=0, gt=1)
+    channels: int = Field(default=1, ge=1, le=256)
+
+    def read(self, wired: Encoder) -> rtu.Request:
+        return self.count.request(wired.unit, wired.channel * self.count.registers)
+
+
+class DriveProfile(Profile):
+    set_in: Literal["hz", "rpm"] = "hz"
+    silence_ms: float = Field(default=0, ge=0, le=LONGEST_SILENCE_MS)
+    start: list[Write] = Field(min_length=1)
+    stop: list[Write] = Field(min_length=1)
+    reset: list[Write] = Field(default_factory=list)
+    setpoint: Setpoint
+    speed: Speed | None = None
+    ramp: Ramp | None = None
+    tripped: Reading | None = None
+    fault: Reading
+    faults: dict[int, Text] = Field(default_factory=dict)
+    fault_bits: list[Text] = Field(default_factory=list)
+    lost_contact_fault: int | None = Field(default=None, ge=1)
+    watchdog: Watchdog | None = None
+
+    def top_speed(self, drive: Drive) -> float:
+        """In hertz or rpm."""
+        return self.setpoint.max or drive.full_scale
+
+    def fault_in_words(self, code: int) -> str:
+        """Empty for a code that the profile does not name."""
+        bits = [words for bit, words in enumerate(self.fault_bits) if code > 0 and code >> bit & 1]
+        return self.faults.get(code) or " and ".join(bits)
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """The encoder's and the drive's are None where the line has none."""
+
+    encoder: EncoderProfile | None
+    drive: DriveProfile | None
+    modules: dict[str, OutputsProfile]
+
+    def silences_s(self, file: LineFile, bus: str) -> dict[int, float]:
+        """By unit, for the devices on a bus that want a silence of their own before a request."""
+        return {file.drive.unit: self.drive.silence_ms / 1000} if self.drive and file.drive.bus == bus else {}
+
+
+ProfileT = TypeVar("ProfileT", bound=Profile)
+
+
+def own_profiles(file: LineFile) -> Path:
+    return file.resolve(file.line.profiles or "profiles")
+
+
+def profile_paths(file: LineFile, folder: str) -> dict[str, Path]:
+    """By name. The line's own take the place of shipped ones."""
+    roots = _SHIPPED, own_profiles(file)
+    return {path.stem.lower(): path for root in roots for path in sorted(root.glob(f"{folder}/*.toml"))}
+
+
+def usable_profiles(file: LineFile, folder: str, kind: type[ProfileT]) -> dict[str, ProfileT]:
+    """By name. One that this line does not use may be half written, and is left out."""
+    profiles = {}
+    for name, path in profile_paths(file, folder).items():
+        with suppress(InputError):
+            profiles[name] = load_toml(path, kind)[0]
+    return profiles
+
+
+def load_profiles(file: LineFile) -> Profiles:
+    """Also checks the line file against what each device can do."""
+    own = own_profiles(file)
+    if file.line.profiles and not own.is_dir():
+        raise file.source.error(("line", "profiles"), f"{own} is not a folder. Give the folder of your own profiles.")
+
+    def load(key: Key, device: Device, folder: str, kind: type[ProfileT], *others: str) -> ProfileT:
+        paths = profile_paths(file, folder)
+        if device.profile not in paths:
+            remedy = f"{choose_from(device.profile, [*paths, *others])} Your own go in {own / folder}."
+            raise file.source.error((*key, "profile"), f"there is no such {key[0]} profile. {remedy}")
+        return load_toml(paths[device.profile], kind)[0]
+
+    encoder = drive = None
+    if file.encoder.profile != NONE:
+        _check_encoder(file, encoder := load(("encoder",), file.encoder, "encoders", EncoderProfile, NONE))
+    if file.drive.profile != NONE:
+        _check_drive(file, drive := load(("drive",), file.drive, "drives", DriveProfile, NONE))
+    modules: dict[str, OutputsProfile] = {}
+    for key, device in file.devices:
+        if key[0] not in ("encoder", "drive") and device.profile not in modules:
+            modules[device.profile] = load(key, device, "outputs", OutputsProfile)
+    for index, each in enumerate(file.inputs):
+        _check_input(file, ("input", index), each, modules[each.profile])
+    _check_outputs(file, modules)
+    return Profiles(encoder, drive, modules)
+
+
+def _check_encoder(file: LineFile, profile: EncoderProfile) -> None:
+    if not profile.wraps_at:
+        file.need(("encoder",), file.encoder, "wraps_at")
+    channel = file.encoder.channel
+    if channel >= profile.channels or profile.count.address + channel * profile.count.registers > 0xFFFF:
+        message = f"the {profile.title} has no channel {channel}. Choose one from 0 to {profile.channels - 1}."
+        raise file.source.error(("encoder", "channel"), message)
+
+
+def _check_drive(file: LineFile, profile: DriveProfile) -> None:
+    ratio, other = ("mm_s_per_hz", "mm_s_per_rpm")[:: 1 if profile.set_in == "hz" else -1]
+    file.need(("drive",), file.drive, ratio, *(["full_scale"] if profile.setpoint.full_scale else []))
+    file.refuse(
+        ("drive",), file.drive, f"to the {profile.title}", other, *(["full_scale"] if profile.setpoint.scale else [])
+    )
+    if file.encoder.profile == NONE and not profile.speed:
+        message = f"the profile of the {profile.title} cannot read its speed. Add `speed` to it, or fit an encoder."
+        raise file.source.error(("encoder", "profile"), message)
+
+
+def _check_input(file: LineFile, key: Key, each: Input, profile: OutputsProfile) -> None:
+    if not profile.inputs:
+        raise file.source.error((*key, "profile"), f"the {profile.title} has no inputs. Choose a module that has.")
+    if each.channel >= (channels := min(profile.inputs.channels, 0x10000 - profile.inputs.address)):
+        message = f"the {profile.title} has no input {each.channel}. Choose one from 0 to {channels - 1}."
+        raise file.source.error((*key, "channel"), message)
+
+
+def _check_outputs(file: LineFile, modules: dict[str, OutputsProfile]) -> None:
+    for key, output in file.outputs:
+        profile = modules[output.profile]
+        addresses = 0x10000 - (profile.address if output.address is None else output.address)
+        channels = min(profile.channels or 0x10000, addresses * (16 if profile.method == "register" else 1))
+        if (coil := max(output.coils)) >= channels:
+            message = f"coil {coil} does not exist: the last is {channels - 1}. Choose others, or add `modules`."
+            raise file.source.error(coil_key(key, output), message)

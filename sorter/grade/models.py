@@ -1,0 +1,88 @@
+"""The models that were trained on this line or brought to it. Each has a folder in models/, with a card."""
+
+import json
+import re
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sorter.config.line import LineFile
+from sorter.config.recipe import load_recipe
+from sorter.config.starter import starter_text
+from sorter.core.errors import Fault, InputError
+from sorter.core.files import write_whole
+from sorter.engine.shipped import model_path
+from sorter.grade.library import Choice
+
+MODEL_FILE = "model.onnx"
+
+_CARD = "card.json"
+
+
+class Card(NamedTuple):
+    name: str
+    """The product's. Several models may share it."""
+    added_s: float
+    classes: tuple[str, ...] = ()
+    """None are known of a model that was put there with no card."""
+    score: dict[str, Any] | None = None
+    """From its training, if that was done here."""
+
+    def save_in(self, folder: Path) -> None:
+        write_whole(folder / _CARD, json.dumps(self._asdict(), indent=1).encode())
+
+
+class Installed(NamedTuple):
+    model: str
+    """What a recipe's `model` must say."""
+    classes: tuple[str, ...]
+    recipe: str | None
+    """A text to start from. It accepts only the classes that have a name such as "good"."""
+    name: str
+    added_s: float
+    score: dict[str, Any] | None
+
+
+class Models:
+    def __init__(self, file: LineFile) -> None:
+        self._file, self.folder = file, file.source.path.parent / "models"
+
+    def all(self) -> list[Installed]:
+        """The newest first."""
+        found = [self.read(path.parent) for path in self.folder.glob(f"[!.]*/{MODEL_FILE}")]
+        return sorted(found, key=lambda each: -each.added_s)
+
+    def read(self, home: Path) -> Installed:
+        name, added_s, classes, score = _card_in(home)
+        model = f"{self.folder.name}/{home.name}/{MODEL_FILE}"
+        recipe = starter_text(model, classes, self._file.reject_outlet) if classes else None
+        return Installed(model, classes, recipe, name, added_s, score)
+
+    def home_of(self, model: str) -> Path:
+        if model not in (each.model for each in self.all()):
+            raise InputError(f'The line has no model "{model}".')
+        return (self.folder.parent / model).parent
+
+    def remove(self, model: str, recipes: list[Choice]) -> None:
+        """Unless one of the `recipes` needs it."""
+        home = self.home_of(model)
+        if user := next((each for each in recipes if _uses(each, home / MODEL_FILE)), None):
+            raise Fault(f'The recipe "{user.name}" uses this model, so it stays.')
+        shutil.rmtree(home)
+
+
+def _card_in(home: Path) -> Card:
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        card = json.loads((home / _CARD).read_bytes())
+        return Card(str(card["name"]), float(card["added_s"]), tuple(map(str, card["classes"])), card["score"])
+    first = re.sub(r"-\d+$", "", home.name)  # The second model of a name is NAME-2.
+    name = first if first and home.with_name(first).is_dir() else home.name
+    return Card(name, (home / MODEL_FILE).stat().st_mtime)
+
+
+def _uses(recipe: Choice, model: Path) -> bool:
+    try:
+        return model_path(load_recipe(recipe.path, recipe.text)[0].model, recipe.path.parent).samefile(model)
+    except InputError:
+        return f"{model.parent.name}/{model.name}" in recipe.text

@@ -1,0 +1,1 @@
+"""How processes start each other, share memory, and reach the daemon."""

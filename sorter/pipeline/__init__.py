@@ -1,0 +1,1 @@
+"""From frames to verdicts, with no process and no device: what the daemon, `replay` and the Python API run."""

@@ -1,0 +1,126 @@
+"""Pictures of items, taught or marked, as sets of class folders that `sorter model train` takes."""
+
+import shutil
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from sorter.config.line import LineFile
+from sorter.core.errors import InputError
+from sorter.core.names import checked_name, spelling
+from sorter.recording.recent.png import to_png
+from sorter.recording.recent.reader import Recent, Seen
+
+MOST_OF_A_CLASS = 2000
+ROOM_MB = 300
+
+
+class Crops:
+    """A crop is known by its set, its class and its item's number."""
+
+    def __init__(self, file: LineFile) -> None:
+        self._root = file.resolve(file.line.data_dir) / "crops"
+
+    def folder(self, set_name: str, class_name: str | None = None) -> Path:
+        """It need not exist yet."""
+        folder = _inside(self._root, checked_name(set_name, "set"))
+        if class_name is None:
+            return folder
+        if (name := checked_name(class_name, "class")).casefold() == "images":
+            raise InputError('A folder called "images" is not taken for a class. Choose another name.')
+        return _inside(folder, name)
+
+    def sets(self) -> dict[str, dict[str, int]]:
+        """How many crops each class of each set has."""
+        return {each.name: {c.name: len(_numbers(c)) for c in _folders(each)} for each in _folders(self._root)}
+
+    def numbers(self, set_name: str, class_name: str) -> list[int]:
+        return _numbers(self.folder(set_name, class_name))
+
+    def png(self, set_name: str, class_name: str, number: int) -> bytes | None:
+        try:
+            return (self.folder(set_name, class_name) / f"{number:d}.png").read_bytes()
+        except FileNotFoundError:
+            return None
+
+    def remove(self, set_name: str, class_name: str | None = None, number: int | None = None) -> None:
+        """One crop, a class, or a whole set."""
+        folder = self.folder(set_name, class_name)
+        if number is not None:
+            (folder / f"{number:d}.png").unlink(missing_ok=True)
+        elif folder.is_dir():
+            shutil.rmtree(folder)
+
+    def mark(self, recent: Recent, number: int, set_name: str, class_name: str) -> None:
+        """Says which class an item truly is. A second mark takes the place of the first."""
+        if not ((seen := recent.item(number)) and recent.picture(number)):
+            raise InputError("That item's picture is no longer kept. Stop the belt to mark items at leisure.")
+        if not (batch := self.batch(set_name, class_name)).add(recent, seen):
+            raise InputError("Only a whole item of up to 256 px can go in a class folder. Draw boxes for the others.")
+        for other in _folders(batch.folder.parent):
+            if other != batch.folder:
+                (other / f"{number:d}.png").unlink(missing_ok=True)
+
+    def batch(self, set_name: str, class_name: str) -> "Batch":
+        used = sum(path.stat().st_size for path in self._root.glob("*/*/*.png"))
+        return Batch(self.folder(set_name, class_name), ROOM_MB * 10**6 - used)
+
+    def examples(self, classes: Sequence[str], count: int) -> list[Path]:
+        """Spread over the set that has these classes and was added to last."""
+        wanted = set(map(str.casefold, classes))
+        alike = [name for name, has in self.sets().items() if {c.casefold() for c in has if has[c]} == wanted]
+        sets = (sorted((self._root / name).glob("*/*.png")) for name in alike)
+        paths = max(sets, key=lambda paths: max(path.stat().st_mtime for path in paths), default=[])
+        return paths[:: max(len(paths) // count, 1)][:count]
+
+    def export(self, set_name: str, archive: BinaryIO) -> int:
+        """Writes a ZIP file of the set's folder. Returns the number of crops."""
+        if not (paths := sorted(self.folder(set_name).glob("*/*.png"))):
+            raise InputError(f'The set "{set_name}" has no crops. Teach or mark some items first.')
+        with zipfile.ZipFile(archive, "w", strict_timestamps=False) as zipped:
+            for path in paths:
+                zipped.write(path, path.relative_to(self._root))
+        return len(paths)
+
+
+class Batch:
+    """Adds to one class, within the bounds."""
+
+    def __init__(self, folder: Path, room: int) -> None:
+        self.folder, self._room, self._count = folder, room, len(_numbers(folder))
+        self._check_room()
+
+    def _check_room(self) -> None:
+        if self._count >= MOST_OF_A_CLASS:
+            raise InputError(f'The class "{self.folder.name}" has {MOST_OF_A_CLASS} crops, which is enough.')
+        if self._room <= 0:
+            raise InputError(f"The crops fill their {ROOM_MB} MB. Export a set that is done with, and remove it.")
+
+    def add(self, recent: Recent, seen: Seen) -> bool:
+        """False for an item that the trainer could not use."""
+        picture, item = recent.picture(seen.number), seen.graded.item
+        if not (picture and picture.step == 1 and item.seen_whole and not item.continues and item.findings is None):
+            return False
+        self._check_room()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        partial = self.folder / f".{seen.number}"  # The trainer passes over hidden files.
+        try:
+            self._room -= partial.write_bytes(to_png(picture))
+            partial.replace(self.folder / f"{seen.number}.png")
+        finally:
+            partial.unlink(missing_ok=True)
+        self._count += 1
+        return True
+
+
+def _folders(parent: Path) -> list[Path]:
+    return sorted(path for path in parent.iterdir() if path.is_dir()) if parent.is_dir() else []
+
+
+def _inside(parent: Path, name: str) -> Path:
+    return parent / spelling(name, (path.name for path in _folders(parent)))
+
+
+def _numbers(folder: Path) -> list[int]:
+    return sorted(int(path.stem) for path in folder.glob("*.png") if path.stem.isdecimal())

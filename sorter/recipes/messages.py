@@ -1,0 +1,77 @@
+"""What the supervisor and vision tell each other of recipes."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sorter.config.line import LineFile
+from sorter.grade.library import Choice
+from sorter.recording.flight.reel import Reel
+from sorter.recording.recent.ring import Ring
+
+BUSY = "Another change is under way. Wait for it."
+
+
+class Lesson(NamedTuple):
+    """Teach mode. With no names, nothing is recorded."""
+
+    set_name: str | None
+    class_name: str | None
+
+
+class Summary(NamedTuple):
+    """Of a recipe that has been matched to its model."""
+
+    choice: Choice
+    model: str
+    model_key: str
+    classes: tuple[str, ...]
+    usual_confidence: float
+    speed_mm_s: float | None
+    item_g: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Handover:
+    """To each new vision process. With no `choice`, it reads that from the disk."""
+
+    ring: Ring
+    choice: Choice | None
+    lesson: Lesson | None
+    reel: Reel | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Wish:
+    verb: str
+    name: str | None = None
+    text: str | None = None
+    lesson: Lesson | None = None
+    speed_mm_s: float | None = None
+    """The set speed as it was asked for, which an undo goes back to."""
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """From vision, at its start and at each change. `from_mm` is None if the recipe has judged all that it saw."""
+
+    in_force: Summary
+    from_mm: float | None
+    on_trial: Summary | None
+    lesson: Lesson | None
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """Of the last wish. After a refusal, all is as it was."""
+
+    refusal: str = ""
+    bad_input: bool = False
+    warnings: tuple[str, ...] = ()
+    speed_mm_s: float | None = None
+    """After an undo, the set speed from before the change that it took back."""
+
+
+def ejects_lessons(file: LineFile) -> bool:
+    """Whether the air supply can take every item to the reject outlet."""
+    lanes = next(outlet.lanes for outlet in file.outlets if outlet.name == file.reject_outlet)
+    return (file.line.most_open_valves or lanes) >= lanes

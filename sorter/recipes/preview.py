@@ -1,0 +1,67 @@
+"""What a recipe would have done to the ring's items. It runs in whichever process asks, and loads no model."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from sorter.config.line import ACCEPT, LineFile
+from sorter.config.recipe import load_recipe
+from sorter.core.errors import InputError
+from sorter.core.items import Verdict
+from sorter.grade.allowance import Allowance
+from sorter.grade.grader import grade_all
+from sorter.grade.library import Choice, model_key
+from sorter.pipeline.fit import fit_to_line
+from sorter.recording.recent.entries import Graded
+from sorter.recording.recent.reader import Recent
+
+
+@dataclass(frozen=True)
+class Preview:
+    items: int
+    before: dict[str, int]
+    after: dict[str, int]
+    """How many go to "accept", and to each outlet."""
+    more_ejected_percent: float
+    """Of all the items. Below zero, fewer."""
+    changed: list[dict[str, Any]]
+    """Each one's `number`, and its `outlet`, `reason`, `was` and `was_reason`, the newest first."""
+
+
+def preview(file: LineFile, recent: Recent, status: dict[str, Any], in_force: Choice, new: Choice) -> Preview:
+    """Both recipes grade the items afresh, each from an empty allowance, so that only the change shows."""
+    recipe, source = load_recipe(new.path, new.text)
+    try:
+        key = model_key(recipe, new.path.parent)
+    except InputError as error:
+        raise source.error(("model",), str(error)) from None
+    known = next((each for each in (status["recipe"], status["trial"]) if each and each["model_key"] == key), None)
+    if not known:
+        raise source.error(("model",), "this model has not seen the last items. Try the recipe first, then preview it.")
+    pairs = [
+        (seen, graded)
+        for seen in recent.items()
+        if (graded := next((each for each in (seen.graded, seen.tried) if each and each.model == key), None))
+        and not graded.item.continues
+    ]
+    if any(rule.measure for rule in recipe.rule) and pairs:
+        pairs = [(seen, graded) for seen, graded in pairs if graded.item.measures]
+        if not pairs:
+            raise source.error(("rule",), "the last items were not measured. Try the recipe first, then preview it.")
+    after = _regraded(new, known, [graded for _, graded in pairs], file)
+    before = _regraded(in_force, status["recipe"], [seen.graded for seen, _ in pairs], file)
+    changed = [
+        {"number": seen.number, "outlet": now.outlet, "reason": now.reason, "was": was.outlet, "was_reason": was.reason}
+        for (seen, _), was, now in zip(pairs, before, after, strict=True)
+        if was.outlet != now.outlet
+    ]
+    had, has = (Counter(verdict.outlet or ACCEPT for verdict in verdicts) for verdicts in (before, after))
+    more_percent = 100 * (had[ACCEPT] - has[ACCEPT]) / max(len(pairs), 1)
+    return Preview(len(pairs), dict(had), dict(has), round(more_percent, 2), changed[::-1])
+
+
+def _regraded(choice: Choice, model: dict[str, Any], seen: list[Graded], file: LineFile) -> list[Verdict]:
+    """What another model scored keeps its verdict."""
+    routes = fit_to_line(*load_recipe(choice.path, choice.text), model["classes"], model["usual_confidence"], file)
+    verdicts = iter(grade_all([each.item for each in seen if each.model == model["model_key"]], routes, Allowance()))
+    return [next(verdicts) if each.model == model["model_key"] else each.verdict for each in seen]

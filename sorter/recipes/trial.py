@@ -1,0 +1,70 @@
+"""A recipe on trial. It grades the ring's items after the recipe in force has, and fires nothing."""
+
+import numpy as np
+
+from sorter.camera.frames import Format
+from sorter.camera.raw import shape_of
+from sorter.config.recipe import Routes
+from sorter.engine.findings import Findings
+from sorter.engine.interface import Engine
+from sorter.grade.allowance import Allowance
+from sorter.grade.grader import grade_all
+from sorter.recording.recent.entries import pack_graded
+from sorter.recording.recent.reader import Recent, Seen
+from sorter.recording.recent.ring import TRIED, Ring
+from sorter.vision.evidence.naming import look_again, sift
+from sorter.vision.evidence.packer import Packer
+from sorter.vision.grid import Grid
+from sorter.vision.pictures import FULL_DETAIL_PX
+
+MOST_AT_ONCE = 256
+
+_ON_A_SHEET = 16
+_OFF_CENTRE = 0.2  # Of its picture. A finding that lies further out is a neighbour's.
+
+
+class Trial:
+    """With no `engine`, it can grade only what its own model has scored."""
+
+    def __init__(self, ring: Ring, routes: Routes, model_key: str, engine: Engine | None, grid: Grid) -> None:
+        self._ring, self._recent, self._routes, self._model_key = ring, Recent(ring), routes, model_key
+        self._allowance = Allowance()
+        sheet = Format(grid.format.pixels, FULL_DETAIL_PX, _ON_A_SHEET * FULL_DETAIL_PX)
+        self._packer, self._sheet = (
+            Packer(engine, sheet, grid.zoom_for(engine.model), whole_frames=False) if engine else None,
+            np.zeros(shape_of(sheet), "u1"),
+        )
+
+    def grade(self, batch: list[Seen]) -> None:
+        needs_no_scores = not self._routes.names
+        items = {n: graded.item for n, graded, _ in batch if needs_no_scores or graded.model == self._model_key}
+        others = [each for each in batch if each.number not in items]
+        for first in range(0, len(others), _ON_A_SHEET) if self._packer else ():
+            part = others[first : first + _ON_A_SHEET]
+            scores = self._score([each.number for each in part])
+            items |= {n: graded.item._replace(scores=scores[n]) for n, graded, _ in part if n in scores}
+        verdicts = grade_all(list(items.values()), self._routes, self._allowance)
+        for (number, item), verdict in zip(items.items(), verdicts, strict=True):
+            self._ring.put(TRIED, number, pack_graded(item, verdict, self._model_key))
+
+    def _score(self, numbers: list[int]) -> dict[int, tuple[float, ...]]:
+        """For each item that has a picture at full detail. The scores are empty if the model gives it no name."""
+        assert self._packer
+        pictures = {n: picture for n in numbers if (picture := self._recent.picture(n)) and picture.step == 1}
+        boxes = np.zeros((len(pictures), 4))
+        for index, (_, width, height, _, raw, _) in enumerate(pictures.values()):
+            top = index * FULL_DETAIL_PX
+            patch = self._sheet[top : top + height, :width]
+            patch[:], boxes[index] = np.frombuffer(raw, np.uint8).reshape(patch.shape), (0, top, width, top + height)
+        found, owners = self._packer.read(self._sheet, boxes)
+        named: dict[int, Findings] = {}
+        for index, (number, box) in enumerate(zip(pictures, boxes, strict=True)):
+            own = sift(found[owners == index])
+            central = (np.abs(own.centres - (box[:2] + box[2:]) / 2) < _OFF_CENTRE * (box[2:] - box[:2])).all(axis=1)
+            if central.any():
+                named[number] = own[np.flatnonzero(central)[:1]]
+        scores: dict[int, tuple[float, ...]] = dict.fromkeys(pictures, ())
+        if named:
+            look_again(best := Findings.join(list(named.values())), self._packer, self._sheet, np.asarray)
+            scores |= zip(named, map(tuple, best.scores.tolist()), strict=True)
+        return scores

@@ -1,0 +1,1 @@
+"""Recent frames and items, flights, and replaying them."""

@@ -1,0 +1,91 @@
+"""Copies a running daemon's reel and bus traffic into a recording, in a process of its own. It loads no numpy."""
+
+import json
+import math
+import zlib
+from pathlib import Path
+
+from sorter.camera.notes import STORED_VIEW
+from sorter.camera.recording_writer import Picture, RecordingWriter
+from sorter.recording.flight import journal
+from sorter.recording.flight.entries import OPENING, PICTURE, Call, Opening
+from sorter.recording.flight.reel import Reel
+from sorter.recording.recent.reader import Recent
+from sorter.recording.recent.ring import SWITCHES, TRAFFIC
+
+
+def first_of_last_run(reel: Reel, newest: int) -> int:
+    """The number of the oldest opening of the run that this entry belongs to."""
+    first, run = newest + 1, None
+    for number in reversed(reel.numbers(newest)):
+        if (head := reel.head(number)) and head[0] == OPENING:
+            if (run := run or Opening(*head[1:]).run) != Opening(*head[1:]).run:
+                break
+            first = number
+    return first
+
+
+class Copier:
+    """It begins at the first opening from entry `first` on. If it falls behind, it goes on from the next one."""
+
+    def __init__(self, reel: Reel, recent: Recent, writer: RecordingWriter, first: int, after_traffic: int) -> None:
+        self._reel, self._recent, self._writer, self._next = reel, recent, writer, first
+        self._copied = {journal.TRAFFIC: after_traffic, journal.SWITCHES: 0}
+        self._run, self._in_step, self._states = "", False, 0
+        self._opening: tuple[Opening, bytes] | None = None
+        self._pictures: list[tuple[Picture, bytes]] = []
+        """With the opening, what waits for the calls that it belongs to."""
+        self.gaps = 0
+        self.run_is_over = False
+
+    def copy(self, most_frames: float = math.inf) -> None:
+        """All that has come since the last call. Raises OSError as the writer does."""
+        newest = self._reel.newest
+        while self._next <= newest and not self.run_is_over and self._writer.frames < most_frames:
+            self._take(self._next, most_frames)
+            self._next += 1
+        for name, shelf in ((journal.SWITCHES, SWITCHES), (journal.TRAFFIC, TRAFFIC)):
+            if rows := list(self._recent.traffic(self._copied[name], shelf)):
+                self._writer.append(name, "".join(json.dumps(journal.traffic_record(*row)) + "\n" for row in rows))
+                self._copied[name] = rows[-1][0]
+
+    def _take(self, number: int, most_frames: float) -> None:
+        if (head := self._reel.head(number)) and head[0] == OPENING:
+            opening = Opening(*head[1:])
+            self.run_is_over = self._run not in ("", opening.run)
+            if self.run_is_over or (self._in_step and opening.joined):
+                return
+        elif not self._in_step:
+            return
+        if head is None or (body := self._reel.body(number)) is None:
+            self.gaps += self._in_step and bool(self._run)
+            self._in_step, self._pictures = False, []
+        elif head[0] == OPENING:
+            self._in_step, self._opening, self._pictures = True, (opening, body), []
+        elif head[0] == PICTURE:
+            self._pictures.append((Picture(*head[1:]), body))
+        else:
+            self._save([Call(*each) for each in head[1:]], most_frames)
+
+    def _save(self, calls: list[Call], most_frames: float) -> None:
+        lines, writer = [], self._writer
+        if self._opening:
+            (opening, arrays), self._opening = self._opening, None
+            if not self._run:
+                writer.note(**opening.notes)
+                if view := opening.notes["stored_view"]:
+                    self._save_view(Path(view["path"]), view["crc32"])
+            self._run = opening.run
+            if opening.state is not None:
+                writer.create(name := f"state-{self._states}.gz", journal.pack_state(opening.state, arrays))
+                lines.append(journal.state_line(name))
+                self._states += 1
+        while self._pictures:
+            if writer.frames >= most_frames:
+                return  # Calls are saved only with all their frames.
+            writer.add_frame(*self._pictures.pop(0))
+        writer.append(journal.CALLS, "".join([*lines, *map(journal.call_line, calls)]))
+
+    def _save_view(self, path: Path, crc32: int) -> None:
+        if path.is_file() and zlib.crc32(content := path.read_bytes()) == crc32:
+            self._writer.create(STORED_VIEW, content)

@@ -1,0 +1,93 @@
+"""Reads the ring, in any process and from any thread. It loads no numpy."""
+
+import marshal
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from sorter.control.traffic import Traffic
+from sorter.core.items import Verdict
+from sorter.ipc.client import ask
+from sorter.recording.recent.entries import Box, Graded, Picture, unpack_graded, unpack_traffic
+from sorter.recording.recent.png import to_png
+from sorter.recording.recent.ring import ITEMS, ITEMS_KEPT, LIVE, PICTURES, REJECTS, TRAFFIC, TRIED, Ring, Shelf
+
+
+class Seen(NamedTuple):
+    number: int
+    graded: Graded
+    tried: Graded | None
+    """By the recipe that was on trial."""
+
+    def as_record(self) -> dict[str, object]:
+        def record(verdict: Verdict) -> dict[str, object]:
+            return {**verdict.as_record(), "label": verdict.label}
+
+        return {
+            "number": self.number,
+            **record(self.graded.verdict),
+            "tried": self.tried and record(self.tried.verdict),
+        }
+
+
+class Live(NamedTuple):
+    number: int
+    age_s: float
+    belt_mm: float
+    jpeg: bytes
+    items: list[tuple[Box, Seen]]
+    """Each box is left, top, right and bottom, as shares of the picture."""
+
+
+class Recent:
+    """Whatever has been overwritten since is None, or is left out."""
+
+    def __init__(self, ring: Ring) -> None:
+        self._ring = ring
+
+    @staticmethod
+    def of(line: Path) -> "Recent":
+        """It lasts for as long as that daemon does."""
+        return Recent(Ring(ask(line, "recent")["descriptor"]))
+
+    @property
+    def newest(self) -> int:
+        return self._ring.newest(ITEMS)
+
+    def item(self, number: int) -> Seen | None:
+        if not (entry := self._ring.get(ITEMS, number)):
+            return None
+        tried = self._ring.get(TRIED, number)
+        return Seen(number, unpack_graded(entry), unpack_graded(tried) if tried else None)
+
+    def items(self, after: int = 0, newest_first: bool = False) -> Iterator[Seen]:
+        numbers = range(max(after, (newest := self.newest) - ITEMS_KEPT) + 1, newest + 1)
+        return filter(None, map(self.item, numbers[:: -1 if newest_first else 1]))
+
+    def picture(self, number: int) -> Picture | None:
+        entry = self._ring.get(PICTURES, number) or self._ring.get(REJECTS, number)
+        return Picture(*marshal.loads(entry)) if entry else None
+
+    def png(self, number: int) -> bytes | None:
+        return to_png(picture) if (picture := self.picture(number)) else None
+
+    @property
+    def newest_traffic(self) -> int:
+        return self._ring.newest(TRAFFIC)
+
+    def traffic(self, after: int = 0, shelf: Shelf = TRAFFIC) -> Iterator[tuple[int, Traffic]]:
+        """The requests on all buses, numbered as they ended. A gap in the numbers is what was overwritten."""
+        newest = self._ring.newest(shelf)
+        for number in range(max(after, newest - shelf.slots) + 1, newest + 1):
+            if entry := self._ring.get(shelf, number):
+                yield number, unpack_traffic(entry)
+
+    def live(self) -> Live | None:
+        """The latest picture. Each call has vision make them for a few seconds more."""
+        self._ring.watch(now_s := time.monotonic())
+        if not (entry := self._ring.get(LIVE, number := self._ring.newest(LIVE))):
+            return None
+        made_s, belt_mm, jpeg, numbers, boxes = marshal.loads(entry)
+        items = [(tuple(box), seen) for box, seen in zip(boxes, map(self.item, numbers), strict=True) if seen]
+        return Live(number, max(now_s - made_s, 0), belt_mm, jpeg, items)

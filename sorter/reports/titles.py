@@ -1,5 +1,0 @@
-"""The words for those labels of verdicts that are not a class's name, in reports and on the console."""
-
-from sorter.items import REASONS
-
-TITLES = REASONS | {"long_mm": "length", "short_mm": "width", "area_mm2": "area", "aspect": "length to width"}

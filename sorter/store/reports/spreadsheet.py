@@ -1,0 +1,80 @@
+"""A report as CSV for a spreadsheet: a row for each lot, in which every name stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from sorter.store.reports.figures import Figures
+from sorter.store.reports.report import Report
+
+Cell = str | float | None
+
+_BREAKS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
+_SIGNS = "=+\\-@\uff1d\uff0b\uff0d\uff20"
+# Also after a separator, where a spreadsheet of another country would start a new cell.
+_FORMULA = re.compile(rf"(^|[,;])(?=[\s\"]*[{_SIGNS}])")
+_MONTH = (
+    "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
+    "|nov(?:ember)?|dec(?:ember)?)"
+)
+_LOOKS_LIKE_A_VALUE = re.compile(rf"true|false|#.*|(?=.*\d)(?:[\W\de]|[ap]m?\b|{_MONTH}(?![a-z]))+", re.I)
+
+
+def as_csv(report: Report, decimal_comma: bool = False) -> bytes:
+    """With `decimal_comma`, cells are separated by semicolons, as Excel expects in such countries."""
+    rows = [dict(_cells(lot, report["total"])) for lot in report["lots"]]
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=";" if decimal_comma else ",")
+    writer.writerow(map(_as_text, rows[0] if rows else ["Lot number"]))
+    for row in rows:
+        cells = row.values()
+        writer.writerow(
+            [str(c).replace(".", ",") if type(c) is float else c for c in cells] if decimal_comma else cells
+        )
+    return text.getvalue().encode("utf-8-sig")  # Without the mark, Excel reads it in the local code page.
+
+
+def _cells(lot: Figures, total: Figures) -> Iterator[tuple[str, Cell]]:
+    recipes = lot["recipes"]
+    yield from {
+        "Lot number": lot["id"],
+        "Lot": _as_text(lot["name"]),
+        "Operator": _as_text(lot["operator"] or ""),
+        "Started": lot["started"][:19].replace("T", " "),
+        "Ended": lot["ended"] and lot["ended"][:19].replace("T", " "),
+        "Clock synchronised": "yes" if lot["synchronised"] else "no",
+        "Recipes": _as_text(" | ".join({f"{each['recipe']} ({each['recipe_hash']})": 0 for each in recipes})),
+        "Models": _as_text(" | ".join({f"{each['model']} ({each['model_hash']})": 0 for each in recipes})),
+        "Items": lot["items"],
+        "Accepted": lot["accepted"],
+        "Missed": lot["missed"],
+        "Lost": lot["lost"],
+        "Yield %": lot["yield_percent"],
+        "Yield by weight %": lot["yield_by_weight_percent"],
+        "Estimated kg": lot["weight_kg"],
+        "Accepted kg": lot["accepted_kg"],
+        "Purged mm": lot["purged_mm"],
+        "Unsorted mm": lot["leaked_mm"],
+        "Running s": lot["running_s"],
+        "Downtime s": lot["downtime_s"],
+        "Faulted s": lot["states_s"].get("faulted", 0),
+        "Alarms": sum(lot["alarms"].values()),
+        "Power cuts and crashes": lot["crashes"],
+    }.items()
+    for name in total["outlets"]:
+        outlet = lot["outlets"].get(name, {})
+        for figure in ("commanded", "confirmed", "missed", "kg"):
+            yield f"Outlet {figure}: {name}", outlet.get(figure)
+    for name in total["classes"]:
+        found = lot["classes"].get(name)
+        yield f"Class: {name}", found["items"] if found else 0
+        yield f"Accepted of class: {name}", found["accepted"] if found else 0
+
+
+@lru_cache(maxsize=256)
+def _as_text(name: str) -> str:
+    """An apostrophe keeps a spreadsheet from running a name, or turning 007 into 7 and 1-2 into a date."""
+    name = _FORMULA.sub(r"\1'", _BREAKS.sub(" ", name))
+    return f"'{name}" if not name.startswith("'") and _LOOKS_LIKE_A_VALUE.fullmatch(name) else name

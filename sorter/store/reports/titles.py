@@ -1,0 +1,5 @@
+"""The words for those labels of verdicts that are not a class's name, in reports and on the console."""
+
+from sorter.core.items import REASONS
+
+TITLES = REASONS | {"long_mm": "length", "short_mm": "width", "area_mm2": "area", "aspect": "length to width"}

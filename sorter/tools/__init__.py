@@ -1,1 +1,0 @@
-"""The technician's tools."""

@@ -1,0 +1,198 @@
+"""One frame of trays or cups: what lies in them, and what the model finds on each item."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from sorter.config.line import LineFile
+from sorter.core.images import Floats, Image, Ints
+from sorter.core.items import CouldNotLook, Finding, Measures, Place
+from sorter.engine.findings import Findings, one_per_class, overlaps
+from sorter.engine.interface import Engine
+from sorter.vision.background.carriers import Backdrop
+from sorter.vision.background.pattern import Pattern
+from sorter.vision.evidence.packer import Packer
+from sorter.vision.grid import Grid
+from sorter.vision.outlines.blobs import grown
+from sorter.vision.outlines.measures import measure
+
+_MARGIN_PX = 24
+_CERTAIN, _MOST_DOUBTFUL, _AROUND_PX = 0.95, 8, 48
+_CRUMB = 0.12  # Of the area of the item beside it.
+_SPECK = 0.02  # Likewise. A crumb that is larger, lies apart and is not warm is a thing of its own.
+_LEAST_WARM = 0.15
+_NOTCH = 0.06  # Of the shorter side.
+_LEAST_NOTCH_CELLS = 2
+_LONG = 1.3
+
+
+class Spot(NamedTuple):
+    """A finding in one view. `aside_mm` is from the item's centre, across the travel, and `facing` is 0 at its rim."""
+
+    finding: Finding
+    aside_mm: float
+    facing: float
+    box_px: tuple[float, ...] = ()
+
+
+@dataclass(slots=True)
+class Sighting:
+    """An item in one frame. Its `box` is in cells, and it has no `spots` until it has been searched."""
+
+    place: Place
+    box: Floats
+    whole: bool
+    several: bool
+    foreign: bool
+    measures: Measures
+    spots: list[Spot] | None = None
+
+
+class Sighter:
+    def __init__(self, file: LineFile, grid: Grid, engine: Engine, pitch_mm: float | None) -> None:
+        self._grid = grid
+        self.backdrop = Backdrop(grid, file.carriers.any_colour)
+        self.pattern = Pattern(grid, pitch_mm) if pitch_mm else None
+        self.crumbs = 0
+        """How many the last frame showed."""
+        self.prepare(engine)()
+        self._pitch_rows = (pitch_mm or 0) / grid.cell_mm
+        outlet = next(each for each in file.outlets if each.name == file.reject_outlet)
+        self._lane_mm = math.inf if file.line.kind == "trays" else outlet.lane_mm(grid.width_mm)
+        self._first_lane_mm = 0.0 if file.line.kind == "trays" else outlet.offset_mm
+
+    def prepare(self, engine: Engine) -> Callable[[], None]:
+        """Makes the engine's canvases, in any thread. What it returns puts them to use."""
+        packer = Packer(engine, self._grid.format, self._grid.zoom_for(engine.model), whole_frames=False)
+
+        def use() -> None:
+            self._packer = packer
+
+        return use
+
+    def find(self, frame_mm: float, raw: Image) -> list[Sighting] | CouldNotLook:
+        """What shares a carrier is one sighting, since no outlet can part it."""
+        if isinstance(outlines := self.backdrop.find(raw), CouldNotLook):
+            return outlines
+        groups: list[tuple[Floats, list[Ints]]] = []
+        for outline in sorted(outlines, key=cv2.contourArea, reverse=True):
+            if (area := cv2.contourArea(outline)) < self._grid.least_cells:
+                break
+            box = _box(outline)
+            for first_box, group in groups:
+                if self._is_crumb(box, area / max(cv2.contourArea(group[0]), 1), first_box):
+                    if _is_beside(box, first_box) or self._share_a_carrier(box, first_box):
+                        break
+                elif self._share_a_carrier(box, first_box):
+                    group.append(outline)
+                    break
+            else:
+                groups.append((box, [outline]))
+        self.crumbs = len(outlines) - sum(len(group) for _, group in groups)
+        sightings = [self._sighting(frame_mm, group) for _, group in groups]
+        for outline in self.pattern.hidden(self.backdrop.picture, self.backdrop.mask) if self.pattern else ():
+            if not any(self._share_a_carrier(_box(outline), box) for box, _ in groups):
+                sightings.append(replace(self._sighting(frame_mm, [outline]), foreign=True))
+        return sightings
+
+    def _is_crumb(self, box: Floats, share: float, item: Floats) -> bool:
+        """`share` is of the item's area. A stone in a cob's tray goes where the cob does, so it is no crumb."""
+        if not _SPECK <= share < _CRUMB:
+            return share < _CRUMB
+        return _is_beside(box, item) or not (self._is_whole(box) and self._is_foreign(box))
+
+    def _is_whole(self, box: Floats) -> bool:
+        return bool(box[:2].min() > 0 and box[2] < self._grid.columns and box[3] < self._grid.rows)
+
+    def _is_foreign(self, box: Floats) -> bool:
+        left, top, right, low = box.astype(int)
+        held = self.backdrop.mask[top:low, left:right]
+        warm = np.count_nonzero(held & self.backdrop.warm[top:low, left:right])
+        return bool(warm < _LEAST_WARM * np.count_nonzero(held))
+
+    def _share_a_carrier(self, a: Floats, b: Floats) -> bool:
+        lanes = {((box[0] + box[2]) / 2 * self._grid.cell_mm - self._first_lane_mm) // self._lane_mm for box in (a, b)}
+        return len(lanes) == 1 and bool(abs(a[1] + a[3] - b[1] - b[3]) < self._pitch_rows)
+
+    def _sighting(self, frame_mm: float, outlines: list[Ints]) -> Sighting:
+        grid, box = self._grid, _box(np.vstack(outlines))
+        return Sighting(
+            Place(*grid.to_places(frame_mm, box[None])[0].tolist()),
+            box,
+            whole=self._is_whole(box),
+            several=len(outlines) > 1 or _has_a_waist(outlines[0]),
+            foreign=self._is_foreign(box),
+            measures=self._measure(outlines[0]),
+        )
+
+    def _measure(self, outline: Ints) -> Measures:
+        """From its cells, as a carried item is many of them wide."""
+        grid, cells = self._grid, np.zeros_like(self.backdrop.mask)
+        cv2.drawContours(cells, [outline], 0, (1,), cv2.FILLED)
+        colour = np.median(self.backdrop.picture[cells.view(bool)], axis=0)
+        return measure(outline.reshape(-1, 2) * grid.cell_mm, colour, grid.cell_mm)
+
+    def search(self, raw: Image, wanted: list[Sighting], others: list[Sighting]) -> None:
+        """Fills in the spots of those `wanted`, from tiles that cover only them, at full detail."""
+        for sighting in wanted:
+            sighting.spots = []
+        if not (wanted and self._packer.model.names):
+            return
+        boxes = self._grid.to_pixels(np.array([each.box for each in (*wanted, *others)]))
+        self._packer.set_belt_colour(self.backdrop.colour)
+        found, patch = self._packer.read(raw, grown(boxes[: len(wanted)], _MARGIN_PX))
+        # A patch shows the rims of its neighbours too.
+        centres = found.centres[:, None]
+        nearest = np.maximum(boxes[:, :2] - centres, centres - boxes[:, 2:]).max(axis=2).argmin(axis=1)
+        for index, sighting in enumerate(wanted):
+            own = one_per_class(found[(patch == index) & (nearest == index)])
+            sighting.spots = self._spots(sighting, self._second_look(raw, own))
+
+    def _second_look(self, raw: Image, found: Findings) -> Findings:
+        """A small, doubtful finding gets two more looks, in mirrors. They may confirm it, and never excuse it."""
+        small = (found.boxes[:, 2:] - found.boxes[:, :2]).max(axis=1) < _AROUND_PX
+        doubtful = np.flatnonzero(small & (found.best < _CERTAIN))[:_MOST_DOUBTFUL]
+        if len(doubtful):
+            boxes = grown(np.tile(found.centres[doubtful], 2), _AROUND_PX)
+            first = found.scores[doubtful]
+            found.scores[doubtful] = np.maximum(first, self._packer.with_mirrors(raw, boxes, first))
+        return found
+
+    def _spots(self, sighting: Sighting, found: Findings) -> list[Spot]:
+        """`found` comes best first. What lies mostly within a better finding of its class is a part of that."""
+        classes = found.scores.argmax(axis=1)
+        parts = np.tril((overlaps(found.boxes, found.boxes) > 0.6) & (classes[:, None] == classes), -1).any(axis=1)
+        cell_mm, halves = self._grid.cell_mm, (sighting.box[2:] - sighting.box[:2]) / 2
+        spots = []
+        for index in np.flatnonzero(~parts):
+            box = self._grid.from_pixels(found.boxes[index][None])[0]
+            width_mm, length_mm = ((box[2:] - box[:2]) * cell_mm).tolist()
+            offset = (box[:2] + box[2:]) / 2 - sighting.box[:2] - halves
+            finding = Finding(int(classes[index]), float(found.scores[index].max()), length_mm, width_mm)
+            facing = math.sqrt(max(1 - float(np.square(offset / halves).sum()), 0))
+            spots.append(Spot(finding, float(offset[0]) * cell_mm, facing, tuple(found.boxes[index].tolist())))
+        return spots
+
+
+def _box(outline: Ints) -> Floats:
+    left, top, width, height = cv2.boundingRect(outline)
+    return np.array([left, top, left + width, top + height], np.float64)
+
+
+def _is_beside(crumb: Floats, item: Floats) -> bool:
+    """As a stalk or a shred of husk is."""
+    slack = (item[2:] - item[:2]).min() / 8
+    return bool((crumb[:2] < item[2:] + slack).all() and (crumb[2:] > item[:2] - slack).all())
+
+
+def _has_a_waist(outline: Ints) -> bool:
+    """Two items that touch are longer than round, with a notch on either side. A pear or a bent cob has one at most."""
+    short, long = sorted(cv2.minAreaRect(outline)[1])
+    hull = np.sort(cv2.convexHull(outline, returnPoints=False), axis=0)
+    if long < _LONG * short or len(hull) < 3 or (notches := cv2.convexityDefects(outline, hull)) is None:
+        return False
+    return int(np.count_nonzero(notches[..., 3] / 256 > max(_NOTCH * short, _LEAST_NOTCH_CELLS))) >= 2

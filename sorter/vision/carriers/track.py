@@ -1,0 +1,98 @@
+"""An item in a tray or a cup: its sightings, merged into one item with each defect once."""
+
+from statistics import median
+
+from sorter.core.items import CLUMP, REASONS, Finding, Item, Measures, Place, around
+from sorter.vision.carriers.detector import Sighting, Spot
+
+_DRIFT = 0.08  # Of the item's width: how far it may wander sideways between two views.
+_ONE_CARRIER = 1.3  # Of a pitch.
+
+
+class Rider:
+    def __init__(self) -> None:
+        self._cut: list[Place] = []
+        self._views: dict[int, Sighting] = {}
+        """The whole ones, by frame."""
+        self.place = Place(0, 0, 0, 0)
+
+    @property
+    def views(self) -> int:
+        return len(self._views)
+
+    def add(self, frame: int, sighting: Sighting) -> None:
+        if not sighting.whole:
+            self._cut.append(sighting.place)
+        elif (other := self._views.setdefault(frame, sighting)) is not sighting:
+            other.place, other.several = around([other.place, sighting.place]), True
+        places = [each.place for each in self._views.values()]
+        self.place = Place(*map(median, zip(*places, strict=True))) if places else around(self._cut)
+
+    def shares(self, place: Place) -> float:
+        """How much of the smaller of the two the other covers."""
+        share = 1.0
+        for axis in (0, 1):
+            sizes = self.place[2 + axis], place[2 + axis]
+            share *= min(max(sum(sizes) / 2 - abs(self.place[axis] - place[axis]), 0) / min(sizes), 1)
+        return share
+
+    def renumber(self, classes: dict[int, int]) -> None:
+        """For another model. A view with a finding that it has no class for counts as unsearched."""
+        for view in self._views.values():
+            if view.spots and any(spot.finding.class_index not in classes for spot in view.spots):
+                view.spots = None
+            for index, spot in enumerate(spots := view.spots or []):
+                finding = spot.finding._replace(class_index=classes[spot.finding.class_index])
+                spots[index] = spot._replace(finding=finding)
+
+    def item(self, least_views: int, pitch_mm: float | None) -> Item:
+        views = list(self._views.values())
+        if not views:
+            return Item(self.place, (), seen_whole=False)
+        if 2 * sum(each.several for each in views) >= len(views):
+            # Unless they are known to share a carrier, all that lies under them is ejected.
+            together = pitch_mm is not None and self.place.length_mm < _ONE_CARRIER * pitch_mm
+            return Item(self.place, (), together, doubt=REASONS[CLUMP])
+        if len(views) < least_views:
+            return Item(self.place, (), doubt=f"could not look: {len(views)} of {least_views} views")
+        spots = [each.spots for each in views if each.spots is not None]
+        if len(spots) < len(views) or all(each.foreign for each in views):
+            return Item(self.place, ())
+        measures = Measures(*map(median, zip(*(each.measures for each in views), strict=True)))
+        return Item(self.place, (), findings=merge(spots, self.place.width_mm), measures=measures)
+
+
+def merge(views: list[list[Spot]], width_mm: float) -> tuple[Finding, ...]:
+    """An item rolls about an axle across its travel. So a defect stays as far aside, and as wide, from view to view."""
+    reach = max(len(views) // 4, 1)
+    defects: list[dict[int, Spot]] = []
+    spots = [(view, spot) for view, each in enumerate(views) for spot in each]
+    for view, spot in sorted(spots, key=lambda each: -each[1].facing):
+        nearby = {(view + step) % len(views) for step in range(-reach, reach + 1)}  # The last view adjoins the first.
+        alike = [
+            (abs(best.aside_mm - spot.aside_mm), index)
+            for index, defect in enumerate(defects)
+            if view not in defect and nearby & defect.keys() and _is_same(best := _best(defect), spot, width_mm)
+        ]
+        if alike:
+            defects[min(alike)[1]][view] = spot
+        else:
+            defects.append({view: spot})
+    return tuple(_finding(defect) for defect in defects)
+
+
+def _best(defect: dict[int, Spot]) -> Spot:
+    return next(iter(defect.values()))
+
+
+def _is_same(best: Spot, spot: Spot, width_mm: float) -> bool:
+    """A finding of another class is never taken for it, so none can hide a defect."""
+    slack_mm = max(best.finding.width_mm / 2, spot.finding.width_mm / 2, _DRIFT * width_mm)
+    return best.finding.class_index == spot.finding.class_index and abs(best.aside_mm - spot.aside_mm) <= slack_mm
+
+
+def _finding(defect: dict[int, Spot]) -> Finding:
+    """A slant only shortens it, so the largest size is the truest."""
+    surest = max((spot.finding for spot in defect.values()), key=lambda each: each.score)
+    sure = [spot.finding for spot in defect.values() if spot.finding.score > surest.score / 2]
+    return surest._replace(length_mm=max(each.length_mm for each in sure), width_mm=max(each.width_mm for each in sure))

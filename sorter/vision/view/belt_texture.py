@@ -1,0 +1,82 @@
+"""Tells an empty belt from a blind camera, by the belt's own faint grain.
+
+Where that can be seen to move, so could anything that lay on it. Each block of pixels is averaged in two halves.
+Their noise differs and the grain is shared, so grain makes the halves depart from their neighbours the same way.
+"""
+
+import math
+from enum import Enum, auto
+
+import cv2
+import numpy as np
+
+from sorter.camera.frames import Format
+from sorter.core.images import Floats, Image
+
+SHIFT_PX = 96
+"""How far the belt must move for its grain to show elsewhere."""
+
+_BLOCK_PX = 24
+_NEIGHBOURS = 3  # On each side. What is wider than these is shading, which a cover has too.
+_LEAST_BLOCKS = 150
+_MOVED, _SEEN, _PLAIN_TO_SEE = 3.0, 4.5, 9.0  # In deviations of what chance gives.
+
+
+class Sight(Enum):
+    SEES = auto()
+    UNPROVEN = auto()
+    """There is grain, but it has yet to be seen moving."""
+    BLIND = auto()
+
+
+class Grain:
+    """With `demanded`, grain must show and move. Without, it must only stay if the first view had it."""
+
+    UNSAVED = ("_bands",)
+
+    def __init__(self, format: Format, mm_per_px: float, demanded: bool) -> None:
+        rows, self._columns = format.height_px // _BLOCK_PX, format.width_px // _BLOCK_PX
+        self._bands = np.zeros((2 * rows, format.width_px * (3 if format.pixels in ("RGB8", "BGR8") else 1)), np.uint16)
+        self._testable = rows * (self._columns - 2 * _NEIGHBOURS) >= _LEAST_BLOCKS
+        self._demanded, self._expected = demanded, demanded and self._testable
+        self._shift_mm = SHIFT_PX * mm_per_px
+        self._before: tuple[float, Floats, Sight] | None = None
+
+    def learn(self, raw: Image) -> None:
+        """From a view of empty belt."""
+        if self._testable and not self._demanded:
+            self._expected = _agreement(*self._halves(raw)) > _PLAIN_TO_SEE
+
+    def saw_product(self) -> None:
+        self._before = None
+
+    def judge(self, raw: Image, belt_mm: float) -> Sight:
+        if not self._expected:
+            return Sight.SEES
+        upper, lower = self._halves(raw)
+        before, self._before = self._before, None
+        if _agreement(upper, lower) < _SEEN:
+            return Sight.BLIND
+        if not self._demanded:
+            return Sight.SEES
+        if before is None or abs(belt_mm - before[0]) < self._shift_mm:
+            self._before = before or (belt_mm, lower, Sight.UNPROVEN)
+        elif _agreement(upper, lower - before[1]) < _MOVED:
+            self._before = belt_mm, lower, Sight.BLIND
+        return self._before[2] if self._before else Sight.SEES
+
+    def _halves(self, raw: Image) -> Floats:
+        """[2, rows, columns], as shares of the view's brightness."""
+        bands, half_px = self._bands, _BLOCK_PX // 2
+        np.add.reduce(raw[: len(bands) * half_px].reshape(len(bands), half_px, -1), axis=1, out=bands)
+        width = _BLOCK_PX * (raw.shape[2] if raw.ndim == 3 else 1)
+        means = bands[:, : self._columns * width].reshape(len(bands), -1, width).sum(axis=2, dtype=np.float32)
+        means /= means.mean() + 1
+        # A sensor's rows and columns have offsets of their own.
+        grain = (means - cv2.blur(means, (2 * _NEIGHBOURS + 1, 1)))[:, _NEIGHBOURS:-_NEIGHBOURS]
+        return np.stack([half - np.median(half, axis=0) for half in (grain[0::2], grain[1::2])])
+
+
+def _agreement(a: Floats, b: Floats) -> float:
+    """Only signs count, so that a speck of dust on the sensor is no grain."""
+    return float(np.sign(a * b).sum()) / math.sqrt(a.size)

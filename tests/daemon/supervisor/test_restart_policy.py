@@ -1,0 +1,51 @@
+"""When the supervisor starts control and vision again, on a supplied clock."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from sorter.core import alarms
+from sorter.core.counts import Counts
+from sorter.core.errors import Absent, Fault
+from sorter.core.status import State, Status
+from sorter.daemon.supervisor.restart_policy import Roster
+from tests.lines import make_line
+
+
+def roster_of(folder, errors, fault=None):
+    """Each start ends with the next of `errors`. After the last, the line is ready."""
+    file, begins = make_line(folder), []
+
+    def hire(file, profiles, begin):
+        begins.append(begin)
+        error = errors.pop(0) if errors else None
+        status = None if error else Status(State.STOPPED, None, [], Counts(), 0)
+        return SimpleNamespace(step=lambda _: None, status=status, error=error, ended=bool(error), lost_control=False)
+
+    roster = Roster(lambda: (file, None), hire, start=True, stay=True)
+    roster.load(fault, read_again=True)
+    return roster, begins
+
+
+def states(roster):
+    for second in range(30):
+        roster.step(second)
+        yield roster.status.state
+
+
+def test_a_camera_that_is_late_is_tried_until_it_comes_and_the_belt_stays_stopped(tmp_path):
+    roster, _ = roster_of(tmp_path, [Absent("No camera answers.")] * 3)
+    assert list(states(roster)) == [State.FAULTED] * 18 + [State.STOPPED] * 12
+    assert not roster.start
+
+
+def test_trying_again_keeps_a_fault_that_was_latched(tmp_path):
+    roster, begins = roster_of(tmp_path, [Absent("No camera answers.")], fault := alarms.CANNOT_START(problem="Old."))
+    assert State.FAULTED in list(states(roster)) and [begin.fault for begin in begins] == [fault, fault]
+
+
+@pytest.mark.parametrize(("error", "stay"), [(Fault("The engine is wrong."), True), (Absent("No camera."), False)])
+def test_nothing_else_is_tried_again(tmp_path, error, stay):
+    roster, begins = roster_of(tmp_path, [error])
+    roster.stay = stay
+    assert set(states(roster)) == {State.FAULTED} and len(begins) == 1

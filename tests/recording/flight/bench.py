@@ -1,0 +1,56 @@
+"""Vision's recorder on drawn frames, called as the daemon's loop calls it."""
+
+import math
+from contextlib import closing
+
+from sorter.camera.recording import Recording
+from sorter.camera.recording_writer import RecordingWriter
+from sorter.core.items import Looked
+from sorter.pipeline.active_recipe import Judge
+from sorter.pipeline.product import load_product
+from sorter.recording.flight.copier import Copier, first_of_last_run
+from sorter.recording.flight.journal import Journal
+from sorter.recording.flight.recorder import Recorder
+from sorter.recording.flight.reel import Reel
+from sorter.recording.flight.retrace import retrace
+from sorter.recording.recent.entries import pack_graded
+from sorter.recording.recent.reader import Recent
+from sorter.recording.recent.ring import Ring
+
+
+class Bench:
+    def __init__(self, file, source, memory_mb=8, product=None):
+        self.file, self.product = file, product or load_product(file)
+        self.reel, self.judge = Reel.create(round(memory_mb * 1e6)), Judge(self.product.routed)
+        self.recorder = Recorder(self.reel, source, self.product.engine, self.judge)
+        self.verdicts, self._frames = [], source.frames()
+
+    def run(self, to_mm=math.inf):
+        for frame in self._frames:
+            self.report(self.recorder.offer(frame))
+            self.report(self.recorder.belt_at(frame.belt_mm + 3))
+            if frame.belt_mm >= to_mm:
+                break
+
+    def report(self, results):
+        for result in results:
+            if isinstance(result, Looked):
+                stretch = self.judge.grade(result)
+                pairs = zip(result.items, stretch.verdicts, strict=True)
+                self.recorder.graded(stretch, [pack_graded(*pair, "") for pair in pairs], 0.0)
+                self.verdicts += stretch.verdicts
+
+    def copier(self, folder, first, room_bytes=lambda: math.inf):
+        return Copier(self.reel, Recent(Ring.create(0)), RecordingWriter(folder, room_bytes), first, 0)
+
+    def save(self, folder):
+        self.copier(folder, first_of_last_run(self.reel, self.reel.newest)).copy()
+        return folder
+
+    def retrace(self, folder, file=None, product=None):
+        with closing(Recording(folder, file or self.file)) as recording:
+            return retrace(file or self.file, product or self.product, recording, Journal.of(folder))
+
+    def ends_as(self, outcome):
+        """Whether its verdicts are the last live ones, and no others."""
+        return outcome.as_live and outcome.verdicts == sorted(self.verdicts[-len(outcome.verdicts) :])

@@ -1,0 +1,31 @@
+import os
+import random
+
+from sorter.recording.flight.reel import Reel
+
+
+def test_an_entry_is_read_as_it_was_written_or_not_at_all():
+    reel, chance, written = Reel.create(10_000), random.Random(0), {}
+    reader = Reel(os.dup(reel.descriptor))
+    for number in range(1, 300):
+        written[number] = chance.randbytes(chance.choice([0, 10, 3000, 9000, 20_000]))
+        reel.put(("entry", number), written[number])
+        kept = {
+            each: body for each in range(max(number - 30, 1), number + 2) if (body := reader.body(each)) is not None
+        }
+        assert kept.items() <= written.items() and sum(map(len, kept.values())) <= 10_000
+        assert (number in kept) == (len(written[number]) < 10_000)
+        assert all(reader.head(each) == ("entry", each) for each in kept)
+
+
+def test_an_entry_that_is_overwritten_while_it_is_read_is_not_given(monkeypatch):
+    reel, pread = Reel.create(10_000), os.pread
+    reel.put((), b"a" * 6000)
+
+    def read_as_another_is_written(descriptor, length, offset):
+        if length == 6000:
+            reel.put((), b"b" * 6000)
+        return pread(descriptor, length, offset)
+
+    monkeypatch.setattr(os, "pread", read_as_another_is_written)
+    assert reel.body(1) is None
