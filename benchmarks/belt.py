@@ -26,13 +26,13 @@ from benchmarks.rendered import RenderedBelt, outlets_given, placed, rate_for
 from benchmarks.timing import PEERS, one_core, peer, table
 from sorter.commission.bench.stopwatch import Stopwatch
 from sorter.config.line import load_line
-from sorter.core.items import Looked
+from sorter.core.items import Inspected
 from sorter.engine.shipped import shipped_models
 from sorter.grade.grader import grade_stretch
 from sorter.pipeline.product import load_product
 from sorter.virtual.effects import MILD
 from sorter.virtual.line_file import write_line
-from sorter.virtual.plan import Plan
+from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.stock import load_stock
 from sorter.vision.inspector import open_inspector
 
@@ -52,9 +52,9 @@ class Side:
     network_share: float | None = None
 
 
-def our_lap(file, product, belt, stopwatch=None):
+def our_lap(config, product, belt, stopwatch=None):
     """The belt's second time round, when it has been learned and audits have thinned out to their usual rate."""
-    inspector, frames = open_inspector(file, belt, product.engine), list(belt.frames())
+    inspector, frames = open_inspector(config, belt, product.engine), list(belt.frames())
     offer, grade, lap_mm = (lambda frame: list(inspector.offer(frame))), grade_stretch, len(frames) * frames[1].belt_mm
     for frame in frames:
         offer(frame)
@@ -66,7 +66,7 @@ def our_lap(file, product, belt, stopwatch=None):
         began_s = time.process_time()
         for frame in frames:
             for result in offer(frame):
-                if not isinstance(result, Looked):
+                if not isinstance(result, Inspected):
                     raise RuntimeError(result.why)
                 stretches.append(grade(result, product.routes))
         cpu_s = time.process_time() - began_s
@@ -106,10 +106,10 @@ def train_yolo(corn, scratch):
     shutil.copy(scratch / "run/weights/last.pt", YOLO)
 
 
-def with_model(file, model):
-    path = file.source.path.with_name("other.toml")
-    path.write_text(file.resolve(file.line.recipe).read_text().replace('"corn-kernels"', json.dumps(str(model))))
-    return load_product(replace(file, line=file.line.model_copy(update={"recipe": str(path)})))
+def with_model(config, model):
+    path = config.source.path.with_name("other.toml")
+    path.write_text(config.resolve(config.line.recipe).read_text().replace('"corn-kernels"', json.dumps(str(model))))
+    return load_product(replace(config, line=config.line.model_copy(update={"recipe": str(path)})))
 
 
 def show_peer(scratch, belt, frames):
@@ -119,23 +119,23 @@ def show_peer(scratch, belt, frames):
 
 def compare(ask, scratch, stock, plan, in_full):
     """Returns the belt, each side, and our seconds in each stage. All take turns."""
-    belt, file = RenderedBelt(plan, stock), load_line(write_line(scratch, plan, stock))
-    frames, ours = list(belt.frames()), {OURS: load_product(file)}
+    belt, config = RenderedBelt(plan, stock), load_line(write_line(scratch, plan, stock))
+    frames, ours = list(belt.frames()), {OURS: load_product(config)}
     routes, theirs = ours[OURS].routes, {SAME: shipped_models()["corn-kernels"] / "float.onnx"}
     theirs |= {THEIRS: YOLO} if YOLO.exists() else {}
     sides = {name: Side() for name in (OURS, *theirs)}
     if in_full and THEIRS in theirs:
         show_peer(scratch, belt, frames[len(frames) // 2 :][:TRACKED_FRAMES])
         sides[OURS_WITH_YOLO], sides[TRACKING] = Side(), Side([ask("track", YOLO)["frame_s"] * len(frames)])
-        ours[OURS_WITH_YOLO] = with_model(file, scratch / ask("export", YOLO))
+        ours[OURS_WITH_YOLO] = with_model(config, scratch / ask("export", YOLO))
     # The fewest frames in which every item is whole at least once.
     step_mm = plan.optics.length_mm - stock.largest_px * plan.optics.mm_per_px
     show_peer(scratch, belt, frames[:: int(step_mm / frames[1].belt_mm)])
     for product in ours.values():
-        our_lap(file, product, belt)  # Renders the frames that it needs.
+        our_lap(config, product, belt)  # Renders the frames that it needs.
     for _ in range(ROUNDS):
         for name, product in ours.items():
-            cpu_s, sides[name].verdicts = our_lap(file, product, belt)
+            cpu_s, sides[name].verdicts = our_lap(config, product, belt)
             sides[name].times_s.append(cpu_s)
         for name, weights in theirs.items():
             answer = ask("predict", weights)
@@ -145,7 +145,7 @@ def compare(ask, scratch, stock, plan, in_full):
     if THEIRS in theirs:
         choices = [their_verdicts(sides[THEIRS].verdicts, routes, each) for each in THEIR_CONFIDENCES]
         sides[THEIRS].verdicts = max(choices, key=lambda verdicts: graded(belt.pieces, verdicts)[0])
-    our_lap(file, ours[OURS], belt, stopwatch := Stopwatch(time.thread_time))
+    our_lap(config, ours[OURS], belt, stopwatch := Stopwatch(time.thread_time))
     stages_s = stopwatch.lap()
     sides[OURS].network_share = stages_s["engine"] / sum(stages_s.values())
     return belt, sides, stages_s
@@ -160,7 +160,7 @@ def measure(data, metres=20, seed=0, train=False):
             train_yolo(corn, scratch)
         peers = [SAME, THEIRS][: 1 + YOLO.exists()]
         for load, covered in LOADS.items():
-            plan = Plan(seconds=metres / Plan().speed_mm_s * 1000, seed=seed, effects=MILD)
+            plan = RunPlan(seconds=metres / RunPlan().speed_mm_s * 1000, seed=seed, effects=MILD)
             plan = replace(plan, rate_hz=rate_for(covered, plan, stock))
             belt, sides, stages_s = compare(ask, scratch, stock, plan, in_full=load == "Usual")
             ms_per_m = {name: 1000 * statistics.median(side.times_s) / metres for name, side in sides.items()}

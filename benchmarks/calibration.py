@@ -28,7 +28,7 @@ from sorter.virtual.carrier_plan import carrier_plan, example_carriage
 from sorter.virtual.daemon import Daemon
 from sorter.virtual.demo import on_the_belt
 from sorter.virtual.faults.drill import Origin
-from sorter.virtual.plan import Plan
+from sorter.virtual.plan import RunPlan
 from sorter.virtual.practice.handle import handle, once_over
 from sorter.virtual.practice.practice import Practice
 from sorter.virtual.product.stock import load_stock
@@ -109,7 +109,7 @@ def main():
     parser.add_argument("--seconds", type=float, default=20, help="of sorting at each speed")
     parser.add_argument("--verbose", action="store_true", help="show the questions")
     options = parser.parse_args()
-    stock, plan = load_stock(options.items, None, options.seed, options.line), Plan()
+    stock, plan = load_stock(options.items, None, options.seed, options.line), RunPlan()
     if options.line != "belt":
         plan = replace(carrier_plan(example_carriage(options.line, stock.recipe), None, None), defect_share=0.5)
     with ExitStack() as stack:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from benchmarks.timing import table
 from sorter.virtual.carrier_plan import carrier_plan, example_carriage
-from sorter.virtual.demo import Outcome, run_demo
+from sorter.virtual.demo import DemoResult, run_demo
 from sorter.virtual.effects import MILD
 from sorter.virtual.product.flaws import SMALLEST_PX
 from sorter.virtual.product.stock import load_stock
@@ -16,7 +16,7 @@ from sorter.virtual.product.stock import load_stock
 SEED = 101  # No model was trained or tuned on this one's items.
 
 
-def run(kind: str, rate_hz: float, speed_mm_s: float, seconds: float, **changes: float) -> Outcome:
+def run(kind: str, rate_hz: float, speed_mm_s: float, seconds: float, **changes: float) -> DemoResult:
     """Half of the items are defective, and half of those are of the hardest sort."""
     stock = load_stock(None, None, SEED, kind)
     carriage = replace(example_carriage(kind, stock.recipe), hardest=0.5, **changes)
@@ -26,7 +26,7 @@ def run(kind: str, rate_hz: float, speed_mm_s: float, seconds: float, **changes:
     return outcome
 
 
-def shares(outcome: Outcome) -> dict[str, list[bool]]:
+def shares(outcome: DemoResult) -> dict[str, list[bool]]:
     pieces = [(piece, piece.load, outcome.verdicts.get(index)) for index, piece in enumerate(outcome.pieces)]
     defective = [(piece.landed_in == piece.belongs_in, load) for piece, load, _ in pieces if load and load.flaws]
     return {

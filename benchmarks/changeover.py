@@ -13,7 +13,7 @@ from benchmarks.timing import resident_mb
 from sorter.core.errors import Fault
 from sorter.recipes.client import Recipes
 from sorter.virtual.demo import run_demo
-from sorter.virtual.plan import Plan
+from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.stock import load_stock
 
 _EVERY_S = 3
@@ -23,7 +23,7 @@ def main(seconds=30):
     changes_s, sizes_mb, started = [], [], threading.Event()
 
     def change(line):
-        recipes, vision = Recipes(line.file), line.status["pids"]["vision"]
+        recipes, vision = Recipes(line.config), line.status["pids"]["vision"]
         text = recipes.text()
         with suppress(Fault, OSError):  # The daemon has ended.
             for number in itertools.count():
@@ -39,7 +39,7 @@ def main(seconds=30):
             started.set()
             threading.Thread(target=change, args=(line,), daemon=True).start()
 
-    outcome = run_demo(Plan(seconds=float(seconds)), load_stock(None, None, 0), watch)
+    outcome = run_demo(RunPlan(seconds=float(seconds)), load_stock(None, None, 0), watch)
     print(f"{len(changes_s)} changes took {changes_s} s. Vision's MB before and after each: {sizes_mb}.")
     print(outcome.score)
     print(outcome.daemon["counts"], *(each for each in outcome.log if "changed" not in each), sep="\n")

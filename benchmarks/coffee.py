@@ -24,7 +24,7 @@ from sorter.engine.onnx_runtime import OnnxRuntimeEngine
 from sorter.training.dataset.cutouts import paste, rim_of
 from sorter.training.dataset.outlines import find_outlines, fit_background
 from sorter.virtual.effects import MILD
-from sorter.virtual.plan import Plan
+from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.stock import load_stock
 
 CONFIDENCE = 0.25
@@ -43,7 +43,7 @@ def masked(image: Image) -> Image:
 
 def on_the_belt(recipe: Path, folder: Path, names: list[str]) -> list[object]:
     stock = load_stock(folder, recipe, 0)
-    beans = replayed(Plan(defect_share=0.5, seconds=20, effects=replace(MILD, stones=0)), stock)
+    beans = replayed(RunPlan(defect_share=0.5, seconds=20, effects=replace(MILD, stones=0)), stock)
     right = np.array([outlets == [piece.belongs_in] for piece, outlets in beans])
     truth = np.array([names[stock.cutouts[piece.cutout].class_index] for piece, _ in beans])
     return row(f"On the virtual belt, {len(right)} beans", right, truth, sum(not outlets for _, outlets in beans))

@@ -18,7 +18,7 @@ import numpy as np
 
 from benchmarks.timing import resident_mb, table
 from sorter.virtual.demo import run_demo
-from sorter.virtual.plan import Plan
+from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.stock import load_stock
 
 SEEDS, CONSOLES = (1, 2), (0, 20)
@@ -82,7 +82,7 @@ def main(seconds="18"):
     runs = {size: [] for size in CONSOLES}
     for seed in SEEDS:
         for size in CONSOLES:
-            plan, audience = Plan(seconds=float(seconds), seed=seed).exposed_briefly(), Audience(size)
+            plan, audience = RunPlan(seconds=float(seconds), seed=seed).exposed_briefly(), Audience(size)
             runs[size].append((run_demo(plan, load_stock(None, None, seed), audience.watch), audience))
     rows = []
     for size, pairs in runs.items():

@@ -27,7 +27,7 @@ from sorter.training.cost import latencies_ms
 from sorter.training.dataset.formats import open_dataset
 from sorter.training.dataset.photos import Dataset
 from sorter.training.evaluate import evaluate
-from sorter.training.plan import Plan
+from sorter.training.plan import TrainingPlan
 from sorter.training.pruning import Pruning
 from sorter.training.size import measure as size_of
 from sorter.training.start import Start
@@ -78,7 +78,7 @@ def train(dataset, runs):
             teacher = load_weights(Run(run.architecture).folder(runs) / WEIGHTS)
             start, minutes = Start(pruning=Pruning(teacher, run.ratio, multiple=8)), PRUNING_MINUTES
         with mock.patch("time.monotonic", time.process_time):  # The budget then holds on a busy machine.
-            plan = Plan(minutes, None, threads=1, resume=True)
+            plan = TrainingPlan(minutes, None, threads=1, resume=True)
             outcome = trainer.train(
                 Dataset(data.path, data.names, splits), result.parent, start, plan, time.monotonic(), lambda *_: None
             )

@@ -21,7 +21,7 @@ import tomlkit
 from sorter.engine.shipped import shipped_models
 from sorter.virtual.carrier_plan import carrier_plan, example_carriage
 from sorter.virtual.daemon import Daemon
-from sorter.virtual.plan import Plan
+from sorter.virtual.plan import RunPlan
 from sorter.virtual.practice.ailments import plantable
 from sorter.virtual.practice.practice import Practice
 from sorter.virtual.product.stock import load_stock
@@ -59,7 +59,7 @@ def run_line(stack, kind, faults):
     recipe = tomlkit.parse(stock.recipe.read_text())
     recipe["model"] = model
     (folder / "recipe.toml").write_text(tomlkit.dumps(recipe))
-    plan = Plan(rate_hz=50) if kind == "belt" else carrier_plan(example_carriage(kind), 300, None)
+    plan = RunPlan(rate_hz=50) if kind == "belt" else carrier_plan(example_carriage(kind), 300, None)
     rig = Practice(stack, folder, plan, replace(stock, recipe=folder / "recipe.toml"), calibrated=True)
     stack.callback((daemon := Daemon(rig.line, None, 20)).end)
     rig.pour(600)
@@ -75,7 +75,7 @@ def run_line(stack, kind, faults):
     yield examine(rig, f"healthy {kind}, no daemon", healthy)
     if kind != "belt":
         return
-    for fault in faults or plantable(rig.hardware.file):
+    for fault in faults or plantable(rig.hardware.config):
         rig.plant(fault)
         yield examine(rig, fault, lambda checks, fault=fault: fault in named(checks))
     rig.mend()

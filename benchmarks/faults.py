@@ -16,10 +16,10 @@ from benchmarks.timing import rewrite, table
 from sorter.core.errors import Fault
 from sorter.virtual.demo import run_demo
 from sorter.virtual.faults.injections import FAULTS
-from sorter.virtual.plan import Plan
+from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.stock import load_stock
 
-PLAN = Plan(seconds=2)
+PLAN = RunPlan(seconds=2)
 SETTLES_WITHIN_S = 5
 VARIANTS = {
     "overload": {

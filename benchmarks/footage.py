@@ -60,11 +60,11 @@ def sort(source, mm_per_px, travel, speed_mm_s=300, smallest_mm=3):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "none.toml").write_text('model = "none"\n')
         Path(folder, "line.toml").write_text(tomlkit.dumps(line))
-        file = load_line(Path(folder, "line.toml"))
+        config = load_line(Path(folder, "line.toml"))
         if isinstance(source, Frames):
-            return replay(file, load_product(file), source)
-        with closing(open_stored(source, file)) as stored:
-            return replay(file, load_product(file), stored)
+            return replay(config, load_product(config), source)
+        with closing(open_stored(source, config)) as stored:
+            return replay(config, load_product(config), stored)
 
 
 def paired(distances, most):

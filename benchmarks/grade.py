@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.timing import table
 from sorter.config.recipe import load_recipe, route
-from sorter.core.items import Item, Looked, Place
+from sorter.core.items import Inspected, Item, Place
 from sorter.grade.allowance import Allowance
 from sorter.grade.grader import grade_stretch
 from sorter.virtual.rig.nozzles import Piece
@@ -26,10 +26,10 @@ _CELL_MM, _FILLED = 16, 0.5
 
 
 class GradedLine(Simulation):
-    def __init__(self, file, recipe, minor_share, overlooked_share):
+    def __init__(self, config, recipe, minor_share, overlooked_share):
         self.routes = route(*load_recipe(Path("recipe.toml"), recipe), NAMES, 0.75, ["reject"], "reject")
         self.allowance, self.coming, self.truth = Allowance(), [], []
-        super().__init__(file)
+        super().__init__(config)
         rng, columns = random.Random(0), int(VIEW.width_mm // _CELL_MM)
         for cell in sorted(rng.sample(range(int(ITEMS / _FILLED)), ITEMS)):
             row, column = divmod(cell, columns)
@@ -46,7 +46,7 @@ class GradedLine(Simulation):
         if to_mm >= from_mm + 100:
             items = [each for each in self.coming if from_mm <= each.place.belt_mm < to_mm]
             self.machine.inspected(
-                grade_stretch(Looked(from_mm, to_mm, items), self.routes, self.allowance), self.now_s
+                grade_stretch(Inspected(from_mm, to_mm, items), self.routes, self.allowance), self.now_s
             )
             self._reported_mm = to_mm
 
@@ -60,10 +60,10 @@ def main():
     rows = []
     to_grade = f'{RECIPE}[allowance]\npercent = {ALLOWANCE_PERCENT}\nclasses = "minor"\n'
     with tempfile.TemporaryDirectory() as folder:
-        file = make_line(Path(folder))
+        config = make_line(Path(folder))
         for minor_share, overlooked_share in ((0.02, 0), (0.05, 0), (0.15, 0), (0.05, 0.05), (0.15, 0.02)):
-            plain = GradedLine(file, RECIPE, minor_share, overlooked_share).good_bin()
-            graded = (line := GradedLine(file, to_grade, minor_share, overlooked_share)).good_bin()
+            plain = GradedLine(config, RECIPE, minor_share, overlooked_share).good_bin()
+            graded = (line := GradedLine(config, to_grade, minor_share, overlooked_share)).good_bin()
             shares = [minor / n for n, minor in enumerate(accumulate(name == "minor" for name in graded), 1)]
             over = [n for n, share in enumerate(shares, 1) if share > ALLOWANCE_PERCENT / 100]
             worst = f"{max(shares):.2%}" + (f", and within from item {over[-1] + 1} on" if over else "")

@@ -26,10 +26,10 @@ from sorter.virtual.camera.sprites import picture_of
 from sorter.virtual.demo import run_demo
 from sorter.virtual.effects import MILD
 from sorter.virtual.line_file import write_line
-from sorter.virtual.plan import Plan
+from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.stock import load_stock
 
-FAST = Plan(1500, 500, seconds=20, effects=MILD).exposed_briefly()
+FAST = RunPlan(1500, 500, seconds=20, effects=MILD).exposed_briefly()
 LADDER = ((1500, 600), (1500, 1000), (2000, 500), (3000, 1000), (3000, 3000), (4500, 1000))
 DEADLINE_MS = 10
 BARE_BEHIND_MM = 2.4  # Two of the finder's cells. With less, nothing shows that the item has ended.
@@ -89,7 +89,8 @@ def fast(stock):
 
 def top(stock):
     plans = [
-        Plan(speed_mm_s, rate_hz, seconds=10, seed=1, effects=MILD).exposed_briefly() for speed_mm_s, rate_hz in LADDER
+        RunPlan(speed_mm_s, rate_hz, seconds=10, seed=1, effects=MILD).exposed_briefly()
+        for speed_mm_s, rate_hz in LADDER
     ]
     rows = [[plan.speed_mm_s, plan.rate_hz, *run(plan, stock, distance_mm=600)[1]] for plan in plans]
     return table(["mm/s", "Fed a second", *HEADS], rows)
@@ -121,8 +122,8 @@ def light(stock):
         optics = replace(FAST.optics, exposure_s=share * FAST.optics.exposure_s, noise=noise)
         plan = replace(FAST, optics=optics, seconds=20 / 1.5, seed=1)
         with tempfile.TemporaryDirectory() as folder:
-            file, belt = load_line(write_line(Path(folder), plan, stock)), RenderedBelt(plan, stock)
-            verdicts = our_lap(file, load_product(file), belt)[1]
+            config, belt = load_line(write_line(Path(folder), plan, stock)), RenderedBelt(plan, stock)
+            verdicts = our_lap(config, load_product(config), belt)[1]
         smear_px, gain = optics.exposure_s * plan.speed_mm_s / optics.mm_per_px, usual.exposure_s / optics.exposure_s
         settings = f"{optics.exposure_s * 1e6:.0f} µs", f"{smear_px:.0f} px", f"{gain:.1f}×", noise
         rows.append([*settings, *graded(belt.pieces, verdicts)[1:]])

@@ -73,8 +73,8 @@ def grade(fruit: list[list[Image]], backdrop: str) -> list[list[Verdict]]:
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder) / "line.toml").write_text(example_line("rollers"))
         path.with_name("apples.toml").write_text((shipped_models()["drawn-apples"] / "recipe.toml").read_text())
-        file = load_line(path)
-        outcome = replay(file, load_product(file, lambda text: None), _Cups(fruit, BACKDROPS[backdrop]))
+        config = load_line(path)
+        outcome = replay(config, load_product(config, lambda text: None), _Cups(fruit, BACKDROPS[backdrop]))
     cups: list[list[Verdict]] = [[] for _ in fruit]
     for verdict in outcome.verdicts:
         lane = int(verdict.place.across_mm / _MM_PER_PX / 320)

@@ -23,7 +23,7 @@ from sorter.recording.replay import replay
 from sorter.virtual.camera.sample import write_recording
 from sorter.virtual.carrier_plan import carrier_plan, example_carriage
 from sorter.virtual.demo import run_demo
-from sorter.virtual.plan import Plan
+from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.stock import load_stock
 from tests.lines import make_line, sorter_json
 from tests.recording.flight.bench import Bench
@@ -47,12 +47,12 @@ def live(folder):
 
 def _record_a_demo(kind, kept):
     stock = load_stock(None, None, 0, kind)
-    plan = Plan(300, 100) if kind == "belt" else carrier_plan(example_carriage(kind, stock.recipe), None, None)
+    plan = RunPlan(300, 100) if kind == "belt" else carrier_plan(example_carriage(kind, stock.recipe), None, None)
     steps, running_s = [], []
 
     def watch(line):
         running_s.extend([time.monotonic()] if line.state == "running" and not running_s else [])
-        path, since_s = line.file.source.path, time.monotonic() - running_s[0] if running_s else 0
+        path, since_s = line.config.source.path, time.monotonic() - running_s[0] if running_s else 0
         if since_s > 2 and not steps:
             steps.append(
                 subprocess.Popen([*_SORTER, "record", path, kept / "taken", "--seconds", "4"], stdout=sys.stderr)
@@ -98,7 +98,7 @@ def cost(folder):
     spent_s[0], looks = 0.0, bench.recorder.inspector.looks
     bench.run()
     looks = bench.recorder.inspector.looks - looks
-    flight = Recording(bench.save(folder / "flight"), bench.file)
+    flight = Recording(bench.save(folder / "flight"), bench.config)
     print(f"The recorder takes {1000 * spent_s[0] / looks:.2f} ms of CPU time for each look, over {looks} looks.")
     print(f"A state has {len(bench.recorder._snapshots.arrays) / 1e6:.1f} MB.")
     print(f"A flight has {len(flight.names)} frames, over {np.ptp(flight.positions_mm):.0f} mm.")
@@ -106,12 +106,12 @@ def cost(folder):
 
 def replay_speed(folder):
     """Every frame is looked at, as in a recording of the daemon. Eight frames are drawn, and then listed again."""
-    scene, file = _belt(8 * 190, 190), make_line(folder, vision={"audit_every_mm": 1e9})
+    scene, config = _belt(8 * 190, 190), make_line(folder, vision={"audit_every_mm": 1e9})
     next(scene.frames())
     write_recording(folder / "frames", scene._imager, 108 + np.arange(8) * 190, 300)
     for path in (folder / "frames").glob("*.pgm"):
         cv2.imwrite(str(path.with_suffix(".png")), cv2.imread(str(path), cv2.IMREAD_UNCHANGED))
-    product = load_product(file)
+    product = load_product(config)
     print("| Format | Frames | ms a frame | Without reading ahead | Resident MB |\n|---|---|---|---|---|")
     for suffix, count in (("pgm", 100), ("pgm", 800), ("png", 100)):
         rows = (f"{number % 8:06}.{suffix},0,{216 * number}\n" for number in range(count))
@@ -119,10 +119,10 @@ def replay_speed(folder):
         times_ms = []
         for ahead in (True, False):
             began_s = time.perf_counter()
-            with closing(Recording(folder / "frames", file)) as recording:
+            with closing(Recording(folder / "frames", config)) as recording:
                 if ahead:
                     recording.read_ahead()
-                assert replay(file, product, recording).looks == count
+                assert replay(config, product, recording).looks == count
             times_ms.append(f"{1000 * (time.perf_counter() - began_s) / count:.1f}")
         resident_mb = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
         print("", suffix.upper(), count, *times_ms, f"{resident_mb:.0f}", "", sep=" | ")

@@ -91,6 +91,6 @@ def replayed(plan, stock):
     """Each piece, with the outlets that the line's own outlines, packed canvases and recipe give it."""
     belt = RenderedBelt(plan, stock)
     with tempfile.TemporaryDirectory() as scratch:
-        file = load_line(write_line(Path(scratch), plan, stock))
-        verdicts = [placed(each) for each in replay(file, load_product(file), belt).verdicts]
+        config = load_line(write_line(Path(scratch), plan, stock))
+        verdicts = [placed(each) for each in replay(config, load_product(config), belt).verdicts]
     return list(zip(belt.pieces, outlets_given(belt.pieces, verdicts), strict=True))

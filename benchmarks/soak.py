@@ -21,16 +21,16 @@ from typing import NamedTuple
 from benchmarks.timing import table
 from sorter.config.line import load_line
 from sorter.control.machine import Machine
-from sorter.core.items import Inspected, Place, Verdict
+from sorter.core.items import GradedStretch, Place, Verdict
 from sorter.core.status import State, View
 from sorter.devices.profiles import load_profiles
 from sorter.store.events import Stamp
 from sorter.store.history import read_history
 from sorter.store.totals import flatten
-from sorter.store.writer import Progress, Writer
+from sorter.store.writer import RunProgress, Writer
 from sorter.virtual.line import VirtualLine
 from sorter.virtual.line_file import write_line
-from sorter.virtual.plan import Plan
+from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.stock import load_stock
 from sorter.virtual.rig.nozzles import Piece
 from sorter.virtual.rig.rig import Rig, belt_for
@@ -88,12 +88,12 @@ class Port:
 
 def simulated(folder, items):
     """Every item is a verdict that control follows and counts. Only rejects are put on the rig as well."""
-    plan, rng = Plan(speed_mm_s=SPEED_MM_S), random.Random(0)
-    file = load_line(write_line(folder, plan, load_stock(None, None, 0)))
+    plan, rng = RunPlan(speed_mm_s=SPEED_MM_S), random.Random(0)
+    config = load_line(write_line(folder, plan, load_stock(None, None, 0)))
     view = View(plan.optics.width_mm, plan.optics.length_mm)
-    rig = Rig(file, view.width_mm, belt_for(file))
+    rig = Rig(config, view.width_mm, belt_for(config))
     ports = {name: Port(wire) for name, wire in rig.wires.items()}
-    machine, store = Machine(file, load_profiles(file), view, ports), Writer(folder, "soak", math.inf)
+    machine, store = Machine(config, load_profiles(config), view, ports), Writer(folder, "soak", math.inf)
     now_s = saved_s = reported_mm = 0.0
     fed, removed, rejects, samples = 0, 0, [], []
     gc.disable()  # As in the control process, where a cycle is a leak.
@@ -112,7 +112,7 @@ def simulated(folder, items):
                 if n < REJECTS_PER_LOOK:
                     rejects.append(Piece(place.belt_mm, place.across_mm, 2.5, "reject"))
                     rig.put(rejects[-1])
-            machine.inspected(Inspected(reported_mm, reported_mm := reported_mm + LOOK_MM, verdicts), now_s)
+            machine.inspected(GradedStretch(reported_mm, reported_mm := reported_mm + LOOK_MM, verdicts), now_s)
             removed += sum(bool(piece.landed_in) for piece in rejects)
             rejects = [piece for piece in rejects if not piece.passed]
             if (fed := fed + len(verdicts)) * SAMPLES > len(samples) * items:
@@ -121,11 +121,11 @@ def simulated(folder, items):
                 machine.start(State.DRAINING)
         if now_s >= saved_s + 1 or machine.at_rest:
             saved_s = now_s
-            store.save(Progress(Stamp(now_s, now_s, None), flatten(machine.counts), 0), [], 0, 0)
+            store.save(RunProgress(Stamp(now_s, now_s, None), flatten(machine.counts), 0), [], 0, 0)
         if machine.fault:
             return [f"After {fed} items: {machine.fault}"]
         now_s = min(max(min(machine.step(now_s), rig.next_event_s), now_s + 5e-5), now_s + 0.01)
-    store.save(Progress(Stamp(now_s, now_s, None), flatten(machine.counts), 0, True), [], 0, 0)
+    store.save(RunProgress(Stamp(now_s, now_s, None), flatten(machine.counts), 0, True), [], 0, 0)
     store.close()
     counts = read_history(folder, 0)["lot"]["counts"]
     seen, accepted, ejected, missed = counts["seen"], counts["accepted"], counts["ejected"]["reject"], counts["missed"]
@@ -142,7 +142,7 @@ def family(pid):
 
 
 def real(folder, minutes):
-    plan, stock = Plan(seconds=60 * minutes), load_stock(None, None, 0)
+    plan, stock = RunPlan(seconds=60 * minutes), load_stock(None, None, 0)
     with ExitStack() as stack:
         line = VirtualLine(stack, load_line(write_line(folder, plan, stock)), plan, stock)
         began_s = time.monotonic()

@@ -18,7 +18,7 @@ from sorter.core.images import files_under, read_image
 from sorter.training.dataset.cutouts import Cutout, cut_out, trim
 from sorter.training.dataset.photos import Scene
 from sorter.virtual.effects import MILD
-from sorter.virtual.plan import Plan
+from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.stock import load_stock
 
 rng = np.random.default_rng(0)
@@ -53,7 +53,7 @@ def measure(data):
         "Plastic of corn's colour (drawn)": [shard(rng.normal((215, 155, 45), 15), 0) for _ in range(200)],
     }
     corn = load_stock(data / "corn-kernels", None, 0)
-    plan = Plan(defect_share=0.2, seconds=25, effects=dataclasses.replace(MILD, stones=0))
+    plan = RunPlan(defect_share=0.2, seconds=25, effects=dataclasses.replace(MILD, stones=0))
     good = [cutout for cutout in corn.cutouts if corn.belongs_in[cutout.class_index] is None]
     rows = []
     for name, objects in kinds.items():

@@ -94,7 +94,7 @@ def training(data, scratch):
     from sorter.training.batches import Batches
     from sorter.training.learner import Learner, number_type
     from sorter.training.networks import build
-    from sorter.training.plan import Plan, Progress
+    from sorter.training.plan import TrainingPlan, TrainingProgress
     from sorter.training.team import Team
 
     corn, team = open_dataset(data / "corn-kernels"), Team()
@@ -104,7 +104,7 @@ def training(data, scratch):
         (scratch / split / "labels").symlink_to("images")
     description = {"path": str(scratch), "train": "train/images", "val": "valid/images", "names": corn.names}
     (scratch / "data.yaml").write_text(json.dumps(description))
-    batches = Batches(open_dataset(scratch), Plan(batch=BATCH), team)
+    batches = Batches(open_dataset(scratch), TrainingPlan(batch=BATCH), team)
 
     def row(title, ends_s):
         step_s = float(np.median(np.diff(ends_s[WARM_UP_STEPS - 1 :])))
@@ -114,7 +114,7 @@ def training(data, scratch):
     cv2.setNumThreads(0)
     for precision in ("auto", "fp32"):
         learner, ends_s = Learner(build("yolov8s:width=0.5", len(corn.names)), team, precision), []
-        with closing(batches.following(Progress("", {}, 0, None, None), 0)) as coming:
+        with closing(batches.following(TrainingProgress("", {}, 0, None, None), 0)) as coming:
             for images, targets in islice(coming, STEPS):
                 learner.learn(images, targets, 1e-3, lambda _: 0.0)
                 learner.update_average(len(ends_s))

@@ -72,14 +72,14 @@ def damage(*numbers):
     return spoil
 
 
-def product(file):
-    if file.line.kind not in _products:
-        _products[file.line.kind] = load_product(file)
-    return _products[file.line.kind]
+def product(config):
+    if config.line.kind not in _products:
+        _products[config.line.kind] = load_product(config)
+    return _products[config.line.kind]
 
 
-def sort(file, film):
-    outcome = replay(file, product(file), film)
+def sort(config, film):
+    outcome = replay(config, product(config), film)
     assert not film.held
     return outcome
 

@@ -98,8 +98,8 @@ def test_imports_run_one_way():
 def test_no_folders_or_modules_import_each_other_at_any_depth():
     siblings = collections.defaultdict(set)
     for module, other in own_imports():
-        depth = len(os.path.commonprefix([module, other])) + 1
         if module != other:
+            depth = next(depth for depth in range(len(module) + 1) if module[:depth] != other[:depth])
             siblings[".".join(module[:depth])].add(".".join(other[:depth]))
     graphlib.TopologicalSorter(siblings).prepare()
 

@@ -11,7 +11,7 @@ import numpy as np
 from sorter.config import camera as config
 from sorter.config.camera import PixelFormat
 from sorter.core.images import Floats, Image
-from sorter.core.items import CouldNotLook
+from sorter.core.items import NotInspected
 from sorter.schedule.position import Track
 
 # OpenCV's two-letter Bayer names are shifted by a pixel from the cameras'. Its four-letter names agree.
@@ -79,7 +79,7 @@ class Format:
         return [raw[..., channel] for channel in ((0, 1, 2) if self.pixels == "RGB8" else (2, 1, 0))]
 
 
-def view_length_mm(camera: config.Camera, format: Format) -> float:
+def view_length_mm(camera: config.CameraConfig, format: Format) -> float:
     return (format.width_px if camera.sideways else format.height_px) * camera.mm_per_px
 
 
@@ -97,7 +97,7 @@ class DamagedFrame(Exception):
     pass
 
 
-class Source(Protocol):
+class FrameSource(Protocol):
     @property
     def format(self) -> Format: ...
 
@@ -109,11 +109,11 @@ class Source(Protocol):
     def close(self) -> None: ...
 
 
-class Stored(Source, Protocol):
+class Stored(FrameSource, Protocol):
     def frames(self) -> Iterator[Frame]: ...
 
 
-class Camera(Source, Protocol):
+class LiveSource(FrameSource, Protocol):
     @property
     def exposure_s(self) -> float:
         """Zero if it is not known."""
@@ -122,5 +122,5 @@ class Camera(Source, Protocol):
     def exhausted(self) -> bool:
         """No frame will ever come again."""
 
-    def take(self, track: Track, now_s: float) -> Frame | CouldNotLook | None:
+    def take(self, track: Track, now_s: float) -> Frame | NotInspected | None:
         """The next frame, if one has arrived. It does not wait."""

@@ -10,18 +10,18 @@ from typing import Any
 
 from sorter.camera.crop import Crop
 from sorter.camera.frames import DamagedFrame
-from sorter.camera.gentl import Connection, Delivery, Discovery
+from sorter.camera.gentl import CameraConnection, Delivery, Discovery
 from sorter.camera.live import Exposure
 from sorter.camera.raw import bits_of, shape_of
 from sorter.camera.refusal import Refused
 from sorter.camera.settings import as_found, configure, latch_features, read_feature, set_exposure
 from sorter.camera.stream import SILENT_S, Silence, Stream, describe
-from sorter.camera.tally import Tally
-from sorter.config.camera import Region, Settings
+from sorter.camera.tally import FrameCounts
+from sorter.config.camera import CameraSettings, Region
 from sorter.core import alarms
 from sorter.core.errors import Fault, InputError
 from sorter.core.images import Image
-from sorter.core.items import CouldNotLook
+from sorter.core.items import NotInspected
 
 RETRY_S = 0.5
 _DISCOVERY_WAITS_S = (0.05, 0.05, 0.1, 0.05, 0.05, 0.5)  # It blocks, and nearly every camera answers at once.
@@ -30,10 +30,10 @@ _DISCOVERY_WAITS_S = (0.05, 0.05, 0.1, 0.05, 0.05, 0.5)  # It blocks, and nearly
 class GenicamDevice:
     """Opening raises for whatever is wrong. From then on, nothing raises: `grab` says what went wrong."""
 
-    def __init__(self, producers: list[Path], settings: Settings) -> None:
-        self.tally = Tally()
+    def __init__(self, producers: list[Path], settings: CameraSettings) -> None:
+        self.tally = FrameCounts()
         connection = Discovery(producers).open(settings.serial)
-        self._connection: Connection | None = connection
+        self._connection: CameraConnection | None = connection
         try:
             self.trigger = configure(connection.features, settings)
             self.trigger.switch(connection.features, on=False)
@@ -54,7 +54,7 @@ class GenicamDevice:
         self._steps = self._start_later(connection)
         self._step_due_s = 0.0
         self._waits_s = itertools.cycle(_DISCOVERY_WAITS_S)
-        self._problem: CouldNotLook | None = None
+        self._problem: NotInspected | None = None
         self._silent_at: int | None = None
 
     def told(self, *names: str) -> Any:
@@ -72,7 +72,7 @@ class GenicamDevice:
     def frame_bytes(self) -> int:
         return math.prod(shape_of(self._sent)) * (1 if self._bits == 8 else 2)
 
-    def grab(self) -> Exposure | CouldNotLook | None:
+    def grab(self) -> Exposure | NotInspected | None:
         now_s = time.monotonic()
         if self._problem is None:
             try:
@@ -85,7 +85,7 @@ class GenicamDevice:
         problem, self._problem = self._problem, None
         return problem
 
-    def _hold(self, delivery: Delivery | CouldNotLook | None) -> Exposure | CouldNotLook | None:
+    def _hold(self, delivery: Delivery | NotInspected | None) -> Exposure | NotInspected | None:
         if not isinstance(delivery, Delivery):
             return delivery
         self._held[number := next(self._numbers)] = delivery
@@ -141,7 +141,7 @@ class GenicamDevice:
         if isinstance(error, Silence):
             self._silent_at = None if hung else self.tally.taken
         self._stream, self._steps, self._step_due_s = None, self._reconnect(hung), time.monotonic() + RETRY_S
-        self._problem = CouldNotLook(alarms.CAMERA_GONE(why=str(error).rstrip(".")))
+        self._problem = NotInspected(alarms.CAMERA_GONE(why=str(error).rstrip(".")))
 
     def _reconnect(self, reset: bool) -> Iterator[None]:
         """One step to a `grab`. A producer's calls hold the interpreter lock, so a thread would hide none of them."""
@@ -158,16 +158,16 @@ class GenicamDevice:
         self._start(connection)
         self.tally.reconnects += 1
 
-    def _start_later(self, connection: Connection) -> Iterator[None]:
+    def _start_later(self, connection: CameraConnection) -> Iterator[None]:
         """At the first `grab`, or frames would pile up while the engine loads."""
         self._start(connection)
         yield
 
-    def _start(self, connection: Connection) -> None:
+    def _start(self, connection: CameraConnection) -> None:
         self._stream = Stream(connection, self.settings, self.trigger, self._sent, self.tally)
 
 
-def _test_frame(connection: Connection, settings: Settings) -> Delivery:
+def _test_frame(connection: CameraConnection, settings: CameraSettings) -> Delivery:
     """One whole frame, which proves the link and shows what the camera truly sends."""
     connection.start(settings.buffers)
     deadline_s = time.monotonic() + SILENT_S + (settings.exposure_us or 0) / 1e6

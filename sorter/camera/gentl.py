@@ -36,7 +36,7 @@ _IMAGE_PAYLOADS = (None, 0, 1, 4)  # Not stated, unknown, an image, and an image
 _BIG_ENDIAN = 2
 
 
-class Found(NamedTuple):
+class DiscoveredCamera(NamedTuple):
     vendor: str
     model: str
     serial: str
@@ -83,12 +83,12 @@ class Discovery:
     def __init__(self, producers: list[Path], wait_s: float = 1.0) -> None:
         self.problems: list[str] = []
         self._harvesters: list[Any] = []
-        self._cameras: dict[Found, tuple[Any, Any]] = {}
+        self._cameras: dict[DiscoveredCamera, tuple[Any, Any]] = {}
         for producer in producers:
             self._ask(producer, wait_s)
 
     @property
-    def cameras(self) -> list[Found]:
+    def cameras(self) -> list[DiscoveredCamera]:
         return list(self._cameras)
 
     def _ask(self, producer: Path, wait_s: float) -> None:
@@ -105,11 +105,11 @@ class Discovery:
         for info in harvester.device_info_list:
             told = info.property_dict
             names = (told["vendor"], told["model"], told["serial_number"] or told["id_"], told["tl_type"], producer)
-            self._cameras[Found(*(str(name or "") for name in names))] = harvester, info
+            self._cameras[DiscoveredCamera(*(str(name or "") for name in names))] = harvester, info
         if complaints.last and not harvester.device_info_list:
             self.problems.append(f"{producer} does not work: {complaints.last}. Install the SDK for this computer.")
 
-    def open(self, serial: str | None) -> "Connection":
+    def open(self, serial: str | None) -> "CameraConnection":
         """The connection takes this discovery over, and closes it."""
         try:
             camera = self._pick(serial)
@@ -118,14 +118,16 @@ class Discovery:
             try:
                 # In the main thread, harvesters would take SIGINT over, and destroy the camera on Ctrl-C.
                 with ThreadPoolExecutor(1) as thread:
-                    return Connection(camera, thread.submit(harvester.create, info, config=options).result(), self)
+                    return CameraConnection(
+                        camera, thread.submit(harvester.create, info, config=options).result(), self
+                    )
             except DESCRIPTION_ERRORS as error:
                 raise Fault(f"Camera {camera.serial} cannot be opened: {reason(error)}. {_remedy(error)}.") from None
         except BaseException:
             self.close()
             raise
 
-    def _pick(self, serial: str | None) -> Found:
+    def _pick(self, serial: str | None) -> DiscoveredCamera:
         by_serial = {camera.serial: camera for camera in reversed(self._cameras)}
         seen = ", ".join(sorted(by_serial))
         if serial is None and len(by_serial) > 1:
@@ -162,8 +164,8 @@ class _Incomplete(Callback):  # type: ignore[misc]
         self.happened = True
 
 
-class Connection:
-    def __init__(self, camera: Found, acquirer: Any, discovery: Discovery) -> None:
+class CameraConnection:
+    def __init__(self, camera: DiscoveredCamera, acquirer: Any, discovery: Discovery) -> None:
         self.camera, self._acquirer, self._discovery = camera, acquirer, discovery
         streams = [stream.node_map for stream in acquirer.data_streams if stream.node_map]
         self.features = Features(acquirer.remote_device.node_map, *streams)

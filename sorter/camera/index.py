@@ -20,7 +20,7 @@ _OTHER_UNITS_MM = {"centimetres": 10, "inches": 25.4, "metres": 1000}
 _SPEED_TOLERANCE = 0.15
 
 
-class Row(NamedTuple):
+class IndexRow(NamedTuple):
     line: int
     name: str
     """The image's path from the recording's folder."""
@@ -29,7 +29,7 @@ class Row(NamedTuple):
     """NaN if it is not given as a number."""
 
 
-def read_index(index: Path) -> list[Row]:
+def read_index(index: Path) -> list[IndexRow]:
     lines = io.StringIO(read_text(index, _LIMIT_MB))
     above = 0
     for line in lines:
@@ -58,7 +58,7 @@ def read_index(index: Path) -> list[Row]:
     return rows
 
 
-def _read_row(cells: list[str], columns: list[str], index: Path, line: int, delimiter: str) -> Row:
+def _read_row(cells: list[str], columns: list[str], index: Path, line: int, delimiter: str) -> IndexRow:
     where = f"{index}:{line}"
     if any(cells[len(columns) :]):
         raise InputError(f"{where}: has more cells than the header. Write numbers with a decimal point.")
@@ -71,7 +71,7 @@ def _read_row(cells: list[str], columns: list[str], index: Path, line: int, deli
     if not (path.is_file() and cv2.haveImageReader(str(path))):
         problem = "is not an image" if path.is_file() else "does not exist"
         raise InputError(f"{where}: {path} {problem}. Put the frame there, or remove the row.")
-    return Row(line, name, belt_mm, _number(named.get("time_s", ""), delimiter))
+    return IndexRow(line, name, belt_mm, _number(named.get("time_s", ""), delimiter))
 
 
 def _number(text: str, delimiter: str) -> float:
@@ -85,7 +85,7 @@ def _number(text: str, delimiter: str) -> float:
         return math.nan
 
 
-def refuse_restart(index: Path, rows: list[Row], view_mm: float) -> None:
+def refuse_restart(index: Path, rows: list[IndexRow], view_mm: float) -> None:
     """A belt may roll back, but neither by a whole view between two frames, nor in one leap to where it began."""
     steps_mm = [abs(row.belt_mm - last.belt_mm) for last, row in pairwise(rows) if row.belt_mm != last.belt_mm]
     step_mm = median(steps_mm or [0])
@@ -99,7 +99,7 @@ def refuse_restart(index: Path, rows: list[Row], view_mm: float) -> None:
             )
 
 
-def unit_warnings(index: Path, rows: list[Row], set_speed_mm_s: float) -> list[str]:
+def unit_warnings(index: Path, rows: list[IndexRow], set_speed_mm_s: float) -> list[str]:
     """Positions in another unit give the line's speed, divided by that unit."""
     moves = [(row.belt_mm - last.belt_mm, row.time_s - last.time_s) for last, row in pairwise(rows)]
     speed_mm_s = median([moved_mm / took_s for moved_mm, took_s in moves if moved_mm > 0 and took_s > 0] or [0])

@@ -9,10 +9,10 @@ from sorter.camera.clock import CameraClock
 from sorter.camera.frames import Format, Frame
 from sorter.camera.pace import Pace
 from sorter.camera.repeats import Repeats
-from sorter.camera.tally import Tally
+from sorter.camera.tally import FrameCounts
 from sorter.core import alarms
 from sorter.core.images import Image
-from sorter.core.items import CouldNotLook
+from sorter.core.items import NotInspected
 from sorter.schedule.position import Track
 
 _FITS_WITHIN_S = 2.0
@@ -37,14 +37,14 @@ class _Moment(NamedTuple):
     doubt_s: float
 
 
-class Device(Protocol):
+class CameraDevice(Protocol):
     @property
     def format(self) -> Format: ...
 
     @property
     def exposure_s(self) -> float: ...
 
-    def grab(self) -> Exposure | CouldNotLook | None:
+    def grab(self) -> Exposure | NotInspected | None:
         """The oldest frame that has arrived, or word of one that will not. It does not wait."""
 
     def latch(self) -> int | None:
@@ -71,11 +71,11 @@ class LiveCamera:
     """Sets the exposure in microseconds and returns it in seconds, on a camera that has one."""
 
     def __init__(
-        self, device: Device, latency_s: float | None, pace: Pace | None = None, tally: Tally | None = None
+        self, device: CameraDevice, latency_s: float | None, pace: Pace | None = None, tally: FrameCounts | None = None
     ) -> None:
         self._device, self._latency_s, self._pace = device, latency_s, pace
         self.format, self.exposure_s, self.close = device.format, device.exposure_s, device.close
-        self.tally = tally or Tally()
+        self.tally = tally or FrameCounts()
         self.clock = CameraClock()
         self._latch_due_s = 0.0
         self._empty_at_s = -math.inf
@@ -83,7 +83,7 @@ class LiveCamera:
         self._next: Frame | None = None
         self._repeats = Repeats()
 
-    def take(self, track: Track, now_s: float) -> Frame | CouldNotLook | None:
+    def take(self, track: Track, now_s: float) -> Frame | NotInspected | None:
         if frame := self._next:
             self._next = None
             return frame
@@ -98,18 +98,18 @@ class LiveCamera:
                 if self._pace and track.knows(now_s) and (self.clock.ready or self._latency_s is not None):
                     self._pace.belt_at(track.at(now_s).belt_mm)
                 return None
-            if isinstance(exposure, CouldNotLook):
+            if isinstance(exposure, NotInspected):
                 return exposure
             if result := self._place(exposure, track, now_s + time.monotonic() - called_s):
                 return result
         return None
 
-    def _place(self, exposure: Exposure, track: Track, now_s: float) -> Frame | CouldNotLook | None:
+    def _place(self, exposure: Exposure, track: Track, now_s: float) -> Frame | NotInspected | None:
         if self._latency_s is None:
             moment = self._by_clock(exposure.ticks, now_s)
         else:
             moment = self._by_arrival(exposure.ticks, now_s, self._latency_s)
-        if isinstance(belt_mm := _on_belt(moment, track), CouldNotLook):
+        if isinstance(belt_mm := _on_belt(moment, track), NotInspected):
             self._device.release(exposure.number)
             self.tally.stale += 1
             self._unplaced_from_s = min(self._unplaced_from_s, now_s)
@@ -120,13 +120,13 @@ class LiveCamera:
         if self._repeats.seen_elsewhere(self._device.raw(frame.number), frame.belt_mm):
             self._device.release(frame.number)
             self.tally.stale += 1
-            return CouldNotLook(alarms.CAMERA_FROZEN)
+            return NotInspected(alarms.CAMERA_FROZEN)
         if ignored:
             self._next = frame
             return ignored
         return frame
 
-    def _by_clock(self, ticks: int | None, now_s: float) -> _Moment | CouldNotLook:
+    def _by_clock(self, ticks: int | None, now_s: float) -> _Moment | NotInspected:
         if ticks is None or not self.clock.ready:
             return _unplaced("the camera's clock cannot be latched. State camera.latency_ms instead")
         began_s = self.clock.host_s(ticks)
@@ -138,7 +138,7 @@ class LiveCamera:
             )
         return _Moment(began_s + self._device.exposure_s / 2, self.clock.doubt_s(ticks))
 
-    def _by_arrival(self, ticks: int | None, now_s: float, latency_s: float) -> _Moment | CouldNotLook:
+    def _by_arrival(self, ticks: int | None, now_s: float, latency_s: float) -> _Moment | NotInspected:
         """A frame arrived after the last poll that found none. Arrivals seen promptly serve as latches,
         so that a frame which waited while vision was busy can be dated by its timestamp."""
         seen = None
@@ -162,8 +162,8 @@ class LiveCamera:
         self._device.release(frame.number)
 
 
-def _on_belt(moment: _Moment | CouldNotLook, track: Track) -> float | CouldNotLook:
-    if isinstance(moment, CouldNotLook):
+def _on_belt(moment: _Moment | NotInspected, track: Track) -> float | NotInspected:
+    if isinstance(moment, NotInspected):
         return moment
     if not track.knows(moment.host_s):
         return _unplaced("the belt's position at the exposure is unknown")
@@ -175,11 +175,11 @@ def _on_belt(moment: _Moment | CouldNotLook, track: Track) -> float | CouldNotLo
     return fix.belt_mm
 
 
-def _unplaced(why: str) -> CouldNotLook:
-    return CouldNotLook(alarms.UNPLACED_FRAMES(why=why))
+def _unplaced(why: str) -> NotInspected:
+    return NotInspected(alarms.UNPLACED_FRAMES(why=why))
 
 
-def latch(device: Device, clock: CameraClock) -> None:
+def latch(device: CameraDevice, clock: CameraClock) -> None:
     before_s = time.monotonic()
     if (ticks := device.latch()) is not None:
         clock.latched(ticks, before_s, time.monotonic())

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from sorter.camera.tally import Tally
-from sorter.core.items import CouldNotLook
+from sorter.camera.tally import FrameCounts
+from sorter.core.items import NotInspected
 
 _OVERDUE = 1.5
 
@@ -15,7 +15,7 @@ class Pace:
     With `fires`, that call is the trigger. Without, something else should have triggered it already.
     """
 
-    def __init__(self, pitch_mm: float | None, fires: bool, demand: Callable[[], bool], tally: Tally) -> None:
+    def __init__(self, pitch_mm: float | None, fires: bool, demand: Callable[[], bool], tally: FrameCounts) -> None:
         self._pitch_mm, self._fires, self._demand, self._tally = pitch_mm, fires, demand, tally
         self._due_mm: float | None = None
         self._farthest: tuple[float, int] | None = None
@@ -28,7 +28,7 @@ class Pace:
         if belt_mm >= self._due_mm and self._demand():
             self._due_mm = belt_mm + self._pitch_mm
 
-    def frame_at(self, belt_mm: float) -> CouldNotLook | None:
+    def frame_at(self, belt_mm: float) -> NotInspected | None:
         """Tells of triggers since the last frame that the camera must have ignored."""
         if self._pitch_mm is None or self._fires:
             return None

@@ -30,7 +30,7 @@ _AS_STORED = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
 class Recording:
     """One that this program made says what its frames are, and how many at its start are known to be empty."""
 
-    def __init__(self, folder: Path, file: LineFile) -> None:
+    def __init__(self, folder: Path, config: LineFile) -> None:
         if not (folder / INDEX).is_file():
             raise InputError(f"{folder}: is not a recording. Give a folder of images with a frames.csv.")
         self._folder, notes = folder, read_notes(folder) or {}
@@ -39,44 +39,44 @@ class Recording:
         self.warnings: list[str] = []
         self._empty_frames = notes.get("empty_frames", _EMPTY_FRAMES)
         first = read_stored(folder / self.names[0], _AS_STORED)
-        stated = usable_format(str(notes.get("pixels"))) or file.camera.pixel_format
+        stated = usable_format(str(notes.get("pixels"))) or config.camera.pixel_format
         pixel_format = stated if first.ndim == 2 else "BGR8"
         if pixel_format is None or (first.ndim == 2 and pixel_format.startswith(("RGB", "BGR"))):
-            raise file.source.error(
+            raise config.source.error(
                 ("camera", "pixel_format"),
                 'the recording has one channel. Say how to read it, such as "BayerRG8" or "Mono8".',
             )
-        stored, region = Format(pixel_format, first.shape[1], first.shape[0]), file.camera.region
+        stored, region = Format(pixel_format, first.shape[1], first.shape[0]), config.camera.region
         self._new_crop = partial(Crop, stored, region, origin_of(stored, _noted_region(folder, notes), region))
-        with refusals_in(file):
+        with refusals_in(config):
             self.format = self._new_crop().format
-        self._bits = 8 if first.dtype == np.uint8 else self._depth(file)
+        self._bits = 8 if first.dtype == np.uint8 else self._depth(config)
         self._shape, self._dtype = first.shape, first.dtype
         self._sentinel = np.random.default_rng(0).integers(256, size=first[-1].shape, dtype=np.uint8)
         self._decode = self._new_decoder()
 
-    def _depth(self, file: LineFile) -> int:
+    def _depth(self, config: LineFile) -> int:
         """Of 16-bit files. Programs save a camera's 10 or 12 bits at the low end, or at the high end."""
         brightest = 0
         for name in self.names[:: len(self.names) // _DEPTH_SAMPLES + 1]:
             with suppress(InputError):  # `pixels` reports it.
                 brightest = max(brightest, int(read_stored(self._folder / name, _AS_STORED).max()))
-        stated_bits = bits_of(file.camera.pixel_format or "Mono8")
+        stated_bits = bits_of(config.camera.pixel_format or "Mono8")
         if stated_bits > 8 and brightest < 2**stated_bits:
             return stated_bits
         if bits := depth_of(brightest):
             return bits
-        raise file.source.error(
+        raise config.source.error(
             ("camera", "pixel_format"),
             f"the recording's 16-bit frames reach only {brightest}, so their depth is in doubt. "
             'End it in 10 or 12, such as "BayerRG12" or "RGB10".',
         )
 
-    def check_positions(self, file: LineFile) -> None:
+    def check_positions(self, config: LineFile) -> None:
         """For whoever relies on them. Those that this program wrote are the encoder's, whatever it did."""
         if not self._is_ours:
-            refuse_restart(self._folder / INDEX, self._rows, view_length_mm(file.camera, self.format))
-            self.warnings += unit_warnings(self._folder / INDEX, self._rows, file.line.speed_mm_s)
+            refuse_restart(self._folder / INDEX, self._rows, view_length_mm(config.camera, self.format))
+            self.warnings += unit_warnings(self._folder / INDEX, self._rows, config.line.speed_mm_s)
 
     def read_ahead(self) -> None:
         """For going through it as fast as possible. It takes other cores, and a few more buffers."""

@@ -17,7 +17,7 @@ from sorter.core.errors import InputError
 from sorter.core.files import write_whole
 
 
-class Picture(NamedTuple):
+class FrameHeader(NamedTuple):
     """All that is saved of a frame but its bytes. `pixels` is an 8-bit format's name."""
 
     number: int
@@ -41,8 +41,8 @@ class RecordingWriter:
         check_unused(folder)
         self.folder, self._room_bytes, self._was_there = folder, room_bytes, folder.exists()
         self.frames = self.size_bytes = 0
-        self._first: Picture | None = None
-        self._last: Picture | None = None
+        self._first: FrameHeader | None = None
+        self._last: FrameHeader | None = None
         self._notes: Notes = {"version": VERSION, "empty_frames": 0}
         folder.mkdir(parents=True, exist_ok=True)
         try:
@@ -59,7 +59,7 @@ class RecordingWriter:
         self._notes |= notes
         write_whole(self.folder / NOTES, json.dumps(self._notes, indent=1).encode())
 
-    def add_frame(self, picture: Picture, data: bytes | bytearray) -> None:
+    def add_frame(self, picture: FrameHeader, data: bytes | bytearray) -> None:
         """A frame that was the last one too is saved once."""
         if self._last and self._last.number == picture.number:
             return

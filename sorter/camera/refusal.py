@@ -25,9 +25,9 @@ def asked_by(*key: str) -> Iterator[None]:
 
 
 @contextmanager
-def refusals_in(file: LineFile) -> Iterator[None]:
+def refusals_in(config: LineFile) -> Iterator[None]:
     """Puts a refusal under the line of its key."""
     try:
         yield
     except Refused as refusal:
-        raise file.source.error(("camera", *refusal.key), str(refusal)) from None
+        raise config.source.error(("camera", *refusal.key), str(refusal)) from None

@@ -8,7 +8,7 @@ from sorter.camera.features import Features
 from sorter.camera.raw import usable_format
 from sorter.camera.refusal import Refused, asked_by
 from sorter.camera.triggers import Trigger, disarm, limit_rate, set_up_trigger
-from sorter.config.camera import PixelFormat, Region, Settings
+from sorter.config.camera import CameraSettings, PixelFormat, Region
 
 _EXPOSURE = ("ExposureTime", "ExposureTimeAbs")
 _GAIN = ("Gain", "GainAbs")
@@ -30,7 +30,7 @@ _COLOURS = ("Red", "Green", "Blue")
 _HIKROBOT_UNIT_RATIO = 1024
 
 
-def configure(features: Features, settings: Settings) -> Trigger:
+def configure(features: Features, settings: CameraSettings) -> Trigger:
     """What the settings leave out stays as the camera has it, but nothing is left to adjust itself."""
     _set_raw(features, settings, first=True)
     features.prefer("AcquisitionMode", "Continuous")
@@ -48,7 +48,7 @@ def configure(features: Features, settings: Settings) -> Trigger:
     return trigger
 
 
-def as_found(features: Features, settings: Settings) -> Settings:
+def as_found(features: Features, settings: CameraSettings) -> CameraSettings:
     """`settings`, with the view that the camera has now. A camera forgets that view when it loses power."""
     x_px, y_px, width_px, height_px = (
         read_feature(features, name) or 0 for name in ("OffsetX", "OffsetY", "Width", "Height")
@@ -84,14 +84,14 @@ def _read_white_balance(features: Features) -> list[float] | None:
     return list(ratios.values())
 
 
-def _set_raw(features: Features, settings: Settings, first: bool) -> None:
+def _set_raw(features: Features, settings: CameraSettings, first: bool) -> None:
     for name, value in settings.features.items():
         if name.startswith(_SET_FIRST) == first:
             with asked_by("features", name):
                 features.set_selected(name, value)
 
 
-def _set_up_stream(features: Features, settings: Settings) -> None:
+def _set_up_stream(features: Features, settings: CameraSettings) -> None:
     """Lost packets are asked for again, and packets are as large as the network allows unless their size is given."""
     wishes = dict.fromkeys(_RESEND, True) | dict.fromkeys(_NEGOTIATE, settings.packet_size is None)
     for name, value in wishes.items():

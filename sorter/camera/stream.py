@@ -4,13 +4,13 @@ import math
 from collections import deque
 
 from sorter.camera.frames import DamagedFrame, Format
-from sorter.camera.gentl import Connection, Delivery
+from sorter.camera.gentl import CameraConnection, Delivery
 from sorter.camera.settings import latch_features
-from sorter.camera.tally import FrameIds, PulseCounter, Tally, Watermark, lost_frames
+from sorter.camera.tally import FrameCounts, FrameIds, PulseCounter, Watermark, lost_frames
 from sorter.camera.triggers import Trigger
-from sorter.config.camera import Settings
+from sorter.config.camera import CameraSettings
 from sorter.core.errors import Fault
-from sorter.core.items import CouldNotLook
+from sorter.core.items import NotInspected
 
 SILENT_S = 2.0
 TRANSFER_S = 0.2
@@ -25,14 +25,19 @@ class Stream:
     """Any `Fault` ends it."""
 
     def __init__(
-        self, connection: Connection, settings: Settings, trigger: Trigger, format: Format, tally: Tally
+        self,
+        connection: CameraConnection,
+        settings: CameraSettings,
+        trigger: Trigger,
+        format: Format,
+        tally: FrameCounts,
     ) -> None:
         self._connection, self._trigger, self._format, self._tally = connection, trigger, format, tally
         self._features = connection.features
         self._pixels, self._exposure_s = settings.pixel_format, (settings.exposure_us or 0) / 1e6
         self._latch = latch_features(self._features)
         self._ids, self._watermark, self._pulses = FrameIds(), Watermark(), PulseCounter()
-        self._ready: deque[Delivery | CouldNotLook] = deque()
+        self._ready: deque[Delivery | NotInspected] = deque()
         self._owed_from_s = self._fired_s = math.inf
         self._probed_s = -math.inf
         connection.start(settings.buffers)
@@ -53,7 +58,7 @@ class Stream:
         self._owed_from_s = min(self._owed_from_s, now_s)
         return True
 
-    def next(self, now_s: float) -> Delivery | CouldNotLook | None:
+    def next(self, now_s: float) -> Delivery | NotInspected | None:
         if not self._ready:
             try:
                 if (delivery := self._connection.fetch()) is None:
@@ -87,7 +92,7 @@ class Stream:
                 self._ready.append(self._tally.ignore(ignored))
         self._ready.append(delivery)
 
-    def _idle(self, now_s: float) -> CouldNotLook | None:
+    def _idle(self, now_s: float) -> NotInspected | None:
         """Deadlines are judged only with nothing left to fetch, so that a busy host is not blamed on the camera."""
         if self._trigger.source is None:
             self.demand(now_s)

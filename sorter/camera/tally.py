@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 from sorter.core import alarms
-from sorter.core.items import CouldNotLook
+from sorter.core.items import NotInspected
 
 _TOP_SHORT_ID = 0xFFFF
 _MOST_IGNORED_TRIGGERS = 0xFF
 
 
 @dataclass
-class Tally:
+class FrameCounts:
     """Running totals."""
 
     received: int = 0
@@ -27,17 +27,17 @@ class Tally:
     def taken(self) -> int:
         return self.received + self.lost + self.damaged
 
-    def lose(self, frames: int) -> CouldNotLook:
+    def lose(self, frames: int) -> NotInspected:
         self.lost += frames
         return lost_frames(f"{_count(frames, 'frame')} never came. Check the link's speed, or raise camera.buffers")
 
-    def ignore(self, triggers: int) -> CouldNotLook:
+    def ignore(self, triggers: int) -> NotInspected:
         self.untaken += triggers
         return lost_frames(f"the camera ignored {_count(triggers, 'trigger')}. Check its wiring and its top rate")
 
 
-def lost_frames(why: str) -> CouldNotLook:
-    return CouldNotLook(alarms.LOST_FRAMES(why=why))
+def lost_frames(why: str) -> NotInspected:
+    return NotInspected(alarms.LOST_FRAMES(why=why))
 
 
 def _count(number: int, noun: str) -> str:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from sorter.camera.features import Features
 from sorter.camera.refusal import Refused, asked_by
-from sorter.config.camera import Settings
+from sorter.config.camera import CameraSettings
 
 _SELECTORS = ("FrameStart", "FrameBurstStart", "AcquisitionStart")
 
@@ -42,7 +42,7 @@ def limit_rate(features: Features, on: bool) -> None:
     features.prefer("AcquisitionFrameRateAuto", "Off")
 
 
-def set_up_trigger(features: Features, settings: Settings) -> Trigger:
+def set_up_trigger(features: Features, settings: CameraSettings) -> Trigger:
     if settings.trigger == "free":
         return Trigger()
     selector = next((each for each in _SELECTORS if each in features.choices("TriggerSelector")), None)
@@ -74,7 +74,7 @@ def set_up_trigger(features: Features, settings: Settings) -> Trigger:
     return Trigger(source, selector, counted_by)
 
 
-def _edge(settings: Settings) -> str:
+def _edge(settings: CameraSettings) -> str:
     return f"{settings.trigger_edge.title()}Edge"
 
 
@@ -90,7 +90,7 @@ def _set_up_input(features: Features, line: str, debounce_us: int | None) -> str
     return line
 
 
-def _quadrature(features: Features, settings: Settings, line: str) -> str | None:
+def _quadrature(features: Features, settings: CameraSettings, line: str) -> str | None:
     """SFNC's encoder interface, which stays silent while the belt makes up a roll-back."""
     encoders = [each for each in features.choices("EncoderSelector") if each in features.choices("TriggerSource")]
     if not (settings.encoder_b_line and encoders):
@@ -105,7 +105,7 @@ def _quadrature(features: Features, settings: Settings, line: str) -> str | None
     return encoders[0]
 
 
-def _divider(features: Features, settings: Settings, line: str) -> str:
+def _divider(features: Features, settings: CameraSettings, line: str) -> str:
     """A counter that fires at every nth pulse of one channel."""
     if settings.pulses_per_frame == 1:
         return line
@@ -127,7 +127,7 @@ def _divider(features: Features, settings: Settings, line: str) -> str:
     )
 
 
-def _count_pulses(features: Features, settings: Settings, counter: str, line: str) -> bool:
+def _count_pulses(features: Features, settings: CameraSettings, counter: str, line: str) -> bool:
     features.set("CounterSelector", counter)
     if line not in features.choices("CounterEventSource"):
         return False
@@ -138,7 +138,7 @@ def _count_pulses(features: Features, settings: Settings, counter: str, line: st
     return True
 
 
-def _count_triggers(features: Features, settings: Settings, line: str) -> Literal["counter", "watermark"] | None:
+def _count_triggers(features: Features, settings: CameraSettings, line: str) -> Literal["counter", "watermark"] | None:
     """An ignored trigger leaves no gap in the frame ids, so only a count of the triggers shows it."""
     if "ExtTriggerCount" in (fields := features.choices("FrameSpecInfoSelector")):
         for field in fields:  # Fields are packed from the first pixel on, so this must be the only one.

@@ -19,7 +19,7 @@ from sorter.core import alarms
 from sorter.core.errors import Absent, InputError
 from sorter.core.files import read_text
 from sorter.core.images import Image
-from sorter.core.items import CouldNotLook
+from sorter.core.items import NotInspected
 
 DESCRIPTION, PIXELS, STREAM, CLOCK = "camera.json", "pixels", "stream", "clock"
 MESSAGE = struct.Struct("qq")
@@ -67,7 +67,7 @@ class VirtualDevice:
         self._held.clear()
         return True
 
-    def grab(self) -> Exposure | CouldNotLook | None:
+    def grab(self) -> Exposure | NotInspected | None:
         if self._retry_at_s is not None:
             if time.monotonic() < self._retry_at_s:
                 return None
@@ -83,10 +83,10 @@ class VirtualDevice:
         self._held[number := next(self._numbers)] = buffer
         return Exposure(number, ticks)
 
-    def _lose(self) -> CouldNotLook:
+    def _lose(self) -> NotInspected:
         self.close()
         self._retry_at_s = time.monotonic() + RETRY_S
-        return CouldNotLook(alarms.CAMERA_GONE(why="its connection has closed"))
+        return NotInspected(alarms.CAMERA_GONE(why="its connection has closed"))
 
     def latch(self) -> int | None:
         self._latches += 1

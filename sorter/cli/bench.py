@@ -16,7 +16,7 @@ from sorter.core.errors import Fault, InputError
 
 if TYPE_CHECKING:
     from sorter.commission.bench.capacity import Capacity
-    from sorter.commission.bench.trials import Report
+    from sorter.commission.bench.trials import BenchReport
 
 _TITLE_COLUMNS, _LOAD_COLUMNS = 14, 22
 _UNKNOWN = {"camera": "frame rate", "blur": "exposure"}
@@ -87,7 +87,7 @@ def _usual_if_sound() -> Path | None:
     return line
 
 
-def _document(line: Path | None, report: "Report") -> Document:
+def _document(line: Path | None, report: "BenchReport") -> Document:
     loads = [
         {"name": name} | vars(load) | {"stages": {stage: spread._asdict() for stage, spread in load.stages.items()}}
         for name, load in report.loads.items()
@@ -96,7 +96,7 @@ def _document(line: Path | None, report: "Report") -> Document:
     return {"line": line and str(line)} | vars(report) | usual | {"loads": loads}
 
 
-def _describe(title: str, report: "Report") -> Iterator[str]:
+def _describe(title: str, report: "BenchReport") -> Iterator[str]:
     loads = list(report.loads.values())
 
     def row(name: str, cells: list[str]) -> str:

@@ -10,7 +10,7 @@ from sorter.cli.output import Json, show
 from sorter.core.errors import Fault, InputError
 
 
-class Precision(str, Enum):
+class EnginePrecision(str, Enum):
     fp16 = "fp16"
     fp32 = "fp32"
 
@@ -19,7 +19,7 @@ def build(
     target: Annotated[
         str, typer.Argument(metavar="LINE_OR_MODEL", help="A line file, an ONNX file, or a shipped model's name.")
     ],
-    precision: Annotated[Precision | None, typer.Option(case_sensitive=False, help="By default, fp16.")] = None,
+    precision: Annotated[EnginePrecision | None, typer.Option(case_sensitive=False, help="By default, fp16.")] = None,
     check_frames: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Pictures of product. By default, drawn seeds.")
     ] = None,
@@ -43,15 +43,15 @@ def build(
     if Path(target).suffix.lower() == ".toml":
         if precision or check_frames or layout:
             raise InputError(f"{target}: a line sets these options itself. Put them in its file or its recipe.")
-        file = load_line(Path(target))
-        model, routes = load_routed_model(file)
-        frame = file.camera.region if file.camera.source == "genicam" else camera_format(file)
-        engine = open_tensorrt(model, engine_options(file), routes.confidence, to_stderr, when)
+        config = load_line(Path(target))
+        model, routes = load_routed_model(config)
+        frame = config.camera.region if config.camera.source == "genicam" else camera_format(config)
+        engine = open_tensorrt(model, engine_options(config), routes.confidence, to_stderr, when)
         if frame:  # A very large one takes a plan of its own.
             engine.canvas(frame.height_px, frame.width_px)
     else:
         frames = str(check_frames) if check_frames else None
-        options = EngineOptions(precision=(precision or Precision.fp16).value, check_frames=frames)
+        options = EngineOptions(precision=(precision or EnginePrecision.fp16).value, check_frames=frames)
         model = load_model(target, layout=layout)
         engine = open_tensorrt(model, options, model.usual_confidence, to_stderr, when)
     if unsaved := [each.path for each in engine.plans if not each.path.is_file()]:

@@ -20,7 +20,7 @@ for command in (scan, monitor, soak):
     app.command()(command)
 
 
-class Table(str, Enum):
+class ModbusTable(str, Enum):
     """In the order of their function codes."""
 
     coils = "coils"
@@ -39,7 +39,9 @@ def read(
     device: Device,
     address: Address,
     count: Annotated[int, typer.Option(min=1, max=2000, help="How many, from that address on.")] = 1,
-    table: Annotated[Table, typer.Option(metavar="NAME", help=f"{', '.join(Table)}.")] = Table.registers,
+    table: Annotated[
+        ModbusTable, typer.Option(metavar="NAME", help=f"{', '.join(ModbusTable)}.")
+    ] = ModbusTable.registers,
     bus: BusName = None,
     port: Port = None,
     baud: Baud = None,
@@ -56,7 +58,7 @@ def read(
     from sorter.devices.probe import Probe
 
     within, first = pointed_at(config, bus, port, baud, parity), number(address, "address")
-    (bus, unit), function = within.find(device), 1 + list(Table).index(table)
+    (bus, unit), function = within.find(device), 1 + list(ModbusTable).index(table)
     if count > (most := min(2000 if function <= rtu.READ_INPUTS else 125, 0x10000 - first)):
         raise InputError(f"--count: one request reaches at most {most} {table.value} from there. Ask for fewer.")
     request = rtu.read(unit, function, first, count)
@@ -89,7 +91,7 @@ def write(
     device: Device,
     address: Address,
     values: Annotated[list[str], typer.Argument(metavar="VALUE...", help="For that address and those after it.")],
-    table: Annotated[Table, typer.Option(metavar="NAME", help="registers or coils.")] = Table.registers,
+    table: Annotated[ModbusTable, typer.Option(metavar="NAME", help="registers or coils.")] = ModbusTable.registers,
     hold_s: Annotated[float, typer.Option(min=0, max=5, help="How long a line's output stays on.")] = 1,
     bus: BusName = None,
     port: Port = None,
@@ -105,11 +107,11 @@ def write(
     from sorter.commission.bus.poke import Poke, write_of
     from sorter.devices.decode import in_numbers
 
-    if table not in (Table.coils, Table.registers):
+    if table not in (ModbusTable.coils, ModbusTable.registers):
         raise InputError(f"--table: {table.value} can only be read. Use registers or coils.")
     within, first = pointed_at(config, bus, port, baud, parity), number(address, "address")
     (bus, unit), words = within.find(device), [number(each, "value", -0x8000) & 0xFFFF for each in values]
-    asked = write_of(unit, table is Table.coils, first, words)
+    asked = write_of(unit, table is ModbusTable.coils, first, words)
     poke = Poke(within, bus, asked)
     hold_s = poke.hold_s(a_number(hold_s))
     what = f"{in_numbers(asked)}{f' ({poke.meaning})' * bool(poke.meaning)}"

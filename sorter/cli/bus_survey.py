@@ -15,7 +15,7 @@ from sorter.core.errors import Fault, InputError
 
 if TYPE_CHECKING:
     from sorter.commission.bus.scan import Scan
-    from sorter.commission.bus.soak import Tally
+    from sorter.commission.bus.soak import SoakCounts
     from sorter.devices.decode import Decoded
 
 _SHARES = {"p50": 0.5, "p99": 0.99, "max": 1.0}
@@ -106,7 +106,7 @@ def soak(
         raise typer.Exit(1)
 
 
-def _tell_soak(tallies: list["Tally"], ok: bool) -> Iterator[str]:
+def _tell_soak(tallies: list["SoakCounts"], ok: bool) -> Iterator[str]:
     from sorter.core.alarms import NO_CONTACT, NOISY_BUS
 
     yield f"{'':<30}{'requests':>9}{'errors':>9}{'p50':>7}{'p99':>7}{'max':>7}{'wire':>7} ms"

@@ -13,11 +13,11 @@ from sorter.cli.output import Json, printable, show
 from sorter.core.errors import InputError, choose_from
 
 if TYPE_CHECKING:
-    from sorter.commission.session import Bench, Options, Step
+    from sorter.commission.session import CalibrationSession, Options, Step
     from sorter.config.line import LineFile
 
 
-class Paper(str, Enum):
+class PaperSize(str, Enum):
     A4 = "a4"
     LETTER = "letter"
 
@@ -44,8 +44,8 @@ def setup(
     from sorter.commission.setup.devices import DEVICES
     from sorter.config.line import load_line
 
-    file = load_line(line)
-    _guide("setup", file, chosen(steps or (), file, [DEVICES, CAMERA]), Options(), as_json)
+    config = load_line(line)
+    _guide("setup", config, chosen(steps or (), config, [DEVICES, CAMERA]), Options(), as_json)
 
 
 def calibrate(
@@ -55,7 +55,7 @@ def calibrate(
         list[str] | None, typer.Option(metavar="NAME", help="Measure only this outlet. It may be repeated.")
     ] = None,
     board: Annotated[Path | None, typer.Option(metavar="PDF", help="Only write the board, to be printed.")] = None,
-    paper: Annotated[Paper, typer.Option(case_sensitive=False, help="The board's paper.")] = Paper.A4,
+    paper: Annotated[PaperSize, typer.Option(case_sensitive=False, help="The board's paper.")] = PaperSize.A4,
     speeds: Annotated[
         tuple[float, float] | None,
         typer.Option(metavar="SLOW FAST", help="The speeds in mm/s at which outlets are tried. Usually 160 and 800."),
@@ -82,29 +82,29 @@ def calibrate(
     from sorter.commission.session import Options
     from sorter.config.line import load_line
 
-    file = load_line(line)
-    outlets, known = tuple(name.lower() for name in outlet or ()), [each.name for each in file.outlets]
+    config = load_line(line)
+    outlets, known = tuple(name.lower() for name in outlet or ()), [each.name for each in config.outlets]
     for name in outlets:
         if name not in known:
             raise InputError(f"{line}: has no outlet {name[:40]!r}. {choose_from(name, known)}")
-    to_do = chosen(steps or (["belt"] if recording else []), file, STEPS)
+    to_do = chosen(steps or (["belt"] if recording else []), config, STEPS)
     belt_alone = [step.name for step in to_do] == ["belt"]
     if recording and not belt_alone:
         raise InputError("--recording is for the step `belt` alone. Run the others without it.")
-    if belt_alone and not recording and file.camera.source in ("recording", "video"):
-        recording = file.resolve(file.camera.path or "")
-    return _guide("calibrate", file, to_do, Options(outlets, speeds or (), recording), as_json)
+    if belt_alone and not recording and config.camera.source in ("recording", "video"):
+        recording = config.resolve(config.camera.path or "")
+    return _guide("calibrate", config, to_do, Options(outlets, speeds or (), recording), as_json)
 
 
-def _guide(command: str, file: "LineFile", to_do: list["Step"], options: "Options", as_json: bool) -> None:
+def _guide(command: str, config: "LineFile", to_do: list["Step"], options: "Options", as_json: bool) -> None:
     from sorter.commission.lease import borrowed
-    from sorter.commission.session import Bench
+    from sorter.commission.session import CalibrationSession
     from sorter.commission.technician import Technician
 
     answers = io.TextIOWrapper(sys.stdin.buffer, errors="replace") if sys.stdin else io.StringIO()
-    bench, done = Bench(file, Technician(sys.stderr, answers), options), []
+    bench, done = CalibrationSession(config, Technician(sys.stderr, answers), options), []
     try:
-        with borrowed(file.source.path):
+        with borrowed(config.source.path):
             if command == "calibrate" and not options.recording:
                 bench.technician.say("Nothing is sorted while the line is calibrated, so take the good bin away.")
             for number, step in enumerate(to_do, 1):
@@ -115,7 +115,7 @@ def _guide(command: str, file: "LineFile", to_do: list["Step"], options: "Option
         _report(command, bench, done, [step.name for step in to_do[len(done) :]], as_json)
 
 
-def _write_board(path: Path, paper: Paper, as_json: bool) -> None:
+def _write_board(path: Path, paper: PaperSize, as_json: bool) -> None:
     from sorter.commission.calibrate.printout import printout
     from sorter.core.files import write_whole
 
@@ -126,9 +126,9 @@ def _write_board(path: Path, paper: Paper, as_json: bool) -> None:
     show(as_json, {"board": str(path), "paper": paper.value}, lines)
 
 
-def _report(name: str, bench: "Bench", done: list[str], left: list[str], as_json: bool) -> None:
+def _report(name: str, bench: "CalibrationSession", done: list[str], left: list[str], as_json: bool) -> None:
     """Also after a step has failed or was interrupted."""
-    path, backup = bench.file.source.path, bench.backup
+    path, backup = bench.config.source.path, bench.backup
     document = {
         "ok": not left,
         "done": done,
@@ -143,7 +143,7 @@ def _report(name: str, bench: "Bench", done: list[str], left: list[str], as_json
     if not left and "scale" in done and "outlets" not in done:  # Their distances are in the old millimetres.
         command = [name, str(path), "outlets"]
     if left and isinstance(measured := bench.facts.get("outlets"), dict) and measured:
-        wanted = bench.options.outlets or [each.name for each in bench.file.outlets]
+        wanted = bench.options.outlets or [each.name for each in bench.config.outlets]
         command += [word for each in wanted if each not in measured for word in ("--outlet", each)]
     lines += [f"{'To go on' if left else 'Next'}: sorter {shlex.join(command)}"]
     show(as_json, document | bench.facts, map(printable, ["", *lines]))

@@ -16,8 +16,8 @@ from sorter.core.errors import Fault, InputError
 
 if TYPE_CHECKING:
     from sorter.camera.features import Feature
-    from sorter.commission.doctor.focus import Reading, Sights
-    from sorter.config.camera import Settings
+    from sorter.commission.doctor.focus import FocusReading, Sights
+    from sorter.config.camera import CameraSettings
     from sorter.config.line import LineFile
 
 _BAR, _EMPTY_BAR_PX = 24, 8.0
@@ -32,19 +32,21 @@ Config = Annotated[Path | None, typer.Option(metavar="LINE", help="Use the camer
 
 
 @contextmanager
-def _chosen(config: Path | None, producer: Path | None, serial: str | None) -> Iterator[tuple[list[Path], "Settings"]]:
+def _chosen(
+    config: Path | None, producer: Path | None, serial: str | None
+) -> Iterator[tuple[list[Path], "CameraSettings"]]:
     """The producers and the settings to use. An option overrides the line file."""
     from sorter.camera.producers import find_producers
     from sorter.camera.refusal import refusals_in
     from sorter.camera.sources import producer_of
-    from sorter.config.camera import Settings
+    from sorter.config.camera import CameraSettings
     from sorter.config.line import load_line
 
-    file = load_line(config) if config else None
-    settings = file.camera if file else Settings()
+    line_config = load_line(config) if config else None
+    settings = line_config.camera if line_config else CameraSettings()
     given = find_producers(producer) if producer else None
-    with refusals_in(file) if file else nullcontext():
-        producers = given or find_producers(producer_of(file) if file else None)
+    with refusals_in(line_config) if line_config else nullcontext():
+        producers = given or find_producers(producer_of(line_config) if line_config else None)
         yield producers, settings.model_copy(update={"serial": serial or settings.serial})
 
 
@@ -190,10 +192,10 @@ def focus(
     from sorter.commission.doctor.focus import read
     from sorter.config.line import load_line
 
-    file = load_line(config) if config else None
-    sideways, live = bool(file and file.camera.sideways), sys.stdout.isatty() and not as_json
+    line_config = load_line(config) if config else None
+    sideways, live = bool(line_config and line_config.camera.sideways), sys.stdout.isatty() and not as_json
     reading, best_px, ends_s = None, math.inf, None
-    with suppress(KeyboardInterrupt), closing(_sights(file, producer, serial)) as sights:
+    with suppress(KeyboardInterrupt), closing(_sights(line_config, producer, serial)) as sights:
         for sight in sights:
             reading, ends_s = read(sight, sideways), ends_s or time.monotonic() + seconds
             best_px = min(best_px, math.inf if reading.blur_px is None else reading.blur_px)
@@ -209,26 +211,26 @@ def focus(
     show(as_json, document, ["" if live else _meter(reading, best_px), "That is sharp enough." if sharp else verdict])
 
 
-def _sights(file: "LineFile | None", producer: Path | None, serial: str | None) -> "Sights":
+def _sights(line_config: "LineFile | None", producer: Path | None, serial: str | None) -> "Sights":
     from sorter.camera.sources import open_virtual
     from sorter.commission.doctor.focus import from_daemon, from_device
     from sorter.ipc.client import NoDaemon
 
-    if file and not (producer or serial):
+    if line_config and not (producer or serial):
         with suppress(NoDaemon):
-            return from_daemon(file.source.path, file)
-        if file.camera.source == "virtual":
-            return from_device(open_virtual(file))
-        if file.camera.source != "genicam":
-            message = f"a {file.camera.source} has no lens to turn. `sorter doctor` says how sharp it is."
-            raise file.source.error(("camera", "source"), message)
+            return from_daemon(line_config.source.path, line_config)
+        if line_config.camera.source == "virtual":
+            return from_device(open_virtual(line_config))
+        if line_config.camera.source != "genicam":
+            message = f"a {line_config.camera.source} has no lens to turn. `sorter doctor` says how sharp it is."
+            raise line_config.source.error(("camera", "source"), message)
     from sorter.camera.genicam import GenicamDevice
 
-    with _chosen(file.source.path if file else None, producer, serial) as (producers, settings):
+    with _chosen(line_config.source.path if line_config else None, producer, serial) as (producers, settings):
         return from_device(GenicamDevice(producers, settings.model_copy(update={"trigger": "free"})))
 
 
-def _meter(reading: "Reading", best_px: float) -> str:
+def _meter(reading: "FocusReading", best_px: float) -> str:
     clipped = f"{reading.clipped_percent:3.0f} % clipped"
     if reading.blur_px is None:
         return f"No edge is in view, or all are too blurred to find.   {clipped}"

@@ -19,9 +19,9 @@ from sorter.virtual.effects import NAMES, parse_effects
 from sorter.virtual.faults.injections import FAULTS, find_fault
 
 if TYPE_CHECKING:
-    from sorter.virtual.faults.drill import Report
+    from sorter.virtual.faults.drill import FaultReport
     from sorter.virtual.line import VirtualLine
-    from sorter.virtual.plan import Plan
+    from sorter.virtual.plan import RunPlan
     from sorter.virtual.product.stock import Stock
 
 
@@ -104,7 +104,7 @@ def demo(
     from sorter.core.images import check_image_name, write_image
     from sorter.virtual.carrier_plan import carrier_plan, example_carriage
     from sorter.virtual.demo import run_demo
-    from sorter.virtual.plan import Plan
+    from sorter.virtual.plan import RunPlan
     from sorter.virtual.product.stock import load_stock
     from sorter.virtual.showroom import run_showroom
 
@@ -126,7 +126,7 @@ def demo(
         check_image_name(picture)
     stock = load_stock(items, recipe, seed, line.value)
     if line is LineKind.belt:
-        plan = Plan(speed_mm_s or 300, rate or 100, wiring=_find_wiring(wiring) if wiring else None)
+        plan = RunPlan(speed_mm_s or 300, rate or 100, wiring=_find_wiring(wiring) if wiring else None)
     else:
         carriage = replace(example_carriage(line.value, stock.recipe), bad_triggers=bad_triggers)
         plan = carrier_plan(carriage, speed_mm_s, rate)
@@ -176,7 +176,7 @@ def demo(
         raise Fault("The line faulted before the run was over.")
 
 
-def _practise(folder: Path, plan: "Plan", stock: "Stock", calibrated: bool, as_json: bool) -> None:
+def _practise(folder: Path, plan: "RunPlan", stock: "Stock", calibrated: bool, as_json: bool) -> None:
     """The result is printed as soon as the rig is up."""
     from sorter.virtual.practice.practice import Practice
 
@@ -206,12 +206,12 @@ def _progress(items: float | None) -> Iterator[Callable[["VirtualLine"], None]]:
                 told = line.status["console"]
                 print(f"The console is at {told}{' (--stay keeps it up)' if items else ''}", file=sys.stderr)
                 if not items:
-                    print(f"For commands: export SORTER_LINE={line.file.source.path}", file=sys.stderr)
+                    print(f"For commands: export SORTER_LINE={line.config.source.path}", file=sys.stderr)
 
         yield watch
 
 
-def _tell(report: "Report", at_risk: int) -> list[str]:
+def _tell(report: "FaultReport", at_risk: int) -> list[str]:
     return [
         f"Fault                 {report.fault}: {FAULTS[report.fault].does}",
         f"Outputs               {report.outputs}",

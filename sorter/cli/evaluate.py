@@ -26,7 +26,7 @@ from sorter.core.files import resolved
 if TYPE_CHECKING:
     from sorter.config.line import LineFile
     from sorter.training.evaluate import Evaluation
-    from sorter.training.evaluate.study import Motion, Study
+    from sorter.training.evaluate.study import MotionBlur, Study
 
 
 _SPEED_MM_S, _EXPOSURE_US, _MM_PER_PX = 300, 1000, 0.2
@@ -96,12 +96,12 @@ def evaluate_model(
     from sorter.training.evaluate.study import study
     from sorter.training.evaluate.summary import summarise
 
-    file = load_line(line) if line else None
-    motion = _motion(file, speed_mm_s, exposure_us, mm_per_px)
+    config = load_line(line) if line else None
+    motion = _motion(config, speed_mm_s, exposure_us, mm_per_px)
     loaded, data = open_model(model, layout, names), open_dataset(dataset, line)
     split = {"val": "valid"}.get(split.lower(), split.lower()) if split else data.held_out
     photos = photos_for(loaded, data, split)
-    routes, recipe = choose_routes(loaded, photos, recipe, file)
+    routes, recipe = choose_routes(loaded, photos, recipe, config)
     routes = replace(routes, confidence=confidence or routes.confidence)
     out = out or _report_path(resolved(model), dataset, split)
     check_report_path(out)
@@ -118,16 +118,16 @@ def evaluate_model(
 
 
 def _motion(
-    file: "LineFile | None", speeds_mm_s: list[float] | None, exposure_us: float | None, mm_per_px: float | None
-) -> "Motion":
-    from sorter.training.evaluate.study import Motion
+    config: "LineFile | None", speeds_mm_s: list[float] | None, exposure_us: float | None, mm_per_px: float | None
+) -> "MotionBlur":
+    from sorter.training.evaluate.study import MotionBlur
 
-    speed_mm_s = file.line.speed_mm_s if file else _SPEED_MM_S
-    motion = Motion(
+    speed_mm_s = config.line.speed_mm_s if config else _SPEED_MM_S
+    motion = MotionBlur(
         [a_number(each) for each in speeds_mm_s or [times * speed_mm_s for times in _TIMES_THE_SPEED]],
-        exposure_us or (file.camera.exposure_us if file else None) or _EXPOSURE_US,
-        mm_per_px or (file.camera.mm_per_px if file else _MM_PER_PX),
-        sideways=file is not None and file.camera.sideways,
+        exposure_us or (config.camera.exposure_us if config else None) or _EXPOSURE_US,
+        mm_per_px or (config.camera.mm_per_px if config else _MM_PER_PX),
+        sideways=config is not None and config.camera.sideways,
     )
     if (blur_px := motion.blur_px(fastest := max(motion.speeds_mm_s))) > _MOST_BLUR_PX:
         raise InputError(

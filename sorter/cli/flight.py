@@ -103,8 +103,8 @@ def traffic(
 
     if not (folder / TRAFFIC).is_file():
         raise InputError(f"{folder}: holds no bus traffic. Name a folder that `sorter flight list` shows.")
-    file = load_line(config)
-    decoder, changes = Decoder((file, load_profiles(file))), Changes()
+    line_config = load_line(config)
+    decoder, changes = Decoder((line_config, load_profiles(line_config))), Changes()
 
     def news() -> Iterator[tuple[dict[str, object], Decoded]]:
         began_s = None

@@ -71,11 +71,11 @@ def check(line: LinePath, as_json: Json = False) -> None:
     from sorter.pipeline.product import load_product
     from sorter.vision.grid import Grid
 
-    file = load_line(line)
-    profiles, product = load_profiles(file), load_product(file)
-    file, format = product.routed.file, camera_format(file)
-    budget = work_out(file, profiles, Grid(file, format) if format else None, product.engine)
-    budget.warnings += map(str, unready(file) + played_back(file))
+    config = load_line(line)
+    profiles, product = load_profiles(config), load_product(config)
+    config, format = product.routed.config, camera_format(config)
+    budget = work_out(config, profiles, Grid(config, format) if format else None, product.engine)
+    budget.warnings += map(str, unready(config) + played_back(config))
     warn(budget.warnings)
     failures = budget.failures + budget.too_fast
     document = {
@@ -85,7 +85,7 @@ def check(line: LinePath, as_json: Json = False) -> None:
         "failures": failures,
         "limits": [{"name": each.name, "speed_mm_s": each.speed_mm_s} for each in budget.limits],
     }
-    verdict = [] if failures or not format else [f"The line can keep up at {file.line.speed_mm_s:g} mm/s."]
+    verdict = [] if failures or not format else [f"The line can keep up at {config.line.speed_mm_s:g} mm/s."]
     show(as_json, document, budget.facts + verdict)
     if failures:
         raise Fault("\n".join(failures))
@@ -108,12 +108,12 @@ def run(
     from sorter.config.line import load_line
     from sorter.daemon.supervisor.loop import Supervisor
     from sorter.daemon.supervisor.service import Service, start_logging
-    from sorter.ipc.command_socket import Desk
+    from sorter.ipc.command_socket import CommandSocket
 
     if not (stay := stay or "NOTIFY_SOCKET" in os.environ):
         load_line(line)  # A wrong path must not leave a data folder behind.
     start_logging()
-    with closing(Desk(line)) as desk:
+    with closing(CommandSocket(line)) as desk:
         status = Supervisor(line, desk, Service(), start, stay, item_log).run()
     show(as_json, status, [count_line(status["counts"])])
 
@@ -137,14 +137,14 @@ def safe(line: LinePath, as_json: Json = False) -> None:
         undone = status["left_unsafe"] or ["stop the belt"] * status["moving"]
         return _tell_safe(undone, "The belt is stopped.", as_json)
     try:
-        profiles = load_profiles(file := load_line(line))
+        profiles = load_profiles(config := load_line(line))
     except InputError as error:
         if (last := recall(line)) is None:
             raise
         warn([f"{error}\nGoing by the line file as the daemon last read it."])
-        profiles = load_profiles(file := last)
-    belt = "There is no drive, so stop the belt by hand." if file.drive.profile == "none" else "The belt is stopped."
-    return _tell_safe(make_safe(file, profiles, Beforehand.UNKNOWN), belt, as_json)
+        profiles = load_profiles(config := last)
+    belt = "There is no drive, so stop the belt by hand." if config.drive.profile == "none" else "The belt is stopped."
+    return _tell_safe(make_safe(config, profiles, Beforehand.UNKNOWN), belt, as_json)
 
 
 def _tell_safe(undone: list[str], belt: str, as_json: bool) -> None:

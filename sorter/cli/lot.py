@@ -62,8 +62,8 @@ def lot(
 
 
 def _list(config: Config, last: int, as_json: bool) -> None:
-    from sorter.store.reports.report import Choice, read_report
+    from sorter.store.reports.report import LotSelection, read_report
     from sorter.store.reports.tables import as_text, lot_table
 
-    lots = read_report(store_of(config), Choice(last=last), "")["lots"]
+    lots = read_report(store_of(config), LotSelection(last=last), "")["lots"]
     show(as_json, {"lots": lots}, map(printable, as_text(lot_table(lots))))

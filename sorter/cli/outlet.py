@@ -27,11 +27,11 @@ _LONGEST_WALK_S = 600.0
 
 
 @contextmanager
-def _in_hand(file: "LineFile", reset: bool) -> Iterator["HandLine"]:
+def _in_hand(line_config: "LineFile", reset: bool) -> Iterator["HandLine"]:
     from sorter.commission.manual.by_hand import by_hand
 
     try:
-        with by_hand(file, reset) as line:
+        with by_hand(line_config, reset) as line:
             warn(line.warnings)
             yield line
     except Fault as fault:
@@ -65,15 +65,15 @@ def test(
     from sorter.devices.decode import spans
     from sorter.devices.profiles import load_profiles
 
-    load_profiles(file := load_line(config))
-    outlets = {each.name: each for each in file.outlets}
+    load_profiles(line_config := load_line(config))
+    outlets = {each.name: each for each in line_config.outlets}
     chosen, pause_s = numbers(lanes, "lane", 0, 255), a_number(pause_ms) / 1000
     walk = {
         name: chosen or range(outlets[name].lanes if name in outlets else 1)
         for name in ([outlet.lower()] if outlet else outlets)
     }
     shots = [AtTime(name, (lane,), a_number(pulse_ms) / 1000) for name, own in walk.items() for lane in own]
-    if refusal := next(filter(None, (shot_refusal(file, shot) for shot in shots)), ""):
+    if refusal := next(filter(None, (shot_refusal(line_config, shot) for shot in shots)), ""):
         raise InputError(refusal)
     # A pusher must be back before the next goes, and a valve's air must have stopped.
     rests_s = {n: max(pause_s, (o.recovery_ms + o.response_ms) / 1000 + o.tail_s) for n, o in outlets.items()}
@@ -83,7 +83,7 @@ def test(
     what = " and ".join(f'lane{"s" * (len(own) > 1)} {spans(own)} of "{name}"' for name, own in walk.items())
     confirm(config, f"This fires {what}, over about {max(took_s, 1):.0f} s. Keep hands and eyes clear.", yes)
     records: list[dict[str, object]] = []
-    with _in_hand(file, reset) as line:
+    with _in_hand(line_config, reset) as line:
         for shot in (each for each in shots for _ in range(repeat)):
             line.sleep(rests_s[shot.outlet] if records else 0)
             fired, (lane,) = line.fired(line.fire(shot)), shot.lanes
@@ -119,10 +119,10 @@ def jog(
     from sorter.control.manual import Ending
     from sorter.devices.profiles import load_profiles
 
-    profiles = load_profiles(file := load_line(config))
-    run, mm = plan_jog(file, profiles, mm, seconds, speed_mm_s)
+    profiles = load_profiles(line_config := load_line(config))
+    run, mm = plan_jog(line_config, profiles, mm, seconds, speed_mm_s)
     confirm(config, f"The belt will move about {mm:.0f} mm at {run.speed_mm_s:g} mm/s. {UNSORTED}", yes)
-    with _in_hand(file, reset) as line:
+    with _in_hand(line_config, reset) as line:
         jogged = jog(line, run)
     ok = jogged.ended in (Ending.DISTANCE, Ending.TIME)
     by = f"the encoder's {jogged.counts} counts" if profiles.encoder else "the drive's speed"

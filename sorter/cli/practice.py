@@ -18,7 +18,7 @@ app = typer.Typer(
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The practice rig's folder.")]
 
 
-class Paper(str, Enum):
+class Printout(str, Enum):
     BOARD = "board"
     SHEET = "sheet"
 
@@ -26,7 +26,7 @@ class Paper(str, Enum):
 @app.command()
 def lay(
     folder: Folder,
-    what: Annotated[Paper, typer.Argument(case_sensitive=False, help="The printed board, or a white sheet.")],
+    what: Annotated[Printout, typer.Argument(case_sensitive=False, help="The printed board, or a white sheet.")],
     as_json: Json = False,
 ) -> None:
     """Lay paper under the camera, for a calibration.

@@ -49,7 +49,7 @@ def prune(
     threads: Threads = ALL_CORES,
     batch: options.Batch = 12,
     learning_rate: options.LearningRate = None,
-    precision: options.Numbers = options.Precision.auto,
+    precision: options.Numbers = options.TrainingPrecision.auto,
     check_every: options.CheckEvery = 1000,
     patience: options.Patience = 20,
     boxes: options.Boxes = options.Around.auto,
@@ -69,12 +69,12 @@ def prune(
     ratios = None if sweep is None else _ratios(sweep)
     options.need_training(resume, overwrite)
     from sorter.training.checkpoint import find_weights
-    from sorter.training.plan import Plan
+    from sorter.training.plan import TrainingPlan
     from sorter.training.pruning import Pruning
     from sorter.training.starter_recipe import recipe_to_inherit
     from sorter.training.sweep import Sweep, in_order_of, knee
 
-    plan = Plan(
+    plan = TrainingPlan(
         minutes, steps, seed, threads, batch, learning_rate, precision.value, check_every, patience, resume, overwrite
     )
     data, plan = options.open_to_train(dataset, plan, boxes, line, blur_px)

@@ -45,10 +45,10 @@ def record(
     from sorter.commission.manual.record import Take
     from sorter.config.line import load_line
 
-    file = load_line(line)
+    config = load_line(line)
     check_unused(folder)
     if jog:
-        _confirm_jog(file, jog, yes)
+        _confirm_jog(config, jog, yes)
     with progress_bar() as bar:
         task = bar.add_task("Recording. Ctrl-C ends it.", total=frames)
 
@@ -56,7 +56,7 @@ def record(
             bar.update(task, completed=count, description=f"{count} frames, {size_bytes / 1e6:.0f} MB. Ctrl-C ends it.")
 
         take = Take(folder, seconds or math.inf, frames or math.inf, progress)
-        by_daemon = _record(file, take, every_mm, jog)
+        by_daemon = _record(config, take, every_mm, jog)
     warn(take.warnings)
     from_mm, to_mm = take.span_mm or (None, None)
     document = {"folder": str(folder), "frames": take.frames, "size_bytes": take.size_bytes, "by_daemon": by_daemon}
@@ -68,27 +68,27 @@ def record(
         raise Fault(take.problem if take.frames else f"Nothing was recorded. {take.problem}")
 
 
-def _confirm_jog(file: "LineFile", speed_mm_s: float, yes: bool) -> None:
-    from sorter.control.manual import LONGEST_RUN_S, Run, run_refusal
+def _confirm_jog(config: "LineFile", speed_mm_s: float, yes: bool) -> None:
+    from sorter.control.manual import LONGEST_RUN_S, BeltRun, run_refusal
     from sorter.devices.profiles import load_profiles
 
-    if refusal := run_refusal(file, load_profiles(file), Run(speed_mm_s, LONGEST_RUN_S)):
+    if refusal := run_refusal(config, load_profiles(config), BeltRun(speed_mm_s, LONGEST_RUN_S)):
         raise InputError(f"--jog: {refusal}")
-    confirm(file.source.path, f"The belt will run at {speed_mm_s:g} mm/s, with the feeder off. {UNSORTED}", yes)
+    confirm(config.source.path, f"The belt will run at {speed_mm_s:g} mm/s, with the feeder off. {UNSORTED}", yes)
 
 
-def _record(file: "LineFile", take: "Take", every_mm: float, jog_mm_s: float | None) -> bool:
+def _record(config: "LineFile", take: "Take", every_mm: float, jog_mm_s: float | None) -> bool:
     """Returns whether the frames are the daemon's."""
     from sorter.commission.manual.record import from_daemon
     from sorter.ipc.client import NoDaemon
 
     if not jog_mm_s:
         with suppress(NoDaemon):
-            from_daemon(file, take)
+            from_daemon(config, take)
             if every_mm:
                 take.warnings.append("--every-mm had no effect, since the daemon chose the frames.")
             return True
     from sorter.commission.manual.capture import from_camera
 
-    from_camera(file, take, every_mm, jog_mm_s)
+    from_camera(config, take, every_mm, jog_mm_s)
     return False

@@ -17,8 +17,8 @@ from sorter.core.items import REASONS
 
 if TYPE_CHECKING:
     from sorter.config.line import LineFile
-    from sorter.core.items import Inspected
-    from sorter.grade.library import Choice
+    from sorter.core.items import GradedStretch
+    from sorter.grade.library import RecipeChoice
     from sorter.recording.flight.journal import Journal
     from sorter.recording.replay import Listen, Listener, Replay
     from sorter.vision.inspector import Inspector
@@ -58,14 +58,16 @@ def replay(
     from sorter.recording.flight.journal import Journal
     from sorter.recording.flight.retrace import live_verdicts
 
-    file, journal = load_line(line), Journal.of(recording)
-    choices = [_choose(file, journal, recipe, model)]
+    config, journal = load_line(line), Journal.of(recording)
+    choices = [_choose(config, journal, recipe, model)]
     if against or against_model:
-        choices.append(_choose(file, journal, against, against_model) if against else _with(choices[0], against_model))
-        route_choice(file, choices[1])  # Its mistakes must not wait for the first replay's end.
+        choices.append(
+            _choose(config, journal, against, against_model) if against else _with(choices[0], against_model)
+        )
+        route_choice(config, choices[1])  # Its mistakes must not wait for the first replay's end.
     listeners = [partial(_listen, as_json, annotate), partial(_listen, as_json, None)]
     first, *others = (
-        _decide(file, choice, recording, None if afresh else journal, listen)
+        _decide(config, choice, recording, None if afresh else journal, listen)
         for choice, listen in zip(choices, listeners, strict=False)
     )
     warn(dict.fromkeys(warning for outcome in (first, *others) for warning in outcome.warnings))
@@ -97,7 +99,7 @@ def _listen(measured: bool, folder: Path | None, inspector: "Inspector") -> "Lis
     if measured or folder:
         inspector.measure_items(True)
 
-    def save(items: object, stretch: "Inspected") -> None:
+    def save(items: object, stretch: "GradedStretch") -> None:
         if folder and (view := inspector.in_view):
             picture = annotated(inspector.grid, view, stretch.verdicts, inspector.traced, inspector.masks)
             write_whole(
@@ -107,23 +109,23 @@ def _listen(measured: bool, folder: Path | None, inspector: "Inspector") -> "Lis
     return save
 
 
-def _choose(file: "LineFile", journal: "Journal | None", recipe: str | None, model: str | None) -> "Choice":
-    from sorter.grade.library import Choice, Library, read_choice
+def _choose(config: "LineFile", journal: "Journal | None", recipe: str | None, model: str | None) -> "RecipeChoice":
+    from sorter.grade.library import Library, RecipeChoice, read_choice
 
     if recipe is None:
-        choice = Library(file).chosen()
+        choice = Library(config).chosen()
     elif recipe.lower() != _RECORDED:
-        choice = read_choice(Path(recipe)) if is_file(recipe) else Library(file).find(recipe_name(recipe))
+        choice = read_choice(Path(recipe)) if is_file(recipe) else Library(config).find(recipe_name(recipe))
     elif journal:
         name, path, text = (journal.notes["recipe"][key] for key in ("name", "path", "text"))
         # On another computer, its model is looked for from the line file's folder.
-        choice = Choice(name, Path(path) if Path(path).parent.is_dir() else file.resolve(Path(path).name), text)
+        choice = RecipeChoice(name, Path(path) if Path(path).parent.is_dir() else config.resolve(Path(path).name), text)
     else:
         raise InputError("The daemon did not make this recording, so it holds no recipe. Name a recipe or its file.")
     return _with(choice, model)
 
 
-def _with(choice: "Choice", model: str | None) -> "Choice":
+def _with(choice: "RecipeChoice", model: str | None) -> "RecipeChoice":
     from sorter.config.recipe import NO_MODEL, load_recipe
     from sorter.engine.shipped import model_path
     from sorter.grade.library import with_model
@@ -136,21 +138,23 @@ def _with(choice: "Choice", model: str | None) -> "Choice":
     return choice._replace(text=with_model(choice.text, str(model_path(model, Path()).absolute())))
 
 
-def _decide(file: "LineFile", choice: "Choice", path: Path, journal: "Journal | None", listen: "Listen") -> "Replay":
+def _decide(
+    config: "LineFile", choice: "RecipeChoice", path: Path, journal: "Journal | None", listen: "Listen"
+) -> "Replay":
     from sorter.camera.recording import Recording
     from sorter.camera.sources import open_stored
     from sorter.pipeline.product import load_product
     from sorter.recording.flight.retrace import retrace
     from sorter.recording.replay import replay
 
-    product = load_product(file, choice=choice)
-    file = product.routed.file
-    with closing(open_stored(path, file)) as stored:
+    product = load_product(config, choice=choice)
+    config = product.routed.config
+    with closing(open_stored(path, config)) as stored:
         if isinstance(stored, Recording):
             stored.read_ahead()
             if journal:
-                return retrace(file, product, stored, journal, listen)
-        outcome = replay(file, product, stored, listen)
+                return retrace(config, product, stored, journal, listen)
+        outcome = replay(config, product, stored, listen)
     outcome.warnings[:0] = stored.warnings
     return outcome
 

@@ -43,7 +43,7 @@ def report(
     """
     from sorter.core.files import write_whole
     from sorter.store.reports.page import as_page
-    from sorter.store.reports.report import Choice, file_name, read_report
+    from sorter.store.reports.report import LotSelection, file_name, read_report
     from sorter.store.reports.spreadsheet import as_csv
 
     if sum(map(bool, (lot is not None, id, first or last, since, every))) > 1:
@@ -53,7 +53,7 @@ def report(
             raise InputError(f"{path}: give a file whose name ends in {suffixes[0]}, or a folder that exists.")
     days = (first.date() if first else None, last.date() if last else None) if first or last or every else None
     line = printable(str(config.resolve()))
-    found = read_report(store_of(config), Choice(id, lot, days, since=since), line, a_number(item_g))
+    found = read_report(store_of(config), LotSelection(id, lot, days, since=since), line, a_number(item_g))
     saved = []
     for path, suffix in ((html, ".html"), (csv, ".csv")):
         if path:

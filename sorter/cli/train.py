@@ -29,7 +29,7 @@ def train(
     threads: Threads = ALL_CORES,
     batch: options.Batch = 12,
     learning_rate: options.LearningRate = None,
-    precision: options.Numbers = options.Precision.auto,
+    precision: options.Numbers = options.TrainingPrecision.auto,
     check_every: options.CheckEvery = 1000,
     patience: options.Patience = 20,
     boxes: options.Boxes = options.Around.auto,
@@ -49,10 +49,10 @@ def train(
         raise InputError("A model given with --from has its backbone already. Leave out --backbone.")
     options.need_training(resume, overwrite)
     from sorter.training import trainer
-    from sorter.training.plan import Plan
+    from sorter.training.plan import TrainingPlan
     from sorter.training.start import Start
 
-    plan = Plan(
+    plan = TrainingPlan(
         minutes, steps, seed, threads, batch, learning_rate, precision.value, check_every, patience, resume, overwrite
     )
     start = Start(arch and arch.lower(), options.first_model(first, out) if first else None, backbone)

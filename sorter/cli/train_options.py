@@ -14,7 +14,7 @@ from sorter.core.errors import InputError
 if TYPE_CHECKING:
     from sorter.training.checkpoint import Trained
     from sorter.training.dataset.photos import Dataset
-    from sorter.training.plan import Plan
+    from sorter.training.plan import TrainingPlan
 
 _MOST_BLUR_PX = 100
 
@@ -25,7 +25,7 @@ class Around(str, Enum):
     parts = "parts"
 
 
-class Precision(str, Enum):
+class TrainingPrecision(str, Enum):
     auto = "auto"
     fp32 = "fp32"
     bf16 = "bf16"
@@ -41,7 +41,9 @@ Steps = Annotated[int | None, typer.Option(min=1, help="Train for this many batc
 Seed = Annotated[int, typer.Option(min=0, max=2**32, help="Chooses all that is random.")]
 Batch = Annotated[int, typer.Option(min=1, max=1024, help="Images in a batch, for each process.")]
 LearningRate = Annotated[float | None, typer.Option(min=1e-7, max=1, callback=a_number, help="At its peak.")]
-Numbers = Annotated[Precision, typer.Option(case_sensitive=False, help="auto is the fastest that the hardware has.")]
+Numbers = Annotated[
+    TrainingPrecision, typer.Option(case_sensitive=False, help="auto is the fastest that the hardware has.")
+]
 CheckEvery = Annotated[int, typer.Option(min=1, metavar="STEPS", help="How often the valid split is scored.")]
 Patience = Annotated[int, typer.Option(min=0, help="Stop after this many checks without a better score. 0 is never.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Continue the run in DIR, and succeed if it has finished.")]
@@ -74,8 +76,8 @@ def first_model(name: str, out: Path) -> "Trained":
 
 
 def open_to_train(
-    dataset: Path, plan: "Plan", boxes: Around, line: Path | None, blur_px: float | None
-) -> tuple["Dataset", "Plan"]:
+    dataset: Path, plan: "TrainingPlan", boxes: Around, line: Path | None, blur_px: float | None
+) -> tuple["Dataset", "TrainingPlan"]:
     """Reads every label, and says what was made of them."""
     from sorter.training.dataset.formats import open_dataset
 
@@ -93,11 +95,11 @@ def _blur_px(line: Path) -> float:
     from sorter.config.line import load_line
     from sorter.training.dataset.blur import blur_length_px
 
-    file = load_line(line)
-    if file.camera.exposure_us is None:
+    config = load_line(line)
+    if config.camera.exposure_us is None:
         raise InputError(f"{line}: has no camera.exposure_us, so its blur is unknown. Add it, or give --blur-px.")
-    blur_px = blur_length_px(file.line.speed_mm_s, file.camera.exposure_us / 1e6, file.camera.mm_per_px)
+    blur_px = blur_length_px(config.line.speed_mm_s, config.camera.exposure_us / 1e6, config.camera.mm_per_px)
     if blur_px > _MOST_BLUR_PX:
         message = f"the belt moves {blur_px:.0f} px in that time, over the limit of {_MOST_BLUR_PX}. Shorten it."
-        raise file.source.error(("camera", "exposure_us"), message)
+        raise config.source.error(("camera", "exposure_us"), message)
     return blur_px

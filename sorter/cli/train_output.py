@@ -12,8 +12,8 @@ from sorter.cli.output import progress_bar
 
 if TYPE_CHECKING:
     from sorter.training.dataset.photos import Dataset
-    from sorter.training.plan import Plan, Progress
-    from sorter.training.trainer import Outcome, Report
+    from sorter.training.plan import TrainingPlan, TrainingProgress
+    from sorter.training.trainer import Report, TrainingResult
 
 _KINDS = {
     "items": "Its boxes name whole items. If they mark defects on items, train again with --boxes parts.",
@@ -27,7 +27,7 @@ def reporting(what: str) -> Iterator["Report"]:
     with progress_bar() as bar:
         task, tenths = bar.add_task("Reading the photographs", total=1), None
 
-        def report(progress: "Progress", loss: float) -> None:
+        def report(progress: "TrainingProgress", loss: float) -> None:
             nonlocal tenths
             if tenths is None and progress.step > 1:
                 print(f"Continuing from step {progress.step - 1}.", file=sys.stderr)
@@ -41,7 +41,7 @@ def reporting(what: str) -> Iterator["Report"]:
         yield report
 
 
-def described(outcome: "Outcome") -> tuple[dict[str, Any], list[str]]:
+def described(outcome: "TrainingResult") -> tuple[dict[str, Any], list[str]]:
     document: dict[str, Any] = asdict(outcome) | {"model": str(outcome.model)}
     early = ", stopping early because the score had ceased to rise" if outcome.stopped_early else ""
     lines = [
@@ -53,7 +53,7 @@ def described(outcome: "Outcome") -> tuple[dict[str, Any], list[str]]:
 
 
 def for_the_line(
-    model: Path, data: "Dataset", plan: "Plan", inherited: str | None = None
+    model: Path, data: "Dataset", plan: "TrainingPlan", inherited: str | None = None
 ) -> tuple[dict[str, Any], str]:
     """Leaves a recipe beside the model where it can. Returns what the command's output says of that."""
     from sorter.training.starter_recipe import leave_recipe

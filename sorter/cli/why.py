@@ -55,24 +55,24 @@ def why(
     from sorter.recording.flight.passage import lanes_of
     from sorter.vision.grid import Grid
 
-    file, journal, search = load_line(line), Journal.of(recording), asking.Search(item)
+    config, journal, search = load_line(line), Journal.of(recording), asking.ItemSearch(item)
     if picture:
         check_image_name(picture)
         if os.path.lexists(picture):
             raise InputError(f"{picture}: exists already, and was left as it is. Give another name.")
-    with closing(open_stored(recording, file)) as stored:
-        width_mm = Grid(file, stored.format).width_mm
-        story = search.in_journal(journal) if journal else search.in_replay(load_product(file), stored)
-    if journal and (changed := changed_settings(file, journal.notes)):
+    with closing(open_stored(recording, config)) as stored:
+        width_mm = Grid(config, stored.format).width_mm
+        story = search.in_journal(journal) if journal else search.in_replay(load_product(config), stored)
+    if journal and (changed := changed_settings(config, journal.notes)):
         warn([f"The line file has changed since this was recorded: {changed}. So the lanes may be wrong."])
     if picture:
-        with closing(open_stored(recording, file)) as stored:
-            write_image(picture, asking.picture(story.item.place, file, stored))
-    own = [each for each in file.outlets if each.name == story.verdict.outlet]
+        with closing(open_stored(recording, config)) as stored:
+            write_image(picture, asking.picture(story.item.place, config, stored))
+    own = [each for each in config.outlets if each.name == story.verdict.outlet]
     document = _document(story) | {
         "rule": asking.deciding_rule(story),
         "lanes": lanes_of(story.item.place, own[0], width_mm)[0] if own else [],
-        "passages": [_passage(each, story) for each in asking.passages(story, file, journal, width_mm)]
+        "passages": [_passage(each, story) for each in asking.passages(story, config, journal, width_mm)]
         if journal
         else [],
         "picture": picture and str(picture),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sorter.commission.technician import Technician
-from sorter.config.editing import Change, Edit, Values
+from sorter.config.editing import Change, LineFileEdit, Values
 from sorter.config.line import LineFile
 from sorter.core.errors import Fault
 
@@ -22,9 +22,9 @@ class Options:
     """Of the empty belt, for its step alone."""
 
 
-class Bench:
-    def __init__(self, file: LineFile, technician: Technician, options: Options) -> None:
-        self.file = file
+class CalibrationSession:
+    def __init__(self, config: LineFile, technician: Technician, options: Options) -> None:
+        self.config = config
         """With all that has been saved so far."""
         self.technician, self.options = technician, options
         self.changes: list[Change] = []
@@ -39,22 +39,22 @@ class Bench:
 
     def save(self, values: Values, first: Callable[[], None] = lambda: None) -> None:
         """Shows old and new values, and writes them if the technician agrees. `first` writes files that they name."""
-        path = self.file.source.path
-        edit = Edit(path, values)
+        path = self.config.source.path
+        edit = LineFileEdit(path, values)
         self.technician.say("\n".join(f"  {change}" for change in edit.changes))
         if not self.technician.agrees("Save this?", usually=True):
             raise Fault("That was not saved. Run the step again when you are ready.")
         first()
         if any(change.old != change.new for change in edit.changes):
-            edit = Edit(path, values)  # The file may have been edited while the question was open.
+            edit = LineFileEdit(path, values)  # The file may have been edited while the question was open.
             self.backup = self.backup or edit.back_up()
             edit.write()
-        self.file = edit.file
+        self.config = edit.config
         self.changes += edit.changes
 
     def save_differences(self, values: Values) -> None:
         """For a step that looks at many keys, of which few change."""
-        if differing := Edit(self.file.source.path, values).differing:
+        if differing := LineFileEdit(self.config.source.path, values).differing:
             self.save(differing)
         else:
             self.technician.say("The line file says all of this already.")
@@ -66,6 +66,6 @@ class Step:
 
     name: str
     measures: str
-    run: Callable[[Bench], None]
-    applies: Callable[[LineFile], bool] = lambda file: True
+    run: Callable[[CalibrationSession], None]
+    applies: Callable[[LineFile], bool] = lambda config: True
     """Whether it is one of the steps when none is named."""

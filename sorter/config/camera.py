@@ -45,7 +45,7 @@ class Region(Section):
     height_px: int = Field(ge=16, le=16_384, description="the image's height, such as 1080")
 
 
-class Lens(Section):
+class LensConfig(Section):
     """What `sorter calibrate` found of the lens and its mount. sorter/vision/lens.py applies it."""
 
     size_px: Annotated[list[Annotated[int, Field(ge=16, le=16_384)]], _Pair] = Field(
@@ -66,14 +66,14 @@ class Lens(Section):
         return 1.05 + 2 * math.hypot(*self.off_centre_px) / math.hypot(*self.size_px)
 
     @model_validator(mode="after")
-    def _check_order(self) -> "Lens":
+    def _check_order(self) -> "LensConfig":
         radii = [self.reach * step / 20 for step in range(21)]
         if self.reach > 1.6 or any(far <= near for near, far in pairwise(r * self.stretch(r * r) for r in radii)):
             raise ValueError("no lens bends an image so. Run `sorter calibrate scale`, or remove this table")
         return self
 
 
-class Settings(Section):
+class CameraSettings(Section):
     """Which GenICam camera to open, and what to write to it."""
 
     producer: Text | None = None
@@ -126,7 +126,7 @@ class Settings(Section):
         return features
 
     @model_validator(mode="after")
-    def _check_trigger(self) -> "Settings":
+    def _check_trigger(self) -> "CameraSettings":
         for key, triggers in _USED_BY_TRIGGERS.items():
             if key in self.model_fields_set and self.trigger not in triggers:
                 raise ValueError(f'{key} has no effect with trigger = "{self.trigger}". Remove it, or change trigger')
@@ -141,13 +141,13 @@ class Settings(Section):
         return self
 
 
-class Camera(Settings):
+class CameraConfig(CameraSettings):
     source: Literal["genicam", "recording", "video", "virtual"] = Field(description='"genicam", "recording" or "video"')
     path: Text | None = None
     mm_per_px: float = Field(ge=0.005, le=10, description="the millimetres of belt in one pixel, such as 0.2")
     travel: Travel = Field(description='the way items move in the image: "down", "up", "left" or "right"')
     latency_ms: float | None = Field(default=None, ge=0, le=1000)
-    lens: Lens | None = None
+    lens: LensConfig | None = None
 
     @property
     def sideways(self) -> bool:

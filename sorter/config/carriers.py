@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from sorter.config.camera import Camera
+from sorter.config.camera import CameraConfig
 from sorter.config.devices import Outlet
 from sorter.config.toml_file import Key, Section, Text
 from sorter.config.wiring import Wiring
@@ -17,7 +17,9 @@ class Carriers(Section):
     any_colour: bool = False
 
 
-def settle_carriers(wiring: Wiring, kind: str, carriers: Carriers, camera: Camera) -> tuple[Carriers, Camera]:
+def settle_carriers(
+    wiring: Wiring, kind: str, carriers: Carriers, camera: CameraConfig
+) -> tuple[Carriers, CameraConfig]:
     """With the defaults that depend on other tables filled in."""
     key = ("carriers",)
     if kind == "belt":
@@ -39,7 +41,7 @@ def settle_carriers(wiring: Wiring, kind: str, carriers: Carriers, camera: Camer
     return carriers, camera
 
 
-def takes_a_frame_a_pulse(kind: str, carriers: Carriers, camera: Camera) -> bool:
+def takes_a_frame_a_pulse(kind: str, carriers: Carriers, camera: CameraConfig) -> bool:
     """Whether each frame stands for one pulse of the tray or cup sensor."""
     if kind == "belt" or camera.source == "video":
         return False

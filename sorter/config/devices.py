@@ -47,13 +47,13 @@ def _tcp_address(text: str) -> tuple[str, int]:
     return url.hostname.encode("idna").decode(), url.port or 502
 
 
-class Device(Section):
+class DeviceConfig(Section):
     profile: Name = Field(description="the name of a device profile")
     bus: Name = Field(default="", description="the NAME of a [bus.NAME] table")
     unit: int = Field(default=0, ge=1, le=255, description="the device's Modbus address")
 
 
-class Encoder(Device):
+class Encoder(DeviceConfig):
     counts_per_mm: float = Field(default=0, ge=0.01, le=100_000, description="the counts in a millimetre of belt")
     reversed: bool = False
     channel: int = Field(default=0, ge=0, le=255)
@@ -62,7 +62,7 @@ class Encoder(Device):
     error_percent: float = Field(default=1, gt=0, le=10)
 
 
-class Drive(Device):
+class Drive(DeviceConfig):
     mm_s_per_hz: float = Field(default=0, ge=0.01, le=10_000, description="the belt's nominal speed for each hertz")
     mm_s_per_rpm: float = Field(default=0, ge=1e-4, le=1000, description="the belt's nominal speed for each motor rpm")
     full_scale: float = Field(default=0, gt=0, le=100_000, description="the drive's speed at 100 %, such as 50 for Hz")
@@ -76,12 +76,12 @@ class Drive(Device):
         return self.mm_s_per_hz or self.mm_s_per_rpm
 
 
-class Outputs(Device):
+class OutputsConfig(DeviceConfig):
     address: Word | None = None
     watchdog: bool = True
 
 
-class Module(Outputs):
+class Module(OutputsConfig):
     """Neighbouring lanes of an outlet, on one device."""
 
     profile: Name = ""
@@ -156,7 +156,7 @@ class Outlet(Module):
         return spread[::order]
 
 
-class Input(Device):
+class Input(DeviceConfig):
     """It must be on for the line to run, unless it confirms rejects: that one is on as a reject goes by."""
 
     name: Name = Field(description='what messages call this input, such as "air pressure"')
@@ -168,7 +168,7 @@ class Input(Device):
     misses_in_a_row: int = Field(default=3, ge=1, le=1000)
 
 
-class Switch(Outputs):
+class Switch(OutputsConfig):
     coil: Word = Field(description="the output's number on its module, from 0")
 
     @property
@@ -190,7 +190,7 @@ class Signal(Switch):
         return self.shows in ("running", "permit", "heartbeat")
 
 
-class Level(Section):
+class FeederLevel(Section):
     """A holding register on the feeder's bus that sets how fast it feeds."""
 
     unit: int = Field(ge=1, le=255, description="the Modbus address of the device that has the register")
@@ -199,11 +199,11 @@ class Level(Section):
     full: Word = Field(description="the register's value for the full feed rate, such as 10000")
 
 
-class Feeder(Switch):
+class FeederConfig(Switch):
     """With no `level`, it is turned down by pausing for a part of each `cycle_s`."""
 
     distance_mm: float = Field(gt=0, le=100_000, description="from where product lands to the image's centre line")
-    level: Level | None = None
+    level: FeederLevel | None = None
     cycle_s: float = Field(default=0.5, ge=0.2, le=60)
 
     @property

@@ -32,7 +32,7 @@ class Change(NamedTuple):
         return f"{self.key:<30} {old:>12}  {'(unchanged)' if self.old == self.new else f'->  {new}'}"
 
 
-class Edit:
+class LineFileEdit:
     """Of the file as it is now. It is refused unless the result loads."""
 
     def __init__(self, path: Path, values: Values) -> None:
@@ -42,7 +42,7 @@ class Edit:
         self.changes = [each for each in changes if (each.old, each.new) != (None, None)]
         self.differing = {key: values[key] for key, each in zip(values, changes, strict=True) if each.old != each.new}
         try:
-            self.file = load_line(path, self._text)
+            self.config = load_line(path, self._text)
         except InputError as error:
             found = "\n".join(map(str, self.changes))
             raise Fault(f"{path} was left as it is, since it would not load with:\n{found}\n{error}") from None

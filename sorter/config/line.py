@@ -6,10 +6,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from sorter.config.camera import Camera
+from sorter.config.camera import CameraConfig
 from sorter.config.carriers import Carriers, settle_carriers, settle_outlet, takes_a_frame_a_pulse
 from sorter.config.console import ConsoleOptions
-from sorter.config.devices import NONE, Bus, Drive, Encoder, Feeder, Input, Outlet, Signal
+from sorter.config.devices import NONE, Bus, Drive, Encoder, FeederConfig, Input, Outlet, Signal
 from sorter.config.engine import EngineOptions
 from sorter.config.plant import MetricsOptions, MqttOptions, PlcOptions
 from sorter.config.store import StoreOptions
@@ -20,7 +20,7 @@ from sorter.core.errors import choose_from
 ACCEPT = "accept"
 
 
-class Line(Section):
+class LineConfig(Section):
     kind: Literal["belt", "trays", "rollers"] = Field(description='"belt", "trays" or "rollers"')
     speed_mm_s: float = Field(ge=1, le=10_000, description="the belt's set speed, such as 300")
     recipe: Text = Field(description='the path of the recipe, such as "corn.toml"')
@@ -44,8 +44,8 @@ class Vision(Section):
 
 
 class Tables(Section):
-    line: Line = Field(description="the [line] table")
-    camera: Camera = Field(description="the [camera] table")
+    line: LineConfig = Field(description="the [line] table")
+    camera: CameraConfig = Field(description="the [camera] table")
     carriers: Carriers = Carriers()
     vision: Vision = Vision()
     engine: EngineOptions = EngineOptions()
@@ -62,13 +62,13 @@ class Tables(Section):
     )
     input: list[Input] = Field(default=[], max_length=32, description="an [[input]] table, in double brackets")
     signal: list[Signal] = Field(default=[], max_length=32, description="a [[signal]] table, in double brackets")
-    feeder: Feeder | None = None
+    feeder: FeederConfig | None = None
 
 
 @dataclass(frozen=True)
 class LineFile(Wiring):
-    line: Line
-    camera: Camera
+    line: LineConfig
+    camera: CameraConfig
     carriers: Carriers
     vision: Vision
     engine: EngineOptions
@@ -101,36 +101,36 @@ def load_line(path: Path, text: str | None = None) -> LineFile:
     """`text` stands in for what the file holds."""
     tables, source = load_toml(path, Tables, text)
     plural = {"bus": "buses", "outlet": "outlets", "input": "inputs", "signal": "signals"}
-    file = LineFile(source=source, **{plural.get(name, name): table for name, table in tables})
-    carriers, camera = settle_carriers(file, file.line.kind, file.carriers, file.camera)
-    file = replace(file, carriers=carriers, camera=camera)
-    pitch_mm, pulsed = carriers.pitch_mm, file.frames_are_pulses
-    outlets = [settle_outlet(file, ("outlet", n), each, pitch_mm, pulsed) for n, each in enumerate(file.outlets)]
-    file = replace(file, outlets=outlets)
-    _check_outlets(file)
-    check_wiring(file)
-    return file
+    config = LineFile(source=source, **{plural.get(name, name): table for name, table in tables})
+    carriers, camera = settle_carriers(config, config.line.kind, config.carriers, config.camera)
+    config = replace(config, carriers=carriers, camera=camera)
+    pitch_mm, pulsed = carriers.pitch_mm, config.frames_are_pulses
+    outlets = [settle_outlet(config, ("outlet", n), each, pitch_mm, pulsed) for n, each in enumerate(config.outlets)]
+    config = replace(config, outlets=outlets)
+    _check_outlets(config)
+    check_wiring(config)
+    return config
 
 
-def _check_outlets(file: LineFile) -> None:
+def _check_outlets(config: LineFile) -> None:
     names: list[str] = []
-    for index, outlet in enumerate(file.outlets):
+    for index, outlet in enumerate(config.outlets):
         if outlet.name in (ACCEPT, *names):
-            raise file.source.error(("outlet", index, "name"), f'"{outlet.name}" is taken. Choose another name.')
+            raise config.source.error(("outlet", index, "name"), f'"{outlet.name}" is taken. Choose another name.')
         names.append(outlet.name)
         if outlet.flight_ms and None in (outlet.min_speed_mm_s, outlet.max_speed_mm_s):
-            raise file.source.error(
+            raise config.source.error(
                 ("outlet", index, "flight_ms"),
                 "a flight lands on the nozzles only at some speeds. Add min_speed_mm_s and max_speed_mm_s.",
             )
-        if not outlet.permits(file.line.speed_mm_s):
-            raise file.source.error(
+        if not outlet.permits(config.line.speed_mm_s):
+            raise config.source.error(
                 ("line", "speed_mm_s"),
                 f'is outside the range that outlet "{outlet.name}" permits. '
                 "Set it between that outlet's min_speed_mm_s and max_speed_mm_s.",
             )
-    if file.reject_outlet not in names:
-        raise file.source.error(
+    if config.reject_outlet not in names:
+        raise config.source.error(
             ("line", "reject_outlet"),
-            f"must name the outlet that takes uninspected product. {choose_from(file.reject_outlet, names)}",
+            f"must name the outlet that takes uninspected product. {choose_from(config.reject_outlet, names)}",
         )

@@ -10,9 +10,9 @@ from pydantic import Field, field_validator
 
 from sorter.config.layouts import family_name
 from sorter.config.line import ACCEPT
-from sorter.config.rules import CONFIDENCE, OF_FINDINGS, Allowance, Classes, Rule
+from sorter.config.rules import CONFIDENCE, OF_FINDINGS, AllowanceConfig, Classes, Rule
 from sorter.config.starter import GOOD_NAMES
-from sorter.config.toml_file import Key, Name, Section, Source, Text, load_toml
+from sorter.config.toml_file import Key, KeyLocations, Name, Section, Text, load_toml
 from sorter.core.errors import InputError, choose_from
 from sorter.core.items import FAINTEST_SCORE
 
@@ -36,7 +36,7 @@ class Recipe(Section):
     item_g: float | None = Field(default=None, ge=0.0001, le=100_000, description="a usual item's grams, such as 0.3")
     classes: dict[Text, Name] = Field({}, description='a [classes] table of lines such as: whole = "reject"')
     rule: tuple[Rule, ...] = Field((), max_length=100, description="a [[rule]] table, in double brackets, for each")
-    allowance: Allowance | None = None
+    allowance: AllowanceConfig | None = None
 
     @field_validator("classes", "rule", "allowance", mode="before")
     @classmethod
@@ -109,7 +109,7 @@ class Routes:
         return not self.names or any(rule.measure for rule in self.rules)
 
 
-def load_recipe(path: Path, text: str | None = None) -> tuple[Recipe, Source]:
+def load_recipe(path: Path, text: str | None = None) -> tuple[Recipe, KeyLocations]:
     recipe, source = load_toml(path, Recipe, text)
     if recipe.layout:
         try:
@@ -122,7 +122,7 @@ def load_recipe(path: Path, text: str | None = None) -> tuple[Recipe, Source]:
 
 
 def route(
-    recipe: Recipe, source: Source, names: Sequence[str], confidence: float, outlets: Sequence[str], reject: str
+    recipe: Recipe, source: KeyLocations, names: Sequence[str], confidence: float, outlets: Sequence[str], reject: str
 ) -> Routes:
     """`confidence` is the model's usual one, and `reject` is the one of `outlets` that takes uninspected belt."""
     look_up = _LookUp(source, names, outlets)
@@ -147,7 +147,7 @@ def route(
     return Routes(tuple(names), chosen, unknown, reject, confidence, order, rules, minor, share, reserve, pulse, sound)
 
 
-def check_whole_items(recipe: Recipe, source: Source) -> None:
+def check_whole_items(recipe: Recipe, source: KeyLocations) -> None:
     """For a belt line, whose items have no findings to measure."""
     for index, rule in enumerate(recipe.rule):
         for key in sorted(rule.model_fields_set):
@@ -156,7 +156,7 @@ def check_whole_items(recipe: Recipe, source: Source) -> None:
                 raise source.error(("rule", index, key), message)
 
 
-def check_searched_items(recipe: Recipe, source: Source) -> None:
+def check_searched_items(recipe: Recipe, source: KeyLocations) -> None:
     """For trays and rollers, where a confidence is compared with each finding's score."""
     given: dict[Key, float | None] = {("confidence",): recipe.confidence}
     given |= {("rule", index, "min_confidence"): rule.min_confidence for index, rule in enumerate(recipe.rule)}
@@ -168,7 +168,7 @@ def check_searched_items(recipe: Recipe, source: Source) -> None:
 class _LookUp:
     """Gathers every mistake, so that one reading shows them all."""
 
-    def __init__(self, source: Source, names: Sequence[str], outlets: Sequence[str]) -> None:
+    def __init__(self, source: KeyLocations, names: Sequence[str], outlets: Sequence[str]) -> None:
         self._source, self.names, self._destinations = source, names, [ACCEPT, *outlets]
         self._indices = {name.casefold(): index for index, name in enumerate(names)}
         self.problems: list[str] = []

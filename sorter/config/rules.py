@@ -70,7 +70,7 @@ class Rule(Section):
         return self
 
 
-class Allowance(Section):
+class AllowanceConfig(Section):
     percent: float = Field(ge=0, lt=100, description="the share of accepted items that may be minor defects, such as 2")
     classes: Classes = Field((), description='a class, or a list such as ["cracked"]')
     margin_percent: float = Field(default=20, ge=0, lt=100)

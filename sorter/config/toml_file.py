@@ -60,7 +60,7 @@ SectionT = TypeVar("SectionT", bound=Section)
 
 
 @dataclass(frozen=True)
-class Source:
+class KeyLocations:
     """Where a file's keys stand, for errors that are found after it was read."""
 
     path: Path
@@ -77,7 +77,7 @@ class Source:
         return InputError(self.say(key, message))
 
 
-def load_toml(path: Path, kind: type[SectionT], text: str | None = None) -> tuple[SectionT, Source]:
+def load_toml(path: Path, kind: type[SectionT], text: str | None = None) -> tuple[SectionT, KeyLocations]:
     """`text` stands in for what the file holds."""
     text = (read_text(path) if text is None else text).replace("\N{NO-BREAK SPACE}", " ")  # As pasted from a web page.
     try:
@@ -89,7 +89,7 @@ def load_toml(path: Path, kind: type[SectionT], text: str | None = None) -> tupl
             f"{path}:{number}: `{lines[number - 1].strip()[:80]}` is not valid TOML: {str(error)[:200]}\n"
             'Write each key once, as key = 1.5 or key = "text" with straight quotes, and start comments with #.'
         ) from None
-    source = Source(path, dict(reversed(_keys(text.splitlines()))))
+    source = KeyLocations(path, dict(reversed(_keys(text.splitlines()))))
     for key in [key for key in table if key.lower() == "version"]:
         if table.pop(key) not in (_VERSION, str(_VERSION)):
             message = f"this release reads files of version {_VERSION}. Upgrade it, if the file is from a newer one."

@@ -3,8 +3,20 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from sorter.config.devices import NONE, Bus, Device, Drive, Encoder, Feeder, Input, Module, Outlet, Signal, Switch
-from sorter.config.toml_file import Key, Section, Source
+from sorter.config.devices import (
+    NONE,
+    Bus,
+    DeviceConfig,
+    Drive,
+    Encoder,
+    FeederConfig,
+    Input,
+    Module,
+    Outlet,
+    Signal,
+    Switch,
+)
+from sorter.config.toml_file import Key, KeyLocations, Section
 from sorter.core.errors import choose_from
 from sorter.core.files import resolved
 
@@ -22,15 +34,15 @@ class Wiring:
     outlets: list[Outlet]
     inputs: list[Input]
     signals: list[Signal]
-    feeder: Feeder | None
-    source: Source
+    feeder: FeederConfig | None
+    source: KeyLocations
 
     def resolve(self, path: str) -> Path:
         return resolved(path, self.source.path.parent)
 
     @property
-    def outputs(self) -> list[tuple[Key, Module | Signal | Feeder]]:
-        outputs: list[tuple[Key, Module | Signal | Feeder]] = [
+    def outputs(self) -> list[tuple[Key, Module | Signal | FeederConfig]]:
+        outputs: list[tuple[Key, Module | Signal | FeederConfig]] = [
             (("outlet", n, "modules", m) if outlet.modules else ("outlet", n), module)
             for n, outlet in enumerate(self.outlets)
             for m, module in enumerate(outlet.spread()[:: -1 if outlet.reversed else 1])
@@ -39,10 +51,10 @@ class Wiring:
         return [*outputs, (("feeder",), self.feeder)] if self.feeder else outputs
 
     @property
-    def devices(self) -> list[tuple[Key, Device]]:
+    def devices(self) -> list[tuple[Key, DeviceConfig]]:
         """All that is on a bus. A module appears once for each use of it."""
-        motion: list[tuple[Key, Device]] = [(("encoder",), self.encoder), (("drive",), self.drive)]
-        inputs: list[tuple[Key, Device]] = [(("input", n), each) for n, each in enumerate(self.inputs)]
+        motion: list[tuple[Key, DeviceConfig]] = [(("encoder",), self.encoder), (("drive",), self.drive)]
+        inputs: list[tuple[Key, DeviceConfig]] = [(("input", n), each) for n, each in enumerate(self.inputs)]
         return [*(each for each in motion if each[1].profile != NONE), *self.outputs, *inputs]
 
     def coils_at(self, bus: str, unit: int) -> list[int]:
@@ -117,7 +129,7 @@ def _check_input(wiring: Wiring, key: Key, each: Input) -> None:
         raise wiring.source.error((*key, "outlet"), f"must name the outlet whose rejects it sees. {remedy}")
 
 
-def _check_feeder(wiring: Wiring, feeder: Feeder) -> None:
+def _check_feeder(wiring: Wiring, feeder: FeederConfig) -> None:
     wiring.need(("feeder",), feeder, "bus", "unit")
     if level := feeder.level:
         wiring.refuse(("feeder",), feeder, "beside `level`", "cycle_s")
@@ -149,7 +161,7 @@ def _check_lanes(wiring: Wiring, key: Key, outlet: Outlet) -> None:
 
 
 def _check_units(wiring: Wiring) -> None:
-    units: dict[tuple[str, int], tuple[Key, Device]] = {}
+    units: dict[tuple[str, int], tuple[Key, DeviceConfig]] = {}
     for key, device in wiring.devices:
         if device.bus not in wiring.buses:
             raise wiring.source.error(

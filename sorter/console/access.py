@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple
 from fastapi import Depends, Request
 from starlette.exceptions import HTTPException
 
-from sorter.console.line import Line
+from sorter.console.line import ConsoleLine
 from sorter.console.logins import Caller, Logins
 from sorter.console.users import Role
 
@@ -63,8 +63,8 @@ def _at_least(role: Role, refusal: str) -> Callable[[Request], Awaitable[Person]
     return admit
 
 
-async def _line(request: Request) -> Line:
-    line: Line = request.app.state.line
+async def _line(request: Request) -> ConsoleLine:
+    line: ConsoleLine = request.app.state.line
     return line
 
 
@@ -73,4 +73,4 @@ Anyone = Annotated[Person, Depends(identify)]
 Viewer = Annotated[Person, Depends(_at_least(Role.viewer, "Log in first."))]
 Operator = Annotated[Person, Depends(_at_least(Role.operator, "Log in as an operator to do that."))]
 Technician = Annotated[Person, Depends(_at_least(Role.technician, "Log in as a technician to do that."))]
-TheLine = Annotated[Line, Depends(_line)]
+TheLine = Annotated[ConsoleLine, Depends(_line)]

@@ -9,7 +9,7 @@ from starlette.types import ASGIApp
 
 from sorter.config.console import ConsoleOptions
 from sorter.console.guard import Guard
-from sorter.console.line import Line
+from sorter.console.line import ConsoleLine
 from sorter.console.logins import Logins
 from sorter.console.routes import lots, page, recipes, running, seeing, session, teaching
 from sorter.core.errors import Fault, InputError
@@ -17,7 +17,7 @@ from sorter.core.errors import Fault, InputError
 _ROUTERS = (running.router, seeing.router, session.router, page.router, recipes.router, teaching.router, lots.router)
 
 
-def make_app(line: Line, options: ConsoleOptions, logins: Logins) -> ASGIApp:
+def make_app(line: ConsoleLine, options: ConsoleOptions, logins: Logins) -> ASGIApp:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.line, app.state.options, app.state.logins = line, options, logins
     for router in _ROUTERS:

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from sorter.config.line import LineFile
-from sorter.console.thumbnails import Album
-from sorter.console.training_job import Workshop
+from sorter.console.thumbnails import ThumbnailCache
+from sorter.console.training_job import TrainingJob
 from sorter.console.trends import Trends
-from sorter.console.watch import Status, Watch
+from sorter.console.watch import Status, StatusPoller
 from sorter.core.errors import Fault
 from sorter.ipc.address import data_folder
 from sorter.ipc.client import ask_at
@@ -17,19 +17,19 @@ from sorter.recording.recent.ring import Ring
 from sorter.store.database import store_folder
 
 
-class Line:
-    def __init__(self, path: Path, file: LineFile | None) -> None:
-        self.path, self.file_if_sound = path, file
-        self.data_dir = file.resolve(file.line.data_dir) if file else data_folder(path)
+class ConsoleLine:
+    def __init__(self, path: Path, config: LineFile | None) -> None:
+        self.path, self.file_if_sound = path, config
+        self.data_dir = config.resolve(config.line.data_dir) if config else data_folder(path)
         self._ask = partial(ask_at, self.data_dir, path)
-        self.watch = Watch(lambda: self._ask("status"))
-        self.trends, self.workshop = Trends(), Workshop()
+        self.watch = StatusPoller(lambda: self._ask("status"))
+        self.trends, self.workshop = Trends(), TrainingJob()
         self.watch.listeners += [self.trends.note, self.workshop.give_way]
         self.stops = 0
         """How often Stop has been pressed."""
 
     @property
-    def file(self) -> LineFile:
+    def config(self) -> LineFile:
         if not self.file_if_sound:
             raise Fault("The line file cannot be read. The alarm says why.")
         return self.file_if_sound
@@ -37,24 +37,24 @@ class Line:
     @property
     def title(self) -> str:
         """As a report names the machine."""
-        console = self.file.console
+        console = self.config.console
         return console.title if "title" in console.model_fields_set else str(self.path.resolve())
 
     @property
     def store_folder(self) -> Path:
-        return store_folder(self.file.resolve(self.file.line.data_dir))
+        return store_folder(self.config.resolve(self.config.line.data_dir))
 
     @cached_property
-    def album(self) -> Album:
+    def album(self) -> ThumbnailCache:
         """The first use waits for the daemon."""
-        return Album(Ring(self._ask("recent")["descriptor"]))
+        return ThumbnailCache(Ring(self._ask("recent")["descriptor"]))
 
     @property
     def has_album(self) -> bool:
         return "album" in vars(self)
 
     def recipes(self, who: str) -> Recipes:
-        return Recipes(self.file, lambda path, command, **arguments: self.command(who, command, **arguments))
+        return Recipes(self.config, lambda path, command, **arguments: self.command(who, command, **arguments))
 
     def command(self, who: str, command: str, **arguments: Any) -> Status:
         """It waits for the daemon, which records `who`. A refusal is raised."""

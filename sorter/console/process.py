@@ -14,7 +14,7 @@ from sorter.config.console import ConsoleOptions
 from sorter.config.line import LineFile
 from sorter.config.toml_file import Section, load_toml
 from sorter.console.app import make_app
-from sorter.console.line import Line
+from sorter.console.line import ConsoleLine
 from sorter.console.logins import Logins
 from sorter.console.server import PORT_FILE, Server
 from sorter.console.trends import TRENDS_FILE, TrendsSaver
@@ -30,10 +30,10 @@ _REPORT_EVERY_S = 1.0
 _LONGEST_ENTRY = 4000
 
 
-def main(supervisor: Link, path: Path, file: LineFile | None, last_port: int) -> None:
+def main(supervisor: Link, path: Path, config: LineFile | None, last_port: int) -> None:
     """Until the supervisor closes the link. `file` is None if the line file cannot be read."""
     logging.basicConfig(handlers=[_ToSupervisor(supervisor)], format="Console: %(message)s", level=logging.WARNING)
-    line, options = Line(path, file), file.console if file else _salvage_options(path)
+    line, options = ConsoleLine(path, config), config.console if config else _salvage_options(path)
     logins = Logins(users_path(path), options)
     server = Server(make_app(line, options, logins), options, path.parent, last_port, line.data_dir / PORT_FILE)
     with ExitStack() as services:
@@ -41,7 +41,7 @@ def main(supervisor: Link, path: Path, file: LineFile | None, last_port: int) ->
         troubles: list[Callable[[], list[Alarm]]] = [lambda: server.alarms, lambda: logins.alarms]
         services.callback(TrendsSaver(line.trends, line.data_dir / TRENDS_FILE).close)
         services.callback(server.leave)
-        troubles += serve_plant(file, lambda: line.watch.status, line.command, services) if file else []
+        troubles += serve_plant(config, lambda: line.watch.status, line.command, services) if config else []
         threading.Thread(target=line.watch.run, name="watch", daemon=True).start()
         while supervisor.open:
             if options.enabled:

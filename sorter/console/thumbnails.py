@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterable
 from itertools import islice
 
-from sorter.recording.recent.entries import Picture
+from sorter.recording.recent.entries import RawPatch
 from sorter.recording.recent.reader import Recent, Seen
 from sorter.recording.recent.ring import Ring
 
@@ -22,17 +22,17 @@ KINDS: dict[str, Callable[[Seen], bool]] = {
 }
 
 
-class Album(Recent):
+class ThumbnailCache(Recent):
     def __init__(self, ring: Ring) -> None:
         super().__init__(ring)
-        self._held: dict[int, tuple[Seen, Picture]] = {}
+        self._held: dict[int, tuple[Seen, RawPatch]] = {}
         self._held_bytes, self._lock = 0, threading.Lock()
         self._live: tuple[float, int, bytes] = -math.inf, 0, b""
 
     def item(self, number: int) -> Seen | None:
         return super().item(number) or (held[0] if (held := self._held.get(number)) else None)
 
-    def picture(self, number: int) -> Picture | None:
+    def picture(self, number: int) -> RawPatch | None:
         return held[1] if (held := self._held.get(number)) else super().picture(number)
 
     def hold(self, numbers: Iterable[int]) -> None:

@@ -43,7 +43,7 @@ class _Run:
     over: bool = False
 
 
-class Workshop:
+class TrainingJob:
     def __init__(self) -> None:
         self._run: _Run | None = None
         self._lock, self._installing = threading.Lock(), threading.Lock()
@@ -58,30 +58,30 @@ class Workshop:
         }
         return {"can_train": has_trainer(), "training": training}
 
-    def install(self, file: LineFile, name: str, content: BinaryIO, score: dict[str, Any] | None = None) -> Installed:
+    def install(self, config: LineFile, name: str, content: BinaryIO, score: dict[str, Any] | None = None) -> Installed:
         with self._installing:
-            return install_model(file, name, content, score=score)
+            return install_model(config, name, content, score=score)
 
-    def model(self, file: LineFile, model: str) -> Installed:
+    def model(self, config: LineFile, model: str) -> Installed:
         with self._installing:
-            return with_classes(file, model)
+            return with_classes(config, model)
 
-    def train(self, file: LineFile, status: Status, set_name: str, minutes: float, steps: int | None) -> None:
+    def train(self, config: LineFile, status: Status, set_name: str, minutes: float, steps: int | None) -> None:
         if not has_trainer():
             raise Fault("This computer has no PyTorch. Download the pictures, and train on a PC.")
         if not _is_at_rest(status):
             raise Fault("Training would take the computer from the line. Stop the line first.")
-        folder = (crops := Crops(file)).folder(set_name)
+        folder = (crops := Crops(config)).folder(set_name)
         if not any(crops.sets().get(folder.name, {}).values()):
             raise InputError(f'The set "{set_name}" has no pictures. Record a batch of each class first.')
-        check_room(file)
+        check_room(config)
         options = ["--from", FIRST_MODEL, "--minutes", f"{minutes}", *(["--steps", f"{steps}"] if steps else [])]
         with self._lock:
             if self._run and not self._run.over:
                 raise Fault(f'"{self._run.set_name}" is being trained. Wait for it, or cancel it.')
             self._run = _Run(folder.name, minutes, time.monotonic())
             threading.Thread(
-                target=self._work, args=(file, self._run, folder, options), name="training", daemon=True
+                target=self._work, args=(config, self._run, folder, options), name="training", daemon=True
             ).start()
 
     def cancel(self, why: str) -> None:
@@ -96,7 +96,7 @@ class Workshop:
         if not _is_at_rest(status):
             self.cancel("The line was started, which ends training. Stop it, and train again.")
 
-    def _work(self, file: LineFile, run: _Run, folder: Path, options: list[str]) -> None:
+    def _work(self, config: LineFile, run: _Run, folder: Path, options: list[str]) -> None:
         """The child dies with this thread."""
         try:
             with tempfile.TemporaryDirectory(prefix="sorter-training-") as out:
@@ -117,7 +117,7 @@ class Workshop:
                 if run.process.returncode:
                     raise Fault("\n".join(said.splitlines()[-_LAST_LINES:]))
                 with Path(out, "model.onnx").open("rb") as content:
-                    self.install(file, run.set_name, content, score_of(json.loads(result)["classes"]))
+                    self.install(config, run.set_name, content, score_of(json.loads(result)["classes"]))
         except (InputError, Fault, OSError, ValueError) as error:
             run.problem = run.problem or str(error)
         finally:

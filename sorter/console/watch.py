@@ -18,7 +18,7 @@ _STALE_AFTER_S = 3.0
 log = logging.getLogger("sorter")
 
 
-class Watch:
+class StatusPoller:
     def __init__(self, ask: Callable[[], Status]) -> None:
         self._ask, self._wanted = ask, threading.Event()
         self._latest: tuple[float, Status | None] = -math.inf, None

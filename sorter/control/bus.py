@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from sorter.control.outlet import OutletStation
 from sorter.control.station import Station
 from sorter.control.traffic import Traffic
-from sorter.devices.modbus.master import Master, Outcome
+from sorter.devices.modbus.master import Master, Transaction
 from sorter.schedule.position import Track
 
 _WAKING_S = 0.0003  # What the host adds to each slot, at least.
@@ -30,7 +30,7 @@ class BusTimetable:
         return len(self._failed) / (self._requests - self._failed[0] + 1) if self._requests < self._noisy_until else 0
 
     def tap(self, name: str, track: Track, listener: Callable[[Traffic], None]) -> None:
-        def tell(sent_s: float, ended_s: float, request: bytes, received: bytes, outcome: Outcome | None) -> None:
+        def tell(sent_s: float, ended_s: float, request: bytes, received: bytes, outcome: Transaction | None) -> None:
             asking, problem = self._asking, outcome.problem if outcome else ""
             switching = asking.switching(outcome) if outcome and isinstance(asking, OutletStation) else None
             listener(Traffic(name, sent_s, ended_s, request, received, problem, track.at(sent_s).belt_mm, switching))

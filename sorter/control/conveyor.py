@@ -26,19 +26,19 @@ _TWO_READINGS_S = 0.2
 
 
 class Conveyor:
-    def __init__(self, file: LineFile, profiles: Profiles, view: View, track: Track, stations: Stations) -> None:
-        self._file, self._profiles, self._track, self._stations = file, profiles, track, stations
+    def __init__(self, config: LineFile, profiles: Profiles, view: View, track: Track, stations: Stations) -> None:
+        self._config, self._profiles, self._track, self._stations = config, profiles, track, stations
         self._drive, self._motion = stations.drive, stations.position.motion
         self.reckoned = profiles.encoder is None
-        self.set_mm_s, self._least_mm_s = file.line.speed_mm_s, least_speed_mm_s(file, profiles)
-        self.feeder_mm = file.feeder.distance_mm if file.feeder else view.length_mm
-        crowded = file.vision.crowded_percent / 100 if file.line.kind == "belt" else math.inf
-        self.governor = Governor(bool(file.feeder), self.feeder_mm, crowded)
-        self._hold = SpeedHold(self.set_mm_s, file.drive.mm_s_per_unit or 1)
+        self.set_mm_s, self._least_mm_s = config.line.speed_mm_s, least_speed_mm_s(config, profiles)
+        self.feeder_mm = config.feeder.distance_mm if config.feeder else view.length_mm
+        crowded = config.vision.crowded_percent / 100 if config.line.kind == "belt" else math.inf
+        self.governor = Governor(bool(config.feeder), self.feeder_mm, crowded)
+        self._hold = SpeedHold(self.set_mm_s, config.drive.mm_s_per_unit or 1)
         self._ramp, self._timer = stations.ramp, RampTimer(track)
-        self._flight_s = max(outlet.flight_ms for outlet in file.outlets) / 1000
+        self._flight_s = max(outlet.flight_ms for outlet in config.outlets) / 1000
         self._due_s = self._advanced_s = self._on_speed_s = self.started_s = self._stopped_s = 0.0
-        self._told_s, self._needs_s = math.inf, file.drive.stop_s
+        self._told_s, self._needs_s = math.inf, config.drive.stop_s
         self.position_lost = self.runs_on = self._vision_is_stuck = False
         self.vision_spoke_s, self._view_mm = math.inf, view.length_mm
         self.may_run_on = False
@@ -46,7 +46,7 @@ class Conveyor:
         self.see(view)
 
     def see(self, view: View) -> None:
-        self._limits = speed_limits(self._file, self._profiles, view)
+        self._limits = speed_limits(self._config, self._profiles, view)
         self._aim()
 
     def set_speed(self, speed_mm_s: float) -> str:
@@ -98,7 +98,7 @@ class Conveyor:
     def stop_s(self) -> float:
         """The longest that the belt takes to stop, by all that is known of it."""
         timed_s = self._timer.stop_s(self._top_mm_s)
-        return min(max(self._file.drive.stop_s, self._ramp.set_s if self._ramp else 0, timed_s), LONGEST_STOP_S)
+        return min(max(self._config.drive.stop_s, self._ramp.set_s if self._ramp else 0, timed_s), LONGEST_STOP_S)
 
     def at_risk(self) -> tuple[float, float]:
         """If this computer failed now: the belt that would pass, slowing evenly, and any speed that it would keep."""
@@ -211,7 +211,9 @@ class Conveyor:
     @property
     def _unheard_s(self) -> float:
         """How long a drive that cannot be reached is taken to run on. With no watchdog, that is until someone acts."""
-        return self._watchdog_s or min(self._file.max_open_s(each, self.allowed_mm_s) for each in self._file.outlets)
+        return self._watchdog_s or min(
+            self._config.max_open_s(each, self.allowed_mm_s) for each in self._config.outlets
+        )
 
     def _must_stand(self, now_s: float, turning: Turning | None) -> bool:
         """A drive that reports no speed may have let the belt coast, so it is given its whole time even then."""

@@ -4,7 +4,7 @@ import math
 
 from sorter.config.line import LineFile
 from sorter.control.station import Station
-from sorter.devices.modbus.master import Outcome
+from sorter.devices.modbus.master import Transaction
 from sorter.devices.modbus.registers import Write
 from sorter.devices.modbus.rtu import Request
 from sorter.devices.profiles import DriveProfile
@@ -20,9 +20,9 @@ _Command = tuple[Request, float]  # And the pause after it, in seconds.
 class DriveStation(Station):
     patience_s = 0.03
 
-    def __init__(self, file: LineFile, profile: DriveProfile) -> None:
-        super().__init__(file, "the drive", file.drive)
-        self._profile, self._top_speed = profile, profile.top_speed(file.drive)
+    def __init__(self, config: LineFile, profile: DriveProfile) -> None:
+        super().__init__(config, "the drive", config.drive)
+        self._profile, self._top_speed = profile, profile.top_speed(config.drive)
         self._read_code = profile.fault.request(self.unit)
         self._read_flag = profile.tripped.request(self.unit) if profile.tripped else self._read_code
         self._poll = self._read_flag
@@ -70,7 +70,7 @@ class DriveStation(Station):
     def request(self, now_s: float, stands_until_s: float) -> Request:
         return self._commands[0][0] if self._commands and self._recognised else self._poll
 
-    def _take(self, outcome: Outcome) -> None:
+    def _take(self, outcome: Transaction) -> None:
         wait_s = 0.0
         if outcome.problem:
             wait_s = _RETRY_S

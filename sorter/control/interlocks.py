@@ -22,8 +22,8 @@ _COUNTED_LATE_S = 0.15  # An ejection is counted at the write that follows it.
 
 
 class Interlocks:
-    def __init__(self, file: LineFile, stations: Stations, counts: Counts) -> None:
-        self._file, self._stations = file, stations
+    def __init__(self, config: LineFile, stations: Stations, counts: Counts) -> None:
+        self._config, self._stations = config, stations
         self._inputs = [each for means in WHEN_OFF for each in stations.inputs if each.wired.means == means]
         self._air = [each for each in self._inputs if each.wired.means == "air"]
         self._sensors = [_Confirmation(each, counts) for each in stations.inputs if each.wired.means == "confirm"]
@@ -67,7 +67,7 @@ class Interlocks:
         opened = any(module.open_since_s < math.inf for module in self._stations.valves)
         self._slowest_mm_s = min(speed_mm_s, self._slowest_mm_s if opened else math.inf)
         for module in self._stations.valves if opened else ():
-            if now_s - module.open_since_s > self._file.max_open_s(module.outlet, self._slowest_mm_s):
+            if now_s - module.open_since_s > self._config.max_open_s(module.outlet, self._slowest_mm_s):
                 purging = module.all_open_since_s < math.inf
                 return (alarms.LONG_PURGE if purging else alarms.LONG_OPEN)(device=module.title)
         return None

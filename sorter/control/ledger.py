@@ -11,7 +11,7 @@ from sorter.control.timing import Delays
 from sorter.core import alarms
 from sorter.core.alarms import Alarm
 from sorter.core.counts import Counts
-from sorter.core.items import TEACHING, Inspected, Place, Verdict
+from sorter.core.items import TEACHING, GradedStretch, Place, Verdict
 from sorter.core.status import View
 from sorter.schedule.chain import Chain
 from sorter.schedule.coverage import Coverage
@@ -25,17 +25,17 @@ _ROLL_BACK_MM = 5000.0
 
 class Ledger:
     def __init__(
-        self, file: LineFile, view: View, track: Track, coverage: Coverage, counts: Counts, stations: Stations
+        self, config: LineFile, view: View, track: Track, coverage: Coverage, counts: Counts, stations: Stations
     ) -> None:
-        self._file, self._view, self._track, self._coverage = file, view, track, coverage
+        self._config, self._view, self._track, self._coverage = config, view, track, coverage
         self._counts, self._stations = counts, stations
-        self._errors_mm = {each.name: file.position_error_mm(each, view.length_mm) for each in file.outlets}
-        self.last_outlet_mm = max(outlet.distance_mm for outlet in file.outlets)
-        self._purging = stations.outlets[file.reject_outlet][0].outlet
+        self._errors_mm = {each.name: config.position_error_mm(each, view.length_mm) for each in config.outlets}
+        self.last_outlet_mm = max(outlet.distance_mm for outlet in config.outlets)
+        self._purging = stations.outlets[config.reject_outlet][0].outlet
         self.last_item_mm = -math.inf
-        self._chain = Chain(file.carriers.pitch_mm) if file.carriers.pitch_mm else None
+        self._chain = Chain(config.carriers.pitch_mm) if config.carriers.pitch_mm else None
         self._riding_on: list[float] = []
-        self._breakdown = Breakdown(file.outlets, counts)
+        self._breakdown = Breakdown(config.outlets, counts)
         self._purged_before_mm, self._leaked_before_mm = counts.purged_mm, counts.leaked_mm
         self._frontier_mm = self._counted_to_mm = -math.inf
         self._early: list[Place] = []
@@ -46,7 +46,7 @@ class Ledger:
     def acknowledge(self) -> None:
         """Clears its alarms. The normal share of rejects is learnt anew, and so are the delays."""
         self.delays = Delays(self._track, [modules[0] for modules in self._stations.outlets.values()])
-        self._rejects = RejectShare(self._file.line.reject_alarm_percent / 100)
+        self._rejects = RejectShare(self._config.line.reject_alarm_percent / 100)
         self._known_missed, self._known_leaked_mm = self._counts.missed, self._counts.leaked_mm
 
     def warnings(self) -> list[Alarm]:
@@ -76,7 +76,7 @@ class Ledger:
                 if module.outlet.pitches:
                     module.distance_mm = self._chain.span_mm(module.outlet.pitches)
 
-    def inspected(self, stretch: Inspected, speed_mm_s: float) -> None:
+    def inspected(self, stretch: GradedStretch, speed_mm_s: float) -> None:
         self._coverage.add(stretch.from_mm, stretch.to_mm)
         self._coverage.scatter_mm = self._scatter_mm(self._purging, speed_mm_s)
         for verdict in stretch.verdicts:
@@ -86,7 +86,7 @@ class Ledger:
                 self._counts.seen += 1
                 self._counts.on_the_way += 1
             if counted and verdict.label != TEACHING:
-                self._rejects.add(verdict.outlet == self._file.reject_outlet)
+                self._rejects.add(verdict.outlet == self._config.reject_outlet)
             if verdict.outlet is not None:
                 self._aim(verdict, verdict.outlet, speed_mm_s, counted, stretch.pulse_share)
             elif counted:
@@ -141,7 +141,7 @@ class Ledger:
             counts.accepted += 1
         self._breakdown.settle()
         self._coverage.forget(passed_mm - _ROLL_BACK_MM)
-        purging = self._stations.outlets[self._file.reject_outlet]
+        purging = self._stations.outlets[self._config.reject_outlet]
         counts.purged_mm = self._purged_before_mm + max(module.purged_mm for module in purging)
         # Rounded, as the position of a belt at rest creeps by less than a micrometre.
         counts.leaked_mm = self._leaked_before_mm + round(max(module.leaked_mm for module in purging), 3)

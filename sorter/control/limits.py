@@ -26,16 +26,16 @@ class Limit(NamedTuple):
     remedy: str
 
 
-def speed_limits(file: LineFile, profiles: Profiles, view: View | None) -> list[Limit]:
+def speed_limits(config: LineFile, profiles: Profiles, view: View | None) -> list[Limit]:
     """The lowest first. With no `view`, those that need none."""
-    limits = [*_of_devices(file, profiles), *_of_camera(file, view), *(_of_distance(file, view) if view else ())]
+    limits = [*_of_devices(config, profiles), *_of_camera(config, view), *(_of_distance(config, view) if view else ())]
     return sorted(limits, key=lambda limit: limit.speed_mm_s)
 
 
-def least_speed_mm_s(file: LineFile, profiles: Profiles) -> float:
+def least_speed_mm_s(config: LineFile, profiles: Profiles) -> float:
     """What the drive and the outlets need."""
-    by_drive = file.drive.mm_s_per_unit * profiles.drive.setpoint.min if profiles.drive else 0
-    return max(1, by_drive, *(outlet.min_speed_mm_s or 0 for outlet in file.outlets))
+    by_drive = config.drive.mm_s_per_unit * profiles.drive.setpoint.min if profiles.drive else 0
+    return max(1, by_drive, *(outlet.min_speed_mm_s or 0 for outlet in config.outlets))
 
 
 def speed_refusal(speed_mm_s: float, least_mm_s: float, limits: list[Limit]) -> str:
@@ -48,23 +48,23 @@ def speed_refusal(speed_mm_s: float, least_mm_s: float, limits: list[Limit]) -> 
     return ""
 
 
-def rounds_s(file: LineFile, profiles: Profiles) -> dict[str, float]:
+def rounds_s(config: LineFile, profiles: Profiles) -> dict[str, float]:
     """How long each bus takes to write to each of its outlets' modules once."""
-    images, rounds = output_images(file, profiles), dict.fromkeys(file.buses, 0.0)
-    for outlet in file.outlets:
+    images, rounds = output_images(config, profiles), dict.fromkeys(config.buses, 0.0)
+    for outlet in config.outlets:
         for module in outlet.spread():
             request = images[module.bus, module.unit].write(module.coils, 0)
-            rounds[module.bus] += WireTime.of(file.buses[module.bus]).slot_s(request)
+            rounds[module.bus] += WireTime.of(config.buses[module.bus]).slot_s(request)
     return rounds
 
 
-def _of_devices(file: LineFile, profiles: Profiles) -> Iterator[Limit]:
-    set_mm_s = file.line.speed_mm_s
+def _of_devices(config: LineFile, profiles: Profiles) -> Iterator[Limit]:
+    set_mm_s = config.line.speed_mm_s
     if drive := profiles.drive:
-        top_mm_s = file.drive.mm_s_per_unit * drive.top_speed(file.drive)
+        top_mm_s = config.drive.mm_s_per_unit * drive.top_speed(config.drive)
         problem = f"the drive reaches only {int(top_mm_s)} mm/s"
         yield Limit("drive", top_mm_s, ("line", "speed_mm_s"), problem, f"correct drive.mm_s_per_{drive.set_in}")
-    rounds = rounds_s(file, profiles)
+    rounds = rounds_s(config, profiles)
     for bus, round_s in rounds.items():
         if round_s:
             problem = (
@@ -73,14 +73,14 @@ def _of_devices(file: LineFile, profiles: Profiles) -> Iterator[Limit]:
             )
             remedy = "raise the baud rate, or spread the modules over more buses"
             yield Limit("bus", _COARSEST_PULSE_MM / round_s, ("bus", bus, "baud"), problem, remedy)
-    for index, outlet in enumerate(file.outlets):
+    for index, outlet in enumerate(config.outlets):
         if outlet.max_speed_mm_s:
             problem = f'outlet "{outlet.name}" permits only {outlet.max_speed_mm_s:g} mm/s'
             yield Limit("flight", outlet.max_speed_mm_s, ("outlet", index, "max_speed_mm_s"), problem, "raise that")
         if outlet.scan_ms:
-            yield _of_scan(file, index)
+            yield _of_scan(config, index)
         if outlet.stroke_ms:
-            yield from _of_strokes(file, index, max(rounds[module.bus] for module in outlet.spread()))
+            yield from _of_strokes(config, index, max(rounds[module.bus] for module in outlet.spread()))
         elif outlet.recovery_ms:
             cycle_s = (outlet.min_pulse_ms + outlet.recovery_ms) / 1000
             problem = (
@@ -91,20 +91,20 @@ def _of_devices(file: LineFile, profiles: Profiles) -> Iterator[Limit]:
             yield Limit("recovery", outlet.spacing_mm / cycle_s, key, problem, "feed them further apart: spacing_mm")
 
 
-def _of_scan(file: LineFile, index: int) -> Limit:
+def _of_scan(config: LineFile, index: int) -> Limit:
     """A pulse is lengthened by a scan. A stroke cannot be, so its reach must take that up."""
-    outlet = file.outlets[index]
+    outlet = config.outlets[index]
     scan_s, most_mm = outlet.scan_ms / 1000, outlet.reach_mm / 2 or _COARSEST_PULSE_MM
     problem = (
-        f'the belt moves {math.ceil(file.line.speed_mm_s * scan_s)} mm between two scans of outlet "{outlet.name}", '
+        f'the belt moves {math.ceil(config.line.speed_mm_s * scan_s)} mm between two scans of outlet "{outlet.name}", '
         f"and may move at most {most_mm:g} mm"
     )
     return Limit("scan", most_mm / scan_s, ("outlet", index, "scan_ms"), problem, "fit a module that switches at once")
 
 
-def _of_strokes(file: LineFile, index: int, round_s: float) -> Iterator[Limit]:
+def _of_strokes(config: LineFile, index: int, round_s: float) -> Iterator[Limit]:
     """A stroke's end, and the next one's start, may each wait for a round of the bus."""
-    outlet, key, set_mm_s = file.outlets[index], ("outlet", index, "recovery_ms"), file.line.speed_mm_s
+    outlet, key, set_mm_s = config.outlets[index], ("outlet", index, "recovery_ms"), config.line.speed_mm_s
     away_s, remedy = outlet.recovery_ms / 1000 + max(outlet.tail_s, 0) + round_s, "make it recover sooner"
     cycle_s = outlet.stroke_ms / 1000 + away_s + round_s
     problem = (
@@ -112,7 +112,7 @@ def _of_strokes(file: LineFile, index: int, round_s: float) -> Iterator[Limit]:
         f"and its items may be only {outlet.spacing_mm:g} mm apart"
     )
     yield Limit("recovery", outlet.spacing_mm / cycle_s, key, problem, remedy)
-    if outlet.name == file.reject_outlet:
+    if outlet.name == config.reject_outlet:
         problem = (
             f'in a purge, {math.ceil(set_mm_s * away_s)} mm of chain pass between two strokes of "{outlet.name}", '
             f"which must overlap and so cover only {_MOST_OF_A_REACH * outlet.reach_mm:g} mm"
@@ -120,18 +120,18 @@ def _of_strokes(file: LineFile, index: int, round_s: float) -> Iterator[Limit]:
         yield Limit("purge", _MOST_OF_A_REACH * outlet.reach_mm / away_s, key, problem, f"{remedy} or reach further")
 
 
-def _of_camera(file: LineFile, view: View | None) -> Iterator[Limit]:
-    camera, set_mm_s = file.camera, file.line.speed_mm_s
+def _of_camera(config: LineFile, view: View | None) -> Iterator[Limit]:
+    camera, set_mm_s = config.camera, config.line.speed_mm_s
     if exposure_s := (view and view.exposure_s) or (camera.exposure_us or 0) / 1e6:
         px_per_mm_s = exposure_s / camera.mm_per_px
         problem = (
             f"an exposure of {1000 * exposure_s:g} ms smears items over {math.ceil(set_mm_s * px_per_mm_s)} px, "
-            f"and {file.vision.max_blur_px:g} px are allowed"
+            f"and {config.vision.max_blur_px:g} px are allowed"
         )
         remedy = "give more light and a shorter exposure, or raise vision.max_blur_px"
-        yield Limit("blur", file.vision.max_blur_px / px_per_mm_s, ("camera", "exposure_us"), problem, remedy)
+        yield Limit("blur", config.vision.max_blur_px / px_per_mm_s, ("camera", "exposure_us"), problem, remedy)
     rate_hz = camera.top_rate_hz or (view and view.frame_rate_hz) or camera.frame_rate_hz
-    share = MOST_OF_A_VIEW if file.line.kind == "belt" else 1 / (file.carriers.views + 1)
+    share = MOST_OF_A_VIEW if config.line.kind == "belt" else 1 / (config.carriers.views + 1)
     step_mm = camera.pitch_mm or (view and share * view.length_mm)
     if rate_hz and step_mm:
         needed_hz = math.ceil(100 * set_mm_s / step_mm) / 100
@@ -140,14 +140,14 @@ def _of_camera(file: LineFile, view: View | None) -> Iterator[Limit]:
         yield Limit("camera", rate_hz * step_mm, key, problem, "raise the camera's rate")
 
 
-def _of_distance(file: LineFile, view: View) -> Iterator[Limit]:
-    set_mm_s = file.line.speed_mm_s
-    verdict_ms = max(file.vision.verdict_ms, 2000 * view.whole_frame_s)  # An audit looks twice.
-    for index, outlet in enumerate(file.outlets):
+def _of_distance(config: LineFile, view: View) -> Iterator[Limit]:
+    set_mm_s = config.line.speed_mm_s
+    verdict_ms = max(config.vision.verdict_ms, 2000 * view.whole_frame_s)  # An audit looks twice.
+    for index, outlet in enumerate(config.outlets):
         delay_s = (verdict_ms + outlet.scan_ms + outlet.response_ms) / 1000
         short_mm = -spare_mm(outlet, view.length_mm, set_mm_s, verdict_ms)
-        if file.line.kind != "belt":  # An item may be looked at until it leaves the view.
-            last_mm = max(view.length_mm / 2, (file.carriers.pitch_mm or 0) / 4)
+        if config.line.kind != "belt":  # An item may be looked at until it leaves the view.
+            last_mm = max(view.length_mm / 2, (config.carriers.pitch_mm or 0) / 4)
             short_mm = last_mm - lead_mm(outlet, set_mm_s, verdict_ms)
         needed_mm = math.ceil(outlet.distance_mm + short_mm)
         problem = (

@@ -8,12 +8,12 @@ from sorter.config.line import LineFile
 from sorter.control.conveyor import Conveyor
 from sorter.control.interlocks import Interlocks
 from sorter.control.ledger import Ledger
-from sorter.control.outlet import Valves
+from sorter.control.outlet import ValveMode
 from sorter.control.stations import Stations
 from sorter.core import alarms
 from sorter.core.alarms import Alarm
 from sorter.core.counts import Counts
-from sorter.core.items import CLUMP, Inspected, Verdict
+from sorter.core.items import CLUMP, GradedStretch, Verdict
 from sorter.core.status import State, Status, View
 from sorter.devices.modbus.master import Port
 from sorter.devices.profiles import Profiles
@@ -41,30 +41,30 @@ class Machine:
 
     def __init__(
         self,
-        file: LineFile,
+        config: LineFile,
         profiles: Profiles,
         view: View,
         ports: Mapping[str, Port],
         counts: Counts | None = None,
         job: State = State.RUNNING,
     ) -> None:
-        self._file, self._view = file, view
+        self._config, self._view = config, view
         self.phase = Phase.CHECKING
         self.fault: Alarm | None = None
         """Latches: a faulted machine does not start again until it is reset."""
         self.notices: list[str] = []
         """What the check of the devices found. The caller takes them away."""
         self.counts = counts or Counts()
-        for outlet in file.outlets:
+        for outlet in config.outlets:
             self.counts.ejected.setdefault(outlet.name, 0)
-        self.track = Track(file.encoder.max_age_ms / 1000)
-        purging = next(outlet for outlet in file.outlets if outlet.name == file.reject_outlet)
-        coverage = Coverage(file.position_error_mm(purging, view.length_mm))
+        self.track = Track(config.encoder.max_age_ms / 1000)
+        purging = next(outlet for outlet in config.outlets if outlet.name == config.reject_outlet)
+        coverage = Coverage(config.position_error_mm(purging, view.length_mm))
         purged = coverage if self._purges else None
-        self.stations = Stations(file, profiles, ports, self.track, purged, self.counts, self._jumped)
-        self.ledger = Ledger(file, view, self.track, coverage, self.counts, self.stations)
-        self.conveyor = Conveyor(file, profiles, view, self.track, self.stations)
-        self._interlocks = Interlocks(file, self.stations, self.counts)
+        self.stations = Stations(config, profiles, ports, self.track, purged, self.counts, self._jumped)
+        self.ledger = Ledger(config, view, self.track, coverage, self.counts, self.stations)
+        self.conveyor = Conveyor(config, profiles, view, self.track, self.stations)
+        self._interlocks = Interlocks(config, self.stations, self.counts)
         self._job = job
         """Running, draining or cleaning: what the belt runs for, or last ran for."""
         self._drained_at_mm = 0.0
@@ -126,7 +126,7 @@ class Machine:
         self._jump = None
         self.ledger.acknowledge()
 
-    def inspected(self, stretch: Inspected, now_s: float) -> None:
+    def inspected(self, stretch: GradedStretch, now_s: float) -> None:
         if self._job is State.CLEANING and self._driven:
             return
         self.ledger.inspected(stretch, max(self.track.at(now_s).speed_mm_s, self.conveyor.allowed_mm_s))
@@ -188,7 +188,7 @@ class Machine:
             speed_mm_s,
             conveyor.limit,
             conveyor.allowed_mm_s,
-            100 * conveyor.feed * (self.state is State.RUNNING) if self._file.feeder else None,
+            100 * conveyor.feed * (self.state is State.RUNNING) if self._config.feeder else None,
             governor.load,
             100 * governor.covered,
             self._job is not State.CLEANING,
@@ -227,12 +227,12 @@ class Machine:
         elif self.phase is Phase.STARTING:
             # The valves act first, for an item that stopped right at the nozzles.
             waits = stations.drive and self._job is not State.CLEANING
-            if not waits or all(each.written_as is Valves.TIMETABLE for each in stations.valves):
+            if not waits or all(each.written_as is ValveMode.TIMETABLE for each in stations.valves):
                 conveyor.start(now_s)
                 self.phase = Phase.RUNNING
         elif self.phase is Phase.RUNNING and self._job is State.DRAINING:
             last_mm = max(self._drained_at_mm, self.ledger.last_item_mm)
-            if self.track.at(now_s).belt_mm > last_mm + self.ledger.last_outlet_mm + self._file.line.runout_mm:
+            if self.track.at(now_s).belt_mm > last_mm + self.ledger.last_outlet_mm + self._config.line.runout_mm:
                 self.stop(now_s)
         elif self.phase is Phase.STOPPING:
             if conveyor.has_stopped(now_s, self._coasts):
@@ -275,9 +275,11 @@ class Machine:
         for module in self.stations.valves:
             module.supply(has_air)
             if blind:
-                module.valves = Valves.ALL_OPEN if module.outlet.name == self._file.reject_outlet else Valves.CLOSED
+                module.valves = (
+                    ValveMode.ALL_OPEN if module.outlet.name == self._config.reject_outlet else ValveMode.CLOSED
+                )
             else:
-                module.valves = Valves.TIMETABLE if sorts else Valves.CLOSED
+                module.valves = ValveMode.TIMETABLE if sorts else ValveMode.CLOSED
 
     def _set_signals(self, now_s: float) -> None:
         stations, state = self.stations, self.state

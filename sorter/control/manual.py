@@ -25,7 +25,7 @@ _LONGEST_WAIT_S = 60.0
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class BeltRun:
     """The drive is told to stop after `seconds`, or once the encoder has counted `distance_mm` either way.
 
     The speed is the drive's nominal one, unless the encoder is trusted to `hold` it.
@@ -37,9 +37,9 @@ class Run:
     hold: bool = False
 
     @staticmethod
-    def over(distance_mm: float, speed_mm_s: float, hold: bool = False) -> "Run":
+    def over(distance_mm: float, speed_mm_s: float, hold: bool = False) -> "BeltRun":
         """If the encoder counts too little, the belt goes only somewhat further."""
-        return Run(speed_mm_s, _SPARE_SHARE * distance_mm / speed_mm_s + _SPARE_S, distance_mm, hold)
+        return BeltRun(speed_mm_s, _SPARE_SHARE * distance_mm / speed_mm_s + _SPARE_S, distance_mm, hold)
 
 
 class Ending(str, Enum):
@@ -53,25 +53,25 @@ class Ending(str, Enum):
     FAULT = "fault"
 
 
-def run_refusal(file: LineFile, profiles: Profiles, run: Run) -> str:
+def run_refusal(config: LineFile, profiles: Profiles, run: BeltRun) -> str:
     if not 0 < run.seconds <= LONGEST_RUN_S or not run.distance_mm > 0:
         return f"A movement must take more than 0 and at most {LONGEST_RUN_S:.0f} s. Choose another length or speed."
     if drive := profiles.drive:
-        least_mm_s = max(file.drive.mm_s_per_unit * drive.setpoint.min, 1)
-        if not least_mm_s <= run.speed_mm_s <= (top_mm_s := file.drive.mm_s_per_unit * drive.top_speed(file.drive)):
+        least_mm_s = max(config.drive.mm_s_per_unit * drive.setpoint.min, 1)
+        if not least_mm_s <= run.speed_mm_s <= (top_mm_s := config.drive.mm_s_per_unit * drive.top_speed(config.drive)):
             return f"The drive allows {least_mm_s:.0f} to {top_mm_s:.0f} mm/s. Choose from those."
     return ""
 
 
-def shot_refusal(file: LineFile, shot: Shot) -> str:
-    outlets = {outlet.name: outlet for outlet in file.outlets}
+def shot_refusal(config: LineFile, shot: Shot) -> str:
+    outlets = {outlet.name: outlet for outlet in config.outlets}
     if not (outlet := outlets.get(shot.outlet)):
         return f'There is no outlet "{shot.outlet}". {choose_from(shot.outlet, outlets)}'
     if not shot.lanes or not all(0 <= lane < outlet.lanes for lane in shot.lanes):
         return f'Outlet "{outlet.name}" has the lanes 0 to {outlet.lanes - 1}. Choose from those.'
-    if len(set(shot.lanes)) > (most := file.line.most_open_valves or math.inf):
+    if len(set(shot.lanes)) > (most := config.line.most_open_valves or math.inf):
         return f"The air supply allows {most} open valves. Choose fewer lanes."
-    longest_s = file.max_open_s(outlet, file.line.speed_mm_s)
+    longest_s = config.max_open_s(outlet, config.line.speed_mm_s)
     if isinstance(shot, AtTime) and not 0 < shot.seconds < longest_s:
         return f'Outlet "{outlet.name}" must be open for less than {longest_s:.3g} s. Choose a shorter pulse.'
     return ""
@@ -82,9 +82,9 @@ class ManualMachine(Machine):
 
     _purges = False
 
-    def __init__(self, file: LineFile, profiles: Profiles, ports: Mapping[str, Port], reset: bool = False) -> None:
+    def __init__(self, config: LineFile, profiles: Profiles, ports: Mapping[str, Port], reset: bool = False) -> None:
         """With `reset`, the drive's own fault is cleared first."""
-        super().__init__(file, profiles, View(1, 1), ports, job=State.CLEANING)
+        super().__init__(config, profiles, View(1, 1), ports, job=State.CLEANING)
         self._profiles = profiles
         self.stations.signals = [each for each in self.stations.signals if each[0] != "ready"]
         self.motion = self.stations.position.motion
@@ -92,19 +92,19 @@ class ManualMachine(Machine):
         self.ending = Ending.TOLD
         self.jumps = 0
         """How often the position has carried on past counts that it could not believe."""
-        self._run, self._hold = Run(1, 0), SpeedHold(1, 1)
+        self._run, self._hold = BeltRun(1, 0), SpeedHold(1, 1)
         self._began = self.track.at(0)
         self._patient_until_s = self._hold_due_s = 0.0
         if reset:
             self.stations.check_again()
 
-    def run(self, run: Run, now_s: float) -> str:
+    def run(self, run: BeltRun, now_s: float) -> str:
         """A belt that runs already takes the new speed, and its time and distance count from now."""
-        if refusal := run_refusal(self._file, self._profiles, run) or self._objection(firing=False):
+        if refusal := run_refusal(self._config, self._profiles, run) or self._objection(firing=False):
             return refusal
         drive, starts = self.stations.drive, self.phase is Phase.STOPPED
         self._run, self._began, self.phase = run, self.track.at(now_s), Phase.RUNNING
-        self._hold = SpeedHold(run.speed_mm_s, self._file.drive.mm_s_per_unit or 1)
+        self._hold = SpeedHold(run.speed_mm_s, self._config.drive.mm_s_per_unit or 1)
         self.motion.aimed_mm_s = self.conveyor.set_mm_s = run.speed_mm_s
         if starts:
             self._patient_until_s = now_s + (STALLED_S if drive else STARTED_BY_HAND_S)
@@ -114,7 +114,7 @@ class ManualMachine(Machine):
 
     def fire(self, number: int, shot: Shot, now_s: float) -> str:
         """Its outcome comes in `shots.fired`, under `number`."""
-        if refusal := shot_refusal(self._file, shot) or self._objection(firing=True):
+        if refusal := shot_refusal(self._config, shot) or self._objection(firing=True):
             return refusal
         if any(type(other) is not type(shot) for other in self.shots.pending):
             return "Pulses at positions and at times cannot be mixed. Wait for the earlier ones."
@@ -151,7 +151,7 @@ class ManualMachine(Machine):
         firing = bool(self.shots.pending)
         if (firing or self.phase is Phase.RUNNING) and (off := self._input_off(firing)):
             return off
-        speed_mm_s = min(self._file.line.speed_mm_s, self.conveyor.set_mm_s)
+        speed_mm_s = min(self._config.line.speed_mm_s, self.conveyor.set_mm_s)
         return self._interlocks.device_fault(now_s) or self._interlocks.open_too_long(now_s, speed_mm_s)
 
     def _advance(self, now_s: float) -> None:

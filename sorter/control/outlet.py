@@ -10,7 +10,7 @@ from sorter.control.signals import READ_WITHIN_S
 from sorter.control.station import Station
 from sorter.control.traffic import Switching
 from sorter.core.counts import Counts
-from sorter.devices.modbus.master import Outcome
+from sorter.devices.modbus.master import Transaction
 from sorter.devices.modbus.rtu import Request
 from sorter.devices.outputs import OutputImage
 from sorter.schedule.coverage import Coverage
@@ -22,7 +22,7 @@ LATE_S = 0.003
 """A reply that is later than usual by more than this may come from a device that acted late."""
 
 
-class Valves(Enum):
+class ValveMode(Enum):
     CLOSED = auto()
     TIMETABLE = auto()
     ALL_OPEN = auto()
@@ -33,7 +33,7 @@ class OutletStation(Station):
 
     def __init__(
         self,
-        file: LineFile,
+        config: LineFile,
         outlet: Outlet,
         module: Module,
         image: OutputImage,
@@ -41,22 +41,22 @@ class OutletStation(Station):
         track: Track,
         counts: Counts,
     ) -> None:
-        super().__init__(file, f'outlet "{outlet.name}"', module)
+        super().__init__(config, f'outlet "{outlet.name}"', module)
         self.outlet, self.coils = outlet, module.coils
         self.first_lane = 0
         self.timetable = self._new_timetable(purges)
         self._image, self.track, self._counts = image, track, counts
         self.distance_mm = outlet.distance_mm
         """As the encoder counts it. That changes as a chain stretches."""
-        self.aimed_mm_s = file.line.speed_mm_s
+        self.aimed_mm_s = config.line.speed_mm_s
         self.step_s = image.profile.step_s
         closing = image.write(self.coils, 0)
         self.slot_s = self._wire.slot_s(closing)
         self._lead_s = self._wire.until_acted_s(len(closing.frame)) + (outlet.switching_ms - outlet.flight_ms) / 1000
-        self.valves = Valves.CLOSED
-        self.written_as: Valves | None = None
+        self.valves = ValveMode.CLOSED
+        self.written_as: ValveMode | None = None
         """The mode of the last write, once the device has acknowledged it."""
-        self._answered_as: Valves | None = None
+        self._answered_as: ValveMode | None = None
         """The same, even if the reply may have been a late one."""
         self.all_open_since_s = math.inf
         self._opened: list[tuple[float, int]] = []
@@ -70,7 +70,7 @@ class OutletStation(Station):
         self.switched = (-math.inf, 0.0, 0)
         """Of the last acknowledged request: when it acted, how much later that may have been, and the open lanes."""
         self._surely_open = 0
-        self._writing = (Valves.CLOSED, 0, Fix(0, 0, 0))
+        self._writing = (ValveMode.CLOSED, 0, Fix(0, 0, 0))
 
     def _new_timetable(self, purges: Coverage | None) -> Timetable:
         return Timetable(len(self.coils), purges)
@@ -86,7 +86,7 @@ class OutletStation(Station):
 
     def supply(self, has_air: bool) -> None:
         """The air went at some moment since its input was last read, so the pulses since then may have had none."""
-        if self.has_air and not has_air and self.track.latest and self.valves is not Valves.CLOSED:
+        if self.has_air and not has_air and self.track.latest and self.valves is not ValveMode.CLOSED:
             self.leaked_mm += max(self.track.latest.speed_mm_s, 0) * READ_WITHIN_S
         self.has_air = has_air
 
@@ -98,25 +98,25 @@ class OutletStation(Station):
     def next_writes_s(self, now_s: float) -> tuple[float, float]:
         """When the next opening must be sent, and when the next closing may be."""
         opening_s = closing_s = math.inf
-        if self.valves is Valves.TIMETABLE:
+        if self.valves is ValveMode.TIMETABLE:
             _, at_mm, speed_mm_s = self.at_nozzles(now_s)
             self.timetable.tail_mm = max(speed_mm_s, 0) * self.outlet.tail_s
             opening_s, closing_s = (
                 now_s + max(edge_mm - at_mm, 0) / max(speed_mm_s, 1e-3) for edge_mm in self.timetable.next_edges(at_mm)
             )
-        elif self.valves is Valves.ALL_OPEN and self.all_open_since_s == math.inf:
+        elif self.valves is ValveMode.ALL_OPEN and self.all_open_since_s == math.inf:
             opening_s = now_s
         return opening_s, closing_s if self._answered_as is self.valves else now_s
 
     def request(self, now_s: float, stands_until_s: float) -> Request:
         at = self.at_nozzles(now_s)
-        if self.valves is Valves.TIMETABLE:
+        if self.valves is ValveMode.TIMETABLE:
             until_mm = max(at.belt_mm, self.at_nozzles(stands_until_s).belt_mm)
             lanes = self.timetable.plan(at.belt_mm, until_mm, self.room())
         else:
             self.timetable.close()
-            lanes = self.timetable.every_lane if self.valves is Valves.ALL_OPEN else 0
-        purging = self.timetable.purging or self.valves is Valves.ALL_OPEN
+            lanes = self.timetable.every_lane if self.valves is ValveMode.ALL_OPEN else 0
+        purging = self.timetable.purging or self.valves is ValveMode.ALL_OPEN
         if self.all_open_since_s < math.inf:
             moved_mm = max(at.belt_mm - self._writing[2].belt_mm, 0)
             self.purged_mm += moved_mm
@@ -133,13 +133,13 @@ class OutletStation(Station):
         """The request, and the lanes that are open once it is obeyed."""
         return self._image.write(self.coils, lanes), lanes
 
-    def switching(self, outcome: Outcome) -> Switching:
+    def switching(self, outcome: Transaction) -> Switching:
         """Of the request that is on the wire."""
         (_, lanes, at), purging = self._writing, self.all_open_since_s < math.inf
         module = self.outlet.name, self.first_lane, len(self.coils)
         return Switching(*module, lanes, at.belt_mm, at.speed_mm_s, outcome.late_s, purging, self.has_air)
 
-    def _take(self, outcome: Outcome) -> None:
+    def _take(self, outcome: Transaction) -> None:
         valves, lanes, at = self._writing
         # While the position is unknown and the valves stay as they are, nothing is known to have passed.
         if self.track.knows(at.host_s) or lanes != self._surely_open:

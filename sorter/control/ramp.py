@@ -6,8 +6,8 @@ from typing import NamedTuple
 from sorter.config.line import LineFile
 from sorter.control.drive import DriveStation
 from sorter.control.station import Station
-from sorter.devices.modbus.master import Outcome
-from sorter.devices.modbus.registers import Reading
+from sorter.devices.modbus.master import Transaction
+from sorter.devices.modbus.registers import RegisterValue
 from sorter.devices.modbus.rtu import Request
 from sorter.devices.profiles import DriveProfile
 from sorter.schedule.position import Track
@@ -34,19 +34,19 @@ class RampStation(Station):
 
     patience_s = _POLL_S
 
-    def __init__(self, file: LineFile, profile: DriveProfile, drive: DriveStation) -> None:
-        super().__init__(file, "the drive", file.drive)
-        self._profile, self._drive, self._mm_s_per_unit = profile, drive, file.drive.mm_s_per_unit
+    def __init__(self, config: LineFile, profile: DriveProfile, drive: DriveStation) -> None:
+        super().__init__(config, "the drive", config.drive)
+        self._profile, self._drive, self._mm_s_per_unit = profile, drive, config.drive.mm_s_per_unit
         self.slot_s = self._wire.slot_s(profile.fault.request(self.unit))
         self.set_s = 0.0
         """From its top speed to rest. Zero if it does not tell."""
         self._turning: Turning | None = None
         self._tells_speed = self._watching = False
-        self._asked: Reading | None = None
+        self._asked: RegisterValue | None = None
         self.restart()
 
     def restart(self) -> None:
-        self._unread: list[Reading] = [each for each in (self._profile.ramp, self._profile.speed) if each]
+        self._unread: list[RegisterValue] = [each for each in (self._profile.ramp, self._profile.speed) if each]
         self._tries = 0
         self.due_s = -math.inf if self._unread else math.inf
 
@@ -66,7 +66,7 @@ class RampStation(Station):
         assert self._asked
         return self._asked.request(self.unit)
 
-    def _take(self, outcome: Outcome) -> None:
+    def _take(self, outcome: Transaction) -> None:
         if not outcome.problem:
             self._note(outcome)
         elif self._drive.heard and not self._drive.failures:
@@ -77,7 +77,7 @@ class RampStation(Station):
         wait_s = _POLL_S if outcome.problem or not self._unread else 0
         self.due_s = outcome.ended_s + wait_s if self._unread or self._watching else math.inf
 
-    def _note(self, outcome: Outcome) -> None:
+    def _note(self, outcome: Transaction) -> None:
         ramp, speed = self._profile.ramp, self._profile.speed
         if ramp and self._asked is ramp:
             self.set_s = ramp.value(outcome.data) / ramp.scale

@@ -4,13 +4,13 @@ import time
 from contextlib import closing
 from enum import Enum, auto
 
-from sorter.config.devices import Device
+from sorter.config.devices import DeviceConfig
 from sorter.config.line import LineFile
 from sorter.control.conveyor import LONGEST_STOP_S
 from sorter.control.drive import OTHER_MAKE
 from sorter.control.encoder import position_station
 from sorter.core.errors import Fault
-from sorter.devices.modbus.master import Outcome
+from sorter.devices.modbus.master import Transaction
 from sorter.devices.modbus.rtu import EVERY_UNIT, Request
 from sorter.devices.outputs import OutputImage, output_images
 from sorter.devices.probe import Probes
@@ -30,40 +30,40 @@ class Beforehand(Enum):
     """Nothing was being sorted on it, so nothing is ejected."""
 
 
-def make_safe(file: LineFile, profiles: Profiles, belt: Beforehand, stop_s: float = 0) -> list[str]:
+def make_safe(config: LineFile, profiles: Profiles, belt: Beforehand, stop_s: float = 0) -> list[str]:
     """Goes on past any device that fails, and returns what could not be done.
 
     Nothing is known of the product on a belt that is still stopping, so all of it is ejected meanwhile.
     `stop_s` is how long control knew that to take.
     """
-    with closing(_Buses(file)) as buses:
-        hands = _Hands(file, profiles, buses)
+    with closing(_Buses(config)) as buses:
+        hands = _Hands(config, profiles, buses)
         if belt is Beforehand.MOVING:
             hands.purge()  # First, since a dead bus would make the rest take a while.
         hands.halt(belt is Beforehand.MOVING)
         if belt is not Beforehand.NOT_SORTING:
-            hands.purge_until_it_stands(belt is Beforehand.MOVING, max(stop_s, file.drive.stop_s))
+            hands.purge_until_it_stands(belt is Beforehand.MOVING, max(stop_s, config.drive.stop_s))
         hands.set_valves(None)
     return [f"{what}: {problem.rstrip('.')}" for what, problem in hands.problems.items()]
 
 
 class _Hands:
-    def __init__(self, file: LineFile, profiles: Profiles, buses: "_Buses") -> None:
-        self._file, self._profiles, self._buses = file, profiles, buses
-        self._images = output_images(file, profiles)
-        self._position = position_station(file, profiles, Track(1), lambda: None)
+    def __init__(self, config: LineFile, profiles: Profiles, buses: "_Buses") -> None:
+        self._config, self._profiles, self._buses = config, profiles, buses
+        self._images = output_images(config, profiles)
+        self._position = position_station(config, profiles, Track(1), lambda: None)
         self._speed = profiles.drive.speed if profiles.drive else None
         self.problems: dict[str, str] = {}
 
-    def _send(self, what: str, device: Device, request: Request) -> None:
+    def _send(self, what: str, device: DeviceConfig, request: Request) -> None:
         if problem := self._buses.transact(device.bus, request).problem:
             self._failed(what, device, problem)
 
-    def _failed(self, what: str, device: Device, problem: str) -> None:
+    def _failed(self, what: str, device: DeviceConfig, problem: str) -> None:
         self.problems.setdefault(f'{what} (unit {device.unit} on bus "{device.bus}")', problem)
 
     def set_valves(self, open_outlet: str | None) -> None:
-        for outlet in self._file.outlets:
+        for outlet in self._config.outlets:
             verb, lanes = ("open", -1) if outlet.name == open_outlet else ("close", 0)
             for module in outlet.spread():
                 request = self._images[module.bus, module.unit].write(module.coils, lanes)
@@ -72,21 +72,21 @@ class _Hands:
     def purge(self) -> None:
         for image in self._images.values():
             _keep_obeying(self._buses, image)
-        self.set_valves(self._file.reject_outlet)
+        self.set_valves(self._config.reject_outlet)
 
     def halt(self, knows_the_drive: bool) -> None:
-        file, images = self._file, self._images
-        if feeder := file.feeder:
+        config, images = self._config, self._images
+        if feeder := config.feeder:
             self._send("stop the feeder", feeder, images[feeder.bus, feeder.unit].write(feeder.coils, 0))
         if drive := self._profiles.drive:
             self._stop_drive(drive, knows_the_drive)
-        for each in file.signals:
+        for each in config.signals:
             if each.shows != "fault":
                 self._send(f"switch off {each.title}", each, images[each.bus, each.unit].write(each.coils, 0))
 
     def _stop_drive(self, profile: DriveProfile, known: bool) -> None:
         """A drive that is silent is told all the same: it may hear, though its replies are lost."""
-        drive = self._file.drive
+        drive = self._config.drive
         if not known and self._buses.transact(drive.bus, profile.fault.request(drive.unit)).no_such_address:
             self._failed("stop the drive", drive, OTHER_MAKE)
             self._speed = None
@@ -117,7 +117,7 @@ class _Hands:
         """One that has not answered is not asked again, as each silence would hold up the valves' closing."""
         if not self._speed:
             return False
-        outcome = self._buses.transact(self._file.drive.bus, self._speed.request(self._file.drive.unit))
+        outcome = self._buses.transact(self._config.drive.bus, self._speed.request(self._config.drive.unit))
         if outcome.problem:
             self._speed = None
             return False
@@ -138,8 +138,8 @@ def _keep_obeying(buses: "_Buses", image: OutputImage) -> None:
 
 
 class _Buses(Probes):
-    def transact(self, bus: str, request: Request) -> Outcome:
+    def transact(self, bus: str, request: Request) -> Transaction:
         try:
             return self[bus].ask(request, _TRIES)
         except Fault as fault:
-            return Outcome(request, 0, 0, problem=str(fault))
+            return Transaction(request, 0, 0, problem=str(fault))

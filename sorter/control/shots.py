@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
-from sorter.control.outlet import OutletStation, Valves
+from sorter.control.outlet import OutletStation, ValveMode
 from sorter.control.stations import Stations
 from sorter.schedule.position import Fix, Track
 from sorter.schedule.timetable import Pulse
@@ -119,7 +119,7 @@ class Shots:
                     firing.add(part.module)
         for module in self._stations.valves:
             if module not in firing:
-                module.valves = Valves.CLOSED
+                module.valves = ValveMode.CLOSED
         for live in [live for live in self._live if all(part.over for part in live.parts)]:
             self._live.remove(live)
             self.fired.append(self._outcome(live))
@@ -127,10 +127,10 @@ class Shots:
     def _aim(self, part: _Part, shot: Shot, now_s: float) -> None:
         module, outlet = part.module, part.module.outlet
         # A write that is still under way was placed on the last track, and would be judged on this one.
-        if module.valves is module.written_as is Valves.CLOSED:
+        if module.valves is module.written_as is ValveMode.CLOSED:
             module.track = self._track if isinstance(shot, AtPosition) else self._clock
-            module.valves, module.aimed_mm_s = Valves.TIMETABLE, 1.0
-        if not module.valves is module.written_as is Valves.TIMETABLE:
+            module.valves, module.aimed_mm_s = ValveMode.TIMETABLE, 1.0
+        if not module.valves is module.written_as is ValveMode.TIMETABLE:
             return
         if isinstance(shot, AtPosition):
             centre_mm, length_mm = shot.belt_mm, shot.length_mm

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable
 
-from sorter.config.devices import Device, Feeder, Input, Signal
+from sorter.config.devices import DeviceConfig, FeederConfig, Input, Signal
 from sorter.config.line import LineFile
 from sorter.control.station import Station
 from sorter.devices.modbus import rtu
-from sorter.devices.modbus.master import Outcome
+from sorter.devices.modbus.master import Transaction
 from sorter.devices.outputs import OutputImage
 from sorter.devices.profiles import OutputsProfile
 
@@ -20,8 +20,8 @@ _STUCK_S = 30.0
 
 
 class InputStation(Station):
-    def __init__(self, file: LineFile, wired: Input, profile: OutputsProfile) -> None:
-        super().__init__(file, f'input "{wired.name}"', wired)
+    def __init__(self, config: LineFile, wired: Input, profile: OutputsProfile) -> None:
+        super().__init__(config, f'input "{wired.name}"', wired)
         self.wired = wired
         self._poll = profile.read(wired)
         self._poll_s = _SENSOR_POLL_S if wired.means == "confirm" else _POLL_S
@@ -34,7 +34,7 @@ class InputStation(Station):
         self.due_s = now_s + self._poll_s
         return self._poll
 
-    def _take(self, outcome: Outcome) -> None:
+    def _take(self, outcome: Transaction) -> None:
         if not outcome.problem:
             self.on = bool(outcome.data[0] & 1) != self.wired.inverted
             if not self.on:
@@ -48,19 +48,21 @@ class OutputStation(Station):
 
     patience_s = _POLL_S
 
-    def __init__(self, file: LineFile, title: str, device: Device, write: Callable[[float], rtu.Request]) -> None:
-        super().__init__(file, title, device)
+    def __init__(
+        self, config: LineFile, title: str, device: DeviceConfig, write: Callable[[float], rtu.Request]
+    ) -> None:
+        super().__init__(config, title, device)
         self._write = write
         self.slot_s = self._wire.slot_s(write(0))
         self._wanted = self._writing = 0.0
         self._written: float | None = None
 
     @staticmethod
-    def for_coil(file: LineFile, wired: Signal | Feeder, image: OutputImage) -> "OutputStation":
-        return OutputStation(file, wired.title, wired, lambda on: image.write(wired.coils, bool(on)))
+    def for_coil(config: LineFile, wired: Signal | FeederConfig, image: OutputImage) -> "OutputStation":
+        return OutputStation(config, wired.title, wired, lambda on: image.write(wired.coils, bool(on)))
 
     @staticmethod
-    def for_level(file: LineFile, feeder: Feeder) -> "OutputStation":
+    def for_level(config: LineFile, feeder: FeederConfig) -> "OutputStation":
         """Its value is the share of the full feed rate."""
         level = feeder.level
         assert level
@@ -69,7 +71,7 @@ class OutputStation(Station):
             value = round(level.zero + share * (level.full - level.zero))
             return rtu.write_one(level.unit, rtu.WRITE_REGISTER, level.address, value)
 
-        return OutputStation(file, "the feeder's level", feeder.model_copy(update={"unit": level.unit}), write)
+        return OutputStation(config, "the feeder's level", feeder.model_copy(update={"unit": level.unit}), write)
 
     @property
     def obeyed(self) -> bool:
@@ -83,7 +85,7 @@ class OutputStation(Station):
         self._writing, self._written, self.due_s = self._wanted, None, now_s + _REFRESH_S
         return self._write(self._wanted)
 
-    def _take(self, outcome: Outcome) -> None:
+    def _take(self, outcome: Transaction) -> None:
         self._written = None if outcome.problem else self._writing
         if outcome.problem:
             self.due_s = outcome.ended_s

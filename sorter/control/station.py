@@ -3,9 +3,9 @@
 import math
 from abc import ABC, abstractmethod
 
-from sorter.config.devices import Device
+from sorter.config.devices import DeviceConfig
 from sorter.config.line import LineFile
-from sorter.devices.modbus.master import Outcome
+from sorter.devices.modbus.master import Transaction
 from sorter.devices.modbus.rtu import Request, WireTime
 
 _FAILURES_IN_A_ROW = 3
@@ -17,8 +17,8 @@ class Station(ABC):
     patience_s: float
     """How long a request that is due may give way to pulses."""
 
-    def __init__(self, file: LineFile, title: str, device: Device) -> None:
-        self._wire = WireTime.of(file.buses[device.bus])
+    def __init__(self, config: LineFile, title: str, device: DeviceConfig) -> None:
+        self._wire = WireTime.of(config.buses[device.bus])
         self.title = f'{title} (unit {device.unit} on bus "{device.bus}")'
         self.bus, self.unit = device.bus, device.unit
         self.due_s = -math.inf
@@ -41,9 +41,9 @@ class Station(ABC):
         """What to send now. The station may not get the bus again before `stands_until_s`."""
 
     @abstractmethod
-    def _take(self, outcome: Outcome) -> None: ...
+    def _take(self, outcome: Transaction) -> None: ...
 
-    def done(self, outcome: Outcome) -> None:
+    def done(self, outcome: Transaction) -> None:
         self.problem, self.refused = outcome.problem, outcome.refused
         if outcome.problem:
             self.failures += 1

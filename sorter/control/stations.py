@@ -7,7 +7,7 @@ from sorter.config.line import LineFile
 from sorter.control.bus import BusTimetable
 from sorter.control.drive import DriveStation
 from sorter.control.encoder import position_station
-from sorter.control.outlet import OutletStation, Valves
+from sorter.control.outlet import OutletStation, ValveMode
 from sorter.control.ramp import RampStation
 from sorter.control.signals import HEARTBEAT_RELAY_S, InputStation, OutputStation
 from sorter.control.station import Station
@@ -30,7 +30,7 @@ _LAST_TRIES = 6
 class Stations:
     def __init__(
         self,
-        file: LineFile,
+        config: LineFile,
         profiles: Profiles,
         ports: Mapping[str, Port],
         track: Track,
@@ -38,35 +38,35 @@ class Stations:
         counts: Counts,
         on_jump: Callable[[], None],
     ) -> None:
-        self._track, images = track, output_images(file, profiles)
-        self.position = position_station(file, profiles, track, on_jump)
+        self._track, images = track, output_images(config, profiles)
+        self.position = position_station(config, profiles, track, on_jump)
         self.drive = self.ramp = None
         if profiles.drive:
-            self.drive = DriveStation(file, profiles.drive)
-            self.ramp = RampStation(file, profiles.drive, self.drive)
-        self.outlets: dict[str, list[OutletStation]] = {outlet.name: [] for outlet in file.outlets}
+            self.drive = DriveStation(config, profiles.drive)
+            self.ramp = RampStation(config, profiles.drive, self.drive)
+        self.outlets: dict[str, list[OutletStation]] = {outlet.name: [] for outlet in config.outlets}
         """Each outlet's modules, from lane 0 on."""
-        for outlet in file.outlets:
-            purges = coverage if outlet.name == file.reject_outlet else None
+        for outlet in config.outlets:
+            purges = coverage if outlet.name == config.reject_outlet else None
             for module in outlet.spread():
                 image = images[module.bus, module.unit]
                 valves = TimedOutletStation if image.profile.timer else OutletStation
                 kind = StrokeStation if outlet.stroke_ms else valves
                 modules = self.outlets[outlet.name]
-                modules.append(kind(file, outlet, module, image, purges, track, counts))
+                modules.append(kind(config, outlet, module, image, purges, track, counts))
                 modules[-1].first_lane = sum(len(each.coils) for each in modules[:-1])
         self.valves = [station for modules in self.outlets.values() for station in modules]
-        if most := file.line.most_open_valves:
+        if most := config.line.most_open_valves:
             for station in self.valves:
                 station.room = partial(self._room, most, station)
-        self.inputs = [InputStation(file, each, profiles.modules[each.profile]) for each in file.inputs]
+        self.inputs = [InputStation(config, each, profiles.modules[each.profile]) for each in config.inputs]
         self.signals = [
-            (each.shows, OutputStation.for_coil(file, each, images[each.bus, each.unit])) for each in file.signals
+            (each.shows, OutputStation.for_coil(config, each, images[each.bus, each.unit])) for each in config.signals
         ]
         self.feeder = self._level = None
-        if feeder := file.feeder:
-            self.feeder = OutputStation.for_coil(file, feeder, images[feeder.bus, feeder.unit])
-            self._level = OutputStation.for_level(file, feeder) if feeder.level else None
+        if feeder := config.feeder:
+            self.feeder = OutputStation.for_coil(config, feeder, images[feeder.bus, feeder.unit])
+            self._level = OutputStation.for_level(config, feeder) if feeder.level else None
             self._feed_cycle_s = feeder.cycle_s
         self._switches = [*filter(None, [self.feeder, self._level]), *(station for _, station in self.signals)]
         self.needed: list[Station] = [self.position, *filter(None, [self.drive]), *self.valves]
@@ -75,21 +75,21 @@ class Stations:
 
         self.drive_watchdog = None
         if profiles.drive and profiles.drive.watchdog:
-            self.drive_watchdog = WatchdogStation(file, "the drive", file.drive, profiles.drive.watchdog)
+            self.drive_watchdog = WatchdogStation(config, "the drive", config.drive, profiles.drive.watchdog)
         self.watchdogs = [self.drive_watchdog] if self.drive_watchdog else []
         for place, image in images.items():
             if watchdog := image.profile.watchdog:
-                title, coils = f"the {image.profile.title}", file.coils_at(*place)
-                self.watchdogs.append(WatchdogStation(file, title, image.device, watchdog, coils))
+                title, coils = f"the {image.profile.title}", config.coils_at(*place)
+                self.watchdogs.append(WatchdogStation(config, title, image.device, watchdog, coils))
 
-        switched = {(each.bus, each.unit) for each in file.signals if each.works_the_belt}
+        switched = {(each.bus, each.unit) for each in config.signals if each.works_the_belt}
         self._halting = [
             each for each in self.watchdogs if each is self.drive_watchdog or (each.bus, each.unit) in switched
         ]
 
         stations = [*self.needed, *self.watchdogs, *filter(None, [self.ramp])]
         self._masters = {
-            name: FallbackMaster.on(ports[name], file.buses[name], profiles.silences_s(file, name))
+            name: FallbackMaster.on(ports[name], config.buses[name], profiles.silences_s(config, name))
             for name in sorted({station.bus for station in stations})
         }
         self._buses = {
@@ -114,7 +114,7 @@ class Stations:
     @property
     def at_rest(self) -> bool:
         return (
-            all(each.valves is Valves.CLOSED for each in self.valves)
+            all(each.valves is ValveMode.CLOSED for each in self.valves)
             and all(each.written_as is each.valves or each.failures >= _LAST_TRIES for each in self.valves)
             and all(each.obeyed or each.failing for each in (self.drive, *self._switches) if each)
         )

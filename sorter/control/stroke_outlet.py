@@ -3,8 +3,8 @@
 import math
 from functools import cached_property
 
-from sorter.control.outlet import OutletStation, Valves
-from sorter.devices.modbus.master import Outcome
+from sorter.control.outlet import OutletStation, ValveMode
+from sorter.devices.modbus.master import Transaction
 from sorter.devices.modbus.rtu import Request
 from sorter.schedule.coverage import Coverage
 from sorter.schedule.position import Fix
@@ -39,9 +39,9 @@ class StrokeStation(OutletStation):
 
     def next_writes_s(self, now_s: float) -> tuple[float, float]:
         opening_s, closing_s = math.inf, min(self._ends_s.values(), default=math.inf)
-        if self.valves is Valves.ALL_OPEN:
+        if self.valves is ValveMode.ALL_OPEN:
             opening_s = max(min(self._ready_s), now_s)
-        elif self.valves is Valves.TIMETABLE:
+        elif self.valves is ValveMode.TIMETABLE:
             _, at_mm, speed_mm_s = self.at_nozzles(now_s)
             self.timetable.travel_mm = max(speed_mm_s, 0) * self.outlet.stroke_ms / 1000
 
@@ -57,14 +57,14 @@ class StrokeStation(OutletStation):
     def request(self, now_s: float, stands_until_s: float) -> Request:
         self.timetable.ready = sum(1 << lane for lane, ready_s in enumerate(self._ready_s) if ready_s <= now_s)
         leaked_mm, request = self.leaked_mm, super().request(now_s, stands_until_s)
-        if self.valves is Valves.TIMETABLE:  # A write that fails between two strokes lets nothing by.
+        if self.valves is ValveMode.TIMETABLE:  # A write that fails between two strokes lets nothing by.
             self.leaked_mm = leaked_mm
         self.leaked_mm += self.timetable.unswept_mm - self._unswept_mm
         self._unswept_mm = self.timetable.unswept_mm
         return request
 
     def _switch(self, lanes: int, at: Fix) -> tuple[Request, int]:
-        if closed := self.valves is Valves.CLOSED:
+        if closed := self.valves is ValveMode.CLOSED:
             self.timetable.rest()
         self._ends_s = {lane: ends_s for lane, ends_s in self._ends_s.items() if at.host_s < ends_s and not closed}
         for lane in range(len(self.coils)):
@@ -72,7 +72,7 @@ class StrokeStation(OutletStation):
                 self._ends_s[lane] = self._ready_s[lane] = math.inf
         return super()._switch(sum(1 << lane for lane in self._ends_s), at)
 
-    def _take(self, outcome: Outcome) -> None:
+    def _take(self, outcome: Transaction) -> None:
         valves, _, at = self._writing
         latest_s = at.host_s + outcome.late_s
         for lane, ready_s in enumerate(self._ready_s):
@@ -83,7 +83,7 @@ class StrokeStation(OutletStation):
                 self._ends_s[lane] = latest_s + self.outlet.stroke_ms / 1000
                 if self.has_air:
                     latest_mm = self.at_nozzles(latest_s).belt_mm
-                    self.timetable.swept(lane, at.belt_mm, latest_mm, aimed=valves is Valves.TIMETABLE)
+                    self.timetable.swept(lane, at.belt_mm, latest_mm, aimed=valves is ValveMode.TIMETABLE)
             elif ready_s == math.inf and lane not in self._ends_s and not outcome.problem:
                 self._ready_s[lane] = latest_s + self.outlet.recovery_ms / 1000 + max(self.outlet.tail_s, _SPARE_S)
         super()._take(outcome)

@@ -3,7 +3,7 @@
 import math
 from functools import cached_property
 
-from sorter.control.outlet import OutletStation, Valves
+from sorter.control.outlet import OutletStation, ValveMode
 from sorter.devices.modbus.rtu import Request
 from sorter.schedule.position import Fix
 
@@ -42,7 +42,7 @@ class TimedOutletStation(OutletStation):
             del self._ends_s[lane]
         self._waiting = False
         timed = sum(1 << lane for lane in self._ends_s)
-        if self.valves is self.written_as is Valves.TIMETABLE and not self.timetable.purging and not self._held:
+        if self.valves is self.written_as is ValveMode.TIMETABLE and not self.timetable.purging and not self._held:
             starts = [
                 (lane, steps)
                 for lane in range(len(self.coils))

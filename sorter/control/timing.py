@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Sequence
 
 from sorter.control.outlet import OutletStation
-from sorter.core.items import Inspected
+from sorter.core.items import GradedStretch
 from sorter.core.status import Timing
 from sorter.schedule.position import Track
 
@@ -40,7 +40,7 @@ class Delays:
         self._verdict_s, self._late_s = _Tail(), _Tail()
         self._looks = 0
 
-    def note(self, stretch: Inspected, now_s: float, started_s: float) -> None:
+    def note(self, stretch: GradedStretch, now_s: float, started_s: float) -> None:
         """A frame from before the belt `started_s` waited for the belt, and not for vision."""
         if stretch.frame_mm is None or stretch.to_mm <= stretch.from_mm:
             return

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Generator, Sequence
 
-from sorter.config.devices import Drive, Outputs
+from sorter.config.devices import Drive, OutputsConfig
 from sorter.config.line import LineFile
 from sorter.control.station import Station
-from sorter.devices.modbus.master import Outcome
-from sorter.devices.modbus.registers import Reading, Watchdog
+from sorter.devices.modbus.master import Transaction
+from sorter.devices.modbus.registers import RegisterValue, Watchdog
 from sorter.devices.modbus.rtu import EVERY_UNIT, Request
 
 FEED_S = 0.25
@@ -23,9 +23,9 @@ class WatchdogStation(Station):
     patience_s = 0.1
 
     def __init__(
-        self, file: LineFile, title: str, device: Drive | Outputs, watchdog: Watchdog, coils: Sequence[int] = ()
+        self, config: LineFile, title: str, device: Drive | OutputsConfig, watchdog: Watchdog, coils: Sequence[int] = ()
     ) -> None:
-        super().__init__(file, title, device)
+        super().__init__(config, title, device)
         self._watchdog, self._coils, self._may_arm = watchdog, coils, device.watchdog
         self._feed = watchdog.feed.request(EVERY_UNIT) if watchdog.feed else None
         self.timeout_s = watchdog.timeout_s
@@ -49,7 +49,7 @@ class WatchdogStation(Station):
         assert self._next
         return self._next
 
-    def _take(self, outcome: Outcome) -> None:
+    def _take(self, outcome: Transaction) -> None:
         if outcome.request is self._next:
             self.due_s = outcome.ended_s
             try:
@@ -57,7 +57,7 @@ class WatchdogStation(Station):
             except StopIteration:
                 self.due_s = math.inf
 
-    def _work(self) -> Generator[Request, Outcome, None]:
+    def _work(self) -> Generator[Request, Transaction, None]:
         flag, clear, feed = self._watchdog.tripped, self._watchdog.clear, self._feed
         tripped = (yield from self._read(flag)) if flag else None
         if flag and clear and tripped:
@@ -77,7 +77,7 @@ class WatchdogStation(Station):
                 self.tripped |= bool(tripped and not before)
             self.due_s += FEED_S
 
-    def _arm(self) -> Generator[Request, Outcome, str]:
+    def _arm(self) -> Generator[Request, Transaction, str]:
         for setting in self._watchdog.settings:
             for reading, write in setting.each(self._coils):
                 value = yield from self._read(reading)
@@ -89,13 +89,13 @@ class WatchdogStation(Station):
                     return self.problem if value is None else setting.mismatch(write.address, value)
         return ""
 
-    def _read(self, reading: Reading) -> Generator[Request, Outcome, int | None]:
+    def _read(self, reading: RegisterValue) -> Generator[Request, Transaction, int | None]:
         if self._feed:  # On a slow bus, checking the settings takes longer than an armed watchdog waits.
             yield self._feed
         outcome = yield from self._ask(reading.request(self.unit))
         return None if outcome.problem else reading.value(outcome.data)
 
-    def _ask(self, request: Request) -> Generator[Request, Outcome, Outcome]:
+    def _ask(self, request: Request) -> Generator[Request, Transaction, Transaction]:
         for _ in range(_TRIES):
             if not (outcome := (yield request)).problem:
                 break

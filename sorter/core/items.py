@@ -83,7 +83,7 @@ def whole_items(places: list[list[float]], scores: list[list[float]]) -> list[It
     return [make(Item, (make(Place, place), tuple(each), *rest)) for place, each in named]
 
 
-class Looked(NamedTuple):
+class Inspected(NamedTuple):
     """Every item whose centre lies in this stretch has been reported, here or before."""
 
     from_mm: float
@@ -91,7 +91,7 @@ class Looked(NamedTuple):
     items: list[Item]
 
 
-class CouldNotLook(NamedTuple):
+class NotInspected(NamedTuple):
     """A frame that says nothing of the belt. It must never be taken for an empty one."""
 
     alarm: Alarm
@@ -101,7 +101,7 @@ class CouldNotLook(NamedTuple):
         return self.alarm.fact.removesuffix(".")
 
 
-Result = Looked | CouldNotLook
+Result = Inspected | NotInspected
 
 CLEAN, TEACHING = "clean", "teaching"
 UNKNOWN, UNSURE, AMBIGUOUS, UNFAMILIAR = "unknown", "unsure", "ambiguous", "unfamiliar"
@@ -150,7 +150,7 @@ def verdict_on(item: Item, outlet: str | None, reason: str, label: str) -> Verdi
     return tuple.__new__(Verdict, (place, outlet, reason, item.continues, whole, label))
 
 
-class Inspected(NamedTuple):
+class GradedStretch(NamedTuple):
     """A stretch of belt with all its verdicts. Belt that no such stretch covers is ejected."""
 
     from_mm: float

@@ -9,9 +9,9 @@ from sorter.config.line import LineFile
 from sorter.control.machine import Machine
 from sorter.control.vitals import TOLD_EVERY_S, vitals
 from sorter.core import alarms
-from sorter.core.items import Inspected
+from sorter.core.items import GradedStretch
 from sorter.core.status import State, View
-from sorter.daemon.messages import SUPERVISOR_SILENT_S, Answer, Begin, Halt, Notice, Order, Pulsed, Word
+from sorter.daemon.messages import SUPERVISOR_SILENT_S, Begin, CommandReply, Halt, Notice, Order, Pulsed, Word
 from sorter.devices.modbus.connection import Connection
 from sorter.devices.profiles import Profiles
 from sorter.ipc.link import Link
@@ -24,14 +24,16 @@ _SLEEP_RANGE_S = (0.00005, 0.01)
 _JOBS = {"start": State.RUNNING, "drain": State.DRAINING, "clean": State.CLEANING}
 
 
-def main(supervisor: Link, vision: Link, file: LineFile, profiles: Profiles, ring: Ring) -> None:
+def main(supervisor: Link, vision: Link, config: LineFile, profiles: Profiles, ring: Ring) -> None:
     select.select([supervisor], [], [])
     first = supervisor.receive()
     if not first or not isinstance(begin := first[0], Begin):
         return  # The line did not pass its checks, so no port is opened.
-    ports = {name: Connection(file, name) for name in {device.bus for _, device in file.devices}}
+    ports = {name: Connection(config, name) for name in {device.bus for _, device in config.devices}}
     view = next(message for message in vision.receive() if isinstance(message, View))
-    machine = Machine(file, profiles, view, ports, begin.counts, State.RUNNING if begin.valves_act else State.CLEANING)
+    machine = Machine(
+        config, profiles, view, ports, begin.counts, State.RUNNING if begin.valves_act else State.CLEANING
+    )
     machine.fault = begin.fault
     machine.stations.tap(Tap(ring).keep)
     if begin.set_speed_mm_s:
@@ -97,7 +99,7 @@ class _Loop:
             if isinstance(message, Halt):
                 self._machine.stop(now_s, message.fault)
             elif isinstance(message, Order):
-                answer = Answer(message.number, self._obey(message, now_s))
+                answer = CommandReply(message.number, self._obey(message, now_s))
                 self._supervisor.send(self._machine.status(now_s))
                 self._supervisor.send(answer)
 
@@ -113,7 +115,7 @@ class _Loop:
 
     def _heed_vision(self, messages: Sequence[object]) -> None:
         for message in messages:
-            if isinstance(message, Inspected):
+            if isinstance(message, GradedStretch):
                 self._machine.inspected(message, time.monotonic())
             elif isinstance(message, Pulsed):
                 self._machine.ledger.pulsed(message.belt_mm)

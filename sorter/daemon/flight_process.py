@@ -13,7 +13,7 @@ from sorter.core.host import Disk, wall_s
 from sorter.ipc.link import Link
 from sorter.recording.flight.archive import make_room
 from sorter.recording.flight.copier import Copier, first_of_last_run
-from sorter.recording.flight.reel import Reel
+from sorter.recording.flight.reel import FrameRing
 from sorter.recording.recent.reader import Recent
 from sorter.recording.recent.ring import Ring
 
@@ -42,7 +42,7 @@ class Saved:
     problem: str
 
 
-def main(supervisor: Link, reel: Reel, ring: Ring, job: Job) -> None:
+def main(supervisor: Link, reel: FrameRing, ring: Ring, job: Job) -> None:
     os.nice(_NICENESS)
     disk, writer, problem = Disk(job.folder, job.min_free_bytes), None, ""
     try:

@@ -51,13 +51,13 @@ class Order:
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class CommandReply:
     number: int
     refusal: str
 
 
 @dataclass(frozen=True, slots=True)
-class Progress:
+class VisionProgress:
     """Vision's loop is turning. The first one says that it is ready."""
 
     engine: str

@@ -17,14 +17,22 @@ from sorter.devices.profiles import Profiles
 from sorter.engine.interface import Engine
 from sorter.engine.lodged import lodge
 from sorter.engine.model import Model
-from sorter.grade.library import Choice, Library
+from sorter.grade.library import Library, RecipeChoice
 from sorter.ipc.link import Link
-from sorter.pipeline.active_recipe import Judge
+from sorter.pipeline.active_recipe import ActiveRecipe
 from sorter.pipeline.budget.timing import work_out
 from sorter.pipeline.product import Routed, open_routed, route_choice
 from sorter.recipes.crops import Crops
-from sorter.recipes.messages import Handover, Lesson, Outcome, Standing, Summary, Wish, ejects_lessons
-from sorter.recipes.trial import MOST_AT_ONCE, Trial
+from sorter.recipes.messages import (
+    Handover,
+    RecipeReply,
+    RecipeRequest,
+    RecipeState,
+    Summary,
+    TeachTarget,
+    ejects_lessons,
+)
+from sorter.recipes.trial import MOST_AT_ONCE, RecipeTrial
 from sorter.recording.recent.follower import Follower
 from sorter.recording.recent.reader import Recent, Seen
 from sorter.vision.inspector import Inspector
@@ -35,22 +43,22 @@ _M_ARENA_MAX = -8
 _libc = ctypes.CDLL(None)
 
 
-class Changer:
+class RecipeLoader:
     """`adopt` runs in the loop, before anything is swapped, and may still refuse. Its view is None if unchanged."""
 
     def __init__(
         self,
         supervisor: Link,
-        file: LineFile,
+        config: LineFile,
         profiles: Profiles,
         handover: Handover,
-        judge: Judge,
+        judge: ActiveRecipe,
         inspector: Inspector,
         adopt: Callable[[Routed, View | None, str | None], None],
     ) -> None:
-        self._supervisor, self._file, self._profiles, self._ring = supervisor, file, profiles, handover.ring
+        self._supervisor, self._config, self._profiles, self._ring = supervisor, config, profiles, handover.ring
         self._judge, self._inspector, self._adopt = judge, inspector, adopt
-        self._library, self._recent = Library(file), Recent(handover.ring)
+        self._library, self._recent = Library(config), Recent(handover.ring)
         self._swaps: SimpleQueue[tuple[Callable[[], None], Future[None]]] = SimpleQueue()
         self._trial: tuple[Summary, Follower] | None = None
         self._recorder: Follower | None = None
@@ -60,9 +68,9 @@ class Changer:
 
     @property
     def warnings(self) -> list[Alarm]:
-        found, file, trial, recorder = [], self._file, self._trial, self._recorder
+        found, config, trial, recorder = [], self._config, self._trial, self._recorder
         if self._judge.lesson:
-            where = f'goes to outlet "{file.reject_outlet}"' if ejects_lessons(file) else "reaches the good bin"
+            where = f'goes to outlet "{config.reject_outlet}"' if ejects_lessons(config) else "reaches the good bin"
             found.append(alarms.TEACHING(where=where))
         if recorder and recorder.problem:
             found.append(alarms.NOT_RECORDING(why=recorder.problem))
@@ -70,7 +78,7 @@ class Changer:
             found.append(alarms.TRIAL_FAILED(why=trial[1].problem))
         return found
 
-    def begin(self, wish: Wish) -> None:
+    def begin(self, wish: RecipeRequest) -> None:
         """The supervisor sends no other until it has this one's outcome."""
         sys.setswitchinterval(_SWITCH_S)
         _libc.mallopt(_M_ARENA_MAX, 1)  # Or each thread would keep a heap as large as the engine that it opened.
@@ -93,9 +101,9 @@ class Changer:
 
     def _tell_standing(self) -> None:
         judge, trial = self._judge, self._trial[0] if self._trial else None
-        self._supervisor.send(Standing(judge.routed.summary, judge.from_mm, trial, judge.lesson), wait=True)
+        self._supervisor.send(RecipeState(judge.routed.summary, judge.from_mm, trial, judge.lesson), wait=True)
 
-    def _grant(self, wish: Wish) -> None:
+    def _grant(self, wish: RecipeRequest) -> None:
         warnings: list[str] = []
         try:
             speed_mm_s = self._library.last_step().speed_mm_s if wish.verb == "recipe-undo" else None
@@ -107,21 +115,23 @@ class Changer:
                 self._try(self._library.wished(wish.name, wish.text))
             else:
                 warnings = self._use(self._library.wished(wish.name, wish.text), wish)
-            outcome = Outcome(warnings=tuple(each[:_LONGEST_REFUSAL] for each in warnings[:3]), speed_mm_s=speed_mm_s)
+            outcome = RecipeReply(
+                warnings=tuple(each[:_LONGEST_REFUSAL] for each in warnings[:3]), speed_mm_s=speed_mm_s
+            )
         except Exception as error:  # Whatever a new model does to its libraries, the old one sorts on.
-            outcome = Outcome(str(error)[:_LONGEST_REFUSAL] or repr(error), isinstance(error, InputError))
+            outcome = RecipeReply(str(error)[:_LONGEST_REFUSAL] or repr(error), isinstance(error, InputError))
         _libc.malloc_trim(0)
         self._supervisor.send(outcome, wait=True)
 
     def _open(self, model: Model, routed: Routed) -> Engine:
         return lodge(partial(open_routed, model, routed, lambda text: None))
 
-    def _use(self, choice: Choice, wish: Wish) -> list[str]:
-        (model, new), old = route_choice(self._file, choice), self._judge.routed
+    def _use(self, choice: RecipeChoice, wish: RecipeRequest) -> list[str]:
+        (model, new), old = route_choice(self._config, choice), self._judge.routed
         view, description, put_to_use, warnings = None, None, None, []
         if new.proven_for != old.proven_for:
             engine = self._open(model, new)
-            budget = work_out(new.file, self._profiles, self._inspector.grid, engine)
+            budget = work_out(new.config, self._profiles, self._inspector.grid, engine)
             if budget.failures:
                 raise InputError("\n".join([f"{choice.path}: this line cannot run it.", *budget.failures]))
             view, description, put_to_use = budget.view, engine.description, self._inspector.prepare(engine)
@@ -145,13 +155,13 @@ class Changer:
             warnings.insert(0, unsaved)
         return warnings
 
-    def _try(self, choice: Choice) -> None:
-        model, new = route_choice(self._file, choice)
+    def _try(self, choice: RecipeChoice) -> None:
+        model, new = route_choice(self._config, choice)
         if new.summary.model_key != self._judge.routed.summary.model_key:
             self._only_on_belts("try another model")
         # Teaching may begin later, and then nothing else has scores for it.
-        engine = self._open(model, new) if self._file.line.kind == "belt" and model.names else None
-        trial = Trial(self._ring, new.routes, new.summary.model_key, engine, self._inspector.grid)
+        engine = self._open(model, new) if self._config.line.kind == "belt" and model.names else None
+        trial = RecipeTrial(self._ring, new.routes, new.summary.model_key, engine, self._inspector.grid)
 
         def swap() -> None:
             self._end_trial()
@@ -166,25 +176,25 @@ class Changer:
         self._trial = None
         self._inspector.measure_items(self._judge.routed.routes.needs_measures)
 
-    def _teach(self, lesson: Lesson | None) -> None:
+    def _teach(self, lesson: TeachTarget | None) -> None:
         if lesson:
             self._only_on_belts("be taught")
         if lesson and lesson.set_name and lesson.class_name:
-            Crops(self._file).batch(lesson.set_name, lesson.class_name).folder.mkdir(parents=True, exist_ok=True)
+            Crops(self._config).batch(lesson.set_name, lesson.class_name).folder.mkdir(parents=True, exist_ok=True)
         self._in_loop(partial(self._set_lesson, lesson))
 
     def _only_on_belts(self, what: str) -> None:
-        if self._file.line.kind != "belt":
+        if self._config.line.kind != "belt":
             raise InputError(f"Only a belt line can {what} in this way, as its items are named whole. Use a recording.")
 
-    def _set_lesson(self, lesson: Lesson | None) -> None:
+    def _set_lesson(self, lesson: TeachTarget | None) -> None:
         if self._recorder:
             self._recorder.close()
         if bool(lesson) != bool(self._judge.lesson):
             self._inspector.rest_model(bool(lesson))
         self._judge.lesson, self._recorder = lesson, None
         if lesson and lesson.set_name and lesson.class_name:
-            batch = cache(partial(Crops(self._file).batch, lesson.set_name, lesson.class_name))  # It reads the disk.
+            batch = cache(partial(Crops(self._config).batch, lesson.set_name, lesson.class_name))  # It reads the disk.
 
             def record(items: list[Seen]) -> None:
                 for seen in items:

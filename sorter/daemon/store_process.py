@@ -20,7 +20,7 @@ from sorter.store.events import Entry
 from sorter.store.history import open_lot, run_before
 from sorter.store.reserve import Reserve, Unsaved
 from sorter.store.totals import AT_RISK_MM, LEAKED_MM, MISSED, of_product, unsorted_mm
-from sorter.store.writer import Progress, Writer
+from sorter.store.writer import RunProgress, Writer
 
 _SAVE_EVERY_S = 0.5
 _IDLE_SAVE_EVERY_S = 60.0
@@ -28,7 +28,7 @@ _READ_HEAT_EVERY_S = 1.0
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
+class StoreSettings:
     folder: Path
     token: str
     """Names this run of the daemon, whichever store process serves it."""
@@ -38,34 +38,34 @@ class Settings:
 
 
 @dataclass(frozen=True, slots=True)
-class Batch:
-    progress: Progress
+class StoreBatch:
+    progress: RunProgress
     entries: list[Entry]
     hurry: bool
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class StoreStatus:
     """The answer to each batch."""
 
-    saved: Progress | None
+    saved: RunProgress | None
     lot: dict[str, Any] | None
     alarms: list[Alarm]
-    in_reserve: Progress | None
+    in_reserve: RunProgress | None
     """What the database refused, and the next run will give it if this one cannot."""
     of_last_run: list[Alarm] | None
     """How that ended. None until it is known."""
 
 
-class Keeper:
+class StoreWriter:
     """Saves what it was given when that is due, and holds on to it while the disk refuses."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: StoreSettings) -> None:
         self._settings, self._disk = settings, Disk(settings.folder, settings.min_free_bytes)
         self._writer: Writer | None = None
         self._entries: list[Entry] = []
-        self._progress: Progress | None = None
-        self._saved: Progress | None = None
+        self._progress: RunProgress | None = None
+        self._saved: RunProgress | None = None
         self._lot: dict[str, Any] | None = None
         self._trouble: Alarm | None = None
         self._space: list[Alarm] = []
@@ -73,10 +73,10 @@ class Keeper:
         self._tried_at_s = self._saved_at_s = float("-inf")
         self._reserve = Reserve(settings.folder)
         self._earlier = [run for run in self._reserve.read() if run.token != settings.token]
-        self._in_reserve: Progress | None = None
+        self._in_reserve: RunProgress | None = None
         self._of_last_run: list[Alarm] | None = None
 
-    def take(self, batch: Batch, now_s: float) -> Report:
+    def take(self, batch: StoreBatch, now_s: float) -> StoreStatus:
         was_at_risk = self._progress and self._progress.totals.get(AT_RISK_MM)
         urgent = batch.progress.closed or (batch.progress.totals.get(AT_RISK_MM) and not was_at_risk)
         self._progress = batch.progress
@@ -88,7 +88,7 @@ class Keeper:
                 self._saved_at_s = now_s
                 self._save()
         alarms = {alarm.code: alarm for alarm in (*self._space, self._trouble) if alarm}
-        return Report(self._saved, self._lot, list(alarms.values()), self._in_reserve, self._of_last_run)
+        return StoreStatus(self._saved, self._lot, list(alarms.values()), self._in_reserve, self._of_last_run)
 
     def close(self) -> None:
         if self._progress is not self._saved:
@@ -168,11 +168,11 @@ class Keeper:
         self._writer = None
 
 
-def main(supervisor: Link, settings: Settings) -> None:
+def main(supervisor: Link, settings: StoreSettings) -> None:
     wake_when_orphaned()
     _let_go_of_the_daemon()
     try:
-        _serve(supervisor, Keeper(settings))
+        _serve(supervisor, StoreWriter(settings))
     except Exception:
         supervisor.send(traceback.format_exc())
 
@@ -185,7 +185,7 @@ def _let_go_of_the_daemon() -> None:
         os.dup2(nowhere, stream)
 
 
-def _serve(supervisor: Link, keeper: Keeper) -> None:
+def _serve(supervisor: Link, keeper: StoreWriter) -> None:
     heat, read_at_s = Heat(), float("-inf")
     entries: list[Entry] = []
     while supervisor.open:

@@ -10,22 +10,22 @@ from pathlib import Path
 
 import cv2
 
-from sorter.camera.frames import Camera, DamagedFrame, Frame
+from sorter.camera.frames import DamagedFrame, Frame, LiveSource
 from sorter.camera.live import LiveCamera
 from sorter.camera.sources import open_camera
 from sorter.config.line import LineFile
 from sorter.core import alarms
 from sorter.core.errors import Fault
-from sorter.core.items import CouldNotLook, Inspected, Result
+from sorter.core.items import GradedStretch, NotInspected, Result
 from sorter.core.status import VISION_SPEAKS_S, View
-from sorter.daemon.messages import NewLot, Notice, Progress, Pulsed, Word
-from sorter.daemon.recipe_loader import Changer
+from sorter.daemon.messages import NewLot, Notice, Pulsed, VisionProgress, Word
+from sorter.daemon.recipe_loader import RecipeLoader
 from sorter.devices.profiles import Profiles
 from sorter.ipc.link import Link
-from sorter.pipeline.active_recipe import Judge
+from sorter.pipeline.active_recipe import ActiveRecipe
 from sorter.pipeline.budget.timing import work_out
 from sorter.pipeline.product import Product, Routed, load_product
-from sorter.recipes.messages import Handover, Wish
+from sorter.recipes.messages import Handover, RecipeRequest
 from sorter.recording.flight.recorder import Recorder
 from sorter.recording.item_log import ItemLog
 from sorter.recording.recent.writer import RecentWriter
@@ -44,22 +44,24 @@ _VERDICTS_PER_MESSAGE = 200
 
 
 def main(
-    supervisor: Link, control: Link, file: LineFile, profiles: Profiles, log_path: Path | None, handover: Handover
+    supervisor: Link, control: Link, config: LineFile, profiles: Profiles, log_path: Path | None, handover: Handover
 ) -> None:
     cv2.setNumThreads(0)
     product = load_product(
-        file, lambda text: None, lambda: supervisor.send(Word.FILES_ARE_SOUND, wait=True), handover.choice
+        config, lambda text: None, lambda: supervisor.send(Word.FILES_ARE_SOUND, wait=True), handover.choice
     )
     with ExitStack() as stack:
-        camera = stack.enter_context(closing(open_camera(product.routed.file)))
-        budget = work_out(product.routed.file, profiles, Grid(file, camera.format), product.engine, camera.exposure_s)
+        camera = stack.enter_context(closing(open_camera(product.routed.config)))
+        budget = work_out(
+            product.routed.config, profiles, Grid(config, camera.format), product.engine, camera.exposure_s
+        )
         if budget.failures:
             raise Fault("\n".join(budget.failures))
         log = stack.enter_context(closing(ItemLog(log_path))) if log_path else None
         for warning in filter(None, (product.engine.warning, *budget.too_fast, *budget.warnings)):
             supervisor.send(Notice(warning), wait=True)
         assert budget.view
-        loop = _Loop(supervisor, control, file, profiles, handover, camera, product, budget.view, log)
+        loop = _Loop(supervisor, control, config, profiles, handover, camera, product, budget.view, log)
         del product  # Or its engine would outlast a change of model.
         gc.freeze()
         control.send(Word.NEW_VISION, wait=True)
@@ -72,17 +74,17 @@ class _Loop:
         self,
         supervisor: Link,
         control: Link,
-        file: LineFile,
+        config: LineFile,
         profiles: Profiles,
         handover: Handover,
-        camera: Camera,
+        camera: LiveSource,
         product: Product,
         view: View,
         log: ItemLog | None,
     ) -> None:
         self._supervisor, self._control, self._camera = supervisor, control, camera
-        self._file, self._view, self._log = product.routed.file, view, log
-        self._judge = Judge(product.routed)
+        self._config, self._view, self._log = product.routed.config, view, log
+        self._judge = ActiveRecipe(product.routed)
         self._recorder = Recorder(handover.reel, camera, product.engine, self._judge)
         if self._recorder.warning:
             supervisor.send(Notice(self._recorder.warning), wait=True)
@@ -92,19 +94,19 @@ class _Loop:
         self._look_began_s = self._pressed_until_s = self._untold_work_s = 0.0
         if isinstance(self._inspector, BeltInspector):
             self._inspector.postpone_audits(lambda: self._recorder.audit_waits(self._is_pressed()))
-        self._track = Track(file.encoder.max_age_ms / 1000)
+        self._track = Track(config.encoder.max_age_ms / 1000)
         defects = None if isinstance(self._inspector, BeltInspector) else self._inspector.defect_views
         self._recent = RecentWriter(handover.ring, self._inspector.grid, defects)
-        self._changer = Changer(supervisor, file, profiles, handover, self._judge, self._inspector, self._adopt)
+        self._changer = RecipeLoader(supervisor, config, profiles, handover, self._judge, self._inspector, self._adopt)
 
     def run(self) -> None:
         camera, inspector, control = self._camera, self._inspector, self._control
-        counts_carriers = any(outlet.pitches for outlet in self._file.outlets)
+        counts_carriers = any(outlet.pitches for outlet in self._config.outlets)
         track, progress_due_s, alive_due_s = self._track, 0.0, 0.0
         while control.open:
             for fix in control.receive():
                 track.add(fix)
-                inspector.speed_mm_s = max(fix.speed_mm_s, self._file.line.speed_mm_s)
+                inspector.speed_mm_s = max(fix.speed_mm_s, self._config.line.speed_mm_s)
                 if isinstance(inspector, BeltInspector):
                     inspector.belt_mm = fix.belt_mm
             if (now_s := time.monotonic()) >= progress_due_s:
@@ -139,7 +141,7 @@ class _Loop:
 
     def _heed_supervisor(self) -> None:
         for message in self._supervisor.receive():
-            if isinstance(message, Wish):
+            if isinstance(message, RecipeRequest):
                 self._changer.begin(message)
             elif isinstance(message, NewLot):
                 self._judge.new_lot(belt_mm := self._track.latest.belt_mm if self._track.latest else 0)
@@ -148,10 +150,10 @@ class _Loop:
                 self._recorder.open_anew()
 
     def _adopt(self, routed: Routed, view: View | None, engine: str | None) -> None:
-        camera, exposure_us, exposure_s = self._camera, routed.file.camera.exposure_us, self._view.exposure_s
+        camera, exposure_us, exposure_s = self._camera, routed.config.camera.exposure_us, self._view.exposure_s
         if (
             exposure_us
-            and exposure_us != self._file.camera.exposure_us
+            and exposure_us != self._config.camera.exposure_us
             and isinstance(camera, LiveCamera)
             and camera.expose
         ):
@@ -160,7 +162,7 @@ class _Loop:
             self._report(self._recorder.finish())
             exposure_s = camera.expose(exposure_us)
             self._inspector.relearn()
-        self._file, self._recorder.engine = routed.file, engine or self._recorder.engine
+        self._config, self._recorder.engine = routed.config, engine or self._recorder.engine
         self._engine_warning = "" if engine else self._engine_warning
         self._sampler = Sampler(self._inspector.grid, routed.routes.confidence)
         if view:
@@ -176,12 +178,14 @@ class _Loop:
             frames = asdict(self._camera.tally)
             self._measure_rate(now_s, self._camera.tally.taken)
         engine, aside = self._recorder.engine, self._inspector.set_aside
-        self._supervisor.send(Progress(engine, self._view.whole_frame_s, active, frames, self._engine_warning, aside))
+        self._supervisor.send(
+            VisionProgress(engine, self._view.whole_frame_s, active, frames, self._engine_warning, aside)
+        )
 
     def _measure_rate(self, now_s: float, taken: int) -> None:
         """The best that a free-running camera has done, since it gives fewer frames while vision is busy."""
         since_s, before = self._counted_from
-        if self._file.camera.trigger == "free" and now_s - since_s >= _RATE_OVER_S:
+        if self._config.camera.trigger == "free" and now_s - since_s >= _RATE_OVER_S:
             self._counted_from = now_s, taken
             if (rate_hz := (taken - before) / (now_s - since_s)) > self._view.frame_rate_hz:
                 self._view = replace(self._view, frame_rate_hz=rate_hz)
@@ -200,7 +204,7 @@ class _Loop:
         looks = self._inspector.looks
         for result in results:
             looks = self._inspector.looks
-            if isinstance(result, CouldNotLook):
+            if isinstance(result, NotInspected):
                 if result.alarm.stops:
                     self._control.send(result.alarm, wait=True)
                 # A camera whose buffers all wait for a slow look is not to blame for its silence.
@@ -223,7 +227,7 @@ class _Loop:
         if self._inspector.looks > looks:
             self._untold_work_s += time.monotonic() - began_s
 
-    def _send(self, stretch: Inspected, work_s: float) -> None:
+    def _send(self, stretch: GradedStretch, work_s: float) -> None:
         verdicts = stretch.verdicts
         # The stretch itself goes with the last of its verdicts.
         while len(verdicts) > _VERDICTS_PER_MESSAGE:

@@ -9,7 +9,7 @@ from sorter.config.line import LineFile
 from sorter.devices.modbus import rtu
 from sorter.devices.modbus.frames import Asked, find_reply, parse_request
 from sorter.devices.modbus.master import GARBLED, SILENT, refusal_in_words
-from sorter.devices.modbus.registers import Reading, Watchdog
+from sorter.devices.modbus.registers import RegisterValue, Watchdog
 from sorter.devices.outputs import OutputImage, output_images
 from sorter.devices.profiles import DriveProfile, Profiles
 from sorter.devices.roll import roll
@@ -84,11 +84,11 @@ class Decoder:
         known = self._writes.get((bus, asked.request.frame)) or "; ".join(self.switches(bus, asked))
         if known or not self._line or asked.function != rtu.WRITE_REGISTER:
             return known
-        (file, profiles), place = self._line, (bus, asked.request.unit, asked.address)
-        if (drive := profiles.drive) and place == (file.drive.bus, file.drive.unit, drive.setpoint.address):
-            speed = drive.setpoint.speed(asked.values[0], drive.top_speed(file.drive))
-            return f"set speed to {_speed(file, drive, speed)}"
-        if file.feeder and (level := file.feeder.level) and place == (file.feeder.bus, level.unit, level.address):
+        (config, profiles), place = self._line, (bus, asked.request.unit, asked.address)
+        if (drive := profiles.drive) and place == (config.drive.bus, config.drive.unit, drive.setpoint.address):
+            speed = drive.setpoint.speed(asked.values[0], drive.top_speed(config.drive))
+            return f"set speed to {_speed(config, drive, speed)}"
+        if config.feeder and (level := config.feeder.level) and place == (config.feeder.bus, level.unit, level.address):
             return f"set feed to {(asked.values[0] - level.zero) / (level.full - level.zero or 1):.0%}"
         return ""
 
@@ -110,16 +110,16 @@ class Decoder:
             else:
                 yield f"close {owner} {spans(lane for lane in lanes if lane is not None)}"
 
-    def _learn(self, bus: str, request: rtu.Request, what: str, reading: Reading) -> None:
+    def _learn(self, bus: str, request: rtu.Request, what: str, reading: RegisterValue) -> None:
         self._reads[bus, request.frame] = _Read(what, lambda data: str(reading.value(data)))
 
-    def _learn_motion(self, file: LineFile, profiles: Profiles) -> None:
+    def _learn_motion(self, config: LineFile, profiles: Profiles) -> None:
         if encoder := profiles.encoder:
-            request = encoder.read(file.encoder)
-            self._reads[file.encoder.bus, request.frame] = _Read("count", lambda d: str(encoder.count.value(d)), True)
+            request = encoder.read(config.encoder)
+            self._reads[config.encoder.bus, request.frame] = _Read("count", lambda d: str(encoder.count.value(d)), True)
         if not (drive := profiles.drive):
             return
-        bus, unit = file.drive.bus, file.drive.unit
+        bus, unit = config.drive.bus, config.drive.unit
         # One word can be a step of several commands, and a stop is then what matters most.
         for verb, writes in (("reset", drive.reset), ("start", drive.start), ("stop", drive.stop)):
             for step, write in enumerate(writes, 1):
@@ -129,23 +129,23 @@ class Decoder:
             self._reads[bus, flag.request(unit).frame] = _Read("tripped", lambda d: "yes" if flag.value(d) else "no")
         self._reads[bus, drive.fault.request(unit).frame] = _Read("fault", lambda data: _fault(drive, data))
         if speed := drive.speed:
-            read = _Read("speed", lambda data: _speed(file, drive, speed.speed(data)), varies=True)
+            read = _Read("speed", lambda data: _speed(config, drive, speed.speed(data)), varies=True)
             self._reads[bus, speed.request(unit).frame] = read
         if drive.watchdog:
             self._learn_watchdog(bus, unit, drive.watchdog, [])
 
-    def _learn_modules(self, file: LineFile, profiles: Profiles) -> None:
-        for outlet in file.outlets:
+    def _learn_modules(self, config: LineFile, profiles: Profiles) -> None:
+        for outlet in config.outlets:
             coils = [(module, coil) for module in outlet.spread() for coil in module.coils]
             for lane, (module, coil) in enumerate(coils):
                 self._lanes[module.bus, module.unit][coil] = outlet.name, lane
-        for _, output in file.outputs:
+        for _, output in config.outputs:
             if not isinstance(output, Module):
                 self._lanes[output.bus, output.unit][output.coil] = output.title.removeprefix("the "), None
         for (bus, unit), image in self._images.items():
             if image.profile.watchdog:
                 self._learn_watchdog(bus, unit, image.profile.watchdog, list(self._lanes[bus, unit]))
-        for each in file.inputs:
+        for each in config.inputs:
             words = ("on", "off") if each.inverted else ("off", "on")
             request = profiles.modules[each.profile].read(each)
             self._reads[each.bus, request.frame] = _Read(each.name, _one_of(words))
@@ -191,8 +191,8 @@ def _one_of(words: tuple[str, str]) -> Callable[[bytes], str]:
     return lambda data: words[data[0] & 1]
 
 
-def _speed(file: LineFile, drive: DriveProfile, speed: float) -> str:
-    return f"{speed:.4g} {'Hz' if drive.set_in == 'hz' else 'rpm'} ({speed * file.drive.mm_s_per_unit:.0f} mm/s)"
+def _speed(config: LineFile, drive: DriveProfile, speed: float) -> str:
+    return f"{speed:.4g} {'Hz' if drive.set_in == 'hz' else 'rpm'} ({speed * config.drive.mm_s_per_unit:.0f} mm/s)"
 
 
 def _fault(drive: DriveProfile, data: bytes) -> str:

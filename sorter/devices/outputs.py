@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sorter.config.devices import Outputs
+from sorter.config.devices import OutputsConfig
 from sorter.config.line import LineFile
 from sorter.devices.modbus import rtu
 from sorter.devices.profiles import OutputsProfile, Profiles
@@ -11,7 +11,7 @@ from sorter.devices.profiles import OutputsProfile, Profiles
 class OutputImage:
     """What was last asked of each output of one module. A write can reach past its own coils, and repeats the rest."""
 
-    def __init__(self, device: Outputs, profile: OutputsProfile) -> None:
+    def __init__(self, device: OutputsConfig, profile: OutputsProfile) -> None:
         self.device, self.profile = device, profile
         self.address = profile.address if device.address is None else device.address
         self.bits = 0
@@ -46,6 +46,6 @@ class OutputImage:
         return rtu.read(self.device.unit, rtu.READ_COILS, self.address, self.profile.channels)
 
 
-def output_images(file: LineFile, profiles: Profiles) -> dict[tuple[str, int], OutputImage]:
+def output_images(config: LineFile, profiles: Profiles) -> dict[tuple[str, int], OutputImage]:
     """By bus and unit."""
-    return {(each.bus, each.unit): OutputImage(each, profiles.modules[each.profile]) for _, each in file.outputs}
+    return {(each.bus, each.unit): OutputImage(each, profiles.modules[each.profile]) for _, each in config.outputs}

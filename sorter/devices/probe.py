@@ -11,7 +11,7 @@ from sorter.core.errors import Fault
 from sorter.devices.modbus import rtu
 from sorter.devices.modbus.connection import Connection
 from sorter.devices.modbus.frames import find_reply
-from sorter.devices.modbus.master import Outcome
+from sorter.devices.modbus.master import Transaction
 from sorter.devices.modbus.rtu import Request
 from sorter.devices.modbus.single_coils import FallbackMaster
 from sorter.devices.profiles import LONGEST_SILENCE_MS
@@ -30,7 +30,7 @@ _Knocks = tuple[Request, Request]
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class AnsweringUnit:
     """A unit that answers at `bus`'s baud rate and parity, if only with a refusal."""
 
     unit: int
@@ -43,12 +43,12 @@ class Found:
 class Probe:
     """Holds a bus's port. `bus` gives other settings than the line file's. Raises Fault if it cannot be opened."""
 
-    def __init__(self, file: Wiring, bus_name: str, bus: Bus | None = None) -> None:
-        self.bus = bus or file.buses[bus_name]
-        self._connection = Connection(replace(file, buses={bus_name: self.bus}), bus_name)
+    def __init__(self, config: Wiring, bus_name: str, bus: Bus | None = None) -> None:
+        self.bus = bus or config.buses[bus_name]
+        self._connection = Connection(replace(config, buses={bus_name: self.bus}), bus_name)
         self.warnings = self._connection.warnings
         # Any unit that the line file does not say is something else may be a drive that wants a long silence.
-        others = {each.unit for key, each in file.devices if each.bus == bus_name and key[0] != "drive"}
+        others = {each.unit for key, each in config.devices if each.bus == bus_name and key[0] != "drive"}
         self._silences_s = {unit: LONGEST_SILENCE_MS / 1000 for unit in ALL_UNITS if unit not in others}
         self.allow(self.bus.timeout_ms)
         self.heard = b""
@@ -76,7 +76,7 @@ class Probe:
         """Until bytes have come, or for this long."""
         select.select([port] if (port := self._connection.port) else [], [], [], max(seconds, 0))
 
-    def ask(self, request: Request, tries: int = 1) -> Outcome:
+    def ask(self, request: Request, tries: int = 1) -> Transaction:
         """The round trip is `outcome.ended_s - sent_s`. Only a request that is harmless twice may have `tries`."""
         while True:
             time.sleep(max(self._master.free_s(request.unit) - time.monotonic(), 0))
@@ -85,7 +85,7 @@ class Probe:
             if not (outcome := self._transact(request)).problem or tries <= 0:
                 return outcome
 
-    def _transact(self, request: Request) -> Outcome:
+    def _transact(self, request: Request) -> Transaction:
         time.sleep(max(self._master.silent_s(request.unit) - time.monotonic(), 0))
         self.sent_s = time.monotonic()
         self._master.send(request, self.sent_s)
@@ -97,7 +97,7 @@ class Probe:
         """Whether the device itself replied to the last read, if only with a refusal."""
         return _is_there([request], self.heard)
 
-    def search(self, units: Iterable[int], reads: Mapping[int, Request], linger_s: float = 0) -> list[Found]:
+    def search(self, units: Iterable[int], reads: Mapping[int, Request], linger_s: float = 0) -> list[AnsweringUnit]:
         """The units that answer, by reads alone. `reads` are what some are expected to answer.
 
         A silent unit costs about 40 ms at 115200 baud, and `linger_s`: a slow device may drop its reply if it hears
@@ -135,14 +135,14 @@ class Probe:
         # Noise stirs every unit, and each takes a while to rule out.
         return [each for each in units if _is_there(each, heard + self.heard) or each in garbled[:_MOST_GARBLED]]
 
-    def _confirm(self, knocks: _Knocks) -> Found | None:
+    def _confirm(self, knocks: _Knocks) -> AnsweringUnit | None:
         unit, garbled = knocks[0].unit, 0
         for request in 2 * knocks:
             round_trip_ms = 1000 * (self.ask(request).ended_s - self.sent_s)
             if _reply_to(knocks, self.heard):
-                return Found(unit, self.bus, round_trip_ms) if _is_there(knocks, self.heard) else None
+                return AnsweringUnit(unit, self.bus, round_trip_ms) if _is_there(knocks, self.heard) else None
             garbled += _is_garbled(knocks, self.heard)
-        return Found(unit, self.bus, 0, garbled=True) if garbled > 1 else None
+        return AnsweringUnit(unit, self.bus, 0, garbled=True) if garbled > 1 else None
 
     def close(self) -> None:
         self._connection.close()
@@ -151,11 +151,11 @@ class Probe:
 class Probes(dict[str, Probe]):
     """Opens each bus when it is first needed."""
 
-    def __init__(self, file: Wiring) -> None:
-        self._file = file
+    def __init__(self, config: Wiring) -> None:
+        self._config = config
 
     def __missing__(self, bus_name: str) -> Probe:
-        return self.setdefault(bus_name, Probe(self._file, bus_name))
+        return self.setdefault(bus_name, Probe(self._config, bus_name))
 
     def close(self) -> None:
         for probe in self.values():

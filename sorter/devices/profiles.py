@@ -7,13 +7,13 @@ from typing import Literal, TypeVar
 
 from pydantic import Field, model_validator
 
-from sorter.config.devices import NONE, Device, Drive, Encoder, Input, Word
+from sorter.config.devices import NONE, DeviceConfig, Drive, Encoder, Input, Word
 from sorter.config.line import LineFile
 from sorter.config.toml_file import Key, Section, Text, load_toml
 from sorter.config.wiring import coil_key
 from sorter.core.errors import InputError, choose_from
 from sorter.devices.modbus import rtu
-from sorter.devices.modbus.registers import Ramp, Reading, Setpoint, Speed, Watchdog, Write
+from sorter.devices.modbus.registers import Ramp, RegisterValue, Setpoint, SpeedRegister, Watchdog, Write
 
 LONGEST_SILENCE_MS = 15
 _SHIPPED = Path(__file__).parent / "profiles"
@@ -30,7 +30,7 @@ class Timer(Section):
     max_steps: int = Field(ge=1, le=0xFFFF)
 
 
-class Inputs(Section):
+class InputsProfile(Section):
     address: Word = 0
     function: Literal[1, 2] = 2
     channels: int = Field(default=0x10000, ge=1)
@@ -42,7 +42,7 @@ class OutputsProfile(Profile):
     channels: int = Field(default=0, ge=1, le=1968)
     all_at_once: bool = False
     timer: Timer | None = None
-    inputs: Inputs | None = None
+    inputs: InputsProfile | None = None
     watchdog: Watchdog | None = None
 
     @property
@@ -62,7 +62,7 @@ class OutputsProfile(Profile):
 
 
 class EncoderProfile(Profile):
-    count: Reading
+    count: RegisterValue
     wraps_at: int = Field(default=0, gt=1)
     channels: int = Field(default=1, ge=1, le=256)
 
@@ -77,10 +77,10 @@ class DriveProfile(Profile):
     stop: list[Write] = Field(min_length=1)
     reset: list[Write] = Field(default_factory=list)
     setpoint: Setpoint
-    speed: Speed | None = None
+    speed: SpeedRegister | None = None
     ramp: Ramp | None = None
-    tripped: Reading | None = None
-    fault: Reading
+    tripped: RegisterValue | None = None
+    fault: RegisterValue
     faults: dict[int, Text] = Field(default_factory=dict)
     fault_bits: list[Text] = Field(default_factory=list)
     lost_contact_fault: int | None = Field(default=None, ge=1)
@@ -104,94 +104,94 @@ class Profiles:
     drive: DriveProfile | None
     modules: dict[str, OutputsProfile]
 
-    def silences_s(self, file: LineFile, bus: str) -> dict[int, float]:
+    def silences_s(self, config: LineFile, bus: str) -> dict[int, float]:
         """By unit, for the devices on a bus that want a silence of their own before a request."""
-        return {file.drive.unit: self.drive.silence_ms / 1000} if self.drive and file.drive.bus == bus else {}
+        return {config.drive.unit: self.drive.silence_ms / 1000} if self.drive and config.drive.bus == bus else {}
 
 
 ProfileT = TypeVar("ProfileT", bound=Profile)
 
 
-def own_profiles(file: LineFile) -> Path:
-    return file.resolve(file.line.profiles or "profiles")
+def own_profiles(config: LineFile) -> Path:
+    return config.resolve(config.line.profiles or "profiles")
 
 
-def profile_paths(file: LineFile, folder: str) -> dict[str, Path]:
+def profile_paths(config: LineFile, folder: str) -> dict[str, Path]:
     """By name. The line's own take the place of shipped ones."""
-    roots = _SHIPPED, own_profiles(file)
+    roots = _SHIPPED, own_profiles(config)
     return {path.stem.lower(): path for root in roots for path in sorted(root.glob(f"{folder}/*.toml"))}
 
 
-def usable_profiles(file: LineFile, folder: str, kind: type[ProfileT]) -> dict[str, ProfileT]:
+def usable_profiles(config: LineFile, folder: str, kind: type[ProfileT]) -> dict[str, ProfileT]:
     """By name. One that this line does not use may be half written, and is left out."""
     profiles = {}
-    for name, path in profile_paths(file, folder).items():
+    for name, path in profile_paths(config, folder).items():
         with suppress(InputError):
             profiles[name] = load_toml(path, kind)[0]
     return profiles
 
 
-def load_profiles(file: LineFile) -> Profiles:
+def load_profiles(config: LineFile) -> Profiles:
     """Also checks the line file against what each device can do."""
-    own = own_profiles(file)
-    if file.line.profiles and not own.is_dir():
-        raise file.source.error(("line", "profiles"), f"{own} is not a folder. Give the folder of your own profiles.")
+    own = own_profiles(config)
+    if config.line.profiles and not own.is_dir():
+        raise config.source.error(("line", "profiles"), f"{own} is not a folder. Give the folder of your own profiles.")
 
-    def load(key: Key, device: Device, folder: str, kind: type[ProfileT], *others: str) -> ProfileT:
-        paths = profile_paths(file, folder)
+    def load(key: Key, device: DeviceConfig, folder: str, kind: type[ProfileT], *others: str) -> ProfileT:
+        paths = profile_paths(config, folder)
         if device.profile not in paths:
             remedy = f"{choose_from(device.profile, [*paths, *others])} Your own go in {own / folder}."
-            raise file.source.error((*key, "profile"), f"there is no such {key[0]} profile. {remedy}")
+            raise config.source.error((*key, "profile"), f"there is no such {key[0]} profile. {remedy}")
         return load_toml(paths[device.profile], kind)[0]
 
     encoder = drive = None
-    if file.encoder.profile != NONE:
-        _check_encoder(file, encoder := load(("encoder",), file.encoder, "encoders", EncoderProfile, NONE))
-    if file.drive.profile != NONE:
-        _check_drive(file, drive := load(("drive",), file.drive, "drives", DriveProfile, NONE))
+    if config.encoder.profile != NONE:
+        _check_encoder(config, encoder := load(("encoder",), config.encoder, "encoders", EncoderProfile, NONE))
+    if config.drive.profile != NONE:
+        _check_drive(config, drive := load(("drive",), config.drive, "drives", DriveProfile, NONE))
     modules: dict[str, OutputsProfile] = {}
-    for key, device in file.devices:
+    for key, device in config.devices:
         if key[0] not in ("encoder", "drive") and device.profile not in modules:
             modules[device.profile] = load(key, device, "outputs", OutputsProfile)
-    for index, each in enumerate(file.inputs):
-        _check_input(file, ("input", index), each, modules[each.profile])
-    _check_outputs(file, modules)
+    for index, each in enumerate(config.inputs):
+        _check_input(config, ("input", index), each, modules[each.profile])
+    _check_outputs(config, modules)
     return Profiles(encoder, drive, modules)
 
 
-def _check_encoder(file: LineFile, profile: EncoderProfile) -> None:
+def _check_encoder(config: LineFile, profile: EncoderProfile) -> None:
     if not profile.wraps_at:
-        file.need(("encoder",), file.encoder, "wraps_at")
-    channel = file.encoder.channel
+        config.need(("encoder",), config.encoder, "wraps_at")
+    channel = config.encoder.channel
     if channel >= profile.channels or profile.count.address + channel * profile.count.registers > 0xFFFF:
         message = f"the {profile.title} has no channel {channel}. Choose one from 0 to {profile.channels - 1}."
-        raise file.source.error(("encoder", "channel"), message)
+        raise config.source.error(("encoder", "channel"), message)
 
 
-def _check_drive(file: LineFile, profile: DriveProfile) -> None:
+def _check_drive(config: LineFile, profile: DriveProfile) -> None:
     ratio, other = ("mm_s_per_hz", "mm_s_per_rpm")[:: 1 if profile.set_in == "hz" else -1]
-    file.need(("drive",), file.drive, ratio, *(["full_scale"] if profile.setpoint.full_scale else []))
-    file.refuse(
-        ("drive",), file.drive, f"to the {profile.title}", other, *(["full_scale"] if profile.setpoint.scale else [])
+    config.need(("drive",), config.drive, ratio, *(["full_scale"] if profile.setpoint.full_scale else []))
+    config.refuse(
+        ("drive",), config.drive, f"to the {profile.title}", other, *(["full_scale"] if profile.setpoint.scale else [])
     )
-    if file.encoder.profile == NONE and not profile.speed:
+    if config.encoder.profile == NONE and not profile.speed:
         message = f"the profile of the {profile.title} cannot read its speed. Add `speed` to it, or fit an encoder."
-        raise file.source.error(("encoder", "profile"), message)
+        raise config.source.error(("encoder", "profile"), message)
 
 
-def _check_input(file: LineFile, key: Key, each: Input, profile: OutputsProfile) -> None:
+def _check_input(config: LineFile, key: Key, each: Input, profile: OutputsProfile) -> None:
     if not profile.inputs:
-        raise file.source.error((*key, "profile"), f"the {profile.title} has no inputs. Choose a module that has.")
+        raise config.source.error((*key, "profile"), f"the {profile.title} has no inputs. Choose a module that has.")
     if each.channel >= (channels := min(profile.inputs.channels, 0x10000 - profile.inputs.address)):
         message = f"the {profile.title} has no input {each.channel}. Choose one from 0 to {channels - 1}."
-        raise file.source.error((*key, "channel"), message)
+        raise config.source.error((*key, "channel"), message)
 
 
-def _check_outputs(file: LineFile, modules: dict[str, OutputsProfile]) -> None:
-    for key, output in file.outputs:
+def _check_outputs(config: LineFile, modules: dict[str, OutputsProfile]) -> None:
+    for key, output in config.outputs:
         profile = modules[output.profile]
         addresses = 0x10000 - (profile.address if output.address is None else output.address)
         channels = min(profile.channels or 0x10000, addresses * (16 if profile.method == "register" else 1))
         if (coil := max(output.coils)) >= channels:
             message = f"coil {coil} does not exist: the last is {channels - 1}. Choose others, or add `modules`."
-            raise file.source.error(coil_key(key, output), message)
+            raise config.source.error(coil_key(key, output), message)

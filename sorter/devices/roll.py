@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from sorter.config.devices import Device, Encoder, Input, Module, Outputs, Switch
+from sorter.config.devices import DeviceConfig, Encoder, Input, Module, OutputsConfig, Switch
 from sorter.config.line import LineFile
 from sorter.config.toml_file import Key
 from sorter.devices.modbus import rtu
@@ -21,7 +21,7 @@ class Member:
     """Its first use: "encoder", "drive", an outlet's name, "signals", "feeder" or "inputs"."""
     key: Key = ()
     profile: _Profile | None = field(default=None, compare=False)
-    uses: tuple[Device, ...] = field(default=(), compare=False)
+    uses: tuple[DeviceConfig, ...] = field(default=(), compare=False)
     level_address: int = 0
 
     @property
@@ -52,7 +52,7 @@ class Member:
 
     def read_outputs(self, last: int) -> rtu.Request:
         profile, use, first = self.profile, self.uses[0], self.first_read
-        assert isinstance(profile, OutputsProfile) and isinstance(use, Outputs)
+        assert isinstance(profile, OutputsProfile) and isinstance(use, OutputsConfig)
         address = profile.address if use.address is None else use.address
         if profile.method == "register":
             return rtu.read(self.unit, rtu.READ_HOLDING, address + first // 16, min((last - first) // 16 + 1, 125))
@@ -64,23 +64,23 @@ class Member:
         return self.profile.read(wired).to(self.unit)
 
 
-def roll(file: LineFile, profiles: Profiles) -> list[Member]:
+def roll(config: LineFile, profiles: Profiles) -> list[Member]:
     """In the order of `file.devices`."""
-    places: dict[tuple[str, int], list[tuple[Key, Device]]] = {}
-    for key, device in file.devices:
+    places: dict[tuple[str, int], list[tuple[Key, DeviceConfig]]] = {}
+    for key, device in config.devices:
         places.setdefault((device.bus, device.unit), []).append((key, device))
     motion: dict[Key, _Profile | None] = {("encoder",): profiles.encoder, ("drive",): profiles.drive}
     members = []
     for place, uses in places.items():
         key, first = uses[0]
         profile = motion.get(key) or profiles.modules[first.profile]
-        members.append(Member(*place, _name(file, key), key, profile, tuple(use for _, use in uses)))
-    if (feeder := file.feeder) and (level := feeder.level) and (feeder.bus, level.unit) not in places:
+        members.append(Member(*place, _name(config, key), key, profile, tuple(use for _, use in uses)))
+    if (feeder := config.feeder) and (level := feeder.level) and (feeder.bus, level.unit) not in places:
         members.append(Member(feeder.bus, level.unit, "feeder", ("feeder", "level"), None, (feeder,), level.address))
     return members
 
 
-def _name(file: LineFile, key: Key) -> str:
+def _name(config: LineFile, key: Key) -> str:
     if key[0] == "outlet":
-        return file.outlets[int(key[1])].name
+        return config.outlets[int(key[1])].name
     return f"{key[0]}s" if key[0] in ("signal", "input") else str(key[0])

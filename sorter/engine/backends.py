@@ -13,7 +13,7 @@ from sorter.engine.interface import Build, Engine, Say
 from sorter.engine.model import Model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
 from sorter.engine.tensorrt.missing import dla_remedy
-from sorter.engine.trust import LEAST_ITEMS, Trial
+from sorter.engine.trust import LEAST_ITEMS, EngineCheck
 
 if TYPE_CHECKING:
     from sorter.engine.tensorrt.engine import TensorRtEngine
@@ -68,7 +68,7 @@ def _choose(model: Model, options: EngineOptions, confidence: float, say: Say, b
 def _tried(engine: OnnxRuntimeEngine, options: EngineOptions, confidence: float) -> OnnxRuntimeEngine:
     """Some processors overflow in INT8. The slow engine that is the trial's measure then takes over."""
     folder = resolved(options.check_frames) if options.check_frames else None
-    trial, warnings = Trial(engine.model, folder, confidence, options.threads, brief=True), [engine.warning]
+    trial, warnings = EngineCheck(engine.model, folder, confidence, options.threads, brief=True), [engine.warning]
     try:
         trial.examine(engine.canvas(*trial.size_px))
     except Fault as fault:

@@ -7,7 +7,7 @@ import numpy as np
 
 from sorter.core.errors import InputError
 from sorter.core.images import Floats, Image, Ints
-from sorter.engine.findings import Findings, candidates
+from sorter.engine.findings import Detections, candidates
 from sorter.engine.fit import place
 from sorter.engine.interface import Engine
 from sorter.engine.suppress import survivors
@@ -26,7 +26,7 @@ class ImageDetector:
         self._model = engine.model
         self._canvas = lru_cache(maxsize=8)(engine.canvas)
 
-    def candidates(self, rgb: Image, confidence: float) -> Findings:
+    def candidates(self, rgb: Image, confidence: float) -> Detections:
         found = self._look(rgb, confidence)
         return found[_clip(found.boxes, rgb)]
 
@@ -58,7 +58,7 @@ class ImageDetector:
         columns = classes[listed[inside]].tolist(), scores[listed[inside]].tolist(), boxes[inside].tolist()
         return list(map(Detection._make, zip(*columns, strict=True)))
 
-    def _look(self, rgb: Image, confidence: float) -> Findings:
+    def _look(self, rgb: Image, confidence: float) -> Detections:
         model, (height, width) = self._model, rgb.shape[:2]
         if height * width > _LIMIT_PX:
             raise InputError(f"{width}×{height} is over the limit of 64 megapixels. Cut the image up.")
@@ -66,7 +66,7 @@ class ImageDetector:
         canvas = self._canvas(*placement.canvas_px)
         placement.draw(rgb, canvas.pixels)
         found = candidates(canvas.run(len(canvas.pixels)), confidence)
-        return Findings(placement.to_image(found.boxes), found.scores)
+        return Detections(placement.to_image(found.boxes), found.scores)
 
 
 def _clip(boxes: Floats, rgb: Image) -> Ints:

@@ -19,7 +19,7 @@ _TO_CORNERS = np.array([[1, 0, 1, 0], [0, 1, 0, 1], [-0.5, 0, 0.5, 0], [0, -0.5,
 
 
 @dataclass(frozen=True, slots=True)
-class Findings:
+class Detections:
     """Corner boxes [n, 4] in pixels, and every class's score [n, classes]."""
 
     boxes: Floats
@@ -28,10 +28,10 @@ class Findings:
     def __len__(self) -> int:
         return len(self.boxes)
 
-    def __getitem__(self, chosen: Ints) -> "Findings":
+    def __getitem__(self, chosen: Ints) -> "Detections":
         """By indices or by a mask."""
         indices = chosen.nonzero()[0] if chosen.dtype == bool else chosen
-        return Findings(self.boxes.take(indices, axis=0), self.scores.take(indices, axis=0))
+        return Detections(self.boxes.take(indices, axis=0), self.scores.take(indices, axis=0))
 
     @property
     def centres(self) -> Floats:
@@ -45,18 +45,18 @@ class Findings:
         return best
 
     @staticmethod
-    def of(columns: Floats) -> "Findings":
+    def of(columns: Floats) -> "Detections":
         """From a network's layout, [4 + classes, n], whose boxes are a centre and a size."""
-        return Findings(columns[:4].T @ _TO_CORNERS, columns[4:].T)
+        return Detections(columns[:4].T @ _TO_CORNERS, columns[4:].T)
 
     @staticmethod
-    def join(parts: "list[Findings]") -> "Findings":
-        return Findings(np.concatenate([p.boxes for p in parts]), np.concatenate([p.scores for p in parts]))
+    def join(parts: "list[Detections]") -> "Detections":
+        return Detections(np.concatenate([p.boxes for p in parts]), np.concatenate([p.scores for p in parts]))
 
 
-def candidates(output: Floats, confidence: float) -> Findings:
+def candidates(output: Floats, confidence: float) -> Detections:
     """The candidates that give some class at least `confidence`."""
-    return Findings.of(output.take(_confident(output, confidence)[0], axis=1))
+    return Detections.of(output.take(_confident(output, confidence)[0], axis=1))
 
 
 def peaks(output: Floats, confidence: float) -> Floats:
@@ -88,11 +88,11 @@ def strongest(boxes: Floats, scores: Floats, iou: float = SAME_ITEM_IOU) -> Ints
     return np.asarray(kept, np.intp)
 
 
-def one_per_item(found: Findings) -> Findings:
+def one_per_item(found: Detections) -> Detections:
     return found[strongest(found.boxes, found.best)]
 
 
-def one_per_class(found: Findings) -> Findings:
+def one_per_class(found: Detections) -> Detections:
     """Best first. A finding never gives way to one of another class."""
     return found[strongest(found.boxes + _APART_PX * found.scores.argmax(axis=1)[:, None], found.best)]
 

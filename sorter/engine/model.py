@@ -14,7 +14,7 @@ from sorter.engine.layouts.choose import choose, merge_names, number_classes
 from sorter.engine.layouts.convert import check_reading, convert
 from sorter.engine.layouts.inputs import declared_shape, read_inputs
 from sorter.engine.layouts.metadata import Stated, read_metadata
-from sorter.engine.layouts.table import LAYOUTS, USUAL_PX, Layout
+from sorter.engine.layouts.table import LAYOUTS, USUAL_PX, OutputLayout
 from sorter.engine.onnx_file import read_onnx
 from sorter.engine.probe import run_once
 from sorter.engine.shipped import model_path
@@ -34,7 +34,7 @@ class Model:
     stride: int
     fixed_px: tuple[int, int] | None = None
     """The only height and width that it takes, if they are not free."""
-    layout: Layout = _OWN
+    layout: OutputLayout = _OWN
     """How the file itself was read. `proto` no longer shows it."""
     size_px: tuple[int, int] = USUAL_PX
     """The height and width to which a whole image is fitted, unless the layout keeps its scale."""

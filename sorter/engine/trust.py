@@ -8,8 +8,8 @@ import numpy as np
 
 from sorter.core.errors import Fault, InputError
 from sorter.core.images import Image, files_under, read_image
-from sorter.engine.decisions import Comparison, Rule, ious
-from sorter.engine.findings import Findings, candidates
+from sorter.engine.decisions import Agreement, DecisionRule, ious
+from sorter.engine.findings import Detections, candidates
 from sorter.engine.interface import USUAL_CANVAS_PX, Canvas
 from sorter.engine.model import Model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
@@ -27,7 +27,7 @@ _BRIEF_ITEMS = 20
 _BRIEF_TIE = 0.1  # Whole-number arithmetic rounds otherwise than its floating-point model, in any layer.
 
 
-class Trial:
+class EngineCheck:
     """Sheets made from stored frames, with what the ONNX file finds on them.
 
     A `brief` one is for the CPU, at each start. It has a few small sheets, and makes do with the `items` on them.
@@ -36,11 +36,13 @@ class Trial:
 
     def __init__(self, model: Model, folder: Path | None, confidence: float, threads: int, brief: bool = False) -> None:
         self._brief = brief
-        self._rule = Rule(confidence, lambda a, b: ious(a[:, None], b) > _SAME_PLACE_IOU, _BRIEF_TIE if brief else _TIE)
+        self._rule = DecisionRule(
+            confidence, lambda a, b: ious(a[:, None], b) > _SAME_PLACE_IOU, _BRIEF_TIE if brief else _TIE
+        )
         self.reference = OnnxRuntimeEngine(model, threads, in_float=True)
         self._reference = self.reference.canvas(*(USUAL_CANVAS_PX if brief else _SHEET_PX))
         self.size_px = self._reference.pixels.shape[:2]
-        self._sheets: list[tuple[Image, Findings]] = []
+        self._sheets: list[tuple[Image, Detections]] = []
         self.items = 0.0
         if not folder and (model.path.parent / DRAWN_FRAMES.name).is_dir():
             folder = model.path.parent / DRAWN_FRAMES.name
@@ -71,13 +73,13 @@ class Trial:
             runs.append((first, rows, self._find(self._reference, first, rows)))
         total = sum(
             (self._rule.compare(expected, self._find(canvas, sheet, rows)) for sheet, rows, expected in runs),
-            Comparison(),
+            Agreement(),
         )
         if total.changed:
             raise Fault(f"it changes {total.changed} of the ONNX file's {total.decisions} decisions on stored frames")
         return total.decisions
 
-    def _find(self, canvas: Canvas, sheet: Image, rows: int) -> Findings:
+    def _find(self, canvas: Canvas, sheet: Image, rows: int) -> Detections:
         canvas.pixels[:] = sheet
         return candidates(canvas.run(rows), self._rule.confidence - self._rule.tie)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sorter.config.recipe import Routes
-from sorter.core.items import Inspected, Item, Looked, Verdict, verdict_on
+from sorter.core.items import GradedStretch, Inspected, Item, Verdict, verdict_on
 from sorter.grade.allowance import Allowance
 from sorter.grade.rulings import rule_on
 
@@ -30,6 +30,6 @@ def grade_all(items: Sequence[Item], routes: Routes, allowance: Allowance | None
     return [verdicts[index] for index in range(len(items))]
 
 
-def grade_stretch(looked: Looked, routes: Routes, allowance: Allowance | None = None) -> Inspected:
+def grade_stretch(looked: Inspected, routes: Routes, allowance: Allowance | None = None) -> GradedStretch:
     verdicts = grade_all(looked.items, routes, allowance)
-    return Inspected(looked.from_mm, looked.to_mm, verdicts, pulse_share=routes.pulse_share)
+    return GradedStretch(looked.from_mm, looked.to_mm, verdicts, pulse_share=routes.pulse_share)

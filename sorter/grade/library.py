@@ -23,7 +23,7 @@ LARGEST_RECIPE = 32_000
 _NAMES_A_MODEL = re.compile(r"""^\s*["']?model["']?\s*=""", re.I | re.M)
 
 
-class Choice(NamedTuple):
+class RecipeChoice(NamedTuple):
     """The model's path in `text` starts at the folder of `path`, which may not hold that text yet."""
 
     name: str
@@ -42,10 +42,10 @@ def check_size(text: str, name: object) -> str:
     return text
 
 
-def read_choice(path: Path) -> Choice:
+def read_choice(path: Path) -> RecipeChoice:
     """The trainer calls every recipe recipe.toml, so its folder names it."""
     name = path.absolute().parent.name if path.stem == "recipe" else path.stem
-    return Choice(name or path.stem, path, check_size(read_text(path), path))
+    return RecipeChoice(name or path.stem, path, check_size(read_text(path), path))
 
 
 def with_model(text: str, model: str) -> str:
@@ -73,40 +73,40 @@ def model_key(recipe: Recipe, folder: Path) -> str:
 class Library:
     """Recipes are saved beside the line file, and never elsewhere."""
 
-    def __init__(self, file: LineFile) -> None:
-        self._file, self.folder = file, file.source.path.parent
-        self._own, self._record = file.resolve(file.line.recipe), file.resolve(file.line.data_dir) / CHOICE_FILE
+    def __init__(self, config: LineFile) -> None:
+        self._config, self.folder = config, config.source.path.parent
+        self._own, self._record = config.resolve(config.line.recipe), config.resolve(config.line.data_dir) / CHOICE_FILE
 
-    def recipes(self) -> dict[str, Choice]:
+    def recipes(self) -> dict[str, RecipeChoice]:
         """Those beside the line file hide the line's own, if that lies elsewhere, and it hides the shipped ones."""
         beside = sorted(path for path in self.folder.iterdir() if path.suffix.lower() == ".toml")
-        beside = [path for path in beside if path != self._file.source.path and not path.name.startswith(".")]
-        found: dict[str, Choice] = {}
+        beside = [path for path in beside if path != self._config.source.path and not path.name.startswith(".")]
+        found: dict[str, RecipeChoice] = {}
         for path in [*beside, self._own, *(folder / "recipe.toml" for folder in shipped_models().values())]:
             with suppress(InputError):
                 if _NAMES_A_MODEL.search((choice := self._read(path)).text):
                     found.setdefault(choice.name if path in beside else spelling(choice.name, found), choice)
         return found
 
-    def _read(self, path: Path) -> Choice:
+    def _read(self, path: Path) -> RecipeChoice:
         choice = read_choice(path)
         return choice._replace(name=path.stem) if self._is_beside(path) else choice
 
     def _is_beside(self, path: Path) -> bool:
         return path.parent.resolve() == self.folder.resolve()
 
-    def find(self, name: str) -> Choice:
+    def find(self, name: str) -> RecipeChoice:
         recipes = self.recipes()
         if choice := recipes.get(spelling(name.strip(), recipes)):
             return choice
-        if (path := self._path_for(checked_name(name, "recipe"))).is_file() and path != self._file.source.path:
+        if (path := self._path_for(checked_name(name, "recipe"))).is_file() and path != self._config.source.path:
             return self._read(path)  # Its reader will say what is wrong with it.
         raise InputError(f'There is no recipe "{name}". {choose_from(name, recipes)}')
 
     def _path_for(self, name: str) -> Path:
         return self.folder / spelling(f"{name}.toml", (path.name for path in self.folder.iterdir()))
 
-    def portable(self, choice: Choice) -> str:
+    def portable(self, choice: RecipeChoice) -> str:
         """Its text, as it would be beside the line file."""
         if self._is_beside(choice.path):
             return choice.text
@@ -115,7 +115,7 @@ class Library:
             return choice.text
         return with_model(choice.text, str(model_path(recipe.model, choice.path.parent).absolute()))
 
-    def draft(self, name: str, text: str) -> Choice:
+    def draft(self, name: str, text: str) -> RecipeChoice:
         """`text` is portable. Nothing is saved yet."""
         name, recipes = checked_name(name, "recipe"), self.recipes()
         text = check_size(text.removeprefix("\N{BYTE ORDER MARK}"), name).encode(errors="replace").decode()
@@ -127,9 +127,9 @@ class Library:
         path = self._path_for(name)
         if os.path.lexists(path) and not (known and known.path == path) and path != self._own:
             raise InputError(f"{path}: is there already, and is no recipe. Choose another name.")
-        return Choice(name, path, text)
+        return RecipeChoice(name, path, text)
 
-    def chosen(self) -> Choice:
+    def chosen(self) -> RecipeChoice:
         """The last choice holds until line.recipe is edited."""
         if (name := self._recall()[0]) is not None:
             try:
@@ -138,10 +138,10 @@ class Library:
                 raise InputError(f"{self._record}: {error} Choose one with `sorter recipe use`.") from None
         if not self._own.is_file():
             message = f"{self._own} does not exist. Give the path of a recipe."
-            raise self._file.source.error(("line", "recipe"), message)
+            raise self._config.source.error(("line", "recipe"), message)
         return self._read(self._own)
 
-    def wished(self, name: str | None, text: str | None) -> Choice:
+    def wished(self, name: str | None, text: str | None) -> RecipeChoice:
         """With no name, the one before the last change."""
         if name is None:
             return self.previous()
@@ -152,11 +152,13 @@ class Library:
             raise InputError("There is no change of recipe to undo.")
         return steps[-1]
 
-    def previous(self) -> Choice:
+    def previous(self) -> RecipeChoice:
         step = self.last_step()
         return self.draft(step.name, step.text)
 
-    def keep(self, new: Choice, old: Choice | None, undoing: bool = False, speed_mm_s: float | None = None) -> None:
+    def keep(
+        self, new: RecipeChoice, old: RecipeChoice | None, undoing: bool = False, speed_mm_s: float | None = None
+    ) -> None:
         """`speed_mm_s` is the set speed before the change."""
         steps: list[UndoStep] = []
         with suppress(InputError):
@@ -170,9 +172,9 @@ class Library:
                 steps.append(UndoStep(old.name, self.portable(old), speed_mm_s, replaced))
         if self._is_beside(new.path):
             self._save(new.path, new.text)
-        write_choices(self._record, self._file.line.recipe, new.name, steps)
+        write_choices(self._record, self._config.line.recipe, new.name, steps)
 
-    def _replaced_by(self, new: Choice) -> tuple[str, str] | None:
+    def _replaced_by(self, new: RecipeChoice) -> tuple[str, str] | None:
         saved = self.recipes().get(new.name)
         return (saved.name, self.portable(saved)) if saved and saved != new else None
 
@@ -185,17 +187,17 @@ class Library:
             write_whole(_backup_of(path), before)
         write_whole(path, text.encode())
 
-    def is_removable(self, choice: Choice) -> bool:
+    def is_removable(self, choice: RecipeChoice) -> bool:
         return self._is_beside(choice.path) and choice.path.resolve() != self._own.resolve()
 
-    def remove(self, choice: Choice) -> None:
+    def remove(self, choice: RecipeChoice) -> None:
         """It is left as NAME.toml.bak."""
         if not self.is_removable(choice):
             raise InputError(f'"{choice.name}" came with the software or is the line file\'s own recipe, so it stays.')
         choice.path.replace(_backup_of(choice.path))
 
     def _recall(self) -> tuple[str | None, list[UndoStep]]:
-        return read_choices(self._record, self._file.line.recipe)
+        return read_choices(self._record, self._config.line.recipe)
 
 
 def _backup_of(path: Path) -> Path:

@@ -13,14 +13,14 @@ from sorter.config.starter import starter_text
 from sorter.core.errors import Fault, InputError
 from sorter.core.files import write_whole
 from sorter.engine.shipped import model_path
-from sorter.grade.library import Choice
+from sorter.grade.library import RecipeChoice
 
 MODEL_FILE = "model.onnx"
 
 _CARD = "card.json"
 
 
-class Card(NamedTuple):
+class ModelCard(NamedTuple):
     name: str
     """The product's. Several models may share it."""
     added_s: float
@@ -45,8 +45,8 @@ class Installed(NamedTuple):
 
 
 class Models:
-    def __init__(self, file: LineFile) -> None:
-        self._file, self.folder = file, file.source.path.parent / "models"
+    def __init__(self, config: LineFile) -> None:
+        self._config, self.folder = config, config.source.path.parent / "models"
 
     def all(self) -> list[Installed]:
         """The newest first."""
@@ -56,7 +56,7 @@ class Models:
     def read(self, home: Path) -> Installed:
         name, added_s, classes, score = _card_in(home)
         model = f"{self.folder.name}/{home.name}/{MODEL_FILE}"
-        recipe = starter_text(model, classes, self._file.reject_outlet) if classes else None
+        recipe = starter_text(model, classes, self._config.reject_outlet) if classes else None
         return Installed(model, classes, recipe, name, added_s, score)
 
     def home_of(self, model: str) -> Path:
@@ -64,7 +64,7 @@ class Models:
             raise InputError(f'The line has no model "{model}".')
         return (self.folder.parent / model).parent
 
-    def remove(self, model: str, recipes: list[Choice]) -> None:
+    def remove(self, model: str, recipes: list[RecipeChoice]) -> None:
         """Unless one of the `recipes` needs it."""
         home = self.home_of(model)
         if user := next((each for each in recipes if _uses(each, home / MODEL_FILE)), None):
@@ -72,16 +72,16 @@ class Models:
         shutil.rmtree(home)
 
 
-def _card_in(home: Path) -> Card:
+def _card_in(home: Path) -> ModelCard:
     with suppress(OSError, ValueError, LookupError, TypeError):
         card = json.loads((home / _CARD).read_bytes())
-        return Card(str(card["name"]), float(card["added_s"]), tuple(map(str, card["classes"])), card["score"])
+        return ModelCard(str(card["name"]), float(card["added_s"]), tuple(map(str, card["classes"])), card["score"])
     first = re.sub(r"-\d+$", "", home.name)  # The second model of a name is NAME-2.
     name = first if first and home.with_name(first).is_dir() else home.name
-    return Card(name, (home / MODEL_FILE).stat().st_mtime)
+    return ModelCard(name, (home / MODEL_FILE).stat().st_mtime)
 
 
-def _uses(recipe: Choice, model: Path) -> bool:
+def _uses(recipe: RecipeChoice, model: Path) -> bool:
     try:
         return model_path(load_recipe(recipe.path, recipe.text)[0].model, recipe.path.parent).samefile(model)
     except InputError:

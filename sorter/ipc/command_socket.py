@@ -20,7 +20,7 @@ _PATIENCE_S = 2.0
 
 
 @dataclass(frozen=True)
-class Request:
+class CommandRequest:
     command: str
     arguments: dict[str, Any]
     who: str
@@ -41,7 +41,7 @@ class Request:
         return bool(poller.poll(0))
 
 
-class Desk:
+class CommandSocket:
     """It holds the data folder's lock, so there is only ever one. Only its own user and group may connect.
 
     A service also listens in its runtime folder, where it is found whatever becomes of the line file.
@@ -90,7 +90,7 @@ class Desk:
     def sockets(self) -> list[socket.socket]:
         return [*self._listeners, *self._silent]
 
-    def requests(self, now_s: float, console_pid: int | None = None) -> list[Request]:
+    def requests(self, now_s: float, console_pid: int | None = None) -> list[CommandRequest]:
         for listener in self._listeners:
             with suppress(OSError):
                 for _ in range(_MOST_CALLERS):
@@ -103,15 +103,15 @@ class Desk:
                 connection.close()
         return [request for request in requests if request]
 
-    def _read(self, connection: socket.socket, console_pid: int | None) -> Request | None:
+    def _read(self, connection: socket.socket, console_pid: int | None) -> CommandRequest | None:
         del self._silent[connection]
         try:
             arguments = json.loads(connection.recv(LARGEST_MESSAGE, socket.MSG_DONTWAIT))
             command, who = str(arguments["command"]), _who(connection, arguments.get("for"), console_pid)
-            request = Request(command, arguments, who, connection)
+            request = CommandRequest(command, arguments, who, connection)
         except (OSError, ValueError, LookupError, TypeError, RecursionError):
             why = f'Send one JSON object of at most {LARGEST_MESSAGE} bytes, such as {{"command": "status"}}.'
-            Request("", {}, "", connection).refuse(why, bad_input=True)
+            CommandRequest("", {}, "", connection).refuse(why, bad_input=True)
             return None
         if arguments.get("line", self._line) != self._line:
             request.reply({"serves": self._line})

@@ -1,16 +1,16 @@
 """What vision's loop grades by: the recipe in force with its lot's allowance, or nothing while it is being taught."""
 
-from sorter.core.items import TEACHING, Inspected, Looked, verdict_on
+from sorter.core.items import TEACHING, GradedStretch, Inspected, verdict_on
 from sorter.grade.allowance import Allowance
 from sorter.grade.grader import grade_stretch
 from sorter.pipeline.product import Routed
-from sorter.recipes.messages import Lesson
+from sorter.recipes.messages import TeachTarget
 
 
-class Judge:
+class ActiveRecipe:
     def __init__(self, routed: Routed) -> None:
         self.routed, self.allowance = routed, Allowance()
-        self.lesson: Lesson | None = None
+        self.lesson: TeachTarget | None = None
         self.from_mm: float | None = None
         self._judged_to_mm: float | None = None
 
@@ -18,18 +18,18 @@ class Judge:
     def model_key(self) -> str:
         return "" if self.lesson else self.routed.summary.model_key
 
-    def grade(self, looked: Looked) -> Inspected:
+    def grade(self, looked: Inspected) -> GradedStretch:
         self._judged_to_mm = float(looked.to_mm)
         if not self.lesson:
             return grade_stretch(looked, self.routed.routes, self.allowance)
         reject, reason = self.routed.routes.unseen, "teaching: nothing is sorted"
         verdicts = [verdict_on(item, reject, reason, TEACHING) for item in looked.items]
-        return Inspected(looked.from_mm, looked.to_mm, verdicts)
+        return GradedStretch(looked.from_mm, looked.to_mm, verdicts)
 
     def adopt(self, routed: Routed) -> None:
         self.routed, self.from_mm = routed, self._judged_to_mm
         self.allowance.forfeit()
 
     def new_lot(self, belt_mm: float) -> None:
-        file = self.routed.file
-        self.allowance.new_lot(belt_mm - max(outlet.distance_mm for outlet in file.outlets) - file.line.runout_mm)
+        config = self.routed.config
+        self.allowance.new_lot(belt_mm - max(outlet.distance_mm for outlet in config.outlets) - config.line.runout_mm)

@@ -4,22 +4,24 @@ from collections.abc import Sequence
 
 from sorter.config.line import LineFile
 from sorter.config.recipe import Recipe, Routes, check_searched_items, check_whole_items, route
-from sorter.config.toml_file import Source
+from sorter.config.toml_file import KeyLocations
 from sorter.control.limits import least_speed_mm_s, speed_limits, speed_refusal
 from sorter.devices.profiles import load_profiles
 
 
-def fit_to_line(recipe: Recipe, source: Source, names: Sequence[str], confidence: float, file: LineFile) -> Routes:
-    if file.line.kind == "belt":
+def fit_to_line(
+    recipe: Recipe, source: KeyLocations, names: Sequence[str], confidence: float, config: LineFile
+) -> Routes:
+    if config.line.kind == "belt":
         check_whole_items(recipe, source)
     else:
         check_searched_items(recipe, source)
-    if file.carriers.empty and recipe.exposure_us not in (None, file.camera.exposure_us):
+    if config.carriers.empty and recipe.exposure_us not in (None, config.camera.exposure_us):
         message = "carriers.empty was recorded at the line file's exposure. Remove one of the two keys."
         raise source.error(("exposure_us",), message)
-    if recipe.speed_mm_s and recipe.speed_mm_s != file.line.speed_mm_s:
-        profiles = load_profiles(file)
-        limits = speed_limits(file, profiles, None)
-        if refusal := speed_refusal(recipe.speed_mm_s, least_speed_mm_s(file, profiles), limits):
+    if recipe.speed_mm_s and recipe.speed_mm_s != config.line.speed_mm_s:
+        profiles = load_profiles(config)
+        limits = speed_limits(config, profiles, None)
+        if refusal := speed_refusal(recipe.speed_mm_s, least_speed_mm_s(config, profiles), limits):
             raise source.error(("speed_mm_s",), refusal)
-    return route(recipe, source, names, confidence, [outlet.name for outlet in file.outlets], file.reject_outlet)
+    return route(recipe, source, names, confidence, [outlet.name for outlet in config.outlets], config.reject_outlet)

@@ -13,7 +13,7 @@ from sorter.engine.absent import ABSENT, NoEngine
 from sorter.engine.backends import open_engine, to_stderr
 from sorter.engine.interface import Engine, Say
 from sorter.engine.model import Model, load_model
-from sorter.grade.library import Choice, Library, model_key
+from sorter.grade.library import Library, RecipeChoice, model_key
 from sorter.pipeline.fit import fit_to_line
 from sorter.recipes.messages import Summary
 
@@ -22,7 +22,7 @@ from sorter.recipes.messages import Summary
 class Routed:
     summary: Summary
     routes: Routes
-    file: LineFile
+    config: LineFile
     """With the recipe's speed and exposure in place of its own."""
     names_whole_items: bool
 
@@ -30,7 +30,7 @@ class Routed:
     def proven_for(self) -> tuple[object, ...]:
         """All that the engine's trial and the line's timing rest on."""
         model = self.summary.model_key, self.names_whole_items, self.routes.confidence
-        return *model, self.file.line.speed_mm_s, self.file.camera.exposure_us
+        return *model, self.config.line.speed_mm_s, self.config.camera.exposure_us
 
 
 @dataclass(frozen=True)
@@ -44,41 +44,44 @@ class Product:
 
 
 def load_product(
-    file: LineFile, say: Say = to_stderr, on_valid: Callable[[], None] = lambda: None, choice: Choice | None = None
+    config: LineFile,
+    say: Say = to_stderr,
+    on_valid: Callable[[], None] = lambda: None,
+    choice: RecipeChoice | None = None,
 ) -> Product:
     """Calls `on_valid` once the files are known to be sound, before the engine, which can take minutes."""
-    model, routed = route_choice(file, choice or Library(file).chosen())
-    engine_options(file)
+    model, routed = route_choice(config, choice or Library(config).chosen())
+    engine_options(config)
     on_valid()
     try:
         return Product(open_routed(model, routed, say), routed)
     except InputError as error:
-        raise file.source.error(("line", "recipe"), str(error)) from None
+        raise config.source.error(("line", "recipe"), str(error)) from None
 
 
 def open_routed(model: Model, routed: Routed, say: Say) -> Engine:
     if model is ABSENT:
         return NoEngine()
-    return open_engine(model, engine_options(routed.file), routed.routes.confidence, say)
+    return open_engine(model, engine_options(routed.config), routed.routes.confidence, say)
 
 
-def load_routed_model(file: LineFile) -> tuple[Model, Routes]:
-    model, routed = route_choice(file, Library(file).chosen())
+def load_routed_model(config: LineFile) -> tuple[Model, Routes]:
+    model, routed = route_choice(config, Library(config).chosen())
     return model, routed.routes
 
 
-def route_choice(file: LineFile, choice: Choice) -> tuple[Model, Routed]:
+def route_choice(config: LineFile, choice: RecipeChoice) -> tuple[Model, Routed]:
     recipe, source = load_recipe(choice.path, choice.text)
     try:
         model = _load_model(recipe, choice.path.parent)
     except InputError as error:
         raise source.error(("model",), str(error)) from None
-    routes = fit_to_line(recipe, source, model.names, model.usual_confidence, file)
+    routes = fit_to_line(recipe, source, model.names, model.usual_confidence, config)
     key = model_key(recipe, choice.path.parent)
     summary = Summary(choice, recipe.model, key, model.names, model.usual_confidence, recipe.speed_mm_s, recipe.item_g)
-    line = file.line.model_copy(update={"speed_mm_s": recipe.speed_mm_s or file.line.speed_mm_s})
-    camera = file.camera.model_copy(update={"exposure_us": recipe.exposure_us or file.camera.exposure_us})
-    return model, Routed(summary, routes, replace(file, line=line, camera=camera), model.names_whole_items)
+    line = config.line.model_copy(update={"speed_mm_s": recipe.speed_mm_s or config.line.speed_mm_s})
+    camera = config.camera.model_copy(update={"exposure_us": recipe.exposure_us or config.camera.exposure_us})
+    return model, Routed(summary, routes, replace(config, line=line, camera=camera), model.names_whole_items)
 
 
 def _load_model(recipe: Recipe, folder: Path) -> Model:
@@ -91,10 +94,12 @@ def _load_model(recipe: Recipe, folder: Path) -> Model:
     return replace(model, given={"boxes": boxes, "mm_per_px": str(recipe.model_mm_per_px or "")})
 
 
-def engine_options(file: LineFile) -> EngineOptions:
+def engine_options(config: LineFile) -> EngineOptions:
     """The [engine] table, with its paths starting at the line file's folder."""
-    paths = {key: file.resolve(path) for key in ("check_frames", "cache_dir") if (path := getattr(file.engine, key))}
+    paths = {
+        key: config.resolve(path) for key in ("check_frames", "cache_dir") if (path := getattr(config.engine, key))
+    }
     if (frames := paths.get("check_frames")) and not files_under(frames):
         message = f"{frames} holds no image. Give a folder of colour pictures of your product."
-        raise file.source.error(("engine", "check_frames"), message)
-    return file.engine.model_copy(update={key: str(path) for key, path in paths.items()})
+        raise config.source.error(("engine", "check_frames"), message)
+    return config.engine.model_copy(update={key: str(path) for key, path in paths.items()})

@@ -18,7 +18,7 @@ _RETRY_S = 1.0
 
 
 @dataclass(eq=False)
-class Caller:
+class TcpClient:
     connection: socket.socket
     host: str
     served: bool = False
@@ -32,10 +32,10 @@ class Caller:
 class Listener:
     """A newcomer takes the place of whoever is idlest, since a PLC that restarts leaves its old connections open."""
 
-    def __init__(self, table: str, options: Listening, serve: Callable[[Caller], None]) -> None:
+    def __init__(self, table: str, options: Listening, serve: Callable[[TcpClient], None]) -> None:
         self._table, self._options, self._serve = table, options, serve
         self._networks = list(map(ip_network, options.clients))
-        self._callers: dict[Caller, threading.Thread] = {}
+        self._callers: dict[TcpClient, threading.Thread] = {}
         self._alarms: list[Alarm] = []
         self._closed = threading.Event()
         threading.Thread(target=self._run, name=table, daemon=True).start()
@@ -71,9 +71,9 @@ class Listener:
             if waiting:
                 with suppress(BlockingIOError, ConnectionError):
                     connection, (host, *_) = server.accept()
-                    self._admit(Caller(connection, host))
+                    self._admit(TcpClient(connection, host))
 
-    def _admit(self, caller: Caller) -> None:
+    def _admit(self, caller: TcpClient) -> None:
         if self._networks and not any(ip_address(caller.host) in network for network in self._networks):
             caller.connection.close()
             return
@@ -82,7 +82,7 @@ class Listener:
         self._callers[caller] = threading.Thread(target=self._attend, args=(caller,), name=self._table, daemon=True)
         self._callers[caller].start()
 
-    def _attend(self, caller: Caller) -> None:
+    def _attend(self, caller: TcpClient) -> None:
         try:
             with suppress(OSError):
                 caller.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -90,13 +90,13 @@ class Listener:
         finally:
             _hang_up(caller)
 
-    def _drop(self, caller: Caller) -> None:
+    def _drop(self, caller: TcpClient) -> None:
         _hang_up(caller)
         self._callers.pop(caller).join()
         caller.connection.close()
 
 
-def _hang_up(caller: Caller) -> None:
+def _hang_up(caller: TcpClient) -> None:
     """It also wakes a thread that waits on the connection."""
     with suppress(OSError):
         caller.connection.shutdown(socket.SHUT_RDWR)

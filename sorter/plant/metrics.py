@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from sorter.core.status import State
-from sorter.plant.listener import Caller
+from sorter.plant.listener import TcpClient
 from sorter.plant.status import Latest, Status, yield_share
 
 _LOCAL_HOST = re.compile(r"(localhost|[\d.]+|\[[\da-f:]+\])(:\d+)?", re.I)
@@ -28,7 +28,7 @@ class Metrics:
         if status:
             yield from (*_of_line(status), *_of_counts(status["counts"]))
 
-    def serve(self, caller: Caller) -> None:
+    def serve(self, caller: TcpClient) -> None:
         _Request(caller.connection, (caller.host, 0), self)  # type: ignore[arg-type]
 
 

@@ -4,8 +4,8 @@ import struct
 
 from sorter.config.line import LineFile
 from sorter.config.plant import PlcOptions
-from sorter.plant.listener import Caller
-from sorter.plant.plc_orders import Code, Orders, Refusal
+from sorter.plant.listener import TcpClient
+from sorter.plant.plc_orders import Code, PlcCommands, PlcRefusal
 from sorter.plant.registers import COMMAND, RECIPE, REGISTERS, status_registers
 from sorter.plant.status import Command, Latest
 
@@ -17,11 +17,11 @@ _READ_HOLDING, _READ_INPUT, _WRITE_ONE, _WRITE_MANY, _WRITE_AND_READ = 3, 4, 6, 
 
 
 class Plc:
-    def __init__(self, file: LineFile, options: PlcOptions, latest: Latest, command: Command) -> None:
-        self._outlets, self._recipes = [outlet.name for outlet in file.outlets], options.recipes
-        self._latest, self._orders = latest, Orders(file, options, latest, command)
+    def __init__(self, config: LineFile, options: PlcOptions, latest: Latest, command: Command) -> None:
+        self._outlets, self._recipes = [outlet.name for outlet in config.outlets], options.recipes
+        self._latest, self._orders = latest, PlcCommands(config, options, latest, command)
 
-    def serve(self, caller: Caller) -> None:
+    def serve(self, caller: TcpClient) -> None:
         """It hangs up at the first thing that is not Modbus, such as a web page's request."""
         with caller.connection.makefile("rb") as stream:
             while len(head := stream.read(_HEAD.size)) == _HEAD.size:
@@ -32,7 +32,7 @@ class Plc:
                     return
                 try:
                     reply = request[:1] + self._answer(caller.host, request[0], request[1:])
-                except Refusal as refusal:
+                except PlcRefusal as refusal:
                     reply = bytes([request[0] | 0x80, refusal.code])
                 caller.connection.sendall(_HEAD.pack(transaction, 0, len(reply) + 1, unit) + reply)
                 caller.note_served()
@@ -52,24 +52,24 @@ class Plc:
             span = _span_to_read(head)
             self._write(host, _values_to_write(rest))
             return self._read(host, *span)
-        raise Refusal(Code.ILLEGAL_FUNCTION)
+        raise PlcRefusal(Code.ILLEGAL_FUNCTION)
 
     def _read(self, host: str, first: int, number: int) -> bytes:
         if not (status := self._latest()):  # Zeros would pass for a line that stands still.
-            raise Refusal(Code.FAILURE)
+            raise PlcRefusal(Code.FAILURE)
         image = status_registers(status, self._outlets, self._recipes)
         image += struct.pack(">4H", *self._orders.registers(host))
         return bytes([2 * number]) + image[2 * first : 2 * (first + number)]
 
     def _write(self, host: str, values: dict[int, int]) -> None:
         if values.keys() - {COMMAND, RECIPE}:
-            raise Refusal(Code.ILLEGAL_ADDRESS)
+            raise PlcRefusal(Code.ILLEGAL_ADDRESS)
         self._orders.write(host, values.get(COMMAND), values.get(RECIPE))
 
 
 def _pair(data: bytes) -> tuple[int, int]:
     if len(data) != _PAIR.size:
-        raise Refusal(Code.ILLEGAL_VALUE)
+        raise PlcRefusal(Code.ILLEGAL_VALUE)
     first, second = _PAIR.unpack(data)
     return first, second
 
@@ -77,9 +77,9 @@ def _pair(data: bytes) -> tuple[int, int]:
 def _span_to_read(data: bytes) -> tuple[int, int]:
     first, number = _pair(data)
     if not 1 <= number <= _MOST_READ:
-        raise Refusal(Code.ILLEGAL_VALUE)
+        raise PlcRefusal(Code.ILLEGAL_VALUE)
     if first + number > REGISTERS:
-        raise Refusal(Code.ILLEGAL_ADDRESS)
+        raise PlcRefusal(Code.ILLEGAL_ADDRESS)
     return first, number
 
 
@@ -87,5 +87,5 @@ def _values_to_write(data: bytes) -> dict[int, int]:
     """By address."""
     (first, number), values = _pair(data[: _PAIR.size]), data[_PAIR.size :]
     if not number or len(values) != 1 + 2 * number or values[0] != 2 * number:
-        raise Refusal(Code.ILLEGAL_VALUE)
+        raise PlcRefusal(Code.ILLEGAL_VALUE)
     return dict(enumerate(struct.unpack(f">{number}H", values[1:]), first))

@@ -27,7 +27,7 @@ class Code(IntEnum):
     BUSY = 6
 
 
-class Refusal(Exception):
+class PlcRefusal(Exception):
     def __init__(self, code: Code) -> None:
         super().__init__(code)
         self.code = code
@@ -40,11 +40,11 @@ class Result(IntEnum):
     REFUSED = 3
 
 
-class Orders:
+class PlcCommands:
     """Nothing here waits for the daemon. Each client has its own two registers, so two cannot take turns."""
 
-    def __init__(self, file: LineFile, options: PlcOptions, latest: Latest, command: Command) -> None:
-        self._file, self._options, self._latest, self._command = file, options, latest, command
+    def __init__(self, config: LineFile, options: PlcOptions, latest: Latest, command: Command) -> None:
+        self._config, self._options, self._latest, self._command = config, options, latest, command
         self._lock = threading.Lock()
         self._in_turn, self._aside = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         """A change of recipe can take minutes, and a stop must not wait for it."""
@@ -65,7 +65,7 @@ class Orders:
         """None is a register that is not written."""
         with self._lock:
             if not self._options.allow:
-                raise Refusal(Code.ILLEGAL_FUNCTION)
+                raise PlcRefusal(Code.ILLEGAL_FUNCTION)
             before, chosen = self._written.get(host, (None, 0))
             chosen = chosen if recipe is None else recipe
             self._written[host] = before if command is None else command, chosen
@@ -74,15 +74,15 @@ class Orders:
             try:
                 if command:
                     self._heed(host, command, before, chosen)
-            except Refusal as refusal:
+            except PlcRefusal as refusal:
                 self._refused[host] = refusal.code
                 raise
 
     def _heed(self, host: str, command: int, before: int | None, recipe: int) -> None:
         if host in self._refused:
-            raise Refusal(self._refused[host])
+            raise PlcRefusal(self._refused[host])
         if command >= len(_VERBS) or (verb := _VERBS[command]) not in self._options.allow:
-            raise Refusal(Code.ILLEGAL_VALUE)
+            raise PlcRefusal(Code.ILLEGAL_VALUE)
         self._under_way = [(each, future) for each, future in self._under_way if not future.done()]
         if verb == "stop":
             status = self._latest()
@@ -94,9 +94,9 @@ class Orders:
             return
         # A first value may have stood there since before this process started.
         elif before is None or (verb == "recipe" and not 1 <= recipe <= len(self._options.recipes)):
-            raise Refusal(Code.ILLEGAL_VALUE)
+            raise PlcRefusal(Code.ILLEGAL_VALUE)
         elif any(each != "stop" for each, _ in self._under_way):
-            raise Refusal(Code.BUSY)
+            raise PlcRefusal(Code.BUSY)
         self._last = (self._aside if verb == "recipe" else self._in_turn).submit(self._obey, host, verb, recipe)
         self._under_way.append((verb, self._last))
         self._number += 1
@@ -105,7 +105,7 @@ class Orders:
         who = f"PLC at {host}"
         try:
             if verb == "recipe":
-                recipes = Recipes(self._file, lambda _line, asked, **given: self._command(who, asked, **given))
+                recipes = Recipes(self._config, lambda _line, asked, **given: self._command(who, asked, **given))
                 recipes.use(self._options.recipes[recipe - 1])
             else:
                 self._command(who, verb)

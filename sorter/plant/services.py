@@ -13,21 +13,23 @@ if TYPE_CHECKING:
     from sorter.plant.mqtt import Publisher
 
 
-def serve_plant(file: LineFile, latest: Latest, command: Command, until: ExitStack) -> list[Callable[[], list[Alarm]]]:
+def serve_plant(
+    config: LineFile, latest: Latest, command: Command, until: ExitStack
+) -> list[Callable[[], list[Alarm]]]:
     """Each works in threads of its own. Returns, for each, the way to ask for its warnings."""
     services: list[Listener | Publisher] = []
-    if file.metrics and file.metrics.enabled:
+    if config.metrics and config.metrics.enabled:
         from sorter.plant.metrics import Metrics
 
-        services.append(Listener("metrics", file.metrics, Metrics(latest).serve))
-    if file.plc and file.plc.enabled:
+        services.append(Listener("metrics", config.metrics, Metrics(latest).serve))
+    if config.plc and config.plc.enabled:
         from sorter.plant.plc import Plc
 
-        services.append(Listener("plc", file.plc, Plc(file, file.plc, latest, command).serve))
-    if file.mqtt and file.mqtt.enabled:
+        services.append(Listener("plc", config.plc, Plc(config, config.plc, latest, command).serve))
+    if config.mqtt and config.mqtt.enabled:
         from sorter.plant import mqtt
 
-        services.append(mqtt.Publisher(file.mqtt, file.resolve, latest))
+        services.append(mqtt.Publisher(config.mqtt, config.resolve, latest))
     for service in services:
         until.callback(service.close)
     return [service.alarms for service in services]

@@ -10,7 +10,7 @@ from sorter.config.line import LineFile
 from sorter.config.recipe import load_recipe
 from sorter.core.errors import Fault, InputError
 from sorter.engine.shipped import model_path
-from sorter.grade.library import Choice, Library, check_size, names_a_file, read_choice, with_model
+from sorter.grade.library import Library, RecipeChoice, check_size, names_a_file, read_choice, with_model
 from sorter.ipc.client import NoDaemon, ask
 from sorter.recipes.messages import BUSY
 from sorter.recipes.preview import Preview, preview
@@ -26,10 +26,10 @@ _TURN_WITHIN_S = 10.0
 class Recipes:
     """A change returns the daemon's status once it is done, with its `change_warnings`. A refusal is raised."""
 
-    def __init__(self, file: LineFile, ask: Callable[..., Status] = ask) -> None:
-        self._file, self._line, self._ask, self.library = file, file.source.path, ask, Library(file)
+    def __init__(self, config: LineFile, ask: Callable[..., Status] = ask) -> None:
+        self._config, self._line, self._ask, self.library = config, config.source.path, ask, Library(config)
 
-    def in_force(self) -> Choice:
+    def in_force(self) -> RecipeChoice:
         """With no daemon, the one that the next start would read."""
         if not self._has_daemon():
             return self.library.chosen()
@@ -47,7 +47,7 @@ class Recipes:
         """To edit, and to give to `use`, `try_out` or `preview`."""
         return self.library.portable(self.in_force() if name is None else self.library.find(name))
 
-    def on_trial(self) -> Choice:
+    def on_trial(self) -> RecipeChoice:
         status = self._ask(self._line, "recipe-show", trial=True)
         return _choice_in(status, "trial")
 
@@ -62,7 +62,7 @@ class Recipes:
             return self._choose_for_next_start(self.library.previous(), undoing=True)
         return self._change("recipe-undo", in_force=in_force)
 
-    def remove(self, name: str) -> Choice:
+    def remove(self, name: str) -> RecipeChoice:
         choice = self.library.find(name)
         if choice.name == self.in_force().name:
             raise Fault(f'"{choice.name}" is in force. Change over to another recipe first.')
@@ -82,9 +82,9 @@ class Recipes:
     def end_teaching(self) -> Status:
         return self._change("end-teaching")
 
-    def preview(self, choice: Choice) -> Preview:
+    def preview(self, choice: RecipeChoice) -> Preview:
         status = self._ask(self._line, "recipe-show")
-        return preview(self._file, Recent.of(self._line), status, _choice_in(status), choice)
+        return preview(self._config, Recent.of(self._line), status, _choice_in(status), choice)
 
     def bring_in(self, path: Path) -> tuple[str, str | None]:
         """The name and text of a recipe file. One from elsewhere has its model copied to where the daemon can read."""
@@ -99,7 +99,7 @@ class Recipes:
             with (model := model_path(recipe.model, path.parent)).open("rb") as content:
                 called = name if model.stem == "model" else model.stem
                 return name, with_model(
-                    text, install_model(self._file, called, content, recipe.layout, recipe.names).model
+                    text, install_model(self._config, called, content, recipe.layout, recipe.names).model
                 )
         except InputError as error:
             raise source.error(("model",), str(error)) from None
@@ -127,10 +127,10 @@ class Recipes:
             raise (InputError if outcome["bad_input"] else Fault)(outcome["refusal"])
         return status | {"change_warnings": outcome["warnings"]}
 
-    def _choose_for_next_start(self, choice: Choice, undoing: bool) -> Status:
+    def _choose_for_next_start(self, choice: RecipeChoice, undoing: bool) -> Status:
         from sorter.pipeline.product import route_choice
 
-        summary, old = route_choice(self._file, choice)[1].summary, None
+        summary, old = route_choice(self._config, choice)[1].summary, None
         with suppress(InputError):
             old = self.library.chosen()
         self.library.keep(choice, old, undoing)
@@ -138,5 +138,5 @@ class Recipes:
         return {"recipe": {"name": choice.name, "model": summary.model, "from_mm": None}, "change_warnings": [warning]}
 
 
-def _choice_in(status: Status, which: str = "recipe") -> Choice:
-    return Choice(status[which]["name"], Path(status["path"]), status["text"])
+def _choice_in(status: Status, which: str = "recipe") -> RecipeChoice:
+    return RecipeChoice(status[which]["name"], Path(status["path"]), status["text"])

@@ -19,8 +19,8 @@ ROOM_MB = 300
 class Crops:
     """A crop is known by its set, its class and its item's number."""
 
-    def __init__(self, file: LineFile) -> None:
-        self._root = file.resolve(file.line.data_dir) / "crops"
+    def __init__(self, config: LineFile) -> None:
+        self._root = config.resolve(config.line.data_dir) / "crops"
 
     def folder(self, set_name: str, class_name: str | None = None) -> Path:
         """It need not exist yet."""
@@ -62,9 +62,9 @@ class Crops:
             if other != batch.folder:
                 (other / f"{number:d}.png").unlink(missing_ok=True)
 
-    def batch(self, set_name: str, class_name: str) -> "Batch":
+    def batch(self, set_name: str, class_name: str) -> "ClassWriter":
         used = sum(path.stat().st_size for path in self._root.glob("*/*/*.png"))
-        return Batch(self.folder(set_name, class_name), ROOM_MB * 10**6 - used)
+        return ClassWriter(self.folder(set_name, class_name), ROOM_MB * 10**6 - used)
 
     def examples(self, classes: Sequence[str], count: int) -> list[Path]:
         """Spread over the set that has these classes and was added to last."""
@@ -84,7 +84,7 @@ class Crops:
         return len(paths)
 
 
-class Batch:
+class ClassWriter:
     """Adds to one class, within the bounds."""
 
     def __init__(self, folder: Path, room: int) -> None:

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from sorter.config.line import LineFile
-from sorter.grade.library import Choice
-from sorter.recording.flight.reel import Reel
+from sorter.grade.library import RecipeChoice
+from sorter.recording.flight.reel import FrameRing
 from sorter.recording.recent.ring import Ring
 
 BUSY = "Another change is under way. Wait for it."
 
 
-class Lesson(NamedTuple):
+class TeachTarget(NamedTuple):
     """Teach mode. With no names, nothing is recorded."""
 
     set_name: str | None
@@ -21,7 +21,7 @@ class Lesson(NamedTuple):
 class Summary(NamedTuple):
     """Of a recipe that has been matched to its model."""
 
-    choice: Choice
+    choice: RecipeChoice
     model: str
     model_key: str
     classes: tuple[str, ...]
@@ -35,33 +35,33 @@ class Handover:
     """To each new vision process. With no `choice`, it reads that from the disk."""
 
     ring: Ring
-    choice: Choice | None
-    lesson: Lesson | None
-    reel: Reel | None = None
+    choice: RecipeChoice | None
+    lesson: TeachTarget | None
+    reel: FrameRing | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Wish:
+class RecipeRequest:
     verb: str
     name: str | None = None
     text: str | None = None
-    lesson: Lesson | None = None
+    lesson: TeachTarget | None = None
     speed_mm_s: float | None = None
     """The set speed as it was asked for, which an undo goes back to."""
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class RecipeState:
     """From vision, at its start and at each change. `from_mm` is None if the recipe has judged all that it saw."""
 
     in_force: Summary
     from_mm: float | None
     on_trial: Summary | None
-    lesson: Lesson | None
+    lesson: TeachTarget | None
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class RecipeReply:
     """Of the last wish. After a refusal, all is as it was."""
 
     refusal: str = ""
@@ -71,7 +71,7 @@ class Outcome:
     """After an undo, the set speed from before the change that it took back."""
 
 
-def ejects_lessons(file: LineFile) -> bool:
+def ejects_lessons(config: LineFile) -> bool:
     """Whether the air supply can take every item to the reject outlet."""
-    lanes = next(outlet.lanes for outlet in file.outlets if outlet.name == file.reject_outlet)
-    return (file.line.most_open_valves or lanes) >= lanes
+    lanes = next(outlet.lanes for outlet in config.outlets if outlet.name == config.reject_outlet)
+    return (config.line.most_open_valves or lanes) >= lanes

@@ -10,7 +10,7 @@ from sorter.core.errors import InputError
 from sorter.core.items import Verdict
 from sorter.grade.allowance import Allowance
 from sorter.grade.grader import grade_all
-from sorter.grade.library import Choice, model_key
+from sorter.grade.library import RecipeChoice, model_key
 from sorter.pipeline.fit import fit_to_line
 from sorter.recording.recent.entries import Graded
 from sorter.recording.recent.reader import Recent
@@ -28,7 +28,9 @@ class Preview:
     """Each one's `number`, and its `outlet`, `reason`, `was` and `was_reason`, the newest first."""
 
 
-def preview(file: LineFile, recent: Recent, status: dict[str, Any], in_force: Choice, new: Choice) -> Preview:
+def preview(
+    config: LineFile, recent: Recent, status: dict[str, Any], in_force: RecipeChoice, new: RecipeChoice
+) -> Preview:
     """Both recipes grade the items afresh, each from an empty allowance, so that only the change shows."""
     recipe, source = load_recipe(new.path, new.text)
     try:
@@ -48,8 +50,8 @@ def preview(file: LineFile, recent: Recent, status: dict[str, Any], in_force: Ch
         pairs = [(seen, graded) for seen, graded in pairs if graded.item.measures]
         if not pairs:
             raise source.error(("rule",), "the last items were not measured. Try the recipe first, then preview it.")
-    after = _regraded(new, known, [graded for _, graded in pairs], file)
-    before = _regraded(in_force, status["recipe"], [seen.graded for seen, _ in pairs], file)
+    after = _regraded(new, known, [graded for _, graded in pairs], config)
+    before = _regraded(in_force, status["recipe"], [seen.graded for seen, _ in pairs], config)
     changed = [
         {"number": seen.number, "outlet": now.outlet, "reason": now.reason, "was": was.outlet, "was_reason": was.reason}
         for (seen, _), was, now in zip(pairs, before, after, strict=True)
@@ -60,8 +62,8 @@ def preview(file: LineFile, recent: Recent, status: dict[str, Any], in_force: Ch
     return Preview(len(pairs), dict(had), dict(has), round(more_percent, 2), changed[::-1])
 
 
-def _regraded(choice: Choice, model: dict[str, Any], seen: list[Graded], file: LineFile) -> list[Verdict]:
+def _regraded(choice: RecipeChoice, model: dict[str, Any], seen: list[Graded], config: LineFile) -> list[Verdict]:
     """What another model scored keeps its verdict."""
-    routes = fit_to_line(*load_recipe(choice.path, choice.text), model["classes"], model["usual_confidence"], file)
+    routes = fit_to_line(*load_recipe(choice.path, choice.text), model["classes"], model["usual_confidence"], config)
     verdicts = iter(grade_all([each.item for each in seen if each.model == model["model_key"]], routes, Allowance()))
     return [next(verdicts) if each.model == model["model_key"] else each.verdict for each in seen]

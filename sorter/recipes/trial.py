@@ -5,7 +5,7 @@ import numpy as np
 from sorter.camera.frames import Format
 from sorter.camera.raw import shape_of
 from sorter.config.recipe import Routes
-from sorter.engine.findings import Findings
+from sorter.engine.findings import Detections
 from sorter.engine.interface import Engine
 from sorter.grade.allowance import Allowance
 from sorter.grade.grader import grade_all
@@ -23,7 +23,7 @@ _ON_A_SHEET = 16
 _OFF_CENTRE = 0.2  # Of its picture. A finding that lies further out is a neighbour's.
 
 
-class Trial:
+class RecipeTrial:
     """With no `engine`, it can grade only what its own model has scored."""
 
     def __init__(self, ring: Ring, routes: Routes, model_key: str, engine: Engine | None, grid: Grid) -> None:
@@ -57,7 +57,7 @@ class Trial:
             patch = self._sheet[top : top + height, :width]
             patch[:], boxes[index] = np.frombuffer(raw, np.uint8).reshape(patch.shape), (0, top, width, top + height)
         found, owners = self._packer.read(self._sheet, boxes)
-        named: dict[int, Findings] = {}
+        named: dict[int, Detections] = {}
         for index, (number, box) in enumerate(zip(pictures, boxes, strict=True)):
             own = sift(found[owners == index])
             central = (np.abs(own.centres - (box[:2] + box[2:]) / 2) < _OFF_CENTRE * (box[2:] - box[:2])).all(axis=1)
@@ -65,6 +65,6 @@ class Trial:
                 named[number] = own[np.flatnonzero(central)[:1]]
         scores: dict[int, tuple[float, ...]] = dict.fromkeys(pictures, ())
         if named:
-            look_again(best := Findings.join(list(named.values())), self._packer, self._sheet, np.asarray)
+            look_again(best := Detections.join(list(named.values())), self._packer, self._sheet, np.asarray)
             scores |= zip(named, map(tuple, best.scores.tolist()), strict=True)
         return scores

@@ -13,7 +13,7 @@ from sorter.core.errors import InputError
 from sorter.core.files import write_whole
 from sorter.core.host import wall_s
 from sorter.core.names import checked_name, spelling
-from sorter.grade.models import MODEL_FILE, Card, Installed, Models
+from sorter.grade.models import MODEL_FILE, Installed, ModelCard, Models
 from sorter.ipc.link import Link
 from sorter.ipc.process import end, spawn
 from sorter.recipes.crops import Crops
@@ -26,7 +26,7 @@ _CHECK_FRAMES = 16
 
 
 def install_model(
-    file: LineFile,
+    config: LineFile,
     name: str,
     content: BinaryIO,
     layout: str | None = None,
@@ -35,7 +35,7 @@ def install_model(
 ) -> Installed:
     """No model is ever replaced, since an undo may need it. Another one of the same name gets a number."""
     name = checked_name(name[:-5] if name.lower().endswith(".onnx") else name, "model")
-    models = Models(file)
+    models = Models(config)
     (folder := models.folder).mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".checking-") as scratch:
         (upload := Path(scratch, name, MODEL_FILE).absolute()).parent.mkdir()
@@ -45,33 +45,33 @@ def install_model(
         except InputError as error:
             raise InputError(str(error).replace(str(upload), f"{name}.onnx")) from None
         # A GPU's engine is put on trial with pictures of its product.
-        for number, crop in enumerate(Crops(file).examples(classes, _CHECK_FRAMES)):
+        for number, crop in enumerate(Crops(config).examples(classes, _CHECK_FRAMES)):
             write_whole(upload.with_name("check_frames") / f"{number}.png", crop.read_bytes())
         taken = [path.name for path in folder.iterdir()]
         for number in itertools.count(1):
             home = folder / spelling(f"{name}-{number}" if number > 1 else name, taken)
             if not home.exists():
-                check_room(file)
+                check_room(config)
                 upload.parent.rename(home)
                 break
             if (home / upload.name).is_file() and filecmp.cmp(home / upload.name, upload, shallow=False):
                 break
-    Card(name, wall_s(), classes, score or models.read(home).score).save_in(home)
+    ModelCard(name, wall_s(), classes, score or models.read(home).score).save_in(home)
     return models.read(home)
 
 
-def with_classes(file: LineFile, model: str) -> Installed:
+def with_classes(config: LineFile, model: str) -> Installed:
     """One that has no card is checked first, and is given one."""
-    models = Models(file)
+    models = Models(config)
     found = models.read(home := models.home_of(model))
     if not found.classes:
-        Card(found.name, found.added_s, _check_apart(home / MODEL_FILE, None, ())).save_in(home)
+        ModelCard(found.name, found.added_s, _check_apart(home / MODEL_FILE, None, ())).save_in(home)
     return models.read(home)
 
 
-def check_room(file: LineFile) -> None:
+def check_room(config: LineFile) -> None:
     """The models share a disk with the store, and none is ever removed unasked."""
-    folder = Models(file).folder
+    folder = Models(config).folder
     if sum(path.stat().st_size for path in folder.glob("[!.]*/**/*") if path.is_file()) >= ROOM_MB * 10**6:
         raise InputError(f"The models fill their {ROOM_MB} MB. Delete those that no recipe uses from {folder}.")
 

@@ -8,15 +8,15 @@ from itertools import zip_longest
 from sorter.camera.frames import Stored
 from sorter.config.line import LineFile
 from sorter.core.alarms import Alarm
-from sorter.core.items import CouldNotLook, Inspected, Item, Measures, Place, Result, Verdict, around
-from sorter.pipeline.active_recipe import Judge
+from sorter.core.items import GradedStretch, Item, Measures, NotInspected, Place, Result, Verdict, around
+from sorter.pipeline.active_recipe import ActiveRecipe
 from sorter.pipeline.product import Product
 from sorter.recording.item_log import record_of
 from sorter.vision.inspector import Inspector, open_inspector
 
 _RECENT_PIECES, _ADJOINS_MM = 256, 5.0
 
-Listener = Callable[[Sequence[Item], Inspected], None]
+Listener = Callable[[Sequence[Item], GradedStretch], None]
 """Is given each stretch, with the items of its verdicts."""
 Listen = Callable[[Inspector], Listener]
 """Makes a listener, once the inspector is there."""
@@ -86,7 +86,7 @@ class Replay:
 class Account:
     """Grades what an inspector reports, and adds it up."""
 
-    def __init__(self, inspector: Inspector, judge: Judge, listen: Listen | None) -> None:
+    def __init__(self, inspector: Inspector, judge: ActiveRecipe, listen: Listen | None) -> None:
         inspector.measure_items(judge.routed.routes.needs_measures)
         self._inspector, self._judge, self._listener = inspector, judge, listen(inspector) if listen else None
         self.outcome = Replay()
@@ -102,9 +102,9 @@ class Account:
             self._reached_mm = self._first_mm = frame_mm - half_view_mm
         self._furthest_mm = max(self._furthest_mm, frame_mm + half_view_mm)
 
-    def take(self, result: Result) -> Inspected | None:
+    def take(self, result: Result) -> GradedStretch | None:
         self._warnings |= {alarm.code: alarm for alarm in self._inspector.warnings}
-        if isinstance(result, CouldNotLook):
+        if isinstance(result, NotInspected):
             self._problems[str(result.alarm)] = None
             return None
         if result.from_mm > self._reached_mm:
@@ -129,10 +129,10 @@ class Account:
         gaps.append((gaps.pop()[0] if gaps and gaps[-1][1] == from_mm else from_mm, to_mm))
 
 
-def replay(file: LineFile, product: Product, stored: Stored, listen: Listen | None = None) -> Replay:
+def replay(config: LineFile, product: Product, stored: Stored, listen: Listen | None = None) -> Replay:
     """From nothing but the frames, as a daemon that had just started would."""
-    inspector = open_inspector(file, stored, product.engine)
-    account = Account(inspector, Judge(product.routed), listen)
+    inspector = open_inspector(config, stored, product.engine)
+    account = Account(inspector, ActiveRecipe(product.routed), listen)
     outcome, first_mm, advances = account.outcome, 0.0, False
     for frame in stored.frames():
         first_mm = first_mm if outcome.frames else frame.belt_mm

@@ -23,7 +23,7 @@ def remember(line: Path) -> None:
 def recall(line: Path) -> LineFile | None:
     """Its relative paths start where the line file's do."""
     try:
-        file = load_line(data_folder(line) / LAST_LINE)
+        config = load_line(data_folder(line) / LAST_LINE)
     except InputError:
         return None
-    return replace(file, source=replace(file.source, path=line))
+    return replace(config, source=replace(config.source, path=line))

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, get_args
 
 from sorter.store.events import Cut, Dropped, Entry, Event, Sample, Stamp
 from sorter.store.totals import pack, unpack
-from sorter.store.writer import Progress
+from sorter.store.writer import RunProgress
 
 _HALF_BYTES = 1 << 18
 _HEAD = struct.Struct("<QII")  # The number of the write, and its text's length and checksum.
@@ -26,7 +26,7 @@ class Unsaved(NamedTuple):
     """What a `Writer` for this run has still to be told."""
 
     token: str
-    progress: Progress
+    progress: RunProgress
     entries: Sequence[Entry]
 
 
@@ -93,4 +93,4 @@ def _from_json(token: str, stamp: list[Any], totals: str, made: int, closed: boo
     for kind, values, when in rows:
         entry = Entry(_KINDS[kind], values, Stamp(*when))
         entries.append(replace(entry, values={"totals": values["totals"].encode()}) if entry.kind is Cut else entry)
-    return Unsaved(token, Progress(Stamp(*stamp), unpack(totals), made, closed), entries)
+    return Unsaved(token, RunProgress(Stamp(*stamp), unpack(totals), made, closed), entries)

@@ -30,7 +30,7 @@ _TABLES = {Raised: "alarms", Changed: "changes", Entered: "states", Dropped: "ga
 
 
 @dataclass(frozen=True, slots=True)
-class Progress:
+class RunProgress:
     """Where a run stands."""
 
     stamp: Stamp
@@ -56,7 +56,7 @@ class Writer:
     def has_too_many_samples(self, quota_bytes: float, spare_bytes: float) -> bool:
         return bool(self._samples and self._samples.used_bytes > self._samples.allowance(quota_bytes, spare_bytes))
 
-    def save(self, progress: Progress, entries: Sequence[Entry], quota_bytes: float, spare_bytes: float) -> None:
+    def save(self, progress: RunProgress, entries: Sequence[Entry], quota_bytes: float, spare_bytes: float) -> None:
         """All or nothing, and on the disk when it returns. `entries` are the run's latest."""
         samples, self._samples = self._samples, None
         with noticing_damage(self._path), self.database:
@@ -149,7 +149,7 @@ class Writer:
         assert id
         return id
 
-    def _count(self, run: sqlite3.Row, lot: int, progress: Progress) -> None:
+    def _count(self, run: sqlite3.Row, lot: int, progress: RunProgress) -> None:
         now = progress.stamp
         if now.run_s < run["lasted_s"]:
             return

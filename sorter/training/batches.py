@@ -14,7 +14,7 @@ from torch.utils import data
 from sorter.training.canvases import Canvases
 from sorter.training.dataset.photos import Dataset, Scene
 from sorter.training.loss import Targets
-from sorter.training.plan import Plan, Progress
+from sorter.training.plan import TrainingPlan, TrainingProgress
 from sorter.training.team import Team
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -22,7 +22,7 @@ _APART = 24  # Steps between the views of a canvas. Most counts of workers divid
 
 
 class Batches(data.Dataset[tuple[Tensor, Tensor, Tensor]]):
-    def __init__(self, dataset: Dataset, plan: Plan, team: Team, mirrored: bool = False) -> None:
+    def __init__(self, dataset: Dataset, plan: TrainingPlan, team: Team, mirrored: bool = False) -> None:
         """If `mirrored`, a canvas comes back in its three mirror images in later batches, which spares drawing."""
         self._plan, self._team, self._views = plan, team, 4 if mirrored else 1
         self._rng = np.random.default_rng(plan.seed)
@@ -49,7 +49,7 @@ class Batches(data.Dataset[tuple[Tensor, Tensor, Tensor]]):
         images = np.stack([scene.image for scene in scenes])
         return torch.from_numpy(images), torch.from_numpy(boxes), torch.from_numpy(classes)
 
-    def following(self, progress: Progress, workers: int) -> Generator[tuple[Tensor, Targets], None, None]:
+    def following(self, progress: TrainingProgress, workers: int) -> Generator[tuple[Tensor, Targets], None, None]:
         """Without end, on the team's device. `workers` processes draw ahead."""
         orders = ((step, progress.is_closing(step)) for step in itertools.count(progress.step + 1))
         # Forked, they share the decoded photographs.

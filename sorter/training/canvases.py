@@ -12,7 +12,7 @@ from sorter.core.images import Floats
 from sorter.engine.fit import PAD_GREY
 from sorter.training.dataset.cutouts import cut_out, lie_loose, standard_gain
 from sorter.training.dataset.photos import Photo, Scene
-from sorter.training.lens import Lens
+from sorter.training.lens import OpticalAugmentation
 from sorter.training.pool import Pool
 from sorter.training.strewn import Strewer
 from sorter.training.windows import crop, random_turn, shelves, tile, window, with_clump
@@ -58,7 +58,7 @@ class Canvases:
         self._strewer = (
             Strewer(cutouts, self._usual_px, self.size_px, own_belt, self._strength, rng) if cutouts else None
         )
-        self._lens = Lens(self.size_px, blur_px, rng)
+        self._lens = OpticalAugmentation(self.size_px, blur_px, rng)
 
     def draw(self, closing: bool = False) -> Scene:
         """As training closes, more of the images are photographs, and some of those are left as they are."""

@@ -15,7 +15,7 @@ from sorter.core.errors import InputError
 from sorter.core.files import resolved, write_whole
 from sorter.engine.model import load_model
 from sorter.engine.shipped import shipped_models
-from sorter.training.networks import Detector, build
+from sorter.training.networks import DetectorNetwork, build
 
 WEIGHTS = "weights.safetensors"
 _VERSION_KEY, _VERSION = "sorter_format", "1"
@@ -27,7 +27,7 @@ Tensors = dict[str, Tensor]
 class Trained:
     architecture: str
     names: tuple[str, ...]
-    network: Detector
+    network: DetectorNetwork
     taught: dict[str, str] = field(default_factory=dict)
     """What it learned from, as entries of the exported file's metadata."""
 
@@ -86,7 +86,7 @@ def load_weights(path: Path) -> Trained:
         raise InputError(f"{path}: does not hold one of this project's networks ({error}). {remedy}") from None
 
 
-def rebuild(architecture: str, classes: int, tensors: Mapping[str, Tensor]) -> Detector:
+def rebuild(architecture: str, classes: int, tensors: Mapping[str, Tensor]) -> DetectorNetwork:
     """Layers take the sizes of `tensors`, which may be pruned. Raises ValueError if they make no working network."""
     network = build(architecture, classes).eval()
     try:
@@ -100,7 +100,7 @@ def rebuild(architecture: str, classes: int, tensors: Mapping[str, Tensor]) -> D
     return network
 
 
-def _resize(network: Detector, tensors: Mapping[str, Tensor]) -> None:
+def _resize(network: DetectorNetwork, tensors: Mapping[str, Tensor]) -> None:
     for key, tensor in network.state_dict(keep_vars=True).items():
         tensor.data = torch.empty(tensors[key].shape, dtype=tensor.dtype)
     for layer in network.modules():

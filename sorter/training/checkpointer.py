@@ -10,8 +10,8 @@ from sorter.training.curves import write_curves
 from sorter.training.dataset.photos import Dataset
 from sorter.training.evaluate import Evaluation, evaluate
 from sorter.training.learner import Learner, as_section
-from sorter.training.networks import Detector
-from sorter.training.plan import Plan, Progress
+from sorter.training.networks import DetectorNetwork
+from sorter.training.plan import TrainingPlan, TrainingProgress
 from sorter.training.run_folder import RunFolder
 
 _FIRST_SAVE_S = 10
@@ -21,8 +21,10 @@ _TIMED_PHOTOS = 12
 _EXIT_S = 1.5
 
 
-class Keeper:
-    def __init__(self, dataset: Dataset, folder: RunFolder, plan: Plan, progress: Progress, best: Tensors) -> None:
+class Checkpointer:
+    def __init__(
+        self, dataset: Dataset, folder: RunFolder, plan: TrainingPlan, progress: TrainingProgress, best: Tensors
+    ) -> None:
         self._dataset, self._folder, self._plan, self._progress, self._best = dataset, folder, plan, progress, best
         self._save_s = self._evaluate_s = 0.0
         self._save_at_s, self._check_at_s = time.monotonic() + _FIRST_SAVE_S, 0.0
@@ -78,7 +80,7 @@ class Keeper:
     def _save_checkpoint(self, learner: Learner) -> None:
         self._folder.save_checkpoint(self._progress, learner.state() | as_section("best", self._best))
 
-    def _publish(self, network: Detector) -> None:
+    def _publish(self, network: DetectorNetwork) -> None:
         progress = self._progress
         self._folder.publish(Trained(progress.architecture, self._dataset.names, network, progress.taught))
 

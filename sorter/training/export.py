@@ -10,14 +10,14 @@ import onnx
 import torch
 
 from sorter.core.files import write_whole
-from sorter.training.networks import Detector
+from sorter.training.networks import DetectorNetwork
 
 # GridSample needs 16. From 20 its mode has another name, which TensorRT takes for "nearest" without a word.
 _OPSET = 17
 
 
 def export(
-    network: Detector, names: Sequence[str], architecture: str, path: Path, more: Mapping[str, str] | None = None
+    network: DetectorNetwork, names: Sequence[str], architecture: str, path: Path, more: Mapping[str, str] | None = None
 ) -> None:
     """`more` is added to the metadata."""
     network = copy.deepcopy(network).cpu().eval().fuse()

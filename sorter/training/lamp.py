@@ -9,7 +9,7 @@ import torch
 import torch_pruning
 from torch import Tensor, nn
 
-from sorter.training.networks import Detector
+from sorter.training.networks import DetectorNetwork
 
 _NARROWEST = 8
 _SPARSITY = 5e-4
@@ -33,7 +33,7 @@ def narrower(channels: int, multiple: int) -> int:
     return width if width >= _NARROWEST else 0
 
 
-def prune_channels(network: Detector, ratio: float, multiple: int) -> Detector | None:
+def prune_channels(network: DetectorNetwork, ratio: float, multiple: int) -> DetectorNetwork | None:
     """A copy with its convolutions' FLOPs divided by `ratio`, or as near as it gets. None if no channel can go.
 
     Scores compete across all layers. Widths that are not round go first, as the hardware pays for them rounded up.
@@ -75,7 +75,7 @@ def _cuts(number: int, group: Any, multiple: int) -> list[_Cut]:
     return cuts
 
 
-def _cells(network: Detector, example: Tensor) -> list[tuple[nn.Conv2d, int]]:
+def _cells(network: DetectorNetwork, example: Tensor) -> list[tuple[nn.Conv2d, int]]:
     """Each use of a convolution, with the number of positions at which it is worked out."""
     cells = []
     hooks = [
@@ -90,17 +90,17 @@ def _cells(network: Detector, example: Tensor) -> list[tuple[nn.Conv2d, int]]:
     return cells
 
 
-def _spared(network: Detector) -> list[nn.Module]:
+def _spared(network: DetectorNetwork) -> list[nn.Module]:
     return [layer for module in network.unpruned() for layer in module.modules()]
 
 
-def _loose(network: Detector) -> list[nn.Parameter]:
+def _loose(network: DetectorNetwork) -> list[nn.Parameter]:
     """Parameters that belong to no layer, such as a fusion's weights, have no channels to lose."""
     layers = (nn.Conv2d, nn.BatchNorm2d, nn.GroupNorm)
     return [each for module in network.modules() if not isinstance(module, layers) for each in module.parameters(False)]
 
 
-def sparsity_loss(network: Detector) -> Tensor:
+def sparsity_loss(network: DetectorNetwork) -> Tensor:
     """Draws batch norms' scales towards zero, so that the channels that matter least fade before they are cut."""
     spared = set(_spared(network))
     norms = [layer for layer in network.modules() if isinstance(layer, nn.BatchNorm2d) and layer not in spared]

@@ -25,7 +25,7 @@ class Placed:
         return self.left - 1, self.top - 1, self.left + width + 1, self.top + height + 1
 
 
-class Layout:
+class CanvasLayout:
     def __init__(self, size_px: int, rng: np.random.Generator) -> None:
         self._size_px, self._rng = size_px, rng
         self.placed: list[Placed] = []

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from sorter.training.checkpoint import Tensors
 from sorter.training.loss import Targets
-from sorter.training.networks import Detector
+from sorter.training.networks import DetectorNetwork
 from sorter.training.team import Team
 
 _DECAY = 0.1
@@ -37,7 +37,7 @@ def as_section(name: str, tensors: Tensors) -> Tensors:
 class _Pass(nn.Module):
     """Gradients are shared between processes only for what runs in `forward`."""
 
-    def __init__(self, network: Detector) -> None:
+    def __init__(self, network: DetectorNetwork) -> None:
         super().__init__()
         self.network = network
 
@@ -46,7 +46,7 @@ class _Pass(nn.Module):
 
 
 class Learner:
-    def __init__(self, network: Detector, team: Team, precision: str) -> None:
+    def __init__(self, network: DetectorNetwork, team: Team, precision: str) -> None:
         self._device, self._type = team.device, number_type(precision, team.device)
         self.network = self.placed(network).train().requires_grad_()
         self.average = self.placed(network)
@@ -58,7 +58,7 @@ class Learner:
         # Small gradients vanish in fp16 unless the loss is scaled up.
         self._scaler = torch.GradScaler(self._device.type, init_scale=1024, enabled=self._type == torch.float16)
 
-    def placed(self, network: Detector) -> Detector:
+    def placed(self, network: DetectorNetwork) -> DetectorNetwork:
         """A copy for inference, on the device."""
         network = copy.deepcopy(network).eval().requires_grad_(False)
         network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -16,7 +16,7 @@ _HAZY_SHARE = 0.12
 _UNEVEN_SHARE = 0.15
 
 
-class Lens:
+class OpticalAugmentation:
     def __init__(self, size_px: int, blur_px: float, rng: np.random.Generator) -> None:
         """`blur_px` is the line's own motion blur, or 0 where that is not known."""
         self._rng, self._blur_px = rng, blur_px

@@ -10,7 +10,7 @@ _ROWS = 200
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class TrainingPlan:
     """A run ends after `minutes` or `steps`, whichever comes first. Only a run of `steps` alone repeats exactly."""
 
     minutes: float | None = None
@@ -36,7 +36,7 @@ class Plan:
 
 
 @dataclass(slots=True)
-class Row:
+class CurvePoint:
     """A point on the curves. `loss` is the mean since the row before."""
 
     step: int
@@ -47,7 +47,7 @@ class Row:
 
 
 @dataclass(slots=True)
-class Progress:
+class TrainingProgress:
     architecture: str
     given: dict[str, str]
     """What makes this run the one it is. A command that says otherwise cannot continue it."""
@@ -63,7 +63,7 @@ class Progress:
     checks_since_best: int = 0
     stopped_early: bool = False
     losses: list[float] = field(default_factory=list)
-    rows: list[Row] = field(default_factory=list)
+    rows: list[CurvePoint] = field(default_factory=list)
     taught: dict[str, str] = field(default_factory=dict)
     """As in `Trained`."""
 
@@ -86,10 +86,10 @@ class Progress:
         if len(self.losses) * _ROWS * self.done >= self.step:
             self.row()
 
-    def row(self) -> Row:
+    def row(self) -> CurvePoint:
         """The row of the latest step."""
         if self.losses:
-            self.rows.append(Row(self.step, sum(self.losses) / len(self.losses), self.learning_rate))
+            self.rows.append(CurvePoint(self.step, sum(self.losses) / len(self.losses), self.learning_rate))
             self.losses = []
         return self.rows[-1]
 

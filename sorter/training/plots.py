@@ -16,7 +16,7 @@ _MOST_DOTS = 30
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class Series:
     """A `y` of NaN leaves a gap."""
 
     label: str
@@ -38,7 +38,7 @@ class Plot:
     title: str
     x_label: str
     y_label: str
-    lines: Sequence[Line]
+    lines: Sequence[Series]
     marks: Sequence[Mark] = ()
     x_is_share: bool = False
     y_is_share: bool = False

@@ -7,7 +7,7 @@ from sorter.core.errors import InputError
 from sorter.training.checkpoint import Trained
 from sorter.training.cost import exported, latencies_ms
 from sorter.training.lamp import prune_channels
-from sorter.training.networks import Detector
+from sorter.training.networks import DetectorNetwork
 from sorter.training.size import measure
 
 CUTS = 10
@@ -56,7 +56,7 @@ class Pruning:
                 "Ask for less, or train a smaller architecture."
             )
 
-    def cut(self, network: Detector, number: int) -> Detector:
+    def cut(self, network: DetectorNetwork, number: int) -> DetectorNetwork:
         """Each cut divides the cost by the same factor. `network` itself comes back if it is small enough."""
         last = self.latency_ms * _TIMING_MARGIN if self.latency_ms else self._unpruned_cost / self.ratio
         goal = self._unpruned_cost * (last / self._unpruned_cost) ** (number / CUTS) if number < CUTS else last
@@ -68,7 +68,7 @@ class Pruning:
     def _unpruned_cost(self) -> float:
         return self._cost(self.teacher.network)
 
-    def _cost(self, network: Detector) -> float:
+    def _cost(self, network: DetectorNetwork) -> float:
         if self.latency_ms:
             return latencies_ms([exported(replace(self.teacher, network=network))])[0]
         return measure(network, (4 * network.stride,) * 2).gflops

@@ -11,7 +11,7 @@ import onnx
 from sorter.core.errors import Fault, InputError
 from sorter.core.files import write_whole
 from sorter.core.images import Floats, Image, read_image
-from sorter.engine.decisions import Comparison, Rule
+from sorter.engine.decisions import Agreement, DecisionRule
 from sorter.engine.detect import ImageDetector
 from sorter.engine.findings import overlaps
 from sorter.engine.fit import PAD_GREY
@@ -29,7 +29,7 @@ _CALIBRATION_IMAGES = 96
 _FOR_TENSORRT = {"ActivationSymmetric": True, "QuantizeBias": False, "OpTypesToExcludeOutputQuantization": ["Conv"]}
 
 
-def quantize(model: Model, dataset: Dataset, out: Path, symmetric: bool = False) -> Comparison:
+def quantize(model: Model, dataset: Dataset, out: Path, symmetric: bool = False) -> Agreement:
     """`symmetric` is the form that TensorRT takes. The other is faster and finer on a CPU."""
     if any(node.op_type == "QuantizeLinear" for node in model.proto.graph.node):
         raise InputError(f"{model.path}: is quantised already. Give the float model.")
@@ -104,10 +104,10 @@ def _decoding(graph: onnx.GraphProto) -> list[str]:
     return [node.name for node in graph.node if body.isdisjoint(node.output)]
 
 
-def compare(reference: Model, other: Model, photos: Sequence[Photo]) -> Comparison:
+def compare(reference: Model, other: Model, photos: Sequence[Photo]) -> Agreement:
     """At a recipe's default confidence."""
     detectors = [ImageDetector(OnnxRuntimeEngine(model)) for model in (reference, other)]
-    rule, total = Rule(reference.usual_confidence, lambda a, b: overlaps(a, b) > 0.5), Comparison()
+    rule, total = DecisionRule(reference.usual_confidence, lambda a, b: overlaps(a, b) > 0.5), Agreement()
     for photo in photos:
         image = read_image(photo.path)
         total += rule.compare(*(each.candidates(image, reference.usual_confidence) for each in detectors))

@@ -10,9 +10,9 @@ from pydantic import TypeAdapter, ValidationError
 from sorter.core.errors import InputError
 from sorter.training.checkpoint import Tensors, Trained, read_tensors, save_weights, write_tensors
 from sorter.training.export import export
-from sorter.training.plan import Plan, Progress
+from sorter.training.plan import TrainingPlan, TrainingProgress
 
-_PROGRESS = TypeAdapter(Progress)
+_PROGRESS = TypeAdapter(TrainingProgress)
 START_AGAIN = "Give another --out, or add --overwrite to start again."
 
 
@@ -30,7 +30,7 @@ class RunFolder:
                 raise InputError(f"{self.path}: another run is writing here. Wait, or give another --out.") from None
             yield
 
-    def earlier_run(self, given: dict[str, str], plan: Plan) -> tuple[Progress, Tensors] | None:
+    def earlier_run(self, given: dict[str, str], plan: TrainingPlan) -> tuple[TrainingProgress, Tensors] | None:
         """The run to continue, if there is one."""
         if plan.overwrite:
             return None
@@ -55,7 +55,7 @@ class RunFolder:
         if self.model.exists():
             raise InputError(f"{self.model}: exists already. {START_AGAIN}")
 
-    def save_checkpoint(self, progress: Progress, tensors: Tensors) -> None:
+    def save_checkpoint(self, progress: TrainingProgress, tensors: Tensors) -> None:
         write_tensors(self.checkpoint, tensors, {"progress": _PROGRESS.dump_json(progress).decode()})
 
     def publish(self, trained: Trained) -> None:

@@ -10,7 +10,7 @@ from sorter.training.belts import make_belt
 from sorter.training.dataset.cutouts import Cutout, paste, turn
 from sorter.training.dataset.effects import Shadow, draw_stone
 from sorter.training.dataset.photos import Scene
-from sorter.training.layout import Layout
+from sorter.training.layout import CanvasLayout
 from sorter.training.pool import balanced, pick
 from sorter.training.strangers import make_strangers
 from sorter.training.windows import random_stretch
@@ -74,9 +74,9 @@ class Strewer:
         boxes = np.array([item.box for item in placed], np.float32).reshape(-1, 4)
         return Scene(image, boxes, np.array([item.class_index for item in placed], np.int64))
 
-    def _layout(self) -> Layout:
+    def _layout(self) -> CanvasLayout:
         rng = self._rng
-        layout = Layout(self._size_px, rng)
+        layout = CanvasLayout(self._size_px, rng)
         is_crowded = rng.random() < _CROWDED_SHARE * self._strength
         to_lay = int(rng.uniform(0.35, 0.9) * min(self._size_px / self._usual_px, 7) ** 2) + 1
         while to_lay > 0:
@@ -84,7 +84,7 @@ class Strewer:
             to_lay -= self._lay_group(layout, group)
         return layout
 
-    def _lay_group(self, layout: Layout, group: str) -> int:
+    def _lay_group(self, layout: CanvasLayout, group: str) -> int:
         """Returns how many items it tried to lay."""
         rng = self._rng
         is_hidden = group in ("overlapping", "pile")

@@ -15,13 +15,13 @@ from sorter.training.cost import exported, latencies_ms
 from sorter.training.curves import write_csv
 from sorter.training.dataset.photos import Dataset
 from sorter.training.evaluate import Evaluation, evaluate
-from sorter.training.plan import Plan
-from sorter.training.plots import Line, Mark, Plot, write_plots
+from sorter.training.plan import TrainingPlan
+from sorter.training.plots import Mark, Plot, Series, write_plots
 from sorter.training.pruning import Pruning
 from sorter.training.run_folder import RunFolder
 from sorter.training.start import Start
 from sorter.training.team import join_team
-from sorter.training.trainer import Outcome, Report, train
+from sorter.training.trainer import Report, TrainingResult, train
 
 _WORTH_OF_ALL_FLOPS = 0.1  # In mAP50: a point of it is a fair price for a tenth of the unpruned FLOPs.
 
@@ -58,7 +58,9 @@ class Sweep:
         self.points: list[Point] = []
         self._team.from_leader(self._add_unpruned)
 
-    def add(self, out: Path, pruning: Pruning, plan: Plan, began_s: float, report: Report) -> Outcome | None:
+    def add(
+        self, out: Path, pruning: Pruning, plan: TrainingPlan, began_s: float, report: Report
+    ) -> TrainingResult | None:
         """Prunes once, with time kept in hand to measure the result."""
         spare_s = self._measuring_s * (len(self._models) + 1)
         outcome = train(self._dataset, out, Start(pruning=pruning), plan, began_s - spare_s, report)
@@ -66,7 +68,7 @@ class Sweep:
             self._measure(load_model(str(outcome.model)), outcome.evaluation)
         return outcome
 
-    def run(self, out: Path, ratios: Sequence[float], plan: Plan, report: Report) -> None:
+    def run(self, out: Path, ratios: Sequence[float], plan: TrainingPlan, report: Report) -> None:
         """Each ratio is a run of its own, which a later sweep reuses. They share `plan.minutes`."""
         folder, minutes = RunFolder(out), plan.allowed_minutes
         self._team.from_leader(replace(self._pruning, ratio=max(ratios)).check)
@@ -114,8 +116,8 @@ def _write(folder: Path, points: Sequence[Point]) -> None:
     for column, label in (("gflops", "GFLOPs at 640×640"), ("latency_ms", "ms at 640×640, on one core")):
         costs = [getattr(point, column) for point in points]
         lines = [
-            Line("mAP50", costs, [point.map50 for point in points]),
-            Line("mAP50-95", costs, [point.map50_95 for point in points]),
+            Series("mAP50", costs, [point.map50 for point in points]),
+            Series("mAP50-95", costs, [point.map50_95 for point in points]),
         ]
         marks = [Mark("recommended", getattr(best, column), best.map50)]
         plots.append(Plot("Accuracy against cost", label, "", lines, marks, y_is_share=True))

@@ -1,4 +1,4 @@
-"""The one training loop, for new networks, fine-tuning and pruning. It knows an architecture only as a `Detector`."""
+"""The one training loop, for new networks, fine-tuning and pruning. It knows an architecture only as a `DetectorNetwork`."""
 
 import math
 import signal
@@ -15,7 +15,7 @@ from torch import Tensor
 from sorter.core.errors import Fault, InputError
 from sorter.training.batches import STOP_SIGNALS, Batches
 from sorter.training.checkpoint import Tensors, rebuild
-from sorter.training.checkpointer import Keeper
+from sorter.training.checkpointer import Checkpointer
 from sorter.training.dataset.fingerprints import TRAINED_ON, fingerprint, packed, summed_up, unpacked
 from sorter.training.dataset.photos import Dataset
 from sorter.training.distil import distillation_loss
@@ -23,8 +23,8 @@ from sorter.training.evaluate import Evaluation
 from sorter.training.lamp import sparsity_loss
 from sorter.training.learner import Learner, section
 from sorter.training.loss import Targets
-from sorter.training.networks import Detector
-from sorter.training.plan import Plan, Progress
+from sorter.training.networks import DetectorNetwork
+from sorter.training.plan import TrainingPlan, TrainingProgress
 from sorter.training.pruning import CUTS, Pruning, cuts_due
 from sorter.training.run_folder import START_AGAIN, RunFolder
 from sorter.training.size import measure
@@ -34,11 +34,11 @@ from sorter.training.team import Team, join_team
 _LEAST_TRAINING = 0.25  # Of the time allowed, however long the photographs take to read.
 _LIGHT_GFLOPS = 0.5  # At 256×256. Below it, drawing a batch takes as long as learning from it.
 
-Report = Callable[[Progress, float], None]
+Report = Callable[[TrainingProgress, float], None]
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class TrainingResult:
     model: Path
     steps: int
     resumed_at_step: int
@@ -48,7 +48,9 @@ class Outcome:
     """Whether its boxes are "items" or "parts". A run that an older version finished may not say."""
 
 
-def train(dataset: Dataset, out: Path, start: Start, plan: Plan, began_s: float, report: Report) -> Outcome | None:
+def train(
+    dataset: Dataset, out: Path, start: Start, plan: TrainingPlan, began_s: float, report: Report
+) -> TrainingResult | None:
     """Leaves `out/model.onnx`, rewritten as training goes. Under torchrun, only the leader has an outcome.
 
     `plan.minutes` count from `began_s` to the return. `report` is given each step's loss.
@@ -64,7 +66,7 @@ def train(dataset: Dataset, out: Path, start: Start, plan: Plan, began_s: float,
         if plan.mm_per_px:
             progress.taught["mm_per_px"] = f"{plan.mm_per_px:g}"
         resumed_at_step = progress.step
-        keeper = Keeper(dataset, folder, plan, progress, section(tensors, "best"))
+        keeper = Checkpointer(dataset, folder, plan, progress, section(tensors, "best"))
         if progress.done < 1:
             loop = _Loop(team, plan, progress, start.pruning, _learner(dataset, folder, progress, tensors, team, plan))
             batches = Batches(dataset, plan, team, mirrored=bool(start.pruning or start.trained))
@@ -74,7 +76,7 @@ def train(dataset: Dataset, out: Path, start: Start, plan: Plan, began_s: float,
             return None
         evaluation = keeper.finish(loop.learner) if progress.step > resumed_at_step else keeper.evaluate()
     kind = progress.taught.get("kind")
-    return Outcome(folder.model, progress.step, resumed_at_step, progress.stopped_early, evaluation, kind)
+    return TrainingResult(folder.model, progress.step, resumed_at_step, progress.stopped_early, evaluation, kind)
 
 
 def _check_held_out(dataset: Dataset) -> None:
@@ -83,7 +85,7 @@ def _check_held_out(dataset: Dataset) -> None:
         raise InputError(f"{dataset.path}: the {dataset.held_out} split holds no labelled item. Label it.")
 
 
-def _begin(dataset: Dataset, folder: RunFolder, start: Start, plan: Plan) -> tuple[Progress, Tensors]:
+def _begin(dataset: Dataset, folder: RunFolder, start: Start, plan: TrainingPlan) -> tuple[TrainingProgress, Tensors]:
     photos = dataset.photos("train")
     fingerprints = [fingerprint(photo.path) for photo in photos]
     given = start.given(dataset.names) | {"training data": summed_up(photos, fingerprints)}
@@ -95,7 +97,7 @@ def _begin(dataset: Dataset, folder: RunFolder, start: Start, plan: Plan) -> tup
         return earlier
     first = start.network(dataset.names)
     given["architecture"] = first.architecture
-    progress = Progress(
+    progress = TrainingProgress(
         first.architecture, given, plan.learning_rate or start.peak_rate, plan.allowed_minutes, plan.steps
     )
     progress.taught[TRAINED_ON] = packed([*fingerprints, *unpacked(first.taught.get(TRAINED_ON, ""))])
@@ -105,7 +107,7 @@ def _begin(dataset: Dataset, folder: RunFolder, start: Start, plan: Plan) -> tup
 
 
 def _learner(
-    dataset: Dataset, folder: RunFolder, progress: Progress, tensors: Tensors, team: Team, plan: Plan
+    dataset: Dataset, folder: RunFolder, progress: TrainingProgress, tensors: Tensors, team: Team, plan: TrainingPlan
 ) -> Learner:
     try:
         network = rebuild(progress.architecture, len(dataset.names), section(tensors, "network"))
@@ -120,11 +122,13 @@ def _learner(
 
 
 class _Loop:
-    def __init__(self, team: Team, plan: Plan, progress: Progress, pruning: Pruning | None, learner: Learner) -> None:
+    def __init__(
+        self, team: Team, plan: TrainingPlan, progress: TrainingProgress, pruning: Pruning | None, learner: Learner
+    ) -> None:
         self._team, self._plan, self._progress, self._pruning, self.learner = team, plan, progress, pruning, learner
         self._teacher = learner.placed(pruning.teacher.network) if pruning and pruning.distil else None
 
-    def run(self, batches: Batches, keeper: Keeper, began_s: float, report: Report) -> None:
+    def run(self, batches: Batches, keeper: Checkpointer, began_s: float, report: Report) -> None:
         team, progress = self._team, self._progress
         allowed_s = progress.minutes * 60 * (1 - progress.done) if progress.minutes else math.inf
         last_s = time.monotonic()
@@ -172,7 +176,7 @@ class _Loop:
         progress, network = self._progress, self.learner.network
         progress.cuts = cuts_due(progress.done)
 
-        def cut() -> Detector | None:
+        def cut() -> DetectorNetwork | None:
             return None if (smaller := pruning.cut(network, progress.cuts)) is network else smaller
 
         if smaller := self._team.from_leader(cut):

@@ -8,7 +8,7 @@ from sorter.config.line import ACCEPT
 from sorter.config.recipe import load_recipe
 from sorter.config.templates import example_line
 from sorter.virtual.camera.carrier_imager import OPTICS
-from sorter.virtual.plan import Plan
+from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.carriage import Carriage
 from sorter.virtual.product.drawn_carriers import NAMES
 
@@ -24,10 +24,10 @@ def example_carriage(kind: str, recipe: Path | None = None) -> Carriage:
     return Carriage(kind, line["carriers"]["pitch_mm"], line["outlet"][0]["lanes"], outlets)
 
 
-def carrier_plan(carriage: Carriage, speed_mm_s: float | None, rate_hz: float | None) -> Plan:
+def carrier_plan(carriage: Carriage, speed_mm_s: float | None, rate_hz: float | None) -> RunPlan:
     """By default ten carriers a second pass, or as many as the rate needs, and a few are empty."""
     per_mm = carriage.lanes / carriage.pitch_mm
     speed_mm_s = speed_mm_s or round(max(_CARRIERS_HZ * carriage.lanes, rate_hz or 0) / per_mm, 1)
     most_hz, optics = speed_mm_s * per_mm, OPTICS[carriage.kind]
     rate_hz, transfer_s = rate_hz or _USUAL_FILL * most_hz, optics.width_px * optics.height_px / _GIGABIT_BYTES_S
-    return Plan(speed_mm_s, min(rate_hz, most_hz), optics=optics, transfer_s=transfer_s, carriage=carriage)
+    return RunPlan(speed_mm_s, min(rate_hz, most_hz), optics=optics, transfer_s=transfer_s, carriage=carriage)

@@ -18,10 +18,10 @@ from sorter.pipeline.product import load_routed_model
 from sorter.virtual.camera.camera_process import DELIVERED, SHOWN, SNAPSHOT
 from sorter.virtual.camera.imager import Optics
 from sorter.virtual.daemon import Document
-from sorter.virtual.faults.drill import Drill, Origin, Report
+from sorter.virtual.faults.drill import Drill, FaultReport, Origin
 from sorter.virtual.line import VirtualLine
 from sorter.virtual.line_file import write_line
-from sorter.virtual.plan import Plan
+from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.stock import Stock
 from sorter.virtual.rig.nozzles import Piece
 from sorter.virtual.score import Score, good_lost_by_reason, keep_score, match
@@ -31,14 +31,14 @@ _RUN_OUT_MM = 20.0
 
 
 @dataclass(frozen=True)
-class Outcome:
+class DemoResult:
     score: Score
     pieces: list[Piece]
     daemon: Document
     """The daemon's own last status."""
     log: list[str]
     picture: Image
-    fault: Report | None
+    fault: FaultReport | None
     verdicts: dict[int, Document]
     """By the index of the piece that each lies on."""
     frames: Floats
@@ -47,13 +47,13 @@ class Outcome:
     """By reason."""
 
 
-def run_demo(plan: Plan, stock: Stock, watch: Callable[[VirtualLine], None]) -> Outcome:
+def run_demo(plan: RunPlan, stock: Stock, watch: Callable[[VirtualLine], None]) -> DemoResult:
     """Calls `watch` some twenty times a second."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sorter-")))
-        file = load_line(write_line(folder, plan, stock))
-        load_routed_model(file)
-        line = VirtualLine(stack, file, plan, stock)
+        config = load_line(write_line(folder, plan, stock))
+        load_routed_model(config)
+        line = VirtualLine(stack, config, plan, stock)
         line.watchers.append(lambda: watch(line))
         drill = Drill(line, plan.fault) if plan.fault else None
         line.daemon.launch("--start")
@@ -68,7 +68,9 @@ def run_demo(plan: Plan, stock: Stock, watch: Callable[[VirtualLine], None]) -> 
         origins = [Origin(0, 0, lag_mm), *(drill.origins if drill else [])]
         # With no encoder, the daemon's millimetres are a little off the belt's, which adds up over a run.
         moved_mm = last["belt_mm"] - origins[-1].daemon_mm
-        scale = (line.now.belt_mm - origins[-1].belt_mm) / moved_mm if file.encoder.profile == NONE and moved_mm else 1
+        scale = (
+            (line.now.belt_mm - origins[-1].belt_mm) / moved_mm if config.encoder.profile == NONE and moved_mm else 1
+        )
         verdicts = on_the_belt(records, origins, scale)
         if not plan.carriage:
             verdicts[:, 1] -= [plan.effects.aside_mm(belt_mm) for belt_mm in verdicts[:, 0].tolist()]
@@ -79,14 +81,14 @@ def run_demo(plan: Plan, stock: Stock, watch: Callable[[VirtualLine], None]) -> 
         with np.load(folder / SNAPSHOT) as snapshot:
             picture = _annotate(snapshot["raw"], float(snapshot["belt_mm"]), plan.optics, pieces, reasons)
         report = drill.report(last, pieces, trace) if drill else None
-        log = _without_risks(line.daemon.log(), file)
+        log = _without_risks(line.daemon.log(), config)
         good_lost = good_lost_by_reason(pieces, verdicts, [record["label"] for record in records])
-        return Outcome(score, pieces, last, log, picture, report, owned, np.load(folder / DELIVERED), good_lost)
+        return DemoResult(score, pieces, last, log, picture, report, owned, np.load(folder / DELIVERED), good_lost)
 
 
-def _without_risks(log: list[str], file: LineFile) -> list[str]:
+def _without_risks(log: list[str], config: LineFile) -> list[str]:
     """What real hardware could not make safe is for `sorter check` to say, of the user's own file."""
-    check_risks(risks := Notes(), file, load_profiles(file))
+    check_risks(risks := Notes(), config, load_profiles(config))
     facts = tuple(each.split(": ", 1)[1] for each in risks.warnings)
     return [entry for entry in log if not entry.endswith(facts)]
 

@@ -16,7 +16,7 @@ from sorter.virtual.camera.mount import Sheet
 from sorter.virtual.daemon import Daemon, Document
 from sorter.virtual.faults import tamper
 from sorter.virtual.faults.mishaps import Mishap
-from sorter.virtual.plan import Batch, Drop, Outputs, Plan, Progress
+from sorter.virtual.plan import Drop, FeedOnly, RigOutputs, RigProgress, RunPlan
 from sorter.virtual.product.stock import Stock
 from sorter.virtual.rig.nozzles import Piece
 
@@ -27,8 +27,8 @@ _ENDS_WITHIN_S = 15.0
 class Hardware:
     """A camera and a plant. Their processes end with the `stack`. Every wait calls each of the `watchers`."""
 
-    def __init__(self, stack: ExitStack, file: LineFile, plan: Plan, stock: Stock) -> None:
-        self.file, self.plan, self.folder = file, plan, file.resolve(file.camera.path or ".")
+    def __init__(self, stack: ExitStack, config: LineFile, plan: RunPlan, stock: Stock) -> None:
+        self.config, self.plan, self.folder = config, plan, config.resolve(config.camera.path or ".")
         chute_mm = plan.optics.chute_mm(stock.largest_px)
         snapshot_mm = chute_mm + plan.speed_mm_s * plan.seconds / (4 if plan.fault else 2)
         to_camera, to_plant = Link.pair()
@@ -37,14 +37,19 @@ class Hardware:
         )
         stack.callback(end, self._camera, 5)
         plant, self._plant_link = spawn(
-            "sorter.virtual.rig.plant_process:main", to_camera, file, plan, stock.kinds(plan.optics.mm_per_px), chute_mm
+            "sorter.virtual.rig.plant_process:main",
+            to_camera,
+            config,
+            plan,
+            stock.kinds(plan.optics.mm_per_px),
+            chute_mm,
         )
         stack.callback(end, plant, 5)
         stack.callback(self._plant_link.close)
         camera_is_up, reports = _next(self._camera_link), _next(self._plant_link)
         if not (camera_is_up and reports):
             raise Fault("The virtual line did not start.")
-        self.now: Progress = reports[-1]
+        self.now: RigProgress = reports[-1]
         self.watchers: list[Callable[[], None]] = []
 
     def listen(self) -> None:
@@ -70,7 +75,7 @@ class Hardware:
     def feed_for(self, seconds: float) -> None:
         self._plant_link.send(seconds, wait=True)
 
-    def pour(self, batch: Batch) -> None:
+    def pour(self, batch: FeedOnly) -> None:
         self._plant_link.send(batch, wait=True)
 
     def upset_rig(self, mishap: Mishap, on: bool) -> None:
@@ -82,25 +87,25 @@ class Hardware:
     def lay(self, sheet: Sheet | None) -> None:
         self._camera_link.send(("sheet", sheet), wait=True)
 
-    def finish(self) -> tuple[list[Piece], list[Outputs]]:
+    def finish(self) -> tuple[list[Piece], list[RigOutputs]]:
         """Ends the plant and the camera. Returns every piece, and in a run with a fault, every change of outputs."""
         self._plant_link.send(None, wait=True)
         record = []
         while self._plant_link.open:
             for message in _next(self._plant_link):
-                if isinstance(message, Progress):
+                if isinstance(message, RigProgress):
                     self.now = message
                 else:
                     record += message
         self._camera.join()
         return [each for each in record if isinstance(each, Piece)], [
-            each for each in record if isinstance(each, Outputs)
+            each for each in record if isinstance(each, RigOutputs)
         ]
 
 
 class VirtualLine(Hardware):
-    def __init__(self, stack: ExitStack, file: LineFile, plan: Plan, stock: Stock) -> None:
-        super().__init__(stack, file, plan, stock)
+    def __init__(self, stack: ExitStack, config: LineFile, plan: RunPlan, stock: Stock) -> None:
+        super().__init__(stack, config, plan, stock)
         self.status: Document | None = None
         """None while the daemon cannot be asked."""
         self._ask_due_s = 0.0
@@ -108,7 +113,7 @@ class VirtualLine(Hardware):
         environment = tamper.prepare(self.folder / "tamper") if plan.fault and plan.fault.tampers else None
         if environment:
             self.dials[tamper.FRAME_WIDTH_PX] = plan.optics.width_px
-        self.daemon = Daemon(file.source.path, environment, file.drive.stop_s + _ENDS_WITHIN_S)
+        self.daemon = Daemon(config.source.path, environment, config.drive.stop_s + _ENDS_WITHIN_S)
         stack.callback(self.daemon.end)
 
     @cached_property

@@ -12,7 +12,7 @@ from sorter.config.templates import example_line
 from sorter.config.toml_file import Section
 from sorter.core.errors import InputError
 from sorter.devices.profiles import load_profiles, own_profiles
-from sorter.virtual.plan import Plan
+from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.feeder import SCATTER_MM
 from sorter.virtual.product.stock import Stock
 from sorter.virtual.rig.rig import Rig, belt_for
@@ -35,7 +35,7 @@ def panel(feeder: str, feeder_mm: float) -> dict[str, Any]:
     return tables
 
 
-def write_line(folder: Path, plan: Plan, stock: Stock) -> Path:
+def write_line(folder: Path, plan: RunPlan, stock: Stock) -> Path:
     path = folder / "line.toml"
     path.write_text(tomlkit.dumps(describe_line(plan, stock, ".")), encoding="utf-8")
     return path
@@ -61,7 +61,7 @@ def commented(line: dict[str, Any]) -> str:
     return realigned(tomlkit.dumps(document), example)
 
 
-def describe_line(plan: Plan, stock: Stock, rig: str) -> dict[str, Any]:
+def describe_line(plan: RunPlan, stock: Stock, rig: str) -> dict[str, Any]:
     """The example line, with the plan's wiring or an outlet for each in the recipe, wired to the folder `rig`."""
     line = tomlkit.parse(example_line(plan.kind)).unwrap()
     line["line"].update(speed_mm_s=plan.speed_mm_s, recipe=str(stock.recipe.resolve()))
@@ -89,7 +89,7 @@ def describe_line(plan: Plan, stock: Stock, rig: str) -> dict[str, Any]:
     return line
 
 
-def _rewire(line: dict[str, Any], wiring: LineFile, plan: Plan, feeder_mm: float) -> None:
+def _rewire(line: dict[str, Any], wiring: LineFile, plan: RunPlan, feeder_mm: float) -> None:
     """Its mistakes are found here, where they can name the user's own file."""
     load_profiles(wiring)
     Rig(wiring, 1, belt_for(wiring))

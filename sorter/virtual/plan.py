@@ -14,7 +14,7 @@ _LONGEST_BLUR_MM = 0.4
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class RunPlan:
     speed_mm_s: float = 300
     rate_hz: float = 100
     defect_share: float = 0.1
@@ -38,14 +38,14 @@ class Plan:
     def kind(self) -> str:
         return self.carriage.kind if self.carriage else "belt"
 
-    def exposed_briefly(self) -> "Plan":
+    def exposed_briefly(self) -> "RunPlan":
         """With an exposure that is short enough for its speed."""
         exposure_s = min(self.optics.exposure_s, _LONGEST_BLUR_MM / self.speed_mm_s)
         return replace(self, optics=replace(self.optics, exposure_s=exposure_s))
 
 
 @dataclass(frozen=True, slots=True)
-class Batch:
+class FeedOnly:
     """To the plant: feed only these cut-outs. None is the usual mixture."""
 
     cutouts: list[int] | None
@@ -60,7 +60,7 @@ class Drop:
     number: int = 0
 
 
-class Dropped(NamedTuple):
+class DroppedPieces(NamedTuple):
     drop: Drop
     over: bool
     landed_in: list[str | None]
@@ -74,7 +74,7 @@ class Shutter(NamedTuple):
     speed_mm_s: float
 
 
-class Outputs(NamedTuple):
+class RigOutputs(NamedTuple):
     """What the daemon has made of the rig, since `host_s`."""
 
     host_s: float
@@ -95,15 +95,15 @@ class Outputs(NamedTuple):
         return self.stands and not (self.feed_share or self.air_is_on)
 
 
-class Progress(NamedTuple):
+class RigProgress(NamedTuple):
     fed: int
     sorted: int
     finished: bool
     """The supply has ended, and the belt has run empty."""
     belt_mm: float
-    outputs: Outputs
+    outputs: RigOutputs
     pours: int
     """How often it has been told how long to feed for."""
     bins: Counter[tuple[str | None, str | None]]
     """The sorted product, by where it belongs and where it landed."""
-    dropped: Dropped
+    dropped: DroppedPieces

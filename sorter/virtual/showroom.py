@@ -12,19 +12,19 @@ from sorter.pipeline.product import load_routed_model
 from sorter.virtual.daemon import Document
 from sorter.virtual.line import VirtualLine
 from sorter.virtual.line_file import write_line
-from sorter.virtual.plan import Batch, Plan
+from sorter.virtual.plan import FeedOnly, RunPlan
 from sorter.virtual.product.stock import Stock
 
 LONGEST_S = 3600
 
 
-def run_showroom(plan: Plan, stock: Stock, watch: Callable[[VirtualLine], None]) -> Document:
+def run_showroom(plan: RunPlan, stock: Stock, watch: Callable[[VirtualLine], None]) -> Document:
     """Until Ctrl-C, or for `LONGEST_S`, as the plant remembers every item. Returns the daemon's last status."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sorter-")))
-        file = load_line(write_line(folder, plan := replace(plan, seconds=LONGEST_S), stock))
-        load_routed_model(file)
-        line, poured = VirtualLine(stack, file, plan, stock), None
+        config = load_line(write_line(folder, plan := replace(plan, seconds=LONGEST_S), stock))
+        load_routed_model(config)
+        line, poured = VirtualLine(stack, config, plan, stock), None
 
         def pour() -> None:
             nonlocal poured
@@ -46,11 +46,11 @@ def _lesson_in(status: Document) -> Document | None:
     return None if lesson and not lesson["class"] and status["trial"] else lesson
 
 
-def batch_for(lesson: Document | None, stock: Stock) -> Batch:
+def batch_for(lesson: Document | None, stock: Stock) -> FeedOnly:
     """What an operator would pour for that class: the stock's own, or else all that is good or all that is not."""
     if not (lesson and (name := (lesson["class"] or "").casefold())):
-        return Batch([] if lesson else None)
+        return FeedOnly([] if lesson else None)
     classes = [index for index, each in enumerate(stock.names) if each.casefold() == name] or [
         index for index, outlet in enumerate(stock.belongs_in) if (outlet is None) == (name in GOOD_NAMES)
     ]
-    return Batch([index for index, cutout in enumerate(stock.cutouts) if cutout.class_index in classes])
+    return FeedOnly([index for index, cutout in enumerate(stock.cutouts) if cutout.class_index in classes])

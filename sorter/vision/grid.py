@@ -29,25 +29,25 @@ _TO_PLACES = np.array([[0, 0.5, 0, -1], [0.5, 0, -1, 0], [0, 0.5, 0, 1], [0.5, 0
 
 
 class Grid:
-    def __init__(self, file: LineFile, format: Format) -> None:
+    def __init__(self, config: LineFile, format: Format) -> None:
         self.format = format
-        mm_per_px = file.camera.mm_per_px
-        self.mm_per_px, self.smallest_mm = mm_per_px, file.vision.smallest_item_mm
+        mm_per_px = config.camera.mm_per_px
+        self.mm_per_px, self.smallest_mm = mm_per_px, config.vision.smallest_item_mm
         cell_px = min(self.smallest_mm / 2 / mm_per_px, _CARRIED_CELL_PX)
-        if file.line.kind == "belt":
+        if config.line.kind == "belt":
             cell_px = min(cell_px, _LOOSE_CELL_PX, min(format.width_px, format.height_px) / _USUAL_CELLS)
         self.cell_px = max(int(cell_px) // 2 * 2, 2)
         self.cell_mm = self.cell_px * mm_per_px
         self.smallest_cells = max(self.smallest_mm / self.cell_mm, 2)
         """The width of the smallest item."""
         self.least_cells = round(_LEAST_FILL * self.smallest_cells**2)
-        self._sideways = file.camera.sideways
-        self._flipped = file.camera.travel in ("down", "right")
+        self._sideways = config.camera.sideways
+        self._flipped = config.camera.travel in ("down", "right")
         size_px, self._lens = [format.width_px, format.height_px], None
-        if lens := file.camera.lens:
+        if lens := config.camera.lens:
             if lens.size_px != size_px:
                 message = "was measured on images of {}×{} px, and these have {}×{}.".format(*lens.size_px, *size_px)
-                raise file.source.error(("camera", "lens"), f"{message} Run `sorter calibrate scale`, or remove it.")
+                raise config.source.error(("camera", "lens"), f"{message} Run `sorter calibrate scale`, or remove it.")
             self._lens = Flattener(lens)
             self._corner_px, flat_px = self._lens.view(self._sideways)
             size_px = [round(each) for each in flat_px]
@@ -56,7 +56,7 @@ class Grid:
         self.rows, self.columns = along_px // self.cell_px, across_px // self.cell_px
         if min(self.rows, self.columns) < _LEAST_CELLS:
             message = f"its frames of {format.width_px}×{format.height_px} px are too small to find items in."
-            raise file.source.error(("camera",), f"{message} Use at least {_LEAST_CELLS * self.cell_px} px a side.")
+            raise config.source.error(("camera",), f"{message} Use at least {_LEAST_CELLS * self.cell_px} px a side.")
         left_over_px = along_px % self.cell_px if self._flipped else 0
         # Boxes go from cells to pixels by a matrix and an offset.
         self._offset_px = self._swap(self._flip(np.zeros((1, 4)))) * self.cell_px

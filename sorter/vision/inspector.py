@@ -3,7 +3,7 @@
 from itertools import pairwise
 from statistics import median_low
 
-from sorter.camera.frames import Source
+from sorter.camera.frames import FrameSource
 from sorter.camera.recording import Recording
 from sorter.config.line import LineFile
 from sorter.engine.interface import Engine
@@ -16,13 +16,13 @@ _LEAST_PITCH_MM = 20.0
 _REGULAR_SHARE = 0.7
 
 
-def open_inspector(file: LineFile, source: Source, engine: Engine) -> Inspector:
-    if file.line.kind == "belt":
-        return BeltInspector(file, source, engine)
-    pitch_mm, stored = file.carriers.pitch_mm, getattr(source, "stored", source)  # As a playback has.
-    if pitch_mm is None and file.frames_are_pulses and isinstance(stored, Recording):
+def open_inspector(config: LineFile, source: FrameSource, engine: Engine) -> Inspector:
+    if config.line.kind == "belt":
+        return BeltInspector(config, source, engine)
+    pitch_mm, stored = config.carriers.pitch_mm, getattr(source, "stored", source)  # As a playback has.
+    if pitch_mm is None and config.frames_are_pulses and isinstance(stored, Recording):
         pitch_mm = usual_step_mm(stored.positions_mm[2:])
-    return CarrierInspector(file, source, engine, pitch_mm)
+    return CarrierInspector(config, source, engine, pitch_mm)
 
 
 def usual_step_mm(positions_mm: list[float]) -> float | None:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sorter.config.camera import Lens, Travel
+from sorter.config.camera import LensConfig, Travel
 from sorter.core.images import Floats
 
 _EDGE_POINTS = 65
@@ -18,7 +18,7 @@ _FURTHEST = 2.0  # In radii. Anything further is out of view, and only has to st
 class Flattener:
     """Flat points are from the image's centre. A radius is half the image's diagonal."""
 
-    def __init__(self, lens: Lens) -> None:
+    def __init__(self, lens: LensConfig) -> None:
         self._lens, self._size_px = lens, np.array(lens.size_px, np.float64)
         self._radius_px = math.hypot(*lens.size_px) / 2
         self._axis_px, self._tilt = self._size_px / 2 + lens.off_centre_px, np.array(lens.tilt)

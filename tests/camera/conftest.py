@@ -5,7 +5,7 @@ import genicam
 import pytest
 
 from sorter.camera.genicam import GenicamDevice
-from sorter.config.camera import Settings
+from sorter.config.camera import CameraSettings
 from tests.camera.bench import SERIAL, Bench
 from tests.camera.makes import SFNC
 
@@ -36,7 +36,7 @@ def on_bench(tlsimu, stack, monkeypatch):
 
     def open_device(make=SFNC, **settings):
         bench = stack.enter_context(Bench(make))
-        device = stack.enter_context(closing(GenicamDevice([tlsimu], Settings(serial=SERIAL, **settings))))
+        device = stack.enter_context(closing(GenicamDevice([tlsimu], CameraSettings(serial=SERIAL, **settings))))
         bench.free_hz = 0
         assert device.grab() is None
         return bench, device

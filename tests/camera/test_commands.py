@@ -8,7 +8,7 @@ import pytest
 from sorter.camera.genicam import GenicamDevice
 from sorter.camera.sources import camera_format
 from sorter.camera.survey import survey
-from sorter.config.camera import Settings
+from sorter.config.camera import CameraSettings
 from sorter.core.errors import Fault
 from sorter.virtual.camera.imager import Imager, Optics
 from sorter.virtual.camera.sample import write_recording
@@ -53,7 +53,7 @@ def test_grab_uses_a_line_files_settings_and_saves_a_colour_image(tlsimu, tmp_pa
 
 def test_a_survey_measures_the_clock_and_its_wait_ends(tlsimu, stack):
     bench = stack.enter_context(Bench(HIKROBOT))
-    stack.callback((device := GenicamDevice([tlsimu], Settings(serial=SERIAL, exposure_us=100))).close)
+    stack.callback((device := GenicamDevice([tlsimu], CameraSettings(serial=SERIAL, exposure_us=100))).close)
     result = survey(device, 10, 20, device.pixels)
     assert result.ticks_per_s == pytest.approx(TICKS_PER_S, rel=0.02)
     assert -5 < result.latency_ms < 200

@@ -7,14 +7,14 @@ import tomlkit
 
 from sorter.virtual import demo
 from sorter.virtual.camera.imager import Optics
-from sorter.virtual.plan import Plan
+from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.stock import load_stock
 from tests.camera.bench import SERIAL
 
 
 def test_the_daemon_sorts_with_frames_that_come_through_harvesters(tlsimu, tmp_path, monkeypatch):
     optics = Optics(width_px=640, height_px=640, lap_mm=None)
-    plan = Plan(speed_mm_s=150, rate_hz=12, defect_share=0.3, seconds=5, optics=optics, frame_rate_hz=20)
+    plan = RunPlan(speed_mm_s=150, rate_hz=12, defect_share=0.3, seconds=5, optics=optics, frame_rate_hz=20)
     write_virtual_line = demo.write_line
 
     def write_line(*arguments):

@@ -11,11 +11,11 @@ from sorter.camera.genicam import GenicamDevice
 from sorter.camera.gentl import Discovery
 from sorter.camera.live import Exposure
 from sorter.camera.raw import bits_of, to_eight_bits
-from sorter.camera.tally import Tally
-from sorter.config.camera import Settings
+from sorter.camera.tally import FrameCounts
+from sorter.config.camera import CameraSettings
 from sorter.core import alarms
 from sorter.core.errors import Fault
-from sorter.core.items import CouldNotLook
+from sorter.core.items import NotInspected
 from tests.camera.bench import SERIAL, Bench, next_frame, until
 from tests.camera.makes import COLOURS, DEPTHS, HIKROBOT, SFNC
 
@@ -50,7 +50,7 @@ def drain(device):
 
 
 def reasons(results):
-    return [result.why for result in results if isinstance(result, CouldNotLook)]
+    return [result.why for result in results if isinstance(result, NotInspected)]
 
 
 @pytest.mark.parametrize("pixel_format", ["BayerRG8", "BayerGR8", "BayerGB8", "BayerBG8", "BayerGB10", "BGR12"])
@@ -90,7 +90,7 @@ def test_big_endian_pixels_are_read_as_the_buffer_says(on_bench):
 def test_no_image_is_allocated_for_a_frame(tlsimu, stack, pixel_format):
     bench = stack.enter_context(Bench(SFNC, buffer_px=(2048, 1080)))
     region = {"width_px": 1024, "height_px": 1080}
-    device = GenicamDevice([tlsimu], Settings(serial=SERIAL, region=region, pixel_format=pixel_format, buffers=5))
+    device = GenicamDevice([tlsimu], CameraSettings(serial=SERIAL, region=region, pixel_format=pixel_format, buffers=5))
     stack.callback(device.close)
     device.release(next_frame(device).number)
     bench.free_hz = 0
@@ -129,7 +129,7 @@ def test_after_1000_damaged_frames_the_pool_is_whole(on_bench):
             bench.expose(**damage)
         results = drain(device)
         assert len(results) == len(reasons(results)) == len(damages)
-    assert device.tally == Tally(damaged=1000)
+    assert device.tally == FrameCounts(damaged=1000)
     assert bench.free_buffers() == 8
     assert all(isinstance(device.grab(), Exposure) for _ in range(8))
     assert bench.opened == 1
@@ -146,7 +146,7 @@ def test_frames_that_found_no_free_buffer_are_reported_lost(on_bench):
     assert "incomplete" in problems[0].why
     assert "3 frames never came" in problems[1].why
     assert isinstance(frame, Exposure)
-    assert device.tally == Tally(received=6, lost=3, damaged=1)
+    assert device.tally == FrameCounts(received=6, lost=3, damaged=1)
 
 
 def test_the_16_bit_id_wraps_with_no_frame_lost_and_a_repeated_frame_is_stale(on_bench):
@@ -156,7 +156,7 @@ def test_the_16_bit_id_wraps_with_no_frame_lost_and_a_repeated_frame_is_stale(on
         bench.expose()
     assert reasons(drain(device)) == []
     bench.expose(frame_id=3)
-    assert drain(device) == [CouldNotLook(alarms.LOST_FRAMES(why="frame 3 came again, or out of order"))]
+    assert drain(device) == [NotInspected(alarms.LOST_FRAMES(why="frame 3 came again, or out of order"))]
     assert bench.free_buffers() == 16
 
 
@@ -180,7 +180,7 @@ def test_hikrobots_trigger_count_shows_triggers_that_left_no_gap_in_the_ids(on_b
         scene[0, :4] = np.array([count], order).view(np.uint8)
         bench.expose(scene.copy())
     assert ["the camera ignored 2 triggers" in why for why in reasons(drain(device))] == [True]
-    assert device.tally == Tally(received=5, untaken=2)
+    assert device.tally == FrameCounts(received=5, untaken=2)
 
 
 def test_a_standard_counter_shows_triggers_that_left_no_gap_in_the_ids(on_bench):
@@ -236,7 +236,7 @@ def test_a_view_that_the_line_file_does_not_state_is_restored_after_a_power_cut(
     view |= {"ReverseX": True, ("BalanceRatio", "Blue"): 2.5}
     for name, value in view.items():
         bench.registers[name] = value
-    stack.callback((device := GenicamDevice([tlsimu], Settings(serial=SERIAL))).close)
+    stack.callback((device := GenicamDevice([tlsimu], CameraSettings(serial=SERIAL))).close)
     next_frame(device)
     bench.unplug()
     assert device.latch() is None
@@ -282,6 +282,6 @@ def test_endless_packet_loss_ends_the_wait_for_the_first_frame_and_frees_the_cam
     with monkeypatch.context() as lossy:
         lossy.setattr(bench, "run_free", lambda: bench.expose(complete=False))
         with pytest.raises(Fault, match=r"no whole frame.*MTU"):
-            GenicamDevice([tlsimu], Settings(serial=SERIAL))
+            GenicamDevice([tlsimu], CameraSettings(serial=SERIAL))
     monkeypatch.undo()
-    GenicamDevice([tlsimu], Settings(serial=SERIAL)).close()
+    GenicamDevice([tlsimu], CameraSettings(serial=SERIAL)).close()

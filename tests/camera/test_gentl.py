@@ -16,7 +16,7 @@ from sorter.camera.live import Exposure
 from sorter.camera.producers import find_producers
 from sorter.camera.refusal import Refused
 from sorter.camera.sources import open_camera
-from sorter.config.camera import Settings
+from sorter.config.camera import CameraSettings
 from sorter.core.errors import Absent, Fault, InputError
 from sorter.schedule.position import Fix, Track
 from tests.camera.bench import SERIAL, next_frame, until
@@ -88,7 +88,7 @@ def test_frames_are_placed_on_the_belt_and_the_pool_outlasts_them(real, tmp_path
 
 
 def test_a_real_producers_lost_frames_are_counted(viky):
-    with closing(GenicamDevice([viky], Settings(serial="0", buffers=4, frame_rate_hz=200))) as device:
+    with closing(GenicamDevice([viky], CameraSettings(serial="0", buffers=4, frame_rate_hz=200))) as device:
         held = [next_frame(device) for _ in range(4)]
         before = device.tally.lost
         time.sleep(0.3)
@@ -99,7 +99,9 @@ def test_a_real_producers_lost_frames_are_counted(viky):
 
 
 def test_a_real_software_trigger_gives_one_frame_each(tlsimu):
-    with closing(GenicamDevice([tlsimu], Settings(serial=SERIAL, trigger="software", trigger_every_mm=1))) as device:
+    with closing(
+        GenicamDevice([tlsimu], CameraSettings(serial=SERIAL, trigger="software", trigger_every_mm=1))
+    ) as device:
         assert [device.grab() for _ in range(20)] == [None] * 20
         for _ in range(20):
             assert device.demand()
@@ -109,7 +111,7 @@ def test_a_real_software_trigger_gives_one_frame_each(tlsimu):
 
 def test_a_real_camera_is_opened_again_while_a_frame_is_held(real, monkeypatch):
     monkeypatch.setattr("sorter.camera.genicam.RETRY_S", 0.01)
-    with closing(GenicamDevice([real[0]], Settings(serial=real[1], region=REGION, buffers=5))) as device:
+    with closing(GenicamDevice([real[0]], CameraSettings(serial=real[1], region=REGION, buffers=5))) as device:
         for cycle in range(1, 4):
             held = next_frame(device)
             pixels = device.pixels(held.number).copy()
@@ -129,12 +131,12 @@ def _release(device, result):
 
 def test_a_camera_that_will_not_stop_is_closed_all_the_same(tlsimu, monkeypatch):
     """Left open, TLSimu crashed the process when it was unloaded."""
-    device = GenicamDevice([tlsimu], Settings(serial=SERIAL))
+    device = GenicamDevice([tlsimu], CameraSettings(serial=SERIAL))
     next_frame(device)
     with monkeypatch.context() as stuck:
         stuck.setattr("harvesters.core.ImageAcquirer.stop", Mock(side_effect=gentl.IoException("no answer")))
         device.close()
-    with closing(GenicamDevice([tlsimu], Settings(serial=SERIAL))) as device:
+    with closing(GenicamDevice([tlsimu], CameraSettings(serial=SERIAL))) as device:
         assert device.pixels(next_frame(device).number).any()
 
 
@@ -151,7 +153,7 @@ def test_the_streams_features_are_reached_beside_the_cameras(real):
 def test_opening_a_camera_leaves_ctrl_c_alone(real):
     before = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
-        with closing(GenicamDevice([real[0]], Settings(serial=real[1], buffers=4))):
+        with closing(GenicamDevice([real[0]], CameraSettings(serial=real[1], buffers=4))):
             assert signal.getsignal(signal.SIGINT) == signal.SIG_IGN
     finally:
         signal.signal(signal.SIGINT, before)
@@ -168,7 +170,7 @@ def test_opening_a_camera_leaves_ctrl_c_alone(real):
     ],
 )
 def test_what_a_real_camera_cannot_do_is_put_under_its_key(tlsimu, tmp_path, keys, key, words):
-    file = real_line(tmp_path, tlsimu, SERIAL, **keys)
+    config = real_line(tmp_path, tlsimu, SERIAL, **keys)
     with pytest.raises(InputError, match=rf"line.toml:\d+: camera.{key}: .*{words}"):
-        open_camera(file)
+        open_camera(config)
     open_camera(real_line(tmp_path, tlsimu, SERIAL)).close()

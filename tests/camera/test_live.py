@@ -9,8 +9,8 @@ from sorter.camera import live
 from sorter.camera.frames import Format, Frame
 from sorter.camera.live import Exposure, LiveCamera
 from sorter.camera.pace import Pace
-from sorter.camera.tally import Tally
-from sorter.core.items import CouldNotLook
+from sorter.camera.tally import FrameCounts
+from sorter.core.items import NotInspected
 from sorter.schedule.position import Fix, Track
 
 TRANSFER_S = 0.012
@@ -23,7 +23,7 @@ class Line:
 
     def __init__(self, monkeypatch, latency_s=None, pitch_mm=None, software=False, triggered=False):
         monkeypatch.setattr("sorter.camera.live.time", SimpleNamespace(monotonic=lambda: self.now_s))
-        self.now_s, self.origin_s, self.track, self.tally = 0.0, -500.0, Track(0.05), Tally()
+        self.now_s, self.origin_s, self.track, self.tally = 0.0, -500.0, Track(0.05), FrameCounts()
         self.stamps = self.latches = self.encoder = True
         self.period_s = None if triggered or pitch_mm else 0.0153
         self.truth_mm, self.coming, self.held, self.demands, self._software = [], [], set(), 0, software
@@ -80,7 +80,7 @@ class Line:
                 if isinstance(result, Frame):
                     errors_mm.append(abs(result.belt_mm - self.truth_mm[result.number]))
                     self.camera.release(result)
-                elif isinstance(result, CouldNotLook):
+                elif isinstance(result, NotInspected):
                     reasons.append(result.why)
                 else:
                     break

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from sorter.camera.genicam import GenicamDevice
-from sorter.config.camera import Settings
+from sorter.config.camera import CameraSettings
 from sorter.core.errors import Fault
 from tests.camera.bench import next_frame
 
@@ -26,7 +26,7 @@ def open_with(viky, tmp_path, monkeypatch):
 
     def open_device(quirks):
         monkeypatch.setenv("QUIRK", quirks)
-        return GenicamDevice([producer], Settings(serial="1", buffers=4))
+        return GenicamDevice([producer], CameraSettings(serial="1", buffers=4))
 
     return open_device
 

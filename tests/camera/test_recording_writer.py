@@ -8,7 +8,7 @@ import pytest
 
 from sorter.camera.frames import DamagedFrame
 from sorter.camera.recording import Recording
-from sorter.camera.recording_writer import Picture, RecordingWriter
+from sorter.camera.recording_writer import FrameHeader, RecordingWriter
 from sorter.core.errors import InputError
 from tests.lines import make_line
 
@@ -19,7 +19,7 @@ def noise(number, shape=(16, 16)):
 
 def write(writer, count, pixels="BayerGB8", shape=(16, 16)):
     for number in range(count):
-        picture = Picture(number, 1000 + number / 3, False, number, pixels, 16, 16)
+        picture = FrameHeader(number, 1000 + number / 3, False, number, pixels, 16, 16)
         writer.add_frame(picture, noise(number, shape).tobytes())
 
 

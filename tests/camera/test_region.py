@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from sorter.camera.recording_writer import Picture
+from sorter.camera.recording_writer import FrameHeader
 from sorter.camera.sources import camera_format, open_stored
 from sorter.commission.manual.record import Take, writing
 from sorter.core.errors import InputError
@@ -30,10 +30,10 @@ def save(folder, frame):
 
 def first_frame(path, **camera):
     """Its format and its pixels."""
-    file = make_line(path.parent, camera={"source": "recording", "path": path.name} | camera)
-    with closing(open_stored(path, file)) as stored:
+    config = make_line(path.parent, camera={"source": "recording", "path": path.name} | camera)
+    with closing(open_stored(path, config)) as stored:
         raw = stored.pixels(next(stored.frames()))
-        assert raw.flags.c_contiguous and camera_format(file) == stored.format
+        assert raw.flags.c_contiguous and camera_format(config) == stored.format
         return stored.format, raw
 
 
@@ -59,9 +59,9 @@ def test_frames_that_a_camera_cut_are_not_cut_again(tmp_path):
 
 
 def test_a_recording_of_a_region_is_cut_further_in_the_full_frames_pixels(tmp_path):
-    file, take = make_line(tmp_path, camera={"region": region(200, 100, 64, 48)}), Take(tmp_path / "frames")
-    with writing(file, take) as (writer, _):
-        writer.add_frame(Picture(0, 0, False, 0, "Mono8", 64, 48), NOISE.tobytes())
+    config, take = make_line(tmp_path, camera={"region": region(200, 100, 64, 48)}), Take(tmp_path / "frames")
+    with writing(config, take) as (writer, _):
+        writer.add_frame(FrameHeader(0, 0, False, 0, "Mono8", 64, 48), NOISE.tobytes())
     assert (first_frame(take.folder, region=region(210, 105))[1] == NOISE[5:25, 10:42]).all()
     with pytest.raises(InputError, match="x 200 to 264 px and y 100 to 148 px"):
         first_frame(take.folder, region=region(10, 5))

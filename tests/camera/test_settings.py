@@ -6,7 +6,7 @@ from genicam import gentl
 from sorter.camera.features import Features
 from sorter.camera.refusal import Refused
 from sorter.camera.settings import as_found, configure, latch_features
-from sorter.config.camera import Settings
+from sorter.config.camera import CameraSettings
 from sorter.core.errors import InputError
 from tests.camera.makes import COMMAND, HIKROBOT, SFNC, Registers, choice, without
 from tests.lines import make_line
@@ -17,7 +17,7 @@ REGION = {"x_px": 8, "y_px": 4, "width_px": 640, "height_px": 480}
 
 def set_up(make, **settings):
     camera = make if isinstance(make, Registers) else Registers(make)
-    configure(Features(camera.connect()), Settings(**settings))
+    configure(Features(camera.connect()), CameraSettings(**settings))
     return camera
 
 
@@ -118,7 +118,7 @@ def test_a_stream_resends_and_negotiates_unless_the_packet_size_is_given(packet_
             "SocketBufferSize": ("integer", 64, (1, 4096)),
         }
     )
-    settings = Settings(packet_size=packet_size, features={"SocketBufferSize": 2048})
+    settings = CameraSettings(packet_size=packet_size, features={"SocketBufferSize": 2048})
     configure(Features(Registers(SFNC).connect(), stream.connect()), settings)
     assert (stream["EnableResend"], stream["AutoPacketSize"], stream["SocketBufferSize"]) == (True, negotiates, 2048)
 
@@ -133,7 +133,7 @@ def test_a_raw_gain_is_never_taken_for_decibels_and_outlasts_a_power_cut():
     with pytest.raises(Refused, match=r"put GainRaw under \[camera.features]. It takes 136 to 542"):
         set_up(camera, gain_db=6)
     camera["GainRaw"] = 300
-    found = as_found(Features(camera.connect()), Settings())
+    found = as_found(Features(camera.connect()), CameraSettings())
     camera.lose_power()
     configure(Features(camera.connect()), found)
     assert camera["GainRaw"] == 300

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 from sorter.cli.main import app
 from sorter.core.errors import Fault, InputError
-from sorter.virtual.rig.wire import Setting
+from sorter.virtual.rig.wire import SerialSetting
 from tests.control.panel import PANEL, with_panel
 from tests.devices.modbus.serving import plugged_in
 from tests.devices.modbus.test_peers import libmodbus, mbpoll, need, pair, running
@@ -22,7 +22,7 @@ from tests.lines import PATIENT, make_line, sorter
 
 
 @pytest.fixture
-def file(tmp_path, monkeypatch):
+def config(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sorter.commission.bus.scan._USUAL_UNITS", range(1, 8))
     return make_line(tmp_path, bus=PATIENT)
@@ -39,24 +39,24 @@ def devices(scan):
     return [(each["unit"], each["baud"], each["name"]) for one in scan["buses"] for each in one["devices"]]
 
 
-def test_a_healthy_line_is_scanned_at_its_own_setting_alone_and_by_reads(file):
-    with plugged_in(file) as rig:
+def test_a_healthy_line_is_scanned_at_its_own_setting_alone_and_by_reads(config):
+    with plugged_in(config) as rig:
         scan = bus("scan --json")
     assert devices(scan) == [(1, 115200, "reject"), (2, 115200, "encoder"), (3, 115200, "drive")]
     assert [len(each["tried"]) for each in scan["buses"]] == [1, 1] and rig.drive.parameter_writes == 0
 
 
-def test_a_scan_names_a_wrong_unit_and_a_wrong_baud_rate(file):
-    with plugged_in(file) as rig:
+def test_a_scan_names_a_wrong_unit_and_a_wrong_baud_rate(config):
+    with plugged_in(config) as rig:
         wire = rig.wires["motion"]
-        wire.devices[7], wire.settings[3] = wire.devices.pop(2), Setting(9600)
+        wire.devices[7], wire.settings[3] = wire.devices.pop(2), SerialSetting(9600)
         told = bus("scan --bus motion", status=1)
     assert '"encoder" (unit 2) does not answer, but unit 7 answers as it would' in told
     assert '"drive" (unit 3) is set to 9600 baud, parity none' in told
 
 
-def test_a_scan_takes_no_echo_for_a_device_and_tells_of_a_shared_unit(file):
-    with plugged_in(file) as rig:
+def test_a_scan_takes_no_echo_for_a_device_and_tells_of_a_shared_unit(config):
+    with plugged_in(config) as rig:
         wire = rig.wires["motion"]
         wire.echoes, wire.twins[2] = True, wire.devices.pop(3)
         told = bus("scan --bus motion --units 2-3 --baud 115200 --parity none", status=1)
@@ -70,13 +70,13 @@ def test_a_slow_device_is_named_as_slow(tmp_path, monkeypatch):
         assert "raise timeout_ms" in bus("scan --bus motion --units 3", status=1)
 
 
-def test_a_port_that_cannot_be_opened_is_not_an_empty_bus(file):
+def test_a_port_that_cannot_be_opened_is_not_an_empty_bus(config):
     told = bus("scan --port absent", status=1)
     assert "cannot open absent" in told and "Nothing answers" not in told
 
 
-def test_a_soak_counts_the_errors_of_a_noisy_bus_alone(file):
-    with plugged_in(file) as rig:
+def test_a_soak_counts_the_errors_of_a_noisy_bus_alone(config):
+    with plugged_in(config) as rig:
         rig.wires["valves"].corrupt_share = 1
         encoder, drive, valves = bus("soak --seconds 0 --json", status=1)["devices"]
         rig.wires["valves"].corrupt_share = 0
@@ -89,8 +89,8 @@ def test_a_soak_counts_the_errors_of_a_noisy_bus_alone(file):
     assert encoder["round_trip_ms"]["p50"] >= encoder["wire_ms"] == 3.23
 
 
-def test_a_parameter_is_written_and_read_back(file):
-    with plugged_in(file) as rig:
+def test_a_parameter_is_written_and_read_back(config):
+    with plugged_in(config) as rig:
         with pytest.raises(InputError, match="no terminal"):
             bus("write drive 0x0903 25")
         assert rig.drive.parameter_writes == 0
@@ -102,10 +102,10 @@ def test_a_parameter_is_written_and_read_back(file):
 
 
 @pytest.mark.parametrize("answer", ["y", ""])
-def test_only_a_yes_at_a_terminal_lets_a_write_go(file, answer):
+def test_only_a_yes_at_a_terminal_lets_a_write_go(config, answer):
     ours, theirs = pty.openpty()
     os.write(ours, f"{answer}\n".encode())
-    with plugged_in(file) as rig, os.fdopen(ours, "rb"), os.fdopen(theirs, "rb") as terminal:
+    with plugged_in(config) as rig, os.fdopen(ours, "rb"), os.fdopen(theirs, "rb") as terminal:
         result = sorter("bus", "write", 3, 2307, 7, stdin=terminal, status=int(answer != "y"))
     assert "write register 2307: 7" in result.stderr and rig.drive.parameter_writes == (answer == "y")
 
@@ -113,12 +113,12 @@ def test_only_a_yes_at_a_terminal_lets_a_write_go(file, answer):
 def test_a_raw_write_leaves_no_valve_open_and_keeps_the_interlocks(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     guard = PANEL | {"name": "guard", "channel": 0}
-    with plugged_in(file := with_panel(tmp_path, [guard], bus=PATIENT, outlet={"profile": "icpdas-m7000"})) as rig:
+    with plugged_in(config := with_panel(tmp_path, [guard], bus=PATIENT, outlet={"profile": "icpdas-m7000"})) as rig:
         module, switched = rig.modules["valves", 1], []
         module.wired_to[4] = lambda now_s, on: switched.append((on, module.trips_s < float("inf")))
         assert "open reject 4" in bus("write reject 4 1 --table coils --hold-s 0.1 --yes")
         assert (True, True) in switched and not any(module.coils)
-        rig.set_input(file.inputs[0], False)
+        rig.set_input(config.inputs[0], False)
         switched.clear()
         with pytest.raises(Fault, match="guard"):
             bus("write reject 4 1 --table coils --yes")
@@ -153,7 +153,7 @@ def test_a_raw_write_holds_a_valve_no_longer_than_its_outlet_allows(tmp_path, mo
         ("scan --config absent.toml", "--port"),
     ],
 )
-def test_bad_input_is_refused_before_a_port_is_opened(file, words, message):
+def test_bad_input_is_refused_before_a_port_is_opened(config, words, message):
     with pytest.raises(InputError, match=message):
         bus(words)
 
@@ -215,9 +215,9 @@ def overheard(port):
         os.close(end)
 
 
-def test_a_second_adapter_hears_mbpoll_run_the_drive(file):
+def test_a_second_adapter_hears_mbpoll_run_the_drive(config):
     need("mbpoll")
-    with plugged_in(file):
+    with plugged_in(config):
         bus("read drive 0x2100")  # It leaves the pseudo-terminal at the devices' baud rate.
         with overheard("motion.tty") as (way, listener):
             command = "-m", "sorter", "bus", "monitor", "--bus", "motion", "--port", listener, "--json"

@@ -3,7 +3,7 @@ from contextlib import closing
 from sorter.core import alarms
 from sorter.store.events import Changed, Cleared, Dropped, Entry, Raised, Stamp
 from sorter.store.totals import flatten
-from sorter.store.writer import Progress, Writer
+from sorter.store.writer import RunProgress, Writer
 from tests.lines import sorter, sorter_json, write_line
 from tests.store.desk import counts_after
 
@@ -19,7 +19,7 @@ EVENTS = [
 def written(folder):
     entries = [Entry.of(event, Stamp(at_s, 1.7e9 + at_s, at_s > 0)) for at_s, event in enumerate(EVENTS)]
     store = Writer(folder / "data/store", "run", 1e9)
-    store.save(Progress(Stamp(9, 1.7e9 + 9, True), flatten(counts_after(2)), len(entries)), entries, 0, 0)
+    store.save(RunProgress(Stamp(9, 1.7e9 + 9, True), flatten(counts_after(2)), len(entries)), entries, 0, 0)
     return store
 
 

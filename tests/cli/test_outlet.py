@@ -17,15 +17,15 @@ from tests.lines import PATIENT, make_line, sorter, sorter_json
 
 
 @pytest.fixture
-def file(tmp_path, monkeypatch):
+def config(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return make_line(
         tmp_path, bus=PATIENT, drive={"stop_s": 0.3, "mm_s_per_hz": 10}, outlet={"lanes": 3, "first_coil": 4}
     )
 
 
-def test_a_walk_fires_each_lane_alone_and_in_order(file):
-    with plugged_in(file) as rig:
+def test_a_walk_fires_each_lane_alone_and_in_order(config):
+    with plugged_in(config) as rig:
         switched = []
         for coil in (4, 5, 6):
             rig.modules["valves", 1].wired_to[coil] = lambda now_s, on, coil=coil: on and switched.append(coil)
@@ -35,17 +35,17 @@ def test_a_walk_fires_each_lane_alone_and_in_order(file):
 
 
 def test_each_gate_of_a_grader_makes_one_stroke(tmp_path):
-    file = make_line(tmp_path, "drawn-apples", bus=PATIENT)
-    with plugged_in(file):
-        walk = sorter_json("outlet", "test", "--config", file.source.path, "--lane", 0, "--pause-ms", 0, "--yes")
-    assert [each["outlet"] for each in walk["pulses"]] == [each.name for each in file.outlets]
+    config = make_line(tmp_path, "drawn-apples", bus=PATIENT)
+    with plugged_in(config):
+        walk = sorter_json("outlet", "test", "--config", config.source.path, "--lane", 0, "--pause-ms", 0, "--yes")
+    assert [each["outlet"] for each in walk["pulses"]] == [each.name for each in config.outlets]
     assert all(
-        pulse["on_ms"] > 0.9 * each.stroke_ms > 0 for pulse, each in zip(walk["pulses"], file.outlets, strict=True)
+        pulse["on_ms"] > 0.9 * each.stroke_ms > 0 for pulse, each in zip(walk["pulses"], config.outlets, strict=True)
     )
 
 
-def test_a_jog_tells_of_a_reversed_encoder_and_clears_a_trip_only_when_asked(file):
-    with plugged_in(file) as rig:
+def test_a_jog_tells_of_a_reversed_encoder_and_clears_a_trip_only_when_asked(config):
+    with plugged_in(config) as rig:
         rig.encoder.counts_per_mm *= -1
         rig.drive.trip(21, 0)
         assert "--reset" in sorter("jog", "--yes", status=1).stderr
@@ -68,7 +68,7 @@ def test_a_jog_tells_of_a_reversed_encoder_and_clears_a_trip_only_when_asked(fil
         ("outlet test --repeat 1000 --yes", "600 s is the most"),
     ],
 )
-def test_what_is_unasked_or_unbounded_is_refused_before_a_port_is_opened(file, words, message):
+def test_what_is_unasked_or_unbounded_is_refused_before_a_port_is_opened(config, words, message):
     with pytest.raises(InputError, match=message):
         CliRunner().invoke(app, words.split(), catch_exceptions=False)
 
@@ -91,8 +91,8 @@ def started(words):
 
 
 @pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL", "SIGSTOP", "closed pipe"])
-def test_the_belt_stops_however_a_jog_is_ended(file, ending):
-    with plugged_in(file) as rig, started("jog --seconds 60") as tool:
+def test_the_belt_stops_however_a_jog_is_ended(config, ending):
+    with plugged_in(config) as rig, started("jog --seconds 60") as tool:
         wait_until(lambda: rig.drive.running)
         assert rig.drive.parameters[0x0903] == 10
         if ending == "closed pipe":
@@ -109,10 +109,10 @@ def test_the_belt_stops_however_a_jog_is_ended(file, ending):
 
 
 @pytest.mark.parametrize("key", [signal.SIGTSTP, signal.SIGQUIT])
-def test_no_key_leaves_the_valve_of_a_raw_write_open(file, key):
+def test_no_key_leaves_the_valve_of_a_raw_write_open(config, key):
     command = [sys.executable, "-m", "sorter", "bus", "write", "reject", "5", "1", "--table", "coils", "--yes"]
     # In a session of its own, the kernel would not suspend it.
-    with plugged_in(file) as rig, subprocess.Popen(command, preexec_fn=os.setpgrp) as tool:
+    with plugged_in(config) as rig, subprocess.Popen(command, preexec_fn=os.setpgrp) as tool:
         try:
             wait_until(lambda: rig.air_is_on)
             tool.send_signal(key)
@@ -122,8 +122,8 @@ def test_no_key_leaves_the_valve_of_a_raw_write_open(file, key):
         assert not any(rig.modules["valves", 1].coils)
 
 
-def test_an_open_valve_closes_when_the_connection_drops(file):
-    with plugged_in(file) as rig, started("outlet test --lane 1 --pulse-ms 5000") as tool:
+def test_an_open_valve_closes_when_the_connection_drops(config):
+    with plugged_in(config) as rig, started("outlet test --lane 1 --pulse-ms 5000") as tool:
         wait_until(lambda: rig.air_is_on)
         os.killpg(tool.pid, signal.SIGHUP)
         assert "Interrupted" in tool.stderr.read() and not rig.air_is_on

@@ -13,7 +13,7 @@ from dataclasses import asdict
 import pytest
 from rich.cells import cell_len
 
-from sorter.camera.tally import Tally
+from sorter.camera.tally import FrameCounts
 from sorter.cli.watch import Rates, screen
 from sorter.core.alarms import TABLE
 from sorter.core.counts import Counts
@@ -24,7 +24,11 @@ from tests.lines import sorter
 def status_of(counts, alarms=(), **fields):
     status = asdict(Status(State.RUNNING, None, list(alarms), counts, 300, True, 0, 250, "load", 250, 80, 0.9, 12))
     recipe = {"name": "corn", "model": "corn-kernels"}
-    return status | {"recipe": recipe, "lot": {"name": "Lot 1"}, "engine": "CPU", "frames": asdict(Tally(900))} | fields
+    return (
+        status
+        | {"recipe": recipe, "lot": {"name": "Lot 1"}, "engine": "CPU", "frames": asdict(FrameCounts(900))}
+        | fields
+    )
 
 
 def texts(status, size=(80, 24)):

@@ -8,7 +8,7 @@ import select
 import numpy as np
 import pytest
 
-from sorter.commission.session import Bench, Options
+from sorter.commission.session import CalibrationSession, Options
 from sorter.commission.setup.camera import CAMERA
 from sorter.commission.setup.devices import DEVICES
 from sorter.commission.technician import PROMPT, Technician
@@ -24,7 +24,11 @@ from tests.lines import PATIENT, make_line, write_line
 def run(step, path, *answers):
     """Returns the line file as it then is, and all that was said."""
     heard = io.StringIO()
-    step.run(bench := Bench(load_line(path), Technician(heard, io.StringIO("\n".join([*answers, ""]))), Options()))
+    step.run(
+        bench := CalibrationSession(
+            load_line(path), Technician(heard, io.StringIO("\n".join([*answers, ""]))), Options()
+        )
+    )
     json.dumps(bench.changes)
     assert max(map(len, heard.getvalue().replace(str(path.parents[1]), "").splitlines())) <= 80
     return load_line(path), " ".join(heard.getvalue().split())
@@ -54,13 +58,13 @@ def test_another_machine_is_found_with_its_ports_baud_rates_units_and_modules(tm
         (sockets / f"usb-{socket}").symlink_to(machine.resolve(f"{name}.tty"))
     parts = ("", "inovance-md", "1000", "50", "Briter", "4096", "16", "waveshare", "16", "")
     with plugged_in(machine) as rig:
-        file, said = run(DEVICES, path, *parts, "yes", "", "yes")
+        config, said = run(DEVICES, path, *parts, "yes", "", "yes")
     assert "That is not an answer" in said, "the drive has no default"
-    ports = {name: (bus.port, bus.baud) for name, bus in file.buses.items()}
+    ports = {name: (bus.port, bus.baud) for name, bus in config.buses.items()}
     assert ports == {"motion": (f"{sockets}/usb-0", 115_200), "valves": (f"{sockets}/usb-1", 57_600)}
-    assert (file.drive.unit, file.drive.mm_s_per_hz, file.drive.full_scale) == (2, 20, 50)
-    assert (file.encoder.unit, file.encoder.wraps_at) == (5, 65_536)
-    assert [(each.unit, each.lanes) for each in file.outlets[0].spread()] == [(2, 8), (4, 8)]
+    assert (config.drive.unit, config.drive.mm_s_per_hz, config.drive.full_scale) == (2, 20, 50)
+    assert (config.encoder.unit, config.encoder.wraps_at) == (5, 65_536)
+    assert [(each.unit, each.lanes) for each in config.outlets[0].spread()] == [(2, 8), (4, 8)]
     assert rig.drive.parameter_writes == 0
 
 

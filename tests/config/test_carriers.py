@@ -15,9 +15,9 @@ GENICAM = {"source": "genicam", "path": None}
 
 @pytest.mark.parametrize(("kind", "views"), [("trays", 1), ("Rollers", 3)])
 def test_the_belt_example_needs_only_its_kind_changed(tmp_path, kind, views):
-    file = make_line(tmp_path, line={"kind": kind})
-    check_carriers(notes := Notes(), file, VIEW)
-    assert (file.carriers.views, file.outlets[0].distance_mm) == (views, 400)
+    config = make_line(tmp_path, line={"kind": kind})
+    check_carriers(notes := Notes(), config, VIEW)
+    assert (config.carriers.views, config.outlets[0].distance_mm) == (views, 400)
     assert not notes.failures and "stroke_ms" in notes.warnings[-1]
 
 
@@ -26,8 +26,8 @@ def test_a_gate_is_placed_by_its_count_of_cups(tmp_path):
 
 
 def test_a_tray_line_takes_its_pitch_from_the_camera_s_trigger(tmp_path):
-    file = carrier_line(tmp_path, "trays", carriers={"pitch_mm": None}, camera=GENICAM | {"trigger_every_mm": 120})
-    assert file.frames_are_pulses and (file.outlets[0].distance_mm, file.outlets[0].reach_mm) == (720, 50)
+    config = carrier_line(tmp_path, "trays", carriers={"pitch_mm": None}, camera=GENICAM | {"trigger_every_mm": 120})
+    assert config.frames_are_pulses and (config.outlets[0].distance_mm, config.outlets[0].reach_mm) == (720, 50)
 
 
 @pytest.mark.parametrize(
@@ -67,6 +67,6 @@ def test_more_views_than_the_camera_can_give_fail_the_check(tmp_path):
     ],
 )
 def test_what_holds_a_roller_line_below_its_speed_is_named(tmp_path, tables, limit):
-    file = carrier_line(tmp_path, "rollers", **tables)
-    below = [each.name for each in speed_limits(file, load_profiles(file), VIEW) if each.speed_mm_s < 950]
+    config = carrier_line(tmp_path, "rollers", **tables)
+    below = [each.name for each in speed_limits(config, load_profiles(config), VIEW) if each.speed_mm_s < 950]
     assert below == [limit] * bool(limit)

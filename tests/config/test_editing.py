@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from sorter.commission.session import Bench, Options
+from sorter.commission.session import CalibrationSession, Options
 from sorter.commission.technician import PROMPT, Technician
 from sorter.config.line import load_line
 from sorter.config.templates import example_line
@@ -16,7 +16,7 @@ VALUES = {("camera", "mm_per_px"): 0.21, ("outlet", 0, "distance_mm"): 1234.5, (
 
 
 def bench_at(path, answers="\n\n\n"):
-    return Bench(load_line(path), Technician(io.StringIO(), io.StringIO(answers)), Options())
+    return CalibrationSession(load_line(path), Technician(io.StringIO(), io.StringIO(answers)), Options())
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def test_only_the_values_change_and_their_comments_keep_their_column(path, as_sa
     (bench := bench_at(path)).save(VALUES)
     text = text.replace("mm_per_px = 0.2\n", "mm_per_px = 0.21\n").replace("= 400   ", "= 1234.5")
     assert path.read_bytes() == as_saved(f"{text}reversed = true\n")
-    assert bench.backup.read_bytes() == before and bench.file.outlets[0].distance_mm == 1234.5
+    assert bench.backup.read_bytes() == before and bench.config.outlets[0].distance_mm == 1234.5
     assert bench.changes[1] == ("outlet.reject.distance_mm", 400, 1234.5)
 
 
@@ -89,8 +89,12 @@ def test_an_edit_by_somebody_else_is_never_lost(path):
 def test_values_land_in_their_tables_however_the_file_is_laid_out(path, rewritten):
     path.write_text(text := rewritten(example_line("belt")))
     bench_at(path).save(VALUES | {("camera", "lens", "size_px"): [1440, 1080]})
-    file, lines = load_line(path), path.read_text().splitlines()
-    assert (file.camera.mm_per_px, file.camera.lens.size_px, file.outlets[0].reversed) == (0.21, [1440, 1080], True)
+    config, lines = load_line(path), path.read_text().splitlines()
+    assert (config.camera.mm_per_px, config.camera.lens.size_px, config.outlets[0].reversed) == (
+        0.21,
+        [1440, 1080],
+        True,
+    )
     assert len([each for each in text.splitlines() if each not in lines]) == 2
 
 

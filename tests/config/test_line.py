@@ -14,9 +14,11 @@ RECIPE = 'model = "corn-kernels"\n\n[classes]\nbroken = "accept"\nwhole = "rejec
 def load(folder, line=CLEAN, recipe=RECIPE):
     (folder / "line.toml").write_bytes(line.encode())
     (folder / "corn.toml").write_bytes(recipe.encode())
-    file = load_line(folder / "line.toml")
-    load_profiles(file)
-    return (file.line, file.camera, file.buses, file.encoder, file.drive, file.outlets), load_product(file).routes
+    config = load_line(folder / "line.toml")
+    load_profiles(config)
+    return (config.line, config.camera, config.buses, config.encoder, config.drive, config.outlets), load_product(
+        config
+    ).routes
 
 
 def line_of(text, fragment):
@@ -114,8 +116,8 @@ def test_what_is_no_line_file_is_refused(tmp_path, content, says):
 
 
 def test_a_path_may_start_with_a_tilde_that_names_no_user(tmp_path):
-    file = load_line(write_line(tmp_path, line={"recipe": "~corn.toml"}))
-    assert file.resolve(file.line.recipe) == tmp_path / "~corn.toml"
+    config = load_line(write_line(tmp_path, line={"recipe": "~corn.toml"}))
+    assert config.resolve(config.line.recipe) == tmp_path / "~corn.toml"
 
 
 def test_a_file_may_state_its_version_and_a_newer_one_is_refused(tmp_path):

@@ -9,9 +9,9 @@ BROKER = {"host": "broker.example", "line": "one"}
 
 def test_the_plant_is_off_until_a_table_switches_it_on(tmp_path):
     assert not is_wanted(make_line(tmp_path)) and not is_wanted(make_line(tmp_path, plc={"enabled": False}))
-    file = make_line(tmp_path, plc={}, metrics={}, mqtt=BROKER)
-    assert is_wanted(file) and file.mqtt.tls and not file.plc.allow
-    assert file.plc.address == file.metrics.address == "127.0.0.1"
+    config = make_line(tmp_path, plc={}, metrics={}, mqtt=BROKER)
+    assert is_wanted(config) and config.mqtt.tls and not config.plc.allow
+    assert config.plc.address == config.metrics.address == "127.0.0.1"
 
 
 @pytest.mark.parametrize(

@@ -9,12 +9,12 @@ from dataclasses import asdict
 from functools import cache
 
 from sorter.console.app import make_app
-from sorter.console.line import Line
+from sorter.console.line import ConsoleLine
 from sorter.console.logins import Logins
 from sorter.console.server import PORT_FILE, Server
 from sorter.console.users import Role, new_user, save_users, users_path
 from sorter.core.counts import Counts
-from sorter.ipc.command_socket import Desk
+from sorter.ipc.command_socket import CommandSocket
 from tests.console.web import Web
 from tests.lines import make_line
 
@@ -30,15 +30,15 @@ def user(role):
 
 class Bench:
     def __init__(self, folder, console):
-        self.file = make_line(folder, console={"enabled": True, "port": 0} | console)
-        self.path, self.now_s, self.told = self.file.source.path, 0.0, []
+        self.config = make_line(folder, console={"enabled": True, "port": 0} | console)
+        self.path, self.now_s, self.told = self.config.source.path, 0.0, []
         self.status = {"state": "stopped", "moving": False, "counts": asdict(Counts()), "recipe": None, "alarms": []}
         self.status |= {"lent": False, "pids": {"supervisor": 1}}
-        self.line = Line(self.path, self.file)
-        self.logins = Logins(users_path(self.path), self.file.console, lambda: self.now_s)
+        self.line = ConsoleLine(self.path, self.config)
+        self.logins = Logins(users_path(self.path), self.config.console, lambda: self.now_s)
         self.server = Server(
-            make_app(self.line, self.file.console, self.logins),
-            self.file.console,
+            make_app(self.line, self.config.console, self.logins),
+            self.config.console,
             folder,
             0,
             folder / "data" / PORT_FILE,
@@ -74,7 +74,7 @@ class Bench:
 @contextmanager
 def open_bench(folder, roles=(), **console):
     bench, ended = Bench(folder, console), threading.Event()
-    with closing(Desk(bench.path)) as desk, closing(bench.server):
+    with closing(CommandSocket(bench.path)) as desk, closing(bench.server):
         (thread := threading.Thread(target=bench.answer, args=(desk, ended))).start()
         try:
             bench.set_users(*map(user, roles))

@@ -8,7 +8,7 @@ from queue import SimpleQueue
 
 import pytest
 
-from sorter.virtual.plan import Plan
+from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.stock import load_stock
 from sorter.virtual.showroom import run_showroom
 
@@ -16,7 +16,7 @@ PANEL, PHONE = {"width": 1024, "height": 600}, {"width": 390, "height": 760}
 SIDEWAYS = {"width": 844, "height": 340}, {"width": 667, "height": 320}
 PATIENCE_MS = 90_000
 REBOUND = "rebound.test"
-GENTLE = Plan(speed_mm_s=150, rate_hz=40, defect_share=0.2, frame_rate_hz=6).exposed_briefly()
+GENTLE = RunPlan(speed_mm_s=150, rate_hz=40, defect_share=0.2, frame_rate_hz=6).exposed_briefly()
 
 # No name resolves but one that leads to this computer, so the browser can reach nothing else.
 _OFFLINE = [f"--host-resolver-rules=MAP {REBOUND} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]

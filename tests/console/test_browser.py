@@ -506,7 +506,7 @@ def test_a_fault_lost_contact_and_a_login_are_all_plain_and_stop_is_never_covere
         line.daemon.freeze("console", False)
     state_is(panel, "Running")
 
-    save_users(users_path(line.file.source.path), {"operator": user("operator")})
+    save_users(users_path(line.config.source.path), {"operator": user("operator")})
     panel.press("Log in")
     panel.touch("Log in")
     panel.press("Stop")
@@ -532,7 +532,7 @@ def test_a_fault_lost_contact_and_a_login_are_all_plain_and_stop_is_never_covere
 
 def test_a_phone_on_the_network_sees_nothing_until_it_has_logged_in(browser, room):
     line, url = room
-    save_users(users_path(line.file.source.path), {"viewer": user("viewer")})
+    save_users(users_path(line.config.source.path), {"viewer": user("viewer")})
     while Web(url).post("/api/login", {"name": "viewer", "password": PASSWORD}).status != 200:
         time.sleep(1)
     phone = Panel(browser, url, PHONE, AFAR)

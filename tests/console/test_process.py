@@ -17,7 +17,7 @@ from tests.lines import sorter_json
 
 
 def configure(line, **console):
-    path = line.file.source.path
+    path = line.config.source.path
     path.write_text(tomlkit.dumps(tomlkit.parse(path.read_text()).unwrap() | {"console": console}))
     return path
 
@@ -68,7 +68,7 @@ def test_a_page_finds_its_port_and_its_trends_again_after_the_daemon_is_restarte
     configure(line, port=0)
     with line.daemon("--start") as daemon:
         url = line.status(lambda status: status["console"])["console"]
-        line.status(lambda status: status["console"] and (line.file.resolve("data") / TRENDS_FILE).exists())
+        line.status(lambda status: status["console"] and (line.config.resolve("data") / TRENDS_FILE).exists())
         daemon.terminate()
         line.finish()
     with line.daemon():

@@ -14,7 +14,7 @@ import pytest
 from sorter.config.recipe import load_recipe
 from sorter.console import training_job
 from sorter.console.editing import carried_over, edited
-from sorter.console.thumbnails import Album
+from sorter.console.thumbnails import ThumbnailCache
 from sorter.console.trends import Trends, TrendsSaver
 from sorter.core.errors import InputError
 from sorter.core.files import write_whole
@@ -122,7 +122,7 @@ def put(ring, number):
 
 def test_an_item_that_was_shown_can_be_marked_after_the_line_has_moved_on(bench_with):
     bench, ring = bench_with(), Ring.create(0)
-    bench.line.album, web = Album(ring), bench.web()
+    bench.line.album, web = ThumbnailCache(ring), bench.web()
     for number in (1, 2):
         put(ring, number)
     assert [item["number"] for item in web.get("/api/items", most=1).json] == [2]
@@ -189,7 +189,7 @@ def test_a_model_that_did_not_learn_says_so_and_every_model_is_offered_after_a_r
     monkeypatch.setattr(training_job, "_HUMBLY", ("sh", "-c", trainer, "sh"))
     bench.web().post("/api/training", {"set": "peas"})
     wait_for(lambda: bench.web().get("/api/training").json["training"]["state"] != "training")
-    bench.line.workshop = training_job.Workshop()
+    bench.line.workshop = training_job.TrainingJob()
     new, old = bench.web().get("/api/models").json
     assert new == bench.web().get("/api/training").json["model"] and new["model"] == "models/peas-2/model.onnx"
     assert new["score"]["learned"] is False and training_job.score_of([good | {"recall": 0.9}, bad])["learned"]

@@ -4,7 +4,7 @@ import math
 import random
 
 from sorter.control.machine import Machine, Phase
-from sorter.core.items import Inspected, Place, Verdict
+from sorter.core.items import GradedStretch, Place, Verdict
 from sorter.core.status import View
 from sorter.devices.profiles import load_profiles
 from sorter.virtual.rig.nozzles import Piece
@@ -50,11 +50,11 @@ class SimulatedPort:
 class Simulation:
     places_as_control_does = False
 
-    def __init__(self, file, belt=None, wraps_after_mm=1000, prepare=lambda line: None, stretch=0):
+    def __init__(self, config, belt=None, wraps_after_mm=1000, prepare=lambda line: None, stretch=0):
         self.now_s = 100.0
-        self.rig = Rig(file, VIEW.width_mm, belt or belt_for(file), wraps_after_mm, stretch)
+        self.rig = Rig(config, VIEW.width_mm, belt or belt_for(config), wraps_after_mm, stretch)
         self.ports = {name: SimulatedPort(self, wire) for name, wire in self.rig.wires.items()}
-        self._file = file
+        self._file = config
         prepare(self)
         self.restart_control()
         self.pieces = []
@@ -69,8 +69,8 @@ class Simulation:
         self.run(0.3)
         self.run(3, until=lambda: self.machine.phase is not Phase.CHECKING)
 
-    def restart_control(self, file=None):
-        self._file = file or self._file
+    def restart_control(self, config=None):
+        self._file = config or self._file
         self.machine = Machine(self._file, load_profiles(self._file), VIEW, self.ports)
 
     def strew(self, from_mm, to_mm, count, seed=0, outlets=("reject", *[None] * 9)):
@@ -139,7 +139,7 @@ class Simulation:
         if to_mm < self.unseen_mm[0] or from_mm > self.unseen_mm[1]:
             verdicts = [Verdict(Place(p.belt_mm + drift_mm, p.across_mm, 10, 10), p.belongs_in, "") for p in due]
             frame_mm = self.belt_mm + drift_mm - self.delay_s * self.speed_mm_s
-            stretch = Inspected(from_mm + before_mm, to_mm + drift_mm, verdicts, frame_mm=frame_mm)
+            stretch = GradedStretch(from_mm + before_mm, to_mm + drift_mm, verdicts, frame_mm=frame_mm)
             self.machine.inspected(stretch, self.now_s)
 
 

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from sorter.core import alarms
-from sorter.core.items import Inspected, Place, Verdict
+from sorter.core.items import GradedStretch, Place, Verdict
 from sorter.virtual.rig.nozzles import Piece
 from tests.control.simulation import Simulation, misses
 from tests.lines import make_line
@@ -127,6 +127,6 @@ def test_air_covers_all_of_a_thing_that_was_seen_only_in_part(tmp_path):
     corners = [Piece(300 + along, 100 + across, 5, "reject") for along in (-50, 50) for across in (-30, 30)]
     for piece in corners:
         line.rig.put(piece)
-    line.machine.inspected(Inspected(0, 0, [Verdict(Place(300, 100, 100, 60), "reject", "", seen_whole=False)]), 0)
+    line.machine.inspected(GradedStretch(0, 0, [Verdict(Place(300, 100, 100, 60), "reject", "", seen_whole=False)]), 0)
     line.run_to(800)
     assert not misses(corners)

@@ -3,7 +3,7 @@
 import pytest
 
 from sorter.control.machine import Phase
-from sorter.virtual.devices.device import Refusal
+from sorter.virtual.devices.device import ModbusException
 from sorter.virtual.rig.belt import Belt
 from tests.control.simulation import DRIVE_KEYS, ENCODER_KEYS, NO_ENCODER, Simulation, misses
 from tests.lines import make_line
@@ -90,7 +90,7 @@ def test_a_watchdog_that_cannot_be_armed_is_only_a_warning(tmp_path, manner):
             if address not in drive.parameters:
                 write(address, value, now_s)
             elif manner == "refuses writes":
-                raise Refusal(3)
+                raise ModbusException(3)
 
         drive.write_register = write_register
         if manner == "refuses reads":
@@ -161,8 +161,8 @@ def test_a_module_that_trips_and_ignores_its_outputs_stops_the_line(tmp_path):
 
 
 def test_an_adam_with_its_watchdog_off_says_how_to_set_it(tmp_path):
-    file = make_line(tmp_path, outlet={"profile": "adam-4000", "lanes": 8})
-    line = Simulation(file, prepare=lambda line: setattr(line.rig.modules["valves", 1], "timeout_s", 0))
+    config = make_line(tmp_path, outlet={"profile": "adam-4000", "lanes": 8})
+    line = Simulation(config, prepare=lambda line: setattr(line.rig.modules["valves", 1], "timeout_s", 0))
     assert "$AAX0" in line.machine.notices[0] and not line.machine.fault
 
 

@@ -218,8 +218,8 @@ def test_a_missing_device_is_named_and_nothing_moves(tmp_path, bus, unit, name):
 
 @pytest.mark.parametrize(("watchdog", "at_risk"), [(True, (1050, 0)), (False, (750, 300))])
 def test_status_says_what_would_pass_if_the_computer_failed_while_the_belt_is_driven(tmp_path, watchdog, at_risk):
-    file = make_line(tmp_path, drive={"watchdog": watchdog})
-    line = Simulation(file, prepare=lambda line: setattr(line.rig.drive, "ramp_s", 5))
+    config = make_line(tmp_path, drive={"watchdog": watchdog})
+    line = Simulation(config, prepare=lambda line: setattr(line.rig.drive, "ramp_s", 5))
     line.run_to(300)
     status = line.machine.status(line.now_s)
     assert (status.at_risk_mm, status.at_risk_mm_s) == at_risk

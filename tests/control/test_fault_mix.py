@@ -10,7 +10,7 @@ import tomlkit
 
 from sorter.config.line import load_line
 from sorter.control.machine import Machine, Phase
-from sorter.core.items import Inspected, Place, Verdict
+from sorter.core.items import GradedStretch, Place, Verdict
 from sorter.core.status import State
 from sorter.devices.profiles import load_profiles
 from sorter.virtual.faults import mishaps
@@ -91,7 +91,7 @@ class Mix(Simulation):
             counts = replace(self.machine.counts, on_the_way=0)
             counts.leaked_mm += self.belt_mm - self._orphaned_at_mm  # The supervisor estimates this.
             counts.lost += self.machine.counts.on_the_way
-            self.machine = Machine(self._file, load_profiles(self._file), VIEW, self.ports, counts)
+            self.machine = Machine(self._config, load_profiles(self._config), VIEW, self.ports, counts)
             self._frontier_mm = -math.inf
         if self.troubles & NO_VALVES and not was_helpless:
             self.helpless.append([self.now_s, math.inf])
@@ -133,14 +133,14 @@ class Mix(Simulation):
     @property
     def feed_share(self):
         return self.rig.feed_share * (
-            self.rig.drive.enabled if self._file.feeder else self.rig.driven and self.may_move
+            self.rig.drive.enabled if self._config.feeder else self.rig.driven and self.may_move
         )
 
     def _look(self):
         """The simulation calls this at every step."""
         if self.now_s >= self._drop_s:
             self._drop_s = self.now_s + self._feeder.wait_s(RATE_HZ)
-            supplied = self._file.feeder or getattr(self.machine, "state", None) is State.RUNNING
+            supplied = self._config.feeder or getattr(self.machine, "state", None) is State.RUNNING
             fed = supplied and self.random.random() < self.feed_share
             if fed and (piece := self._feeder.drop(self.belt_mm + CHUTE_MM)):
                 self.rig.put(piece)
@@ -167,7 +167,7 @@ class Mix(Simulation):
         self.inspected |= set(map(id, due))
         self._frontier_mm = to_mm
         verdicts = [Verdict(Place(p.belt_mm + off_mm, p.across_mm, 10, 10), p.belongs_in, "") for p in due]
-        self.machine.inspected(Inspected(from_mm, to_mm, verdicts), self.now_s)
+        self.machine.inspected(GradedStretch(from_mm, to_mm, verdicts), self.now_s)
 
     def _check(self):
         counts = self.machine.counts

@@ -11,9 +11,9 @@ from tests.control.simulation import DRIVE_KEYS, NO_ENCODER, Simulation, misses
 from tests.lines import make_line
 
 
-def gaps_ms(file):
+def gaps_ms(config):
     """On the motion bus, through a start and a stop: each request's unit, and the silence before it."""
-    line, traffic = Simulation(file), []
+    line, traffic = Simulation(config), []
     line.machine.stations.tap(traffic.append)
     line.run_to(300)
     line.halt()
@@ -24,8 +24,8 @@ def gaps_ms(file):
 
 @pytest.mark.parametrize("encoder", [{}, NO_ENCODER])
 def test_a_delta_gets_over_10_ms_of_silence_before_each_request(tmp_path, encoder):
-    file = make_line(tmp_path, encoder=encoder)
-    assert min(gap_ms for unit, gap_ms in gaps_ms(file) if unit == file.drive.unit) > 10
+    config = make_line(tmp_path, encoder=encoder)
+    assert min(gap_ms for unit, gap_ms in gaps_ms(config) if unit == config.drive.unit) > 10
 
 
 def test_other_makes_get_a_longer_silence_only_by_the_buses_key(tmp_path):

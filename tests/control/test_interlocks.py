@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from sorter.core.items import TEACHING, Inspected, Place, Verdict
+from sorter.core.items import TEACHING, GradedStretch, Place, Verdict
 from sorter.core.status import State
 from sorter.virtual.faults import mishaps
 from sorter.virtual.rig.nozzles import Piece
@@ -26,15 +26,15 @@ def passed(pieces):
     [("emergency-stop", "emergency-stop", False), ("air", "low-air", True), ("bin", "bin-full", True)],
 )
 def test_each_input_has_its_own_fault(tmp_path, means, code, may_clean):
-    line = Simulation(file := with_panel(tmp_path, [wired(means)]))
+    line = Simulation(config := with_panel(tmp_path, [wired(means)]))
     line.run_to(500)
-    line.rig.set_input(file.inputs[0], False)
+    line.rig.set_input(config.inputs[0], False)
     line.run(2)
     assert line.machine.fault.code == code and line.speed_mm_s == 0
-    line.rig.set_input(file.inputs[0], True)
+    line.rig.set_input(config.inputs[0], True)
     line.machine.reset()
     line.run(1)
-    line.rig.set_input(file.inputs[0], False)
+    line.rig.set_input(config.inputs[0], False)
     line.run(1)
     assert line.codes == [code] and line.machine.start() and bool(line.machine.start(State.CLEANING)) != may_clean
 
@@ -77,10 +77,10 @@ def test_the_belt_that_passed_before_the_air_was_seen_to_be_gone_is_reported(tmp
 
 
 def test_with_no_encoder_an_emergency_stop_loses_the_position(tmp_path):
-    line = Simulation(file := with_panel(tmp_path, [wired("emergency-stop")], encoder=NO_ENCODER))
+    line = Simulation(config := with_panel(tmp_path, [wired("emergency-stop")], encoder=NO_ENCODER))
     line.strew(0, 600, 50)
     line.run_to(500)
-    line.rig.set_input(file.inputs[0], False)
+    line.rig.set_input(config.inputs[0], False)
     line.run(3)
     assert line.machine.counts.lost and not line.machine.counts.on_the_way
 
@@ -166,5 +166,5 @@ def test_a_run_of_rejects_far_above_normal_raises_an_alarm_until_it_ends(tmp_pat
 def test_what_teaching_ejects_is_no_run_of_rejects(tmp_path):
     line = Simulation(make_line(tmp_path))
     taught = [Verdict(Place(belt_mm, 50, 10, 10), "reject", "", label=TEACHING) for belt_mm in range(500)]
-    line.machine.inspected(Inspected(0, 500, taught), line.now_s)
+    line.machine.inspected(GradedStretch(0, 500, taught), line.now_s)
     assert line.machine.counts.seen == 500 and not line.codes

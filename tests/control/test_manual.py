@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from sorter.control.machine import Phase
-from sorter.control.manual import Ending, ManualMachine, Run
+from sorter.control.manual import BeltRun, Ending, ManualMachine
 from sorter.control.shots import AtPosition, AtTime
 from sorter.devices.profiles import load_profiles
 from sorter.virtual.rig.nozzles import Piece
@@ -19,16 +19,16 @@ PUSHERS = {"lanes": 4, "stroke_ms": 120, "recovery_ms": 200, "reach_mm": 40}
 
 def with_outlet(folder, outlet):
     """Only a line of carriers may have pushers, so they are put in past that check."""
-    file = make_line(folder)
-    return replace(file, outlets=[file.outlets[0].model_copy(update=outlet)])
+    config = make_line(folder)
+    return replace(config, outlets=[config.outlets[0].model_copy(update=outlet)])
 
 
 class ByHand(Simulation):
     """`believed` changes the encoder's keys for control alone."""
 
-    def __init__(self, file, **believed):
-        self._believed = replace(file, encoder=file.encoder.model_copy(update=believed))
-        super().__init__(file)
+    def __init__(self, config, **believed):
+        self._believed = replace(config, encoder=config.encoder.model_copy(update=believed))
+        super().__init__(config)
         self.air = []
         """Each change of the lanes that blow, with its time."""
 
@@ -55,7 +55,7 @@ class ByHand(Simulation):
 @pytest.mark.parametrize("tables", [{}, {"encoder": NO_ENCODER}])
 def test_a_jog_goes_its_distance_with_the_valves_closed_and_the_feeder_off(tmp_path, tables):
     line = ByHand(with_panel(tmp_path, feeder=FEEDER, **tables))
-    line.machine.run(Run.over(100, 100), line.now_s)
+    line.machine.run(BeltRun.over(100, 100), line.now_s)
     line.run(0.6)
     assert line.speed_mm_s > 90 and line.rig.feed_share == 0
     line.run(3, until=lambda: line.machine.phase is Phase.STOPPED)
@@ -66,7 +66,7 @@ def test_a_jog_goes_its_distance_with_the_valves_closed_and_the_feeder_off(tmp_p
 def test_with_no_drive_the_running_signal_jogs_the_belt_and_nothing_says_ready(tmp_path):
     signals = [PANEL | {"coil": 0, "shows": "running"}, PANEL | {"coil": 1, "shows": "ready"}]
     line = ByHand(with_panel(tmp_path, signals=signals, drive=NO_DRIVE))
-    assert line.jog(Run(300, seconds=0.5)) is Ending.TIME and line.belt_mm > 100
+    assert line.jog(BeltRun(300, seconds=0.5)) is Ending.TIME and line.belt_mm > 100
     line.run(0.3)
     assert not line.rig.modules["motion", 5].coils[1]
 
@@ -74,7 +74,7 @@ def test_with_no_drive_the_running_signal_jogs_the_belt_and_nothing_says_ready(t
 @pytest.mark.parametrize("believed", [{"reversed": True}, {"counts_per_mm": 2}, {"counts_per_mm": 400}])
 def test_an_encoder_that_disagrees_with_the_drive_is_no_fault_and_its_counts_are_true(tmp_path, believed):
     line = ByHand(make_line(tmp_path), **believed)
-    line.jog(Run.over(200, 200))
+    line.jog(BeltRun.over(200, 200))
     assert not line.machine.fault and 10 < line.belt_mm < 450
     assert line.machine.motion.counts == pytest.approx(20 * line.belt_mm, abs=2)
 
@@ -82,25 +82,25 @@ def test_an_encoder_that_disagrees_with_the_drive_is_no_fault_and_its_counts_are
 def test_a_dead_encoder_ends_a_long_run_and_the_belt_is_given_its_stopping_time(tmp_path):
     line = ByHand(make_line(tmp_path))
     line.rig.encoder.uncouple(line.now_s, True)
-    assert line.jog(Run.over(10_000, 1500)) is Ending.STALLED and line.belt_mm < 3100
+    assert line.jog(BeltRun.over(10_000, 1500)) is Ending.STALLED and line.belt_mm < 3100
 
 
 def test_a_trusted_encoder_takes_the_slip_out(tmp_path):
     line = ByHand(make_line(tmp_path))
-    line.machine.run(Run(200, 5, hold=True), line.now_s)
+    line.machine.run(BeltRun(200, 5, hold=True), line.now_s)
     line.run(2)
     assert line.speed_mm_s == pytest.approx(200, abs=1)
 
 
 def test_an_open_guard_stops_a_jog_and_refuses_the_next(tmp_path):
-    file = with_panel(tmp_path, inputs=[PANEL | {"name": "guard", "channel": 0}])
-    line = ByHand(file)
-    line.machine.run(Run(200, 30), line.now_s)
+    config = with_panel(tmp_path, inputs=[PANEL | {"name": "guard", "channel": 0}])
+    line = ByHand(config)
+    line.machine.run(BeltRun(200, 30), line.now_s)
     line.run(0.5)
-    line.rig.set_input(file.inputs[0], False)
+    line.rig.set_input(config.inputs[0], False)
     line.run(0.6)
     assert line.speed_mm_s == 0 and line.machine.ending is Ending.FAULT
-    assert "guard" in line.machine.run(Run(200, 30), line.now_s)
+    assert "guard" in line.machine.run(BeltRun(200, 30), line.now_s)
 
 
 def test_low_air_refuses_a_pulse_but_not_a_jog(tmp_path):
@@ -108,7 +108,7 @@ def test_low_air_refuses_a_pulse_but_not_a_jog(tmp_path):
     line.rig.set_air(False, line.now_s)
     line.run(0.2)
     assert "Air pressure" in line.machine.fire(1, AtTime("reject", (0,), 0.05), line.now_s)
-    assert line.jog(Run(200, 0.3)) is Ending.TIME
+    assert line.jog(BeltRun(200, 0.3)) is Ending.TIME
 
 
 @pytest.mark.parametrize(("outlet", "seconds"), [({}, 0.2), (TIMED, 0.2), (PUSHERS, 0.12)])
@@ -124,11 +124,11 @@ def test_a_lane_fires_once_on_a_standing_belt(tmp_path, outlet, seconds):
 
 @pytest.mark.parametrize("outlet", [{"response_ms": 12}, TIMED, PUSHERS])
 def test_a_pulse_at_a_position_takes_that_item_alone_even_after_one_at_a_time(tmp_path, outlet):
-    line = ByHand(file := with_outlet(tmp_path, outlet))
+    line = ByHand(config := with_outlet(tmp_path, outlet))
     line.fire(AtTime("reject", (0,), 0.05))
-    across_mm = 2.5 * 288 / file.outlets[0].lanes
+    across_mm = 2.5 * 288 / config.outlets[0].lanes
     pieces = [line.put(Piece(belt_mm, across_mm, 5, None)) for belt_mm in (-280, -200, -120)]
-    line.machine.run(Run(300, 10), line.now_s)
+    line.machine.run(BeltRun(300, 10), line.now_s)
     fired = line.fire(AtPosition("reject", (2,), -200, 10))
     line.run(0.5)
     assert [piece.landed_in for piece in pieces] == [None, "reject", None]
@@ -137,7 +137,7 @@ def test_a_pulse_at_a_position_takes_that_item_alone_even_after_one_at_a_time(tm
 
 def test_a_stop_closes_an_open_lane_and_drops_the_pulses_to_come(tmp_path):
     line = ByHand(make_line(tmp_path))
-    line.machine.run(Run(300, 10), line.now_s)
+    line.machine.run(BeltRun(300, 10), line.now_s)
     for number, belt_mm in enumerate((-200, 500)):
         line.machine.fire(number, AtPosition("reject", (number,), belt_mm, 300), line.now_s)
     line.run(3, until=lambda: line.air)
@@ -148,5 +148,5 @@ def test_a_stop_closes_an_open_lane_and_drops_the_pulses_to_come(tmp_path):
 
 def test_a_position_that_has_passed_is_not_fired(tmp_path):
     line = ByHand(make_line(tmp_path))
-    line.machine.run(Run(300, 10), line.now_s)
+    line.machine.run(BeltRun(300, 10), line.now_s)
     assert line.fire(AtPosition("reject", (2,), -450, 10)).on is None and not line.air

@@ -7,8 +7,8 @@ from tests.lines import make_line
 
 
 def sort(folder, refresh_ms=0, **outlet):
-    file = make_line(folder, line={"speed_mm_s": 1500}, outlet=outlet)
-    line = Simulation(file, prepare=lambda line: setattr(line.rig.encoder, "refresh_s", refresh_ms / 1000))
+    config = make_line(folder, line={"speed_mm_s": 1500}, outlet=outlet)
+    line = Simulation(config, prepare=lambda line: setattr(line.rig.encoder, "refresh_s", refresh_ms / 1000))
     line.places_as_control_does = True
     pieces = line.strew(500, 9500, 900, outlets=("reject", None, None))
     line.run_to(10_000)

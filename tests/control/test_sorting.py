@@ -48,8 +48,8 @@ EVENTS = st.lists(
 def test_no_reject_is_missed_through_ramps_stops_roll_back_and_counter_wrap(
     tmp_path_factory, speed_mm_s, ramp_mm_s2, wraps_after_mm, wraps_unsigned, events, seed
 ):
-    file = make_line(tmp_path_factory.mktemp("line"), line={"speed_mm_s": speed_mm_s})
-    line = Simulation(file, Belt(ramp_mm_s2), wraps_after_mm + wraps_unsigned * 2**31 / 20)
+    config = make_line(tmp_path_factory.mktemp("line"), line={"speed_mm_s": speed_mm_s})
+    line = Simulation(config, Belt(ramp_mm_s2), wraps_after_mm + wraps_unsigned * 2**31 / 20)
     pieces = line.strew(0, 1500, 300, seed, outlets=("reject", None))
     line.run_to(350)
     for event, after_mm, amount in events:

@@ -1,7 +1,7 @@
 import pytest
 
 from sorter.control.machine import Phase
-from sorter.core.items import Inspected, Place, Verdict
+from sorter.core.items import GradedStretch, Place, Verdict
 from sorter.core.status import State
 from tests.control.panel import FEEDER, with_panel
 from tests.control.simulation import Simulation, losses, misses
@@ -96,7 +96,7 @@ def test_a_fault_latches_and_a_reset_does_not_start_the_belt(line):
 
 def test_a_reset_of_a_running_line_only_clears_what_is_past(line):
     line.run_to(600)
-    line.machine.inspected(Inspected(0, 0, [Verdict(Place(100, 50, 10, 10), "reject", "")]), line.now_s)
+    line.machine.inspected(GradedStretch(0, 0, [Verdict(Place(100, 50, 10, 10), "reject", "")]), line.now_s)
     line.run(0.3)
     assert line.codes == ["missed"] and not line.machine.reset()
     assert line.codes == [] and line.machine.phase is Phase.RUNNING and line.machine.counts.missed == 1
@@ -105,7 +105,7 @@ def test_a_reset_of_a_running_line_only_clears_what_is_past(line):
 def test_what_a_restarted_vision_sees_again_is_counted_once(line):
     def report(from_mm, to_mm, *places_mm):
         verdicts = [Verdict(Place(belt_mm, 50, 10, 10), None, "") for belt_mm in places_mm]
-        line.machine.inspected(Inspected(from_mm, to_mm, verdicts), line.now_s)
+        line.machine.inspected(GradedStretch(from_mm, to_mm, verdicts), line.now_s)
 
     report(0, 100, 60, 130)
     line.machine.ledger.vision_restarted()

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from sorter.control.machine import Phase
-from sorter.core.items import Inspected, Place, Verdict
+from sorter.core.items import GradedStretch, Place, Verdict
 from sorter.core.status import State
 from sorter.virtual.rig.nozzles import Piece
 from tests.carriers import carrier_line
@@ -16,10 +16,10 @@ from tests.control.simulation import VIEW, Simulation, losses, misses
 class Chained(Simulation):
     """Perfect vision, which reports each carrier 150 mm after its pulse."""
 
-    def __init__(self, file, stretch=0.0, pulses=True):
-        self.pitch_mm, self._pulses = file.carriers.pitch_mm * (1 + stretch), pulses
+    def __init__(self, config, stretch=0.0, pulses=True):
+        self.pitch_mm, self._pulses = config.carriers.pitch_mm * (1 + stretch), pulses
         self.unseen, self._next, self._carried = set(), 0, {}
-        super().__init__(file, stretch=stretch)
+        super().__init__(config, stretch=stretch)
 
     def fill(self, first, outlets):
         lanes = self._file.outlets[0].lanes
@@ -39,7 +39,7 @@ class Chained(Simulation):
             pieces = self._carried.get(self._next, [])
             verdicts = [Verdict(Place(p.belt_mm, p.across_mm, 60, 70), p.belongs_in, "") for p in pieces]
             half_mm = 0.75 * self.pitch_mm
-            self.machine.inspected(Inspected(at_mm - half_mm, at_mm + half_mm, verdicts), self.now_s)
+            self.machine.inspected(GradedStretch(at_mm - half_mm, at_mm + half_mm, verdicts), self.now_s)
         self._next += 1
 
     @property

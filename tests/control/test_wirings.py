@@ -16,9 +16,9 @@ DEPLOY = Path(__file__).parents[2] / "deploy"
 FOUR = {"profile": "waveshare", "unit": None, "modules": [{"unit": unit} for unit in range(1, 5)]}
 
 
-def sort_corn(file, seconds, seed=0, belt=None):
+def sort_corn(config, seconds, seed=0, belt=None):
     """100 items a second at 300 mm/s, one in ten a reject, as the demo's feeder drops them."""
-    line = Simulation(file, belt)
+    line = Simulation(config, belt)
     feeder = Feeder([Kind(5, None), Kind(5, "reject")], 0.1, VIEW.width_mm, seed)
     chute_mm = 100
     while (chute_mm := chute_mm + 300 * feeder.wait_s(100)) < 300 * seconds:
@@ -73,8 +73,8 @@ def test_four_modules_miss_no_reject_through_hard_stops_and_roll_back(tmp_path, 
 
 def test_pulses_cover_the_stated_error_of_a_line_with_no_encoder(tmp_path):
     for error_percent, slip, removed in ((2, 0.02, True), (2, -0.02, True), (0.1, 0.02, False)):
-        file = make_line(tmp_path, encoder=NO_ENCODER | {"error_percent": error_percent})
-        line = sort_corn(file, seconds=3, belt=Belt(slip=slip))
+        config = make_line(tmp_path, encoder=NO_ENCODER | {"error_percent": error_percent})
+        line = sort_corn(config, seconds=3, belt=Belt(slip=slip))
         assert (not misses(line.pieces)) == removed
 
 

@@ -35,19 +35,19 @@ def recorded(tmp_path_factory):
 
 class Line:
     def __init__(self, folder, recorded):
-        self.file = make_line(
+        self.config = make_line(
             folder,
             line={"speed_mm_s": 150},
             camera={"path": str(recorded[0])},
             drive={"stop_s": 0.5},
             outlet={"distance_mm": 150, "lanes": 16, "pulse_share": 1.5},
         )
-        self.rig = Rig(self.file, recorded[1].optics.width_mm, Belt())
-        self.terminals = Terminals(self.file, self.rig)
+        self.rig = Rig(self.config, recorded[1].optics.width_mm, Belt())
+        self.terminals = Terminals(self.config, self.rig)
 
     @contextmanager
     def daemon(self, *options):
-        command = [sys.executable, "-m", "sorter", "run", self.file.source.path, "--json", *options]
+        command = [sys.executable, "-m", "sorter", "run", self.config.source.path, "--json", *options]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         with subprocess.Popen(command, text=True, start_new_session=True, **pipes) as self.process:
             try:
@@ -78,7 +78,7 @@ class Line:
 
     def command(self, *arguments, status=0):
         """Runs `sorter ... --config LINE` while the devices answer."""
-        path = self.file.source.path
+        path = self.config.source.path
         with ThreadPoolExecutor(1) as pool:
             result = pool.submit(sorter, *arguments, status=status, env=os.environ | {"SORTER_LINE": str(path)})
             self.serve(result.done)
@@ -90,7 +90,7 @@ class Line:
         def poll():
             while self.process.poll() is None and time.monotonic() < deadline_s:
                 with suppress(Fault):
-                    if until(status := ask(self.file.source.path, "status")):
+                    if until(status := ask(self.config.source.path, "status")):
                         return status
                 time.sleep(0.05)
             raise AssertionError(self.process.poll() is not None and self.process.stderr.read())

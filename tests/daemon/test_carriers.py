@@ -18,9 +18,9 @@ from tests.lines import write_line
 
 class Trays(Line):
     def __init__(self, folder):
-        self.file = load_line(write_line(folder, "drawn-cobs", "belt", line={"kind": "trays"}))
-        self.rig = Rig(self.file, OPTICS["trays"].width_mm, Belt())
-        self.terminals = Terminals(self.file, self.rig)
+        self.config = load_line(write_line(folder, "drawn-cobs", "belt", line={"kind": "trays"}))
+        self.rig = Rig(self.config, OPTICS["trays"].width_mm, Belt())
+        self.terminals = Terminals(self.config, self.rig)
 
 
 def test_a_bounced_and_a_missed_frame_put_no_verdict_on_another_tray(tmp_path):

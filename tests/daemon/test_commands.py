@@ -13,13 +13,13 @@ from sorter.core.status import State, Status
 from sorter.daemon.supervisor.loop import Supervisor
 from sorter.daemon.supervisor.set_speed import KeptSpeed
 from sorter.ipc.address import SOCKET, data_folder, socket_in
-from sorter.ipc.command_socket import Desk, Request
+from sorter.ipc.command_socket import CommandRequest, CommandSocket
 from tests.lines import sorter
 
 
 def call(stack, line, data=None):
     connection = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET))
-    with socket_in(data_folder(line.file.source.path)) as name:
+    with socket_in(data_folder(line.config.source.path)) as name:
         connection.connect(name)
     if data is not None:
         connection.send(data)
@@ -27,7 +27,7 @@ def call(stack, line, data=None):
 
 
 def test_an_operator_starts_slows_and_stops_the_line(line):
-    path = line.file.source.path
+    path = line.config.source.path
     with line.daemon() as daemon:
         line.status(lambda status: status["state"] == "stopped")
         assert stat.S_IMODE((data_folder(path) / SOCKET).stat().st_mode) == 0o660
@@ -47,7 +47,7 @@ def test_an_operator_starts_slows_and_stops_the_line(line):
 
 
 def test_a_guessed_distance_starts_nothing_and_a_set_speed_outlasts_the_daemon(line):
-    path = line.file.source.path
+    path = line.config.source.path
     text = path.read_text()
     path.write_text(text.replace("distance_mm", "rough_distance_mm"))
     with line.daemon("--stay", "--start") as daemon:
@@ -71,7 +71,7 @@ def test_a_set_speed_gives_way_to_a_new_one_in_the_line_file_or_the_recipe(tmp_p
 
 
 def test_a_stop_holds_though_its_caller_has_gone_and_a_start_does_not(line):
-    with closing(Desk(line.file.source.path)) as desk:
+    with closing(CommandSocket(line.config.source.path)) as desk:
         for command in ("start", "stop"):
             with ExitStack() as stack:
                 call(stack, line, json.dumps({"command": command}).encode())
@@ -85,8 +85,8 @@ def test_a_stop_that_crosses_the_end_of_the_checks_cancels_the_start(tmp_path):
     supervisor = Supervisor(tmp_path / "line.toml", Mock(), Mock(), start=True, stay=False, item_log=None)
     crew = Mock(ended=False, status=Status(State.STOPPED, None, [], Counts(), 300))
     roster = supervisor._roster
-    roster.crew, roster.file, roster.status = crew, Mock(), crew.status
-    supervisor._serve(Request("stop", {}, "someone", Mock()))
+    roster.crew, roster.config, roster.status = crew, Mock(), crew.status
+    supervisor._serve(CommandRequest("stop", {}, "someone", Mock()))
     supervisor._follow(crew)
     assert [told.args[0].verb for told in crew.tell.call_args_list] == ["stop"]
 
@@ -107,7 +107,7 @@ def test_bad_and_idle_callers_keep_nobody_out(line):
     ("name", "right", "wrong"), [("line.toml", "lanes", "lames"), ("corn.toml", "mouldy", "moldy")]
 )
 def test_a_service_with_a_bad_file_stays_up_explains_itself_and_tries_again(line, name, right, wrong):
-    path = line.file.resolve(name)
+    path = line.config.resolve(name)
     text = path.read_text()
     path.write_text(text.replace(right, wrong))
     with line.daemon("--stay", "--start") as daemon:
@@ -122,7 +122,7 @@ def test_a_service_with_a_bad_file_stays_up_explains_itself_and_tries_again(line
 
 
 def test_a_reset_takes_up_a_corrected_unit_number(line):
-    path = line.file.source.path
+    path = line.config.source.path
     text = path.read_text()
     path.write_text(text.replace("unit = 1\n", "unit = 9\n"))
     with line.daemon("--stay", "--start"):
@@ -153,7 +153,7 @@ def test_a_line_that_is_not_there_leaves_nothing_behind(tmp_path):
 def test_a_service_is_found_whatever_becomes_of_its_line_file(tmp_path, monkeypatch):
     path = tmp_path / "etc/line.toml"
     monkeypatch.setenv("RUNTIME_DIRECTORY", str(tmp_path / "run"))
-    with closing(Desk(path)) as desk:
+    with closing(CommandSocket(path)) as desk:
         assert (tmp_path / "run" / SOCKET).is_socket() and not path.parent.exists()
         path.parent.mkdir()
         path.write_text('data_dir = "kept"')

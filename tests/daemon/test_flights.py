@@ -20,7 +20,7 @@ from tests.lines import sorter_json
 
 def check_replay(line, folder, logged, capsys):
     """Returns its items, which are a run of the item log's, field for field."""
-    replay(line.file.source.path, Path(folder), recipe="recorded", as_json=True)
+    replay(line.config.source.path, Path(folder), recipe="recorded", as_json=True)
     replayed = json.loads(capsys.readouterr().out)
     assert replayed["live"]["identical"] and replayed["items"] and not replayed["uninspected_mm"]
     for item in replayed["items"]:
@@ -32,7 +32,7 @@ def check_replay(line, folder, logged, capsys):
 
 
 def test_a_recording_and_a_flight_replay_just_as_the_line_sorted(line, recorded, tmp_path, capsys):
-    path, taken = line.file.source.path, tmp_path / "taken"
+    path, taken = line.config.source.path, tmp_path / "taken"
     with line.daemon("--item-log", tmp_path / "items") as daemon:
         line.status(lambda status: status["state"] == "stopped")
         with ThreadPoolExecutor(1) as pool:
@@ -78,7 +78,7 @@ def test_a_recording_and_a_flight_replay_just_as_the_line_sorted(line, recorded,
 
 
 def test_with_no_daemon_the_belt_moves_only_when_asked_and_agreed_to(line, recorded, tmp_path):
-    path, taken = line.file.source.path, tmp_path / "taken"
+    path, taken = line.config.source.path, tmp_path / "taken"
     assert "Add --jog" in line.command("record", path, taken, "--seconds", 0.3, status=1).stderr
     assert "--yes" in line.command("record", path, taken, "--jog", 150, status=2).stderr
     assert line.belt_mm == 0 and not taken.exists()
@@ -94,10 +94,10 @@ def test_with_no_daemon_the_belt_moves_only_when_asked_and_agreed_to(line, recor
 
 def test_ctrl_c_stops_a_jogged_belt_and_leaves_a_recording(line, tmp_path):
     taken = tmp_path / "taken"
-    command = [sys.executable, "-m", "sorter", "record", line.file.source.path, taken, "--jog", "100", "-y", "--json"]
+    command = [sys.executable, "-m", "sorter", "record", line.config.source.path, taken, "--jog", "100", "-y", "--json"]
     with subprocess.Popen(command, text=True, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as line.process:
         line.serve(lambda: len(list(taken.glob("*.pgm"))) > 2 or line.process.poll() is not None)
         line.process.send_signal(signal.SIGINT)
         made = json.loads(line.finish()[0])
     assert line.process.returncode == 0 and line.safe and line.belt_mm < 1000
-    assert len(Recording(taken, line.file).names) == made["frames"] > 2
+    assert len(Recording(taken, line.config).names) == made["frames"] > 2

@@ -11,7 +11,7 @@ from tests.store.desk import wait_until
 
 
 def test_a_plc_runs_the_real_daemon_with_the_web_page_off(line):
-    path, port, metrics_port = line.file.source.path, free_port(), free_port()
+    path, port, metrics_port = line.config.source.path, free_port(), free_port()
     shutil.copy(path.parent / "corn.toml", path.parent / "peas.toml")
     tables = f'[plc]\nport = {port}\nallow = ["start", "stop", "recipe"]\nrecipes = ["corn", "peas"]\n'
     path.write_text(f"{path.read_text()}\n{tables}[metrics]\nport = {metrics_port}\n")

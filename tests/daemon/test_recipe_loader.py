@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 from sorter.camera.live import LiveCamera
-from sorter.camera.tally import Tally
+from sorter.camera.tally import FrameCounts
 from sorter.core.errors import InputError
 from sorter.daemon.messages import NewLot
 from sorter.engine.shipped import shipped_models
 from sorter.grade.library import Library
 from sorter.recipes import crops as crops_module
 from sorter.recipes.crops import Crops
-from sorter.recipes.messages import Lesson, Outcome, Wish
+from sorter.recipes.messages import RecipeReply, RecipeRequest, TeachTarget
 from sorter.recipes.preview import preview
 from sorter.schedule.position import Fix
 from sorter.training.dataset.formats import open_dataset
@@ -56,9 +56,9 @@ def test_the_model_changes_at_a_known_position_with_no_item_lost_and_a_bad_one_i
     other_model(tmp_path)
     with Vision(make_line(tmp_path), Belt(900, 60)).running() as vision:
         vision.run_to(200)
-        refused = vision.wish(Wish("recipe-use", "bad", OTHER.replace("other", "bad")))
+        refused = vision.wish(RecipeRequest("recipe-use", "bad", OTHER.replace("other", "bad")))
         assert refused.bad_input and "bad.toml:1: model: " in refused.refusal and not (tmp_path / "bad.toml").exists()
-        vision.supervisor.send(Wish("recipe-use", "Milled", OTHER))
+        vision.supervisor.send(RecipeRequest("recipe-use", "Milled", OTHER))
         vision.run_to(400)
         assert not vision.outcome().refusal
         vision.run_to(900)
@@ -67,7 +67,7 @@ def test_the_model_changes_at_a_known_position_with_no_item_lost_and_a_bad_one_i
     after = [(piece, verdict) for piece, verdict in pairs if piece.belt_mm > from_mm + 10]
     assert len(before) > 5 and all(v.label in drawn.NAMES and v.outlet == p.belongs_in for p, v in before)
     assert len(after) > 5 and all(v.label.isupper() and (v.outlet is None) == (v.label == "MOULDY") for _, v in after)
-    assert Library(vision.file).chosen()[::2] == ("Milled", OTHER)
+    assert Library(vision.config).chosen()[::2] == ("Milled", OTHER)
 
 
 def test_a_new_lot_does_not_spend_what_the_last_one_earned(tmp_path):
@@ -76,11 +76,11 @@ def test_a_new_lot_does_not_spend_what_the_last_one_earned(tmp_path):
         belt.seed(120 + 20 * number, 60, "white-waxy")
     belt.seed(400, 60, "cracked")
     belt.seed(700, 60, "cracked")
-    file = make_line(tmp_path)
+    config = make_line(tmp_path)
     (tmp_path / "corn.toml").write_text(
         f'{ONLY_WHITE}[allowance]\npercent = 40\nmargin_percent = 0\nclasses = "cracked"\n'
     )
-    with Vision(file, belt).running() as vision:
+    with Vision(config, belt).running() as vision:
         vision.run_to(560)
         vision.supervisor.send(NewLot())
         vision.run_to(900)
@@ -88,18 +88,18 @@ def test_a_new_lot_does_not_spend_what_the_last_one_earned(tmp_path):
 
 
 def test_a_preview_names_the_items_that_would_go_elsewhere_and_a_mark_becomes_a_crop(tmp_path):
-    with Vision(file := make_line(tmp_path), Belt(600, 40)).running() as vision:
+    with Vision(config := make_line(tmp_path), Belt(600, 40)).running() as vision:
         vision.run_to(600)
-    library, recent, status = Library(file), vision.recent, status_of(vision)
-    found = preview(file, recent, status, library.chosen(), library.draft("white", ONLY_WHITE))
+    library, recent, status = Library(config), vision.recent, status_of(vision)
+    found = preview(config, recent, status, library.chosen(), library.draft("white", ONLY_WHITE))
     others = [each for each in recent.items() if each.graded.verdict.label in {*drawn.NAMES[:5]} - {"white-waxy"}]
     assert [each["number"] for each in found.changed] == [each.number for each in others][::-1]
     assert found.items == 40 and found.more_ejected_percent == 100 * len(others) / 40 > 0
-    assert preview(file, recent, status, library.chosen(), library.chosen()).changed == []
+    assert preview(config, recent, status, library.chosen(), library.chosen()).changed == []
     with pytest.raises(InputError, match="has not seen the last items"):
-        preview(file, recent, status, library.chosen(), library.find("corn-kernels"))
+        preview(config, recent, status, library.chosen(), library.find("corn-kernels"))
 
-    crops, number = Crops(file), others[0].number
+    crops, number = Crops(config), others[0].number
     crops.mark(recent, number, "Marks", "mouldy")
     crops.mark(recent, number, "marks", "Cracked")
     crops.mark(recent, others[1].number, "MARKS", "cracked")
@@ -118,14 +118,14 @@ def test_teaching_ejects_everything_and_records_class_folders_that_the_trainer_r
         belt.seed(120 + 20 * number, 30 + 7 * number, "yellow-dent")
     for number in range(14):
         belt.seed(480 + 20 * number, 30 + 5 * number, "mouldy")
-    with Vision(file := make_line(tmp_path), belt).running() as vision:
-        crops = Crops(file)
-        assert vision.wish(Wish("teach", lesson=Lesson("beans", "good"))) == Outcome()
+    with Vision(config := make_line(tmp_path), belt).running() as vision:
+        crops = Crops(config)
+        assert vision.wish(RecipeRequest("teach", lesson=TeachTarget("beans", "good"))) == RecipeReply()
         vision.run_to(420)
-        assert vision.wish(Wish("teach", lesson=Lesson("Beans", "<b>bad"))) == Outcome()
+        assert vision.wish(RecipeRequest("teach", lesson=TeachTarget("Beans", "<b>bad"))) == RecipeReply()
         vision.run_to(900)
         wait_for(lambda: {"teaching", "not-recording"} <= {alarm.code for alarm in vision.alarms})
-        assert "has 12 crops" in vision.wish(Wish("teach", lesson=Lesson("beans", "<B>bad"))).refusal
+        assert "has 12 crops" in vision.wish(RecipeRequest("teach", lesson=TeachTarget("beans", "<B>bad"))).refusal
     assert {(verdict.outlet, verdict.label) for _, verdict in once_each(vision)} == {("reject", "teaching")}
     assert not any(each.graded.item.scores for each in vision.recent.items())
     crops.remove("beans", "good", crops.numbers("beans", "good")[0])
@@ -137,12 +137,12 @@ def test_teaching_ejects_everything_and_records_class_folders_that_the_trainer_r
 
 @pytest.mark.parametrize("teaching", [False, True])
 def test_a_model_on_trial_fires_nothing_and_shows_its_verdicts_in_the_live_view(tmp_path, teaching):
-    file = make_line(tmp_path)
+    config = make_line(tmp_path)
     other_model(tmp_path)
     (tmp_path / "corn.toml").write_text(OTHER)
-    with Vision(file, Belt(500, 24)).running() as vision:
-        assert vision.wish(Wish("recipe-try", "drawn-corn")) == Outcome()
-        assert not teaching or vision.wish(Wish("teach", lesson=Lesson(None, None))) == Outcome()
+    with Vision(config, Belt(500, 24)).running() as vision:
+        assert vision.wish(RecipeRequest("recipe-try", "drawn-corn")) == RecipeReply()
+        assert not teaching or vision.wish(RecipeRequest("teach", lesson=TeachTarget(None, None))) == RecipeReply()
         vision.run_to(200)
         assert vision.recent.live() is None
         vision.run_to(300)
@@ -152,9 +152,9 @@ def test_a_model_on_trial_fires_nothing_and_shows_its_verdicts_in_the_live_view(
     assert not {verdict.label for verdict in vision.verdicts} & set(drawn.NAMES)
     tried = {each.graded.verdict.place: each.tried.verdict.outlet for each in vision.recent.items()}
     assert [tried[verdict.place] for _, verdict in once_each(vision)] == [p.belongs_in for p in vision.belt.pieces]
-    library = Library(file)
-    assert preview(file, vision.recent, status_of(vision), library.chosen(), library.find("drawn-corn")).items == 24
-    assert library.chosen().name == "corn" and Crops(file).sets() == {}
+    library = Library(config)
+    assert preview(config, vision.recent, status_of(vision), library.chosen(), library.find("drawn-corn")).items == 24
+    assert library.chosen().name == "corn" and Crops(config).sets() == {}
 
     picture = cv2.imdecode(np.frombuffer(live.jpeg, np.uint8), cv2.IMREAD_COLOR).astype(int)
     centres = [
@@ -171,10 +171,10 @@ def test_another_exposure_is_set_only_while_the_belt_stands(tmp_path):
     def camera(vision):
         live = object.__new__(LiveCamera)
         vars(live).update(format=vision.format, take=vision.take, pixels=vision.pixels, release=vision.release)
-        live.tally, live.expose = Tally(), lambda us: exposures_us.append(us) or us / 1e6
+        live.tally, live.expose = FrameCounts(), lambda us: exposures_us.append(us) or us / 1e6
         return live
 
-    belt, wish = Belt(700, 0), Wish("recipe-use", "dim", f"exposure_us = 100\n{ONLY_WHITE}")
+    belt, wish = Belt(700, 0), RecipeRequest("recipe-use", "dim", f"exposure_us = 100\n{ONLY_WHITE}")
     belt.seed(500, 60, "white-waxy")
     belt.spoil = lambda frame, raw: cv2.convertScaleAbs(raw, alpha=1 if exposures_us else 0.4)
     with Vision(make_line(tmp_path), belt, camera).running() as vision:

@@ -35,7 +35,7 @@ def test_a_choice_is_recorded_outlasts_vision_and_the_daemon_and_can_be_undone(l
         (tmp_path / "white.toml").write_text("half edited")
         os.kill(vision, signal.SIGKILL)
         status = line.status(lambda status: status["engine"] and status["pids"]["vision"] != vision)
-        assert status["recipe"]["name"] == "white" and call(line, Recipes(line.file).text) == WHITE
+        assert status["recipe"]["name"] == "white" and call(line, Recipes(line.config).text) == WHITE
         daemon.terminate()
         line.finish()
     changes = json.loads(line.command("history", "--json").stdout)["changes"]
@@ -45,16 +45,16 @@ def test_a_choice_is_recorded_outlasts_vision_and_the_daemon_and_can_be_undone(l
     with line.daemon("--start"):
         status = line.status(lambda status: status["counts"]["seen"] > 5)
         assert (status["recipe"]["name"], status["set_speed_mm_s"]) == ("white", 90)
-        recent = call(line, Recent.of, line.file.source.path)
+        recent = call(line, Recent.of, line.config.source.path)
         assert recent.png(recent.newest).startswith(b"\x89PNG")
         found = json.loads(line.command("recipe", "preview", "corn", "--json").stdout)
         assert found["more_ejected_percent"] < 0 and {each["outlet"] for each in found["changed"]} == {None}
-        assert call(line, Recipes(line.file).undo)["recipe"]["name"] == "corn"
+        assert call(line, Recipes(line.config).undo)["recipe"]["name"] == "corn"
         line.status(lambda status: status["set_speed_mm_s"] == 150)
 
 
 def test_a_change_from_a_stale_view_is_refused_and_an_undo_goes_back_to_the_speed_that_was_set(line):
-    recipes = Recipes(line.file)
+    recipes = Recipes(line.config)
     with line.daemon():
         first = line.status(stopped)["recipe"]["version"]
         line.command("speed", "120")
@@ -70,7 +70,7 @@ def test_a_change_from_a_stale_view_is_refused_and_an_undo_goes_back_to_the_spee
 
 
 def test_a_line_that_cannot_eject_everything_is_taught_as_it_is_cleaned(line):
-    path, recipes = line.file.source.path, Recipes(line.file)
+    path, recipes = line.config.source.path, Recipes(line.config)
     path.write_text(path.read_text().replace("[line]", "[line]\nmost_open_valves = 4"))
     with line.daemon():
         line.status(stopped)

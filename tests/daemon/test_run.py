@@ -28,7 +28,7 @@ def test_the_daemon_sorts_a_recording_as_replay_does(line, recorded, tmp_path):
     assert (status["counts"]["accepted"], status["counts"]["ejected"]) == (40 - rejects, {"reject": rejects})
     assert 0 < status["timing"]["verdict_p99_ms"] <= status["timing"]["verdict_max_ms"] < 3000
     live = sorted(map(json.loads, (tmp_path / "items").read_text().splitlines()), key=lambda item: item["belt_mm"])
-    replayed = sorter_json("replay", line.file.source.path, recorded[0])["items"]
+    replayed = sorter_json("replay", line.config.source.path, recorded[0])["items"]
     assert [item["outlet"] for item in live] == [item["outlet"] for item in replayed]
 
 
@@ -86,7 +86,7 @@ def test_valves_that_cannot_be_closed_fail_safe_and_are_an_alarm_at_sigterm(line
         line.status(lambda status: status["state"] == "stopped")
         del line.rig.wires["valves"].devices[1]
         line.status(lambda status: status["left_unsafe"])
-        assert "Could not close the valves" in line.command("safe", line.file.source.path, status=1).stderr
+        assert "Could not close the valves" in line.command("safe", line.config.source.path, status=1).stderr
         daemon.terminate()
         output, errors = line.finish()
     assert daemon.returncode == 0 and "Could not close the valves" in errors
@@ -94,7 +94,7 @@ def test_valves_that_cannot_be_closed_fail_safe_and_are_an_alarm_at_sigterm(line
 
 
 def test_sigterm_as_the_line_file_is_first_read_ends_the_daemon_well(line):
-    path = line.file.source.path
+    path = line.config.source.path
     hook = f"if event == 'open' and str(arguments[0]) == {str(path)!r}: os.kill(os.getpid(), 15)"
     script = f"import os, sys\nfrom sorter.cli.main import main\ndef hook(event, arguments):\n {hook}\n"
     command = [sys.executable, "-c", f"{script}sys.addaudithook(hook)\nmain()", "run", path, "--start"]
@@ -109,7 +109,7 @@ def test_a_silent_device_is_named_and_nothing_moves(line):
 
 
 def test_a_bad_recipe_is_refused_before_any_port_is_used(line):
-    recipe = line.file.resolve(line.file.line.recipe)
+    recipe = line.config.resolve(line.config.line.recipe)
     recipe.write_text(recipe.read_text().replace("mouldy", "moldy"))
     heard = []
     for wire in line.rig.wires.values():
@@ -121,21 +121,21 @@ def test_a_bad_recipe_is_refused_before_any_port_is_used(line):
 
 def test_a_start_that_fails_still_stops_the_belt(line):
     line.rig.drive.running = True
-    line.file.resolve(line.file.buses["valves"].port).unlink()
+    line.config.resolve(line.config.buses["valves"].port).unlink()
     with line.daemon("--start") as daemon:
         line.finish()
     assert daemon.returncode == 1 and not line.rig.drive.running
 
 
 def test_a_missing_port_is_named(tmp_path, recorded):
-    file = make_line(tmp_path, camera={"path": str(recorded[0])})
-    assert ".tty" in sorter("run", file.source.path, "--start", status=1).stderr
+    config = make_line(tmp_path, camera={"path": str(recorded[0])})
+    assert ".tty" in sorter("run", config.source.path, "--start", status=1).stderr
 
 
 def test_safe_stops_a_line_that_was_left_running(line):
     line.rig.drive.running = True
     line.rig.wires["valves"].devices[1].write_coils(0, [True] * 16, 0)
-    with subprocess.Popen([sys.executable, "-m", "sorter", "safe", line.file.source.path]) as line.process:
+    with subprocess.Popen([sys.executable, "-m", "sorter", "safe", line.config.source.path]) as line.process:
         line.serve(lambda: line.process.poll() is not None)
     assert line.process.returncode == 0 and line.safe
 
@@ -143,14 +143,14 @@ def test_safe_stops_a_line_that_was_left_running(line):
 def test_safe_ejects_what_passes_while_the_belt_stops(line):
     line.rig.belt.drive(time.monotonic() - 1, 150)
     blew = []
-    with subprocess.Popen([sys.executable, "-m", "sorter", "safe", line.file.source.path]) as line.process:
+    with subprocess.Popen([sys.executable, "-m", "sorter", "safe", line.config.source.path]) as line.process:
         line.rig.belt._ramp_mm_s2 = 300
         line.serve(lambda: blew.append(len(line.rig.nozzles["reject"].air)) or line.process.poll() is not None)
     assert line.process.returncode == 0 and line.safe and max(blew) == 16
 
 
 def test_safe_goes_by_the_last_line_file_when_an_edit_has_broken_it(line):
-    path = line.file.source.path
+    path = line.config.source.path
     with line.daemon("--start") as daemon:
         line.run_to(30)
         path.write_text(path.read_text() + "\n[half an edit")

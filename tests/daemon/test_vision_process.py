@@ -47,5 +47,5 @@ def test_a_lamp_that_fails_is_named_and_its_belt_is_not_vouched_for(tmp_path):
 
 
 def test_a_line_that_cannot_keep_up_is_refused_with_the_remedy(tmp_path, recorded):
-    file = make_line(tmp_path, camera={"path": str(recorded[0]), "exposure_us": 80_000})
-    assert "Lower line.speed_mm_s to 20" in sorter("run", file.source.path, "--start", status=1).stderr
+    config = make_line(tmp_path, camera={"path": str(recorded[0]), "exposure_us": 80_000})
+    assert "Lower line.speed_mm_s to 20" in sorter("run", config.source.path, "--start", status=1).stderr

@@ -5,13 +5,13 @@ import time
 from contextlib import contextmanager
 from queue import SimpleQueue
 
-from sorter.core.items import Inspected
+from sorter.core.items import GradedStretch
 from sorter.core.status import View
 from sorter.daemon.vision_process import _Loop
 from sorter.devices.profiles import load_profiles
 from sorter.ipc.link import Link
 from sorter.pipeline.product import load_product
-from sorter.recipes.messages import Handover, Outcome, Standing
+from sorter.recipes.messages import Handover, RecipeReply, RecipeState
 from sorter.recording.recent.reader import Recent
 from sorter.recording.recent.ring import Ring
 from tests.vision.scenes import Scene
@@ -37,8 +37,8 @@ class Belt(Scene):
 class Vision:
     """The camera and both peers of the loop, whose `take` is where the test gets its turn."""
 
-    def __init__(self, file, belt, camera=None):
-        self.file, self.belt, self.format, self._frames = file, belt, belt.format, belt.frames()
+    def __init__(self, config, belt, camera=None):
+        self.config, self.belt, self.format, self._frames = config, belt, belt.format, belt.frames()
         self.pixels, self.release, self.exhausted = belt.pixels, belt.release, False
         self.ring, self.stretches, self.standing = Ring.create(1000), [], None
         self.recent = Recent(self.ring)
@@ -48,11 +48,11 @@ class Vision:
         self.camera, self.alarms = camera(self) if camera else self, []
 
     def take(self, track, now_s):
-        self.stretches += [each for each in self.control.receive() if isinstance(each, Inspected)]
+        self.stretches += [each for each in self.control.receive() if isinstance(each, GradedStretch)]
         for message in self.supervisor.receive():
-            if isinstance(message, Standing):
+            if isinstance(message, RecipeState):
                 self.standing = message
-            elif isinstance(message, Outcome):
+            elif isinstance(message, RecipeReply):
                 self._outcomes.put(message)
             self.alarms = getattr(message, "alarms", self.alarms)
         if self._to_mm is None:
@@ -67,8 +67,8 @@ class Vision:
     @contextmanager
     def running(self):
         def run():
-            product, handover = load_product(self.file, lambda text: None), Handover(self.ring, None, None)
-            peers = self._supervisor, self._control, self.file, load_profiles(self.file)
+            product, handover = load_product(self.config, lambda text: None), Handover(self.ring, None, None)
+            peers = self._supervisor, self._control, self.config, load_profiles(self.config)
             _Loop(*peers, handover, self.camera, product, View(128, 96), None).run()
 
         (thread := threading.Thread(target=run, daemon=True)).start()

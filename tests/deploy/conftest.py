@@ -43,7 +43,9 @@ def first_install(debian, peers, plant, tmp_path_factory):
     with boot(debian, tmp_path_factory.mktemp("computer"), plant.ports) as computer:
         computer.check_out("source")
         shutil.copytree(peers / "gentl", computer.shared / "gentl")
-        shutil.copytree(plant.file.source.path.parent, computer.shared / "line", ignore=shutil.ignore_patterns("*.tty"))
+        shutil.copytree(
+            plant.config.source.path.parent, computer.shared / "line", ignore=shutil.ignore_patterns("*.tty")
+        )
         computer.run(SDK + "useradd technician")
         said = computer.run("umask 077; SUDO_USER=technician /mnt/source/deploy/install", online=True)
         yield computer, said + computer.run("cp /etc/sorter/line.toml /srv/example.toml; sorter status", status=None)

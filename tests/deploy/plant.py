@@ -17,7 +17,7 @@ from tests.lines import make_line
 
 class Plant:
     def __init__(self, folder):
-        self.file = make_line(
+        self.config = make_line(
             folder,
             line={"speed_mm_s": 100, "data_dir": "/var/lib/sorter"},
             camera={"path": "belt"},
@@ -26,11 +26,11 @@ class Plant:
         )
         optics = Optics()
         write_recording(folder / "belt", Imager(optics, seed=0), np.arange(0, 2000, 50), 100)
-        self.rig = Rig(self.file, optics.width_mm, Belt())
-        self._terminals = Terminals(self.file, self.rig)
-        self.ports = [self.file.resolve(bus.port).resolve() for bus in self.file.buses.values()]
-        self.line_text = self.file.source.path.read_text()
-        for number, bus in enumerate(self.file.buses.values()):
+        self.rig = Rig(self.config, optics.width_mm, Belt())
+        self._terminals = Terminals(self.config, self.rig)
+        self.ports = [self.config.resolve(bus.port).resolve() for bus in self.config.buses.values()]
+        self.line_text = self.config.source.path.read_text()
+        for number, bus in enumerate(self.config.buses.values()):
             self.line_text = self.line_text.replace(bus.port, f"/dev/ttyUSB{number}")
 
     @contextmanager

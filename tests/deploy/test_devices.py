@@ -19,8 +19,8 @@ class Sysfs:
 
     def _add(self, path, subsystem, uevent="", driver=None, attributes=None):
         for name, value in {"uevent": uevent.replace(" ", "\n") + "\n", **(attributes or {})}.items():
-            (file := self.folder / path / name).parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(value if isinstance(value, bytes) else value.encode())
+            (config := self.folder / path / name).parent.mkdir(parents=True, exist_ok=True)
+            config.write_bytes(value if isinstance(value, bytes) else value.encode())
         (self.folder / path / "subsystem").symlink_to(f"/sys/{subsystem}")
         if driver:
             (self.folder / path / "driver").symlink_to(f"/sys/{subsystem}/drivers/{driver}")

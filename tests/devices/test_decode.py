@@ -23,8 +23,8 @@ UNANSWERED = rtu.read(8, 1, 0, 3).frame, b""
 @pytest.fixture(scope="module")
 def decoder(tmp_path_factory):
     inputs = [PANEL | {"name": "guard", "channel": 2, "inverted": True}]
-    file = with_panel(tmp_path_factory.mktemp("line"), inputs, feeder=FEEDER)
-    return Decoder((file, load_profiles(file)))
+    config = with_panel(tmp_path_factory.mktemp("line"), inputs, feeder=FEEDER)
+    return Decoder((config, load_profiles(config)))
 
 
 @pytest.mark.parametrize(
@@ -53,15 +53,15 @@ def test_traffic_is_told_in_the_lines_words(decoder, bus, exchange, words):
     list(zip(DRIVE_KEYS, ["waveshare-timed", "register", "icpdas-m7000", "adam-4000", "waveshare"], strict=True)),
 )
 def test_all_that_control_writes_has_words(tmp_path, drive, outlet):
-    file = make_line(tmp_path, drive=DRIVE_KEYS[drive], outlet={"profile": outlet, "lanes": 8, "distance_mm": 200})
-    decoder, texts = Decoder((file, load_profiles(file))), set()
+    config = make_line(tmp_path, drive=DRIVE_KEYS[drive], outlet={"profile": outlet, "lanes": 8, "distance_mm": 200})
+    decoder, texts = Decoder((config, load_profiles(config))), set()
 
     def hear(each):
         decoded = decoder.decode(each.bus, each.request, each.received, each.problem)
         assert not decoded.problem and not decoded.text.startswith("write"), decoded
         texts.add(decoded.text)
 
-    line = Simulation(file)
+    line = Simulation(config)
     line.machine.stations.tap(hear)
     line.strew(0, 10, 1)
     line.run_to(250)

@@ -48,11 +48,11 @@ def test_every_shipped_profile_has_a_virtual_device():
     ],
 )  # fmt: skip
 def test_a_drives_frames(tmp_path, name, speed, start, stop, reset, setpoint, read_speed, read_fault):
-    file = make_line(tmp_path, drive=DRIVE_KEYS[name])
-    drive = load_profiles(file).drive
+    config = make_line(tmp_path, drive=DRIVE_KEYS[name])
+    drive = load_profiles(config).drive
     for writes, frames in ((drive.start, start), (drive.stop, [stop]), (drive.reset, reset)):
         same([write.request(1) for write in writes], *frames)
-    same([drive.setpoint.request(1, speed, drive.top_speed(file.drive))], setpoint)
+    same([drive.setpoint.request(1, speed, drive.top_speed(config.drive))], setpoint)
     same([drive.speed.request(1), drive.fault.request(1)], read_speed, read_fault)
 
 
@@ -71,8 +71,8 @@ def test_an_encoders_frame_and_word_order(tmp_path, name, frame, data):
 
 
 def image_of(folder, profile, **keys):
-    file = make_line(folder, outlet={"profile": profile, "lanes": 8, **keys})
-    return output_images(file, load_profiles(file))["valves", 1]
+    config = make_line(folder, outlet={"profile": profile, "lanes": 8, **keys})
+    return output_images(config, load_profiles(config))["valves", 1]
 
 
 def test_waveshares_frames(tmp_path):
@@ -105,8 +105,8 @@ def test_the_watchdog_frames_of_modules(tmp_path):
 
 
 def test_a_device_on_tcp_may_have_the_unit_that_its_specification_gives_it(tmp_path):
-    file = make_line(tmp_path, bus={"valves": {"port": "tcp://127.0.0.1"}}, outlet={"unit": 255})
-    image = output_images(file, load_profiles(file))["valves", 255]
+    config = make_line(tmp_path, bus={"valves": {"port": "tcp://127.0.0.1"}}, outlet={"unit": 255})
+    image = output_images(config, load_profiles(config))["valves", 255]
     assert to_tcp(7, image.write([0], 1).frame) == bytes.fromhex("0007 0000 0008 FF 0F 0000 0001 01 01")
 
 

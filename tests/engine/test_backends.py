@@ -111,12 +111,12 @@ def test_the_trial_is_at_the_recipes_own_threshold(tmp_path, monkeypatch):
         wrapped.graph.initializer.append(numpy_helper.from_array(np.float32([[1]] * 4 + [[0.8]] * classes), "shift"))
         wrapped.graph.node.append(helper.make_node("Mul", ["true", "shift"], [name]))
 
-    file = make_line(tmp_path)
+    config = make_line(tmp_path)
     classes = len(load_model("drawn-corn").names)
     monkeypatch.setattr("sorter.engine.onnx_runtime.rewrite", scores_a_fifth_lower)
-    recipe = file.resolve(file.line.recipe)
+    recipe = config.resolve(config.line.recipe)
     rest, warnings = recipe.read_text(), []
     for confidence in (0.3, 0.85):
         recipe.write_text(f"confidence = {confidence}\n{rest}")
-        warnings.append(load_product(file).engine.warning)
+        warnings.append(load_product(config).engine.warning)
     assert not warnings[0] and "changes" in warnings[1]

@@ -5,13 +5,13 @@ import pytest
 
 from sorter.core.errors import Fault, InputError
 from sorter.core.images import write_image
-from sorter.engine.decisions import Rule, ious
-from sorter.engine.findings import Findings
+from sorter.engine.decisions import DecisionRule, ious
+from sorter.engine.findings import Detections
 from sorter.engine.interface import Canvas
 from sorter.engine.model import load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
 from sorter.engine.shipped import shipped_models
-from sorter.engine.trust import LEAST_ITEMS, Trial
+from sorter.engine.trust import LEAST_ITEMS, EngineCheck
 from tests.engine.models import float_path, seeds
 
 
@@ -35,7 +35,7 @@ def model():
 
 @pytest.fixture(scope="module")
 def examine(model):
-    trial = Trial(model, None, 0.5, 1)
+    trial = EngineCheck(model, None, 0.5, 1)
     canvas = OnnxRuntimeEngine(model).canvas(*trial.size_px)
     return lambda spoil: trial.examine(Spoilt(canvas, spoil))
 
@@ -51,7 +51,7 @@ def boxes(change):
 @pytest.mark.parametrize("name", shipped_models())
 def test_the_drawn_frames_hold_enough_items_for_each_shipped_model(name):
     model = load_model(str(float_path(name)))
-    trial = Trial(model, None, 0.5, 1)
+    trial = EngineCheck(model, None, 0.5, 1)
     canvas = OnnxRuntimeEngine(model).canvas(*trial.size_px)
     assert trial.examine(Spoilt(canvas, scores(np.float16))) >= 3 * LEAST_ITEMS
 
@@ -87,27 +87,27 @@ def test_a_spoilt_engine_is_refused(examine, spoil):
     ],
 )
 def test_only_a_tie_excuses_a_changed_decision(before, after, changed):
-    rule = Rule(0.5, lambda a, b: ious(a[:, None], b) > 0.7, tie=0.04)
-    runs = (Findings(np.array([[10.0, 10, 60, 60]]), np.array([each])) for each in (before, after))
+    rule = DecisionRule(0.5, lambda a, b: ious(a[:, None], b) > 0.7, tie=0.04)
+    runs = (Detections(np.array([[10.0, 10, 60, 60]]), np.array([each])) for each in (before, after))
     assert rule.compare(*runs).changed == changed
 
 
 def test_too_few_items_are_not_made_enough_by_repeating_a_small_frame(model, tmp_path):
     write_image(tmp_path / "a.png", seeds()[:320, :320])
     with pytest.raises(InputError, match=r"finds 8 items.*engine\.check_frames"):
-        Trial(model, tmp_path, 0.5, 1)
+        EngineCheck(model, tmp_path, 0.5, 1)
     write_image(tmp_path / "b.png", seeds()[320:640, :320])
-    Trial(model, tmp_path, 0.5, 1)
+    EngineCheck(model, tmp_path, 0.5, 1)
 
 
 def test_items_in_the_far_corner_of_a_large_frame_count(model, tmp_path):
     frame = np.full((1200, 1920, 3), 130, np.uint8)
     frame[-640:, -640:] = seeds()[:640, :640]
     write_image(tmp_path / "a.png", frame)
-    trial = Trial(model, tmp_path, 0.5, 1)
+    trial = EngineCheck(model, tmp_path, 0.5, 1)
     assert trial.examine(Spoilt(OnnxRuntimeEngine(model).canvas(*trial.size_px), scores(np.asarray))) >= 32
 
 
 def test_a_folder_without_images_is_refused(model, tmp_path):
     with pytest.raises(InputError, match="holds no image"):
-        Trial(model, tmp_path / "absent", 0.5, 1)
+        EngineCheck(model, tmp_path / "absent", 0.5, 1)

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from sorter.core.items import Inspected, Place, Verdict
+from sorter.core.items import GradedStretch, Place, Verdict
 from sorter.grade.allowance import Allowance
 from sorter.grade.grader import grade_all
 from sorter.virtual.rig.nozzles import Piece
@@ -62,6 +62,6 @@ def test_a_recipe_sets_the_width_of_its_pulses(tmp_path, share, neighbour_lands_
     bad, good = Piece(500, 103, 5, "reject"), Piece(517, 103, 5, None)
     for piece in (bad, good):
         line.rig.put(piece)
-    line.machine.inspected(Inspected(0, 0, [Verdict(Place(500, 103, 10, 10), "reject", "")], 0, share), line.now_s)
+    line.machine.inspected(GradedStretch(0, 0, [Verdict(Place(500, 103, 10, 10), "reject", "")], 0, share), line.now_s)
     line.run_to(1000)
     assert (bad.landed_in, good.landed_in) == ("reject", neighbour_lands_in)

@@ -21,13 +21,13 @@ WHITE = 'model = "drawn-corn"\nkeep_only = "white-waxy"\n'
 
 
 def test_with_no_daemon_a_choice_is_checked_saved_and_undone_step_by_step(tmp_path):
-    recipes = Recipes(file := make_line(tmp_path, outlet={"max_speed_mm_s": 500}))
+    recipes = Recipes(config := make_line(tmp_path, outlet={"max_speed_mm_s": 500}))
     first = recipes.text()
     with pytest.raises(InputError, match=r"corn.toml:3: speed_mm_s: The drive and the outlets allow"):
         recipes.use("corn", f"{WHITE}speed_mm_s = 501")
     recipes.use("CORN", f"\ufeff{WHITE}".replace("\n", "\r\n"))
     recipes.use("corn-kernels")
-    assert load_routed_model(file)[1].names == ("broken", "whole", "foreign")
+    assert load_routed_model(config)[1].names == ("broken", "whole", "foreign")
     assert sorted(path.name for path in tmp_path.glob("*.toml*")) == ["corn.toml", "corn.toml.bak", "line.toml"]
     for text in (WHITE, first):
         recipes.undo()
@@ -69,19 +69,19 @@ def test_a_recipe_is_removed_unless_the_line_needs_it(tmp_path):
 
 
 def test_editing_the_line_file_overrules_the_choice_and_a_lost_choice_is_never_guessed(tmp_path):
-    Recipes(file := make_line(tmp_path)).use("white", WHITE)
+    Recipes(config := make_line(tmp_path)).use("white", WHITE)
     (tmp_path / "white.toml").rename(tmp_path / "other.toml")
     with pytest.raises(InputError, match=r'recipe.json: There is no recipe "white"'):
-        Library(file).chosen()
+        Library(config).chosen()
     assert Library(load_line(write_line(tmp_path, line={"recipe": "other.toml"}))).chosen().name == "other"
     (tmp_path / "data/recipe.json").write_text('{"version": 2}')
     with pytest.raises(InputError, match="newer version"):
-        Library(file).chosen()
+        Library(config).chosen()
     (tmp_path / "data/recipe.json").write_text("{")
     with pytest.raises(InputError, match="is damaged"):
-        Library(file).chosen()
-    Recipes(file).use("corn")
-    assert Library(file).chosen().name == "corn"
+        Library(config).chosen()
+    Recipes(config).use("corn")
+    assert Library(config).chosen().name == "corn"
 
 
 def test_a_recipe_that_lies_elsewhere_is_never_written_to(tmp_path):
@@ -104,12 +104,12 @@ def test_a_recipe_with_no_model_is_brought_in_and_edited_like_any_other(tmp_path
     "name", ["../up", "a/b", "a\\b", "..", ".hidden", "", " ", "a\0b", "a\nb", "\ud800", "x" * 49, 7]
 )
 def test_a_name_never_leads_out_of_its_folder(tmp_path, name):
-    file = make_line(tmp_path)
+    config = make_line(tmp_path)
     for call in (
-        lambda: Library(file).draft(name, WHITE),
-        lambda: Crops(file).remove(name),
-        lambda: Crops(file).batch("beans", name),
-        lambda: upload.install_model(file, str(name) if name != 7 else ".onnx", io.BytesIO()),
+        lambda: Library(config).draft(name, WHITE),
+        lambda: Crops(config).remove(name),
+        lambda: Crops(config).batch("beans", name),
+        lambda: upload.install_model(config, str(name) if name != 7 else ".onnx", io.BytesIO()),
     ):
         with pytest.raises(InputError, match="name"):
             call()
@@ -121,25 +121,25 @@ def test_a_recipe_does_not_replace_the_line_file(tmp_path):
 
 
 def test_an_uploaded_model_is_checked_and_replaces_none(tmp_path, monkeypatch):
-    file, content = make_line(tmp_path), (shipped_models()["corn-kernels"] / "model.onnx").read_bytes()
+    config, content = make_line(tmp_path), (shipped_models()["corn-kernels"] / "model.onnx").read_bytes()
     with pytest.raises(InputError, match=r"^beans.onnx: is not an ONNX model"):
-        upload.install_model(file, "beans", io.BytesIO(content[:5000]))
+        upload.install_model(config, "beans", io.BytesIO(content[:5000]))
     write_whole(tmp_path / "models/Beans/model.onnx", b"an earlier one")
     for path in ("beans/Broken/1", "beans/whole/2", "beans/foreign/3", "peas/whole/4"):
         write_image(tmp_path / f"data/crops/{path}.png", np.zeros((64, 64, 3), np.uint8))
-    installed = upload.install_model(file, "beans.ONNX", io.BytesIO(content))
+    installed = upload.install_model(config, "beans.ONNX", io.BytesIO(content))
     assert installed[:2] == ("models/beans-2/model.onnx", ("broken", "whole", "foreign"))
-    Recipes(file).use("beans", installed.recipe)
-    assert load_routed_model(file)[1].outlets == ("reject",) * 3
+    Recipes(config).use("beans", installed.recipe)
+    assert load_routed_model(config)[1].outlets == ("reject",) * 3
     monkeypatch.setattr(upload, "LARGEST_MODEL_MB", 0.1)
     with pytest.raises(InputError, match="over the limit"):
-        upload.install_model(file, "large", io.BytesIO(content))
+        upload.install_model(config, "large", io.BytesIO(content))
     assert sorted(path.name for path in (tmp_path / "models").iterdir()) == ["Beans", "beans-2"]
     assert len(list((tmp_path / "models/beans-2/check_frames").iterdir())) == 3
 
 
 def test_a_model_is_removed_only_once_no_recipe_uses_it(tmp_path):
-    models, library = Models(file := make_line(tmp_path)), Library(file)
+    models, library = Models(config := make_line(tmp_path)), Library(config)
     write_whole(tmp_path / "models/beans/model.onnx", b"")
     for text in (WHITE, f"{WHITE}a mistake"):
         (tmp_path / "white.toml").write_text(text.replace("drawn-corn", "models/beans/model.onnx"))
@@ -151,12 +151,12 @@ def test_a_model_is_removed_only_once_no_recipe_uses_it(tmp_path):
 
 
 def test_a_full_folder_of_models_takes_no_new_one_but_still_gives_one_that_it_has(tmp_path, monkeypatch):
-    file = make_line(tmp_path)
+    config = make_line(tmp_path)
     monkeypatch.setattr(upload, "_check_apart", lambda *arguments: ("good", "bad"))
     monkeypatch.setattr(upload, "ROOM_MB", 0.002)
     for content in (b"a", b"b", b"a"):
-        installed = upload.install_model(file, "beans", io.BytesIO(1000 * content))
+        installed = upload.install_model(config, "beans", io.BytesIO(1000 * content))
     assert installed.model == "models/beans/model.onnx"
     with pytest.raises(InputError, match=r"The models fill their 0.002 MB. Delete .*models"):
-        upload.install_model(file, "beans", io.BytesIO(b"c"))
+        upload.install_model(config, "beans", io.BytesIO(b"c"))
     assert sorted(path.name for path in (tmp_path / "models").iterdir()) == ["beans", "beans-2"]

@@ -49,8 +49,8 @@ def wait_until(condition, pause=lambda: time.sleep(0.01)):
 class Desk:
     """Each step counts items and records a numbered change, so that a loss or a repeat shows."""
 
-    def __init__(self, file):
-        self.storage, self.folder = Storage(file), file.resolve(file.line.data_dir) / "store"
+    def __init__(self, config):
+        self.storage, self.folder = Storage(config), config.resolve(config.line.data_dir) / "store"
         self.steps, self.now_s = 0, 0.0
 
     @property

@@ -14,7 +14,7 @@ from sorter.store.database import Unusable, reading
 from sorter.store.events import Changed, Cleared, Entered, Entry, Raised, Stamp
 from sorter.store.samples import sample_path
 from sorter.store.totals import flatten
-from sorter.store.writer import Progress, Writer
+from sorter.store.writer import RunProgress, Writer
 from tests.store.desk import adds_up, counts_after, history, sample
 
 DAY_S = 86_400
@@ -23,7 +23,7 @@ DAY_S = 86_400
 def save(folder, steps=0, events=(), run="first", at_s=None, entries=None, wall_s=1.7e9, quota=1e9, spare=1e9):
     """By a store process that has just started."""
     stamp = Stamp(steps if at_s is None else at_s, wall_s, False)
-    progress = Progress(stamp, flatten(counts_after(steps)), len(events) if entries is None else entries)
+    progress = RunProgress(stamp, flatten(counts_after(steps)), len(events) if entries is None else entries)
     with closing(Writer(folder, run, keep_s=10 * DAY_S)) as store:
         store.save(progress, [Entry.of(event, stamp) for event in events], quota, spare)
     return history(folder)

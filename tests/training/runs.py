@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from sorter.cli.main import app
 from sorter.training import trainer
 from sorter.training.dataset.formats import open_dataset
-from sorter.training.plan import Plan
+from sorter.training.plan import TrainingPlan
 from sorter.training.start import Start
 
 TINY = "sieve:width=0.25"
@@ -20,5 +20,5 @@ def model_command(*arguments):
 
 
 def train(dataset, out, start=None, report=lambda progress, loss: None, **plan):
-    plan = Plan(**{"batch": 2} | plan)
+    plan = TrainingPlan(**{"batch": 2} | plan)
     return trainer.train(open_dataset(dataset), out, start or Start(TINY), plan, time.monotonic(), report)

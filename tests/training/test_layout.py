@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from sorter.training.dataset.photos import Scene
-from sorter.training.layout import Layout
+from sorter.training.layout import CanvasLayout
 from sorter.training.windows import with_clump
 
 DISC = cv2.circle(np.zeros((41, 41, 4), np.uint8), (20, 20), 20, (255,) * 4, cv2.FILLED)
@@ -13,7 +13,7 @@ DISC = cv2.circle(np.zeros((41, 41, 4), np.uint8), (20, 20), 20, (255,) * 4, cv2
 
 @pytest.mark.parametrize(("overlap", "apart_px"), [(0, 41), (0.5, 20.5)])
 def test_an_item_is_laid_against_another_and_both_keep_their_whole_boxes(overlap, apart_px):
-    layout = Layout(256, np.random.default_rng(0))
+    layout = CanvasLayout(256, np.random.default_rng(0))
     under = layout.lay_apart(DISC, 0)
     over = layout.lay_against(DISC, 1, under, overlap)
     assert np.hypot(over.left - under.left, over.top - under.top) == pytest.approx(apart_px, abs=2)
@@ -21,7 +21,7 @@ def test_an_item_is_laid_against_another_and_both_keep_their_whole_boxes(overlap
 
 
 def test_an_item_at_the_bottom_of_a_pile_stays_in_sight():
-    layout = Layout(256, np.random.default_rng(0))
+    layout = CanvasLayout(256, np.random.default_rng(0))
     under = layout.lay_apart(DISC, 0)
     for _ in range(30):
         layout.lay_against(DISC, 1, under, 0.4)

@@ -14,13 +14,12 @@ import torch
 from sorter.core.errors import Fault, InputError
 from sorter.core.images import read_image
 from sorter.engine.model import load_model
-from sorter.training import checkpointer
-from sorter.training import trainer
+from sorter.training import checkpointer, trainer
 from sorter.training.batches import Batches
 from sorter.training.checkpoint import WEIGHTS, load_weights
 from sorter.training.dataset.formats import open_dataset
 from sorter.training.learner import number_type
-from sorter.training.plan import Plan, Progress
+from sorter.training.plan import TrainingPlan, TrainingProgress
 from sorter.training.start import Start
 from sorter.training.team import Team
 from tests.training.runs import TINY, model_command, train
@@ -90,7 +89,7 @@ def test_minutes_bound_the_whole_run_with_its_last_evaluation(few, tmp_path, mon
     for module in (checkpointer, trainer):
         monkeypatch.setattr(module, "time", clock)
     clock.pass_by(20)
-    dataset, plan = open_dataset(few), Plan(minutes=1.5, steps=1000, batch=1, check_every=check_every)
+    dataset, plan = open_dataset(few), TrainingPlan(minutes=1.5, steps=1000, batch=1, check_every=check_every)
     trainer.train(dataset, tmp_path, Start(TINY), plan, 0, lambda *_: clock.pass_by(2))
     assert 75 < clock.now_s <= 90
 
@@ -111,7 +110,7 @@ def test_a_run_out_of_patience_winds_down_and_keeps_its_best_weights(few, tmp_pa
 
 @pytest.mark.parametrize(("steps", "stops"), [(23_000, False), (40_000, True)])
 def test_by_default_no_short_run_is_stopped_however_its_scores_fall(steps, stops):
-    plan, progress = Plan(), Progress("sieve", {}, 1, None, steps)
+    plan, progress = TrainingPlan(), TrainingProgress("sieve", {}, 1, None, steps)
     for progress.step in range(plan.check_every, steps, plan.check_every):
         progress.done = progress.step / steps
         progress.note_score(1 / progress.step, plan.patience)
@@ -172,7 +171,7 @@ def test_a_second_run_cannot_write_into_a_folder_in_use(few, tmp_path):
 
 
 def test_a_canvas_comes_back_mirrored_with_its_boxes(few):
-    batches = Batches(open_dataset(few), Plan(batch=4), Team(), mirrored=True)
+    batches = Batches(open_dataset(few), TrainingPlan(batch=4), Team(), mirrored=True)
     image, boxes, classes = (tensor[0] for tensor in batches[72, False])
 
     def first_item(image, boxes):

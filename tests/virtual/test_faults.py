@@ -5,7 +5,7 @@ import pytest
 from sorter.virtual.faults.books import Books
 from sorter.virtual.faults.injections import FAULTS, find_fault
 from sorter.virtual.faults.settling import settling
-from sorter.virtual.plan import Outputs
+from sorter.virtual.plan import RigOutputs
 from tests.lines import make_line, sorter, sorter_json
 
 
@@ -71,10 +71,10 @@ def test_counts_that_do_not_add_up_are_found_out(tmp_path):
 )
 def test_a_line_has_settled_once_it_purges_nothing_and_holds_its_feed_and_speed(changes, settled_s):
     steps = [(0, 1, 1, False), *changes]
-    trace = [Outputs(at_s, True, True, speed, feed, purging, purging) for at_s, feed, speed, purging in steps]
+    trace = [RigOutputs(at_s, True, True, speed, feed, purging, purging) for at_s, feed, speed, purging in steps]
     assert settling(trace, 0, 12).settled_s == settled_s
 
 
 def test_a_line_can_be_steady_while_it_still_purges():
-    trace = [Outputs(at_s, True, True, 0.3, 1, purging, purging) for at_s, purging in ((0, True), (7, False))]
+    trace = [RigOutputs(at_s, True, True, 0.3, 1, purging, purging) for at_s, purging in ((0, True), (7, False))]
     assert (found := settling(trace, 0, 12)).steady_s == 0 and found.settled_s == pytest.approx(7, abs=0.05)

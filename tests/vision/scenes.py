@@ -112,8 +112,8 @@ class Scene:
 
     def decide(self, folder, positions_mm, **tables):
         self.positions_mm = positions_mm
-        file = make_line(folder, **tables)
-        self.outcome = replay(file, load_product(file), self)
+        config = make_line(folder, **tables)
+        self.outcome = replay(config, load_product(config), self)
         assert not self.claimed
         places = np.array([verdict.place[:2] for verdict in self.outcome.verdicts]).reshape(-1, 2)
         self.verdicts = [[] for _ in range(len(self.pieces) + 1)]

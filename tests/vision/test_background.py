@@ -91,9 +91,9 @@ def test_the_audit_finds_what_has_no_outline_and_falls_back(tmp_path):
 
 
 def test_a_new_engine_does_not_cancel_the_audits_fall_back(tmp_path):
-    scene, file = fed_white_seeds(), make_line(tmp_path, vision={"contrast": 1.0})
-    scene.positions_mm, engine = np.arange(0, 300, 7), load_product(file).engine
-    inspector = BeltInspector(file, scene, engine)
+    scene, config = fed_white_seeds(), make_line(tmp_path, vision={"contrast": 1.0})
+    scene.positions_mm, engine = np.arange(0, 300, 7), load_product(config).engine
+    inspector = BeltInspector(config, scene, engine)
     assert [result for frame in scene.frames() for result in inspector.offer(frame)]
     inspector.prepare(engine)()
     assert [alarm.code for alarm in inspector.warnings] == ["whole-frames"]

@@ -22,8 +22,8 @@ def fed(step_mm):
 
 def run(folder, scene, **tables):
     """As the daemon's loop does. Returns each item with the frame that had last come, and the awaited frames' share."""
-    file = make_line(folder, **tables)
-    inspector, items, awaited = BeltInspector(file, scene, load_product(file).engine), [], []
+    config = make_line(folder, **tables)
+    inspector, items, awaited = BeltInspector(config, scene, load_product(config).engine), [], []
     for frame in scene.frames():
         looks = [*inspector.offer(frame), *inspector.belt_at(frame.belt_mm + 1), *inspector.belt_at(frame.belt_mm + 9)]
         items += [(item, frame.belt_mm) for looked in looks for item in looked.items]

@@ -7,7 +7,7 @@ import pytest
 from sorter.camera.frames import Frame
 from sorter.camera.recording import Recording
 from sorter.core import alarms
-from sorter.core.items import CouldNotLook
+from sorter.core.items import NotInspected
 from sorter.pipeline.product import load_product
 from sorter.recording.replay import replay
 from sorter.training.dataset.texture import mottle
@@ -50,10 +50,10 @@ def passed_unseen(scene):
 
 def warned(scene, folder, positions_mm):
     """The codes of the warnings that stand after each frame, by its position."""
-    file, scene.positions_mm = make_line(folder, **LIVE), positions_mm
-    inspector, standing = BeltInspector(file, scene, load_product(file).engine), {}
+    config, scene.positions_mm = make_line(folder, **LIVE), positions_mm
+    inspector, standing = BeltInspector(config, scene, load_product(config).engine), {}
     for frame in scene.frames():
-        assert not any(isinstance(result, CouldNotLook) for result in inspector.offer(frame))
+        assert not any(isinstance(result, NotInspected) for result in inspector.offer(frame))
         standing[frame.belt_mm] = [alarm.code for alarm in inspector.warnings]
     return standing
 
@@ -150,8 +150,8 @@ def test_a_recording_that_repeats_a_frame_is_frozen_if_its_product_should_have_m
         cv2.imwrite(str(tmp_path / f"{frame.number}.bmp"), raw)
         rows.append(f"{frame.number}.bmp,0,{frame.belt_mm}")
     (tmp_path / "frames.csv").write_text("\n".join(rows))
-    file = make_line(tmp_path)
-    outcome = replay(file, load_product(file), Recording(tmp_path, file))
+    config = make_line(tmp_path)
+    outcome = replay(config, load_product(config), Recording(tmp_path, config))
     if shows == "product":
         assert codes(outcome) == {"camera-frozen"} and outcome.uninspected_mm[0][0] <= 248
     else:
@@ -225,10 +225,10 @@ def test_a_film_that_builds_up_on_one_side_is_dirt(tmp_path):
 
 
 def test_a_camera_is_silent_only_if_the_belt_moves(tmp_path):
-    file = make_line(tmp_path)
-    inspector = BeltInspector(file, Scene(), load_product(file).engine)
+    config = make_line(tmp_path)
+    inspector = BeltInspector(config, Scene(), load_product(config).engine)
     assert not [result for belt_mm in (5000, 5000, 5100) for result in inspector.belt_at(belt_mm)]
-    assert list(inspector.belt_at(5200)) == [CouldNotLook(alarms.CAMERA_SILENT)]
+    assert list(inspector.belt_at(5200)) == [NotInspected(alarms.CAMERA_SILENT)]
 
 
 def test_a_trouble_ends_with_its_cause_and_not_with_time():

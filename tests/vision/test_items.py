@@ -31,10 +31,10 @@ def test_each_item_gets_one_right_verdict_at_its_place(tmp_path, step_mm, mode):
 
 def offer_all(folder, prepare):
     """Returns the inspector, and the items that it reports."""
-    scene, file = Scene(), make_line(folder)
+    scene, config = Scene(), make_line(folder)
     scene.strew(130, 300, 20)
     scene.positions_mm = np.arange(0, 450, 50)
-    prepare(inspector := BeltInspector(file, scene, load_product(file).engine))
+    prepare(inspector := BeltInspector(config, scene, load_product(config).engine))
     return inspector, [item for frame in scene.frames() for result in inspector.offer(frame) for item in result.items]
 
 
@@ -127,9 +127,9 @@ def test_a_seeds_shadow_is_no_item(tmp_path):
 def test_a_recipe_can_accept_unknown_objects(tmp_path):
     scene = Scene()
     scene.put(lump(10, 10), 150, 64)
-    file = make_line(tmp_path / "lenient")
+    config = make_line(tmp_path / "lenient")
     recipe = tmp_path / "lenient.toml"
-    recipe.write_text('unknown = "accept"\n' + file.resolve(file.line.recipe).read_text())
+    recipe.write_text('unknown = "accept"\n' + config.resolve(config.line.recipe).read_text())
     outcome = scene.decide(tmp_path, np.arange(0, 250, 7), line={"recipe": str(recipe)})
     assert [(verdict.outlet, verdict.reason) for verdict in outcome.verdicts] == [(None, "unknown object")]
 
@@ -173,8 +173,8 @@ def test_a_near_outlet_gets_its_verdicts_before_the_items_reach_it(tmp_path):
     scene = Scene(width_px=640, height_px=1080)
     scene.strew(120, 900, 80)
     scene.positions_mm = np.arange(0, 1100, 10)
-    file = make_line(tmp_path, line={"speed_mm_s": 1000}, outlet={"distance_mm": 120})
-    inspector, margins_mm = BeltInspector(file, scene, load_product(file).engine), []
+    config = make_line(tmp_path, line={"speed_mm_s": 1000}, outlet={"distance_mm": 120})
+    inspector, margins_mm = BeltInspector(config, scene, load_product(config).engine), []
     for frame in scene.frames():
         for looked in inspector.offer(frame):
             margins_mm += [item.place.belt_mm + 120 - frame.belt_mm for item in looked.items]
@@ -188,8 +188,8 @@ def test_no_image_sized_array_is_allocated_for_a_frame(tmp_path, mode):
     scene.positions_mm = np.arange(0, 2100, 50)
     rendered = {frame: scene.pixels(frame).copy() for frame in scene.frames()}
     scene.pixels = rendered.__getitem__
-    file = make_line(tmp_path, vision={"mode": mode})
-    inspector, items = BeltInspector(file, scene, load_product(file).engine), 0
+    config = make_line(tmp_path, vision={"mode": mode})
+    inspector, items = BeltInspector(config, scene, load_product(config).engine), 0
     try:
         for frame in rendered:
             if frame.number == 2:  # The first look learns the belt.

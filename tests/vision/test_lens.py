@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sorter.camera.frames import Format
-from sorter.config.camera import Lens
+from sorter.config.camera import LensConfig
 from sorter.core.errors import InputError
 from sorter.virtual.camera.carrier_imager import OPTICS
 from sorter.vision.grid import Grid
@@ -33,7 +33,9 @@ def misplaced_mm(scene):
 
 
 def test_bending_undoes_flattening():
-    lens = Lens(size_px=[1920, 1200], distortion=[0.12, -0.02], off_centre_px=[30, -20], tilt=[0.03, -0.02], skew_deg=2)
+    lens = LensConfig(
+        size_px=[1920, 1200], distortion=[0.12, -0.02], off_centre_px=[30, -20], tilt=[0.03, -0.02], skew_deg=2
+    )
     points, flattener = np.random.default_rng(0).uniform(0, (1920, 1200), (500, 2)), Flattener(lens)
     assert np.abs(flattener.flatten(points) + np.array([960, 600]) - points).max() > 100
     assert np.abs(flattener.bend(flattener.flatten(points)) - points).max() < 0.02
@@ -63,8 +65,8 @@ def test_cobs_and_apples_keep_their_place_and_size(tmp_path, kind):
     pieces = [piece(kind, carrier, aside_mm=8) for carrier in (4, 5)]
     positions_mm = pulses(kind, 1, 7)
     straight = sort(carrier_line(tmp_path, kind), Film(kind, pieces, positions_mm))
-    file = carrier_line(tmp_path, kind, camera=camera_for(optics))
-    bent = sort(file, Film(kind, pieces, positions_mm, optics=optics))
+    config = carrier_line(tmp_path, kind, camera=camera_for(optics))
+    bent = sort(config, Film(kind, pieces, positions_mm, optics=optics))
     assert len(bent.verdicts) == len(pieces)
     for each in pieces:
         found, true = verdict_on(bent, each), verdict_on(straight, each)
@@ -84,9 +86,9 @@ def test_a_lens_that_bends_nothing_samples_what_no_lens_does(tmp_path, pixels):
 
 
 def test_a_lens_is_refused_for_another_size_of_image(tmp_path):
-    file = make_line(tmp_path, camera={"lens": {"size_px": [1440, 1080]}})
+    config = make_line(tmp_path, camera={"lens": {"size_px": [1440, 1080]}})
     with pytest.raises(InputError, match=r"line.toml:\d+: camera.lens.*1440×1080.*640×480.*sorter calibrate"):
-        Grid(file, Format("BayerRG8", 640, 480))
+        Grid(config, Format("BayerRG8", 640, 480))
 
 
 def test_a_lens_that_folds_the_image_over_is_refused(tmp_path):

@@ -79,10 +79,10 @@ def test_a_regular_pattern_raises_nothing(tmp_path, pitch_mm, step_mm):
 @pytest.mark.parametrize("step_mm", [14, 30, 54, 100, 108, 125])
 def test_faint_items_that_come_and_go_in_frames_that_are_a_little_misplaced_raise_nothing(tmp_path, step_mm):
     """In rows, so that by chance another shift often matches better than the true one."""
-    file, rng = make_line(tmp_path), np.random.default_rng(step_mm)
-    grid = Grid(file, Format("BayerRG8", 1440, 1080))
+    config, rng = make_line(tmp_path), np.random.default_rng(step_mm)
+    grid = Grid(config, Format("BayerRG8", 1440, 1080))
     for pitch_rows, pitch_columns in rng.integers(12, 160, (12, 2)):
-        check, rows, columns = MotionCheck(file, grid), *np.ogrid[: grid.rows, : grid.columns]
+        check, rows, columns = MotionCheck(config, grid), *np.ogrid[: grid.rows, : grid.columns]
         for belt_mm in range(0, 2000, step_mm):
             along, across = (
                 np.divmod(rows + round(belt_mm / grid.cell_mm), pitch_rows),
@@ -123,5 +123,5 @@ def test_a_sound_line_reads_few_frames_for_it(tmp_path):
 @pytest.mark.parametrize(("travel", "named"), [("down", False), ("up", True)])
 def test_gaps_among_apples_show_which_way_they_go(tmp_path, travel, named):
     pieces = [piece("rollers", cup, lane=lane) for cup in range(4, 16) for lane in (0, 1) if (cup + 2 * lane) % 5]
-    file = carrier_line(tmp_path, "rollers", camera={"travel": travel})
-    assert bool(faults(sort(file, Film("rollers", pieces, pulses("rollers", 0, 16))))) == named
+    config = carrier_line(tmp_path, "rollers", camera={"travel": travel})
+    assert bool(faults(sort(config, Film("rollers", pieces, pulses("rollers", 0, 16))))) == named

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from sorter.camera.frames import Format
 from sorter.camera.raw import shape_of
-from sorter.engine.findings import Findings
+from sorter.engine.findings import Detections
 from sorter.engine.interface import Canvas
 from sorter.vision.evidence.naming import sift
 from sorter.vision.evidence.packer import Packer
@@ -105,5 +105,5 @@ def test_two_mirrors_and_the_first_look_count_alike(pixels):
 
 def test_a_good_box_does_not_discard_a_rejects():
     boxes = np.array([[0, 0, 50, 50], [4, 2, 54, 52], [100, 0, 150, 50]], np.float32)
-    found = sift(Findings(boxes, np.array([[0.99, 0], [0, 0.9], [0.95, 0]], np.float32)))
+    found = sift(Detections(boxes, np.array([[0.99, 0], [0, 0.9], [0.95, 0]], np.float32)))
     assert found.scores.tolist() == np.array([[0.99, 0.9], [0.95, 0]], np.float32).tolist()

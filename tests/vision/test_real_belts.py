@@ -10,7 +10,7 @@ from benchmarks.footage import Frames, paired, places_of, sort
 from benchmarks.rendered import replayed
 from sorter.training.dataset.texture import mottle
 from sorter.virtual.effects import MILD
-from sorter.virtual.plan import Plan
+from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.stock import load_stock
 from tests.vision.scenes import Scene, lump
 from tests.vision.test_health import codes, noisy
@@ -160,7 +160,7 @@ def test_a_blurred_picture_is_named_and_a_far_worse_one_is_ejected(tmp_path, blu
 
 
 def test_a_grainy_stone_on_a_woven_belt_is_no_stain():
-    plan = Plan(1500, 300, seconds=2, seed=3, defect_share=0.8, effects=replace(MILD, stones=1, overlap=0, edges=0))
+    plan = RunPlan(1500, 300, seconds=2, seed=3, defect_share=0.8, effects=replace(MILD, stones=1, overlap=0, edges=0))
     pieces = replayed(plan.exposed_briefly(), load_stock(None, None, 0))
     stones = [outlets for piece, outlets in pieces if piece.cutout is None]
     assert len(stones) > 400 and sum(not outlets for outlets in stones) <= 0.005 * len(stones)

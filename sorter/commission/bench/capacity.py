@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sorter.commission.bench.run import VISION_STAGES, Sample
+from sorter.commission.bench.run import VISION_STAGES, TimingSample
 from sorter.commission.bench.stopwatch import STAGES
 from sorter.config.line import LineFile
 from sorter.control.limits import speed_limits
@@ -40,19 +40,19 @@ class Capacity:
     remedy: str
 
 
-def capacity(sample: Sample, file: LineFile, profiles: Profiles, view: View) -> Capacity:
+def capacity(sample: TimingSample, config: LineFile, profiles: Profiles, view: View) -> Capacity:
     """The `load` limit is where the daemon would start to throttle. The `outlet` limit allows for slow looks."""
     works_s, metres = sample.works_s, sample.inspected_mm / 1000
     times_s = {stage: [look[stage] for look in sample.looks_s] for stage in STAGES}
     stages = {stage: Spread.of(each) for stage, each in (times_s | {"vision": works_s}).items()}
     slowest = max(VISION_STAGES, key=lambda stage: sum(times_s[stage]))
 
-    vision = file.vision.model_copy(update={"verdict_ms": max(file.vision.verdict_ms, stages["vision"].p99_ms)})
+    vision = config.vision.model_copy(update={"verdict_ms": max(config.vision.verdict_ms, stages["vision"].p99_ms)})
     remedy = "feed fewer items, or use a faster computer"
     if slowest == "engine":
         remedy = "feed fewer items, raise engine.threads, or use a smaller model"
     found = [(1000 * metres * MOST_LOAD / sum(works_s), "load", remedy)]
-    for each in speed_limits(replace(file, vision=vision), profiles, view):
+    for each in speed_limits(replace(config, vision=vision), profiles, view):
         remedy = "move the outlet further from the camera" if each.name == "outlet" else each.remedy
         found.append((each.speed_mm_s, each.name, remedy))
     limits: dict[str, float] = {}

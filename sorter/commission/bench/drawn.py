@@ -19,7 +19,7 @@ from sorter.virtual.camera.carrier_imager import OPTICS, CarrierImager
 from sorter.virtual.camera.imager import Imager, Optics
 from sorter.virtual.camera.sprites import picture_of
 from sorter.virtual.carrier_plan import example_carriage
-from sorter.virtual.plan import Plan
+from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.carriage import Carriage, Loader
 from sorter.virtual.product.feeder import Feeder, Kind
 
@@ -29,21 +29,21 @@ _DEFECT_SHARE = 0.1
 _CELL_PX, _ANGLES, _SURE = 96, (0.3, 2.2, 4.4), 0.9
 
 
-def drawn_line(file: LineFile, format: Format | None) -> tuple[LineFile, Optics]:
+def drawn_line(config: LineFile, format: Format | None) -> tuple[LineFile, Optics]:
     """The line as it is drawn: running down raw frames, with nothing that was calibrated of its real view."""
-    usual = OPTICS.get(file.line.kind, Optics())
+    usual = OPTICS.get(config.line.kind, Optics())
     size_px = usual.width_px, usual.height_px
     if format:
         size_px = (format.width_px, format.height_px)
-        size_px = size_px[::-1] if file.camera.sideways else size_px
+        size_px = size_px[::-1] if config.camera.sideways else size_px
     if size_px[1] > _LONGEST_PX:
-        raise file.source.error(("camera",), f"frames over {_LONGEST_PX} px long cannot be drawn. Use --recording.")
-    carriers = file.carriers.model_copy(update={"empty": None})
-    if file.line.kind != "belt" and not carriers.pitch_mm:
-        carriers = carriers.model_copy(update={"pitch_mm": example_carriage(file.line.kind).pitch_mm})
-    camera = file.camera.model_copy(update={"travel": "down", "pixel_format": "BayerRG8", "lens": None})
-    line = file.line.model_copy(update={"data_dir": os.devnull})  # Nothing is stored under that.
-    return replace(file, line=line, camera=camera, carriers=carriers), Optics(*size_px, camera.mm_per_px, lap_mm=None)
+        raise config.source.error(("camera",), f"frames over {_LONGEST_PX} px long cannot be drawn. Use --recording.")
+    carriers = config.carriers.model_copy(update={"empty": None})
+    if config.line.kind != "belt" and not carriers.pitch_mm:
+        carriers = carriers.model_copy(update={"pitch_mm": example_carriage(config.line.kind).pitch_mm})
+    camera = config.camera.model_copy(update={"travel": "down", "pixel_format": "BayerRG8", "lens": None})
+    line = config.line.model_copy(update={"data_dir": os.devnull})  # Nothing is stored under that.
+    return replace(config, line=line, camera=camera, carriers=carriers), Optics(*size_px, camera.mm_per_px, lap_mm=None)
 
 
 def surely_named(seeds: list[Cutout], engine: Engine) -> list[Cutout]:
@@ -66,16 +66,18 @@ def surely_named(seeds: list[Cutout], engine: Engine) -> list[Cutout]:
 class DrawnProduct:
     """`fill` is the share of the belt that `seeds` cover, or of the carriers that hold an item."""
 
-    def __init__(self, file: LineFile, optics: Optics, fill: float, seeds: list[Cutout]) -> None:
-        self._file, self._optics, self._seeds, self.format = file, optics, seeds, optics.format
-        self.speed_mm_s = file.line.speed_mm_s
+    def __init__(self, config: LineFile, optics: Optics, fill: float, seeds: list[Cutout]) -> None:
+        self._config, self._optics, self._seeds, self.format = config, optics, seeds, optics.format
+        self.speed_mm_s = config.line.speed_mm_s
         """It sets how far apart a free-running camera's frames are."""
         self._raw = np.empty((optics.height_px, optics.width_px), np.uint8)
         self._first_mm = 0.0
         self._imager: Imager | CarrierImager
-        if pitch_mm := file.carriers.pitch_mm:
-            lanes = next(each.lanes for each in file.outlets if each.name == file.reject_outlet)
-            carriage = Carriage(file.line.kind, pitch_mm, lanes if file.line.kind == "rollers" else 1, (), stretch=0)
+        if pitch_mm := config.carriers.pitch_mm:
+            lanes = next(each.lanes for each in config.outlets if each.name == config.reject_outlet)
+            carriage = Carriage(
+                config.line.kind, pitch_mm, lanes if config.line.kind == "rollers" else 1, (), stretch=0
+            )
             self._imager, self._first_mm = CarrierImager(optics, carriage, seed=0), carriage.centre_mm(0)
             self._loader = Loader(carriage, optics.width_mm, _DEFECT_SHARE, seed=0)
             self._items_per_mm = fill * carriage.lanes / pitch_mm
@@ -88,10 +90,10 @@ class DrawnProduct:
 
     @property
     def _step_mm(self) -> float:
-        file, camera = self._file, self._file.camera
-        if file.carriers.pitch_mm and (file.frames_are_pulses or camera.source == "recording"):
-            return camera.pitch_mm or file.carriers.pitch_mm
-        rate_hz = camera.top_rate_hz or camera.frame_rate_hz or Plan().frame_rate_hz
+        config, camera = self._config, self._config.camera
+        if config.carriers.pitch_mm and (config.frames_are_pulses or camera.source == "recording"):
+            return camera.pitch_mm or config.carriers.pitch_mm
+        rate_hz = camera.top_rate_hz or camera.frame_rate_hz or RunPlan().frame_rate_hz
         return camera.pitch_mm or min(self.speed_mm_s / rate_hz, MOST_OF_A_VIEW * self._optics.length_mm)
 
     def frames(self) -> Iterator[Frame]:

@@ -8,7 +8,7 @@ from sorter.camera.frames import Stored
 from sorter.commission.bench.stopwatch import STAGES, Stopwatch
 from sorter.config.line import LineFile
 from sorter.control.machine import Machine
-from sorter.core.items import CouldNotLook
+from sorter.core.items import NotInspected
 from sorter.core.status import View
 from sorter.devices.profiles import Profiles
 from sorter.grade.allowance import Allowance
@@ -21,7 +21,7 @@ VISION_STAGES = STAGES[:-1]
 
 
 @dataclass
-class Sample:
+class TimingSample:
     looks_s: list[dict[str, float]] = field(default_factory=list)
     """For each look, each stage's time. It includes that of the frames that were skipped before it."""
     inspected_mm: float = 0.0
@@ -42,19 +42,21 @@ class _NoPort:
         return b""
 
 
-class Run:
+class TimedRun:
     """One pass over a source, in as many samples as are wanted."""
 
-    def __init__(self, file: LineFile, profiles: Profiles, product: Product, source: Stored, watch: Stopwatch) -> None:
+    def __init__(
+        self, config: LineFile, profiles: Profiles, product: Product, source: Stored, watch: Stopwatch
+    ) -> None:
         self._source, self._frames, self._watch, self._routes = source, source.frames(), watch, product.routes
-        self.inspector = open_inspector(file, source, product.engine)
+        self.inspector = open_inspector(config, source, product.engine)
         view = View(self.inspector.grid.width_mm, self.inspector.grid.length_mm)
-        self._ledger = Machine(file, profiles, view, dict.fromkeys(file.buses, _NoPort())).ledger
+        self._ledger = Machine(config, profiles, view, dict.fromkeys(config.buses, _NoPort())).ledger
         self._allowance = Allowance()
 
-    def sample(self, seconds: float, least_looks: int) -> Sample:
+    def sample(self, seconds: float, least_looks: int) -> TimingSample:
         """It is shorter if the frames run out."""
-        sample, inspector, watch = Sample(), self.inspector, self._watch
+        sample, inspector, watch = TimingSample(), self.inspector, self._watch
         advance, grade = watch.timed(next, "place"), watch.timed(grade_stretch, "grade")
         schedule = watch.timed(self._ledger.inspected, "schedule")
         until_s, looks = time.monotonic() + seconds, inspector.looks
@@ -64,7 +66,7 @@ class Run:
             for frame in self._frames:
                 results = inspector.offer(frame)
                 while result := advance(results, None):
-                    if isinstance(result, CouldNotLook):
+                    if isinstance(result, NotInspected):
                         sample.problems[result.alarm.code] = result.alarm.fact
                         continue
                     stretch = grade(result, self._routes, self._allowance)

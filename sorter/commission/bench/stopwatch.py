@@ -9,7 +9,7 @@ from typing import Any
 from unittest.mock import patch
 
 from sorter.engine.interface import USUAL_CANVAS_PX, Engine
-from sorter.vision.carriers.detector import Sighter
+from sorter.vision.carriers.detector import CarrierDetector
 from sorter.vision.evidence import packer
 from sorter.vision.outlines.segmenter import Segmenter
 
@@ -19,7 +19,7 @@ STAGES = ("find", "pack", "engine", "decode", "place", "grade", "schedule")
 _SEAMS: list[tuple[object, str, str]] = [
     (Segmenter, "outline", "find"),
     (Segmenter, "believe", "find"),
-    (Sighter, "find", "find"),
+    (CarrierDetector, "find", "find"),
     (packer.Packer, "read", "pack"),
     (packer.Packer, "with_mirrors", "pack"),
     (packer, "peaks", "decode"),

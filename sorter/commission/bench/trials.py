@@ -15,7 +15,7 @@ from sorter.camera.frames import Format
 from sorter.camera.sources import camera_format, open_stored
 from sorter.commission.bench.capacity import Capacity, capacity
 from sorter.commission.bench.drawn import DrawnProduct, drawn_line, surely_named
-from sorter.commission.bench.run import Run, Sample
+from sorter.commission.bench.run import TimedRun, TimingSample
 from sorter.commission.bench.stopwatch import Stopwatch
 from sorter.config.line import LineFile
 from sorter.core.errors import Fault, InputError
@@ -35,7 +35,7 @@ _LEAST_OF_A_CORE = 0.85
 
 
 @dataclass
-class Report:
+class BenchReport:
     model: str
     engine: str
     set_speed_mm_s: float
@@ -48,52 +48,52 @@ class Report:
 
 
 class Trials:
-    def __init__(self, file: LineFile, seconds: float) -> None:
+    def __init__(self, config: LineFile, seconds: float) -> None:
         """`seconds` is for each load."""
         cv2.setNumThreads(0)
-        self._profiles, self._product = load_profiles(file), load_product(file)
-        self._file, self._seconds, self._watch = self._product.routed.file, seconds, Stopwatch()
+        self._profiles, self._product = load_profiles(config), load_product(config)
+        self._config, self._seconds, self._watch = self._product.routed.config, seconds, Stopwatch()
         engine = self._product.engine
-        self._report = Report(self._product.routed.summary.model, engine.description, self._file.line.speed_mm_s)
+        self._report = BenchReport(self._product.routed.summary.model, engine.description, self._config.line.speed_mm_s)
         self._report.warnings += filter(None, [engine.warning])
         gc.freeze()
 
-    def on_recording(self, path: Path) -> Report:
-        with closing(open_stored(path, self._file)) as stored, self._watch.at_seams(self._product.engine):
-            self._prepare(self._file, stored.format, f"{path}, in")
-            run = Run(self._file, self._profiles, self._product, stored, self._watch)
+    def on_recording(self, path: Path) -> BenchReport:
+        with closing(open_stored(path, self._config)) as stored, self._watch.at_seams(self._product.engine):
+            self._prepare(self._config, stored.format, f"{path}, in")
+            run = TimedRun(self._config, self._profiles, self._product, stored, self._watch)
             run.sample(0, _LEARNING_LOOKS)
             if not (sample := run.sample(self._seconds, _LEAST_LOOKS)).inspected_mm:
                 why = " ".join(sample.problems.values()) or "Give one that shows a metre of belt or more."
                 raise InputError(f"{path}: leaves no belt to time, once the belt is learned. {why}")
-            self._keep("As recorded", sample, self._file)
+            self._keep("As recorded", sample, self._config)
         return self._finish()
 
-    def on_drawn_product(self, on_load: Callable[[int, int], None]) -> Report:
+    def on_drawn_product(self, on_load: Callable[[int, int], None]) -> BenchReport:
         """`on_load` hears how many are done, and of how many."""
-        file, optics = drawn_line(self._file, format := camera_format(self._file))
+        config, optics = drawn_line(self._config, format := camera_format(self._config))
         if not format:
             self._report.warnings.append("The frame's size is a guess. Give camera.region, or use --recording.")
-        belt = file.line.kind == "belt"
-        things = {"belt": "seeds", "trays": "cobs", "rollers": "apples"}[file.line.kind]
-        self._prepare(file, optics.format, f"Drawn {things}, in")
+        belt = config.line.kind == "belt"
+        things = {"belt": "seeds", "trays": "cobs", "rollers": "apples"}[config.line.kind]
+        self._prepare(config, optics.format, f"Drawn {things}, in")
         seeds, fills = (self._seeds(), _COVERED) if belt else ([], _FULL)
         # Audits run and are timed. But a model that wavers on what is not its product must not lose the packed path.
         with self._watch.at_seams(self._product.engine), patch.object(Audit, "compare", lambda *findings: None):
             for done, fill in enumerate(fills):
                 on_load(done, len(fills))
-                drawn = DrawnProduct(file, optics, fill, seeds)
-                run = Run(file, self._profiles, self._product, drawn, self._watch)
+                drawn = DrawnProduct(config, optics, fill, seeds)
+                run = TimedRun(config, self._profiles, self._product, drawn, self._watch)
                 run.sample(0, _LEARNING_LOOKS)
                 # A faster belt leaves fewer frames to choose from, so it is timed at about the speed that it can hold.
                 if (pilot := run.sample(_PILOT_SHARE * self._seconds, _PILOT_LOOKS)).inspected_mm:
-                    speed_mm_s = capacity(pilot, file, self._profiles, self._view).speed_mm_s
-                    drawn.speed_mm_s = run.inspector.speed_mm_s = max(speed_mm_s, file.line.speed_mm_s / 10)
+                    speed_mm_s = capacity(pilot, config, self._profiles, self._view).speed_mm_s
+                    drawn.speed_mm_s = run.inspector.speed_mm_s = max(speed_mm_s, config.line.speed_mm_s / 10)
                 sample = run.sample((1 - _PILOT_SHARE) * self._seconds, _LEAST_LOOKS)
                 if not sample.inspected_mm or not (sample.items or fill < fills[-1]):
                     why = " ".join(sample.problems.values())
                     raise Fault(f"This line's view or scale does not suit drawn {things}. Use --recording. {why}")
-                self._keep(f"{100 * fill:g} % {'covered' if belt else 'full'}", sample, file)
+                self._keep(f"{100 * fill:g} % {'covered' if belt else 'full'}", sample, config)
         return self._finish()
 
     def _seeds(self) -> list[Cutout]:
@@ -103,18 +103,18 @@ class Trials:
         self._report.warnings.append("This model doubts drawn seeds, which slows it. Use --recording for firm figures.")
         return seeds
 
-    def _prepare(self, file: LineFile, format: Format, origin: str) -> None:
-        budget = work_out(file, self._profiles, Grid(file, format), self._product.engine)
+    def _prepare(self, config: LineFile, format: Format, origin: str) -> None:
+        budget = work_out(config, self._profiles, Grid(config, format), self._product.engine)
         assert budget.view
         self._view, self._report.frames = budget.view, f"{origin} frames of {format.width_px}×{format.height_px}"
         self._report.warnings += budget.failures
         self._waited_s, self._began_s = _waited_s(), time.monotonic()
 
-    def _keep(self, title: str, sample: Sample, file: LineFile) -> None:
-        self._report.loads[title] = capacity(sample, file, self._profiles, self._view)
+    def _keep(self, title: str, sample: TimingSample, config: LineFile) -> None:
+        self._report.loads[title] = capacity(sample, config, self._profiles, self._view)
         self._report.warnings += [f"{title}: {fact}" for fact in sample.problems.values()]
 
-    def _finish(self) -> Report:
+    def _finish(self) -> BenchReport:
         report, limits = self._report, next(iter(self._report.loads.values())).limits
         report.not_counted = [name for name in ("camera", "blur") if name not in limits]
         if (share := 1 - (_waited_s() - self._waited_s) / (time.monotonic() - self._began_s)) < _LEAST_OF_A_CORE:

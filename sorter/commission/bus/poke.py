@@ -50,9 +50,9 @@ class Poke:
         if reach.line:
             self._refuse_a_start(*reach.line)
 
-    def _refuse_a_start(self, file: LineFile, profiles: Profiles) -> None:
+    def _refuse_a_start(self, config: LineFile, profiles: Profiles) -> None:
         asked, unit = self._asked, self._asked.request.unit
-        if not (drive := profiles.drive) or (self._bus, unit) != (file.drive.bus, file.drive.unit):
+        if not (drive := profiles.drive) or (self._bus, unit) != (config.drive.bus, config.drive.unit):
             return
         written = range(asked.address, asked.address + asked.quantity)
         harmless = [write.request(unit) for write in (*drive.stop, *drive.reset)]
@@ -63,9 +63,9 @@ class Poke:
         """No longer than any outlet on this module may be open."""
         if not self._reach.line:
             return wanted_s
-        file, place = self._reach.line[0], (self._bus, self._asked.request.unit)
-        own = [each for each in file.outlets if place in ((module.bus, module.unit) for module in each.spread())]
-        return min([wanted_s, *(file.max_open_s(each, file.line.speed_mm_s) for each in own)])
+        config, place = self._reach.line[0], (self._bus, self._asked.request.unit)
+        own = [each for each in config.outlets if place in ((module.bus, module.unit) for module in each.spread())]
+        return min([wanted_s, *(config.max_open_s(each, config.line.speed_mm_s) for each in own)])
 
     def send(self, hold_s: float) -> list[str]:
         """Raises Fault if it was not acknowledged. Returns warnings."""
@@ -74,18 +74,18 @@ class Poke:
             if not image or not self._reach.line or not (self.switches or self._asked.of_bits):
                 self._write(probe)
                 return []
-            file, profiles = self._reach.line
-            coils = file.coils_at(self._bus, image.device.unit)
+            config, profiles = self._reach.line
+            coils = config.coils_at(self._bus, image.device.unit)
             if self.switches:
-                _check_inputs(file, profiles, probes)
-                watchdog = _armed_watchdog(file, image, coils, probe)
+                _check_inputs(config, profiles, probes)
+                watchdog = _armed_watchdog(config, image, coils, probe)
             try:
                 self._write(probe)
                 until_s = time.monotonic() + hold_s * self.switches
                 while time.monotonic() < until_s:
                     if watchdog and watchdog.due_s < time.monotonic():
                         _serve(watchdog, probe)
-                    _check_inputs(file, profiles, probes)
+                    _check_inputs(config, profiles, probes)
                     time.sleep(_TICK_S)
             finally:
                 with deaf():  # Even a coil that its profile does not know may have switched them.
@@ -106,20 +106,20 @@ def _serve(station: Station, probe: Probe) -> None:
     station.done(probe.ask(station.request(time.monotonic(), 0), _TRIES))
 
 
-def _check_inputs(file: LineFile, profiles: Profiles, probes: Probes) -> None:
-    for each in file.inputs:
+def _check_inputs(config: LineFile, profiles: Profiles, probes: Probes) -> None:
+    for each in config.inputs:
         if each.means in ("permit", "emergency-stop"):
-            _serve(station := InputStation(file, each, profiles.modules[each.profile]), probes[each.bus])
+            _serve(station := InputStation(config, each, profiles.modules[each.profile]), probes[each.bus])
             if station.problem:
                 raise Fault(f"Cannot tell whether {station.title} is on: {station.problem}. Check its wiring.")
             if not station.on:
                 raise Fault(WHEN_OFF[each.means](device=station.title))
 
 
-def _armed_watchdog(file: LineFile, image: OutputImage, coils: list[int], probe: Probe) -> WatchdogStation | None:
+def _armed_watchdog(config: LineFile, image: OutputImage, coils: list[int], probe: Probe) -> WatchdogStation | None:
     if not image.profile.watchdog:
         return None
-    watchdog = WatchdogStation(file, f"the {image.profile.title}", image.device, image.profile.watchdog, coils)
+    watchdog = WatchdogStation(config, f"the {image.profile.title}", image.device, image.profile.watchdog, coils)
     while not watchdog.checked:
         _serve(watchdog, probe)
     return watchdog

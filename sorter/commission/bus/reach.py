@@ -10,7 +10,7 @@ from sorter.commission.interruption import interruptible
 from sorter.commission.lease import borrowed
 from sorter.config.devices import NONE, Bus, Drive, Encoder
 from sorter.config.line import LineFile, load_line
-from sorter.config.toml_file import Key, Source
+from sorter.config.toml_file import Key, KeyLocations
 from sorter.config.wiring import Wiring
 from sorter.core.errors import InputError, choose_from
 from sorter.devices.probe import ALL_UNITS, BAUDS
@@ -18,7 +18,7 @@ from sorter.devices.profiles import Profiles, load_profiles
 from sorter.devices.roll import Member, roll
 
 
-class _CommandLine(Source):
+class _CommandLine(KeyLocations):
     def say(self, key: Key, message: str) -> str:
         return f"--port: {message}"
 
@@ -66,19 +66,19 @@ def reach(path: Path, bus: str | None, port: str | None, baud: int | None, parit
             return _bare(path, _checked({"port": port, **changes}))
     if not path.exists():
         raise InputError(f"{path}: does not exist. Name a line file with --config, or a serial port with --port.")
-    profiles = load_profiles(file := load_line(path))
-    if bus and (bus := bus.lower()) not in file.buses:
-        raise InputError(f'{path}: there is no bus "{bus}". {choose_from(bus, file.buses)}')
+    profiles = load_profiles(config := load_line(path))
+    if bus and (bus := bus.lower()) not in config.buses:
+        raise InputError(f'{path}: there is no bus "{bus}". {choose_from(bus, config.buses)}')
     if port:
         changes["port"] = port if "://" in port else str(Path(port).absolute())
-    buses = {name: _checked(dict(each) | changes) for name, each in file.buses.items() if bus in (None, name)}
-    file = replace(file, buses=file.buses | buses)
-    return Reach(path, file, list(buses), (file, profiles))
+    buses = {name: _checked(dict(each) | changes) for name, each in config.buses.items() if bus in (None, name)}
+    config = replace(config, buses=config.buses | buses)
+    return Reach(path, config, list(buses), (config, profiles))
 
 
-def _bus_on(file: LineFile, port: str) -> str | None:
-    for name, bus in file.buses.items():
-        if bus.port == port if bus.tcp_address else file.resolve(bus.port).resolve() == Path(port).resolve():
+def _bus_on(config: LineFile, port: str) -> str | None:
+    for name, bus in config.buses.items():
+        if bus.port == port if bus.tcp_address else config.resolve(bus.port).resolve() == Path(port).resolve():
             return name
     return None
 

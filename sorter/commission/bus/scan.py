@@ -9,7 +9,7 @@ from sorter.config.devices import Bus
 from sorter.core.errors import Fault
 from sorter.devices.decode import spans
 from sorter.devices.modbus.rtu import WireTime
-from sorter.devices.probe import ALL_UNITS, BAUDS, RARE_BAUDS, Found, Probe, settings
+from sorter.devices.probe import ALL_UNITS, BAUDS, RARE_BAUDS, AnsweringUnit, Probe, settings
 from sorter.devices.roll import Member
 
 _USUAL_UNITS, _FACTORY_UNITS = range(1, 17), range(1, 3)
@@ -40,12 +40,12 @@ class Scan:
     name: str
     scope: Scope
     tell: Callable[[str], None]
-    found: list[Found] = field(default_factory=list)
+    found: list[AnsweringUnit] = field(default_factory=list)
     tried: dict[Bus, set[int]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     error: str = ""
     """Why it could not look."""
-    _likely: dict[Member, Found] = field(default_factory=dict)
+    _likely: dict[Member, AnsweringUnit] = field(default_factory=dict)
     _refusals: dict[Member, str] = field(default_factory=dict)
     _ignores_settings: bool = False
 
@@ -58,7 +58,7 @@ class Scan:
         chosen = self.scope.units or ALL_UNITS
         return [each for each in self.reach.members if each.bus == self.name and each.unit in chosen]
 
-    def member(self, found: Found) -> Member | None:
+    def member(self, found: AnsweringUnit) -> Member | None:
         return next((each for each in self.members if self._likely.get(each) == found), None)
 
     def run(self) -> None:
@@ -120,7 +120,7 @@ class Scan:
             self.notes.append("Devices answer at any baud rate, so this port ignores it.")
         return bool(found) and not self._ignores_settings
 
-    def _identify(self, probe: Probe, found: Found) -> None:
+    def _identify(self, probe: Probe, found: AnsweringUnit) -> None:
         """A missing device is the unit of its number, at whatever setting, or else one that answers its read."""
         if member := next((each for each in self._missing if each.unit == found.unit), None):
             self._likely[member] = found

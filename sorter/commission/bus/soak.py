@@ -16,7 +16,7 @@ MOST_ERRORS_PERCENT = 0.1
 
 
 @dataclass
-class Tally:
+class SoakCounts:
     member: Member
     wire_ms: float
     """The round trip's bytes and the silence between them, which no adapter can better."""
@@ -41,7 +41,7 @@ class Tally:
         return next((time_ms for time_ms, count in zip(times_ms, counts, strict=True) if count >= wanted), None)
 
 
-def tallies_for(reach: Reach, units: Sequence[int]) -> list[Tally]:
+def tallies_for(reach: Reach, units: Sequence[int]) -> list[SoakCounts]:
     """Of these units, or else of every device of the line."""
     known = {(each.bus, each.unit): each for each in reach.members}
     places = [reach.find(str(unit)) for unit in units] or list(known)
@@ -51,11 +51,11 @@ def tallies_for(reach: Reach, units: Sequence[int]) -> list[Tally]:
     for bus, unit in places:
         member = known.get((bus, unit)) or Member(bus, unit)
         wire = rtu.WireTime.of(reach.wiring.buses[bus])
-        tallies.append(Tally(member, 1000 * (wire.slot_s(member.read) - wire.silence_s)))
+        tallies.append(SoakCounts(member, 1000 * (wire.slot_s(member.read) - wire.silence_s)))
     return tallies
 
 
-def soak(probes: Probes, tallies: Sequence[Tally], seconds: float, progress: Callable[[float], None]) -> None:
+def soak(probes: Probes, tallies: Sequence[SoakCounts], seconds: float, progress: Callable[[float], None]) -> None:
     """Each is asked at least once. A device's own refusal is a reply like any other, as it came whole."""
     began_s = time.monotonic()
     for tally in cycle(tallies):

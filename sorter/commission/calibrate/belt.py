@@ -15,7 +15,7 @@ from sorter.camera.sources import open_stored
 from sorter.commission.calibrate.film import Film, Still, take_film
 from sorter.commission.calibrate.marks import with_marks
 from sorter.commission.calibrate.motion import drive_value
-from sorter.commission.session import Bench, Step
+from sorter.commission.session import CalibrationSession, Step
 from sorter.config.devices import NONE
 from sorter.config.editing import Values
 from sorter.config.line import LineFile
@@ -38,12 +38,12 @@ _SHEET = np.ones((11, 11), np.uint8)  # Wider than product, in the small picture
 _LEAST_SHEET = 0.05
 
 
-def measure_view(file: LineFile, film: Film, has_sheet: bool = True) -> tuple[StoredView, Floats | None]:
+def measure_view(config: LineFile, film: Film, has_sheet: bool = True) -> tuple[StoredView, Floats | None]:
     """With the colour of the sheet that lay in the first frame, if one did."""
-    empty = _emptiest(file, film) if file.line.kind == "belt" else film.stills[-1]
+    empty = _emptiest(config, film) if config.line.kind == "belt" else film.stills[-1]
     small = _small(film, empty)
     gains = np.ones(small.shape, np.float32)
-    if file.line.kind == "belt":  # Carriers have shapes and gloss, which would pass for shading.
+    if config.line.kind == "belt":  # Carriers have shapes and gloss, which would pass for shading.
         surface = fit_surface(small) + 1
         if (usual := np.median(surface, axis=(0, 1))).max() > _DARK:
             # What the belt reflects too little of is taken to be lit like its brightest colour.
@@ -54,13 +54,13 @@ def measure_view(file: LineFile, film: Film, has_sheet: bool = True) -> tuple[St
         gains *= white[1] / white
         if not GAIN_RANGE[0] <= gains.min() <= gains.max() <= GAIN_RANGE[1]:
             raise Fault("The sheet is too far from white. Use white paper, and set camera.white_balance roughly first.")
-    return StoredView(film.format, empty.raw, gains, colour_settings(file), file.camera.exposure_us or 0), white
+    return StoredView(film.format, empty.raw, gains, colour_settings(config), config.camera.exposure_us or 0), white
 
 
-def _emptiest(file: LineFile, film: Film) -> Still:
+def _emptiest(config: LineFile, film: Film) -> Still:
     """Marks may show in it, but nothing with a colour of its own."""
-    grid = Grid(file, film.format)
-    belt, picture = BeltBackground(grid, file.vision.contrast), grid.new_picture()
+    grid = Grid(config, film.format)
+    belt, picture = BeltBackground(grid, config.vision.contrast), grid.new_picture()
     foreground = Foreground(grid, belt)
     candidates = film.stills[:1] if film.stills[0].known_empty else film.stills[: len(film.stills) // 2 : -2]
     problem, usable = "something lies on it", []
@@ -100,18 +100,18 @@ def _sheet(first: Image, empty: Image, gains: Floats) -> Floats | None:
     return white
 
 
-def _from_recording(file: LineFile, path: Path) -> StoredView:
+def _from_recording(config: LineFile, path: Path) -> StoredView:
     """Colours stay as they were stored, since no sheet was laid."""
-    with closing(open_stored(path, file)) as stored:
-        stills = _stills(stored, Grid(file, stored.format).length_mm / _STILLS_A_VIEW)
+    with closing(open_stored(path, config)) as stored:
+        stills = _stills(stored, Grid(config, stored.format).length_mm / _STILLS_A_VIEW)
         film = Film(stored.format, [each._replace(known_empty=False) for each in islice(stills, _FIRST_STILLS)])
         if not film.stills:
             raise InputError(f"{path}: has no frame that can be read.")
-        view, earlier = measure_view(file, film, has_sheet=False)[0], load_view(file)
+        view, earlier = measure_view(config, film, has_sheet=False)[0], load_view(config)
         if earlier and earlier.format == view.format and np.array_equal(earlier.white_balance, view.white_balance):
             view = replace(view, gains=earlier.gains)
-        if file.line.kind == "belt":
-            view = with_marks(file, view, stored.format, chain(film.stills, stills))
+        if config.line.kind == "belt":
+            view = with_marks(config, view, stored.format, chain(film.stills, stills))
     return view
 
 
@@ -125,22 +125,22 @@ def _stills(stored: Stored, step_mm: float) -> Iterator[Still]:
         stored.release(frame)
 
 
-def _from_the_line(bench: Bench) -> tuple[StoredView, Floats | None, Values]:
-    file, technician = bench.file, bench.technician
+def _from_the_line(bench: CalibrationSession) -> tuple[StoredView, Floats | None, Values]:
+    config, technician = bench.config, bench.technician
     technician.wait("Clear the whole belt, and lay a blank white sheet under the camera. It will ride off the end.")
     film = take_film(bench, _VIEWS, at_set_speed=True)
-    view, white = measure_view(file, film)
-    if file.line.kind == "belt":  # So short a run shows the guides, and seldom a mark.
+    view, white = measure_view(config, film)
+    if config.line.kind == "belt":  # So short a run shows the guides, and seldom a mark.
         later = [still for still in film.stills[len(film.stills) // 2 :] if still.belt_mm >= film.stills[0].belt_mm]
-        guides_mm = with_marks(file, view, film.format, later or film.stills[-1:]).guides_mm
-        earlier = load_view(file)
+        guides_mm = with_marks(config, view, film.format, later or film.stills[-1:]).guides_mm
+        earlier = load_view(config)
         view = replace(view, guides_mm=guides_mm, marks=earlier.marks if earlier else None)
-    return view, white, {} if file.encoder.profile == NONE else drive_value(file, film.speed_share)
+    return view, white, {} if config.encoder.profile == NONE else drive_value(config, film.speed_share)
 
 
-def _run(bench: Bench) -> None:
-    file, technician, recording = bench.file, bench.technician, bench.options.recording
-    view, white, values = (_from_recording(file, recording), None, {}) if recording else _from_the_line(bench)
+def _run(bench: CalibrationSession) -> None:
+    config, technician, recording = bench.config, bench.technician, bench.options.recording
+    view, white, values = (_from_recording(config, recording), None, {}) if recording else _from_the_line(bench)
     evenness = float(view.gains[..., 1].min() / view.gains[..., 1].max())
     if white is None and not recording:
         technician.say("No sheet was seen, so colours will be left as the camera gives them.")
@@ -148,12 +148,14 @@ def _run(bench: Bench) -> None:
         technician.say(f"White shows {100 * white[0]:.0f} % red and {100 * white[2]:.0f} % blue, against its green.")
     if evenness < 1:
         technician.say(f"The dimmest part of the view has {100 * evenness:.0f} % of the brightest's light.")
-    marks_mm2 = 0 if view.marks is None else np.count_nonzero(view.marks != BARE) * Grid(file, view.format).cell_mm ** 2
+    marks_mm2 = (
+        0 if view.marks is None else np.count_nonzero(view.marks != BARE) * Grid(config, view.format).cell_mm ** 2
+    )
     if recording:
         technician.say(f"The belt's marks cover {marks_mm2:.0f} mm² of the recording.")
     for from_mm, to_mm in view.guides_mm.tolist():
         technician.say(f"No belt shows at {from_mm:.0f} to {to_mm:.0f} mm. If no guide is there, clean the window.")
-    technician.say(f"This {'replaces' if (path := view_path(file)).exists() else 'goes into'} {path}.")
+    technician.say(f"This {'replaces' if (path := view_path(config)).exists() else 'goes into'} {path}.")
     colour = None if white is None else [round(float(each), 3) for each in white]
     bench.facts["belt"] = {
         "file": str(path),

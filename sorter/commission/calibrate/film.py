@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import cv2
 
-from sorter.camera.frames import Camera, DamagedFrame, Format, Frame
+from sorter.camera.frames import DamagedFrame, Format, Frame, LiveSource
 from sorter.camera.sources import open_camera
 from sorter.commission.lease import borrowed
 from sorter.commission.manual.by_hand import HandLine, by_hand
-from sorter.commission.session import Bench
+from sorter.commission.session import CalibrationSession
 from sorter.config.devices import NONE
 from sorter.config.line import LineFile
 from sorter.control.limits import least_speed_mm_s
-from sorter.control.manual import Ending, Run
+from sorter.control.manual import BeltRun, Ending
 from sorter.core.errors import Fault
 from sorter.core.images import Image
 from sorter.devices.profiles import load_profiles
@@ -57,31 +57,31 @@ class Film:
         return cv2.cvtColor(self.format.as_rgb(still.raw), cv2.COLOR_RGB2GRAY)
 
 
-def take_film(bench: Bench, views: float, at_set_speed: bool) -> Film:
+def take_film(bench: CalibrationSession, views: float, at_set_speed: bool) -> Film:
     """Over so many of the view's longer side. At the set speed, they count from when the belt has reached it."""
-    file = bench.file
-    with borrowed(file.source.path), closing(open_camera(_free_running(file))) as camera:
-        view_mm = max(camera.format.width_px, camera.format.height_px) * file.camera.mm_per_px
-        speed_mm_s, driven = file.line.speed_mm_s, file.drive.profile != NONE
+    config = bench.config
+    with borrowed(config.source.path), closing(open_camera(_free_running(config))) as camera:
+        view_mm = max(camera.format.width_px, camera.format.height_px) * config.camera.mm_per_px
+        speed_mm_s, driven = config.line.speed_mm_s, config.drive.profile != NONE
         if driven and not at_set_speed:
-            speed_mm_s = max(min(view_mm / _SLOW_VIEW_S, speed_mm_s), least_speed_mm_s(file, load_profiles(file)))
+            speed_mm_s = max(min(view_mm / _SLOW_VIEW_S, speed_mm_s), least_speed_mm_s(config, load_profiles(config)))
         bench.ask_to_move(f"The belt will run at about {speed_mm_s:.0f} mm/s, and no outlet will fire")
-        with by_hand(file) as line:
+        with by_hand(config) as line:
             film = _shoot(camera, line, speed_mm_s, views * view_mm / speed_mm_s, at_set_speed)
             line.stop()
     return film
 
 
-def _free_running(file: LineFile) -> LineFile:
+def _free_running(config: LineFile) -> LineFile:
     """A trigger that is set by the wrong counts, or by trays, gives too few frames."""
     changes = {"trigger": "free", "trigger_every_mm": None, "encoder_pulses_per_mm": None}
-    return replace(file, camera=file.camera.model_copy(update=changes))
+    return replace(config, camera=config.camera.model_copy(update=changes))
 
 
-def _shoot(camera: Camera, line: HandLine, speed_mm_s: float, seconds: float, steady: bool) -> Film:
+def _shoot(camera: LiveSource, line: HandLine, speed_mm_s: float, seconds: float, steady: bool) -> Film:
     film, problem = Film(camera.format), "Check it with `sorter doctor`"
     began_s, start_mm = None, line.belt_mm
-    line.run(Run(speed_mm_s, _SETTLES_WITHIN_S + seconds))
+    line.run(BeltRun(speed_mm_s, _SETTLES_WITHIN_S + seconds))
     while (now_s := time.monotonic()) < (began_s or now_s) + seconds and line.report.ending is Ending.TOLD:
         if began_s is None and (_is_steady(line) if steady else line.belt_mm != start_mm):
             began_s = now_s

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sorter.config.camera import Lens
+from sorter.config.camera import LensConfig
 from sorter.core.images import Floats
 from sorter.vision.calibration_target import Corners
 from sorter.vision.lens import Flattener
@@ -22,7 +22,7 @@ _STRAY = 5.0  # Times the median miss.
 
 
 class LensFit(NamedTuple):
-    lens: Lens
+    lens: LensConfig
     """With no skew, which only motion shows."""
     mm_per_px: float
     miss_px: float
@@ -51,10 +51,10 @@ def _without(corners: Corners, strays: Floats) -> Corners:
     return Corners(corners.image_px[~strays], corners.board_mm[~strays])
 
 
-def _lens(terms: Floats, size_px: list[int]) -> Lens:
+def _lens(terms: Floats, size_px: list[int]) -> LensConfig:
     distortion, off_centre, tilt = terms.reshape(3, 2)
     off_centre_px = off_centre * math.hypot(*size_px) / 2
-    return Lens.model_construct(
+    return LensConfig.model_construct(
         size_px=size_px, distortion=distortion.tolist(), off_centre_px=off_centre_px.tolist(), tilt=tilt.tolist()
     )
 
@@ -77,7 +77,7 @@ class _Placed(NamedTuple):
     misses_px: list[Floats]
 
 
-def _place(lens: Lens, ride: Pass) -> _Placed:
+def _place(lens: LensConfig, ride: Pass) -> _Placed:
     """The board may be turned, mirrored, or stretched one way by its printer."""
     flattener = Flattener(lens)
     flat, board = [flattener.flatten(each.image_px) for each in ride], [each.board_mm for each in ride]

@@ -26,11 +26,11 @@ _STEP = 0.4  # Of a view, from one frame that is used to the next.
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
-def with_marks(file: LineFile, view: StoredView, format: Format, stills: Iterable[Still]) -> StoredView:
+def with_marks(config: LineFile, view: StoredView, format: Format, stills: Iterable[Still]) -> StoredView:
     """What has a colour of its own is left out, since it may be product."""
-    grid = Grid(file, format)
-    light, picture, mask = Calibration(file, grid, view), grid.new_picture(), grid.new_mask()
-    background, strips = BeltBackground(grid, file.vision.contrast), BlindStrips(grid)
+    grid = Grid(config, format)
+    light, picture, mask = Calibration(config, grid, view), grid.new_picture(), grid.new_mask()
+    background, strips = BeltBackground(grid, config.vision.contrast), BlindStrips(grid)
     foreground = Foreground(grid, background)
     light.try_on(view.raw)
     grid.sample(light.correct(view.raw), picture)

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from sorter.commission.calibrate.film import Film, take_film
-from sorter.commission.session import Bench, Step
-from sorter.config.camera import Lens, Travel
+from sorter.commission.session import CalibrationSession, Step
+from sorter.config.camera import LensConfig, Travel
 from sorter.config.devices import NONE
 from sorter.config.line import LineFile
 from sorter.config.toml_file import Key
@@ -29,7 +29,7 @@ _LEAST_CONTRAST = 25  # Grey levels. The belt's own grain lies lower than produc
 _LEVELS = 2
 
 
-class Motion(NamedTuple):
+class MeasuredTravel(NamedTuple):
     travel: Travel
     skew_deg: float
     true_mm: float
@@ -37,7 +37,7 @@ class Motion(NamedTuple):
     scatter_mm: float
 
 
-def measure_motion(belt_mm: Floats, places_px: Floats, mm_per_px: float) -> Motion:
+def measure_motion(belt_mm: Floats, places_px: Floats, mm_per_px: float) -> MeasuredTravel:
     """From one point's places in the flat view, in the order of time."""
     ride_px = float(np.hypot(*(places_px[-1] - places_px[0])))
     if ride_px < _LEAST_RIDE_PX:
@@ -52,38 +52,38 @@ def measure_motion(belt_mm: Floats, places_px: Floats, mm_per_px: float) -> Moti
     sign = math.copysign(1, belt_mm[-1] - belt_mm[0])
     x, y = step_px = sign * step_px
     skew_deg = (math.degrees(math.atan2(y, x)) - _AXES[travel := travel_of(step_px)] + 180) % 360 - 180
-    return Motion(travel, skew_deg, sign * math.hypot(x, y) * mm_per_px, scatter_px * mm_per_px)
+    return MeasuredTravel(travel, skew_deg, sign * math.hypot(x, y) * mm_per_px, scatter_px * mm_per_px)
 
 
-def motion_values(bench: Bench, motion: Motion) -> dict[Key, object]:
+def motion_values(bench: CalibrationSession, motion: MeasuredTravel) -> dict[Key, object]:
     """Whatever counts the belt is put right, in the very millimetres that the image is measured in."""
-    file, true_mm = bench.file, abs(motion.true_mm)
+    config, true_mm = bench.config, abs(motion.true_mm)
     values: dict[Key, object] = {("camera", "travel"): motion.travel}
     bench.facts["motion"] = {"skew_deg": round(motion.skew_deg, 2), "scatter_mm": round(motion.scatter_mm, 3)}
-    if file.encoder.profile == NONE:
-        return values | drive_value(file, true_mm)
-    values["encoder", "counts_per_mm"] = figures(file.encoder.counts_per_mm / true_mm)
+    if config.encoder.profile == NONE:
+        return values | drive_value(config, true_mm)
+    values["encoder", "counts_per_mm"] = figures(config.encoder.counts_per_mm / true_mm)
     if motion.true_mm < 0:
         bench.technician.say("The encoder counts backwards as the belt runs. If the belt did, do not save this.")
-        values["encoder", "reversed"] = not file.encoder.reversed
-    if pulses_per_mm := file.camera.encoder_pulses_per_mm:
+        values["encoder", "reversed"] = not config.encoder.reversed
+    if pulses_per_mm := config.camera.encoder_pulses_per_mm:
         values["camera", "encoder_pulses_per_mm"] = figures(pulses_per_mm / true_mm)
     return values
 
 
-def drive_value(file: LineFile, speed_share: float) -> dict[Key, object]:
+def drive_value(config: LineFile, speed_share: float) -> dict[Key, object]:
     """For a belt that truly ran at this share of the speed that it was set to."""
-    if file.drive.profile == NONE:
+    if config.drive.profile == NONE:
         return {}
-    key = "mm_s_per_hz" if file.drive.mm_s_per_hz else "mm_s_per_rpm"
-    return {("drive", key): figures(file.drive.mm_s_per_unit * speed_share)}
+    key = "mm_s_per_hz" if config.drive.mm_s_per_hz else "mm_s_per_rpm"
+    return {("drive", key): figures(config.drive.mm_s_per_unit * speed_share)}
 
 
 def figures(value: float) -> float:
     return float(f"{value:.5g}")
 
 
-def follow(film: Film, lens: Lens | None) -> tuple[Floats, Floats]:
+def follow(film: Film, lens: LensConfig | None) -> tuple[Floats, Floats]:
     """The positions of the longest run of frames that could be followed, and one point's place in each."""
     flatten = Flattener(lens).flatten if lens else lambda points: points
     stills = film.stills[1:]
@@ -122,18 +122,18 @@ def _tracks(before: Image, after: Image) -> tuple[Floats, Floats]:
     return start.reshape(-1, 2)[sure].astype(np.float64), end.reshape(-1, 2)[sure].astype(np.float64)
 
 
-def _run(bench: Bench) -> None:
-    file = bench.file
+def _run(bench: CalibrationSession) -> None:
+    config = bench.config
     bench.technician.wait("Strew product that will not roll along the belt, from the camera back to the feeder.")
     film = take_film(bench, _VIEWS, at_set_speed=True)
-    Grid(file, film.format)  # It refuses a lens that was measured on other images.
-    motion = measure_motion(*follow(film, file.camera.lens), file.camera.mm_per_px)
-    bench.save(drive_value(file, film.speed_share * abs(motion.true_mm)) | motion_values(bench, motion))
+    Grid(config, film.format)  # It refuses a lens that was measured on other images.
+    motion = measure_motion(*follow(film, config.camera.lens), config.camera.mm_per_px)
+    bench.save(drive_value(config, film.speed_share * abs(motion.true_mm)) | motion_values(bench, motion))
 
 
 MOTION = Step(
     "motion",
     "the direction of travel and the belt's count, from product at the set speed",
     _run,
-    applies=lambda file: file.encoder.profile == NONE,
+    applies=lambda config: config.encoder.profile == NONE,
 )

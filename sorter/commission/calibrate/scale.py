@@ -8,10 +8,10 @@ import numpy as np
 
 from sorter.commission.calibrate.film import Film, take_film
 from sorter.commission.calibrate.lens_fit import fit_lens
-from sorter.commission.calibrate.motion import Motion, figures, measure_motion, motion_values
+from sorter.commission.calibrate.motion import MeasuredTravel, figures, measure_motion, motion_values
 from sorter.commission.calibrate.printout import PRINTED_PERCENT
-from sorter.commission.session import Bench, Step
-from sorter.config.camera import Lens
+from sorter.commission.session import CalibrationSession, Step
+from sorter.config.camera import LensConfig
 from sorter.config.toml_file import Key
 from sorter.core.errors import Fault
 from sorter.core.images import Floats
@@ -37,8 +37,8 @@ class Ride(NamedTuple):
 
 class Geometry(NamedTuple):
     mm_per_px: float
-    lens: Lens
-    motion: Motion
+    lens: LensConfig
+    motion: MeasuredTravel
     miss_px: float
     covered: float
     """The share of the view's width that the board has been in."""
@@ -89,7 +89,7 @@ def lens_values(geometry: Geometry, had_one: bool) -> dict[Key, object]:
     return {("camera", "lens", key): (np.round(getattr(lens, key), n) + 0).tolist() for key, n in places.items()}
 
 
-def _run(bench: Bench) -> None:
+def _run(bench: CalibrationSession) -> None:
     technician, rides = bench.technician, []
     technician.say("This needs the pages that `sorter calibrate --board board.pdf` makes.")
     percent = technician.number("What does the gauge on page 2 read, with a bank card on it?", *PRINTED_PERCENT, 100)
@@ -107,7 +107,7 @@ def _run(bench: Bench) -> None:
     )
     bench.facts["board"] = {key: round(getattr(geometry, key), 3) for key in ("miss_px", "bends_mm", "covered")}
     values: dict[Key, object] = {("camera", "mm_per_px"): figures(geometry.mm_per_px)}
-    bench.save(values | motion_values(bench, geometry.motion) | lens_values(geometry, bool(bench.file.camera.lens)))
+    bench.save(values | motion_values(bench, geometry.motion) | lens_values(geometry, bool(bench.config.camera.lens)))
 
 
 SCALE = Step("scale", "the scale, the lens, the direction of travel and the belt's count, from a printed board", _run)

@@ -13,9 +13,9 @@ from sorter.core.errors import InputError, choose_from
 STEPS: list[Step] = [SCALE, MOTION, BELT, OUTLETS]
 
 
-def chosen(names: Sequence[str], file: LineFile, steps: Sequence[Step]) -> list[Step]:
+def chosen(names: Sequence[str], config: LineFile, steps: Sequence[Step]) -> list[Step]:
     known, wanted = [step.name for step in steps], [name.lower() for name in names]
     for name in wanted:
         if name not in known:
             raise InputError(f"{name[:40]!r} is not a step. {choose_from(name, known)}")
-    return [step for step in steps if (step.name in wanted if wanted else step.applies(file))]
+    return [step for step in steps if (step.name in wanted if wanted else step.applies(config))]

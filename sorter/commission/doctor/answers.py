@@ -20,7 +20,7 @@ class Came(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class BusReply:
     came: Came
     heard: bytes
     """Without the adapter's echo."""
@@ -38,7 +38,7 @@ class Answer:
         return self.came in (Came.REPLY, Came.REFUSAL)
 
 
-def answer_of(bus: Bus, frame: bytes, received: bytes, replied: bool, trip_s: float, data: bytes = b"") -> Answer:
+def answer_of(bus: Bus, frame: bytes, received: bytes, replied: bool, trip_s: float, data: bytes = b"") -> BusReply:
     """`replied` is the master's word that the reply was all that it should be."""
     is_copy = frame[1] in (rtu.WRITE_COIL, rtu.WRITE_REGISTER) and replied
     echoed = received.count(frame) > is_copy
@@ -47,13 +47,13 @@ def answer_of(bus: Bus, frame: bytes, received: bytes, replied: bool, trip_s: fl
     refusal = None if replied else find_frame(heard, bytes((frame[0], frame[1] | rtu.REFUSED)), rtu.REFUSAL_LENGTH)
     if not (replied or refusal) or (refusal and refusal[2] in GATEWAY_REFUSALS):
         garbled = not refusal and len(heard) >= rtu.REFUSAL_LENGTH
-        return Answer(Came.GARBLE if garbled else Came.NOTHING, heard, echoed, trip_s, lag_s)
+        return BusReply(Came.GARBLE if garbled else Came.NOTHING, heard, echoed, trip_s, lag_s)
     length = len(refusal) if refusal else 5 + len(data) if data else len(heard)
     came, doubled = Came.REFUSAL if refusal else Came.REPLY, len(heard) - length >= rtu.REFUSAL_LENGTH
-    return Answer(came, heard, echoed, trip_s, lag_s, refusal[2] if refusal else 0, data, doubled)
+    return BusReply(came, heard, echoed, trip_s, lag_s, refusal[2] if refusal else 0, data, doubled)
 
 
-def ask(probe: Probe, request: rtu.Request, tries: int = 3, linger_s: float = 0) -> Answer:
+def ask(probe: Probe, request: rtu.Request, tries: int = 3, linger_s: float = 0) -> BusReply:
     """Until a reply or a refusal comes whole. Lingering hears a second device that answers later than the first."""
     assert request.is_read
     while True:

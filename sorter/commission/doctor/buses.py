@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import cycle, islice
 
 from sorter.commission.doctor import contact
-from sorter.commission.doctor.answers import Answer, Came, ask, listen
+from sorter.commission.doctor.answers import BusReply, Came, ask, listen
 from sorter.commission.doctor.check import Check
 from sorter.commission.doctor.devices import belt_speed_mm_s, look_over, running
 from sorter.commission.doctor.fitted import Fitted, titles
@@ -38,9 +38,9 @@ class Visit:
     may_search: bool = False
 
 
-def visit(file: LineFile, name: str, devices: list[Fitted]) -> Visit:
+def visit(config: LineFile, name: str, devices: list[Fitted]) -> Visit:
     try:
-        probe = Probe(file, name)
+        probe = Probe(config, name)
     except Fault as error:
         return Visit(name, [contact.unreachable(name, devices, error)])
     with closing(probe):
@@ -48,10 +48,10 @@ def visit(file: LineFile, name: str, devices: list[Fitted]) -> Visit:
             detail = f"Something sends on {probe.bus.port} unasked, and would talk over {titles(devices)}."
             fix = "Take the other master off this bus, or set the device that pushes its readings to be polled."
             return Visit(name, [Check(f"bus {name}", "fail", detail, fix)])
-        return _examine(probe, file, name, devices)
+        return _examine(probe, config, name, devices)
 
 
-def _examine(probe: Probe, file: LineFile, name: str, devices: list[Fitted]) -> Visit:
+def _examine(probe: Probe, config: LineFile, name: str, devices: list[Fitted]) -> Visit:
     bus, found, sound = probe.bus, Visit(name, may_search=True), list[Fitted]()
     patience_ms = max(bus.timeout_ms, _PATIENCE_MS)
     for device in devices:
@@ -62,7 +62,7 @@ def _examine(probe: Probe, file: LineFile, name: str, devices: list[Fitted]) -> 
         probe.allow(min(bus.timeout_ms, _BRISK_MS + 2 * slowest_ms))
         found.echoes |= any(each.echoed for each in answers)
         if contact.is_silent(answers):
-            wrong = mistaken(probe, file, device, tries=1) if device.key[0] in ("encoder", "drive") else None
+            wrong = mistaken(probe, config, device, tries=1) if device.key[0] in ("encoder", "drive") else None
             found.checks += [wrong] if wrong else []
             (found.answering if wrong else found.silent).append(device)
             continue
@@ -72,9 +72,9 @@ def _examine(probe: Probe, file: LineFile, name: str, devices: list[Fitted]) -> 
             found.shared += [device] * contact.is_shared(answers)
             continue
         reply = next(each for each in answers if each.whole)
-        if reply.came is Came.REPLY and (speed_mm_s := belt_speed_mm_s(probe, file, device)):
+        if reply.came is Came.REPLY and (speed_mm_s := belt_speed_mm_s(probe, config, device)):
             return Visit(name, [running(device, speed_mm_s)])
-        found.checks += look_over(probe, file, device, reply)
+        found.checks += look_over(probe, config, device, reply)
         sound.append(device)
     probe.allow(patience_ms)
     port = contact.port(name, bus, probe.warnings, found.echoes)
@@ -82,16 +82,16 @@ def _examine(probe: Probe, file: LineFile, name: str, devices: list[Fitted]) -> 
     return found
 
 
-def _greet(probe: Probe, device: Fitted) -> list[Answer]:
+def _greet(probe: Probe, device: Fitted) -> list[BusReply]:
     """More than once, as a device may ignore the first frame after power-up."""
-    answers: list[Answer] = []
+    answers: list[BusReply] = []
     while len(answers) < (_UNANSWERED if contact.is_silent(answers) else _GREETINGS):
         answers.append(ask(probe, device.read, tries=1, linger_s=_LINGER_S))
     return answers
 
 
-def _soak(probe: Probe, devices: list[Fitted]) -> dict[str, list[Answer]]:
-    answers: dict[str, list[Answer]] = {}
+def _soak(probe: Probe, devices: list[Fitted]) -> dict[str, list[BusReply]]:
+    answers: dict[str, list[BusReply]] = {}
     began_s, limit_s = time.monotonic(), _SOAK_S
     for device in islice(cycle(devices), _SOAK_REQUESTS):
         answers.setdefault(device.title, []).append(answer := ask(probe, device.read, tries=1))

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sorter.camera.frames import DamagedFrame, Frame, Stored
-from sorter.camera.live import Device, Exposure
+from sorter.camera.live import CameraDevice, Exposure
 from sorter.camera.producers import find_producers
 from sorter.camera.refusal import refusals_in
 from sorter.camera.sources import camera_format, open_camera, open_stored, open_virtual, producer_of
 from sorter.commission.doctor.check import Check, of_message
-from sorter.commission.doctor.sight import Sight, scene_of
-from sorter.config.camera import Camera
+from sorter.commission.doctor.sight import CheckedFrame, scene_of
+from sorter.config.camera import CameraConfig
 from sorter.config.line import LineFile
 from sorter.core.errors import Fault, InputError
 from sorter.core.images import Image
@@ -35,19 +35,19 @@ _USB_MEMORY = Path("/sys/module/usbcore/parameters/usbfs_memory_mb")
 class CameraVisit:
     """What the camera showed. The grid is None if its frame's size could not be learned."""
 
-    def __init__(self, file: LineFile) -> None:
-        self._file = file
+    def __init__(self, config: LineFile) -> None:
+        self._config = config
         self.checks: list[Check] = []
-        self.sight: Sight | None = None
+        self.sight: CheckedFrame | None = None
         self.grid: Grid | None = None
         self.exposure_s = self.frame_rate_hz = 0.0
         try:
-            if format := camera_format(file):
-                self.grid = Grid(file, format)
-            if file.camera.source == "genicam":
+            if format := camera_format(config):
+                self.grid = Grid(config, format)
+            if config.camera.source == "genicam":
                 self._genicam()
-            elif file.camera.source == "virtual":
-                with closing(open_virtual(file)) as device:
+            elif config.camera.source == "virtual":
+                with closing(open_virtual(config)) as device:
                     self.checks.append(Check("camera", "ok", "The virtual camera answers."))
                     self._take(device)
             else:
@@ -62,26 +62,26 @@ class CameraVisit:
 
     def _stored(self) -> None:
         """Of a few frames, the fullest is judged."""
-        file = self._file
-        with closing(open_stored(path := file.resolve(file.camera.path or ""), file)) as stored:
+        config = self._config
+        with closing(open_stored(path := config.resolve(config.camera.path or ""), config)) as stored:
             sights, empty = [], None
             for frame in islice(stored.frames(), _STORED_FRAMES[-1] + 1):
                 if frame.number in _STORED_FRAMES:
-                    sights.append(Sight(stored.format, raw := _pixels(stored, frame), empty))
-                    empty = raw if frame.known_empty and not view_path(file).exists() else empty
+                    sights.append(CheckedFrame(stored.format, raw := _pixels(stored, frame), empty))
+                    empty = raw if frame.known_empty and not view_path(config).exists() else empty
                 stored.release(frame)
-        self.sight = max(sights, key=lambda sight: int(scene_of(file, sight).things.sum()))
+        self.sight = max(sights, key=lambda sight: int(scene_of(config, sight).things.sum()))
         size = f"{stored.format.width_px}×{stored.format.height_px} {stored.format.pixels}"
-        self.checks.append(Check("camera", "ok", f"The {file.camera.source} {path} stands in for it, in {size}."))
+        self.checks.append(Check("camera", "ok", f"The {config.camera.source} {path} stands in for it, in {size}."))
 
     def _genicam(self) -> None:
         from sorter.camera.genicam import GenicamDevice  # Other sources need none of its libraries.
 
-        file, settings = self._file, self._file.camera
-        with refusals_in(file):
-            producers = find_producers(producer_of(file))
+        config, settings = self._config, self._config.camera
+        with refusals_in(config):
+            producers = find_producers(producer_of(config))
             self.checks.append(Check("camera producer", "ok", f"{', '.join(map(str, producers))}."))
-            open_camera(file).close()  # As the daemon would, with its trigger.
+            open_camera(config).close()  # As the daemon would, with its trigger.
             self.checks.append(_trigger(settings))
             device = GenicamDevice(producers, settings.model_copy(update={"trigger": "free"}))
         with closing(device):
@@ -92,21 +92,21 @@ class CameraVisit:
             self._take(device)
             self.checks.append(lost_frames(device.tally.taken, device.tally.lost + device.tally.damaged))
 
-    def _take(self, device: Device) -> None:
-        self.grid, self.exposure_s = Grid(self._file, device.format), device.exposure_s
+    def _take(self, device: CameraDevice) -> None:
+        self.grid, self.exposure_s = Grid(self._config, device.format), device.exposure_s
         arrivals_s: list[float] = []
         for exposure in exposures(device, _FRAMES_WITHIN_S):
             arrivals_s.append(time.monotonic())
-            self.sight = self.sight or Sight(device.format, device.pixels(exposure.number).copy())
+            self.sight = self.sight or CheckedFrame(device.format, device.pixels(exposure.number).copy())
             if len(arrivals_s) == _FRAMES:
                 break
         if not self.sight:
-            self.checks.append(no_picture(self._file))
-        elif len(arrivals_s) > 2 and self._file.camera.source == "genicam":
+            self.checks.append(no_picture(self._config))
+        elif len(arrivals_s) > 2 and self._config.camera.source == "genicam":
             self.frame_rate_hz = (len(arrivals_s) - 2) / max(arrivals_s[-1] - arrivals_s[1], 1e-3)
 
 
-def exposures(device: Device, seconds: float) -> Iterator[Exposure]:
+def exposures(device: CameraDevice, seconds: float) -> Iterator[Exposure]:
     """Each is held until the next is asked for."""
     ends_s = time.monotonic() + seconds
     while time.monotonic() < ends_s:
@@ -119,8 +119,8 @@ def exposures(device: Device, seconds: float) -> Iterator[Exposure]:
             device.release(exposure.number)
 
 
-def no_picture(file: LineFile) -> Check:
-    waits = file.camera.trigger != "free" or file.camera.source in ("recording", "video")
+def no_picture(config: LineFile) -> Check:
+    waits = config.camera.trigger != "free" or config.camera.source in ("recording", "video")
     why = "The camera gives frames only while the belt moves" if waits else "No frame came from the camera"
     detail = f"{why}, so its exposure, focus, colours and light were not checked."
     return Check("camera view", "warn", detail, "Run this again while the line runs.")
@@ -142,7 +142,7 @@ def _pixels(stored: Stored, frame: Frame) -> Image:
         raise Fault(f"{damage}. Replace it, or remove its row.") from None
 
 
-def _trigger(settings: Camera) -> Check:
+def _trigger(settings: CameraConfig) -> Check:
     if settings.trigger in ("free", "software"):
         return Check("camera trigger", "ok", "It runs free." if settings.trigger == "free" else "It is by software.")
     detail = f"It is set up on {settings.trigger_line}, but pulses come only as the belt moves, so none was seen."

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 
-from sorter.commission.doctor.answers import Answer, Came
+from sorter.commission.doctor.answers import BusReply, Came
 from sorter.commission.doctor.check import Check, of_message
 from sorter.commission.doctor.fitted import Fitted, titles
 from sorter.commission.doctor.host import ZEROED_BYTES_FIX
@@ -17,17 +17,17 @@ _CABLE_FIX = "Check the shield, the common ground and the 120 ohm resistors at b
 _TIMER_FIX = "Install deploy/99-sorter-serial.rules, which sets it to 1 ms, and plug the adapter in again."
 
 
-def is_silent(answers: Sequence[Answer]) -> bool:
+def is_silent(answers: Sequence[BusReply]) -> bool:
     return all(each.came is Came.NOTHING for each in answers)
 
 
-def is_shared(answers: Sequence[Answer]) -> bool:
+def is_shared(answers: Sequence[BusReply]) -> bool:
     """Noise spoils some replies. Two devices that answer together spoil nearly all."""
     spoilt = [each for each in answers if each.doubled or (each.came is Came.GARBLE and any(each.heard))]
     return len(spoilt) >= max(_MOSTLY * len(answers), 3)
 
 
-def trouble(device: Fitted, answers: Sequence[Answer], bus: Bus) -> Check | None:
+def trouble(device: Fitted, answers: Sequence[BusReply], bus: Bus) -> Check | None:
     """Of a device from which something came, if that cannot be sorted with."""
     if is_shared(answers):
         how = "twice" if any(each.doubled for each in answers) else "garbled nearly every time"
@@ -67,7 +67,7 @@ def setting(bus: Bus) -> str:
     return f"{bus.baud} baud with {'no' if bus.parity == 'none' else bus.parity} parity"
 
 
-def traffic(name: str, bus: Bus, answers: Mapping[str, Sequence[Answer]]) -> Iterator[Check]:
+def traffic(name: str, bus: Bus, answers: Mapping[str, Sequence[BusReply]]) -> Iterator[Check]:
     """The round trip and the errors, from the answers of the devices that are in contact, by their titles."""
     whole = {title: good for title, some in answers.items() if (good := [each for each in some if each.whole])}
     if not whole:
@@ -84,7 +84,7 @@ def traffic(name: str, bus: Bus, answers: Mapping[str, Sequence[Answer]]) -> Ite
     yield Check(f"bus {name} errors", "fail" if hopeless else "warn", detail, _CABLE_FIX)
 
 
-def _round_trip(name: str, bus: Bus, whole: Mapping[str, Sequence[Answer]]) -> Check:
+def _round_trip(name: str, bus: Bus, whole: Mapping[str, Sequence[BusReply]]) -> Check:
     """A busy computer lengthens some trips, so the lag is the median one."""
     trips_ms = [1000 * each.trip_s for answers in whole.values() for each in answers]
     usual = f"{median(trips_ms):.1f} ms as a rule, and {max(trips_ms):.1f} ms at most."

@@ -4,24 +4,24 @@ from bisect import bisect
 from collections.abc import Iterator
 
 from sorter.commission.doctor import states
-from sorter.commission.doctor.answers import BAD_ADDRESS, Answer, Came, ask
+from sorter.commission.doctor.answers import BAD_ADDRESS, BusReply, Came, ask
 from sorter.commission.doctor.check import Check, listed, of_alarm
 from sorter.commission.doctor.fitted import Fitted
 from sorter.commission.doctor.identify import drive_readings, mistaken
 from sorter.config.devices import Input
 from sorter.config.line import LineFile
 from sorter.control.interlocks import WHEN_OFF
-from sorter.devices.modbus.registers import Reading
+from sorter.devices.modbus.registers import RegisterValue
 from sorter.devices.probe import Probe
 from sorter.devices.profiles import DriveProfile, OutputsProfile
 
 _SAFE = "Run `sorter safe` with this line file."
 
 
-def look_over(probe: Probe, file: LineFile, device: Fitted, answer: Answer) -> list[Check]:
+def look_over(probe: Probe, config: LineFile, device: Fitted, answer: BusReply) -> list[Check]:
     """`answer` is its reply to `device.read`, or its refusal."""
     profile = device.profile
-    if answer.came is Came.REFUSAL and (wrong := mistaken(probe, file, device)):
+    if answer.came is Came.REFUSAL and (wrong := mistaken(probe, config, device)):
         return [wrong]
     if profile is None:
         return [states.answering(device)]  # The register of a level may be one that can only be written.
@@ -31,7 +31,7 @@ def look_over(probe: Probe, file: LineFile, device: Fitted, answer: Answer) -> l
     elif answer.came is Came.REFUSAL:
         return [_refuses(device, device.read.frame, answer)]
     elif isinstance(profile, DriveProfile):
-        checks = [_drive(probe, file, device, profile)]
+        checks = [_drive(probe, config, device, profile)]
         if checks[0].status == "fail":
             return checks
     else:
@@ -41,12 +41,12 @@ def look_over(probe: Probe, file: LineFile, device: Fitted, answer: Answer) -> l
     return checks + ([_watchdog(probe, device)] if has_watchdog else states.no_watchdog(device))
 
 
-def belt_speed_mm_s(probe: Probe, file: LineFile, device: Fitted) -> float:
+def belt_speed_mm_s(probe: Probe, config: LineFile, device: Fitted) -> float:
     """As this device tells it, if it is a drive that can."""
     if not (isinstance(device.profile, DriveProfile) and (speed := device.profile.speed)):
         return 0
     answer = ask(probe, speed.request(device.unit), tries=1)
-    return abs(speed.speed(answer.data)) * file.drive.mm_s_per_unit if answer.came is Came.REPLY else 0
+    return abs(speed.speed(answer.data)) * config.drive.mm_s_per_unit if answer.came is Came.REPLY else 0
 
 
 def running(device: Fitted, speed_mm_s: float) -> Check:
@@ -57,21 +57,21 @@ def running(device: Fitted, speed_mm_s: float) -> Check:
     return device.check("warn", fact, _SAFE)
 
 
-def _refuses(device: Fitted, frame: bytes, answer: Answer) -> Check:
+def _refuses(device: Fitted, frame: bytes, answer: BusReply) -> Check:
     address = int.from_bytes(frame[2:4], "big")
     said = f"refuses (exception {answer.exception})" if answer.exception else "ignores"
     fact = f'{said} a read of address {address}, so "{device.uses[0].profile}" is the wrong profile for it.'
     return device.check("fail", fact, f"Read its nameplate, and correct {device.table}.profile or write a profile.")
 
 
-def _drive(probe: Probe, file: LineFile, device: Fitted, profile: DriveProfile) -> Check:
+def _drive(probe: Probe, config: LineFile, device: Fitted, profile: DriveProfile) -> Check:
     answers = {id(each): ask(probe, each.request(device.unit)) for each in drive_readings(profile)}
     unread = [each for each in drive_readings(profile) if answers[id(each)].came is not Came.REPLY]
-    if unread and (wrong := mistaken(probe, file, device)):
+    if unread and (wrong := mistaken(probe, config, device)):
         return wrong
     flag = profile.tripped
     is_tripped = flag and flag not in unread and flag.value(answers[id(flag)].data)
-    needed = [flag or profile.fault, profile.speed if file.encoder.bus == "" else None]
+    needed = [flag or profile.fault, profile.speed if config.encoder.bus == "" else None]
     if missing := next((each for each in unread if each in needed), None):
         return _refuses(device, missing.request(device.unit).frame, answers[id(missing)])
     code = 0 if profile.fault in unread else profile.fault.value(answers[id(profile.fault)].data)
@@ -81,7 +81,7 @@ def _drive(probe: Probe, file: LineFile, device: Fitted, profile: DriveProfile) 
     return states.drive_fault(device, profile, code)
 
 
-def _outputs(probe: Probe, device: Fitted, profile: OutputsProfile, answer: Answer) -> Check:
+def _outputs(probe: Probe, device: Fitted, profile: OutputsProfile, answer: BusReply) -> Check:
     coils = sorted(device.coils)
     if answer.came is Came.REPLY:
         data = answer.data
@@ -130,6 +130,6 @@ def _watchdog(probe: Probe, device: Fitted) -> Check:
     return states.armed(device)
 
 
-def _value(probe: Probe, reading: Reading, unit: int) -> int | None:
+def _value(probe: Probe, reading: RegisterValue, unit: int) -> int | None:
     answer = ask(probe, reading.request(unit), tries=2)
     return reading.value(answer.data) if answer.came is Came.REPLY else None

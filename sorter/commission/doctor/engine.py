@@ -19,17 +19,17 @@ _RUNS = 5
 
 def open_product(model: Model, routed: Routed) -> Product:
     """Raises `Unbuilt` where that would take minutes."""
-    options, confidence = engine_options(routed.file), routed.routes.confidence
+    options, confidence = engine_options(routed.config), routed.routes.confidence
     return Product(open_engine(model, options, confidence, lambda news: None, build="never"), routed)
 
 
-def unbuilt(file: LineFile) -> Check:
-    given = engine_options(file).cache_dir
+def unbuilt(config: LineFile) -> Check:
+    given = engine_options(config).cache_dir
     folder = Path(given) if given else cache.default_folder()
     detail = f"No engine has been built yet, in {folder}."
     if any(folder.glob("*.plan")):
         detail = f"The engine in {folder} is stale: it is damaged, or is for another model, TensorRT or GPU."
-    fix = f"Run `sorter model build {file.source.path}`, or the next start takes minutes to do so."
+    fix = f"Run `sorter model build {config.source.path}`, or the next start takes minutes to do so."
     return Check("engine", "warn", f"{detail} Its decisions and its speed were not checked.", fix)
 
 

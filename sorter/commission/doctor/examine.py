@@ -21,8 +21,8 @@ def examine(line: Path, search_s: float = SEARCH_S) -> list[Check]:
         pass
     except Fault as error:  # It is there, so the ports are not free.
         return [of_message("daemon", "fail", error)]
-    file = load_line(line)
-    return examine_alone(file, load_profiles(file), search_s)
+    config = load_line(line)
+    return examine_alone(config, load_profiles(config), search_s)
 
 
 def report(checks: list[Check]) -> dict[str, object]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from sorter.commission.doctor.check import Check, Status, listed, sentence
-from sorter.config.devices import Drive, Input, Outputs, Switch
+from sorter.config.devices import Drive, Input, OutputsConfig, Switch
 from sorter.config.line import LineFile
 from sorter.devices.modbus.registers import Watchdog
 from sorter.devices.profiles import DriveProfile, OutputsProfile, Profiles
@@ -26,16 +26,16 @@ class Fitted(Member):
 
     @property
     def may_arm(self) -> bool:
-        return any(use.watchdog for use in self.uses if isinstance(use, Drive | Outputs))
+        return any(use.watchdog for use in self.uses if isinstance(use, Drive | OutputsConfig))
 
     def check(self, status: Status, fact: str, fix: str = "") -> Check:
         """`fact` goes on from the device's title."""
         return Check(self.name, status, sentence(f"{self.title} {fact}"), fix)
 
 
-def fitted(file: LineFile, profiles: Profiles) -> list[Fitted]:
+def fitted(config: LineFile, profiles: Profiles) -> list[Fitted]:
     """The drive comes first, since it tells whether the belt runs."""
-    members = sorted(roll(file, profiles), key=lambda member: member.key != ("drive",))
+    members = sorted(roll(config, profiles), key=lambda member: member.key != ("drive",))
     return [replace(Fitted(**vars(member)), name=_name(member)) for member in members]
 
 

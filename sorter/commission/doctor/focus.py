@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sorter.camera.live import Device
+from sorter.camera.live import CameraDevice
 from sorter.commission.doctor.camera import exposures
 from sorter.commission.doctor.picture import CLIPPED, soft_px
-from sorter.commission.doctor.sight import Sight
+from sorter.commission.doctor.sight import CheckedFrame
 from sorter.config.line import LineFile
 from sorter.core.errors import Fault
 from sorter.core.status import View
@@ -21,35 +21,35 @@ from sorter.recording.recent.reader import Recent
 _EVERY_S = 0.2
 _PATIENCE_S = 5.0
 
-Sights = Generator[Sight, None, None]
+Sights = Generator[CheckedFrame, None, None]
 
 
-class Reading(NamedTuple):
+class FocusReading(NamedTuple):
     blur_px: float | None
     clipped_percent: float
     sharp_below_px: float
 
 
-def read(sight: Sight, sideways: bool) -> Reading:
+def read(sight: CheckedFrame, sideways: bool) -> FocusReading:
     clipped = float(np.mean(sight.rgb[::8, ::8].max(axis=2) >= CLIPPED))
-    return Reading(sight.blur_px(sideways), 100 * clipped, soft_px(sight))
+    return FocusReading(sight.blur_px(sideways), 100 * clipped, soft_px(sight))
 
 
-def from_device(device: Device) -> Sights:
+def from_device(device: CameraDevice) -> Sights:
     """It closes the device. Frames that have piled up are passed over, so that the meter does not lag."""
     with closing(device):
         while True:
             due_s = time.monotonic() + _EVERY_S
             for exposure in exposures(device, _PATIENCE_S):
                 if time.monotonic() >= due_s:
-                    sight = Sight(device.format, device.pixels(exposure.number).copy())
+                    sight = CheckedFrame(device.format, device.pixels(exposure.number).copy())
                     break
             else:
                 raise Fault(f"The camera has sent no frame for {_PATIENCE_S:g} s. Check its cable and its power.")
             yield sight
 
 
-def from_daemon(line: Path, file: LineFile) -> Sights:
+def from_daemon(line: Path, config: LineFile) -> Sights:
     """Raises `NoDaemon` at once if there is none."""
     control, recent = ask(line, "status", vitals=True).get("control"), Recent.of(line)
     if not control:
@@ -60,7 +60,7 @@ def from_daemon(line: Path, file: LineFile) -> Sights:
         while time.monotonic() - shown_s < _PATIENCE_S:
             if (live := recent.live()) and live.number != number and live.age_s < 1:
                 number, shown_s = live.number, time.monotonic()
-                yield Sight.of_jpeg(live.jpeg, file, View(**control["view"]))
+                yield CheckedFrame.of_jpeg(live.jpeg, config, View(**control["view"]))
             time.sleep(_EVERY_S / 2)
         raise Fault("The daemon has no new picture. If the camera waits for a trigger, stop the daemon first.")
 

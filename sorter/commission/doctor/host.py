@@ -27,10 +27,10 @@ _PIN_CLOCKS = "Run `sudo jetson_clocks`, as the service does before each start."
 ZEROED_BYTES_FIX = "Use a USB adapter, or a device-tree overlay that takes DMA away from serial@3100000."
 
 
-def computer(file: LineFile, root: Path = ROOT) -> Iterator[Check]:
+def computer(config: LineFile, root: Path = ROOT) -> Iterator[Check]:
     """What is the same for every process."""
     if release := re.search(r"R(\d+) \(release\), REVISION: (\d+)", _read(root / "etc/nv_tegra_release")):
-        yield _jetpack(file, (int(release[1]), int(release[2])))
+        yield _jetpack(config, (int(release[1]), int(release[2])))
         yield _tensorrt()
         yield _power_mode(root)
     else:
@@ -42,12 +42,12 @@ def computer(file: LineFile, root: Path = ROOT) -> Iterator[Check]:
         yield of_message("cores", "fail", fault)
     yield _clocks(root)
     yield _heat(root)
-    yield _disk(file)
+    yield _disk(config)
 
 
-def as_this_user(file: LineFile, root: Path = ROOT) -> Iterator[Check]:
+def as_this_user(config: LineFile, root: Path = ROOT) -> Iterator[Check]:
     """What a daemon would meet if this user ran it."""
-    user, data = _user(os.geteuid()), _nearest(file.resolve(file.line.data_dir))
+    user, data = _user(os.geteuid()), _nearest(config.resolve(config.line.data_dir))
     barred = [node for name in _GPU_NODES if (node := root / name).exists() and not os.access(node, os.R_OK | os.W_OK)]
     if not (data.is_dir() and os.access(data, os.W_OK | os.X_OK)):
         detail = f"{user} cannot write to {data}, which must hold the daemon's socket."
@@ -56,13 +56,13 @@ def as_this_user(file: LineFile, root: Path = ROOT) -> Iterator[Check]:
         detail = f"{user} may not open the GPU at {barred[0]}, so the model would run on the CPU."
         yield Check("permissions", "warn", detail, 'Add this user to the groups "video" and "render".')
     else:
-        yield may_save(file, os.geteuid(), os.access(file.source.path.parent, os.W_OK))
+        yield may_save(config, os.geteuid(), os.access(config.source.path.parent, os.W_OK))
     with ThreadPoolExecutor(1) as thread:  # Linux gives a priority to one thread, and this one then ends.
         yield real_time(thread.submit(take_real_time_priority, 1).result(), "This user")
 
 
-def may_save(file: LineFile, uid: int, saves: bool) -> Check:
-    folder = file.source.path.parent.absolute()
+def may_save(config: LineFile, uid: int, saves: bool) -> Check:
+    folder = config.source.path.parent.absolute()
     if saves:
         return Check("permissions", "ok", f"{_user(uid)} may write to {folder}.")
     fix = "Make it writable. For the service, keep the line in /etc/sorter, or add the folder to ReadWritePaths."
@@ -76,11 +76,11 @@ def real_time(granted: bool, who: str) -> Check:
     return Check("real-time priority", "warn", f"{who} is refused it, so a busy computer can delay pulses.", fix)
 
 
-def _jetpack(file: LineFile, l4t: tuple[int, int]) -> Check:
+def _jetpack(config: LineFile, l4t: tuple[int, int]) -> Check:
     has = f"This Jetson has Jetson Linux {l4t[0]}.{l4t[1]}"
     if l4t < _LEAST_L4T:
         return Check("JetPack", "warn", f"{has}, whose TensorRT is too old.", "Flash JetPack 6.1 (36.4) or later.")
-    header = [bus.port for bus in file.buses.values() if file.resolve(bus.port).resolve().name.startswith("ttyTHS")]
+    header = [bus.port for bus in config.buses.values() if config.resolve(bus.port).resolve().name.startswith("ttyTHS")]
     if l4t == _ZEROES_SERIAL_L4T and header:
         detail = f"{has} (JetPack 6.2.2), which is known to zero the bytes that {header[0]} receives."
         return Check("JetPack", "warn", detail, ZEROED_BYTES_FIX)
@@ -142,9 +142,9 @@ def _heat(root: Path) -> Check:
     return Check("heat", "ok", f"{now_c:.0f} °C, which is {spare_c:.0f} °C below its limit.")
 
 
-def _disk(file: LineFile) -> Check:
-    folder = file.resolve(file.line.data_dir).absolute()
-    if low := Disk(folder, file.store.min_free_mb * 1e6).alarms():
+def _disk(config: LineFile) -> Check:
+    folder = config.resolve(config.line.data_dir).absolute()
+    if low := Disk(folder, config.store.min_free_mb * 1e6).alarms():
         return of_alarm("disk", "warn", low[0])
     return Check("disk", "ok", f"{shutil.disk_usage(_nearest(folder)).free / 1e9:.1f} GB are free.")
 

@@ -7,7 +7,7 @@ from sorter.commission.doctor.answers import Came, ask
 from sorter.commission.doctor.check import Check
 from sorter.commission.doctor.fitted import Fitted
 from sorter.config.line import LineFile
-from sorter.devices.modbus.registers import Reading
+from sorter.devices.modbus.registers import RegisterValue
 from sorter.devices.probe import Probe
 from sorter.devices.profiles import DriveProfile, EncoderProfile, usable_profiles
 
@@ -16,24 +16,24 @@ class Signature(NamedTuple):
     table: str
     name: str
     title: str
-    readings: list[Reading]
+    readings: list[RegisterValue]
 
 
-def drive_readings(profile: DriveProfile) -> list[Reading]:
+def drive_readings(profile: DriveProfile) -> list[RegisterValue]:
     return [each for each in (profile.fault, profile.tripped, profile.speed) if each]
 
 
-def _signatures(file: LineFile) -> Iterator[Signature]:
-    for name, drive in usable_profiles(file, "drives", DriveProfile).items():
+def _signatures(config: LineFile) -> Iterator[Signature]:
+    for name, drive in usable_profiles(config, "drives", DriveProfile).items():
         yield Signature("drive", name, drive.title, drive_readings(drive))
-    for name, encoder in usable_profiles(file, "encoders", EncoderProfile).items():
+    for name, encoder in usable_profiles(config, "encoders", EncoderProfile).items():
         yield Signature("encoder", name, encoder.title, [encoder.count])
 
 
-def mistaken(probe: Probe, file: LineFile, device: Fitted, tries: int = 2) -> Check | None:
+def mistaken(probe: Probe, config: LineFile, device: Fitted, tries: int = 2) -> Check | None:
     """If the device answers every read of some other profile. The longest signature counts most."""
     stated = device.uses[0].profile
-    others = [each for each in _signatures(file) if (each.table, each.name) != (device.key[0], stated)]
+    others = [each for each in _signatures(config) if (each.table, each.name) != (device.key[0], stated)]
     for other in sorted(others, key=lambda each: (-len(each.readings), each.table != device.key[0])):
         if all(ask(probe, each.request(device.unit), tries).came is Came.REPLY for each in other.readings):
             fact = f'answers as the {other.title} does, and not as profile "{stated}" says.'

@@ -13,7 +13,7 @@ from sorter.commission.doctor.fitted import Fitted
 from sorter.config.devices import Bus
 from sorter.config.line import LineFile
 from sorter.core.errors import Fault
-from sorter.devices.probe import ALL_UNITS, Found, Probe, settings
+from sorter.devices.probe import ALL_UNITS, AnsweringUnit, Probe, settings
 
 _FACTORY_UNIT = 1
 _UNITS_AT_A_TIME = 16
@@ -21,14 +21,14 @@ _TCP_CHUNK_MS = 800  # There, each silent unit takes the bus's whole timeout.
 _WIRING_FIX = "Check its power, that A and B are not swapped, and that it is set to Modbus RTU."
 
 
-def elsewhere(file: LineFile, visits: Sequence[Visit]) -> Iterator[Check]:
+def elsewhere(config: LineFile, visits: Sequence[Visit]) -> Iterator[Check]:
     """The silent devices that need no search, which are then taken off their lists."""
     for here in visits:
         for device in list(here.silent):
-            other = next((each for each in visits if each is not here and _answers_on(file, each, device)), None)
+            other = next((each for each in visits if each is not here and _answers_on(config, each, device)), None)
             if other:
-                fact = f'answers on {file.buses[other.name].port}, the port of bus "{other.name}": ports are swapped.'
-                fix = f"Swap the cables, or have the ports found again: sorter setup {file.source.path} devices"
+                fact = f'answers on {config.buses[other.name].port}, the port of bus "{other.name}": ports are swapped.'
+                fix = f"Swap the cables, or have the ports found again: sorter setup {config.source.path} devices"
                 yield device.check("fail", fact, fix)
             elif here.shared:
                 fact = f"does not answer, and is probably the second device on unit {here.shared[0].unit}."
@@ -38,26 +38,26 @@ def elsewhere(file: LineFile, visits: Sequence[Visit]) -> Iterator[Check]:
             here.silent.remove(device)
 
 
-def _answers_on(file: LineFile, other: Visit, device: Fitted) -> bool:
+def _answers_on(config: LineFile, other: Visit, device: Fitted) -> bool:
     """Two adapters that have changed places still have their devices' baud rates behind them."""
     if not other.may_search or device.unit in [each.unit for each in other.answering]:
         return False
-    own, there = file.buses[device.bus], file.buses[other.name]
+    own, there = config.buses[device.bus], config.buses[other.name]
     if not (own.tcp_address or there.tcp_address):
         there = there.model_copy(update={"baud": own.baud, "parity": own.parity})
-    return _answers_as(file, other.name, there, device)
+    return _answers_as(config, other.name, there, device)
 
 
-def _answers_as(file: LineFile, name: str, bus: Bus, device: Fitted) -> bool:
-    with suppress(Fault), closing(Probe(file, name, bus)) as probe:
+def _answers_as(config: LineFile, name: str, bus: Bus, device: Fitted) -> bool:
+    with suppress(Fault), closing(Probe(config, name, bus)) as probe:
         answer = ask(probe, device.read, tries=2)
         return answer.came is Came.REPLY or (bool(device.coils) and answer.exception == BAD_FUNCTION)
     return False
 
 
-def look_for(file: LineFile, visit: Visit, ends_s: Callable[[], float]) -> list[Check]:
+def look_for(config: LineFile, visit: Visit, ends_s: Callable[[], float]) -> list[Check]:
     """The likeliest places come first, and the search ends when all are found or the time is up."""
-    own, silent, checks = file.buses[visit.name], list(visit.silent), []
+    own, silent, checks = config.buses[visit.name], list(visit.silent), []
     taken, last_unit = {each.unit for each in visit.answering}, 0
     step = max(int(_TCP_CHUNK_MS // own.timeout_ms), 1) if own.tcp_address else _UNITS_AT_A_TIME
     chunks = [ALL_UNITS[at : at + step] for at in range(0, len(ALL_UNITS), step)]
@@ -68,9 +68,9 @@ def look_for(file: LineFile, visit: Visit, ends_s: Callable[[], float]) -> list[
             break
         wanted = [each.unit for each in silent]
         units = [unit for unit in chunk or dict.fromkeys([*wanted, _FACTORY_UNIT]) if unit not in taken]
-        for found in _search(file, bus, units, silent):
+        for found in _search(config, bus, units, silent):
             same = [each for each in silent if each.unit == found.unit and not found.garbled]
-            alike = (each for each in silent if _answers_as(file, visit.name, bus, replace(each, unit=found.unit)))
+            alike = (each for each in silent if _answers_as(config, visit.name, bus, replace(each, unit=found.unit)))
             if device := next(iter(same or alike), None):
                 checks.append(_found(device, own, bus, found.unit))
                 silent.remove(device)
@@ -84,10 +84,10 @@ def look_for(file: LineFile, visit: Visit, ends_s: Callable[[], float]) -> list[
     return checks + [contact.silence(each, visit.echoes, searched, fix) for each in silent]
 
 
-def _search(file: LineFile, bus: Bus, units: list[int], silent: list[Fitted]) -> list[Found]:
+def _search(config: LineFile, bus: Bus, units: list[int], silent: list[Fitted]) -> list[AnsweringUnit]:
     """Each unit is asked what a missing device would answer, since some ignore all else."""
     reads = {unit: replace(silent[0], unit=unit).read for unit in units} | {each.unit: each.read for each in silent}
-    with suppress(Fault), closing(Probe(file, silent[0].bus, bus)) as probe:  # A port may refuse a setting.
+    with suppress(Fault), closing(Probe(config, silent[0].bus, bus)) as probe:  # A port may refuse a setting.
         return probe.search(units, reads)
     return []
 

@@ -26,19 +26,19 @@ SEARCH_S = 18.0
 """From the start until the search for a missing device gives up."""
 
 
-class Wiring:
+class BusChecks:
     """The buses are visited at once, while nothing else here could lengthen their round trips. The search for what
     is missing goes on beside the caller, until `finish`."""
 
-    def __init__(self, file: LineFile, profiles: Profiles, search_s: float = SEARCH_S) -> None:
+    def __init__(self, config: LineFile, profiles: Profiles, search_s: float = SEARCH_S) -> None:
         self._ends_s = time.monotonic() + search_s
-        devices = fitted(file, profiles)
-        buses = {name: on for name in file.buses if (on := [each for each in devices if each.bus == name])}
+        devices = fitted(config, profiles)
+        buses = {name: on for name in config.buses if (on := [each for each in devices if each.bus == name])}
         self._threads = ThreadPoolExecutor(len(buses))
-        visits: list[Visit] = list(self._threads.map(partial(visit, file), buses, buses.values()))
+        visits: list[Visit] = list(self._threads.map(partial(visit, config), buses, buses.values()))
         self._checks = [check for each in visits for check in each.checks]
-        self._checks += missing.elsewhere(file, visits)
-        self._searches = [self._threads.submit(missing.look_for, file, each, lambda: self._ends_s) for each in visits]
+        self._checks += missing.elsewhere(config, visits)
+        self._searches = [self._threads.submit(missing.look_for, config, each, lambda: self._ends_s) for each in visits]
 
     def finish(self) -> list[Check]:
         return self._checks + [check for search in self._searches for check in search.result()]
@@ -48,35 +48,35 @@ class Wiring:
         self._threads.shutdown()
 
 
-def examine_alone(file: LineFile, profiles: Profiles, search_s: float = SEARCH_S) -> list[Check]:
-    checks = [*host.computer(file), *host.as_this_user(file)]
-    with closing(Wiring(file, profiles, search_s)) as wiring:
-        seeing, deciding = examine_vision(file, profiles)
-        return checks + seeing + wiring.finish() + deciding + readiness(file)
+def examine_alone(config: LineFile, profiles: Profiles, search_s: float = SEARCH_S) -> list[Check]:
+    checks = [*host.computer(config), *host.as_this_user(config)]
+    with closing(BusChecks(config, profiles, search_s)) as wiring:
+        seeing, deciding = examine_vision(config, profiles)
+        return checks + seeing + wiring.finish() + deciding + readiness(config)
 
 
-def examine_vision(file: LineFile, profiles: Profiles) -> tuple[list[Check], list[Check]]:
+def examine_vision(config: LineFile, profiles: Profiles) -> tuple[list[Check], list[Check]]:
     """The camera's checks, and those of the engine and the timing."""
     product: Product | None = None
     checks: list[Check] = []
     name = "recipe"
     try:
-        model, routed = route_choice(file, Library(file).chosen())
-        name, file = "engine", routed.file
+        model, routed = route_choice(config, Library(config).chosen())
+        name, config = "engine", routed.config
         product = engine.open_product(model, routed)
         checks += [engine.trusted(product.engine.description, product.engine.warning), engine.canvas_time(product)]
     except Unbuilt:
-        checks.append(engine.unbuilt(file))
+        checks.append(engine.unbuilt(config))
     except (InputError, Fault) as error:
         checks.append(of_message(name, "fail", error))
-    camera = CameraVisit(file)
+    camera = CameraVisit(config)
     view = camera.view
     if view and camera.grid and product:
         try:
             view = replace(view, whole_frame_s=measure_view(camera.grid, product.engine, 0).whole_frame_s)
         except (Unbuilt, Fault) as error:  # A very large frame takes an engine of its own.
-            checks[0] = of_message("engine", "fail", error) if isinstance(error, Fault) else engine.unbuilt(file)
+            checks[0] = of_message("engine", "fail", error) if isinstance(error, Fault) else engine.unbuilt(config)
             product = None
     recognise = partial(engine.good_product, product) if product else None
-    pictured = judge_calibrated(file, camera.sight, recognise) if camera.sight else []
-    return camera.checks + pictured, checks + timing(file, profiles, view)
+    pictured = judge_calibrated(config, camera.sight, recognise) if camera.sight else []
+    return camera.checks + pictured, checks + timing(config, profiles, view)

@@ -12,7 +12,7 @@ from sorter.commission.doctor.camera import lost_frames, no_picture
 from sorter.commission.doctor.check import Check, of_alarm, of_message
 from sorter.commission.doctor.picture import judge
 from sorter.commission.doctor.readiness import NAMES, readiness
-from sorter.commission.doctor.sight import Sight
+from sorter.commission.doctor.sight import CheckedFrame
 from sorter.commission.doctor.timing import timing
 from sorter.commission.doctor.traffic import overheard
 from sorter.config.line import LineFile, load_line
@@ -43,25 +43,25 @@ def examine_beside(line: Path) -> list[Check]:
     while before["state"] == "checking" and time.monotonic() < ends_s:
         time.sleep(0.2)
         before = _status(line)
-    file = recall(line) or load_line(line)
-    profiles, recent = load_profiles(file), Recent.of(line)
+    config = recall(line) or load_line(line)
+    profiles, recent = load_profiles(config), Recent.of(line)
     after_request = recent.newest_traffic
     recent.live()  # Vision then makes pictures, as it does for the console.
     time.sleep(_LISTEN_S)
     traffic, live, now = [each for _, each in recent.traffic(after_request)], recent.live(), _status(line)
 
-    checks = [*host.computer(file), *_daemon(line, file, now), *readiness(file)]
+    checks = [*host.computer(config), *_daemon(line, config, now), *readiness(config)]
     if not (control := now.get("control")):
         detail = "The daemon has not opened them, so the camera, the buses, the engine and the timing were not checked."
         fix = "Run this again once the daemon is ready, or after you have stopped it."
         return [*checks, Check("hardware", "warn", detail, fix)]
     view = View(**control["view"])
-    at_speed = replace(file, line=file.line.model_copy(update={"speed_mm_s": now["set_speed_mm_s"]}))
+    at_speed = replace(config, line=config.line.model_copy(update={"speed_mm_s": now["set_speed_mm_s"]}))
     return [
         *checks,
-        host.may_save(file, **now["sandbox"]),
+        host.may_save(config, **now["sandbox"]),
         host.real_time(control["real_time"], "Control"),
-        *_camera(file, view, before, now, live),
+        *_camera(config, view, before, now, live),
         *overheard(at_speed, profiles, traffic, control),
         *_engine(line, view, now),
         *timing(at_speed, profiles, view),
@@ -72,7 +72,7 @@ def _status(line: Path) -> Document:
     return ask(line, "status", vitals=True)
 
 
-def _daemon(line: Path, file: LineFile, now: Document) -> Iterator[Check]:
+def _daemon(line: Path, config: LineFile, now: Document) -> Iterator[Check]:
     if now["state"] == "checking":
         yield Check("daemon", "warn", "It is still starting, and may be building an engine.", "Run this again later.")
     elif not now["fault"]:
@@ -84,22 +84,22 @@ def _daemon(line: Path, file: LineFile, now: Document) -> Iterator[Check]:
         else:
             yield of_alarm(name, "fail" if alarm.stops or alarm.code in _BLINDING else "warn", alarm)
     try:
-        if replace(load_line(line), source=file.source) != file:
+        if replace(load_line(line), source=config.source) != config:
             detail = f"{line} has changed since the daemon read it. The old one is in force, and was checked."
             yield Check("line file", "warn", detail, "Start the daemon again.")
     except InputError as error:
         yield of_message("line file", "warn", f"The daemon's next start would fail. {error}")
 
 
-def _camera(file: LineFile, view: View, before: Document, now: Document, live: Live | None) -> Iterator[Check]:
+def _camera(config: LineFile, view: View, before: Document, now: Document, live: Live | None) -> Iterator[Check]:
     came = {name: count - before["frames"].get(name, 0) for name, count in now["frames"].items()}
     lost = came.get("lost", 0) + came.get("damaged", 0)
     if (taken := came.get("received", 0) + lost) > 0:
         yield lost_frames(taken, lost)
     if live and live.age_s < _FRESH_S:
-        yield from judge(file, Sight.of_jpeg(live.jpeg, file, view))
+        yield from judge(config, CheckedFrame.of_jpeg(live.jpeg, config, view))
     else:
-        yield no_picture(file)
+        yield no_picture(config)
 
 
 def _engine(line: Path, view: View, now: Document) -> Iterator[Check]:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from sorter.commission.doctor.check import Check, of_alarm, of_message
-from sorter.commission.doctor.sight import Scene, Sight, scene_of, warm
+from sorter.commission.doctor.sight import CheckedFrame, FrameContents, scene_of, warm
 from sorter.config.line import LineFile
 from sorter.core.errors import InputError
 from sorter.core.images import Image
@@ -28,11 +28,11 @@ _SWAPPED = {"BayerRG8": "BayerBG8", "BayerBG8": "BayerRG8", "BayerGR8": "BayerGB
 _SITES = ("BayerRG8", "BayerGR8", "BayerGB8", "BayerBG8")
 
 
-def judge_calibrated(file: LineFile, sight: Sight, recognise: Recognise | None) -> list[Check]:
+def judge_calibrated(config: LineFile, sight: CheckedFrame, recognise: Recognise | None) -> list[Check]:
     """Of a picture as the camera gives it. Where a stored view evens the light out, that is judged afterwards."""
-    checks, name = list(judge(file, sight, recognise)), "calibration"
+    checks, name = list(judge(config, sight, recognise)), "calibration"
     try:
-        calibration = Calibration(file, Grid(file, sight.format))
+        calibration = Calibration(config, Grid(config, sight.format))
     except InputError as error:
         return [*checks, of_message(name, "fail", error)]
     calibration.try_on(sight.raw)
@@ -42,12 +42,12 @@ def judge_calibrated(file: LineFile, sight: Sight, recognise: Recognise | None) 
         checks.append(Check(name, "ok", "The camera still shows the stored empty view."))
     if (evened := calibration.correct(sight.raw)) is sight.raw:
         return checks
-    light = [each for each in judge(file, Sight(sight.format, evened)) if each.name == "camera light"]
+    light = [each for each in judge(config, CheckedFrame(sight.format, evened)) if each.name == "camera light"]
     return [each for each in checks if each.name != "camera light"] + light
 
 
-def judge(file: LineFile, sight: Sight, recognise: Recognise | None = None) -> Iterator[Check]:
-    scene = scene_of(file, sight)
+def judge(config: LineFile, sight: CheckedFrame, recognise: Recognise | None = None) -> Iterator[Check]:
+    scene = scene_of(config, sight)
     in_view = int(scene.things.sum()) >= _LEAST_CELLS
     if np.quantile(scene.picture.max(axis=2), 0.999) < _DARK:
         detail = "The camera's view is dark: the lamp is off, the lens is capped, or a black belt has nothing on it."
@@ -55,12 +55,12 @@ def judge(file: LineFile, sight: Sight, recognise: Recognise | None = None) -> I
         yield Check("camera exposure", "warn", detail, fix)
         return
     yield (exposure := _exposure(scene, in_view))
-    if shifted := _shifted_pattern(file, sight):
+    if shifted := _shifted_pattern(config, sight):
         yield shifted
         return
-    blur_px = sight.blur_px(file.camera.sideways)
+    blur_px = sight.blur_px(config.camera.sideways)
     if blur_px is not None or in_view:
-        yield _focus(blur_px, soft_px(sight), small_items=in_view and file.line.kind == "belt")
+        yield _focus(blur_px, soft_px(sight), small_items=in_view and config.line.kind == "belt")
     if scene.problem:
         yield of_alarm("camera view", "warn", scene.problem.alarm)
     elif not in_view:
@@ -68,12 +68,12 @@ def judge(file: LineFile, sight: Sight, recognise: Recognise | None = None) -> I
         detail = f"No product shows in the camera's view, so {unchecked} were not checked."
         yield Check("camera view", "warn", detail, "Lay some product under the camera, and run this again.")
     elif sight.format.pixels != "Mono8":
-        yield _colours(file, sight, scene, recognise)
+        yield _colours(config, sight, scene, recognise)
     if exposure.status == "ok" and not scene.problem:
         yield _light(scene)
 
 
-def _exposure(scene: Scene, in_view: bool) -> Check:
+def _exposure(scene: FrameContents, in_view: bool) -> Check:
     """A white belt may be clipped. Product may not be."""
     name, levels = "camera exposure", scene.picture.max(axis=2)
     share = float(np.mean((levels[scene.things] if in_view else levels) >= CLIPPED))
@@ -85,7 +85,7 @@ def _exposure(scene: Scene, in_view: bool) -> Check:
     return Check(name, "fail" if in_view and share > _MOST_CLIPPED else "warn", detail, fix)
 
 
-def soft_px(sight: Sight) -> float:
+def soft_px(sight: CheckedFrame) -> float:
     """The blur from which a lens needs turning. A picture that was thinned out cannot show as little."""
     return max(_SOFT_PX, 0.75 * sight.step_px)
 
@@ -101,7 +101,7 @@ def _focus(blur_px: float | None, soft_px: float, small_items: bool) -> Check:
     return Check("camera focus", "fail" if small_items and blur_px >= _BLURRED_PX else "warn", detail, fix)
 
 
-def _shifted_pattern(file: LineFile, sight: Sight) -> Check | None:
+def _shifted_pattern(config: LineFile, sight: CheckedFrame) -> Check | None:
     """Of a mosaic's four sites, the two green ones see the same."""
     if sight.format.pixels not in _SITES:
         return None
@@ -114,21 +114,21 @@ def _shifted_pattern(file: LineFile, sight: Sight) -> Check | None:
         return None
     redder = red ^ 1 if ((sites[red ^ 1] - sites[red ^ 2]) ** 3).sum() > 0 else red ^ 2  # Product is mostly warm.
     detail = f"The camera's Bayer pattern is shifted by a pixel from {sight.format.pixels}, so every colour is wrong."
-    return Check("camera colours", "fail", detail, _format_fix(file, _SITES[redder]))
+    return Check("camera colours", "fail", detail, _format_fix(config, _SITES[redder]))
 
 
-def _colours(file: LineFile, sight: Sight, scene: Scene, recognise: Recognise | None) -> Check:
+def _colours(config: LineFile, sight: CheckedFrame, scene: FrameContents, recognise: Recognise | None) -> Check:
     """Some product is blue, so only the model can turn a suspicion into a failure."""
     name, cells = "camera colours", scene.picture[scene.things]
     warm_cells, blue_cells = (int(warm(each).sum()) for each in (cells, cells[..., ::-1]))
     red, green, blue = cells.astype(np.float32).T
     if _SHIFTED_TIMES * np.abs(red - blue).mean() + _SHIFTED_LEVELS < np.abs(green - red).mean():
         detail = "The product looks pure green or magenta. Unless it is, the camera's Bayer pattern is shifted."
-        return Check(name, "warn", detail, _format_fix(file, None))
+        return Check(name, "warn", detail, _format_fix(config, None))
     if blue_cells < max(3 * warm_cells, _LEAST_CELLS):
         return Check(name, "ok", "What lies in view is not blue, as it would be with red and blue swapped.")
-    fix = _format_fix(file, _SWAPPED.get(sight.format.pixels))
-    if recognise and file.line.kind == "belt":
+    fix = _format_fix(config, _SWAPPED.get(sight.format.pixels))
+    if recognise and config.line.kind == "belt":
         as_is, swapped = recognise(sight.rgb), recognise(sight.rgb[..., ::-1])
         if swapped >= 2 * as_is + 2:
             detail = "The camera's red and blue are swapped: the model knows the product only once they are put back."
@@ -138,15 +138,15 @@ def _colours(file: LineFile, sight: Sight, scene: Scene, recognise: Recognise | 
     return Check(name, "warn", "The product looks blue. Unless it is, the camera's red and blue are swapped.", fix)
 
 
-def _format_fix(file: LineFile, right: str | None) -> str:
-    if file.camera.source == "genicam":
+def _format_fix(config: LineFile, right: str | None) -> str:
+    if config.camera.source == "genicam":
         return "Switch ReverseX and ReverseY off, which can shift the pattern, or set another camera.pixel_format."
     if right:
         return f'Set camera.pixel_format = "{right}".'
     return "Correct camera.pixel_format, or save colour frames with their channels in the usual order."
 
 
-def _light(scene: Scene) -> Check:
+def _light(scene: FrameContents) -> Check:
     """Guides and the belt's edges are left out. Carriers differ along the view, so only its two sides are compared."""
     if scene.belt is not None:
         levels = scene.belt.mean(axis=2)

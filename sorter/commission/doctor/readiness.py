@@ -13,6 +13,6 @@ NAMES = {
 """Of the checks that stand for these alarms."""
 
 
-def readiness(file: LineFile) -> list[Check]:
-    failures = [of_alarm(NAMES[alarm.code], "fail", alarm) for alarm in unready(file)]
-    return failures + [of_alarm(NAMES[alarm.code], "warn", alarm) for alarm in played_back(file)]
+def readiness(config: LineFile) -> list[Check]:
+    failures = [of_alarm(NAMES[alarm.code], "fail", alarm) for alarm in unready(config)]
+    return failures + [of_alarm(NAMES[alarm.code], "warn", alarm) for alarm in played_back(config)]

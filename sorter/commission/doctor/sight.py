@@ -9,7 +9,7 @@ import numpy as np
 from sorter.camera.frames import Format
 from sorter.config.line import LineFile
 from sorter.core.images import Image
-from sorter.core.items import CouldNotLook
+from sorter.core.items import NotInspected
 from sorter.core.status import View
 from sorter.vision.background.belt import BeltBackground
 from sorter.vision.grid import Grid
@@ -22,7 +22,7 @@ _KERNEL = np.ones((3, 3), np.uint8)
 
 
 @dataclass(frozen=True)
-class Sight:
+class CheckedFrame:
     """With a `step_px` above 1, only every so many pixels are the camera's own, and the rest repeat them."""
 
     format: Format
@@ -32,15 +32,15 @@ class Sight:
     step_px: int = 1
 
     @staticmethod
-    def of_jpeg(jpeg: bytes, file: LineFile, view: View) -> "Sight":
+    def of_jpeg(jpeg: bytes, config: LineFile, view: View) -> "CheckedFrame":
         """From the daemon's live picture, which is thinned out from a frame of this view."""
         small = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR_RGB)
         assert small is not None
-        step_px = max(round(max(view.width_mm, view.length_mm) / file.camera.mm_per_px / max(small.shape[:2])), 1)
+        step_px = max(round(max(view.width_mm, view.length_mm) / config.camera.mm_per_px / max(small.shape[:2])), 1)
         rgb = small.repeat(step_px, axis=0).repeat(step_px, axis=1)
-        if lens := file.camera.lens:
+        if lens := config.camera.lens:
             rgb = np.ascontiguousarray(rgb[: lens.size_px[1], : lens.size_px[0]])
-        return Sight(Format("RGB8", rgb.shape[1], rgb.shape[0]), rgb, step_px=step_px)
+        return CheckedFrame(Format("RGB8", rgb.shape[1], rgb.shape[0]), rgb, step_px=step_px)
 
     @cached_property
     def rgb(self) -> Image:
@@ -51,7 +51,7 @@ class Sight:
 
 
 @dataclass(frozen=True)
-class Scene:
+class FrameContents:
     """On vision's grid: columns run across the belt from lane 0, and rows from the downstream edge."""
 
     picture: Image
@@ -59,7 +59,7 @@ class Scene:
     """True where something lies on the belt or in a carrier."""
     belt: Image | None = None
     """The belt without them. None for carriers, and where it could not be learned."""
-    problem: CouldNotLook | None = None
+    problem: NotInspected | None = None
 
 
 def warm(picture: Image) -> Image:
@@ -68,20 +68,20 @@ def warm(picture: Image) -> Image:
     return cells
 
 
-def scene_of(file: LineFile, sight: Sight) -> Scene:
-    grid = Grid(file, sight.format)
+def scene_of(config: LineFile, sight: CheckedFrame) -> FrameContents:
+    grid = Grid(config, sight.format)
     picture, mask = grid.new_picture(), grid.new_mask()
-    if file.line.kind != "belt":
+    if config.line.kind != "belt":
         grid.sample(sight.raw, picture)
         smooth = cv2.medianBlur(picture, 3)
-        return Scene(picture, _rounded(warm(smooth)) | _rounded(warm(smooth[..., ::-1])))
-    belt = BeltBackground(grid, file.vision.contrast)
+        return FrameContents(picture, _rounded(warm(smooth)) | _rounded(warm(smooth[..., ::-1])))
+    belt = BeltBackground(grid, config.vision.contrast)
     grid.sample(sight.raw if sight.empty is None else sight.empty, picture)
     problem = belt.learn(picture, known_empty=sight.empty is not None)
     grid.sample(sight.raw, picture)
     if problem := problem or belt.compare(picture):
-        return Scene(picture, np.zeros(mask.shape, bool), problem=problem)
-    return Scene(
+        return FrameContents(picture, np.zeros(mask.shape, bool), problem=problem)
+    return FrameContents(
         picture, cv2.morphologyEx(belt.differing, cv2.MORPH_OPEN, _KERNEL) > 0, cv2.convertScaleAbs(belt.picture)
     )
 

@@ -9,17 +9,17 @@ from sorter.devices.profiles import Profiles
 from sorter.pipeline.budget.timing import time_line
 
 
-def timing(file: LineFile, profiles: Profiles, view: View | None) -> list[Check]:
+def timing(config: LineFile, profiles: Profiles, view: View | None) -> list[Check]:
     """A limit that comes only from how fast this computer or its camera was just now is a warning."""
-    budget = time_line(file, profiles, view)
-    stated = time_line(file, profiles, view and replace(view, whole_frame_s=0, frame_rate_hz=0))
+    budget = time_line(config, profiles, view)
+    stated = time_line(config, profiles, view and replace(view, whole_frame_s=0, frame_rate_hz=0))
     failures = stated.failures + stated.too_fast or budget.failures
     checks = [of_message("timing", "fail", each) for each in failures]
     checks += [of_message("timing", "warn", each) for each in ([] if failures else budget.too_fast)]
     if not checks and view and view.whole_frame_s:
         nearest = budget.limits[0]
         limit = f"The {nearest.name} limit is {int(nearest.speed_mm_s)} mm/s."
-        checks.append(Check("timing", "ok", f"It keeps up at {file.line.speed_mm_s:g} mm/s. {limit}"))
+        checks.append(Check("timing", "ok", f"It keeps up at {config.line.speed_mm_s:g} mm/s. {limit}"))
     elif not checks:
         lacking = "the engine's speed" if view else "the size of the view"
         detail = f"It could be worked out only in part, without {lacking}."

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sorter.commission.doctor import contact, states
-from sorter.commission.doctor.answers import Answer, Came, answer_of
+from sorter.commission.doctor.answers import BusReply, Came, answer_of
 from sorter.commission.doctor.check import Check, of_message
 from sorter.commission.doctor.fitted import Fitted, fitted
 from sorter.config.line import LineFile
@@ -15,15 +15,15 @@ from sorter.devices.profiles import DriveProfile, Profiles
 _ALONE = "stop the daemon and run this again"
 
 
-def overheard(file: LineFile, profiles: Profiles, traffic: Sequence[Traffic], vitals: dict[str, Any]) -> list[Check]:
-    checks, devices = [], fitted(file, profiles)
-    for name in filter(vitals["port_warnings"].__contains__, file.buses):
-        bus, seen = file.buses[name], [each for each in traffic if each.bus == name]
+def overheard(config: LineFile, profiles: Profiles, traffic: Sequence[Traffic], vitals: dict[str, Any]) -> list[Check]:
+    checks, devices = [], fitted(config, profiles)
+    for name in filter(vitals["port_warnings"].__contains__, config.buses):
+        bus, seen = config.buses[name], [each for each in traffic if each.bus == name]
         on_bus = [each for each in devices if each.bus == name]
         if lost := next((each.problem for each in seen[-1:] if each.problem.startswith("the port failed")), None):
             checks.append(contact.unreachable(name, on_bus, f"{bus.port}: {lost}. Plug its adapter in again."))
             continue
-        of_devices, sound, echoes = list[Check](), dict[str, list[Answer]](), False
+        of_devices, sound, echoes = list[Check](), dict[str, list[BusReply]](), False
         for device in on_bus:
             answers = [
                 answer_of(bus, each.request, each.received, not each.problem, each.ended_s - each.sent_s)
@@ -31,28 +31,28 @@ def overheard(file: LineFile, profiles: Profiles, traffic: Sequence[Traffic], vi
                 if each.request[:1] == bytes((device.unit,))
             ]
             echoes |= any(each.echoed for each in answers)
-            if trouble := _trouble(file, device, answers, seen):
+            if trouble := _trouble(config, device, answers, seen):
                 of_devices.append(trouble)
             else:
                 sound[device.title] = answers
                 of_devices += _state(device, vitals)
         checks += contact.port(name, bus, vitals["port_warnings"][name], echoes)
         checks += [*contact.traffic(name, bus, sound), *of_devices]
-    return checks + _scatter(file, vitals["scatter_s"])
+    return checks + _scatter(config, vitals["scatter_s"])
 
 
-def _scatter(file: LineFile, scatter_s: float) -> list[Check]:
+def _scatter(config: LineFile, scatter_s: float) -> list[Check]:
     if not scatter_s:
         return []
     detail = (
-        f"The encoder's readings differ in age by {1000 * scatter_s:.0f} ms. At {file.line.speed_mm_s:g} mm/s each "
-        f"pulse is {2 * scatter_s * file.line.speed_mm_s:.0f} mm longer for that, which costs good product."
+        f"The encoder's readings differ in age by {1000 * scatter_s:.0f} ms. At {config.line.speed_mm_s:g} mm/s each "
+        f"pulse is {2 * scatter_s * config.line.speed_mm_s:.0f} mm longer for that, which costs good product."
     )
     return [Check("encoder scatter", "warn", detail, "Shorten the counter's refresh or its filter, or run slower.")]
 
 
-def _trouble(file: LineFile, device: Fitted, answers: list[Answer], seen: Sequence[Traffic]) -> Check | None:
-    bus = file.buses[device.bus]
+def _trouble(config: LineFile, device: Fitted, answers: list[BusReply], seen: Sequence[Traffic]) -> Check | None:
+    bus = config.buses[device.bus]
     if not answers:
         return device.check("warn", "was not asked while this listened.", "Run this again.")
     if not any(each.whole for each in answers):

@@ -18,14 +18,14 @@ from multiprocessing import resource_tracker
 
 from sorter.commission.interruption import deaf, nobody_reads
 from sorter.commission.lease import borrowed
-from sorter.commission.manual.manual_process import Command, Reading, Report
+from sorter.commission.manual.manual_process import Command, ManualStatus, PositionReading
 from sorter.config.line import LineFile
 from sorter.control.machine import Phase
-from sorter.control.manual import Ending, Run
+from sorter.control.manual import BeltRun, Ending
 from sorter.control.safe import Beforehand, make_safe
 from sorter.control.shots import Fired, Shot
 from sorter.core.errors import Fault, InputError
-from sorter.daemon.messages import CONTROL_SILENT_S, Answer, Notice, Word
+from sorter.daemon.messages import CONTROL_SILENT_S, CommandReply, Notice, Word
 from sorter.devices.profiles import load_profiles
 from sorter.ipc.link import Link
 from sorter.ipc.process import ENDING_SIGNALS, end, spawn
@@ -60,19 +60,19 @@ class _SharedTrack(Track):
 class HandLine:
     """A thread keeps `track` and `readings` up to date, so the caller may block. Calls raise Fault after a fault."""
 
-    def __init__(self, file: LineFile, reset: bool, loan: Link | None) -> None:
+    def __init__(self, config: LineFile, reset: bool, loan: Link | None) -> None:
         self._loan = loan
         self._news = threading.Condition()
         self._number = 0
-        self._start(file, reset)
+        self._start(config, reset)
 
-    def _start(self, file: LineFile, reset: bool) -> None:
-        self.file, self._profiles = file, load_profiles(file)
-        self.track: Track = _SharedTrack(file.encoder.max_age_ms / 1000)
+    def _start(self, config: LineFile, reset: bool) -> None:
+        self.config, self._profiles = config, load_profiles(config)
+        self.track: Track = _SharedTrack(config.encoder.max_age_ms / 1000)
         """By the line file's scale and sign, from 0 where the belt stood."""
-        self._readings: deque[Reading] = deque(maxlen=_MOST_READINGS)
+        self._readings: deque[PositionReading] = deque(maxlen=_MOST_READINGS)
         self.warnings: list[str] = []
-        self.report = Report()
+        self.report = ManualStatus()
         self._answers: dict[int, str] = {}
         self._fired: dict[int, Fired] = {}
         self._error: InputError | Fault | None = None
@@ -83,18 +83,18 @@ class HandLine:
         before = signal.pthread_sigmask(signal.SIG_BLOCK, ENDING_SIGNALS)  # The process and the thread inherit this.
         try:
             self._process, self._link = spawn(
-                "sorter.commission.manual.manual_process:main", file, self._profiles, reset, loan
+                "sorter.commission.manual.manual_process:main", config, self._profiles, reset, loan
             )
             self._keeper = threading.Thread(target=self._keep, daemon=True)
             self._keeper.start()
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
-    def change(self, file: LineFile, reset: bool = False) -> None:
+    def change(self, config: LineFile, reset: bool = False) -> None:
         """Stops, and goes on with other values. `track` is then a new one, and it and the counts start at 0 again."""
         with deaf():
             self.close()
-            self._start(file, reset)
+            self._start(config, reset)
         self.wait_until_checked()
 
     def wait_until_checked(self) -> None:
@@ -108,7 +108,7 @@ class HandLine:
     def counts(self) -> int:
         return self._readings[-1].counts
 
-    def readings(self, since_s: float = 0) -> list[Reading]:
+    def readings(self, since_s: float = 0) -> list[PositionReading]:
         """Of the last ten minutes at least. With no encoder, their counts are 0."""
         with self._news:
             return [each for each in self._readings if each.fix.host_s >= since_s]
@@ -118,7 +118,7 @@ class HandLine:
         """Whether the belt is driven."""
         return self.report.phase is Phase.RUNNING
 
-    def run(self, run: Run) -> None:
+    def run(self, run: BeltRun) -> None:
         """Returns at once, with the belt about to ramp up."""
         self.wait_until(lambda: self.report.phase is not Phase.STOPPING)
         self._command(run)
@@ -153,7 +153,7 @@ class HandLine:
                 raise self._error or Fault(self.report.fault)
             return result
 
-    def _command(self, what: Run | Shot | None) -> int:
+    def _command(self, what: BeltRun | Shot | None) -> int:
         self.sleep(0)
         self._number += 1
         self._link.send(Command(self._number, what))
@@ -180,19 +180,19 @@ class HandLine:
         end(self._process, 0.5 if self._ports_are_safe else 0)
         problems = self.report.left_unsafe
         if not self._ports_are_safe:
-            problems = tuple(make_safe(self.file, self._profiles, Beforehand.NOT_SORTING))
+            problems = tuple(make_safe(self.config, self._profiles, Beforehand.NOT_SORTING))
         with self._news:
             self._left_unsafe = problems
             self._error = self._error or Fault("The process that works the ports has ended. Try again.")
             self._news.notify_all()
 
     def _heed(self, message: object) -> None:
-        if isinstance(message, Reading):
+        if isinstance(message, PositionReading):
             self.track.add(message.fix)
             self._readings.append(message)
-        elif isinstance(message, Report):
+        elif isinstance(message, ManualStatus):
             self.report = message
-        elif isinstance(message, Answer):
+        elif isinstance(message, CommandReply):
             self._answers[message.number] = message.refusal
         elif isinstance(message, Fired):
             self._fired[message.number] = message
@@ -222,17 +222,17 @@ class HandLine:
 
 
 @contextmanager
-def by_hand(file: LineFile, reset: bool = False) -> Iterator[HandLine]:
+def by_hand(config: LineFile, reset: bool = False) -> Iterator[HandLine]:
     """Takes the ports, from an idle daemon too, and checks every device. Call it in the main thread.
 
     Ctrl-C, SIGTERM, SIGHUP and `sorter stop` raise KeyboardInterrupt in the block, and Fault once all is safe.
     With `reset`, the drive's own fault is cleared first.
     """
-    with borrowed(file.source.path) as loan:
+    with borrowed(config.source.path) as loan:
         try:
             with ExitStack() as stack:
                 with deaf():
-                    stack.callback((line := HandLine(file, reset, loan)).close)
+                    stack.callback((line := HandLine(config, reset, loan)).close)
                 line.wait_until_checked()
                 yield line
         except KeyboardInterrupt:

@@ -7,28 +7,28 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
 
-from sorter.camera.frames import Camera, DamagedFrame, Frame
+from sorter.camera.frames import DamagedFrame, Frame, LiveSource
 from sorter.camera.raw import shape_of
-from sorter.camera.recording_writer import Picture, RecordingWriter
+from sorter.camera.recording_writer import FrameHeader, RecordingWriter
 from sorter.camera.sources import open_camera
 from sorter.camera.tally import lost_frames
 from sorter.commission.manual.by_hand import HandLine, by_hand
 from sorter.commission.manual.record import Take, writing
 from sorter.config.line import LineFile
 from sorter.config.recipe import load_recipe
-from sorter.control.manual import LONGEST_RUN_S, Ending, Run
+from sorter.control.manual import LONGEST_RUN_S, BeltRun, Ending
 from sorter.core.errors import Fault, InputError
-from sorter.core.items import CouldNotLook
+from sorter.core.items import NotInspected
 from sorter.grade.library import Library
 
 _IDLE_S = 0.002
 _WAITING_BYTES = 48_000_000
 
 
-def from_camera(file: LineFile, take: Take, every_mm: float = 0, jog_mm_s: float | None = None) -> None:
+def from_camera(config: LineFile, take: Take, every_mm: float = 0, jog_mm_s: float | None = None) -> None:
     """The belt is driven only with `jog_mm_s`, and is stopped before anything waits for the disk."""
-    with writing(file, take) as (writer, thread):
-        with by_hand(file) as line, closing(open_camera(_as_exposed_by_recipe(file, take))) as camera:
+    with writing(config, take) as (writer, thread):
+        with by_hand(config) as line, closing(open_camera(_as_exposed_by_recipe(config, take))) as camera:
             take.warnings += line.warnings
             capture = _Capture(camera, writer, thread, take, every_mm)
             with suppress(KeyboardInterrupt):
@@ -38,20 +38,20 @@ def from_camera(file: LineFile, take: Take, every_mm: float = 0, jog_mm_s: float
         take.problem = "No frame came. A triggered camera, like a recording, gives them as the belt moves. Add --jog."
 
 
-def _as_exposed_by_recipe(file: LineFile, take: Take) -> LineFile:
+def _as_exposed_by_recipe(config: LineFile, take: Take) -> LineFile:
     """Frames are often recorded to make a first model, so a recipe that is not sound yet is no obstacle."""
     try:
-        choice = Library(file).chosen()
-        exposure_us = load_recipe(choice.path, choice.text)[0].exposure_us or file.camera.exposure_us
+        choice = Library(config).chosen()
+        exposure_us = load_recipe(choice.path, choice.text)[0].exposure_us or config.camera.exposure_us
     except InputError:
         take.warnings.append("The recipe cannot be read, so the exposure is the line file's. See `sorter check`.")
-        return file
-    return replace(file, camera=file.camera.model_copy(update={"exposure_us": exposure_us}))
+        return config
+    return replace(config, camera=config.camera.model_copy(update={"exposure_us": exposure_us}))
 
 
 class _Capture:
     def __init__(
-        self, camera: Camera, writer: RecordingWriter, thread: ThreadPoolExecutor, take: Take, every_mm: float
+        self, camera: LiveSource, writer: RecordingWriter, thread: ThreadPoolExecutor, take: Take, every_mm: float
     ) -> None:
         self._camera, self._writer, self._thread, self._take, self._every_mm = camera, writer, thread, take, every_mm
         self._frame_bytes = math.prod(shape_of(camera.format))
@@ -64,7 +64,7 @@ class _Capture:
         take, camera = self._take, self._camera
         until_s = time.monotonic() + take.seconds
         if jog_mm_s:
-            line.run(Run(jog_mm_s, min(take.seconds, LONGEST_RUN_S)))
+            line.run(BeltRun(jog_mm_s, min(take.seconds, LONGEST_RUN_S)))
         while self._taken < take.most_frames and (now_s := time.monotonic()) < until_s and not camera.exhausted:
             self.raise_any_refusal()
             if jog_mm_s and not line.running:
@@ -97,7 +97,7 @@ class _Capture:
                 buffer = self._writes.popleft()[1] if reusable else bytearray(self._frame_bytes)
                 buffer[:] = raw.reshape(-1).data
                 size = format.pixels, format.width_px, format.height_px
-                picture = Picture(self._taken, float(frame.belt_mm), frame.known_empty, now_s, *size)
+                picture = FrameHeader(self._taken, float(frame.belt_mm), frame.known_empty, now_s, *size)
                 self._writes.append((self._thread.submit(self._write, picture, buffer), buffer))
                 self._taken, self._last_mm = self._taken + 1, frame.belt_mm
         except DamagedFrame as damage:
@@ -105,14 +105,14 @@ class _Capture:
         finally:
             self._camera.release(frame)
 
-    def _write(self, picture: Picture, buffer: bytearray) -> None:
+    def _write(self, picture: FrameHeader, buffer: bytearray) -> None:
         try:
             if not self._refusal:
                 self._writer.add_frame(picture, buffer)
         except OSError as error:
             self._refusal = error
 
-    def _warn_of(self, trouble: CouldNotLook) -> None:
+    def _warn_of(self, trouble: NotInspected) -> None:
         self._warn(trouble.alarm.code, str(trouble.alarm))
 
     def _warn(self, kind: str, text: str) -> None:

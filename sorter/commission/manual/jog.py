@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sorter.commission.manual.by_hand import HandLine
 from sorter.config.line import LineFile
-from sorter.control.manual import Ending, Run, run_refusal
+from sorter.control.manual import BeltRun, Ending, run_refusal
 from sorter.core.errors import InputError
 from sorter.devices.profiles import Profiles
 from sorter.schedule.position import Fix
@@ -29,30 +29,30 @@ class Jogged:
 
 
 def plan_jog(
-    file: LineFile, profiles: Profiles, mm: float | None, seconds: float | None, speed_mm_s: float | None
-) -> tuple[Run, float]:
+    config: LineFile, profiles: Profiles, mm: float | None, seconds: float | None, speed_mm_s: float | None
+) -> tuple[BeltRun, float]:
     """The run, and about how far it goes."""
     if mm and seconds:
         raise InputError("Give either --mm or --seconds.")
     if drive := profiles.drive:
-        usual_mm_s = max(min(_USUAL_MM_S, file.line.speed_mm_s), file.drive.mm_s_per_unit * drive.setpoint.min)
+        usual_mm_s = max(min(_USUAL_MM_S, config.line.speed_mm_s), config.drive.mm_s_per_unit * drive.setpoint.min)
     elif speed_mm_s:
         raise InputError("This line has no drive, so its speed cannot be set. Leave --speed-mm-s out.")
-    elif any(each.shows == "running" for each in file.signals):
-        usual_mm_s = file.line.speed_mm_s
+    elif any(each.shows == "running" for each in config.signals):
+        usual_mm_s = config.line.speed_mm_s
     else:
         raise InputError('This line has neither a drive nor a "running" signal. Start its belt by hand.')
     speed_mm_s = speed_mm_s or usual_mm_s
     mm = seconds * speed_mm_s if seconds else mm or _USUAL_MM
     if not (seconds or mm / speed_mm_s) <= _LONGEST_S:
         raise InputError(f"A jog lasts at most {_LONGEST_S:.0f} s. Ask for less, or use: sorter clean")
-    run = Run(speed_mm_s, seconds) if seconds else Run.over(mm, speed_mm_s)
-    if refusal := run_refusal(file, profiles, run):
+    run = BeltRun(speed_mm_s, seconds) if seconds else BeltRun.over(mm, speed_mm_s)
+    if refusal := run_refusal(config, profiles, run):
         raise InputError(refusal)
     return run, mm
 
 
-def jog(line: HandLine, run: Run) -> Jogged:
+def jog(line: HandLine, run: BeltRun) -> Jogged:
     from_mm, from_counts, began_s = line.belt_mm, line.counts, time.monotonic()
     line.run(run)
     ended = line.wait()

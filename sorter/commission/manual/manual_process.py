@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 from sorter.config.line import LineFile
 from sorter.control.machine import Phase
-from sorter.control.manual import Ending, ManualMachine, Run
+from sorter.control.manual import BeltRun, Ending, ManualMachine
 from sorter.control.shots import Shot
 from sorter.core.alarms import Alarm
 from sorter.daemon.control_process import sleep_until
-from sorter.daemon.messages import SUPERVISOR_SILENT_S, Answer, Notice, Word
+from sorter.daemon.messages import SUPERVISOR_SILENT_S, CommandReply, Notice, Word
 from sorter.devices.modbus.connection import Connection
 from sorter.devices.profiles import Profiles
 from sorter.ipc.link import Link
@@ -26,7 +26,7 @@ from sorter.schedule.position import Fix
 _REPORT_S, _UNHEEDED_S = 0.1, 1.0
 
 
-class Reading(NamedTuple):
+class PositionReading(NamedTuple):
     """`counts` are the encoder's own since its first reading, unwrapped, whatever the line file says of it."""
 
     fix: Fix
@@ -38,11 +38,11 @@ class Command:
     """None stops the belt."""
 
     number: int
-    what: Run | Shot | None
+    what: BeltRun | Shot | None
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class ManualStatus:
     phase: Phase = Phase.CHECKING
     fault: Alarm | None = None
     ending: Ending = Ending.TOLD
@@ -50,16 +50,16 @@ class Report:
     left_unsafe: tuple[str, ...] = ()
 
 
-def main(tool: Link, file: LineFile, profiles: Profiles, reset: bool, loan: Link | None) -> None:
+def main(tool: Link, config: LineFile, profiles: Profiles, reset: bool, loan: Link | None) -> None:
     """Holding the `loan` keeps a daemon from the ports until this process has ended, and lets it end this one."""
     os.setsid()  # Out of reach of Ctrl-Z, and of a kill that is meant for the whole job.
     signals: list[int] = []  # `sorter safe` names this process as the one to stop.
     signal.signal(signal.SIGTERM, lambda number, frame: signals.append(number))
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
     with ExitStack() as stack:
-        names = {device.bus for _, device in file.devices}
-        ports = {name: stack.enter_context(closing(Connection(file, name))) for name in sorted(names)}
-        machine = ManualMachine(file, profiles, ports, reset)
+        names = {device.bus for _, device in config.devices}
+        ports = {name: stack.enter_context(closing(Connection(config, name))) for name in sorted(names)}
+        machine = ManualMachine(config, profiles, ports, reset)
         machine.notices += [warning for port in ports.values() for warning in port.warnings]
         take_real_time_priority(40)
         gc.freeze()
@@ -73,7 +73,7 @@ def _has_news(link: Link) -> bool:
 
 def _serve(machine: ManualMachine, tool: Link, ports: list[Connection], recalled: Callable[[], bool]) -> None:
     heard_s, report_due_s = time.monotonic(), 0.0
-    leaving, sent_report, sent_fix = False, Report(), None
+    leaving, sent_report, sent_fix = False, ManualStatus(), None
     while True:
         messages, now_s = tool.receive(), time.monotonic()
         heard_s = now_s if messages else heard_s
@@ -85,8 +85,8 @@ def _serve(machine: ManualMachine, tool: Link, ports: list[Connection], recalled
         wake_s = machine.step(now_s)
         heeded = now_s - heard_s < _UNHEEDED_S  # Or readings would fill the link, and leave no room for news.
         if heeded and (fix := machine.track.latest) and fix is not sent_fix:
-            tool.send(Reading(sent_fix := fix, machine.motion.counts))
-        report = Report(machine.phase, machine.fault, machine.ending, machine.jumps, tuple(machine.left_unsafe))
+            tool.send(PositionReading(sent_fix := fix, machine.motion.counts))
+        report = ManualStatus(machine.phase, machine.fault, machine.ending, machine.jumps, tuple(machine.left_unsafe))
         for message in (*map(Notice, machine.notices), *machine.shots.fired):
             tool.send(message)
         machine.notices, machine.shots.fired = [], []
@@ -100,10 +100,10 @@ def _serve(machine: ManualMachine, tool: Link, ports: list[Connection], recalled
         sleep_until(wake_s, [tool], ports)
 
 
-def _obey(machine: ManualMachine, command: Command, now_s: float) -> Answer:
-    if isinstance(command.what, Run):
-        return Answer(command.number, machine.run(command.what, now_s))
+def _obey(machine: ManualMachine, command: Command, now_s: float) -> CommandReply:
+    if isinstance(command.what, BeltRun):
+        return CommandReply(command.number, machine.run(command.what, now_s))
     if command.what:
-        return Answer(command.number, machine.fire(command.number, command.what, now_s))
+        return CommandReply(command.number, machine.fire(command.number, command.what, now_s))
     machine.stop(now_s)
-    return Answer(command.number, "")
+    return CommandReply(command.number, "")

@@ -16,7 +16,7 @@ from sorter.core.errors import Fault, InputError
 from sorter.core.host import Disk
 from sorter.ipc.client import ask
 from sorter.recording.flight.copier import Copier
-from sorter.recording.flight.reel import Reel
+from sorter.recording.flight.reel import FrameRing
 from sorter.recording.recent.reader import Recent
 
 _COPY_EVERY_S, _ASK_EVERY_S = 0.05, 1.0
@@ -39,18 +39,18 @@ class Take:
 
 
 @contextmanager
-def writing(file: LineFile, take: Take) -> Iterator[tuple[RecordingWriter, ThreadPoolExecutor]]:
+def writing(config: LineFile, take: Take) -> Iterator[tuple[RecordingWriter, ThreadPoolExecutor]]:
     """Whatever ends the block, the frames so far are a recording. If there are none, nothing is left.
 
     The writer is for the thread, where Ctrl-C cannot cut a write short. It leaves the store the room that that needs.
     """
     try:
-        writer = RecordingWriter(take.folder, Disk(take.folder.absolute(), file.store.min_free_mb * 1e6).room_bytes)
+        writer = RecordingWriter(take.folder, Disk(take.folder.absolute(), config.store.min_free_mb * 1e6).room_bytes)
     except OSError as error:
         raise InputError(_unwritten(take.folder, error)) from None
     thread = ThreadPoolExecutor(1, "disk")
     try:
-        writer.note(**file.camera.model_dump(include={"region"}))
+        writer.note(**config.camera.model_dump(include={"region"}))
         with interruptible(), suppress(KeyboardInterrupt):
             yield writer, thread
     except OSError as error:
@@ -72,14 +72,14 @@ def _unwritten(folder: Path, error: OSError) -> str:
     return f"{folder}: cannot be written: {error.strerror}. {remedy}, or choose another place."
 
 
-def from_daemon(file: LineFile, take: Take) -> None:
+def from_daemon(config: LineFile, take: Take) -> None:
     """The frames that it looks at. This process writes them, so the daemon needs no right to the folder."""
-    line, copier = file.source.path, None
+    line, copier = config.source.path, None
     recent, status = Recent.of(line), ask(line, "flight-reel")
-    reel, ask_at_s, until_s = Reel(status["descriptor"]), 0.0, time.monotonic() + take.seconds
+    reel, ask_at_s, until_s = FrameRing(status["descriptor"]), 0.0, time.monotonic() + take.seconds
     if too_small := [each for each in status["warnings"] if "store.flight_memory_mb" in each]:
         raise Fault(too_small[0])
-    with writing(file, take) as (writer, thread):
+    with writing(config, take) as (writer, thread):
         copier = Copier(reel, recent, writer, status["newest"] + 1, recent.newest_traffic)
         while writer.frames < take.most_frames and time.monotonic() < until_s and not nobody_reads():
             time.sleep(_COPY_EVERY_S)

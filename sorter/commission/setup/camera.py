@@ -13,7 +13,7 @@ from sorter.camera.sources import producer_of
 from sorter.commission.doctor.camera import exposures
 from sorter.commission.doctor.focus import Sights, from_device
 from sorter.commission.doctor.picture import CLIPPED
-from sorter.commission.session import Bench, Step
+from sorter.commission.session import CalibrationSession, Step
 from sorter.commission.technician import Technician
 from sorter.config.camera import PixelFormat
 from sorter.config.line import LineFile
@@ -29,25 +29,27 @@ _OF_THE_LINK = 0.5
 _TIMED_FOR_S = 1.0
 
 
-def _run(bench: Bench) -> None:
-    file, technician = bench.file, bench.technician
-    if file.camera.source == "virtual":
+def _run(bench: CalibrationSession) -> None:
+    config, technician = bench.config, bench.technician
+    if config.camera.source == "virtual":
         return technician.say("The practice rig's camera is set up already.")
-    producers = find_producers(producer_of(file))
-    serial = _choose(discovery := Discovery(producers), file, technician)
+    producers = find_producers(producer_of(config))
+    serial = _choose(discovery := Discovery(producers), config, technician)
     with closing(discovery.open(serial)) as connection:
         offered = connection.features.choices("PixelFormat")
     # Raw frames are a third of the size, and only the patches that are looked at are demosaiced.
-    pixels = file.camera.pixel_format if file.camera.source == "genicam" else None
+    pixels = config.camera.pixel_format if config.camera.source == "genicam" else None
     pixels = pixels or next((each for each in _BAYER if each in offered), None)
     technician.wait("Switch the lamp on, close the hood, and lay a handful of the palest product under the camera.")
     changes = {"serial": serial, "pixel_format": pixels, "trigger": "free"}
-    device = GenicamDevice(producers, file.camera.model_copy(update=changes))
+    device = GenicamDevice(producers, config.camera.model_copy(update=changes))
     with closing(from_device(device)) as sights:  # It closes the device.
-        _expose(device, sights, file)
-        rate_hz = _calmer_rate_hz(device) if file.camera.trigger == "free" and not file.camera.frame_rate_hz else None
+        _expose(device, sights, config)
+        rate_hz = (
+            _calmer_rate_hz(device) if config.camera.trigger == "free" and not config.camera.frame_rate_hz else None
+        )
     found = device.settings
-    region = file.camera.region or found.region
+    region = config.camera.region or found.region
     assert region
     values: dict[Key, object] = {("camera", "source"): "genicam", ("camera", "path"): None}
     values |= {("camera", key): getattr(found, key) for key in ("serial", "pixel_format", "exposure_us", "gain_db")}
@@ -57,20 +59,20 @@ def _run(bench: Bench) -> None:
     if rate_hz:
         technician.say(f"It is slowed to {rate_hz} frames a second, which leaves half its link for lost packets.")
         values["camera", "frame_rate_hz"] = rate_hz
-    if not device.has_clock and file.camera.latency_ms is None:
+    if not device.has_clock and config.camera.latency_ms is None:
         technician.say("Its clock cannot be latched, so its latency is estimated. Calibration takes up the error.")
         transfer_ms = 1000 * device.frame_bytes / _GIGABIT_BYTES_S
         values["camera", "latency_ms"] = round(500 * device.exposure_s + transfer_ms, 1)
     return bench.save_differences(values)
 
 
-def _choose(discovery: Discovery, file: LineFile, technician: Technician) -> str:
+def _choose(discovery: Discovery, config: LineFile, technician: Technician) -> str:
     cameras = {each.serial: f"{each.vendor} {each.model}" for each in discovery.cameras}
     if not cameras:
         discovery.close()
         raise Fault(" ".join([*discovery.problems, "No camera answers. Check its power, its cable and its address."]))
     if len(cameras) > 1:
-        return technician.pick("Which camera is this line's?", cameras, file.camera.serial)
+        return technician.pick("Which camera is this line's?", cameras, config.camera.serial)
     ((serial, model),) = cameras.items()
     technician.say(f"The camera is {model}, number {serial}.")
     return serial
@@ -89,9 +91,9 @@ def _calmer_rate_hz(device: GenicamDevice) -> int | None:
     return None
 
 
-def _expose(device: GenicamDevice, sights: Sights, file: LineFile) -> None:
+def _expose(device: GenicamDevice, sights: Sights, config: LineFile) -> None:
     """Until the brightest product is a fifth below clipping."""
-    most_us = round(1e6 * _OF_THE_BLUR * file.vision.max_blur_px * file.camera.mm_per_px / file.line.speed_mm_s)
+    most_us = round(1e6 * _OF_THE_BLUR * config.vision.max_blur_px * config.camera.mm_per_px / config.line.speed_mm_s)
     for _ in range(_MOST_TRIES):
         level = float(np.quantile(next(sights).rgb[::4, ::4].max(axis=2), _BRIGHTEST_SHARE))
         if (exposure_us := device.settings.exposure_us) is None:

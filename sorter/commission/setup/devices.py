@@ -7,16 +7,16 @@ from pathlib import Path
 
 from sorter.commission.doctor.contact import setting
 from sorter.commission.doctor.identify import drive_readings
-from sorter.commission.session import Bench, Step
+from sorter.commission.session import CalibrationSession, Step
 from sorter.commission.setup.parts import ask_parts, modules_at
 from sorter.commission.technician import Technician
 from sorter.config.devices import Bus
-from sorter.config.editing import Edit
+from sorter.config.editing import LineFileEdit
 from sorter.config.line import LineFile
 from sorter.config.toml_file import Key
 from sorter.core.errors import Fault
 from sorter.devices.decode import spans
-from sorter.devices.probe import Found, Probe, settings
+from sorter.devices.probe import AnsweringUnit, Probe, settings
 from sorter.devices.profiles import DriveProfile, load_profiles
 from sorter.devices.roll import Member, roll
 
@@ -29,34 +29,34 @@ _RENUMBERED = re.compile(r"/dev/tty(USB|ACM)\d+")
 _TELLING_FIRST = {"drive": 0, "encoder": 1}  # Many a device lets a coil be read.
 
 
-def _run(bench: Bench) -> None:
-    technician, path = bench.technician, bench.file.source.path
-    values = ask_parts(bench.file, technician)
-    file = Edit(path, values).file
-    values |= _locate(file, technician)
+def _run(bench: CalibrationSession) -> None:
+    technician, path = bench.technician, bench.config.source.path
+    values = ask_parts(bench.config, technician)
+    config = LineFileEdit(path, values).config
+    values |= _locate(config, technician)
     for key in [key for key in values if key[-1] == "modules"]:
         values[key] = modules_at([values.pop(each) for each in list(values) if each[:-2] == key])
     bench.save_differences(values)
 
 
-def _locate(file: LineFile, technician: Technician) -> dict[Key, object]:
-    members = sorted(roll(file, load_profiles(file)), key=lambda each: _TELLING_FIRST.get(each.name, 2))
+def _locate(config: LineFile, technician: Technician) -> dict[Key, object]:
+    members = sorted(roll(config, load_profiles(config)), key=lambda each: _TELLING_FIRST.get(each.name, 2))
     names = list(dict.fromkeys(each.bus for each in members))
-    if not (ports := _ports(file, names)):
+    if not (ports := _ports(config, names)):
         raise Fault("There is no serial port to search. Plug the RS485 adapters in.")
     technician.say("Modbus reads will be sent on these ports. Nothing is written, and nothing moves.")
     technician.say("\n".join(f"  {port}" for port in ports))
     if not technician.agrees("Is everything on them part of this line, and switched on?", usually=True):
         raise Fault("Nothing was sent. Unplug other serial devices, or name this line's ports in its file.")
-    heard = {port: _search(file, names[0], bus, members, technician) for port, bus in ports.items()}
+    heard = {port: _search(config, names[0], bus, members, technician) for port, bus in ports.items()}
     values: dict[Key, object] = {}
     for name in names:
         wanted = [each for each in members if each.bus == name]
-        fits = {port: _fits(file, wanted, found) for port, found in heard.items() if found}
+        fits = {port: _fits(config, wanted, found) for port, found in heard.items() if found}
         able = [port for port in fits if _has_all(fits[port])]
         if not able:
             raise Fault(_missing(name, wanted, fits))
-        own = file.buses[name].port
+        own = config.buses[name].port
         port = own if own in able else able[0]
         if len(able) > 1 and own not in able:
             port = technician.pick(f'Which port is bus "{name}" on?', dict.fromkeys(able, ""))
@@ -64,31 +64,33 @@ def _locate(file: LineFile, technician: Technician) -> dict[Key, object]:
         keys = ("port",) if bus.tcp_address else ("port", "baud", "parity")
         values |= {("bus", name, key): getattr(bus, key) for key in keys}
         for member, unit in _assign(fits[port], technician):
-            values |= dict.fromkeys(_unit_keys(file, member), unit)
+            values |= dict.fromkeys(_unit_keys(config, member), unit)
     return values
 
 
-def _ports(file: LineFile, names: list[str]) -> dict[str, Bus]:
+def _ports(config: LineFile, names: list[str]) -> dict[str, Bus]:
     """The file's own. Other adapters are tried only if one is missing, or has a name that a boot may change."""
-    buses = [file.buses[name] for name in names]
-    there = [each for each in buses if each.tcp_address or file.resolve(each.port).exists()]
+    buses = [config.buses[name] for name in names]
+    there = [each for each in buses if each.tcp_address or config.resolve(each.port).exists()]
     lasting = [each for each in there if not _RENUMBERED.fullmatch(each.port)]
     if unplaced := [each for each in buses if each not in lasting]:
         adapters = sorted(ADAPTERS.glob("*"))
         there = [*lasting, *(unplaced[0].model_copy(update={"port": str(each)}) for each in adapters), *there]
     once: dict[Path, Bus] = {}
     for each in there:
-        once.setdefault(file.resolve(each.port).resolve(), each)
+        once.setdefault(config.resolve(each.port).resolve(), each)
     return {each.port: each for each in once.values()}
 
 
-def _search(file: LineFile, name: str, own: Bus, members: list[Member], technician: Technician) -> list[Found]:
+def _search(
+    config: LineFile, name: str, own: Bus, members: list[Member], technician: Technician
+) -> list[AnsweringUnit]:
     """What answers at the first setting at which anything does."""
     reads = {each.unit: each.read for each in reversed(members)}
     technician.say(f"Searching {own.port} ...")
     for bus in settings(own):
         try:
-            with closing(Probe(file, name, bus)) as probe:
+            with closing(Probe(config, name, bus)) as probe:
                 found = probe.search(sorted({*_UNITS, *reads}), reads, _LINGER_S)
         except Fault as fault:  # A port may refuse a parity.
             if bus is own:
@@ -106,7 +108,7 @@ def _search(file: LineFile, name: str, own: Bus, members: list[Member], technici
     return []
 
 
-def _fits(file: LineFile, members: list[Member], found: list[Found]) -> dict[Member, list[int]]:
+def _fits(config: LineFile, members: list[Member], found: list[AnsweringUnit]) -> dict[Member, list[int]]:
     """The units that answer all that each member's profile reads."""
 
     def answers(member: Member, unit: int) -> bool:
@@ -115,7 +117,7 @@ def _fits(file: LineFile, members: list[Member], found: list[Found]) -> dict[Mem
             reads = [each.request(unit) for each in drive_readings(member.profile)]
         return not any(probe.ask(each, tries=2).problem for each in reads)
 
-    with closing(Probe(file, members[0].bus, found[0].bus)) as probe:
+    with closing(Probe(config, members[0].bus, found[0].bus)) as probe:
         return {member: [each.unit for each in found if answers(member, each.unit)] for member in members}
 
 
@@ -138,8 +140,8 @@ def _assign(fits: dict[Member, list[int]], technician: Technician) -> Iterator[t
         yield member, unit
 
 
-def _unit_keys(file: LineFile, member: Member) -> list[Key]:
-    keys = [(*key, "unit") for key, each in file.devices if (each.bus, each.unit) == (member.bus, member.unit)]
+def _unit_keys(config: LineFile, member: Member) -> list[Key]:
+    keys = [(*key, "unit") for key, each in config.devices if (each.bus, each.unit) == (member.bus, member.unit)]
     return keys or [(*member.key, "unit")]
 
 

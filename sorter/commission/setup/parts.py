@@ -14,20 +14,20 @@ from sorter.devices.profiles import DriveProfile, EncoderProfile, OutputsProfile
 _MAINS = {"hz": (50, "Hz"), "rpm": (1500, "rpm")}
 
 
-def ask_parts(file: LineFile, technician: Technician) -> dict[Key, object]:
+def ask_parts(config: LineFile, technician: Technician) -> dict[Key, object]:
     """A drive or an encoder that the file leaves out stays out, and so do an outlet's `modules` and `coils`."""
     values: dict[Key, object] = {}
-    if file.drive.profile != NONE:
-        values |= _drive(file, technician)
-    if file.encoder.profile != NONE:
-        values |= _encoder(file, technician)
+    if config.drive.profile != NONE:
+        values |= _drive(config, technician)
+    if config.encoder.profile != NONE:
+        values |= _encoder(config, technician)
     modules: dict[tuple[str, int], list[int]] = {}
-    for number, outlet in enumerate(file.outlets):
+    for number, outlet in enumerate(config.outlets):
         if not (outlet.modules or outlet.coils):
             modules.setdefault((outlet.bus, outlet.unit), []).append(number)
     for numbers in modules.values():
-        first, profiles = file.outlets[numbers[0]], usable_profiles(file, "outputs", OutputsProfile)
-        names = " and ".join(f'"{file.outlets[number].name}"' for number in numbers)
+        first, profiles = config.outlets[numbers[0]], usable_profiles(config, "outputs", OutputsProfile)
+        names = " and ".join(f'"{config.outlets[number].name}"' for number in numbers)
         name = technician.pick(f"Which module works outlet {names}?", _titles(profiles), first.profile)
         values |= {("outlet", number, "profile"): name for number in numbers}
         if len(numbers) == 1:
@@ -45,8 +45,8 @@ def _titles(profiles: Mapping[str, Profile]) -> dict[str, str]:
     return {name: profile.title for name, profile in profiles.items()}
 
 
-def _drive(file: LineFile, technician: Technician) -> dict[Key, object]:
-    drive, profiles = file.drive, usable_profiles(file, "drives", DriveProfile)
+def _drive(config: LineFile, technician: Technician) -> dict[Key, object]:
+    drive, profiles = config.drive, usable_profiles(config, "drives", DriveProfile)
     question = "Which drive is it? Read its nameplate: the word that stops one make starts another."
     name = technician.pick(question, _titles(profiles), drive.profile)
     if name == drive.profile:
@@ -60,8 +60,8 @@ def _drive(file: LineFile, technician: Technician) -> dict[Key, object]:
     return {("drive", key): value for key, value in ({"profile": name} | keys).items()}
 
 
-def _encoder(file: LineFile, technician: Technician) -> dict[Key, object]:
-    encoder, profiles = file.encoder, usable_profiles(file, "encoders", EncoderProfile)
+def _encoder(config: LineFile, technician: Technician) -> dict[Key, object]:
+    encoder, profiles = config.encoder, usable_profiles(config, "encoders", EncoderProfile)
     name = technician.pick("What counts the belt's travel?", _titles(profiles) | {NONE: "no encoder"}, encoder.profile)
     if name == encoder.profile:
         return {}

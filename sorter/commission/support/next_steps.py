@@ -10,24 +10,24 @@ from sorter.ipc.address import INSTALLED_LINE
 
 def next_steps(line: Path) -> Iterator[str]:
     try:
-        file = load_line(line)
+        config = load_line(line)
     except InputError as error:
         yield f"Correct the line file. {error}"
         return
-    for name, bus in file.buses.items():
+    for name, bus in config.buses.items():
         if bus.tcp_address:
             yield f"Bus {name}: give this computer an address that reaches {bus.port}."
-        elif file.resolve(bus.port).exists():
+        elif config.resolve(bus.port).exists():
             yield f"Bus {name}: check that {bus.port} is its adapter here too."
         elif (port := Path(bus.port)).parent == Path("/dev/sorter"):
             yield f"Bus {name}: name its adapter with `sudo sorter-install name-port {port.name} DEVICE`."
         else:
             yield f"Bus {name}: {bus.port} does not exist. Plug it in, or correct its port."
-    if file.camera.source == "genicam":
+    if config.camera.source == "genicam":
         yield "Camera: install its maker's SDK, and set a GigE interface's address and MTU."
-    if {each.address for each in (file.console, file.metrics, file.plc) if each} - {"127.0.0.1", "::1"}:
+    if {each.address for each in (config.console, config.metrics, config.plc) if each} - {"127.0.0.1", "::1"}:
         yield "Network: give this computer the old one's address and name."
-    if file.mqtt:
+    if config.mqtt:
         yield "MQTT: keep the old computer off, as both have the same name there."
     yield f"Engine: a GPU builds its own, in minutes. Run `sorter model build {line}`."
     yield f"Then run `sorter doctor {line}`."

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, Query, Response
 from sorter.console.access import Operator, TheLine, Viewer
 from sorter.console.routes.bodies import Body, attachment, reply
 from sorter.store.reports.page import CONTENT_SECURITY_POLICY, as_page
-from sorter.store.reports.report import Choice, Report, file_name, read_report
+from sorter.store.reports.report import LotSelection, Report, file_name, read_report
 from sorter.store.reports.spreadsheet import as_csv
 
 router = APIRouter(prefix="/api")
@@ -42,7 +42,7 @@ def _report(
     before: int | None = None,
     since: datetime | None = None,
 ) -> Report:
-    choice = Choice(id, name, (first, to) if first or to else None, last, before, since)
+    choice = LotSelection(id, name, (first, to) if first or to else None, last, before, since)
     return read_report(line.store_folder, choice, line.title)
 
 

@@ -14,7 +14,7 @@ from sorter.console.routes.bodies import Body, reply
 from sorter.console.users import Role
 from sorter.core.errors import InputError
 from sorter.engine.shipped import model_path, shipped_models
-from sorter.grade.library import Choice, Library, check_size
+from sorter.grade.library import Library, RecipeChoice, check_size
 
 _CHANGES_SHOWN = 48
 
@@ -22,7 +22,7 @@ router = APIRouter(prefix="/api")
 _previewing = threading.Lock()
 
 
-class Wish(Body):
+class RecipeText(Body):
     name: str
     text: str | None = None
 
@@ -31,7 +31,7 @@ class Undo(Body):
     in_force: str | None = None
 
 
-class Use(Wish):
+class Use(RecipeText):
     in_force: str | None = None
 
 
@@ -42,13 +42,13 @@ class Merge(Body):
     onto: str
 
 
-class Edit(Body):
+class RecipeEdit(Body):
     name: str
     text: str
     changes: dict[str, Any]
 
 
-def _described(choice: Choice, text: str) -> dict[str, Any]:
+def _described(choice: RecipeChoice, text: str) -> dict[str, Any]:
     """One that cannot be read is still given, so that its text can be mended."""
     try:
         return {"name": choice.name, "text": text, "recipe": load_recipe(choice.path, text)[0].model_dump()}
@@ -58,7 +58,7 @@ def _described(choice: Choice, text: str) -> dict[str, Any]:
 
 @router.get("/recipes")
 def recipes(line: TheLine, person: Viewer) -> Response:
-    library, previous = Library(line.file), None
+    library, previous = Library(line.config), None
     with suppress(InputError):
         previous = library.previous().name
     shipped = shipped_models().values()
@@ -83,8 +83,8 @@ def remove(name: str, line: TheLine, person: Technician) -> Response:
 
 
 @router.post("/recipe/edit")
-def edit(body: Edit, line: TheLine, person: Viewer) -> Response:
-    draft = Library(line.file).draft(body.name, body.text)
+def edit(body: RecipeEdit, line: TheLine, person: Viewer) -> Response:
+    draft = Library(line.config).draft(body.name, body.text)
     text = check_size(body.text, draft.name)
     text = check_size(edited(draft.path, text, body.changes), draft.name)
     load_recipe(draft.path, text)
@@ -93,7 +93,7 @@ def edit(body: Edit, line: TheLine, person: Viewer) -> Response:
 
 @router.post("/recipe/merge")
 def merge(body: Merge, line: TheLine, person: Viewer) -> Response:
-    draft = Library(line.file).draft(body.name, body.onto)
+    draft = Library(line.config).draft(body.name, body.onto)
     texts = (check_size(each, draft.name) for each in (body.base, body.text, body.onto))
     text = check_size(carried_over(draft.path, *texts), draft.name)
     load_recipe(draft.path, text)
@@ -101,7 +101,7 @@ def merge(body: Merge, line: TheLine, person: Viewer) -> Response:
 
 
 @router.post("/recipe/preview")
-def preview(body: Wish, line: TheLine, person: Operator) -> Response:
+def preview(body: RecipeText, line: TheLine, person: Operator) -> Response:
     book = line.recipes(person.who)
     with _previewing:
         found = asdict(book.preview(book.library.wished(body.name, body.text)))
@@ -118,7 +118,7 @@ def use(body: Use, line: TheLine, person: Operator) -> Response:
     return reply(book.use(body.name, body.text, body.in_force))
 
 
-def _check_authority(person: Person, library: Library, draft: Choice) -> None:
+def _check_authority(person: Person, library: Library, draft: RecipeChoice) -> None:
     """An operator decides where items go. How the line looks at them must be as in a recipe that is saved."""
     if person.role < Role.technician:
         wanted = _way_of_looking(draft)
@@ -129,7 +129,7 @@ def _check_authority(person: Person, library: Library, draft: Choice) -> None:
         require(person, Role.technician, "Log in as a technician to put a new model or a new exposure in force.")
 
 
-def _way_of_looking(choice: Choice) -> tuple[object, ...]:
+def _way_of_looking(choice: RecipeChoice) -> tuple[object, ...]:
     recipe = load_recipe(choice.path, choice.text)[0]
     model = model_path(recipe.model, choice.path.parent).resolve() if recipe.has_model else None
     return model, recipe.layout, recipe.names, recipe.model_mm_per_px, recipe.boxes, recipe.exposure_us
@@ -148,7 +148,7 @@ def trial(line: TheLine, person: Viewer) -> Response:
 
 
 @router.post("/trial")
-def try_out(body: Wish, line: TheLine, person: Operator) -> Response:
+def try_out(body: RecipeText, line: TheLine, person: Operator) -> Response:
     return reply(line.recipes(person.who).try_out(body.name, body.text))
 
 

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from starlette.exceptions import HTTPException
 
 from sorter.console.access import Operator, TheLine, Viewer
-from sorter.console.line import Line
+from sorter.console.line import ConsoleLine
 from sorter.console.routes.bodies import Body, reply
 from sorter.console.watch import Status
 from sorter.recipes.messages import ejects_lessons
@@ -19,11 +19,11 @@ router = APIRouter(prefix="/api")
 _stopper, _commander = ThreadPoolExecutor(1, "stop"), ThreadPoolExecutor(1, "command")
 
 
-class Speed(Body):
+class SpeedRequest(Body):
     speed_mm_s: float
 
 
-def latest(line: Line) -> Status:
+def latest(line: ConsoleLine) -> Status:
     if not (status := line.watch.status):
         raise HTTPException(503, "The daemon does not answer. If the belt runs, use the emergency stop.")
     return status
@@ -36,14 +36,14 @@ async def status(line: TheLine, person: Viewer) -> Response:
 
 @router.get("/line")
 async def description(line: TheLine, person: Viewer) -> Response:
-    file = line.file
+    config = line.config
     return reply(
         {
-            "kind": file.line.kind,
-            "speed_mm_s": file.line.speed_mm_s,
-            "outlets": [{"name": outlet.name, "lanes": outlet.lanes} for outlet in file.outlets],
-            "reject_outlet": file.reject_outlet,
-            "teaches_by_cleaning": not ejects_lessons(file),
+            "kind": config.line.kind,
+            "speed_mm_s": config.line.speed_mm_s,
+            "outlets": [{"name": outlet.name, "lanes": outlet.lanes} for outlet in config.outlets],
+            "reject_outlet": config.reject_outlet,
+            "teaches_by_cleaning": not ejects_lessons(config),
             "reasons": TITLES,
         }
     )
@@ -55,7 +55,7 @@ async def stop(line: TheLine, person: Viewer) -> Response:
     return reply(await asyncio.wrap_future(_stopper.submit(line.command, person.who, "stop")))
 
 
-async def _give(line: Line, who: str, command: str, **arguments: float) -> Response:
+async def _give(line: ConsoleLine, who: str, command: str, **arguments: float) -> Response:
     stops = line.stops
 
     def unless_stopped() -> Status:
@@ -76,5 +76,5 @@ async def order(request: Request, line: TheLine, person: Operator) -> Response:
 
 
 @router.post("/speed")
-async def speed(body: Speed, line: TheLine, person: Operator) -> Response:
+async def speed(body: SpeedRequest, line: TheLine, person: Operator) -> Response:
     return await _give(line, person.who, "speed", speed_mm_s=body.speed_mm_s)

@@ -10,7 +10,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.responses import StreamingResponse
 
 from sorter.console.access import Operator, Technician, TheLine, Viewer, require
-from sorter.console.line import Line
+from sorter.console.line import ConsoleLine
 from sorter.console.routes.bodies import LARGEST_NUMBER, Body, ItemNumber, attachment, picture, reply
 from sorter.console.routes.running import latest
 from sorter.console.users import Role
@@ -30,17 +30,17 @@ ClassName = Annotated[str, Query(alias="class")]
 Number = Annotated[int, Field(ge=1, le=LARGEST_NUMBER)]
 
 
-class Lesson(Body):
+class TeachRequest(Body):
     set_name: str | None = Field(default=None, alias="set")
     class_name: str | None = Field(default=None, alias="class")
 
 
-class Batch(Body):
+class ClassRequest(Body):
     set_name: str = Field(alias="set")
     class_name: str = Field(alias="class")
 
 
-class Removal(Batch):
+class Removal(ClassRequest):
     numbers: list[Number] | None = None
 
 
@@ -51,7 +51,7 @@ class Training(Body):
 
 
 @router.post("/teaching")
-def teach(body: Lesson, line: TheLine, person: Operator) -> Response:
+def teach(body: TeachRequest, line: TheLine, person: Operator) -> Response:
     return reply(line.recipes(person.who).teach(body.set_name, body.class_name))
 
 
@@ -61,19 +61,19 @@ def end_teaching(line: TheLine, person: Operator) -> Response:
 
 
 @router.post("/items/{number}/mark")
-def mark(number: ItemNumber, body: Batch, line: TheLine, person: Operator) -> Response:
-    Crops(line.file).mark(line.album, number, body.set_name, body.class_name)
+def mark(number: ItemNumber, body: ClassRequest, line: TheLine, person: Operator) -> Response:
+    Crops(line.config).mark(line.album, number, body.set_name, body.class_name)
     return reply({})
 
 
 @router.get("/sets")
 def sets(line: TheLine, person: Viewer) -> Response:
-    return reply(Crops(line.file).sets())
+    return reply(Crops(line.config).sets())
 
 
 @router.delete("/set")
 def remove_set(set_name: SetName, line: TheLine, person: Technician) -> Response:
-    Crops(line.file).remove(set_name)
+    Crops(line.config).remove(set_name)
     return reply({})
 
 
@@ -81,7 +81,7 @@ def remove_set(set_name: SetName, line: TheLine, person: Technician) -> Response
 def export(set_name: SetName, line: TheLine, person: Operator) -> Response:
     archive = _scratch(line)
     try:
-        Crops(line.file).export(set_name, archive)
+        Crops(line.config).export(set_name, archive)
     except BaseException:
         archive.close()
         raise
@@ -89,7 +89,7 @@ def export(set_name: SetName, line: TheLine, person: Operator) -> Response:
     return StreamingResponse(_parts_of(archive), headers=headers, media_type="application/zip")
 
 
-def _scratch(line: Line) -> BinaryIO:
+def _scratch(line: ConsoleLine) -> BinaryIO:
     """On the data's disk, as /tmp may be memory. It has no name, so nothing is left behind."""
     return tempfile.TemporaryFile(dir=line.data_dir)
 
@@ -103,7 +103,7 @@ def _parts_of(archive: BinaryIO) -> Iterator[bytes]:
 
 @router.get("/crops")
 def crops(set_name: SetName, class_name: ClassName, line: TheLine, person: Viewer) -> Response:
-    return reply(Crops(line.file).numbers(set_name, class_name))
+    return reply(Crops(line.config).numbers(set_name, class_name))
 
 
 @router.get("/crops/{number}.png")
@@ -114,12 +114,12 @@ def crop(
     line: TheLine,
     person: Viewer,
 ) -> Response:
-    return picture(Crops(line.file).png(set_name, class_name, number))
+    return picture(Crops(line.config).png(set_name, class_name, number))
 
 
 @router.post("/crops/remove")
 def remove_crops(body: Removal, line: TheLine, person: Operator) -> Response:
-    store = Crops(line.file)
+    store = Crops(line.config)
     present = set(store.numbers(body.set_name, body.class_name))
     if present and (body.numbers is None or present.issubset(body.numbers)):
         require(person, Role.technician, "Log in as a technician to remove all the pictures of a class.")
@@ -128,8 +128,8 @@ def remove_crops(body: Removal, line: TheLine, person: Operator) -> Response:
     return reply({})
 
 
-def _training(line: Line) -> Response:
-    newest = next((each for each in Models(line.file).all() if each.classes), None) if line.file_if_sound else None
+def _training(line: ConsoleLine) -> Response:
+    newest = next((each for each in Models(line.config).all() if each.classes), None) if line.file_if_sound else None
     return reply(line.workshop.document() | {"model": newest and newest._asdict()})
 
 
@@ -140,7 +140,7 @@ def training(line: TheLine, person: Viewer) -> Response:
 
 @router.post("/training")
 def train(body: Training, line: TheLine, person: Operator) -> Response:
-    line.workshop.train(line.file, latest(line), body.set_name, body.minutes, body.steps)
+    line.workshop.train(line.config, latest(line), body.set_name, body.minutes, body.steps)
     return _training(line)
 
 
@@ -157,23 +157,23 @@ async def upload(name: str, request: Request, line: TheLine, person: Operator) -
         async for part in request.stream():
             await run_in_threadpool(content.write, part)
         await run_in_threadpool(content.seek, 0)
-        installed = await run_in_threadpool(line.workshop.install, line.file, name, content)
+        installed = await run_in_threadpool(line.workshop.install, line.config, name, content)
     return reply(installed._asdict())
 
 
 @router.get("/models")
 def models(line: TheLine, person: Viewer) -> Response:
-    return reply([each._asdict() for each in Models(line.file).all()])
+    return reply([each._asdict() for each in Models(line.config).all()])
 
 
 @router.get("/model")
 def one_model(model: str, line: TheLine, person: Viewer) -> Response:
-    return reply(line.workshop.model(line.file, model)._asdict())
+    return reply(line.workshop.model(line.config, model)._asdict())
 
 
 @router.delete("/model")
 def remove_model(model: str, line: TheLine, person: Technician) -> Response:
     book = line.recipes(person.who)
     on_trial = [book.on_trial()] if latest(line).get("trial") else []
-    Models(line.file).remove(model, [book.in_force(), *on_trial, *book.library.recipes().values()])
+    Models(line.config).remove(model, [book.in_force(), *on_trial, *book.library.recipes().values()])
     return reply({})

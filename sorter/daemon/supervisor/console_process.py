@@ -35,15 +35,17 @@ class Serving:
     alarms: list[Alarm]
 
 
-def is_wanted(file: LineFile | None) -> bool:
+def is_wanted(config: LineFile | None) -> bool:
     """With a line file that cannot be read, the process finds out for itself."""
-    return not file or any(each and each.enabled for each in (file.console, file.metrics, file.mqtt, file.plc))
+    return not config or any(
+        each and each.enabled for each in (config.console, config.metrics, config.mqtt, config.plc)
+    )
 
 
-class ConsoleKeeper:
+class ConsoleProcess:
     def __init__(self, line: Path) -> None:
         self._line = line
-        self._file: LineFile | None = None
+        self._config: LineFile | None = None
         self._child: tuple[BaseProcess, Link] | None = None
         self._serving = Serving(None, 0, [])
         self._start_at_s, self._retry_s = time.monotonic() + _STARTS_ANYWAY_AFTER_S, _RETRY_S[0]
@@ -62,17 +64,17 @@ class ConsoleKeeper:
     def alarms(self) -> list[Alarm]:
         return self._serving.alarms
 
-    def follow(self, file: LineFile) -> None:
+    def follow(self, config: LineFile) -> None:
         """The line file has been read, perhaps at a `reset` from the console, which must first have its reply."""
-        if self._child and file != self._file:
+        if self._child and config != self._config:
             self._replace_at_s = time.monotonic() + _LAST_REPLY_S
-        self._file = file
+        self._config = config
 
     def step(self, now_s: float, ready: bool) -> None:
         """It starts once the line is `ready`, so as not to delay that, or when the checks take long."""
         if self._child:
             self._heed(*self._child, now_s)
-        elif is_wanted(self._file) and (now_s >= self._start_at_s or (ready and self._started_s is None)):
+        elif is_wanted(self._config) and (now_s >= self._start_at_s or (ready and self._started_s is None)):
             self._start(now_s)
 
     def close(self) -> None:
@@ -84,7 +86,7 @@ class ConsoleKeeper:
     def _start(self, now_s: float) -> None:
         self._started_s = self._heard_s = now_s
         try:
-            self._child = spawn("sorter.console.process:main", self._line, self._file, self._serving.port)
+            self._child = spawn("sorter.console.process:main", self._line, self._config, self._serving.port)
         except OSError as error:
             return self._lose(f"its process could not be started: {error.strerror}", now_s)
         with suppress(OSError):

@@ -10,11 +10,11 @@ from sorter.config.line import LineFile
 from sorter.core.alarms import Alarm
 from sorter.daemon.flight_process import Job, Saved
 from sorter.daemon.messages import Word
-from sorter.ipc.command_socket import Request
+from sorter.ipc.command_socket import CommandRequest
 from sorter.ipc.link import Link
 from sorter.ipc.process import disown, spawn
 from sorter.recording.flight.archive import ASKED, flights_folder
-from sorter.recording.flight.reel import Reel
+from sorter.recording.flight.reel import FrameRing
 from sorter.recording.recent.ring import Ring
 
 FLIGHT_VERBS = ("flight-save", "flight-reel")
@@ -26,13 +26,13 @@ _CLOSE_WITHIN_S = 0.3
 log = logging.getLogger("sorter")
 
 
-class FlightKeeper:
+class FlightRecorder:
     """One flight is saved at a time. Whatever is called for meanwhile makes one more."""
 
     def __init__(self, ring: Ring) -> None:
         self._ring = ring
-        self._file: LineFile | None = None
-        self._reel: Reel | None = None
+        self._config: LineFile | None = None
+        self._reel: FrameRing | None = None
         self._fault_code = ""
         self._waiting: Job | None = None
         self._saver: tuple[BaseProcess, Link, float] | None = None
@@ -41,16 +41,18 @@ class FlightKeeper:
         """The reel's newest entry when the last whole flight was begun."""
         self.last: dict[str, Any] | None = None
 
-    def reel_for(self, file: LineFile) -> Reel | None:
-        self._file, room = file, round(file.store.flight_memory_mb * 1e6)
+    def reel_for(self, config: LineFile) -> FrameRing | None:
+        self._config, room = config, round(config.store.flight_memory_mb * 1e6)
         if room != (self._reel.room if self._reel else 0):
-            self._reel, self._saved_to, self._waiting = Reel.create(room) if room else None, -1, None
+            self._reel, self._saved_to, self._waiting = FrameRing.create(room) if room else None, -1, None
         return self._reel
 
-    def serve(self, request: Request, tell_vision: Callable[[object], None] | None, status: dict[str, Any]) -> None:
-        if not (self._reel and self._file):
+    def serve(
+        self, request: CommandRequest, tell_vision: Callable[[object], None] | None, status: dict[str, Any]
+    ) -> None:
+        if not (self._reel and self._config):
             request.refuse("The daemon keeps no frames. Set store.flight_memory_mb above 0, and restart it.")
-        elif request.command == "flight-save" and not self._file.store.flights_mb:
+        elif request.command == "flight-save" and not self._config.store.flights_mb:
             request.refuse("Flights have no room on the disk. Set store.flights_mb above 0, and restart the daemon.")
         elif request.command == "flight-save":
             self._call_for(ASKED, f"{request.who} asked for it.", at_a_fault=False)
@@ -77,17 +79,17 @@ class FlightKeeper:
             self._saver[0].kill()
 
     def _call_for(self, cause: str, fact: str, at_a_fault: bool) -> None:
-        reel, file = self._reel, self._file
-        if not (reel and file and file.store.flights_mb):
+        reel, config = self._reel, self._config
+        if not (reel and config and config.store.flights_mb):
             return
         self._asked += 1
         if self._waiting and not at_a_fault:
             return
-        folder, newest = flights_folder(file.resolve(file.line.data_dir).absolute()), reel.newest
+        folder, newest = flights_folder(config.resolve(config.line.data_dir).absolute()), reel.newest
         # A run of faults on a line that stands must not push out the flight of the first with copies of it.
         with_past_frames = newest != self._saved_to or not at_a_fault
-        follow_s = min(file.drive.stop_s + _AFTER_A_STOP_S, _LONGEST_FOLLOW_S) if at_a_fault else 0
-        room = file.store.flights_mb * 1e6, file.store.min_free_mb * 1e6
+        follow_s = min(config.drive.stop_s + _AFTER_A_STOP_S, _LONGEST_FOLLOW_S) if at_a_fault else 0
+        room = config.store.flights_mb * 1e6, config.store.min_free_mb * 1e6
         self._waiting = Job(folder, *room, cause, fact, newest, with_past_frames, follow_s)
 
     def _begin(self, job: Job, now_s: float) -> None:

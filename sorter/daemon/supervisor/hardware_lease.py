@@ -6,7 +6,7 @@ from sorter.core import alarms
 from sorter.core.alarms import Alarm
 from sorter.core.status import State, Status
 from sorter.daemon.messages import Word
-from sorter.ipc.command_socket import Request
+from sorter.ipc.command_socket import CommandRequest
 from sorter.ipc.link import Link
 
 _IDLE = (State.CHECKING, State.STOPPED, State.FAULTED)
@@ -20,11 +20,11 @@ def loan_refusal(state: State, moving: bool, lent: bool) -> str:
     return ""
 
 
-class Loan:
+class HardwareLease:
     """The tool holds one end of a link, so the loan ends with the tool, however that ends."""
 
     def __init__(self) -> None:
-        self._request: Request | None = None
+        self._request: CommandRequest | None = None
         self._link: Link | None = None
         self.fault: Alarm | None = None
         """What was latched before, and is again afterwards."""
@@ -37,7 +37,7 @@ class Loan:
     def alarms(self) -> list[Alarm]:
         return [alarms.LENT(who=self._request.who)] if self._request else []
 
-    def accept(self, request: Request, status: Status, was_ready: bool) -> bool:
+    def accept(self, request: CommandRequest, status: Status, was_ready: bool) -> bool:
         """The caller then ends its crew. A line that was never ready finds its fault again by itself."""
         if refusal := loan_refusal(status.state, status.moving, self.is_open):
             request.refuse(refusal)

@@ -14,19 +14,19 @@ from sorter.core.alarms import Alarm
 from sorter.core.errors import Fault, choose_from
 from sorter.core.status import State
 from sorter.daemon.messages import Begin, NewLot, Order
-from sorter.daemon.supervisor.console_process import ConsoleKeeper
-from sorter.daemon.supervisor.flight_recorder import FLIGHT_VERBS, FlightKeeper
+from sorter.daemon.supervisor.console_process import ConsoleProcess
+from sorter.daemon.supervisor.flight_recorder import FLIGHT_VERBS, FlightRecorder
 from sorter.daemon.supervisor.logbook import Logbook
 from sorter.daemon.supervisor.lots import LOT_VERBS, Lots, in_use
-from sorter.daemon.supervisor.orders import VERBS, Orders
-from sorter.daemon.supervisor.recipe_commands import RECIPE_VERBS, Clerk
-from sorter.daemon.supervisor.restart_policy import Roster
+from sorter.daemon.supervisor.orders import VERBS, ControlCommands
+from sorter.daemon.supervisor.recipe_commands import RECIPE_VERBS, RecipeCommands
+from sorter.daemon.supervisor.restart_policy import RestartPolicy
 from sorter.daemon.supervisor.service import Service
 from sorter.daemon.supervisor.set_speed import KeptSpeed
 from sorter.daemon.supervisor.storage import Storage
-from sorter.daemon.supervisor.workers import Crew
+from sorter.daemon.supervisor.workers import Workers
 from sorter.devices.profiles import Profiles, load_profiles
-from sorter.ipc.command_socket import Desk, Request
+from sorter.ipc.command_socket import CommandRequest, CommandSocket
 from sorter.ipc.process import ENDING_SIGNALS
 from sorter.pipeline.budget.readiness import played_back, unready
 from sorter.store.events import Changed, Event
@@ -42,18 +42,18 @@ class Supervisor:
     """A signal ends it well: what goes wrong on the way out is an alarm in the log and in the last status."""
 
     def __init__(
-        self, line: Path, desk: Desk, service: Service, start: bool, stay: bool, item_log: Path | None
+        self, line: Path, desk: CommandSocket, service: Service, start: bool, stay: bool, item_log: Path | None
     ) -> None:
         self._line, self._desk, self._service, self._item_log = line, desk, service, item_log
-        self._roster = Roster(self._read, self._hire, start, stay)
+        self._roster = RestartPolicy(self._read, self._hire, start, stay)
         self._storage: Storage | None = None
         self._speed: KeptSpeed | None = None
         self._unready: list[Alarm] = []
         self._played_back: list[Alarm] = []
-        self._console = ConsoleKeeper(line)
-        self._logbook, self._orders = Logbook(self._record), Orders(self._obeyed)
-        self._clerk = Clerk(self._record)
-        self._flights = FlightKeeper(self._clerk.handover().ring)
+        self._console = ConsoleProcess(line)
+        self._logbook, self._orders = Logbook(self._record), ControlCommands(self._obeyed)
+        self._clerk = RecipeCommands(self._record)
+        self._flights = FlightRecorder(self._clerk.handover().ring)
         self._lots = Lots(self._document, self._begin_allowance)
         self._announced = self._resetting = False
 
@@ -87,20 +87,22 @@ class Supervisor:
 
     def _read(self) -> tuple[LineFile, Profiles]:
         self._clerk.vision_ended(read_again=True)
-        self._console.follow(file := load_line(self._line))
-        profiles = load_profiles(file)
+        self._console.follow(config := load_line(self._line))
+        profiles = load_profiles(config)
         self._desk.listen_in_data_folder(self._line)
         remember(self._line)
-        self._speed = self._speed or KeptSpeed(file.resolve(file.line.data_dir))
-        self._unready, self._played_back = unready(file), played_back(file)
+        self._speed = self._speed or KeptSpeed(config.resolve(config.line.data_dir))
+        self._unready, self._played_back = unready(config), played_back(config)
         if self._unready and self._roster.start and not self._roster.stay:
             raise Fault("\n".join(map(str, self._unready)))
         self._roster.start &= not self._unready
-        return file, profiles
+        return config, profiles
 
-    def _hire(self, file: LineFile, profiles: Profiles, begin: Begin) -> Crew:
-        self._storage = self._storage or Storage(file)
-        return Crew(file, profiles, begin, self._item_log, self._record, self._clerk, self._flights.reel_for(file))
+    def _hire(self, config: LineFile, profiles: Profiles, begin: Begin) -> Workers:
+        self._storage = self._storage or Storage(config)
+        return Workers(
+            config, profiles, begin, self._item_log, self._record, self._clerk, self._flights.reel_for(config)
+        )
 
     def _step(self, now_s: float) -> None:
         roster = self._roster
@@ -125,7 +127,7 @@ class Supervisor:
         self._flights.step(now_s, roster.status.fault, roster.leaving)
         self._tell_systemd(now_s)
 
-    def _follow(self, crew: Crew) -> None:
+    def _follow(self, crew: Workers) -> None:
         roster = self._roster
         self._follow_speed(crew)
         if not self._announced and not roster.leaving:
@@ -138,12 +140,12 @@ class Supervisor:
                     crew.tell(Order(0, "start"))
                     self._record(Changed("--start", "start"))
 
-    def _follow_speed(self, crew: Crew) -> None:
+    def _follow_speed(self, crew: Workers) -> None:
         roster, standing = self._roster, self._clerk.standing
         if not standing or not self._speed:
             return
-        usual_mm_s = standing.in_force.speed_mm_s or roster.file.line.speed_mm_s
-        speed_mm_s = self._clerk.new_speed_mm_s(roster.file)
+        usual_mm_s = standing.in_force.speed_mm_s or roster.config.line.speed_mm_s
+        speed_mm_s = self._clerk.new_speed_mm_s(roster.config)
         if roster.set_mm_s is None:
             speed_mm_s = self._speed.instead_of(usual_mm_s) or speed_mm_s
         if speed_mm_s:
@@ -164,7 +166,7 @@ class Supervisor:
         if not roster.crew or roster.crew.progresses(now_s):
             self._service.alive()
 
-    def _serve(self, request: Request) -> None:
+    def _serve(self, request: CommandRequest) -> None:
         roster, crew = self._roster, self._roster.crew
         roster.start &= request.command != "stop"
         if request.command == "status":
@@ -172,7 +174,7 @@ class Supervisor:
             request.reply({"status": self._document() | more})
         elif request.command in RECIPE_VERBS:
             ready = crew if crew and crew.takes_orders and crew.progress else None
-            self._clerk.serve(request, (roster.file, ready.tell_vision) if ready else None, self._document)
+            self._clerk.serve(request, (roster.config, ready.tell_vision) if ready else None, self._document)
         elif request.command in FLIGHT_VERBS:
             tell_vision = crew.tell_vision if crew and crew.progress else None
             self._flights.serve(request, tell_vision, self._document())
@@ -190,7 +192,7 @@ class Supervisor:
             request.refuse(str(roster.loan.alarms[0]))
         elif request.command == "start" and self._unready:
             request.refuse(str(self._unready[0]))
-        elif crew and (objection := self._clerk.objection(request.command, roster.file)):
+        elif crew and (objection := self._clerk.objection(request.command, roster.config)):
             request.refuse(objection)
         elif crew and crew.takes_orders and request.command == "reset" and roster.was_corrected(self._line):
             roster.end_crew()
@@ -208,10 +210,10 @@ class Supervisor:
         else:
             request.refuse(f"The line is faulted, and needs a reset. {roster.status.fault}")
 
-    def _obeyed(self, request: Request) -> None:
+    def _obeyed(self, request: CommandRequest) -> None:
         roster = self._roster
         if request.command == "speed":
-            old, roster.set_mm_s = roster.set_mm_s or roster.file.line.speed_mm_s, request.arguments["speed_mm_s"]
+            old, roster.set_mm_s = roster.set_mm_s or roster.config.line.speed_mm_s, request.arguments["speed_mm_s"]
             log.info("%s set the speed to %g mm/s.", request.who, roster.set_mm_s)
             self._record(Changed(request.who, "speed_mm_s", old, roster.set_mm_s))
         else:

@@ -11,8 +11,8 @@ from sorter.core.counts import Counts
 from sorter.core.errors import Fault, InputError
 from sorter.core.status import Status
 from sorter.daemon.supervisor.storage import Storage
-from sorter.ipc.command_socket import Request
-from sorter.recipes.messages import Standing, Summary
+from sorter.ipc.command_socket import CommandRequest
+from sorter.recipes.messages import RecipeState, Summary
 from sorter.store.events import Changed, Described, Used
 
 LOT_VERBS = ("lot-start", "lot-end", "lot-set")
@@ -31,7 +31,7 @@ class Lots:
 
     def __init__(self, status: Callable[[], dict[str, Any]], on_new_lot: Callable[[], None]) -> None:
         self._status, self._on_new_lot = status, on_new_lot
-        self._waiting: list[tuple[Request, float]] = []
+        self._waiting: list[tuple[CommandRequest, float]] = []
         self._uses: list[tuple[Used, int]] = []
         """The recipes whose items may still be on the way, each with the run's `seen` after its last."""
         self._seen, self._now_s = 0, 0.0
@@ -49,7 +49,7 @@ class Lots:
         while self._waiting and (not storage.unsaved_lot_changes or now_s > self._waiting[0][1]):
             self._waiting.pop(0)[0].reply({"status": self._status()})
 
-    def serve(self, storage: Storage | None, request: Request, counts: Counts) -> None:
+    def serve(self, storage: Storage | None, request: CommandRequest, counts: Counts) -> None:
         if not storage:
             return request.refuse("The daemon could not read its files, so it keeps no lots yet. See `sorter status`.")
         try:
@@ -87,7 +87,7 @@ class Lots:
         return [(recipe, seen) for recipe, seen in self._uses if seen > counts.seen - counts.on_the_way]
 
 
-def in_use(standing: Standing | None) -> Used | None:
+def in_use(standing: RecipeState | None) -> Used | None:
     """In teach mode, no recipe judges."""
     return _as_used(standing.in_force) if standing and not standing.lesson else None
 
@@ -98,7 +98,7 @@ def _as_used(recipe: Summary) -> Used:
     return Used(recipe.choice.name, text_hash, recipe.model, recipe.model_key, recipe.item_g)
 
 
-def _details(request: Request) -> Described:
+def _details(request: CommandRequest) -> Described:
     given, (least_g, most_g) = request.arguments, _ITEM_RANGE_G
     item_g = given.get("item_g")
     if item_g is not None and (type(item_g) not in (int, float) or not least_g <= item_g <= most_g):

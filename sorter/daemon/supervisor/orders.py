@@ -5,8 +5,8 @@ import math
 from collections.abc import Callable
 
 from sorter.daemon.messages import Order
-from sorter.daemon.supervisor.workers import Crew
-from sorter.ipc.command_socket import Request
+from sorter.daemon.supervisor.workers import Workers
+from sorter.ipc.command_socket import CommandRequest
 
 VERBS = ("start", "stop", "drain", "clean", "reset", "speed")
 
@@ -15,13 +15,13 @@ _MOST_WAITING = 32
 log = logging.getLogger("sorter")
 
 
-class Orders:
-    def __init__(self, done: Callable[[Request], None]) -> None:
+class ControlCommands:
+    def __init__(self, done: Callable[[CommandRequest], None]) -> None:
         self._done = done
-        self._waiting: dict[int, Request] = {}
+        self._waiting: dict[int, CommandRequest] = {}
         self._number = 0
 
-    def give(self, request: Request, crew: Crew) -> None:
+    def give(self, request: CommandRequest, crew: Workers) -> None:
         speed_mm_s = request.arguments.get("speed_mm_s", math.nan) if request.command == "speed" else 0
         if type(speed_mm_s) not in (int, float) or not abs(speed_mm_s) < 1e9:
             request.refuse('Give the speed as a number, such as "speed_mm_s": 300.', bad_input=True)
@@ -34,7 +34,7 @@ class Orders:
             self._waiting[self._number] = request
             crew.tell(Order(self._number, request.command, float(speed_mm_s)))
 
-    def collect(self, crew: Crew) -> None:
+    def collect(self, crew: Workers) -> None:
         while crew.answers:
             answer = crew.answers.pop(0)
             if request := self._waiting.pop(answer.number, None):

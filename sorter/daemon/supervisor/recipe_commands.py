@@ -11,9 +11,18 @@ from sorter.core.errors import Fault, InputError
 from sorter.core.host import wall_s
 from sorter.core.names import checked_name
 from sorter.core.status import State
-from sorter.grade.library import Choice, check_size
-from sorter.ipc.command_socket import Request
-from sorter.recipes.messages import BUSY, Handover, Lesson, Outcome, Standing, Summary, Wish, ejects_lessons
+from sorter.grade.library import RecipeChoice, check_size
+from sorter.ipc.command_socket import CommandRequest
+from sorter.recipes.messages import (
+    BUSY,
+    Handover,
+    RecipeReply,
+    RecipeRequest,
+    RecipeState,
+    Summary,
+    TeachTarget,
+    ejects_lessons,
+)
 from sorter.recording.recent.ring import Ring
 from sorter.store.events import Changed
 
@@ -34,14 +43,14 @@ _OUTCOMES_KEPT = 8
 log = logging.getLogger("sorter")
 
 
-class Clerk:
+class RecipeCommands:
     """`standing` is None until vision has read a recipe, and outlasts vision."""
 
     def __init__(self, record: Callable[[Changed], None]) -> None:
         self._record, self._ring = record, Ring.create(int(wall_s()) * _ITEMS_A_SECOND)
-        self.standing: Standing | None = None
-        self._lesson: Lesson | None = None
-        self._waiting: tuple[str, Wish] | None = None
+        self.standing: RecipeState | None = None
+        self._lesson: TeachTarget | None = None
+        self._waiting: tuple[str, RecipeRequest] | None = None
         self._number = 0
         self._outcomes: deque[dict[str, Any]] = deque(maxlen=_OUTCOMES_KEPT)
         self._speed_of: tuple[str, float] | None = None
@@ -52,8 +61,8 @@ class Clerk:
 
     def serve(
         self,
-        request: Request,
-        vision: tuple[LineFile, Callable[[Wish], None]] | None,
+        request: CommandRequest,
+        vision: tuple[LineFile, Callable[[RecipeRequest], None]] | None,
         status: Callable[[], dict[str, Any]],
     ) -> None:
         """`vision` is its line file and the way to tell it, once it is ready."""
@@ -66,12 +75,12 @@ class Clerk:
             wish = _wish_of(request)
             if not vision:
                 raise Fault("The line is still being checked, or vision is down. See the alarms.")
-            file, tell = vision
+            config, tell = vision
             if self._waiting:
                 raise Fault(BUSY)
             if (seen := request.arguments.get("in_force")) is not None and seen != self._choice().version:
                 raise Fault("The recipe in force has just been changed from elsewhere. Look at it, and try again.")
-            if wish.lesson and not ejects_lessons(file) and status()["state"] not in (State.STOPPED, State.CLEANING):
+            if wish.lesson and not ejects_lessons(config) and status()["state"] not in (State.STOPPED, State.CLEANING):
                 raise Fault("This line's air cannot eject every item, so it teaches as it cleans. Drain it first.")
         except (InputError, Fault) as error:
             return request.refuse(str(error), isinstance(error, InputError))
@@ -80,22 +89,22 @@ class Clerk:
         tell(replace(wish, speed_mm_s=now["set_speed_mm_s"]))
         return request.reply({"status": now | {"change": self._number}})
 
-    def _choice(self, on_trial: bool = False) -> Choice:
+    def _choice(self, on_trial: bool = False) -> RecipeChoice:
         if not self.standing:
             raise Fault("The daemon has not read a recipe. See the alarms.")
         if not (recipe := self.standing.on_trial if on_trial else self.standing.in_force):
             raise Fault("No recipe is on trial.")
         return recipe.choice
 
-    def objection(self, command: str, file: LineFile) -> str:
+    def objection(self, command: str, config: LineFile) -> str:
         teaches = self._lesson or (self._waiting and self._waiting[1].lesson)
-        if teaches and command in ("start", "drain") and not ejects_lessons(file):
+        if teaches and command in ("start", "drain") and not ejects_lessons(config):
             return "This line teaches as it cleans. Take the good bin away and clean the belt, or end teaching first."
         return ""
 
-    def heed(self, message: Standing | Outcome) -> None:
+    def heed(self, message: RecipeState | RecipeReply) -> None:
         who = self._waiting[0] if self._waiting else "the daemon"
-        if isinstance(message, Standing):
+        if isinstance(message, RecipeState):
             for change in _changes(who, self.standing, message) if self.standing else ():
                 log.info("%s changed %s to %.200r.", who, change.what, change.new)
                 self._record(change)
@@ -107,11 +116,11 @@ class Clerk:
             self._waiting, self._undone_to_mm_s = None, message.speed_mm_s
 
     def vision_ended(self, read_again: bool) -> None:
-        self.heed(Outcome("Vision ended during the change. Check which recipe is in force."))
+        self.heed(RecipeReply("Vision ended during the change. Check which recipe is in force."))
         if read_again:
             self.standing = None
 
-    def new_speed_mm_s(self, file: LineFile) -> float | None:
+    def new_speed_mm_s(self, config: LineFile) -> float | None:
         """Once for each recipe that brings a speed, and the line file's for the first after it that has none.
 
         Undoing such a change goes back to the speed that was set before it.
@@ -121,7 +130,7 @@ class Clerk:
         recipe = self.standing.in_force
         before, self._speed_of = self._speed_of, (recipe.choice.name, recipe.speed_mm_s) if recipe.speed_mm_s else None
         undone_to_mm_s, self._undone_to_mm_s = self._undone_to_mm_s, None
-        return None if before == self._speed_of else undone_to_mm_s or recipe.speed_mm_s or file.line.speed_mm_s
+        return None if before == self._speed_of else undone_to_mm_s or recipe.speed_mm_s or config.line.speed_mm_s
 
     def document(self) -> dict[str, Any]:
         standing, lesson = self.standing, self._lesson
@@ -134,18 +143,18 @@ class Clerk:
         }
 
 
-def _wish_of(request: Request) -> Wish:
+def _wish_of(request: CommandRequest) -> RecipeRequest:
     verb, given = request.command, request.arguments
     if verb == "teach":
         if given.get("set") is None and given.get("class") is None:
-            return Wish(verb, lesson=Lesson(None, None))
-        return Wish(verb, lesson=Lesson(*(checked_name(given.get(key), key) for key in ("set", "class"))))
+            return RecipeRequest(verb, lesson=TeachTarget(None, None))
+        return RecipeRequest(verb, lesson=TeachTarget(*(checked_name(given.get(key), key) for key in ("set", "class"))))
     if verb not in ("recipe-use", "recipe-try"):
-        return Wish(verb)
+        return RecipeRequest(verb)
     name, text = checked_name(given.get("name"), "recipe"), given.get("text")
     if not isinstance(text, str | None):
         raise InputError('Give the recipe as text, such as "text": "model = ...".')
-    return Wish(verb, name, text and check_size(text, name))
+    return RecipeRequest(verb, name, text and check_size(text, name))
 
 
 def _described(recipe: Summary) -> dict[str, Any]:
@@ -155,8 +164,8 @@ def _described(recipe: Summary) -> dict[str, Any]:
     }
 
 
-def _changes(who: str, old: Standing, new: Standing) -> list[Changed]:
-    def values(standing: Standing) -> dict[str, str | None]:
+def _changes(who: str, old: RecipeState, new: RecipeState) -> list[Changed]:
+    def values(standing: RecipeState) -> dict[str, str | None]:
         recipe, trial, lesson = standing.in_force, standing.on_trial, standing.lesson
         return {
             "model": f"{recipe.model} ({recipe.model_key})",

@@ -12,28 +12,28 @@ from sorter.core.counts import Counts
 from sorter.core.errors import Absent, Fault, InputError
 from sorter.core.status import State, Status
 from sorter.daemon.messages import Begin
-from sorter.daemon.supervisor.hardware_lease import Loan
-from sorter.daemon.supervisor.workers import Crew, alarm_of
+from sorter.daemon.supervisor.hardware_lease import HardwareLease
+from sorter.daemon.supervisor.workers import Workers, alarm_of
 from sorter.devices.profiles import Profiles, load_profiles
-from sorter.ipc.command_socket import Request
+from sorter.ipc.command_socket import CommandRequest
 
 _QUICKEST_RESTARTS_S = 10.0
 _LOOK_AGAIN_S = 5.0
 
 
-class Roster:
+class RestartPolicy:
     """Until the line has been ready once, a failure ends the daemon, unless it is to `stay`. After that none does."""
 
     def __init__(
         self,
         read: Callable[[], tuple[LineFile, Profiles]],
-        hire: Callable[[LineFile, Profiles, Begin], Crew],
+        hire: Callable[[LineFile, Profiles, Begin], Workers],
         start: bool,
         stay: bool,
     ) -> None:
         self._read, self._hire, self.start, self.stay = read, hire, start, stay
-        self.crew: Crew | None = None
-        self.loan = Loan()
+        self.crew: Workers | None = None
+        self.loan = HardwareLease()
         self.status = Status(State.CHECKING, None, [], Counts(), 0)
         self.set_mm_s: float | None = None
         """The speed that a person or a recipe has set, in place of the line file's."""
@@ -47,15 +47,15 @@ class Roster:
         self._latched, self._look_again_s = fault, math.inf
         try:
             if read_again or not fault:
-                self.file, self._profiles = self._read()
+                self.config, self._profiles = self._read()
             begin = Begin(self.status.counts, self.set_mm_s, fault, self.status.valves_act)
-            self.crew = self._hire(self.file, self._profiles, begin)
+            self.crew = self._hire(self.config, self._profiles, begin)
         except (InputError, Fault) as error:
             self._fail(error)
         except OSError as error:
             self._fail(Fault(f"A process could not be started: {error.strerror}."))
         else:
-            self._stand(fault, self.set_mm_s or self.file.line.speed_mm_s)
+            self._stand(fault, self.set_mm_s or self.config.line.speed_mm_s)
 
     def _stand(self, fault: Alarm | None, set_mm_s: float) -> None:
         """The status until control has told its own."""
@@ -91,7 +91,7 @@ class Roster:
         if self.crew:
             self.status = faulted
 
-    def _succeed(self, crew: Crew, now_s: float) -> None:
+    def _succeed(self, crew: Workers, now_s: float) -> None:
         """What was on the way has lost its place, and the next start purges its belt."""
         if self.leaving and not crew.error:
             return
@@ -110,7 +110,7 @@ class Roster:
             self._restarted_s = now_s
             self.load(fault)
 
-    def lend(self, request: Request) -> bool:
+    def lend(self, request: CommandRequest) -> bool:
         if accepted := self.loan.accept(request, self.status, self._was_ready):
             self.start = False
             self.end_crew(self.loan.fault)
@@ -128,6 +128,6 @@ class Roster:
         if self._was_ready or not self.status.fault:
             return False
         try:
-            return (file := load_line(line), load_profiles(file)) != (self.file, self._profiles)
+            return (config := load_line(line), load_profiles(config)) != (self.config, self._profiles)
         except InputError:
             return True

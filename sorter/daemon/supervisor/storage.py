@@ -10,13 +10,13 @@ from sorter.config.line import LineFile
 from sorter.core.alarms import CLOCK_STEPPED, DISK_FROZEN, STORE_LOST, Alarm
 from sorter.core.counts import Counts
 from sorter.core.host import clock_is_synchronised, wall_s
-from sorter.daemon.store_process import Batch, Report, Settings
+from sorter.daemon.store_process import StoreBatch, StoreSettings, StoreStatus
 from sorter.ipc.process import disown, spawn
 from sorter.store.database import store_folder
 from sorter.store.events import Cut, Entry, Event, Raised, Sample, Stamp
 from sorter.store.outbox import NEVER_DROPPED, Outbox
 from sorter.store.totals import ALARMS, AT_RISK_MM, AT_RISK_MM_S, FAULTED_S, SPENT_S, Totals, flatten, pack
-from sorter.store.writer import Progress
+from sorter.store.writer import RunProgress
 
 _ALARM_AFTER_S = 2.0
 _FIRST_ANSWER_WITHIN_S = 10.0
@@ -32,14 +32,14 @@ log = logging.getLogger("sorter")
 
 
 class Storage:
-    def __init__(self, file: LineFile) -> None:
-        options, folder = file.store, store_folder(file.resolve(file.line.data_dir).absolute())
-        self._settings = Settings(
+    def __init__(self, config: LineFile) -> None:
+        options, folder = config.store, store_folder(config.resolve(config.line.data_dir).absolute())
+        self._settings = StoreSettings(
             folder, os.urandom(8).hex(), options.samples_mb * 1e6, options.keep_days * 86400, options.min_free_mb * 1e6
         )
         self._outbox, self._clock = Outbox(), _Clock()
         self._times: Totals = {}
-        self._report: Report | None = None
+        self._report: StoreStatus | None = None
         self._failure = ""
         self._of_last_run: list[Alarm] | None = None
         self.lot: dict[str, Any] | None = None
@@ -155,7 +155,7 @@ class Storage:
 
     def _listen(self) -> None:
         for message in self._link.receive():
-            if not isinstance(message, Report):
+            if not isinstance(message, StoreStatus):
                 self._log_failure(message)
                 continue
             self._report, self._asked, self.lot = message, False, message.lot or self.lot
@@ -177,10 +177,10 @@ class Storage:
         self._asked, stamp = True, self._clock.stamp()
         entries = self._outbox.take(stamp)
         waiting, vital = self._outbox.waiting, any(entry.kind in NEVER_DROPPED for entry in entries)
-        progress = Progress(stamp, flatten(counts) | self._times, self._outbox.sent, closed=closing and not waiting)
+        progress = RunProgress(stamp, flatten(counts) | self._times, self._outbox.sent, closed=closing and not waiting)
         if entries:
             self._link.send(entries)
-        self._link.send(Batch(progress, [], hurry=closing or vital or (waiting and not entries)))
+        self._link.send(StoreBatch(progress, [], hurry=closing or vital or (waiting and not entries)))
 
 
 class _Clock:

@@ -16,13 +16,13 @@ from sorter.core.alarms import Alarm
 from sorter.core.errors import Fault, InputError
 from sorter.core.host import sandbox
 from sorter.core.status import State, Status
-from sorter.daemon.messages import CONTROL_SILENT_S, Answer, Begin, Halt, Notice, Progress, Word
-from sorter.daemon.supervisor.recipe_commands import Clerk
+from sorter.daemon.messages import CONTROL_SILENT_S, Begin, CommandReply, Halt, Notice, VisionProgress, Word
+from sorter.daemon.supervisor.recipe_commands import RecipeCommands
 from sorter.devices.profiles import Profiles
 from sorter.ipc.link import Link
 from sorter.ipc.process import end, spawn
-from sorter.recipes.messages import Outcome, Standing
-from sorter.recording.flight.reel import Reel
+from sorter.recipes.messages import RecipeReply, RecipeState
+from sorter.recording.flight.reel import FrameRing
 from sorter.store.events import Sample
 
 _CONTROL_STARTS_WITHIN_S = 15.0
@@ -51,25 +51,25 @@ class _Child:
         return "died" if not self.link.open else "hung" if now_s > self.due_s else ""
 
 
-class Crew:
+class Workers:
     """Vision is started again for as long as control lives. The end of control ends the crew, since positions
     count from its start."""
 
     def __init__(
         self,
-        file: LineFile,
+        config: LineFile,
         profiles: Profiles,
         begin: Begin,
         item_log: Path | None,
         keep: Callable[[Sample], None],
-        clerk: Clerk,
-        reel: Reel | None,
+        clerk: RecipeCommands,
+        reel: FrameRing | None,
     ) -> None:
         self._keep, self._clerk, self._reel = keep, clerk, reel
         self._stepped_s = self._heard_s = time.monotonic()
-        self._file, self._profiles, self._begin, self._item_log = file, profiles, begin, item_log
+        self._config, self._profiles, self._begin, self._item_log = config, profiles, begin, item_log
         to_vision, self._to_control = Link.pair()
-        self._control = _Child("sorter.daemon.control_process:main", to_vision, file, profiles, clerk.handover().ring)
+        self._control = _Child("sorter.daemon.control_process:main", to_vision, config, profiles, clerk.handover().ring)
         self._vision_within_s = _FIRST_VISION_WITHIN_S
         self._vision: _Child | None = self._new_vision()
         self._retry_s, self._retry_at_s, self._alive_due_s = _RETRY_S[0], math.inf, 0.0
@@ -79,20 +79,20 @@ class Crew:
         self._begun = self._leaving = self._at_rest = self._ending = False
         self.status: Status | None = None
         self._vitals: Vitals | None = None
-        self._sandbox = sandbox(file.source.path.parent)
-        self.progress: Progress | None = None
+        self._sandbox = sandbox(config.source.path.parent)
+        self.progress: VisionProgress | None = None
         """None while vision is not ready."""
         self.vision_fault: Alarm | None = None
         """Why it is not, if it once was."""
         self.notices: list[str] = []
-        self.answers: list[Answer] = []
+        self.answers: list[CommandReply] = []
         self.error: InputError | Fault | None = None
         """Why the crew has ended, unless it was told to."""
         self.lost_control = False
 
     def _new_vision(self) -> _Child:
         handover = replace(self._clerk.handover(), reel=self._reel)
-        arguments = self._to_control.copy(), self._file, self._profiles, self._item_log, handover
+        arguments = self._to_control.copy(), self._config, self._profiles, self._item_log, handover
         vision = _Child("sorter.daemon.vision_process:main", *arguments)
         vision.due_s = vision.started_s + self._vision_within_s
         return vision
@@ -137,7 +137,7 @@ class Crew:
 
     @property
     def _stop_s(self) -> float:
-        return self.status.stop_s if self.status else self._file.drive.stop_s
+        return self.status.stop_s if self.status else self._config.drive.stop_s
 
     def shut_down(self) -> bool:
         """Returns whether that is news."""
@@ -182,7 +182,7 @@ class Crew:
                 self.status, self._heard_s, self._control.due_s = message, now_s, now_s + CONTROL_SILENT_S
             elif isinstance(message, Vitals):
                 self._vitals = message
-            elif isinstance(message, Answer):
+            elif isinstance(message, CommandReply):
                 self.answers.append(message)
             elif message is Word.AT_REST:
                 self._at_rest, self._control.due_s = True, now_s + 2
@@ -191,7 +191,7 @@ class Crew:
 
     def _heed_vision(self, vision: _Child, now_s: float) -> None:
         for message in vision.link.receive():
-            if isinstance(message, Progress):
+            if isinstance(message, VisionProgress):
                 if not self.progress:
                     self._vision_within_s = max(_NEXT_VISION_WITHIN_S, 3 * (now_s - vision.started_s))
                     log.info("Vision is ready. Engine: %s.", message.engine)
@@ -199,12 +199,12 @@ class Crew:
                 vision.due_s = now_s + max(_VISION_SILENT_S, _VISION_SILENT_FRAMES * message.whole_frame_s)
             elif isinstance(message, Sample):
                 self._keep(message)
-            elif isinstance(message, Standing | Outcome):
+            elif isinstance(message, RecipeState | RecipeReply):
                 self._clerk.heed(message)
             elif message is not Word.FILES_ARE_SOUND:
                 self._heed(vision, message)
             elif not self._begun:  # Whatever the last run left on goes off now, before the engine's long start.
-                self._safing = self._worker.submit(make_safe, self._file, self._profiles, Beforehand.NOT_SORTING)
+                self._safing = self._worker.submit(make_safe, self._config, self._profiles, Beforehand.NOT_SORTING)
                 self._safing_since_s = now_s
         if (what := vision.lost(now_s)) or vision.error:
             self._lose_vision(vision, what, now_s)
@@ -256,7 +256,7 @@ class Crew:
         belt_mm, count = 0.0, 0
         if self.status and self.status.moving and self.status.valves_act:
             belt_mm = abs(self.status.speed_mm_s) * (now_s - self._heard_s + _TAKING_OVER_S)
-            nearest_mm = min(outlet.distance_mm for outlet in self._file.outlets)
+            nearest_mm = min(outlet.distance_mm for outlet in self._config.outlets)
             count = math.ceil(self.status.counts.on_the_way * belt_mm / nearest_mm)
             self.status.counts.leaked_mm += belt_mm
         fault = alarms.CONTROL_LOST(what=what, belt_mm=belt_mm, count=count)
@@ -268,7 +268,7 @@ class Crew:
         end(self._control.process, 0.5 if self._at_rest else 0)
         problems = []
         if self.lost_control:
-            problems = make_safe(self._file, self._profiles, belt, self._stop_s)
+            problems = make_safe(self._config, self._profiles, belt, self._stop_s)
         if self._vision:
             end(self._vision.process, 0.5 if self.progress else 0)
             self._vision.link.close()

@@ -18,8 +18,8 @@ ResultT = TypeVar("ResultT")
 class Connection:
     """Opening and closing can block, so after the first time a thread does both, and no other bus waits."""
 
-    def __init__(self, file: Wiring, bus_name: str) -> None:
-        self._file, self._bus_name = file, bus_name
+    def __init__(self, config: Wiring, bus_name: str) -> None:
+        self._config, self._bus_name = config, bus_name
         port = self._open()
         self.warnings = port.warnings()
         self.port: SerialPort | TcpPort | None = port
@@ -29,9 +29,9 @@ class Connection:
         self._reopener: threading.Thread | None = None
 
     def _open(self) -> SerialPort | TcpPort:
-        if address := self._file.buses[self._bus_name].tcp_address:
-            return TcpPort(self._file, self._bus_name, address)
-        return SerialPort(self._file, self._bus_name)
+        if address := self._config.buses[self._bus_name].tcp_address:
+            return TcpPort(self._config, self._bus_name, address)
+        return SerialPort(self._config, self._bus_name)
 
     def write(self, data: bytes) -> None:
         self._use(lambda port: port.write(data))

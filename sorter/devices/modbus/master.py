@@ -35,7 +35,7 @@ class Port(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class Transaction:
     """`data` is what a read returned. If `problem` is set, a write may or may not have happened."""
 
     request: Request
@@ -92,7 +92,7 @@ class Master:
         """With a request in flight, its deadline. Otherwise, when the wire is free."""
         self.lag_s = 0.0
         """What the adapter and the devices usually add to the wire's own time."""
-        self.tap: Callable[[float, float, bytes, bytes, Outcome | None], None] | None = None
+        self.tap: Callable[[float, float, bytes, bytes, Transaction | None], None] | None = None
         """Is told when each frame was sent and done with, its bytes, all that came back, and any outcome."""
         self._on_wire: tuple[float, bytes] | None = None
         self._silences_s: Mapping[int, float] = {}
@@ -147,7 +147,7 @@ class Master:
         self._port_error = f"the port failed ({error})"
         self._echoes = False if self._numbered else None  # Another adapter may take its place.
 
-    def poll(self, now_s: float) -> Outcome | None:
+    def poll(self, now_s: float) -> Transaction | None:
         """Takes what has arrived. Gives each request's outcome once."""
         try:
             arrived = self._port.read()
@@ -230,7 +230,7 @@ class Master:
             if request.is_read:
                 self._read_lost_after_s[request.unit] = self.wake_s + self._timeout_s
 
-    def _time_out(self, request: Request, now_s: float) -> Outcome | None:
+    def _time_out(self, request: Request, now_s: float) -> Transaction | None:
         copy = request.frame[: request.reply_length]
         could_be_reply = copy.startswith(request.reply_start) and crc(copy) == 0 and copy in self._received
         if could_be_reply and self._echoes is None and not self._doubtful and not request.is_read:
@@ -241,7 +241,7 @@ class Master:
         silence = GARBLED if garbled else SILENT
         return self._end(request, now_s, b"", self._port_error or silence)
 
-    def _end_probe(self, request: Request, now_s: float, reply: bytes | None) -> Outcome:
+    def _end_probe(self, request: Request, now_s: float, reply: bytes | None) -> Transaction:
         if reply and (self._doubtful or self._echoes is False):
             self._lost_after_s.pop(request.unit, None)
         if self._doubtful:
@@ -251,13 +251,13 @@ class Master:
         problem = "" if self._echoes is False else self._port_error or "only the adapter's echo came back"
         return self._end(request, now_s, b"", problem)
 
-    def _end(self, request: Request, now_s: float, data: bytes, problem: str, late_s: float = 0) -> Outcome:
+    def _end(self, request: Request, now_s: float, data: bytes, problem: str, late_s: float = 0) -> Transaction:
         self._request, self._ended_s = None, now_s
         self.wake_s = max(now_s, self._sent_until_s) + self.wire.gap_s
-        self._tell_tap(now_s, outcome := Outcome(request, self._acted_s, now_s, data, problem, late_s))
+        self._tell_tap(now_s, outcome := Transaction(request, self._acted_s, now_s, data, problem, late_s))
         return outcome
 
-    def _tell_tap(self, now_s: float, outcome: Outcome | None) -> None:
+    def _tell_tap(self, now_s: float, outcome: Transaction | None) -> None:
         if self.tap and self._on_wire:
             self.tap(self._on_wire[0], now_s, self._on_wire[1], self._received, outcome)
         self._on_wire = None

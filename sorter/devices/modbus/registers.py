@@ -22,7 +22,7 @@ class Write(Section):
         return rtu.write_one(unit, rtu.WRITE_REGISTER, self.address, self.value)
 
 
-class Reading(Section):
+class RegisterValue(Section):
     address: Word
     function: Literal[1, 2, 3, 4] = 3
     registers: Literal[1, 2] = 1
@@ -40,7 +40,7 @@ class Reading(Section):
         return int.from_bytes(b"".join(words[:: -1 if self.low_word_first else 1]), "big") & self.mask
 
 
-class Speed(Reading):
+class SpeedRegister(RegisterValue):
     scale: float = Field(gt=0, description="the register's counts in one hertz or rpm")
     signed: bool = False
 
@@ -49,7 +49,7 @@ class Speed(Reading):
         return (count - wraps_at if self.signed and 2 * count >= wraps_at else count) / self.scale
 
 
-class Ramp(Reading):
+class Ramp(RegisterValue):
     """The time in which a drive slows from its top speed to rest."""
 
     scale: float = Field(gt=0, description="the register's counts in one second")
@@ -100,10 +100,13 @@ class Setting(Write):
     def mismatch(self, address: int, value: int) -> str:
         return f"{self.title(address)} holds {value / self.scale:g}, not {self.value / self.scale:g}"
 
-    def each(self, coils: Sequence[int]) -> list[tuple[Reading, Write]]:
+    def each(self, coils: Sequence[int]) -> list[tuple[RegisterValue, Write]]:
         function: Literal[1, 3] = 1 if self.coil else 3
         return [
-            (Reading(address=address, function=function), Write(address=address, value=self.value, coil=self.coil))
+            (
+                RegisterValue(address=address, function=function),
+                Write(address=address, value=self.value, coil=self.coil),
+            )
             for offset in (coils if self.per_coil else [0])
             if (address := self.address + offset) <= 0xFFFF
         ]
@@ -115,6 +118,6 @@ class Watchdog(Section):
     settings: list[Setting] = Field(min_length=1)
     by_hand: Text = Field(description="what a person must set if the device refuses")
     timeout_s: float = Field(default=1, gt=0, le=60)
-    feed: Reading | None = None
-    tripped: Reading | None = None
+    feed: RegisterValue | None = None
+    tripped: RegisterValue | None = None
     clear: Write | None = None

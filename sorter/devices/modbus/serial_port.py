@@ -25,9 +25,9 @@ _USB_SERIAL = Path("/sys/bus/usb-serial/devices")
 
 
 class SerialPort:
-    def __init__(self, file: Wiring, bus_name: str) -> None:
-        bus, self._say, self._key = file.buses[bus_name], file.source.say, ("bus", bus_name, "port")
-        self._path = file.resolve(bus.port).resolve()
+    def __init__(self, config: Wiring, bus_name: str) -> None:
+        bus, self._say, self._key = config.buses[bus_name], config.source.say, ("bus", bus_name, "port")
+        self._path = config.resolve(bus.port).resolve()
         try:
             self._serial = serial.Serial(
                 str(self._path),

@@ -4,7 +4,7 @@ import struct
 from dataclasses import replace
 
 from sorter.devices.modbus import rtu
-from sorter.devices.modbus.master import Master, Outcome, Port
+from sorter.devices.modbus.master import Master, Port, Transaction
 from sorter.devices.modbus.rtu import Request, WireTime
 
 _Coil = tuple[int, bool]  # Its address, and whether it is on.
@@ -53,7 +53,7 @@ class FallbackMaster(Master):
         self.singly[self._whole.unit].pop(address, None)
         super().send(rtu.write_one(self._whole.unit, rtu.WRITE_COIL, address, rtu.COIL_ON if on else 0), now_s)
 
-    def poll(self, now_s: float) -> Outcome | None:
+    def poll(self, now_s: float) -> Transaction | None:
         outcome = super().poll(now_s)
         if self._between and now_s >= self.wake_s:
             self._send_next(now_s)
@@ -68,7 +68,7 @@ class FallbackMaster(Master):
             return None
         return outcome
 
-    def _take_part(self, whole: Request, outcome: Outcome) -> Outcome | None:
+    def _take_part(self, whole: Request, outcome: Transaction) -> Transaction | None:
         known, (address, on) = self.singly[whole.unit], self._coils.pop(0)
         first_acted_s = self._first_acted_s = self._first_acted_s or outcome.acted_s
         if outcome.no_such_function:  # Function 5 is no way out.

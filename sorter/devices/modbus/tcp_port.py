@@ -32,15 +32,15 @@ def from_tcp(stream: bytearray) -> tuple[int, bytes] | None:
 
 
 class TcpPort:
-    def __init__(self, file: Wiring, bus_name: str, address: tuple[str, int]) -> None:
+    def __init__(self, config: Wiring, bus_name: str, address: tuple[str, int]) -> None:
         try:
             self._socket = socket.create_connection(address, _CONNECTS_WITHIN_S)
         except OSError as error:
             message = (
-                f"cannot connect to {file.buses[bus_name].port}: {error.strerror or error}. "
+                f"cannot connect to {config.buses[bus_name].port}: {error.strerror or error}. "
                 "Check the address, the cable, and that no other program has the device's only connection."
             )
-            raise Fault(file.source.say(("bus", bus_name, "port"), message)) from None
+            raise Fault(config.source.say(("bus", bus_name, "port"), message)) from None
         self._socket.setblocking(False)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._socket.setsockopt(

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from sorter.core.errors import InputError
 from sorter.engine.layouts.decode import YOLOX_STRIDES
 from sorter.engine.layouts.metadata import Stated
-from sorter.engine.layouts.table import LAYOUTS, LISTED, Layout, Samples
+from sorter.engine.layouts.table import LAYOUTS, LISTED, OutputLayout, Samples
 
 HOW_TO_STATE = '--layout NAME, or in the recipe as layout = "NAME"'
 HOW_TO_NAME = '--names good,bad, or in the recipe as names = ["good", "bad"]'
@@ -29,7 +29,7 @@ def merge_names(stated: Mapping[int, str] | None, given: Sequence[str]) -> Mappi
 
 def choose(
     samples: Samples, size_px: tuple[int, int], stated: Stated, given: Sequence[str], names: Mapping[int, str] | None
-) -> Layout:
+) -> OutputLayout:
     """`given` holds the layouts that a person allows. It overrules the file only where the file is wrong."""
     allowed = [name for name in given if name in stated.layouts] or given or stated.layouts
     shaped = [layout for layout in LAYOUTS.values() if _has_shape(layout, samples, size_px)]
@@ -59,25 +59,25 @@ def choose(
     raise InputError(f"{problem} {_offer(fitting) if fitting else 'See docs/other-models.md for the layouts.'}")
 
 
-def number_classes(layout: Layout, samples: Samples) -> dict[int, str]:
+def number_classes(layout: OutputLayout, samples: Samples) -> dict[int, str]:
     """The names of a model that has none."""
     if not (count := layout.classes_in(samples)):
         raise InputError(f"does not name its classes. Give them in the model's own order with {HOW_TO_NAME}.")
     return {slot: str(slot) for slot in range(count)}
 
 
-def _offer(layouts: Iterable[Layout]) -> str:
+def _offer(layouts: Iterable[OutputLayout]) -> str:
     lines = "".join(f"\n  {layout.name}: {layout.outputs}" for layout in layouts)
     return f"Give its layout with {HOW_TO_STATE}. It could be:{lines}"
 
 
-def _has_shape(layout: Layout, samples: Samples, size_px: tuple[int, int]) -> bool:
+def _has_shape(layout: OutputLayout, samples: Samples, size_px: tuple[int, int]) -> bool:
     if layout.classes_in(samples) is None:
         return False
     return layout.name != "yolox" or _has_cells(samples, size_px, [YOLOX_STRIDES], 1)
 
 
-def _has_classes(layout: Layout, samples: Samples, names: Mapping[int, str] | None) -> bool:
+def _has_classes(layout: OutputLayout, samples: Samples, names: Mapping[int, str] | None) -> bool:
     count = layout.classes_in(samples) or LISTED
     if not names:
         return True

@@ -10,10 +10,10 @@ from sorter.core.errors import InputError
 from sorter.core.images import Floats
 from sorter.engine.fit import PAD_GREY
 from sorter.engine.layouts.choose import HOW_TO_NAME, HOW_TO_STATE
-from sorter.engine.layouts.decode import Head
+from sorter.engine.layouts.decode import GraphOutputs
 from sorter.engine.layouts.graph import LEAST_OPSET, Builder, Value, tidy
-from sorter.engine.layouts.inputs import SIZES, Inputs
-from sorter.engine.layouts.table import LISTED, Colours, Layout, Samples
+from sorter.engine.layouts.inputs import SIZES, ModelInputs
+from sorter.engine.layouts.table import LISTED, Colours, OutputLayout, Samples
 
 _LUMA = (0.299, 0.587, 0.114)
 _PX_PER_CELL = 1 / (1 / 8**2 + 1 / 16**2 + 1 / 32**2)
@@ -21,7 +21,12 @@ _USUAL_QUERIES = 300
 
 
 def convert(
-    proto: onnx.ModelProto, inputs: Inputs, layout: Layout, samples: Samples, slots: tuple[int, ...], stride: int
+    proto: onnx.ModelProto,
+    inputs: ModelInputs,
+    layout: OutputLayout,
+    samples: Samples,
+    slots: tuple[int, ...],
+    stride: int,
 ) -> None:
     opset = max(entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx"))
     if opset < LEAST_OPSET:
@@ -36,7 +41,7 @@ def convert(
     if inputs.sizes_kind:
         builder.rename_reads(SIZES, builder.op("Cast", builder.op("Reshape", size, [1, 2]), to=inputs.sizes_kind))
     rows = 4 + len(slots)
-    output = builder.op("Reshape", layout.decode(Head(builder, samples, size, slots)), [1, rows, -1])
+    output = builder.op("Reshape", layout.decode(GraphOutputs(builder, samples, size, slots)), [1, rows, -1])
 
     del graph.input[:], graph.output[:]
     shape = [1, 3, *(inputs.fixed_px or ("height", "width"))]
@@ -46,7 +51,7 @@ def convert(
     tidy(graph)
 
 
-def check_reading(output: Floats, layout: Layout, samples: Samples, size_px: tuple[int, int]) -> None:
+def check_reading(output: Floats, layout: OutputLayout, samples: Samples, size_px: tuple[int, int]) -> None:
     """Catches most wrong layouts by what the converted graph gives for a blank image."""
     boxes, scores = output[:4], output[4:]
     if layout.classes_in(samples) == LISTED and np.isfinite(boxes).all() and not np.isfinite(scores).all():
@@ -74,7 +79,7 @@ def _with_enough_cells(builder: Builder, image: str, cells: int, stride: int) ->
     return builder.op("Pad", image, builder.stack([0] * 6, extra, [0]), PAD_GREY / 255)
 
 
-def _as_trained(builder: Builder, image: str, inputs: Inputs, colours: Colours) -> str:
+def _as_trained(builder: Builder, image: str, inputs: ModelInputs, colours: Colours) -> str:
     def per_channel(values: tuple[float, ...]) -> Floats:
         return np.reshape(values, (1, 3, 1, 1))
 

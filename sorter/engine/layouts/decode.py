@@ -14,7 +14,7 @@ _MOST_LISTED = 1000
 
 
 @dataclass(frozen=True)
-class Head:
+class GraphOutputs:
     """A network's outputs, in the graph to which their decoding is added."""
 
     graph: Builder
@@ -36,16 +36,16 @@ class Head:
         return self.graph.op("Transpose", self.graph.op("Reshape", self.graph.floats(output), [-1, width]))
 
 
-def yolov8(head: Head) -> str:
+def yolov8(head: GraphOutputs) -> str:
     return head.graph.op("Reshape", head.graph.floats(head.first), [4 + len(head.slots), -1])
 
 
-def with_objectness(head: Head) -> str:
+def with_objectness(head: GraphOutputs) -> str:
     table = head.table(head.first)
     return head.graph.stack(head.graph.rows(table, 0, 4), _times_objectness(head, table))
 
 
-def yolox(head: Head) -> str:
+def yolox(head: GraphOutputs) -> str:
     graph, table = head.graph, head.table(head.first)
     grid = graph.op("Concat", *(_cells(head, stride) for stride in YOLOX_STRIDES), axis=1)
     cells, strides = graph.rows(grid, 0, 2), graph.rows(grid, 2, 3)
@@ -53,13 +53,13 @@ def yolox(head: Head) -> str:
     return graph.stack(graph.op("Mul", boxes, strides), _times_objectness(head, table))
 
 
-def end2end(head: Head) -> str:
+def end2end(head: GraphOutputs) -> str:
     graph, table = head.graph, head.table(head.first)
     scores = _by_class(head, graph.rows(table, 4, 5), graph.rows(table, 5, 6))
     return graph.stack(_from_corners(graph, graph.rows(table, 0, 4)), scores)
 
 
-def yolov7_nms(head: Head) -> str:
+def yolov7_nms(head: GraphOutputs) -> str:
     """Its list is as long as what it found, and a buffer is bound once: so the list is filled up with zeros."""
     graph = head.graph
     filled = graph.op("Transpose", graph.stack(graph.floats(head.first), np.zeros((_MOST_LISTED, 7))))
@@ -69,31 +69,31 @@ def yolov7_nms(head: Head) -> str:
     return graph.stack(_from_corners(graph, graph.rows(table, 1, 5)), scores)
 
 
-def rtdetr(head: Head) -> str:
+def rtdetr(head: GraphOutputs) -> str:
     scores = _by_class(head, head.table("scores"), head.table("labels"))
     return head.graph.stack(_from_corners(head.graph, head.table("boxes")), scores)
 
 
-def rtdetr_scores(head: Head) -> str:
+def rtdetr_scores(head: GraphOutputs) -> str:
     table = head.table(head.first)
     return head.graph.stack(_in_pixels(head, table), head.graph.rows(table, 4, 4 + len(head.slots)))
 
 
-def rtdetr_labels(head: Head) -> str:
+def rtdetr_labels(head: GraphOutputs) -> str:
     graph, table = head.graph, head.table(head.first)
     return graph.stack(_in_pixels(head, table), _by_class(head, graph.rows(table, 4, 5), graph.rows(table, 5, 6)))
 
 
-def rfdetr(head: Head) -> str:
+def rfdetr(head: GraphOutputs) -> str:
     logits = head.graph.op("Gather", head.table("labels"), head.slots, axis=0)
     return head.graph.stack(_in_pixels(head, head.table("dets")), head.graph.op("Sigmoid", logits))
 
 
-def _times_objectness(head: Head, table: str) -> str:
+def _times_objectness(head: GraphOutputs, table: str) -> str:
     return head.graph.op("Mul", head.graph.rows(table, 5, 5 + len(head.slots)), head.graph.rows(table, 4, 5))
 
 
-def _by_class(head: Head, scores: str, labels: str) -> str:
+def _by_class(head: GraphOutputs, scores: str, labels: str) -> str:
     """A label past the last class divides by zero, and so is a fault rather than a finding that is lost."""
     graph, count = head.graph, len(head.slots)
     # A quantised label is only near its whole number.
@@ -107,14 +107,14 @@ def _from_corners(graph: Builder, corners: str) -> str:
     return graph.stack(graph.op("Mul", graph.op("Add", low, high), 0.5), graph.op("Sub", high, low))
 
 
-def _in_pixels(head: Head, table: str) -> str:
+def _in_pixels(head: GraphOutputs, table: str) -> str:
     """The table's boxes, which are shares of the input's size."""
     graph = head.graph
     scale = graph.floats(graph.op("Reshape", graph.stack(head.size, head.size), [4, 1]))
     return graph.op("Mul", graph.rows(table, 0, 4), scale)
 
 
-def _cells(head: Head, stride: int) -> str:
+def _cells(head: GraphOutputs, stride: int) -> str:
     """The column, the row and the stride of each cell of one level, row by row."""
     graph = head.graph
     counts = graph.op("Div", head.size, stride)

@@ -16,7 +16,7 @@ SIZES = "orig_target_sizes"
 
 
 @dataclass(frozen=True)
-class Inputs:
+class ModelInputs:
     image: str
     kind: int
     channels: int
@@ -36,7 +36,7 @@ def declared_shape(tensor: onnx.ValueInfoProto) -> list[int]:
     return [max(size.dim_value, 0) for size in tensor.type.tensor_type.shape.dim]
 
 
-def read_inputs(graph: onnx.GraphProto) -> Inputs:
+def read_inputs(graph: onnx.GraphProto) -> ModelInputs:
     constants = {tensor.name for tensor in graph.initializer}
     tensors = {tensor.name: tensor for tensor in graph.input if tensor.name not in constants}
     sizes = tensors.pop(SIZES, None)
@@ -60,4 +60,4 @@ def read_inputs(graph: onnx.GraphProto) -> Inputs:
             f"Export it with both sides free, or both fixed at {LARGEST_PX} or less."
         )
     fixed_px = (height, width) if height else None
-    return Inputs(image.name, kind, channels or 3, fixed_px, sizes.type.tensor_type.elem_type if sizes else None)
+    return ModelInputs(image.name, kind, channels or 3, fixed_px, sizes.type.tensor_type.elem_type if sizes else None)

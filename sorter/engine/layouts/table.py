@@ -29,13 +29,13 @@ class Colours:
 
 
 @dataclass(frozen=True)
-class Layout:
+class OutputLayout:
     name: str
     outputs: str
     """In words, for a person who must choose."""
     classes_in: Callable[[Samples], int | None]
     """How many classes these outputs would hold, or None if they cannot be this layout's."""
-    decode: Callable[[decode.Head], str]
+    decode: Callable[[decode.GraphOutputs], str]
     resize: Resize = "letterbox"
     colours: Colours = Colours()
     fade_iou: float | None = None
@@ -90,7 +90,7 @@ _BYTES_BGR = Colours(deviation=(1 / 255,) * 3, bgr=True)
 _IMAGENET = Colours((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 
 _ALL = (
-    Layout(
+    OutputLayout(
         "yolov8",
         "[1, 4 + classes, N]: centre and size in pixels, then scores",
         _beside(4, axis=1),
@@ -98,26 +98,26 @@ _ALL = (
         iou=0.7,
         evident=True,
     ),
-    Layout(
+    OutputLayout(
         "end2end",
         "[1, N, 6]: corners in pixels, score, class",
         _labelled(6, dimensions=3),
         decode.end2end,
     ),
-    Layout(
+    OutputLayout(
         "yolov5",
         "[1, N, 5 + classes]: centre and size in pixels, objectness, scores; takes RGB in 0..1",
         _beside(5, axis=2),
         decode.with_objectness,
         iou=SAME_ITEM_IOU,
     ),
-    Layout(
+    OutputLayout(
         "yolov7-nms",
         "[N, 7]: image, corners in pixels, class, score",
         _labelled(7, dimensions=2),
         decode.yolov7_nms,
     ),
-    Layout(
+    OutputLayout(
         "yolox",
         "[1, N, 5 + classes]: offset in a cell, logarithm of size, objectness, scores; takes BGR in 0..255",
         _beside(5, axis=2),
@@ -126,7 +126,7 @@ _ALL = (
         _BYTES_BGR,
         iou=SAME_ITEM_IOU,
     ),
-    Layout(
+    OutputLayout(
         "yolox-decoded",
         "[1, N, 5 + classes]: centre and size in pixels, objectness, scores; takes BGR in 0..255",
         _beside(5, axis=2),
@@ -135,7 +135,7 @@ _ALL = (
         _BYTES_BGR,
         iou=SAME_ITEM_IOU,
     ),
-    Layout(
+    OutputLayout(
         "rtdetr",
         "labels [1, N], boxes [1, N, 4] as corners in pixels, and scores [1, N]",
         _three_lists,
@@ -143,21 +143,21 @@ _ALL = (
         "stretch",
         evident=True,
     ),
-    Layout(
+    OutputLayout(
         "rtdetr-scores",
         "[1, N, 4 + classes]: centre and size in 0..1, then scores",
         _beside(4, axis=2),
         decode.rtdetr_scores,
         "stretch",
     ),
-    Layout(
+    OutputLayout(
         "rtdetr-labels",
         "[1, N, 6]: centre and size in 0..1, score, class",
         _labelled(6, dimensions=3),
         decode.rtdetr_labels,
         "stretch",
     ),
-    Layout(
+    OutputLayout(
         "rfdetr",
         "dets [1, N, 4] as centre and size in 0..1, and labels [1, N, classes] as logits",
         _boxes_and_logits,

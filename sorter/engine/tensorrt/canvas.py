@@ -12,11 +12,11 @@ from sorter.core.images import Floats, Image
 from sorter.engine.interface import Canvas
 from sorter.engine.tensorrt.gpu import Buffer, Gpu
 from sorter.engine.tensorrt.graphs import CannotCapture, Graph
-from sorter.engine.tensorrt.library import Plan
+from sorter.engine.tensorrt.library import LoadedEngine
 
 
 class GpuCanvas(Canvas):
-    def __init__(self, gpu: Gpu, plan: Plan, scratch: Any, heights: Sequence[int], width_px: int) -> None:
+    def __init__(self, gpu: Gpu, plan: LoadedEngine, scratch: Any, heights: Sequence[int], width_px: int) -> None:
         self._gpu, self._heights, self._scratch = gpu, heights, scratch
         self._started: Floats | None = None
         with gpu.current():

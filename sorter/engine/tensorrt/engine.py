@@ -13,9 +13,9 @@ from sorter.engine.model import Model
 from sorter.engine.tensorrt import cache, library
 from sorter.engine.tensorrt.canvas import GpuCanvas
 from sorter.engine.tensorrt.gpu import Gpu
-from sorter.engine.tensorrt.library import Plan, Sizes
+from sorter.engine.tensorrt.library import LoadedEngine, Sizes
 from sorter.engine.tensorrt.precision import prepare, usable
-from sorter.engine.trust import Trial
+from sorter.engine.trust import EngineCheck
 
 _LEAST_PX = 128  # A model that keeps its 300 best candidates needs as many to choose from.
 _PLAN_STEP_PX = 2048  # One plan serves every canvas up to this size, and so most cameras.
@@ -33,7 +33,7 @@ class Trusted:
     built: bool
     sizes: Sizes
     decisions: int
-    plan: Plan
+    plan: LoadedEngine
     scratch: Any
 
 
@@ -45,7 +45,7 @@ class TensorRtEngine:
         self._gpu, self._say, self._builds = Gpu(), say, build
         self.model = usable(model)
         frames = resolved(options.check_frames) if options.check_frames else None
-        self._trial = Trial(self.model, frames, confidence, options.threads)  # Before minutes go into a build.
+        self._trial = EngineCheck(self.model, frames, confidence, options.threads)  # Before minutes go into a build.
         graph, self.precision = prepare(self.model, options.precision)
         self._onnx = graph.SerializeToString(deterministic=True)
         self._folder = resolved(options.cache_dir) if options.cache_dir else cache.default_folder()
@@ -67,7 +67,7 @@ class TensorRtEngine:
     def _fit(self, height_px: int, width_px: int) -> tuple[int, int]:
         return self.model.round_up(max(height_px, _LEAST_PX)), self.model.round_up(max(width_px, _LEAST_PX))
 
-    def _canvas(self, plan: Plan, scratch: Any, height_px: int, width_px: int) -> GpuCanvas:
+    def _canvas(self, plan: LoadedEngine, scratch: Any, height_px: int, width_px: int) -> GpuCanvas:
         steps = {self._fit(height_px * step // _HEIGHTS, width_px)[0] for step in range(1, _HEIGHTS + 1)}
         canvas = GpuCanvas(self._gpu, plan, scratch, [height_px] if self.model.fixed_px else sorted(steps), width_px)
         self._no_graphs = self._no_graphs or canvas.capture()
@@ -97,20 +97,20 @@ class TensorRtEngine:
         self.plans.append(Trusted(path, cached is None, sizes, decisions, plan, scratch))
         return self.plans[-1]
 
-    def _load(self, path: Path) -> Plan | None:
+    def _load(self, path: Path) -> LoadedEngine | None:
         if serialised := cache.read(path):
             with suppress(Fault):
-                return Plan(serialised)
+                return LoadedEngine(serialised)
         if path.is_file():
             self._say(f"{path}: is damaged, or TensorRT refuses it.")
         return None
 
-    def _build(self, path: Path, sizes: Sizes) -> Plan:
+    def _build(self, path: Path, sizes: Sizes) -> LoadedEngine:
         if self._builds == "never":
             raise Unbuilt
         self._say(f"Building the {self.precision} engine of {self.model.path}. This takes minutes, once.")
         serialised = library.build(self._onnx, sizes, self._say)
-        plan = Plan(serialised)
+        plan = LoadedEngine(serialised)
         try:
             cache.write(path, serialised)
         except OSError as error:

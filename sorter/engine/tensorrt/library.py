@@ -96,7 +96,7 @@ def _construct(kind: Any) -> Any:
         return _checked(None, "start", "Check that it matches the installed CUDA and driver")
 
 
-class Plan:
+class LoadedEngine:
     """A built engine, loaded onto the GPU."""
 
     def __init__(self, serialised: bytes) -> None:
@@ -112,16 +112,16 @@ class Plan:
         (self._output,) = types
         self.scratch_bytes: int = engine.device_memory_size_v2
 
-    def shape(self, height_px: int, width_px: int, scratch: int) -> "Run":
+    def shape(self, height_px: int, width_px: int, scratch: int) -> "ExecutionContext":
         """Runs may share their scratch memory, since one stream takes them in turn."""
         strategy = trt.ExecutionContextAllocationStrategy.USER_MANAGED
         context = _checked(self._engine.create_execution_context(strategy), "make a context", "Free some memory")
         context.set_device_memory(scratch, self.scratch_bytes)
         _checked(context.set_input_shape(PIXELS, (1, height_px, width_px, 3)), f"take {width_px}×{height_px} pixels")
-        return Run(context, self._output)
+        return ExecutionContext(context, self._output)
 
 
-class Run:
+class ExecutionContext:
     """An execution context, held to one shape and one pair of buffers so that a CUDA graph of it stays valid."""
 
     def __init__(self, context: Any, output: str) -> None:

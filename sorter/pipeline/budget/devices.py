@@ -19,30 +19,30 @@ class Notes:
     failures: list[str] = field(default_factory=list)
 
 
-def check_devices(notes: Notes, file: LineFile, profiles: Profiles, view: View | None) -> None:
-    writes_s = rounds_s(file, profiles)
-    _outlets(notes, file, profiles, view, writes_s)
-    _position(notes, file, profiles, view, writes_s)
-    if file.line.speed_mm_s < (least_mm_s := least_speed_mm_s(file, profiles)):
+def check_devices(notes: Notes, config: LineFile, profiles: Profiles, view: View | None) -> None:
+    writes_s = rounds_s(config, profiles)
+    _outlets(notes, config, profiles, view, writes_s)
+    _position(notes, config, profiles, view, writes_s)
+    if config.line.speed_mm_s < (least_mm_s := least_speed_mm_s(config, profiles)):
         message = f"the drive runs no slower than {math.ceil(least_mm_s)} mm/s. Raise it, or correct the drive's ratio."
-        notes.failures.append(file.source.say(("line", "speed_mm_s"), message))
+        notes.failures.append(config.source.say(("line", "speed_mm_s"), message))
     for profile in (profiles.encoder, profiles.drive, *profiles.modules.values()):
         if profile and profile.unconfirmed:
             notes.facts.append(f"Unconfirmed for the {profile.title}: {' '.join(profile.unconfirmed)}")
 
 
-def _outlets(notes: Notes, file: LineFile, profiles: Profiles, view: View | None, writes_s: dict[str, float]) -> None:
-    say, speed_mm_s = file.source.say, file.line.speed_mm_s
-    for index, outlet in enumerate(file.outlets):
+def _outlets(notes: Notes, config: LineFile, profiles: Profiles, view: View | None, writes_s: dict[str, float]) -> None:
+    say, speed_mm_s = config.source.say, config.line.speed_mm_s
+    for index, outlet in enumerate(config.outlets):
         modules = outlet.spread()
         slowest = max((module.bus for module in modules), key=writes_s.__getitem__)
         step_s = max(writes_s[slowest], *(profiles.modules[module.profile].step_s for module in modules))
-        error_mm = file.position_error_mm(outlet, view.length_mm if view else 0) + speed_mm_s * outlet.scan_ms / 2000
+        error_mm = config.position_error_mm(outlet, view.length_mm if view else 0) + speed_mm_s * outlet.scan_ms / 2000
         shortest_mm = pulse_mm(0, outlet, speed_mm_s, error_mm, step_s)
         lane_mm = outlet.lane_mm(view.width_mm) if view else outlet.pitch_mm
         lanes = f"lanes of {lane_mm:.1f} mm" if lane_mm else f"{outlet.lanes} lanes"
         notes.facts.append(f'Outlet "{outlet.name}" has {lanes}, and its shortest pulse is {shortest_mm:.1f} mm.')
-        for bus in sorted({module.bus for module in modules} & {file.encoder.bus, file.drive.bus}):
+        for bus in sorted({module.bus for module in modules} & {config.encoder.bus, config.drive.bus}):
             message = f'a poll that times out delays the pulses of "{outlet.name}". Give valves their own bus.'
             notes.warnings.append(say(("bus", bus), message))
         if view and lane_mm:
@@ -57,10 +57,12 @@ def _outlets(notes: Notes, file: LineFile, profiles: Profiles, view: View | None
                 (notes.failures if beside else notes.warnings).append(say(key, message))
 
 
-def _position(notes: Notes, file: LineFile, profiles: Profiles, view: View | None, writes_s: dict[str, float]) -> None:
-    say, encoder = file.source.say, file.encoder
-    poller = position_station(file, profiles, Track(0), lambda: None)
-    silences_s = sum(profiles.silences_s(file, poller.bus).values()) if file.buses[poller.bus].baud else 0
+def _position(
+    notes: Notes, config: LineFile, profiles: Profiles, view: View | None, writes_s: dict[str, float]
+) -> None:
+    say, encoder = config.source.say, config.encoder
+    poller = position_station(config, profiles, Track(0), lambda: None)
+    silences_s = sum(profiles.silences_s(config, poller.bus).values()) if config.buses[poller.bus].baud else 0
     if (age_ms := 1000 * (3 * poller.slot_s + 2 * writes_s[poller.bus] + silences_s)) > encoder.max_age_ms:
         message = (
             f"the belt's position would be {math.ceil(age_ms)} ms old, and counts as unknown from "
@@ -69,19 +71,19 @@ def _position(notes: Notes, file: LineFile, profiles: Profiles, view: View | Non
         notes.failures.append(say(("bus", poller.bus, "baud"), message))
     if profiles.encoder:
         lap_mm = (encoder.wraps_at or profiles.encoder.wraps_at) / encoder.counts_per_mm
-        if lap_mm < 4 * file.line.speed_mm_s * encoder.max_age_ms / 1000:
+        if lap_mm < 4 * config.line.speed_mm_s * encoder.max_age_ms / 1000:
             message = f"the count wraps every {lap_mm:.0f} mm, too soon to be followed. Check it, and encoder.wraps_at."
             notes.failures.append(say(("encoder", "counts_per_mm"), message))
         return
-    for outlet in file.outlets:
-        error_mm = file.position_error_mm(outlet, view.length_mm if view else 0)
+    for outlet in config.outlets:
+        error_mm = config.position_error_mm(outlet, view.length_mm if view else 0)
         notes.facts.append(
             f"With no encoder, a speed that is wrong by {encoder.error_percent:g} % puts an item {error_mm:.1f} mm off "
             f'at outlet "{outlet.name}", so each pulse is {2 * error_mm:.1f} mm longer. '
             "More slip than that, a jam or roll-back goes unnoticed."
         )
     assert profiles.drive and profiles.drive.speed
-    rounding_percent = 50 * file.drive.mm_s_per_unit / profiles.drive.speed.scale / file.line.speed_mm_s
+    rounding_percent = 50 * config.drive.mm_s_per_unit / profiles.drive.speed.scale / config.line.speed_mm_s
     if rounding_percent > encoder.error_percent:
         message = (
             f"the drive rounds this speed by up to {math.ceil(100 * rounding_percent) / 100:g} %, and "

@@ -8,26 +8,26 @@ from sorter.core.alarms import Alarm
 _FIRST_ROWS_BYTES = 200
 
 
-def unready(file: LineFile) -> list[Alarm]:
+def unready(config: LineFile) -> list[Alarm]:
     """The line does not start while there is any. It can still be cleaned, and moved by the tools."""
-    found = [alarms.STAND_IN_FRAMES] if _shows_stand_ins(file) else []
-    if rough := [f'"{outlet.name}"' for outlet in file.outlets if not outlet.is_measured]:
+    found = [alarms.STAND_IN_FRAMES] if _shows_stand_ins(config) else []
+    if rough := [f'"{outlet.name}"' for outlet in config.outlets if not outlet.is_measured]:
         found.append(alarms.UNMEASURED(outlets=", ".join(rough)))
     return found
 
 
-def played_back(file: LineFile) -> list[Alarm]:
+def played_back(config: LineFile) -> list[Alarm]:
     """Such a line starts, as a test rig must, but what it ejects has nothing to do with what lies on its belt."""
-    if file.camera.source in ("recording", "video") and not _shows_stand_ins(file):
-        return [alarms.PLAYED_BACK(path=file.camera.path)]
+    if config.camera.source in ("recording", "video") and not _shows_stand_ins(config):
+        return [alarms.PLAYED_BACK(path=config.camera.path)]
     return []
 
 
-def _shows_stand_ins(file: LineFile) -> bool:
-    if file.camera.source != "recording" or not file.camera.path:
+def _shows_stand_ins(config: LineFile) -> bool:
+    if config.camera.source != "recording" or not config.camera.path:
         return False
     try:
-        with (file.resolve(file.camera.path) / "frames.csv").open("rb") as index:
+        with (config.resolve(config.camera.path) / "frames.csv").open("rb") as index:
             return f"\n{STAND_IN}".encode() in index.read(_FIRST_ROWS_BYTES)
     except OSError:
         return False

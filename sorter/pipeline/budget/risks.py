@@ -9,15 +9,15 @@ from sorter.devices.profiles import Profiles
 from sorter.pipeline.budget.devices import Notes
 
 
-def check_risks(notes: Notes, file: LineFile, profiles: Profiles) -> None:
+def check_risks(notes: Notes, config: LineFile, profiles: Profiles) -> None:
     """The belt is taken to slow evenly over `drive.stop_s`."""
-    speed_mm_s, drive = file.line.speed_mm_s, file.drive
-    means, shown = {each.means for each in file.inputs}, {each.shows for each in file.signals}
-    switches = [each for each in file.signals if each.works_the_belt]
+    speed_mm_s, drive = config.line.speed_mm_s, config.drive
+    means, shown = {each.means for each in config.inputs}, {each.shows for each in config.signals}
+    switches = [each for each in config.signals if each.works_the_belt]
     stoppable, endless = bool(profiles.drive or switches), f"{speed_mm_s:.0f} mm of belt a second"
 
     def warn(key: Key, message: str) -> None:
-        notes.warnings.append(file.source.say(key, message))
+        notes.warnings.append(config.source.say(key, message))
 
     def exposed(after_s: float) -> str:
         return f"{speed_mm_s * (after_s + drive.stop_s / 2):.0f} mm of belt" if stoppable else endless
@@ -31,7 +31,7 @@ def check_risks(notes: Notes, file: LineFile, profiles: Profiles) -> None:
             warn(("drive", "profile"), f"{message}.")
         else:
             message += ", or accept the risk with accept_unstoppable = true."
-            notes.failures.append(file.source.say(("drive", "profile"), message))
+            notes.failures.append(config.source.say(("drive", "profile"), message))
 
     watchdog = profiles.drive.watchdog if profiles.drive and drive.watchdog else None
     waits_s = [watchdog.timeout_s] if watchdog else []
@@ -47,14 +47,17 @@ def check_risks(notes: Notes, file: LineFile, profiles: Profiles) -> None:
         warn(("drive", "bus"), f"if this bus is cut, {endless} passes unsorted once the purge has ended. {remedy}")
     warn(("line",), f"if control hangs, {speed_mm_s * CONTROL_SILENT_S:.0f} mm of belt passes before it is purged.")
 
-    for index, outlet in enumerate(file.outlets):
+    for index, outlet in enumerate(config.outlets):
         message = f'if the valves of "{outlet.name}" lose contact, {exposed(SILENT_S)} passes unsorted'
         modules = [(each, profiles.modules[each.profile]) for each in outlet.spread()]
         if not all((p.timer and not outlet.stroke_ms) or (p.watchdog and each.watchdog) for each, p in modules):
             message += ", and open ones stay open. A module with a watchdog would close them"
         warn(("outlet", index), f"{message}.")
-        if outlet.name == file.reject_outlet and (most := file.line.most_open_valves or outlet.lanes) < outlet.lanes:
-            seconds = file.max_open_s(outlet, speed_mm_s)
+        if (
+            outlet.name == config.reject_outlet
+            and (most := config.line.most_open_valves or outlet.lanes) < outlet.lanes
+        ):
+            seconds = config.max_open_s(outlet, speed_mm_s)
             message = (
                 f"a purge opens all {outlet.lanes} valves and not {most}. Unless the air receiver can supply them for "
                 f"{seconds:.1f} s, up to {speed_mm_s * seconds:.0f} mm of belt passes with too little air."

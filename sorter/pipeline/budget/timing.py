@@ -33,12 +33,12 @@ class Budget(Notes):
     """None if the frame's size is unknown."""
 
 
-def work_out(file: LineFile, profiles: Profiles, grid: Grid | None, engine: Engine, exposure_s: float = 0) -> Budget:
+def work_out(config: LineFile, profiles: Profiles, grid: Grid | None, engine: Engine, exposure_s: float = 0) -> Budget:
     """With no `grid`, only what needs no view of the belt is checked."""
-    budget = time_line(file, profiles, measure_view(grid, engine, exposure_s) if grid else None)
+    budget = time_line(config, profiles, measure_view(grid, engine, exposure_s) if grid else None)
     if grid and (zoom := grid.zoom_for(engine.model)) != 1:
         budget.facts.append(f"Patches are scaled to the model's {grid.mm_per_px / zoom:.3g} mm a pixel.")
-    check_risks(budget, file, profiles)
+    check_risks(budget, config, profiles)
     return budget
 
 
@@ -46,22 +46,22 @@ def measure_view(grid: Grid, engine: Engine, exposure_s: float) -> View:
     return View(grid.width_mm, grid.length_mm, exposure_s, 0, _whole_frame_ms(grid, engine) / 1000)
 
 
-def time_line(file: LineFile, profiles: Profiles, view: View | None) -> Budget:
+def time_line(config: LineFile, profiles: Profiles, view: View | None) -> Budget:
     """The timing alone. With a `view` whose whole frame takes no time, it leaves the computer's speed out."""
     budget = Budget(view=view)
     if view:
         if view.whole_frame_s:
-            _vision(budget, file, view)
-        _distances(budget, file, view)
+            _vision(budget, config, view)
+        _distances(budget, config, view)
     else:
         message = (
             "the frame's size is unknown until the camera is opened, so only the buses and devices were checked. "
             "`sorter run` checks the model's speed, the outlets' distances and their lanes before anything moves."
         )
-        budget.warnings.append(file.source.say(("camera",), message))
-    check_devices(budget, file, profiles, budget.view)
-    check_carriers(budget, file, budget.view)
-    _limits(budget, file, profiles)
+        budget.warnings.append(config.source.say(("camera",), message))
+    check_devices(budget, config, profiles, budget.view)
+    check_carriers(budget, config, budget.view)
+    _limits(budget, config, profiles)
     return budget
 
 
@@ -78,40 +78,40 @@ def _whole_frame_ms(grid: Grid, engine: Engine) -> float:
     return 1000 * min(times_s) * len(tiles.cut(np.array([0, 0, width_px, height_px]), *canvas.pixels.shape[:2]))
 
 
-def _vision(budget: Budget, file: LineFile, view: View) -> None:
+def _vision(budget: Budget, config: LineFile, view: View) -> None:
     """The daemon measures this limit as it runs, since it depends on the product."""
-    whole_mm_s = _between_looks_mm(file, view) / view.whole_frame_s
+    whole_mm_s = _between_looks_mm(config, view) / view.whole_frame_s
     budget.facts += [
         f"The camera sees {view.width_mm:.0f} mm across and {view.length_mm:.0f} mm along the belt.",
         f"A whole frame takes {1000 * view.whole_frame_s:.0f} ms here, enough for {whole_mm_s:.0f} mm/s.",
     ]
     remedy = "raise engine.threads, or use a smaller model"
-    usual_mm_s = whole_mm_s / (1 if file.vision.mode == "whole" else _USUAL_LOAD)
+    usual_mm_s = whole_mm_s / (1 if config.vision.mode == "whole" else _USUAL_LOAD)
     problem = f"with a usual load, vision keeps up only to {int(usual_mm_s)} mm/s on this computer"
     budget.limits.append(Limit("load", usual_mm_s, ("line", "speed_mm_s"), problem, remedy))
-    if whole_mm_s < file.line.speed_mm_s <= usual_mm_s:
+    if whole_mm_s < config.line.speed_mm_s <= usual_mm_s:
         message = (
             f"whole frames keep up only to {int(whole_mm_s)} mm/s on this computer, "
             f"so a crowded belt would slow the line. Lower the speed, {remedy}."
         )
-        budget.warnings.append(file.source.say(("line", "speed_mm_s"), message))
+        budget.warnings.append(config.source.say(("line", "speed_mm_s"), message))
 
 
-def _between_looks_mm(file: LineFile, view: View) -> float:
+def _between_looks_mm(config: LineFile, view: View) -> float:
     """Trays and cups are looked at in nearly every frame that comes. A recording's are taken to be just enough."""
-    camera = file.camera
-    if file.frames_are_pulses and file.carriers.pitch_mm:
-        return file.carriers.pitch_mm
-    if file.line.kind == "belt" or file.frames_are_pulses or camera.source == "recording":
-        return MOST_OF_A_VIEW * view.length_mm / file.carriers.views
+    camera = config.camera
+    if config.frames_are_pulses and config.carriers.pitch_mm:
+        return config.carriers.pitch_mm
+    if config.line.kind == "belt" or config.frames_are_pulses or camera.source == "recording":
+        return MOST_OF_A_VIEW * view.length_mm / config.carriers.views
     least_mm = view.length_mm / MOST_LOOKS_A_VIEW
-    frames_mm = camera.pitch_mm or (file.line.speed_mm_s / camera.frame_rate_hz if camera.frame_rate_hz else least_mm)
+    frames_mm = camera.pitch_mm or (config.line.speed_mm_s / camera.frame_rate_hz if camera.frame_rate_hz else least_mm)
     return math.ceil(least_mm / frames_mm) * frames_mm
 
 
-def _distances(budget: Budget, file: LineFile, view: View) -> None:
-    speed_mm_s, say = file.line.speed_mm_s, file.source.say
-    for index, outlet in enumerate(file.outlets):
+def _distances(budget: Budget, config: LineFile, view: View) -> None:
+    speed_mm_s, say = config.line.speed_mm_s, config.source.say
+    for index, outlet in enumerate(config.outlets):
         past_mm = outlet.distance_mm - view.length_mm / 2
         if past_mm < 0:
             message = (
@@ -119,16 +119,18 @@ def _distances(budget: Budget, file: LineFile, view: View) -> None:
                 f"or move the outlet more than {-past_mm:.0f} mm further away."
             )
             budget.failures.append(say(("outlet", index, "distance_mm"), message))
-        if outlet.name == file.reject_outlet and file.max_open_s(outlet, speed_mm_s) * speed_mm_s < past_mm:
+        if outlet.name == config.reject_outlet and config.max_open_s(outlet, speed_mm_s) * speed_mm_s < past_mm:
             purge_s = math.ceil(10 * past_mm / speed_mm_s) / 10
             message = f"a cold start purges {past_mm:.0f} mm, which takes {purge_s:g} s. Raise it to {1 + purge_s:g} s."
             budget.failures.append(say(("outlet", index, "max_open_s"), message))
 
 
-def _limits(budget: Budget, file: LineFile, profiles: Profiles) -> None:
-    set_mm_s = file.line.speed_mm_s
-    least_mm_s = max(least_speed_mm_s(file, profiles), _LEAST_SHARE * set_mm_s) if profiles.drive else set_mm_s
-    budget.limits = sorted(budget.limits + speed_limits(file, profiles, budget.view), key=lambda each: each.speed_mm_s)
+def _limits(budget: Budget, config: LineFile, profiles: Profiles) -> None:
+    set_mm_s = config.line.speed_mm_s
+    least_mm_s = max(least_speed_mm_s(config, profiles), _LEAST_SHARE * set_mm_s) if profiles.drive else set_mm_s
+    budget.limits = sorted(
+        budget.limits + speed_limits(config, profiles, budget.view), key=lambda each: each.speed_mm_s
+    )
     listed = ", ".join(f"{each.name} {int(each.speed_mm_s)} mm/s" for each in budget.limits)
     budget.facts.append(f"Limits on the speed: {listed}.")
     for limit in budget.limits:
@@ -138,4 +140,4 @@ def _limits(budget: Budget, file: LineFile, profiles: Profiles) -> None:
                 f"at {set_mm_s:g} mm/s, {limit.problem}.\nLower line.speed_mm_s to {lower_mm_s}, or {limit.remedy}."
             )
             hopeless = limit.speed_mm_s < least_mm_s and limit.name != "load"
-            (budget.failures if hopeless else budget.too_fast).append(file.source.say(limit.key, message))
+            (budget.failures if hopeless else budget.too_fast).append(config.source.say(limit.key, message))

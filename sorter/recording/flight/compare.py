@@ -8,7 +8,7 @@ from sorter.core.items import Place, Verdict
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ReplayComparison:
     same: int
     """How many items both have, and send the same way."""
     changed: list[tuple[Verdict, Verdict]]
@@ -16,7 +16,7 @@ class Comparison:
     only_second: list[Verdict]
 
 
-def compare(first: list[Verdict], second: list[Verdict]) -> Comparison:
+def compare(first: list[Verdict], second: list[Verdict]) -> ReplayComparison:
     """Two models box an item differently, so two verdicts are of one item if either's centre lies in the other's box.
 
     The nearest such pairs are matched first.
@@ -31,7 +31,7 @@ def compare(first: list[Verdict], second: list[Verdict]) -> Comparison:
             taken.add(other)
     matched = [(first[one], second[other]) for one, other in sorted(partners.items())]
     changed = [(one, other) for one, other in matched if one.outlet != other.outlet]
-    return Comparison(
+    return ReplayComparison(
         len(matched) - len(changed),
         changed,
         [verdict for index, verdict in enumerate(first) if index not in partners],

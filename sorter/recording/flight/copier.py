@@ -6,15 +6,15 @@ import zlib
 from pathlib import Path
 
 from sorter.camera.notes import STORED_VIEW
-from sorter.camera.recording_writer import Picture, RecordingWriter
+from sorter.camera.recording_writer import FrameHeader, RecordingWriter
 from sorter.recording.flight import journal
 from sorter.recording.flight.entries import OPENING, PICTURE, Call, Opening
-from sorter.recording.flight.reel import Reel
+from sorter.recording.flight.reel import FrameRing
 from sorter.recording.recent.reader import Recent
 from sorter.recording.recent.ring import SWITCHES, TRAFFIC
 
 
-def first_of_last_run(reel: Reel, newest: int) -> int:
+def first_of_last_run(reel: FrameRing, newest: int) -> int:
     """The number of the oldest opening of the run that this entry belongs to."""
     first, run = newest + 1, None
     for number in reversed(reel.numbers(newest)):
@@ -28,12 +28,14 @@ def first_of_last_run(reel: Reel, newest: int) -> int:
 class Copier:
     """It begins at the first opening from entry `first` on. If it falls behind, it goes on from the next one."""
 
-    def __init__(self, reel: Reel, recent: Recent, writer: RecordingWriter, first: int, after_traffic: int) -> None:
+    def __init__(
+        self, reel: FrameRing, recent: Recent, writer: RecordingWriter, first: int, after_traffic: int
+    ) -> None:
         self._reel, self._recent, self._writer, self._next = reel, recent, writer, first
         self._copied = {journal.TRAFFIC: after_traffic, journal.SWITCHES: 0}
         self._run, self._in_step, self._states = "", False, 0
         self._opening: tuple[Opening, bytes] | None = None
-        self._pictures: list[tuple[Picture, bytes]] = []
+        self._pictures: list[tuple[FrameHeader, bytes]] = []
         """With the opening, what waits for the calls that it belongs to."""
         self.gaps = 0
         self.run_is_over = False
@@ -63,7 +65,7 @@ class Copier:
         elif head[0] == OPENING:
             self._in_step, self._opening, self._pictures = True, (opening, body), []
         elif head[0] == PICTURE:
-            self._pictures.append((Picture(*head[1:]), body))
+            self._pictures.append((FrameHeader(*head[1:]), body))
         else:
             self._save([Call(*each) for each in head[1:]], most_frames)
 

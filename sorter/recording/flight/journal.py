@@ -24,7 +24,7 @@ _TAIL_BYTES = 1 << 16
 _Row = TypeVar("_Row")
 
 
-class State(NamedTuple):
+class Checkpoint(NamedTuple):
     """Among the calls: all that vision had learned by here is in this file."""
 
     name: str
@@ -75,13 +75,13 @@ class Journal:
             raise InputError(f"{folder / NOTES}: is damaged. Remove {CALLS} beside it to use the frames alone.")
         return Journal(folder, notes)
 
-    def calls(self) -> Iterator[Call | State]:
+    def calls(self) -> Iterator[Call | Checkpoint]:
         return _rows(self.folder / CALLS, _read_call)
 
     def stretches(self) -> Iterator[Stretch]:
         return (stretch for call in self.calls() if isinstance(call, Call) for stretch in call.stretches)
 
-    def state(self, state: State) -> tuple[Any, bytes]:
+    def state(self, state: Checkpoint) -> tuple[Any, bytes]:
         """Its tree and its arrays."""
         try:
             with gzip.open(path := self.folder / Path(state.name).name) as file:
@@ -111,9 +111,9 @@ def _rows(path: Path, read: Callable[[Any], _Row], after_byte: int = 0) -> Itera
             yield row
 
 
-def _read_call(record: dict[str, Any]) -> Call | State:
+def _read_call(record: dict[str, Any]) -> Call | Checkpoint:
     if "state" in record:
-        return State(str(record["state"]))
+        return Checkpoint(str(record["state"]))
     call = Call(**record)
     argument = _ARGUMENTS[call.verb](call.argument)
     told = float(call.speed_mm_s), None if call.belt_mm is None else float(call.belt_mm)

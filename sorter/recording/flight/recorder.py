@@ -7,18 +7,18 @@ import os
 import time
 from collections.abc import Iterator
 
-from sorter.camera.frames import Frame, Source
+from sorter.camera.frames import Frame, FrameSource
 from sorter.camera.notes import Notes
 from sorter.camera.raw import shape_of
-from sorter.camera.recording_writer import Picture
+from sorter.camera.recording_writer import FrameHeader
 from sorter.core.images import Image
-from sorter.core.items import CouldNotLook, Inspected, Result
+from sorter.core.items import GradedStretch, NotInspected, Result
 from sorter.engine.interface import Engine
-from sorter.pipeline.active_recipe import Judge
+from sorter.pipeline.active_recipe import ActiveRecipe
 from sorter.pipeline.product import Routed
 from sorter.recording.flight.conditions import recipe_of, settings_of, stored_view_of
 from sorter.recording.flight.entries import CALLS, OPENING, PICTURE, Call, FrameFields, Opening, Stretch
-from sorter.recording.flight.reel import Reel
+from sorter.recording.flight.reel import FrameRing
 from sorter.recording.flight.state import Snapshots
 from sorter.vision.inspector import open_inspector
 
@@ -33,7 +33,7 @@ class Recorder:
     Calls that look at nothing wait for the next that does, so a line that stands keeps its last looks.
     """
 
-    def __init__(self, reel: Reel | None, camera: Source, engine: Engine, judge: Judge) -> None:
+    def __init__(self, reel: FrameRing | None, camera: FrameSource, engine: Engine, judge: ActiveRecipe) -> None:
         self._camera, self._judge, self.engine = camera, judge, engine.description
         self.format, self.stored = camera.format, getattr(camera, "stored", None)
         self._frame_bytes, self.warning = math.prod(shape_of(camera.format)), ""
@@ -43,9 +43,9 @@ class Recorder:
         self._reel, self._part_bytes = reel, reel.room // _PARTS if reel else 0
         self._snapshots = Snapshots(self._part_bytes)
         self._graded_by: tuple[Routed, bool] | None = None
-        self._run, file = "", judge.routed.file
-        self._notes: Notes = {"settings": settings_of(file), "stored_view": stored_view_of(file)}
-        self._notes |= file.camera.model_dump(include={"region"})
+        self._run, config = "", judge.routed.config
+        self._notes: Notes = {"settings": settings_of(config), "stored_view": stored_view_of(config)}
+        self._notes |= config.camera.model_dump(include={"region"})
         self._opening: Opening | None = None
         self._calls: list[Call] = []
         """With the opening before them, what is not on the reel yet."""
@@ -56,7 +56,7 @@ class Recorder:
         self._copied_number: int | None = None
         self._troubled = False
         self._new_lots_mm: list[float] = []
-        self.inspector = open_inspector(file, self, engine)
+        self.inspector = open_inspector(config, self, engine)
 
     def offer(self, frame: Frame) -> Iterator[Result]:
         return self._record("offer", _fields(frame), self.inspector.offer(frame))
@@ -67,7 +67,7 @@ class Recorder:
     def finish(self) -> Iterator[Result]:
         return self._record("finish", None, self.inspector.finish())
 
-    def graded(self, stretch: Inspected, packed: list[bytes], belt_mm: float) -> None:
+    def graded(self, stretch: GradedStretch, packed: list[bytes], belt_mm: float) -> None:
         """Of the result that has just been read."""
         if self._call:
             edges = float(stretch.from_mm), float(stretch.to_mm)
@@ -112,7 +112,7 @@ class Recorder:
         self._troubled = False
         try:
             for result in results:
-                self._troubled |= isinstance(result, CouldNotLook)
+                self._troubled |= isinstance(result, NotInspected)
                 yield result
         finally:  # The frame on which an engine fails is the one that is wanted most.
             self._copy()
@@ -141,16 +141,18 @@ class Recorder:
         (frame, raw), format = uncopied, self.format
         if frame.number != self._copied_number:
             self._put_opening(self._reel)
-            picture = Picture(*_fields(frame)[:3], time.monotonic(), format.pixels, format.width_px, format.height_px)
+            picture = FrameHeader(
+                *_fields(frame)[:3], time.monotonic(), format.pixels, format.width_px, format.height_px
+            )
             self._reel.put((PICTURE, *picture), raw.reshape(-1).data)
             self._copied_number, self._since_opening_bytes = frame.number, self._since_opening_bytes + raw.size
 
-    def _put_opening(self, reel: Reel) -> None:
+    def _put_opening(self, reel: FrameRing) -> None:
         if self._opening:
             reel.put((OPENING, *self._opening), self._snapshots.arrays)
             self._opening = None
 
-    def _end(self, call: Call, reel: Reel) -> None:
+    def _end(self, call: Call, reel: FrameRing) -> None:
         if not (call.read or call.stretches):
             if call.verb != "belt_at":
                 self._calls.append(call)

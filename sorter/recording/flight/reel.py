@@ -18,7 +18,7 @@ _NEWEST, _REACHED, _FIRST_SLOT = 0, 8, 16
 _DATA = _FIRST_SLOT + _SLOTS * _SLOT.size
 
 
-class Reel(Memory):
+class FrameRing(Memory):
     """An entry has a head of plain values, and a body of bytes. What has been overwritten is None."""
 
     def __init__(self, descriptor: int) -> None:
@@ -26,8 +26,8 @@ class Reel(Memory):
         self.room = os.fstat(descriptor).st_size - _DATA
 
     @staticmethod
-    def create(room: int) -> "Reel":
-        return Reel(new_memory("sorter-flight", _DATA + room))
+    def create(room: int) -> "FrameRing":
+        return FrameRing(new_memory("sorter-flight", _DATA + room))
 
     @property
     def newest(self) -> int:

@@ -11,12 +11,12 @@ from sorter.camera.notes import STORED_VIEW
 from sorter.camera.recording import Recording
 from sorter.config.line import LineFile
 from sorter.core.images import Image
-from sorter.core.items import CouldNotLook, Item, Result
-from sorter.pipeline.active_recipe import Judge
+from sorter.core.items import Item, NotInspected, Result
+from sorter.pipeline.active_recipe import ActiveRecipe
 from sorter.pipeline.product import Product
 from sorter.recording.flight.conditions import changed_settings
 from sorter.recording.flight.entries import Call
-from sorter.recording.flight.journal import Journal, State
+from sorter.recording.flight.journal import Checkpoint, Journal
 from sorter.recording.flight.state import Unfit, restore
 from sorter.recording.replay import Account, Listen, Replay, replay
 from sorter.vision.belt.inspector import BeltInspector
@@ -24,21 +24,21 @@ from sorter.vision.inspector import open_inspector
 
 
 def retrace(
-    file: LineFile, product: Product, recording: Recording, journal: Journal, listen: Listen | None = None
+    config: LineFile, product: Product, recording: Recording, journal: Journal, listen: Listen | None = None
 ) -> Replay:
     """If what vision had learned cannot be used, it starts afresh, and a warning says why."""
-    if changed := changed_settings(file, journal.notes):
+    if changed := changed_settings(config, journal.notes):
         why = f"The line file has changed since this was recorded: {changed}."
     elif journal.notes.get("stored_view") and not (journal.folder / STORED_VIEW).is_file():
         why = f"The daemon's {STORED_VIEW} is not in this recording."
-    elif not isinstance(next(journal.calls(), None), State):
+    elif not isinstance(next(journal.calls(), None), Checkpoint):
         why = "What vision had learned is not in this recording. Raise store.flight_memory_mb for the next."
     else:
         try:
-            return _Retracer(file, product, recording, journal, listen).run()
+            return _Retracer(config, product, recording, journal, listen).run()
         except Unfit:
             why = "Another version of sorter recorded this."
-    outcome = replay(file, product, recording, listen)
+    outcome = replay(config, product, recording, listen)
     outcome.warnings.insert(0, f"{why} So the belt is learned anew, and verdicts may differ from the live ones.")
     return outcome
 
@@ -76,11 +76,11 @@ class _Kept:
 
 class _Retracer:
     def __init__(
-        self, file: LineFile, product: Product, recording: Recording, journal: Journal, listen: Listen | None
+        self, config: LineFile, product: Product, recording: Recording, journal: Journal, listen: Listen | None
     ) -> None:
-        self._journal, self._engine, self._judge = journal, product.engine, Judge(product.routed)
-        with_its_view = file.line.model_copy(update={"data_dir": str(journal.folder.absolute())})
-        self._inspector = open_inspector(replace(file, line=with_its_view), _Kept(recording, journal), product.engine)
+        self._journal, self._engine, self._judge = journal, product.engine, ActiveRecipe(product.routed)
+        with_its_view = config.line.model_copy(update={"data_dir": str(journal.folder.absolute())})
+        self._inspector = open_inspector(replace(config, line=with_its_view), _Kept(recording, journal), product.engine)
         self._account = Account(self._inspector, self._judge, listen)
         self._account.outcome.frames = len(recording.names)
         notes, now = journal.notes, (product.routed.summary.model_key, product.engine.description)
@@ -95,7 +95,7 @@ class _Retracer:
         outcome = self._account.outcome
         outcome.as_live = self._chooses_alike
         for call in self._journal.calls():
-            if isinstance(call, State):
+            if isinstance(call, Checkpoint):
                 self._finish_chosen()
                 self._restore(call)
             else:
@@ -104,7 +104,7 @@ class _Retracer:
         outcome.looks += self._inspector.looks
         return self._account.close()
 
-    def _restore(self, state: State) -> None:
+    def _restore(self, state: Checkpoint) -> None:
         self._account.outcome.looks += self._inspector.looks
         restore((self._inspector, self._judge.allowance), *self._journal.state(state))
         self._inspector.looks = 0
@@ -116,7 +116,7 @@ class _Retracer:
         """Returns whether it reported just what it did then."""
         live, alike = iter(call.stretches), True
         for result in self._results_of(call):
-            if isinstance(result, CouldNotLook):
+            if isinstance(result, NotInspected):
                 for _, frame_mm, *_ in call.read:
                     self._account.expect(frame_mm)
                 self._account.take(result)

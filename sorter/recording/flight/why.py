@@ -27,7 +27,7 @@ from sorter.core.items import (
     UNKNOWN,
     UNSEEN,
     UNSURE,
-    Inspected,
+    GradedStretch,
     Item,
     Place,
     Verdict,
@@ -57,7 +57,7 @@ class Story:
     """The stretch in which the daemon reported it. None if it was decided by a replay."""
 
 
-class Search:
+class ItemSearch:
     """Finds an item by its id, by any point on it, or by a position along the belt at which it lies alone."""
 
     def __init__(self, wanted: str) -> None:
@@ -76,11 +76,11 @@ class Search:
     def in_replay(self, product: Product, stored: Stored) -> Story:
         recipe = recipe_of(product.routed)
 
-        def listen(items: Sequence[Item], stretch: Inspected) -> None:
+        def listen(items: Sequence[Item], stretch: GradedStretch) -> None:
             for item, verdict in zip(items, stretch.verdicts, strict=True):
                 self._consider(Story(item, verdict, recipe))
 
-        replay(product.routed.file, product, stored, lambda inspector: listen)
+        replay(product.routed.config, product, stored, lambda inspector: listen)
         return self._conclude()
 
     def _offsets_mm(self, place: Place) -> tuple[float, float]:
@@ -138,23 +138,23 @@ def deciding_rule(story: Story) -> str:
     return rule_text
 
 
-def passages(story: Story, file: LineFile, journal: Journal, view_width_mm: float) -> Iterator[Passage]:
+def passages(story: Story, config: LineFile, journal: Journal, view_width_mm: float) -> Iterator[Passage]:
     """At each outlet in turn, up to its own. Another item's pulse or a purge can take it sooner."""
     assert story.live
     last = [traffic for _, traffic in read_traffic(journal.folder, only_the_last=True)]
-    for outlet in sorted(file.outlets, key=lambda each: each.distance_mm):
+    for outlet in sorted(config.outlets, key=lambda each: each.distance_mm):
         switches = read_traffic(journal.folder, SWITCHES)
         yield passage(story.item.place, story.live.host_s, outlet, view_width_mm, switches, last)
         if outlet.name == story.verdict.outlet:
             return
 
 
-def picture(place: Place, file: LineFile, stored: Stored) -> Image:
+def picture(place: Place, config: LineFile, stored: Stored) -> Image:
     """From the frame that shows it most centrally. A fruit turns, so there the views stand side by side."""
-    grid, views, best_mm = Grid(file, stored.format), list[Image](), math.inf
+    grid, views, best_mm = Grid(config, stored.format), list[Image](), math.inf
     for frame in stored.frames():
         apart_mm = abs(frame.belt_mm - place.belt_mm)
-        another = file.line.kind == "rollers" and apart_mm + place.length_mm / 2 < grid.length_mm / 2
+        another = config.line.kind == "rollers" and apart_mm + place.length_mm / 2 < grid.length_mm / 2
         if another or apart_mm < min(best_mm, (grid.length_mm + place.length_mm) / 2):
             try:
                 (patch,) = patches_around(grid, frame.belt_mm, stored.pixels(frame), [place])

@@ -17,7 +17,7 @@ class Graded(NamedTuple):
     model: str
 
 
-class Picture(NamedTuple):
+class RawPatch(NamedTuple):
     """The camera's own pixels around an item. With a `step` above 1, only every so many were kept."""
 
     pixels: str

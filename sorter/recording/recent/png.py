@@ -3,14 +3,14 @@
 import struct
 import zlib
 
-from sorter.recording.recent.entries import Box, Picture
+from sorter.recording.recent.entries import Box, RawPatch
 
 _RED_SITES = ("BayerRG8", "BayerGR8", "BayerGB8", "BayerBG8")
 _MARK_RINGS = ((3, b"\0\0\0"), (4, b"\0\xff\xff"), (5, b"\0\xff\xff"), (6, b"\0\xff\xff"), (7, b"\0\0\0"))
 """Each is a distance from the defect in pixels, and a colour. No food is cyan."""
 
 
-def to_png(picture: Picture) -> bytes:
+def to_png(picture: RawPatch) -> bytes:
     rgb, row = _to_rgb(picture), 3 * picture.width_px
     if picture.mark:
         _draw_mark(rgb, picture.width_px, picture.height_px, picture.mark)
@@ -33,7 +33,7 @@ def _draw_mark(rgb: bytearray, width: int, height: int, mark: Box) -> None:
                 rgb[at : at + 3] = colour
 
 
-def _to_rgb(picture: Picture) -> bytearray:
+def _to_rgb(picture: RawPatch) -> bytearray:
     if picture.pixels in _RED_SITES:
         return _demosaic(picture)
     raw, rgb = picture.raw, bytearray(3 * picture.width_px * picture.height_px)
@@ -43,7 +43,7 @@ def _to_rgb(picture: Picture) -> bytearray:
     return rgb
 
 
-def _demosaic(picture: Picture) -> bytearray:
+def _demosaic(picture: RawPatch) -> bytearray:
     """Bilinear, as the line's own is, so that a model learns from what it will see."""
     raw, width = picture.raw, picture.width_px
     rows = [raw[at : at + width] for at in range(0, len(raw), width)]

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from sorter.control.traffic import Traffic
 from sorter.core.items import Verdict
 from sorter.ipc.client import ask
-from sorter.recording.recent.entries import Box, Graded, Picture, unpack_graded, unpack_traffic
+from sorter.recording.recent.entries import Box, Graded, RawPatch, unpack_graded, unpack_traffic
 from sorter.recording.recent.png import to_png
-from sorter.recording.recent.ring import ITEMS, ITEMS_KEPT, LIVE, PICTURES, REJECTS, TRAFFIC, TRIED, Ring, Shelf
+from sorter.recording.recent.ring import ITEMS, ITEMS_KEPT, LIVE, PICTURES, REJECTS, TRAFFIC, TRIED, Ring, RingSection
 
 
 class Seen(NamedTuple):
@@ -65,9 +65,9 @@ class Recent:
         numbers = range(max(after, (newest := self.newest) - ITEMS_KEPT) + 1, newest + 1)
         return filter(None, map(self.item, numbers[:: -1 if newest_first else 1]))
 
-    def picture(self, number: int) -> Picture | None:
+    def picture(self, number: int) -> RawPatch | None:
         entry = self._ring.get(PICTURES, number) or self._ring.get(REJECTS, number)
-        return Picture(*marshal.loads(entry)) if entry else None
+        return RawPatch(*marshal.loads(entry)) if entry else None
 
     def png(self, number: int) -> bytes | None:
         return to_png(picture) if (picture := self.picture(number)) else None
@@ -76,7 +76,7 @@ class Recent:
     def newest_traffic(self) -> int:
         return self._ring.newest(TRAFFIC)
 
-    def traffic(self, after: int = 0, shelf: Shelf = TRAFFIC) -> Iterator[tuple[int, Traffic]]:
+    def traffic(self, after: int = 0, shelf: RingSection = TRAFFIC) -> Iterator[tuple[int, Traffic]]:
         """The requests on all buses, numbered as they ended. A gap in the numbers is what was overwritten."""
         newest = self._ring.newest(shelf)
         for number in range(max(after, newest - shelf.slots) + 1, newest + 1):

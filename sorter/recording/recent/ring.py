@@ -18,7 +18,7 @@ _SLOT = struct.Struct("qIIQ")
 _WATCHED_FOR_S = 3.0
 
 
-class Shelf(NamedTuple):
+class RingSection(NamedTuple):
     """The newest number, a slot for each of the last entries, and their bytes. One thread writes to it."""
 
     start: int
@@ -37,14 +37,14 @@ class Shelf(NamedTuple):
         return self.data + self.room
 
 
-ITEMS = Shelf(_MOMENT.size, ITEMS_KEPT, 2 << 20)
-TRIED = Shelf(ITEMS.end, ITEMS_KEPT, 1 << 20)
-PICTURES = Shelf(TRIED.end, ITEMS_KEPT, 16 << 20)
-REJECTS = Shelf(PICTURES.end, ITEMS_KEPT, 8 << 20)
+ITEMS = RingSection(_MOMENT.size, ITEMS_KEPT, 2 << 20)
+TRIED = RingSection(ITEMS.end, ITEMS_KEPT, 1 << 20)
+PICTURES = RingSection(TRIED.end, ITEMS_KEPT, 16 << 20)
+REJECTS = RingSection(PICTURES.end, ITEMS_KEPT, 8 << 20)
 """The pictures of ejected items once more, where those of good product cannot push them out."""
-LIVE = Shelf(REJECTS.end, 2, 1 << 20)
-TRAFFIC = Shelf(LIVE.end, 8192, 768 << 10)
-SWITCHES = Shelf(TRAFFIC.end, 4096, 512 << 10)
+LIVE = RingSection(REJECTS.end, 2, 1 << 20)
+TRAFFIC = RingSection(LIVE.end, 8192, 768 << 10)
+SWITCHES = RingSection(TRAFFIC.end, 4096, 512 << 10)
 _END = SWITCHES.end
 
 
@@ -53,7 +53,7 @@ class Ring(Memory):
 
     def __init__(self, descriptor: int) -> None:
         super().__init__(descriptor)
-        self._offsets: dict[Shelf, int] = {}
+        self._offsets: dict[RingSection, int] = {}
 
     @staticmethod
     def create(after_number: int) -> "Ring":
@@ -66,10 +66,10 @@ class Ring(Memory):
     def _memory(self) -> mmap.mmap:
         return mmap.mmap(self.descriptor, _END)
 
-    def put(self, shelf: Shelf, number: int, entry: bytes) -> None:
+    def put(self, shelf: RingSection, number: int, entry: bytes) -> None:
         self.put_all(shelf, number, (entry,))
 
-    def put_all(self, shelf: Shelf, first: int, entries: Iterable[bytes]) -> None:
+    def put_all(self, shelf: RingSection, first: int, entries: Iterable[bytes]) -> None:
         """Numbered from `first` on. One that is empty, or would fill half the shelf, is left out."""
         memory, offset, newest = self._memory, self._offsets.get(shelf) or self._resume(shelf), None
         (start, slots, room), first_slot, data = shelf, shelf.slot(0), shelf.data
@@ -83,18 +83,18 @@ class Ring(Memory):
             memory[start : start + _NUMBER.size] = _NUMBER.pack(newest)
         self._offsets[shelf] = offset
 
-    def _resume(self, shelf: Shelf) -> int:
+    def _resume(self, shelf: RingSection) -> int:
         """After the last entry of an earlier writer."""
         _, offset, length, _ = self._slot(shelf, self.newest(shelf))
         return max(offset + length, shelf.data)
 
-    def _slot(self, shelf: Shelf, number: int) -> tuple[int, ...]:
+    def _slot(self, shelf: RingSection, number: int) -> tuple[int, ...]:
         return _SLOT.unpack(os.pread(self.descriptor, _SLOT.size, shelf.slot(number)))
 
-    def newest(self, shelf: Shelf) -> int:
+    def newest(self, shelf: RingSection) -> int:
         return int(_NUMBER.unpack(os.pread(self.descriptor, _NUMBER.size, shelf.start))[0])
 
-    def get(self, shelf: Shelf, number: int) -> bytes | None:
+    def get(self, shelf: RingSection, number: int) -> bytes | None:
         found, offset, length, checksum = self._slot(shelf, number)
         if found != number or not 0 < length <= shelf.room:
             return None

@@ -26,7 +26,7 @@ _CHOSEN = "lot IN (SELECT value FROM json_each(?))"
 
 
 @dataclass(frozen=True, slots=True)
-class Choice:
+class LotSelection:
     """Which lots. With nothing set, the open one, or the one before it while the open one is unused."""
 
     id: int | None = None
@@ -41,7 +41,7 @@ class Choice:
     """All that were open at this moment or later."""
 
 
-def read_report(folder: Path, choice: Choice, line: str, item_g: float | None = None) -> Report:
+def read_report(folder: Path, choice: LotSelection, line: str, item_g: float | None = None) -> Report:
     """`line` names the machine. `item_g` stands in for the weight that each lot or its recipe gives."""
     with stored(folder) as database:
         if not database:
@@ -74,7 +74,7 @@ def file_name(report: Report, suffix: str) -> str:
     return "-".join(["lot", str(lots[0]["id"]), *re.findall("[A-Za-z0-9]+", plain)])[:60] + suffix
 
 
-def _chosen(database: sqlite3.Connection, choice: Choice) -> list[sqlite3.Row]:
+def _chosen(database: sqlite3.Connection, choice: LotSelection) -> list[sqlite3.Row]:
     rows = database.execute("SELECT * FROM lots ORDER BY id").fetchall()
     if choice.id is not None or choice.name is not None:
         name = unicodedata.normalize("NFC", choice.name or "").strip().casefold()

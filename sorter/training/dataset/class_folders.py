@@ -16,7 +16,7 @@ from sorter.camera.video import VIDEO_SUFFIXES
 from sorter.core.errors import InputError
 from sorter.core.images import IMAGE_SUFFIXES, Floats, Image, Ints, files_under, read_image, write_image
 from sorter.training.dataset.clips import is_recording, save_frames
-from sorter.training.dataset.labels import Report
+from sorter.training.dataset.labels import LabelErrors
 from sorter.training.dataset.outlines import find_outlines, fit_background, solidity, still_background
 from sorter.training.dataset.photos import Dataset, Photo, Traced, split_called
 from sorter.training.dataset.sources import VALID_SHARE
@@ -89,7 +89,7 @@ def _photos(
 ) -> list[Photo]:
     pictures = {folder: list(_pictures(folder, line, unsplit, notes)) for folder in folders}
     usual_belt = np.mean([np.median([each.belt for each in batch], axis=0) for batch in pictures.values()], axis=0)
-    report, photos, counts = Report(notes), [], []
+    report, photos, counts = LabelErrors(notes), [], []
     for folder, batch in pictures.items():
         class_index = [name.casefold() for name in names].index(folder.name.casefold())
         usual_area = _usual_area(batch)
@@ -158,7 +158,9 @@ def _edges(outline: Ints, size_px: Ints) -> Ints:
     return np.array([outline.min(axis=0) <= 0, outline.max(axis=0) >= size_px - 1])
 
 
-def _photo(picture: _Picture, class_index: int, usual_area: float, usual_belt: Floats, report: Report) -> Photo | None:
+def _photo(
+    picture: _Picture, class_index: int, usual_area: float, usual_belt: Floats, report: LabelErrors
+) -> Photo | None:
     items, hidden = [], []
     for outline in picture.outlines:
         area, edges = cv2.contourArea(outline) / max(usual_area, 1), _edges(outline, picture.size_px)

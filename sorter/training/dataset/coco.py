@@ -10,7 +10,7 @@ from typing import Any
 
 from sorter.core.errors import InputError
 from sorter.core.files import read_text
-from sorter.training.dataset.labels import Images, Report, Row, parse_json, row_from_pixels, size_of, unheld
+from sorter.training.dataset.labels import Images, LabelErrors, Row, parse_json, row_from_pixels, size_of, unheld
 from sorter.training.dataset.photos import Dataset, split_in
 
 _LIMIT_MB = 512
@@ -72,7 +72,7 @@ def open_coco(path: Path, root: Path, paths: Sequence[Path]) -> Dataset:
         for name in _categories(file).values():
             names.setdefault(name.casefold(), name)
     notes: list[str] = []
-    report, images = Report(notes), Images(root)
+    report, images = LabelErrors(notes), Images(root)
     gathered: dict[str, dict[Path, _Labels]] = {}
     for file in files:
         classes = {key: list(names).index(name.casefold()) for key, name in _categories(file).items()}
@@ -120,7 +120,9 @@ def _categories(file: _File) -> dict[str, str]:
     return names
 
 
-def _gather(file: _File, classes: dict[str, int], images: Images, report: Report, into: dict[Path, _Labels]) -> None:
+def _gather(
+    file: _File, classes: dict[str, int], images: Images, report: LabelErrors, into: dict[Path, _Labels]
+) -> None:
     """An image that several files or entries label gets all their boxes."""
     found: dict[str, _Labels | None] = {}
     given: dict[Path, str] = {}

@@ -7,9 +7,9 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from sorter.core.errors import InputError
-from sorter.training.dataset.labels import Report
+from sorter.training.dataset.labels import LabelErrors
 from sorter.training.dataset.photos import Dataset, split_called, split_in
-from sorter.training.dataset.sheets import Shape, Sheet, corners_of, open_sheets
+from sorter.training.dataset.sheets import ImageLabels, Shape, corners_of, open_sheets
 from sorter.training.dataset.xml_file import opening_of, place_of, read_xml
 
 _LIMIT_MB = 128
@@ -24,7 +24,7 @@ def open_cvat(root: Path, files: Sequence[Path]) -> Dataset:
     return open_sheets(root, files, partial(_read, root))
 
 
-def _read(root: Path, file: Path, report: Report) -> Iterator[Sheet]:
+def _read(root: Path, file: Path, report: LabelErrors) -> Iterator[ImageLabels]:
     tree = read_xml(file, _LIMIT_MB)
     if (track := tree.find("track")) is not None:
         raise InputError(f'{place_of(file, track)}: holds tracks. Export it as "CVAT for images", with its images.')
@@ -33,10 +33,10 @@ def _read(root: Path, file: Path, report: Report) -> Iterator[Sheet]:
         # A project's export has a folder of images for each subset, and their names may repeat.
         name = "/".join(filter(None, (subset, image.get("name"))))
         split = split_called(subset) or split_in(file.relative_to(root)) or "train"
-        yield Sheet(file, place_of(file, image), [name], size, list(_shapes(file, image, report)), split)
+        yield ImageLabels(file, place_of(file, image), [name], size, list(_shapes(file, image, report)), split)
 
 
-def _shapes(file: Path, image: Element, report: Report) -> Iterator[Shape]:
+def _shapes(file: Path, image: Element, report: LabelErrors) -> Iterator[Shape]:
     for element in image:
         where, name = place_of(file, element), element.get("label", "").strip()
         if element.tag not in _WITH_AREA:

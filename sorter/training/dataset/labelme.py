@@ -8,9 +8,9 @@ from typing import Any
 
 from sorter.core.errors import InputError
 from sorter.core.files import read_text
-from sorter.training.dataset.labels import Report, parse_json
+from sorter.training.dataset.labels import LabelErrors, parse_json
 from sorter.training.dataset.photos import Dataset, split_in
-from sorter.training.dataset.sheets import Shape, Sheet, corners_of, names_beside, open_sheets
+from sorter.training.dataset.sheets import ImageLabels, Shape, corners_of, names_beside, open_sheets
 
 _LIMIT_MB = 64  # A file may hold a copy of its image.
 _NO_AREA = ("point", "points", "line", "linestrip")
@@ -24,7 +24,7 @@ def open_labelme(root: Path, files: Sequence[Path]) -> Dataset:
     return open_sheets(root, files, partial(_read, root))
 
 
-def _read(root: Path, file: Path, report: Report) -> list[Sheet]:
+def _read(root: Path, file: Path, report: LabelErrors) -> list[ImageLabels]:
     document = parse_json(file, read_text(file, _LIMIT_MB))
     entries = document.get("shapes") if isinstance(document, dict) else None
     if not (isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries)):
@@ -41,7 +41,7 @@ def _read(root: Path, file: Path, report: Report) -> list[Sheet]:
             report.error(f"{where}: {error}.")
     names = names_beside(file, str(document.get("imagePath") or ""))
     size = document.get("imageWidth"), document.get("imageHeight")
-    return [Sheet(file, str(file), names, size, shapes, split_in(file.parent.relative_to(root)) or "train")]
+    return [ImageLabels(file, str(file), names, size, shapes, split_in(file.parent.relative_to(root)) or "train")]
 
 
 def _name(entry: dict[str, Any]) -> str:

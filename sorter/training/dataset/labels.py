@@ -18,7 +18,7 @@ OVERHANG = 0.05  # Tools let a box reach a little past the image's edge.
 _MOST_LISTED = 20
 
 
-class Report:
+class LabelErrors:
     """Gathers every bad label, so that one run names them all."""
 
     def __init__(self, notes: list[str]) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sorter.core.errors import InputError
-from sorter.training.dataset.labels import Images, Report, row_from_pixels, size_of
+from sorter.training.dataset.labels import Images, LabelErrors, row_from_pixels, size_of
 from sorter.training.dataset.photos import Dataset, Photo
 
 
@@ -17,7 +17,7 @@ class Shape(NamedTuple):
     corners: Sequence[float]
 
 
-class Sheet(NamedTuple):
+class ImageLabels(NamedTuple):
     """One image's labels."""
 
     file: Path
@@ -30,13 +30,13 @@ class Sheet(NamedTuple):
     """None if the data set lists its images, and not this one."""
 
 
-Reader = Callable[[Path, Report], Iterable[Sheet]]
+Reader = Callable[[Path, LabelErrors], Iterable[ImageLabels]]
 """Reports each shape that it cannot use, and raises InputError for a file."""
 
 
 def open_sheets(root: Path, files: Sequence[Path], read: Reader) -> Dataset:
     notes: list[str] = []
-    report, images, sheets = Report(notes), Images(root), list[Sheet]()
+    report, images, sheets = LabelErrors(notes), Images(root), list[ImageLabels]()
     for file in files:
         try:
             sheets += read(file, report)
@@ -46,7 +46,7 @@ def open_sheets(root: Path, files: Sequence[Path], read: Reader) -> Dataset:
     names = dict(sorted({name.casefold(): name for name in sorted(spelled, reverse=True)}.items()))
     classes = {folded: index for index, folded in enumerate(names)}
     splits: dict[str, list[Photo]] = {}
-    used: dict[Path, Sheet] = {}
+    used: dict[Path, ImageLabels] = {}
     for sheet in sheets:
         if not (photo := _photo(sheet, classes, images, report)):
             continue
@@ -76,7 +76,7 @@ def corners_of(points: Sequence[Sequence[float]]) -> list[float]:
     return [min(xs), min(ys), max(xs), max(ys)]
 
 
-def _photo(sheet: Sheet, classes: dict[str, int], images: Images, report: Report) -> Photo | None:
+def _photo(sheet: ImageLabels, classes: dict[str, int], images: Images, report: LabelErrors) -> Photo | None:
     try:
         image = _find(sheet, images)
     except ValueError as error:
@@ -91,7 +91,7 @@ def _photo(sheet: Sheet, classes: dict[str, int], images: Images, report: Report
     return report.photo(image, rows, size_px)
 
 
-def _find(sheet: Sheet, images: Images) -> Path:
+def _find(sheet: ImageLabels, images: Images) -> Path:
     for name in sheet.image_names[:-1]:
         with suppress(ValueError):
             return images.find(name, sheet.file)

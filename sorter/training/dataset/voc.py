@@ -6,9 +6,9 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from sorter.core.files import read_text
-from sorter.training.dataset.labels import Report
+from sorter.training.dataset.labels import LabelErrors
 from sorter.training.dataset.photos import Dataset, split_called, split_in
-from sorter.training.dataset.sheets import Shape, Sheet, names_beside, open_sheets
+from sorter.training.dataset.sheets import ImageLabels, Shape, names_beside, open_sheets
 from sorter.training.dataset.xml_file import opening_of, place_of, read_xml
 
 _LIMIT_MB = 4
@@ -23,7 +23,7 @@ def open_voc(root: Path, files: Sequence[Path]) -> Dataset:
     return open_sheets(root, files, partial(_read, root, _image_sets(root)))
 
 
-def _read(root: Path, listed: dict[str, str], file: Path, report: Report) -> list[Sheet]:
+def _read(root: Path, listed: dict[str, str], file: Path, report: LabelErrors) -> list[ImageLabels]:
     tree, shapes = read_xml(file, _LIMIT_MB), []
     for item in tree.iterfind("object"):
         where = place_of(file, item)
@@ -34,7 +34,7 @@ def _read(root: Path, listed: dict[str, str], file: Path, report: Report) -> lis
     where, names = place_of(file, next(tree.iter("filename"), tree)), names_beside(file, _text(tree, "filename"))
     size = _text(tree, "size/width"), _text(tree, "size/height")
     split = listed.get(file.stem.casefold()) if listed else split_in(file.parent.relative_to(root)) or "train"
-    return [Sheet(file, where, names, size, shapes, split)]
+    return [ImageLabels(file, where, names, size, shapes, split)]
 
 
 def _text(element: Element, path: str) -> str:

@@ -9,7 +9,7 @@ import yaml
 from sorter.core.errors import InputError
 from sorter.core.files import read_text
 from sorter.core.images import IMAGE_SUFFIXES, files_under
-from sorter.training.dataset.labels import OVERHANG, Report, Row, unheld
+from sorter.training.dataset.labels import OVERHANG, LabelErrors, Row, unheld
 from sorter.training.dataset.photos import Dataset, Photo, split_called, split_in
 
 CLASS_LISTS = ("classes.txt", "obj.names")
@@ -145,7 +145,7 @@ def _listed(file: Path) -> list[Path]:
 
 
 def _photos(place: Path, images: list[Path], class_count: int, notes: list[str]) -> list[Photo]:
-    report, files = Report(notes), [label_file(image) for image in images]
+    report, files = LabelErrors(notes), [label_file(image) for image in images]
     photos = []
     for image, file in zip(images, files, strict=True):
         rows = []

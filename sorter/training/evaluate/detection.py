@@ -36,7 +36,7 @@ class Evaluation:
 
 def evaluate(engine: Engine, dataset: Dataset, split: str) -> Evaluation:
     """One pass over the split, cheap enough to run during training."""
-    detections = Detections(engine)
+    detections = DetectionTable(engine)
     for photo in photos_for(engine.model, dataset, split):
         detections.add(photo, photo.load())
     return detections.score(split, engine.model.usual_confidence)
@@ -57,7 +57,7 @@ def photos_for(model: Model, dataset: Dataset, split: str) -> list[Photo]:
     return photos
 
 
-class Detections:
+class DetectionTable:
     """Keeps each image's boxes, and none of its pixels."""
 
     def __init__(self, engine: Engine) -> None:

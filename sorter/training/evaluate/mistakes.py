@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from sorter.config.recipe import Routes
-from sorter.training.evaluate.sightings import Sighting
+from sorter.training.evaluate.sightings import LabelMatch
 from sorter.training.evaluate.sorting import verdict_on
 
 Kind = Literal["defect passed", "good lost", "wrong outlet", "nothing labelled"]
@@ -20,7 +20,7 @@ _BOX_RGB = (0, 220, 255)
 
 @dataclass(frozen=True, slots=True)
 class Mistake:
-    sighting: Sighting
+    sighting: LabelMatch
     label: str | None
     outlet: str | None
     reason: str
@@ -33,7 +33,7 @@ class Mistakes:
     worst: list[Mistake]
 
 
-def find_mistakes(sightings: Sequence[Sighting], routes: Routes) -> list[Mistakes]:
+def find_mistakes(sightings: Sequence[LabelMatch], routes: Routes) -> list[Mistakes]:
     by_kind: dict[Kind, list[Mistake]] = {kind: [] for kind in get_args(Kind)}
     for each in sightings:
         verdict = verdict_on(each, routes)
@@ -66,7 +66,7 @@ def _wrongness(mistake: Mistake) -> float:
     return max(leads, default=0)
 
 
-def picture(sighting: Sighting) -> bytes:
+def picture(sighting: LabelMatch) -> bytes:
     """A JPEG of the item in its box, with a little of what lies around it."""
     box = np.reshape(sighting.box, (2, 2))
     side_px = max(1.5 * np.ptp(box, axis=0).max(), 32)

@@ -10,7 +10,7 @@ import jinja2
 
 from sorter.core.errors import InputError
 from sorter.training.evaluate.mistakes import Mistakes, picture
-from sorter.training.plots import Line, Mark, Plot, render
+from sorter.training.plots import Mark, Plot, Series, render
 
 _SIGNATURE = '<meta name="generator" content="sorter model eval">'
 _LABELS = {"defects_removed": "Defects removed", "good_lost": "Good product lost", "graded_right": "Graded right"}
@@ -45,9 +45,9 @@ def write_report(path: Path, summary: dict[str, Any], mistakes: Sequence[Mistake
     path.write_text(page, encoding="utf-8", errors="backslashreplace")
 
 
-def _shares(rows: Sequence[dict[str, Any]], x: str) -> list[Line]:
+def _shares(rows: Sequence[dict[str, Any]], x: str) -> list[Series]:
     return [
-        Line(label, [row[x] for row in rows], [row[f"{key}_share"] for row in rows])
+        Series(label, [row[x] for row in rows], [row[f"{key}_share"] for row in rows])
         for key, label in _LABELS.items()
         if rows[0][f"{key}_share"] is not None
     ]
@@ -58,7 +58,7 @@ def _threshold_plots(summary: dict[str, Any]) -> Iterator[Plot]:
     if summary["suggested"]:
         chosen = {"Now": summary["sorting"], "Suggested": summary["suggested"]}
         marks = [Mark(f"{name}: {row['confidence']:g}", row[x], row[y]) for name, row in chosen.items()]
-        line = Line("Each confidence", [row[x] for row in rows], [row[y] for row in rows])
+        line = Series("Each confidence", [row[x] for row in rows], [row[y] for row in rows])
         yield Plot("The trade", _LABELS["good_lost"], _LABELS["defects_removed"], [line], marks, True, True)
     yield Plot("By confidence", "Confidence", "", _shares(rows, "confidence"), y_is_share=True)
 
@@ -69,5 +69,5 @@ def _speed_plots(rows: Sequence[dict[str, Any]]) -> Iterator[Plot]:
         yield Plot("Grading", x_label, "", _shares(rows, "speed_mm_s"), y_is_share=True)
         scores = {"mAP50": "map50", "mAP50-95": "map50_95"}
         yield Plot(
-            "Boxes", x_label, "", [Line(name, speeds, [row[key] for row in rows]) for name, key in scores.items()]
+            "Boxes", x_label, "", [Series(name, speeds, [row[key] for row in rows]) for name, key in scores.items()]
         )

@@ -10,7 +10,7 @@ import numpy as np
 from sorter.camera.frames import Format
 from sorter.core.images import Floats, Image, Ints
 from sorter.engine.decisions import ious
-from sorter.engine.findings import Findings
+from sorter.engine.findings import Detections
 from sorter.engine.interface import Engine
 from sorter.training.dataset.cutouts import rim_of
 from sorter.training.dataset.photos import Photo, Scene
@@ -23,7 +23,7 @@ _BOXES_AT_ONCE = 256
 _FRAME_STEP_PX = 128  # Photographs of nearly one size share their buffers.
 
 
-class Sighting(NamedTuple):
+class LabelMatch(NamedTuple):
     """A labelled item, or with a `label` of None, a finding where nothing is labelled."""
 
     photo: Photo
@@ -41,7 +41,7 @@ class PhotoNamer:
     def __init__(self, engine: Engine) -> None:
         self._packer = lru_cache(maxsize=8)(partial(Packer, engine))
 
-    def name(self, rgb: Image) -> Findings:
+    def name(self, rgb: Image) -> Detections:
         (height, width), around = rgb.shape[:2], _BELT_AROUND_PX
         belt = np.median(rim_of(rgb), axis=0)
         below, beside = (around + -(side + 2 * around) % _FRAME_STEP_PX for side in (height, width))
@@ -50,10 +50,10 @@ class PhotoNamer:
         packer.set_belt_colour(belt)
         found = sift(packer.read(frame, np.array([[0, 0, width, height]]) + around)[0])
         look_again(found, packer, frame, np.asarray)
-        return Findings(found.boxes - around, found.scores)
+        return Detections(found.boxes - around, found.scores)
 
 
-def pair(photo: Photo, scene: Scene, found: Findings) -> Iterator[Sighting]:
+def pair(photo: Photo, scene: Scene, found: Detections) -> Iterator[LabelMatch]:
     """An item takes the best-fitting finding that covers its centre, even one that it shares with a neighbour, as
     the line then has one verdict for both. A finding that is left over belongs to the item under its own centre,
     unless the edge cuts it: that is a sliver of an item outside the photograph."""
@@ -68,11 +68,11 @@ def pair(photo: Photo, scene: Scene, found: Findings) -> Iterator[Sighting]:
         if n in taken:
             continue
         if item < 0 or is_cut(box):
-            yield Sighting(photo, None, box, [scores[n]], is_cut(box))
+            yield LabelMatch(photo, None, box, [scores[n]], is_cut(box))
         else:
             on_item[item].append(n)
     for label, box, findings in zip(scene.classes.tolist(), scene.boxes.tolist(), on_item, strict=True):
-        yield Sighting(photo, label, box, [scores[n] for n in findings], is_cut(box))
+        yield LabelMatch(photo, label, box, [scores[n] for n in findings], is_cut(box))
 
 
 def _covering(boxes: Floats, covers: Floats) -> Ints:

@@ -9,7 +9,7 @@ import numpy as np
 from sorter.config.recipe import Routes
 from sorter.core.items import Item, Place, Verdict
 from sorter.grade.grader import grade
-from sorter.training.evaluate.sightings import Sighting
+from sorter.training.evaluate.sightings import LabelMatch
 
 _THRESHOLDS = [percent / 100 for percent in (*range(5, 100, 5), 97, 99)]
 _AS_GOOD = 0.005  # A smaller gain is no reason to change a recipe.
@@ -17,7 +17,7 @@ _NOWHERE = Place(0, 0, 0, 0)
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class SortingScore:
     """A defect is removed if it reaches any outlet. An item is graded right only if it goes where its class does."""
 
     confidence: float
@@ -35,7 +35,7 @@ class Outcome:
         return {name: getattr(self, name) / whole if whole else None for name, whole in parts.items()}
 
 
-def verdict_on(sighting: Sighting, routes: Routes) -> Verdict:
+def verdict_on(sighting: LabelMatch, routes: Routes) -> Verdict:
     """Any one finding that fires a valve takes the item off the belt. Photographs have no outlines to measure."""
     if routes.needs_measures:
         routes = replace(routes, rules=tuple(rule for rule in routes.rules if not rule.measure))
@@ -43,11 +43,11 @@ def verdict_on(sighting: Sighting, routes: Routes) -> Verdict:
     return next((verdict for verdict in verdicts if verdict.outlet), verdicts[0])
 
 
-def sort(sightings: Sequence[Sighting], routes: Routes) -> Outcome:
+def sort(sightings: Sequence[LabelMatch], routes: Routes) -> SortingScore:
     trips = Counter(
         (routes.outlets[each.label], verdict_on(each, routes).outlet) for each in sightings if each.label is not None
     )
-    return Outcome(
+    return SortingScore(
         routes.confidence,
         items=trips.total(),
         graded_right=sum(n for (own, to), n in trips.items() if own == to),
@@ -58,11 +58,11 @@ def sort(sightings: Sequence[Sighting], routes: Routes) -> Outcome:
     )
 
 
-def curve(sightings: Sequence[Sighting], routes: Routes) -> list[Outcome]:
+def curve(sightings: Sequence[LabelMatch], routes: Routes) -> list[SortingScore]:
     return [sort(sightings, replace(routes, confidence=each)) for each in sorted({*_THRESHOLDS, routes.confidence})]
 
 
-def suggest(outcomes: Sequence[Outcome], present: float) -> Outcome | None:
+def suggest(outcomes: Sequence[SortingScore], present: float) -> SortingScore | None:
     """Where the share of defects removed most exceeds the share of good product lost. It takes both to tell."""
     if not (outcomes[0].defects and outcomes[0].good):
         return None
@@ -71,7 +71,7 @@ def suggest(outcomes: Sequence[Outcome], present: float) -> Outcome | None:
     return min(best, key=lambda each: abs(each.confidence - present))
 
 
-def confusion(sightings: Sequence[Sighting], class_count: int) -> list[list[int]]:
+def confusion(sightings: Sequence[LabelMatch], class_count: int) -> list[list[int]]:
     """[label][best-scoring class]. A last row holds findings on nothing, and a last column items with no name."""
     counts = np.zeros((class_count + 1, class_count + 1), int)
     for each in sightings:

@@ -7,13 +7,13 @@ from sorter.config.recipe import Routes
 from sorter.engine.interface import Engine
 from sorter.training.dataset.blur import blur_length_px, motion_blur
 from sorter.training.dataset.photos import Photo
-from sorter.training.evaluate.detection import Detections, Evaluation
-from sorter.training.evaluate.sightings import PhotoNamer, Sighting, pair
-from sorter.training.evaluate.sorting import Outcome, confusion, curve, sort, suggest
+from sorter.training.evaluate.detection import DetectionTable, Evaluation
+from sorter.training.evaluate.sightings import LabelMatch, PhotoNamer, pair
+from sorter.training.evaluate.sorting import SortingScore, confusion, curve, sort, suggest
 
 
 @dataclass(frozen=True, slots=True)
-class Motion:
+class MotionBlur:
     speeds_mm_s: Sequence[float]
     exposure_us: float
     mm_per_px: float
@@ -29,20 +29,20 @@ class AtSpeed:
     blur_px: float
     map50: float
     map50_95: float
-    outcome: Outcome
+    outcome: SortingScore
 
 
 @dataclass(frozen=True, slots=True)
 class Study:
     evaluation: Evaluation
     routes: Routes
-    motion: Motion
-    graded: list[Sighting]
+    motion: MotionBlur
+    graded: list[LabelMatch]
     """All but what a photograph's edge cuts, as a line waits until it sees an item whole."""
-    outcome: Outcome
-    outcome_with_cut: Outcome
-    curve: list[Outcome]
-    suggested: Outcome | None
+    outcome: SortingScore
+    outcome_with_cut: SortingScore
+    curve: list[SortingScore]
+    suggested: SortingScore | None
     confusion: list[list[int]]
     speeds: list[AtSpeed]
 
@@ -52,15 +52,15 @@ def study(
     photos: Sequence[Photo],
     split: str,
     routes: Routes,
-    motion: Motion,
+    motion: MotionBlur,
     report: Callable[[float], None] = lambda done: None,
 ) -> Study:
     namer, speeds_mm_s = PhotoNamer(engine), sorted({0.0, *motion.speeds_mm_s})
     # Photographs of one item each are cropped to it, so one that reaches their edge is whole all the same.
     cropped = sum(len(photo.classes) == 1 for photo in photos) >= 0.9 * sum(len(photo.classes) > 0 for photo in photos)
 
-    def look(number: int) -> tuple[Evaluation, list[Sighting]]:
-        detections, sightings = Detections(engine), list[Sighting]()
+    def look(number: int) -> tuple[Evaluation, list[LabelMatch]]:
+        detections, sightings = DetectionTable(engine), list[LabelMatch]()
         for done, photo in enumerate(photos):
             report((number + done / len(photos)) / len(speeds_mm_s))
             scene = photo.load()
@@ -69,7 +69,7 @@ def study(
             sightings += pair(photo, scene, namer.name(scene.image))
         return detections.score(split, routes.confidence), sightings
 
-    def whole(sightings: list[Sighting]) -> list[Sighting]:
+    def whole(sightings: list[LabelMatch]) -> list[LabelMatch]:
         every_item = cropped or all(each.cut for each in sightings if each.label is not None)
         return [each for each in sightings if not each.cut or (every_item and each.label is not None)]
 

@@ -10,7 +10,7 @@ from sorter.engine.model import Model
 from sorter.training.dataset.fingerprints import TRAINED_ON, fingerprint, unpacked
 from sorter.training.dataset.photos import Dataset, split_called
 from sorter.training.evaluate.mistakes import Mistake, Mistakes
-from sorter.training.evaluate.sorting import Outcome
+from sorter.training.evaluate.sorting import SortingScore
 from sorter.training.evaluate.study import Study
 
 _FEW_DEFECTS = 100
@@ -45,7 +45,7 @@ def summarise(
     }
 
 
-def _outcome(outcome: Outcome) -> dict[str, Any]:
+def _outcome(outcome: SortingScore) -> dict[str, Any]:
     return asdict(outcome) | {f"{name}_share": share for name, share in outcome.shares.items()}
 
 

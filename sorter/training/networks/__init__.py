@@ -7,17 +7,17 @@ from typing import NamedTuple
 from sorter.core.errors import InputError, choose_from
 from sorter.training.networks import yolov5, yolov7, yolov8
 from sorter.training.networks.blocks import conv
-from sorter.training.networks.detector import Detector
+from sorter.training.networks.detector import DetectorNetwork
 from sorter.training.networks.resnet import ResNetSieve
 from sorter.training.networks.sieve import Sieve
 
-__all__ = ["ARCHITECTURES", "Detector", "Sieve", "build", "conv"]
+__all__ = ["ARCHITECTURES", "DetectorNetwork", "Sieve", "build", "conv"]
 
 _NARROWEST, _WIDEST = 0.05, 2
 
 
 class Architecture(NamedTuple):
-    build: Callable[[int, float, Collection[str]], Detector]
+    build: Callable[[int, float, Collection[str]], DetectorNetwork]
     switches: tuple[str, ...] = ()
     switched_on: bool = False
 
@@ -34,7 +34,7 @@ ARCHITECTURES = {
 }
 
 
-def build(architecture: str, classes: int) -> Detector:
+def build(architecture: str, classes: int) -> DetectorNetwork:
     """`architecture` is a name, with any settings after a colon: `yolo-sbwl:width=0.25,simam=off`."""
     name, listed = split_name(architecture)
     if name not in ARCHITECTURES:

@@ -22,7 +22,7 @@ class Matches(NamedTuple):
     classes: Tensor
 
 
-class Level(NamedTuple):
+class PyramidLevel(NamedTuple):
     """Its candidates run anchor by anchor, and then row by row."""
 
     stride: int
@@ -68,7 +68,7 @@ def _ranks(groups: Tensor, values: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def by_shape(anchors: Tensor, levels: Sequence[Level], targets: Targets) -> Matches:
+def by_shape(anchors: Tensor, levels: Sequence[PyramidLevel], targets: Targets) -> Matches:
     """An item takes every anchor within a factor of four of it, in its own cell and the two nearest.
 
     `anchors` is [levels, anchors, 2], in pixels. An item that no anchor fits takes the nearest.

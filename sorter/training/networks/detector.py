@@ -8,7 +8,7 @@ from sorter.training.loss import Targets
 from sorter.training.networks.blocks import RepConv
 
 
-class Detector(nn.Module, ABC):
+class DetectorNetwork(nn.Module, ABC):
     """`forward` takes RGB in 0..1 and gives [batch, 4 + classes, candidates]: x, y, width, height, scores.
 
     Boxes are decoded in float32, whatever the convolutions ran in. No layer's channel count is stored outside
@@ -31,7 +31,7 @@ class Detector(nn.Module, ABC):
     def loss(self, images: Tensor, targets: Targets) -> Tensor:
         return self.loss_and_output(images, targets)[0]
 
-    def fuse(self) -> "Detector":
+    def fuse(self) -> "DetectorNetwork":
         """Merges parallel branches in place, for inference only. Export does this to a copy."""
         for block in [each for each in self.modules() if isinstance(each, RepConv)]:
             block.fuse()

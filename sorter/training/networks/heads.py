@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sorter.training.loss import CompleteIouLoss, Targets, WiseIouLoss, iou
-from sorter.training.networks.assignment import Level, by_alignment, by_shape
+from sorter.training.networks.assignment import PyramidLevel, by_alignment, by_shape
 from sorter.training.networks.blocks import silu_conv
 
 Anchors = Sequence[Sequence[tuple[int, int]]]
@@ -152,7 +152,9 @@ class AnchorHead(Head):
 
     def loss_and_output(self, maps: Sequence[Tensor], targets: Targets) -> tuple[Tensor, Tensor]:
         (corners, logits), gains = self._predict(maps), self._gains
-        levels = [Level(stride, *features.shape[2:]) for stride, features in zip(self.strides, maps, strict=True)]
+        levels = [
+            PyramidLevel(stride, *features.shape[2:]) for stride, features in zip(self.strides, maps, strict=True)
+        ]
         image, candidate, boxes, classes = by_shape(corners.new_tensor(self._anchors), levels, targets)
         found, named = corners[image, :, candidate], logits[image, 1:, candidate]
         wanted_class = torch.zeros_like(named).scatter(1, classes[:, None], 1)

@@ -6,11 +6,11 @@ from torch.nn import functional
 
 from sorter.training.loss import Targets, centre_loss
 from sorter.training.networks.blocks import conv, scaled
-from sorter.training.networks.detector import Detector
+from sorter.training.networks.detector import DetectorNetwork
 from sorter.training.networks.heads import cell_centres, common_layout
 
 
-class Sieve(Detector):
+class Sieve(DetectorNetwork):
     """Dense convolutions and ReLU alone, with one anchor-free head at stride 8.
 
     Every layer fuses into one INT8 kernel on ONNX Runtime and TensorRT. Nothing looks at the whole

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from sorter.training.loss import Targets
 from sorter.training.networks.blocks import scaled
-from sorter.training.networks.detector import Detector
+from sorter.training.networks.detector import DetectorNetwork
 from sorter.training.networks.fusion import Concatenate
 from sorter.training.networks.heads import Head
 from sorter.training.networks.mobile import ShuffleStage
@@ -25,7 +25,7 @@ class Map(NamedTuple):
 IMAGE = Map(-1, 3, -1)
 
 
-class Wiring(nn.Module):
+class LayerGraph(nn.Module):
     """`forward` gives every layer's output. Channel counts are given as at full width."""
 
     def __init__(self, width: float) -> None:
@@ -77,10 +77,10 @@ class Wiring(nn.Module):
         return [[layer for layer in end.modules() if isinstance(layer, nn.Conv2d)][-1] for end in ends]
 
 
-class Yolo(Detector):
+class Yolo(DetectorNetwork):
     scores_are_chances = False
 
-    def __init__(self, body: Wiring, levels: Sequence[Map], head: Head) -> None:
+    def __init__(self, body: LayerGraph, levels: Sequence[Map], head: Head) -> None:
         super().__init__()
         self.body, self.head, self.stride = body, head, head.strides[-1]
         self._levels = [level.layer for level in levels]

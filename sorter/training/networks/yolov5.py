@@ -8,7 +8,7 @@ from sorter.training.networks.attention import Ema
 from sorter.training.networks.blocks import CrossStage, Residual, conv, silu_conv, sppf
 from sorter.training.networks.heads import AnchorHead, Gains
 from sorter.training.networks.mobile import inverted_residual
-from sorter.training.networks.wiring import IMAGE, Map, Wiring, Yolo
+from sorter.training.networks.wiring import IMAGE, LayerGraph, Map, Yolo
 
 CHANGES = ("mobilenet", "wiou", "ema", "stride4")
 _ANCHORS = (
@@ -37,7 +37,7 @@ def c3(inputs: int, outputs: int, depth: int = 1, block: type[nn.Sequential] = n
 
 
 def build(classes: int, width: float, changes: Collection[str]) -> Yolo:
-    net, count = Wiring(width), 4 if "stride4" in changes else 3
+    net, count = LayerGraph(width), 4 if "stride4" in changes else 3
     if "mobilenet" in changes:
         levels = _neck(net, _mobilenet(net, "ema" in changes)[-count:], _MOBILE_NECK[:count])
     else:
@@ -47,11 +47,11 @@ def build(classes: int, width: float, changes: Collection[str]) -> Yolo:
     return Yolo(net, levels, head)
 
 
-def _attended(net: Wiring, source: Map, ema: bool) -> Map:
+def _attended(net: LayerGraph, source: Map, ema: bool) -> Map:
     return net.hold(Ema(source.channels, _EMA_GROUPS), source) if ema else source
 
 
-def _darknet(net: Wiring, ema: bool) -> list[Map]:
+def _darknet(net: LayerGraph, ema: bool) -> list[Map]:
     maps = [net.add(silu_conv, IMAGE, 32, 6, 2)]
     for channels, depth in _STAGES:
         halved = _attended(net, net.add(silu_conv, maps[-1], channels, 3, 2), ema)
@@ -59,7 +59,7 @@ def _darknet(net: Wiring, ema: bool) -> list[Map]:
     return [*maps[:-1], net.add(sppf, maps[-1], _STAGES[-1][0])]
 
 
-def _mobilenet(net: Wiring, ema: bool) -> list[Map]:
+def _mobilenet(net: LayerGraph, ema: bool) -> list[Map]:
     maps = [net.add(conv, IMAGE, 16, 3, 2, nn.Hardswish)]
     for activation, blocks in _MOBILE_STAGES:
         last = maps[-1]
@@ -72,7 +72,7 @@ def _mobilenet(net: Wiring, ema: bool) -> list[Map]:
     return maps
 
 
-def _neck(net: Wiring, maps: Sequence[Map], widths: Sequence[int]) -> list[Map]:
+def _neck(net: LayerGraph, maps: Sequence[Map], widths: Sequence[int]) -> list[Map]:
     last, reduced = maps[-1], []
     for lateral, channels in zip(maps[-2::-1], widths[-2::-1], strict=True):
         reduced.append(net.add(silu_conv, last, channels, 1))

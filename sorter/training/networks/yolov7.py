@@ -8,7 +8,7 @@ from sorter.training.networks.attention import SimAm
 from sorter.training.networks.blocks import CrossStage, Pyramid, RepConv, silu_conv
 from sorter.training.networks.fusion import WeightedSum
 from sorter.training.networks.heads import AnchorHead, Gains
-from sorter.training.networks.wiring import IMAGE, Map, Wiring, Yolo
+from sorter.training.networks.wiring import IMAGE, LayerGraph, Map, Yolo
 
 CHANGES = ("simam", "bifpn", "wiou")
 _ANCHORS = (((12, 16), (19, 36), (40, 28)), ((36, 75), (76, 55), (72, 146)), ((142, 110), (192, 243), (459, 401)))
@@ -31,14 +31,14 @@ def sppcspc(inputs: int, outputs: int) -> nn.Module:
     return CrossStage((inputs, outputs, 2 * outputs, outputs), chain, [-1])
 
 
-def _halved(net: Wiring, source: Map, channels: int) -> list[Map]:
+def _halved(net: LayerGraph, source: Map, channels: int) -> list[Map]:
     """The MP block's two halves, each of `channels`: one pooled, and one by a strided convolution."""
     pooled = net.add(silu_conv, net.through(nn.MaxPool2d(2), source), channels, 1)
     return [pooled, net.add(silu_conv, net.add(silu_conv, source, channels, 1), channels, 3, 2)]
 
 
 def build(classes: int, width: float, changes: Collection[str]) -> Yolo:
-    net, stem = Wiring(width), IMAGE
+    net, stem = LayerGraph(width), IMAGE
     for channels, stride in ((32, 1), (64, 2), (64, 1), (128, 2)):
         stem = net.add(silu_conv, stem, channels, 3, stride)
     maps = [net.add(elan, stem, 256, net.scaled(64))]
@@ -51,7 +51,7 @@ def build(classes: int, width: float, changes: Collection[str]) -> Yolo:
     return Yolo(net, levels, head)
 
 
-def _neck(net: Wiring, maps: list[Map], weighted: bool) -> list[Map]:
+def _neck(net: LayerGraph, maps: list[Map], weighted: bool) -> list[Map]:
     def node(channels: int, *sources: Map) -> Map:
         merged = net.through(WeightedSum(len(sources)), *sources) if weighted else net.join(*sources)
         return net.add(neck_elan, merged, channels)

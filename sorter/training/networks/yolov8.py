@@ -9,7 +9,7 @@ from sorter.training.networks.blocks import CrossStage, RepConv, Residual, conv,
 from sorter.training.networks.fusion import DySample
 from sorter.training.networks.heads import AnchorFreeHead
 from sorter.training.networks.mobile import ShuffleStage
-from sorter.training.networks.wiring import IMAGE, Map, Wiring, Yolo
+from sorter.training.networks.wiring import IMAGE, LayerGraph, Map, Yolo
 
 CHANGES = ("stride4", "shufflenet", "triplet", "repgfpn", "dysample")
 _STAGES = ((64, 1), (128, 2), (256, 2), (512, 1))  # Channels and depth, from stride 4.
@@ -31,7 +31,7 @@ def csp_stage(inputs: int, outputs: int) -> nn.Module:
 
 
 def build(classes: int, width: float, changes: Collection[str]) -> Yolo:
-    net, stages = Wiring(width), _STAGES[:3] if "stride4" in changes else _STAGES
+    net, stages = LayerGraph(width), _STAGES[:3] if "stride4" in changes else _STAGES
     maps = [net.add(silu_conv, IMAGE, 32, 3, 2)]
     for channels, depth in stages:
         if "shufflenet" in changes:
@@ -49,11 +49,11 @@ def build(classes: int, width: float, changes: Collection[str]) -> Yolo:
     return Yolo(net, levels, AnchorFreeHead([level.channels for level in levels], strides, classes, hidden))
 
 
-def _up(net: Wiring, source: Map, dysample: bool) -> Map:
+def _up(net: LayerGraph, source: Map, dysample: bool) -> Map:
     return net.hold(DySample(source.channels), source) if dysample else net.doubled(source)
 
 
-def _path_aggregation(net: Wiring, maps: list[Map], widths: list[int], dysample: bool) -> list[Map]:
+def _path_aggregation(net: LayerGraph, maps: list[Map], widths: list[int], dysample: bool) -> list[Map]:
     (fine, middle, coarse), (at_fine, at_middle, at_coarse) = maps, widths
     middle = net.add(c2f, net.join(_up(net, coarse, dysample), middle), at_middle)
     fine = net.add(c2f, net.join(_up(net, middle, dysample), fine), at_fine)
@@ -61,7 +61,7 @@ def _path_aggregation(net: Wiring, maps: list[Map], widths: list[int], dysample:
     return [fine, middle, net.add(c2f, net.join(net.add(silu_conv, middle, at_middle, 3, 2), coarse), at_coarse)]
 
 
-def _rep_gfpn(net: Wiring, maps: list[Map], widths: list[int], dysample: bool) -> list[Map]:
+def _rep_gfpn(net: LayerGraph, maps: list[Map], widths: list[int], dysample: bool) -> list[Map]:
     (fine, middle, coarse), (at_fine, at_middle, at_coarse) = maps, widths
 
     def down(source: Map, channels: int) -> Map:

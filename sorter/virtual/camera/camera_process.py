@@ -21,7 +21,7 @@ from sorter.virtual.camera.carrier_imager import CarrierImager
 from sorter.virtual.camera.imager import Imager
 from sorter.virtual.camera.mount import Mounted
 from sorter.virtual.camera.sprites import picture_of
-from sorter.virtual.plan import Plan, Shutter
+from sorter.virtual.plan import RunPlan, Shutter
 from sorter.virtual.rig.nozzles import Piece
 
 SHOWN, DELIVERED, SNAPSHOT = "shown.npy", "delivered.npy", "snapshot.npz"
@@ -95,7 +95,7 @@ class _Cable:
             self.in_transit.clear()
 
 
-def main(parent: Link, plant: Link, folder: Path, plan: Plan, cutouts: list[Cutout], snapshot_mm: float) -> None:
+def main(parent: Link, plant: Link, folder: Path, plan: RunPlan, cutouts: list[Cutout], snapshot_mm: float) -> None:
     """It takes a trouble with its switch: "losing", "unplugged", "dark" or a blemish.
 
     With "sheet" comes a `Sheet`, or None.

@@ -17,7 +17,7 @@ from sorter.training.dataset.cutouts import paste
 from sorter.training.dataset.effects import weave, with_film
 from sorter.training.dataset.texture import mottle
 from sorter.virtual.camera.blemishes import BLEMISHES
-from sorter.virtual.camera.sprites import Lighting, paste_raw
+from sorter.virtual.camera.sprites import Lamp, paste_raw
 from sorter.virtual.effects import CLEAN, Effects
 
 _RING_ROWS = 4096
@@ -120,7 +120,7 @@ class Sensor(ABC):
         self._noise = (rng.standard_normal(2 * height * width, np.float32) * optics.noise).round().astype(np.int8)
         self._rng = rng
         self._effects_rng = copy.deepcopy(rng)  # So that effects leave the sensor's noise as it is.
-        self._lighting = Lighting(effects, optics.mm_per_px, self._effects_rng)
+        self._lighting = Lamp(effects, optics.mm_per_px, self._effects_rng)
 
     @abstractmethod
     def draw(self, belt_mm: float, speed_mm_s: float, frame: Image) -> None:

@@ -31,7 +31,7 @@ class Glint(NamedTuple):
         return lit
 
 
-class Lighting:
+class Lamp:
     def __init__(self, effects: Effects, mm_per_px: float, rng: np.random.Generator) -> None:
         self._effects, self._mm_per_px, self._rng = effects, mm_per_px, rng
         offset_px = _SHADOW_MM / mm_per_px

@@ -6,11 +6,11 @@ import struct
 BAD_FUNCTION, BAD_ADDRESS, BAD_VALUE = 1, 2, 3
 
 
-class Refusal(Exception):
+class ModbusException(Exception):
     """Its argument is the Modbus exception code."""
 
 
-class Device:
+class ModbusSlave:
     trips_s = math.inf
     """When its watchdog runs out."""
 
@@ -30,11 +30,11 @@ class Device:
         function = request[0]
         try:
             if function not in (1, 2, 3, 4, 5, 6, 15, 16):
-                raise Refusal(BAD_FUNCTION)
+                raise ModbusException(BAD_FUNCTION)
             address, value = struct.unpack_from(">HH", request, 1)
             if function <= 4:
                 if not 1 <= value <= (2000 if function <= 2 else 125):
-                    raise Refusal(BAD_VALUE)
+                    raise ModbusException(BAD_VALUE)
                 read = [self.read(function, address + n, now_s) for n in range(value)]
                 bits = sum(bit << n for n, bit in enumerate(read))
                 data = bits.to_bytes((value + 7) // 8, "little") if function <= 2 else struct.pack(f">{value}H", *read)
@@ -47,22 +47,22 @@ class Device:
             else:
                 for n, word in enumerate([value] if function == 6 else struct.unpack(f">{value}H", request[6:])):
                     self.write_register(address + n, word, now_s)
-        except Refusal as refusal:
+        except ModbusException as refusal:
             return bytes((function | 0x80, refusal.args[0]))
         except struct.error:
             return bytes((function | 0x80, BAD_VALUE))
         return request[:5]
 
     def read(self, function: int, address: int, now_s: float) -> int:
-        raise Refusal(BAD_ADDRESS)
+        raise ModbusException(BAD_ADDRESS)
 
     def write_coil(self, address: int, value: int, now_s: float) -> None:
         if value not in (0, 0xFF00):
-            raise Refusal(BAD_VALUE)
+            raise ModbusException(BAD_VALUE)
         self.write_coils(address, [bool(value)], now_s)
 
     def write_coils(self, address: int, values: list[bool], now_s: float) -> None:
-        raise Refusal(BAD_FUNCTION)
+        raise ModbusException(BAD_FUNCTION)
 
     def write_register(self, address: int, value: int, now_s: float) -> None:
-        raise Refusal(BAD_ADDRESS)
+        raise ModbusException(BAD_ADDRESS)

@@ -4,11 +4,11 @@ import math
 from typing import ClassVar
 
 from sorter.config.devices import Drive
-from sorter.virtual.devices.device import BAD_ADDRESS, BAD_VALUE, Device, Refusal
+from sorter.virtual.devices.device import BAD_ADDRESS, BAD_VALUE, ModbusException, ModbusSlave
 from sorter.virtual.rig.belt import Belt
 
 
-class Motor(Device):
+class Motor(ModbusSlave):
     """A drive with stored parameters, and a watchdog that any request feeds."""
 
     FACTORY: ClassVar[dict[int, int]] = {}
@@ -60,13 +60,13 @@ class Motor(Device):
         ramp = {register: round(self.ramp_s * counts) for register, counts in self.RAMP.items()}
         registers = self.parameters | ramp | self._registers(speed)
         if function != 3 or address not in registers:
-            raise Refusal(BAD_ADDRESS)
+            raise ModbusException(BAD_ADDRESS)
         return registers[address] & 0xFFFF
 
     def write_register(self, address: int, value: int, now_s: float) -> None:
         if address in self.parameters:
             if self.locked:
-                raise Refusal(BAD_VALUE)
+                raise ModbusException(BAD_VALUE)
             self.parameters[address] = value
             self.parameter_writes += 1
             return
@@ -97,7 +97,7 @@ class DeltaMs300(Motor):
         elif address == 0x2002:
             self.fault = 0 if value & 2 else self.fault
         else:
-            raise Refusal(BAD_ADDRESS)
+            raise ModbusException(BAD_ADDRESS)
 
     def _set_speed(self) -> float:
         return self._setpoint / 100
@@ -121,7 +121,7 @@ class InovanceMd(Motor):
             self.running = value == 1 or (value == 7 and self.running)
             self.fault = 0 if value == 7 else self.fault
         else:
-            raise Refusal(BAD_VALUE if address in (0x1000, 0x2000) else BAD_ADDRESS)
+            raise ModbusException(BAD_VALUE if address in (0x1000, 0x2000) else BAD_ADDRESS)
 
     def _set_speed(self) -> float:
         return self._setpoint / 10_000 * self._wired.full_scale
@@ -163,7 +163,7 @@ class AbbAcs355(_StateChart):
         elif address == 1:
             self._setpoint = value
         else:
-            raise Refusal(BAD_ADDRESS)
+            raise ModbusException(BAD_ADDRESS)
 
     def _set_speed(self) -> float:
         return self._setpoint / 20_000 * self._wired.full_scale
@@ -186,7 +186,7 @@ class SchneiderAtv(_StateChart):
         elif address == 8602:
             self._setpoint = value
         else:
-            raise Refusal(BAD_ADDRESS)
+            raise ModbusException(BAD_ADDRESS)
 
     def _set_speed(self) -> float:
         return self._setpoint
@@ -208,7 +208,7 @@ class Bld510b(Motor):
         elif address == 0x8005:
             self._setpoint = _swap(value)
         else:
-            raise Refusal(BAD_ADDRESS)
+            raise ModbusException(BAD_ADDRESS)
 
     def _set_speed(self) -> float:
         return self._setpoint

@@ -3,11 +3,11 @@
 import math
 
 from sorter.config.devices import Encoder
-from sorter.virtual.devices.device import BAD_ADDRESS, Device, Refusal
+from sorter.virtual.devices.device import BAD_ADDRESS, ModbusException, ModbusSlave
 from sorter.virtual.rig.belt import Belt
 
 
-class Counter(Device):
+class Counter(ModbusSlave):
     """It starts `wraps_after_mm` short of where its count wraps, so that every run crosses that."""
 
     refresh_s = 0.0
@@ -38,21 +38,21 @@ class Counter(Device):
 class Wj153(Counter):
     def read(self, function: int, address: int, now_s: float) -> int:
         if function != 3 or address not in (16, 17):
-            raise Refusal(BAD_ADDRESS)
+            raise ModbusException(BAD_ADDRESS)
         return self._word(address == 17, now_s)
 
 
 class Briter(Counter):
     def read(self, function: int, address: int, now_s: float) -> int:
         if function != 3 or address > 1:
-            raise Refusal(BAD_ADDRESS)
+            raise ModbusException(BAD_ADDRESS)
         return self._word(address == 0, now_s)
 
 
 class M7084(Counter):
     def read(self, function: int, address: int, now_s: float) -> int:
         if function != 4 or address > 15:
-            raise Refusal(BAD_ADDRESS)
+            raise ModbusException(BAD_ADDRESS)
         return self._word(address % 2 == 1, now_s) if address // 2 == self._wired.channel else 0
 
 

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Callable
 
-from sorter.config.devices import Level
-from sorter.virtual.devices.device import BAD_ADDRESS, BAD_FUNCTION, BAD_VALUE, Device, Refusal
+from sorter.config.devices import FeederLevel
+from sorter.virtual.devices.device import BAD_ADDRESS, BAD_FUNCTION, BAD_VALUE, ModbusException, ModbusSlave
 
 
-class Analog(Device):
+class Analog(ModbusSlave):
     """One holding register that sets a level."""
 
-    def __init__(self, wired: Level) -> None:
+    def __init__(self, wired: FeederLevel) -> None:
         self._wired, self.value = wired, wired.zero
 
     @property
@@ -25,11 +25,11 @@ class Analog(Device):
 
     def write_register(self, address: int, value: int, now_s: float) -> None:
         if address != self._wired.address:
-            raise Refusal(BAD_ADDRESS)
+            raise ModbusException(BAD_ADDRESS)
         self.value = value
 
 
-class Coils(Device):
+class Coils(ModbusSlave):
     """`count` is how many outputs the line uses, and `address` is the line file's, for kinds that have no fixed map."""
 
     CHANNELS = FIRST_COIL = 0
@@ -51,7 +51,7 @@ class Coils(Device):
 
     def _switch(self, first: int, values: list[bool], now_s: float) -> None:
         if first < 0 or first + len(values) > len(self.coils):
-            raise Refusal(BAD_ADDRESS)
+            raise ModbusException(BAD_ADDRESS)
         self._scan(now_s)
         self.coils[first : first + len(values)] = values
         self._scans_s = now_s + -now_s % self.scan_s if self.scan_s else now_s
@@ -73,7 +73,7 @@ class Coils(Device):
         if function == 2:
             return self.inputs.get(address, False)
         if function != 1 or not 0 <= address - self._first < len(self.coils):
-            raise Refusal(BAD_ADDRESS)
+            raise ModbusException(BAD_ADDRESS)
         return self.coils[address - self._first]
 
     def write_coils(self, address: int, values: list[bool], now_s: float) -> None:
@@ -86,11 +86,11 @@ class Register(Coils):
 
     def read(self, function: int, address: int, now_s: float) -> int:
         if function != 3 or not 0 <= (first := 16 * (address - self._first)) < len(self.coils):
-            raise Refusal(BAD_ADDRESS)
+            raise ModbusException(BAD_ADDRESS)
         return sum(on << bit for bit, on in enumerate(self.coils[first : first + 16]))
 
     def write_coils(self, address: int, values: list[bool], now_s: float) -> None:
-        raise Refusal(BAD_FUNCTION)
+        raise ModbusException(BAD_FUNCTION)
 
     def write_register(self, address: int, value: int, now_s: float) -> None:
         self._switch(16 * (address - self._first), [bool(value >> bit & 1) for bit in range(16)], now_s)
@@ -109,7 +109,7 @@ class Waveshare(Coils):
         if not 0x200 <= address < 0x208:
             super().write_coil(address, value, now_s)
         elif not 1 <= value <= 0x7FFF:
-            raise Refusal(BAD_VALUE)
+            raise ModbusException(BAD_VALUE)
         elif (coil := address - 0x200) not in self._off_s:
             self._off_s[coil] = now_s + value / 10
             self._switch(coil, [True], now_s)
@@ -149,7 +149,7 @@ class IcpDas(Coils):
         if function <= 2 and 0 <= address - self.INPUTS < 32:
             return self.inputs.get(address - self.INPUTS, False)
         if function == 2:
-            raise Refusal(BAD_ADDRESS)
+            raise ModbusException(BAD_ADDRESS)
         if address in self.parameters and function == (3 if address == self.TENTHS else 1):
             return self.parameters[address]
         return self.tripped if (function, address) == (1, self.TRIPPED) else super().read(function, address, now_s)
@@ -165,7 +165,7 @@ class IcpDas(Coils):
 
     def write_register(self, address: int, value: int, now_s: float) -> None:
         if address != self.TENTHS:
-            raise Refusal(BAD_ADDRESS)
+            raise ModbusException(BAD_ADDRESS)
         self._store(address, value, now_s)
 
     def _store(self, address: int, value: int, now_s: float) -> None:

@@ -12,8 +12,8 @@ _COUNTED_WITHIN_MM = 20.0
 
 
 class Books:
-    def __init__(self, file: LineFile) -> None:
-        self._file = file
+    def __init__(self, config: LineFile) -> None:
+        self._config = config
         self._latest: Document | None = None
         self._daemons = 1
         self.problems: dict[str, None] = {}
@@ -33,10 +33,10 @@ class Books:
         """Takes the last status, and the verdicts at its positions. Returns the lot's counts as the disk has them."""
         counts: Document = last["counts"]
         self.audit(counts)
-        gone_mm = last["belt_mm"] - max(each.distance_mm for each in self._file.outlets) - _COUNTED_WITHIN_MM
+        gone_mm = last["belt_mm"] - max(each.distance_mm for each in self._config.outlets) - _COUNTED_WITHIN_MM
         coming = sum(each["belt_mm"] > gone_mm for each in verdicts)
         self._need(counts["on_the_way"] <= coming, "items that have left the belt are still on the way")
-        if not (lot := read_history(store_folder(self._file.resolve(self._file.line.data_dir)), 0)["lot"]):
+        if not (lot := read_history(store_folder(self._config.resolve(self._config.line.data_dir)), 0)["lot"]):
             self._need(False, "nothing was stored")
             return counts
         stored: Document = lot["counts"]

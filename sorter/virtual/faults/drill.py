@@ -10,7 +10,7 @@ from sorter.virtual.faults.books import Books
 from sorter.virtual.faults.injections import Injection
 from sorter.virtual.faults.settling import Settling, settling
 from sorter.virtual.line import VirtualLine
-from sorter.virtual.plan import Outputs
+from sorter.virtual.plan import RigOutputs
 from sorter.virtual.rig.nozzles import Piece
 
 _PATIENCE_S = 15.0
@@ -27,7 +27,7 @@ class Origin(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class FaultReport:
     """Times count from the injection, and are taken on the rig. They are None if the line ran on."""
 
     fault: str
@@ -81,7 +81,7 @@ class Drill:
         self.origins: list[Origin] = []
         self._alarms: dict[str, None] = {}
         self._recovery: list[str] = []
-        self._books = Books(line.file)
+        self._books = Books(line.config)
         self._peak_load = self._injected_s = self._removed_s = self._restarted_s = 0.0
         self._old_verdicts: int | None = None
         line.watchers.append(self._watch)
@@ -98,11 +98,11 @@ class Drill:
         self._alarms.clear()
         self._injected_s = time.monotonic()
         fault.switch(line, True)
-        longest_purge_s = max(line.file.max_open_s(each, line.plan.speed_mm_s) for each in line.file.outlets)
+        longest_purge_s = max(line.config.max_open_s(each, line.plan.speed_mm_s) for each in line.config.outlets)
         line.wait(lambda: line.now.outputs.stands, fault.lasts_s or longest_purge_s + _PATIENCE_S)
         if stopped := line.now.outputs.stands:
             self._old_verdicts = len(line.daemon.verdicts())
-            line.wait(self._has_come_to_rest, 2 * line.file.drive.stop_s + 2)
+            line.wait(self._has_come_to_rest, 2 * line.config.drive.stop_s + 2)
         self._removed_s = self._restarted_s = time.monotonic()
         fault.switch(line, False)
         if stopped or line.state == "faulted":
@@ -142,14 +142,14 @@ class Drill:
             self._peak_load = max(self._peak_load, status["load"])
             self._books.audit(status["counts"])
 
-    def report(self, last: Document, pieces: Sequence[Piece], trace: Sequence[Outputs]) -> Report:
+    def report(self, last: Document, pieces: Sequence[Piece], trace: Sequence[RigOutputs]) -> FaultReport:
         """`last` is the daemon's status once the belt has run empty."""
         counts = self._books.close(last, self._line.daemon.verdicts()[self._old_verdicts :])
         during = [each for each in trace if self._injected_s <= each.host_s < self._removed_s]
         idle = [each for each in trace if self._removed_s <= each.host_s < self._restarted_s]
         stood_s, safe_s = (_since(during, quality) for quality in ("stands", "safe"))
         overloaded = self._fault.name == "overload"
-        return Report(
+        return FaultReport(
             self._fault.name,
             stood_s and round(stood_s - self._injected_s, 2),
             safe_s and round(safe_s - self._injected_s, 2),
@@ -166,7 +166,7 @@ class Drill:
         )
 
 
-def _since(trace: Sequence[Outputs], quality: str) -> float | None:
+def _since(trace: Sequence[RigOutputs], quality: str) -> float | None:
     """From when it held to the trace's end."""
     since_s = None
     for each in trace:

@@ -13,12 +13,12 @@ _FACTORY_RAMP_S = 10.0
 
 
 def cut_valve_bus(rig: "Rig", on: bool, now_s: float) -> None:
-    outlet = next(each for each in rig.file.outlets if each.name == rig.file.reject_outlet)
+    outlet = next(each for each in rig.config.outlets if each.name == rig.config.reject_outlet)
     rig.wires[outlet.spread()[0].bus].cut = on
 
 
 def cut_motion_bus(rig: "Rig", on: bool, now_s: float) -> None:
-    rig.wires[rig.file.encoder.bus or rig.file.drive.bus].cut = on
+    rig.wires[rig.config.encoder.bus or rig.config.drive.bus].cut = on
 
 
 def corrupt_frames(rig: "Rig", on: bool, now_s: float) -> None:
@@ -44,8 +44,8 @@ def kill_encoder(rig: "Rig", on: bool, now_s: float) -> None:
 def silence_encoder_on_a_slow_ramp(rig: "Rig", on: bool, now_s: float) -> None:
     """The drive was asked for its ramp before this, so only its speed tells of the change."""
     assert rig.encoder
-    belt, wired = rig.belt, rig.file.encoder
-    belt.slows_mm_s2 = rig.file.line.speed_mm_s / _FACTORY_RAMP_S if on else belt.speeds_up_mm_s2
+    belt, wired = rig.belt, rig.config.encoder
+    belt.slows_mm_s2 = rig.config.line.speed_mm_s / _FACTORY_RAMP_S if on else belt.speeds_up_mm_s2
     if on:
         del rig.wires[wired.bus].devices[wired.unit]
     else:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sorter.virtual.plan import Outputs
+from sorter.virtual.plan import RigOutputs
 
 _STEP_S = 0.01
 _MEAN_OVER_S = 1.0
@@ -25,7 +25,7 @@ class Settling:
     """These three are means over the overload's last seconds."""
 
 
-def settling(trace: Sequence[Outputs], from_s: float, to_s: float) -> Settling:
+def settling(trace: Sequence[RigOutputs], from_s: float, to_s: float) -> Settling:
     times_s = np.arange(from_s, to_s, _STEP_S)
     rows = np.array([(each.feed_share, each.speed_share, each.purging) for each in trace])
     feed, speed, purging = rows[np.searchsorted([each.host_s for each in trace], times_s, "right") - 1].T

@@ -3,26 +3,26 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from sorter.config.devices import NONE, Device
+from sorter.config.devices import NONE, DeviceConfig
 from sorter.config.line import LineFile
 from sorter.virtual.camera.blemishes import BLEMISHES
 from sorter.virtual.devices.drives import DeltaMs300, InovanceMd, Motor
 from sorter.virtual.devices.encoders import Briter, Wj153
 from sorter.virtual.faults import mishaps
 from sorter.virtual.rig.rig import Rig
-from sorter.virtual.rig.wire import Setting, Wire
+from sorter.virtual.rig.wire import SerialSetting, Wire
 
 STRAY_UNIT = 12
 
 
 def _motion(rig: Rig) -> tuple[Wire, int]:
     """The encoder's wire and unit, or with none, the drive's."""
-    device: Device = rig.file.drive if rig.file.encoder.profile == NONE else rig.file.encoder
+    device: DeviceConfig = rig.config.drive if rig.config.encoder.profile == NONE else rig.config.encoder
     return rig.wires[device.bus], device.unit
 
 
 def _valves(rig: Rig) -> tuple[Wire, int]:
-    module = rig.file.outlets[0].spread()[0]
+    module = rig.config.outlets[0].spread()[0]
     return rig.wires[module.bus], module.unit
 
 
@@ -41,7 +41,7 @@ def _wrong_baud(rig: Rig, on: bool, now_s: float) -> None:
 
 def _wrong_parity(rig: Rig, on: bool, now_s: float) -> None:
     wire, unit = _motion(rig)
-    wire.settings = {unit: Setting(wire.setting.baud, not wire.setting.odd_parity)} if on else {}
+    wire.settings = {unit: SerialSetting(wire.setting.baud, not wire.setting.odd_parity)} if on else {}
 
 
 def _wrong_unit(rig: Rig, on: bool, now_s: float) -> None:
@@ -51,21 +51,21 @@ def _wrong_unit(rig: Rig, on: bool, now_s: float) -> None:
 def _factory_settings(rig: Rig, on: bool, now_s: float) -> None:
     wire, unit = _motion(rig)
     _renumber(wire, unit, 1, on)
-    wire.settings = {1: Setting(_other_baud(wire))} if on else {}
+    wire.settings = {1: SerialSetting(_other_baud(wire))} if on else {}
 
 
 def _shared_unit(rig: Rig, on: bool, now_s: float) -> None:
     """The encoder has been given the drive's unit."""
     wire, unit = _motion(rig)
     if on:
-        wire.twins[rig.file.drive.unit] = wire.devices.pop(unit)
+        wire.twins[rig.config.drive.unit] = wire.devices.pop(unit)
     else:
-        wire.devices[unit] = wire.twins.pop(rig.file.drive.unit)
+        wire.devices[unit] = wire.twins.pop(rig.config.drive.unit)
 
 
 def _echo_and_dead_device(rig: Rig, on: bool, now_s: float) -> None:
     wire, unit = _valves(rig)
-    wire.echoes, wire.settings = on, {unit: Setting(0)} if on else {}
+    wire.echoes, wire.settings = on, {unit: SerialSetting(0)} if on else {}
 
 
 def _latency_timer(rig: Rig, on: bool, now_s: float) -> None:
@@ -93,14 +93,16 @@ def _swapped_ports(rig: Rig, on: bool, now_s: float) -> None:
 def _wrong_drive(rig: Rig, on: bool, now_s: float) -> None:
     assert isinstance(rig.drive, Motor)
     other = InovanceMd if isinstance(rig.drive, DeltaMs300) else DeltaMs300
-    rig.wires[rig.file.drive.bus].devices[rig.file.drive.unit] = other(rig.belt, rig.file.drive) if on else rig.drive
+    rig.wires[rig.config.drive.bus].devices[rig.config.drive.unit] = (
+        other(rig.belt, rig.config.drive) if on else rig.drive
+    )
 
 
 def _wrong_encoder(rig: Rig, on: bool, now_s: float) -> None:
     assert rig.encoder
     wire, unit = _motion(rig)
     other = Briter if isinstance(rig.encoder, Wj153) else Wj153
-    wire.devices[unit] = other(rig.belt, rig.file.encoder, 0) if on else rig.encoder
+    wire.devices[unit] = other(rig.belt, rig.config.encoder, 0) if on else rig.encoder
 
 
 def _unarmed_watchdog(rig: Rig, on: bool, now_s: float) -> None:
@@ -115,20 +117,20 @@ def _drive_trip(rig: Rig, on: bool, now_s: float) -> None:
     rig.drive.fault *= on
 
 
-def _has_drive(file: LineFile) -> bool:
-    return file.drive.profile != NONE
+def _has_drive(config: LineFile) -> bool:
+    return config.drive.profile != NONE
 
 
-def _motion_bus(file: LineFile) -> str:
-    return file.encoder.bus or file.drive.bus
+def _motion_bus(config: LineFile) -> str:
+    return config.encoder.bus or config.drive.bus
 
 
-def _is_serial(file: LineFile) -> bool:
-    return not any(bus.tcp_address for bus in file.buses.values())
+def _is_serial(config: LineFile) -> bool:
+    return not any(bus.tcp_address for bus in config.buses.values())
 
 
-def _is_free(file: LineFile, unit: int) -> bool:
-    return (_motion_bus(file), unit) not in [(each.bus, each.unit) for _, each in file.devices]
+def _is_free(config: LineFile, unit: int) -> bool:
+    return (_motion_bus(config), unit) not in [(each.bus, each.unit) for _, each in config.devices]
 
 
 class Ailment(NamedTuple):
@@ -139,24 +141,24 @@ class Ailment(NamedTuple):
 AILMENTS = {
     "wrong-baud": Ailment(_wrong_baud),
     "wrong-parity": Ailment(_wrong_parity),
-    "wrong-unit": Ailment(_wrong_unit, lambda file: _is_free(file, STRAY_UNIT)),
-    "factory-settings": Ailment(_factory_settings, lambda file: _is_serial(file) and _is_free(file, 1)),
-    "shared-unit": Ailment(_shared_unit, lambda file: _is_serial(file) and file.encoder.bus == file.drive.bus),
+    "wrong-unit": Ailment(_wrong_unit, lambda config: _is_free(config, STRAY_UNIT)),
+    "factory-settings": Ailment(_factory_settings, lambda config: _is_serial(config) and _is_free(config, 1)),
+    "shared-unit": Ailment(_shared_unit, lambda config: _is_serial(config) and config.encoder.bus == config.drive.bus),
     "echo-and-dead-device": Ailment(_echo_and_dead_device),
     "latency-timer": Ailment(_latency_timer),
     "slow-device": Ailment(_slow_device),
     "noisy-cable": Ailment(_noisy_cable),
     "cut-cable": Ailment(mishaps.cut_motion_bus),
     "zeroed-bytes": Ailment(_zeroed_bytes),
-    "swapped-ports": Ailment(_swapped_ports, lambda file: file.outlets[0].spread()[0].bus != _motion_bus(file)),
+    "swapped-ports": Ailment(_swapped_ports, lambda config: config.outlets[0].spread()[0].bus != _motion_bus(config)),
     "wrong-drive-profile": Ailment(_wrong_drive, _has_drive),
-    "wrong-encoder-profile": Ailment(_wrong_encoder, lambda file: file.encoder.profile != NONE),
-    "unarmed-watchdog": Ailment(_unarmed_watchdog, lambda file: file.drive.profile not in (NONE, "bld-510b")),
+    "wrong-encoder-profile": Ailment(_wrong_encoder, lambda config: config.encoder.profile != NONE),
+    "unarmed-watchdog": Ailment(_unarmed_watchdog, lambda config: config.drive.profile not in (NONE, "bld-510b")),
     "drive-trip": Ailment(_drive_trip, _has_drive),
-    "no-air": Ailment(mishaps.lose_air, lambda file: any(each.means == "air" for each in file.inputs)),
+    "no-air": Ailment(mishaps.lose_air, lambda config: any(each.means == "air" for each in config.inputs)),
 }
 
 
-def plantable(file: LineFile) -> list[str]:
+def plantable(config: LineFile) -> list[str]:
     """The names of what this line can have, with the camera's."""
-    return [*(name for name, each in AILMENTS.items() if each.fits(file)), *BLEMISHES, "unplugged"]
+    return [*(name for name, each in AILMENTS.items() if each.fits(config)), *BLEMISHES, "unplugged"]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sorter.config.devices import NONE
 from sorter.virtual.line_file import describe_line
-from sorter.virtual.plan import Plan
+from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.stock import Stock
 
 Tables = dict[str, Any]
@@ -17,13 +17,13 @@ _BENT_FRAMES_HZ = 30  # They take longer to render, and the camera must leave a 
 
 
 class Hidden(NamedTuple):
-    plan: Plan
+    plan: RunPlan
     true: Tables
     stated: Tables
     """Both are line files."""
 
 
-def hide(plan: Plan, stock: Stock, folder: str, calibrated: bool) -> Hidden:
+def hide(plan: RunPlan, stock: Stock, folder: str, calibrated: bool) -> Hidden:
     """The same seed gives the same machine. Its camera and its ports are in `folder`, beside the line file."""
     chance = random.Random(plan.seed)
 

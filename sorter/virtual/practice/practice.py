@@ -19,7 +19,7 @@ from sorter.core.errors import Fault, InputError, choose_from
 from sorter.virtual.camera.mount import blank_sheet, printed_board
 from sorter.virtual.line import Hardware
 from sorter.virtual.line_file import commented
-from sorter.virtual.plan import Drop, Plan
+from sorter.virtual.plan import Drop, RunPlan
 from sorter.virtual.practice.ailments import AILMENTS, plantable
 from sorter.virtual.practice.handle import HANDS, LONGEST_MESSAGE, RIG
 from sorter.virtual.practice.hidden import hide
@@ -33,7 +33,7 @@ _LONGEST_SOCKET_PATH = 100
 class Practice:
     """Its processes end with the `stack`. A line file that an earlier rig left in the folder is kept."""
 
-    def __init__(self, stack: ExitStack, folder: Path, plan: Plan, stock: Stock, calibrated: bool = False) -> None:
+    def __init__(self, stack: ExitStack, folder: Path, plan: RunPlan, stock: Stock, calibrated: bool = False) -> None:
         self.line = folder / "line.toml"
         self._listener = stack.enter_context(_claim(stack, folder))
         self.hidden = hidden = hide(plan, stock, RIG, calibrated)
@@ -87,16 +87,16 @@ class Practice:
 
     def reveal(self) -> Document:
         """Each true value that calibration should find, beside the line file's."""
-        true, stated = (_measurable(each) for each in (self.hardware.file, load_line(self.line)))
+        true, stated = (_measurable(each) for each in (self.hardware.config, load_line(self.line)))
         if carriage := self.hidden.plan.carriage:  # Its chain has stretched.
             true["carriers.pitch_mm"] = carriage.pitch_mm
-            for outlet in self.hardware.file.outlets:
+            for outlet in self.hardware.config.outlets:
                 true[f"outlet.{outlet.name}.distance_mm"] = outlet.pitches * carriage.pitch_mm
         return {"values": [{"key": key, "true": value, "stated": stated.get(key)} for key, value in true.items()]}
 
     def plant(self, fault: str | None) -> Document:
         """One at a time. With no name, the rig chooses, and keeps it to itself until it is mended."""
-        possible = plantable(self.hardware.file)
+        possible = plantable(self.hardware.config)
         if fault and fault not in possible:
             raise InputError(f'This rig cannot have the fault "{fault}". {choose_from(fault, possible)}')
         self.mend()
@@ -160,16 +160,19 @@ def _claim(stack: ExitStack, folder: Path) -> socket.socket:
     return listener
 
 
-def _boldest(stock: Stock, plan: Plan) -> int:
+def _boldest(stock: Stock, plan: RunPlan) -> int:
     """The cut-out that stands out most from the belt."""
     colours = [np.median(each.rgba[each.rgba[..., 3] > 127, :3], axis=0) for each in stock.cutouts[:50]]
     return int(np.argmax([np.ptp(colour - plan.optics.belt_rgb) for colour in colours] or [0]))
 
 
-def _measurable(file: LineFile) -> dict[str, float | bool | None]:
-    values = {"camera.mm_per_px": file.camera.mm_per_px, "encoder.counts_per_mm": file.encoder.counts_per_mm or None}
-    for outlet in file.outlets:
-        lanes = ("offset_mm", "pitch_mm") if file.line.kind == "belt" else ()
+def _measurable(config: LineFile) -> dict[str, float | bool | None]:
+    values = {
+        "camera.mm_per_px": config.camera.mm_per_px,
+        "encoder.counts_per_mm": config.encoder.counts_per_mm or None,
+    }
+    for outlet in config.outlets:
+        lanes = ("offset_mm", "pitch_mm") if config.line.kind == "belt" else ()
         keys = ("distance_mm", "delay_ms", *lanes, "reversed")
         values |= {f"outlet.{outlet.name}.{key}": getattr(outlet, key) for key in keys}
     return values

@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from sorter.virtual.plan import Drop, Dropped, Plan
+from sorter.virtual.plan import Drop, DroppedPieces, RunPlan
 from sorter.virtual.product.carriage import Loader
 from sorter.virtual.product.feeder import Kind
 from sorter.virtual.rig.belt import Belt
@@ -17,7 +17,7 @@ _EDGE = 0.05  # Of the width.
 
 
 class Hand:
-    def __init__(self, plan: Plan, kinds: Sequence[Kind], belt: Belt, chute_mm: float) -> None:
+    def __init__(self, plan: RunPlan, kinds: Sequence[Kind], belt: Belt, chute_mm: float) -> None:
         self._plan, self._kinds, self._belt, self._chute_mm = plan, kinds, belt, chute_mm
         self._random = random.Random(plan.seed + 2)
         carriage = plan.carriage
@@ -54,10 +54,10 @@ class Hand:
             chute_mm, across_mm, self._kinds[cutout].radius_mm, None, cutout, self._random.uniform(0, math.tau)
         )
 
-    def seen(self, now_s: float) -> Dropped:
+    def seen(self, now_s: float) -> DroppedPieces:
         """It is over once every piece is in a bin, or the belt has stopped with some of them on it."""
         stands = bool(self._pieces) and not self._belt.at(now_s)[1]
         if stands:
             self._strips = []
         over = not self._strips and (stands or all(piece.passed for piece in self._pieces))
-        return Dropped(self._drop, over, [piece.landed_in for piece in self._pieces])
+        return DroppedPieces(self._drop, over, [piece.landed_in for piece in self._pieces])

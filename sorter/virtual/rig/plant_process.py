@@ -11,7 +11,7 @@ from sorter.config.line import LineFile
 from sorter.ipc.link import Link
 from sorter.ipc.process import take_real_time_priority
 from sorter.virtual.effects import CLEAN
-from sorter.virtual.plan import Batch, Drop, Outputs, Plan, Progress, Shutter
+from sorter.virtual.plan import Drop, FeedOnly, RigOutputs, RigProgress, RunPlan, Shutter
 from sorter.virtual.product.carriage import CarrierSensor, Loader
 from sorter.virtual.product.feeder import Feeder, Kind
 from sorter.virtual.rig.hand import Hand
@@ -27,7 +27,7 @@ _SENSED_WITHIN_S = 0.01
 class _Supply:
     """Product comes for a given time from the moment that the belt is under way."""
 
-    def __init__(self, rig: Rig, plan: Plan, kinds: list[Kind], chute_mm: float) -> None:
+    def __init__(self, rig: Rig, plan: RunPlan, kinds: list[Kind], chute_mm: float) -> None:
         self._rig, self._plan, self._chute_mm = rig, plan, chute_mm
         self._feeder: Feeder | Loader
         if plan.carriage:
@@ -41,7 +41,7 @@ class _Supply:
         self._seconds = seconds
         self._drop_s = self.ends_s = math.inf
 
-    def pour(self, batch: Batch) -> None:
+    def pour(self, batch: FeedOnly) -> None:
         if isinstance(self._feeder, Feeder):
             self._feeder.only = batch.cutouts
 
@@ -49,7 +49,7 @@ class _Supply:
     def share(self) -> float:
         """The feeder has its power through the permits. One that the daemon cannot switch follows the drive."""
         rig = self._rig
-        return rig.feed_share * (rig.drive.enabled if rig.file.feeder else rig.driven)
+        return rig.feed_share * (rig.drive.enabled if rig.config.feeder else rig.driven)
 
     def drops(self, now_s: float) -> Iterator[Piece]:
         if self._drop_s == math.inf and self.share and self._rig.belt.at(now_s)[1] > self._plan.speed_mm_s / 20:
@@ -65,19 +65,19 @@ class _Supply:
             self._drop_s += self._feeder.wait_s(self._plan.rate_hz)
 
 
-def main(parent: Link, camera: Link, file: LineFile, plan: Plan, kinds: list[Kind], chute_mm: float) -> None:
+def main(parent: Link, camera: Link, config: LineFile, plan: RunPlan, kinds: list[Kind], chute_mm: float) -> None:
     """It takes a mishap with its switch, a batch, a drop or the seconds to feed for. None ends it, with its record."""
-    belt = belt_for(file, CLEAN if plan.carriage else plan.effects)  # A chain does not wander.
-    rig = Rig(file, plan.optics.width_mm, belt, stretch=plan.carriage.stretch if plan.carriage else 0)
+    belt = belt_for(config, CLEAN if plan.carriage else plan.effects)  # A chain does not wander.
+    rig = Rig(config, plan.optics.width_mm, belt, stretch=plan.carriage.stretch if plan.carriage else 0)
     if rig.encoder and plan.fault:
         rig.encoder.refresh_s = plan.fault.refresh_s
     sensor = CarrierSensor(plan.carriage, plan.seed) if plan.carriage else None
-    terminals, supply = Terminals(file, rig), _Supply(rig, plan, kinds, chute_mm)
+    terminals, supply = Terminals(config, rig), _Supply(rig, plan, kinds, chute_mm)
     hand = Hand(plan, kinds, rig.belt, chute_mm)
     take_real_time_priority(45)
     gc.disable()
     pieces: list[Piece] = []
-    trace = [Outputs(time.monotonic(), False, False, 0, 0, False, False)]
+    trace = [RigOutputs(time.monotonic(), False, False, 0, 0, False, False)]
     settled, pours, outputs = 0, 0, trace[0]
     bins: Counter[tuple[str | None, str | None]] = Counter()
     shutter_s = progress_s = time.monotonic()
@@ -88,9 +88,9 @@ def main(parent: Link, camera: Link, file: LineFile, plan: Plan, kinds: list[Kin
             rig.put(piece)
             camera.send(piece, wait=True)
         belt_mm, speed_mm_s = rig.belt.at(now_s)
-        purging = rig.nozzles[file.reject_outlet].purging
+        purging = rig.nozzles[config.reject_outlet].purging
         speed_share = round(speed_mm_s / plan.speed_mm_s, 2)
-        now = Outputs(now_s, rig.driven, speed_mm_s != 0, speed_share, supply.share, rig.air_is_on, purging)
+        now = RigOutputs(now_s, rig.driven, speed_mm_s != 0, speed_share, supply.share, rig.air_is_on, purging)
         if now[1:] != outputs[1:]:
             outputs = now
             if plan.fault:
@@ -111,7 +111,7 @@ def main(parent: Link, camera: Link, file: LineFile, plan: Plan, kinds: list[Kin
                 if isinstance(message, tuple):
                     mishap, on = message
                     mishap(rig, on, now_s)
-                elif isinstance(message, Batch):
+                elif isinstance(message, FeedOnly):
                     supply.pour(message)
                 elif isinstance(message, Drop):
                     hand.take(message)
@@ -122,9 +122,9 @@ def main(parent: Link, camera: Link, file: LineFile, plan: Plan, kinds: list[Kin
                 bins[pieces[settled].belongs_in, pieces[settled].landed_in] += 1
                 settled += 1
             finished = now_s > supply.ends_s and settled == len(pieces)
-            parent.send(Progress(len(pieces), settled, finished, belt_mm, outputs, pours, bins, hand.seen(now_s)))
+            parent.send(RigProgress(len(pieces), settled, finished, belt_mm, outputs, pours, bins, hand.seen(now_s)))
 
 
-def _hand_over(parent: Link, record: list[Piece | Outputs]) -> None:
+def _hand_over(parent: Link, record: list[Piece | RigOutputs]) -> None:
     for first in range(0, len(record), _PER_MESSAGE):
         parent.send(record[first : first + _PER_MESSAGE], wait=True)

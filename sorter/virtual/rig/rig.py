@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import TypeVar
 
-from sorter.config.devices import NONE, Device, Input
+from sorter.config.devices import NONE, DeviceConfig, Input
 from sorter.config.line import LineFile
 from sorter.config.toml_file import Key
 from sorter.core.errors import choose_from
@@ -24,28 +24,28 @@ _CONFIRM_S = 0.05
 KindT = TypeVar("KindT")
 
 
-def belt_for(file: LineFile, effects: Effects = CLEAN) -> Belt:
+def belt_for(config: LineFile, effects: Effects = CLEAN) -> Belt:
     """With no encoder, the drive's ratio has been measured on the belt, so only the error of that is left as slip."""
-    return Belt(slip=_CALIBRATION_ERROR, effects=effects) if file.encoder.profile == NONE else Belt(effects=effects)
+    return Belt(slip=_CALIBRATION_ERROR, effects=effects) if config.encoder.profile == NONE else Belt(effects=effects)
 
 
 class Rig:
     """Each device is the one that its profile's name stands for. Every input starts in the state that lets it run."""
 
     def __init__(
-        self, file: LineFile, width_mm: float, belt: Belt, wraps_after_mm: float = 1000, stretch: float = 0
+        self, config: LineFile, width_mm: float, belt: Belt, wraps_after_mm: float = 1000, stretch: float = 0
     ) -> None:
         """An outlet that is placed by a count of carriers is further away by the chain's `stretch`."""
-        self.belt, self.file = belt, file
-        self.wires = {name: Wire(bus) for name, bus in file.buses.items()}
+        self.belt, self.config = belt, config
+        self.wires = {name: Wire(bus) for name, bus in config.buses.items()}
         self.encoder = None
-        if file.encoder.profile != NONE:
-            self.encoder = self._kind(("encoder",), file.encoder, ENCODERS)(belt, file.encoder, wraps_after_mm)
-            self.wires[file.encoder.bus].devices[file.encoder.unit] = self.encoder
+        if config.encoder.profile != NONE:
+            self.encoder = self._kind(("encoder",), config.encoder, ENCODERS)(belt, config.encoder, wraps_after_mm)
+            self.wires[config.encoder.bus].devices[config.encoder.unit] = self.encoder
         self.modules = self._make_modules()
         self.drive = self._make_drive()
         self.nozzles: dict[str, Nozzles] = {}
-        outlets = sorted(file.outlets, key=lambda outlet: outlet.distance_mm)
+        outlets = sorted(config.outlets, key=lambda outlet: outlet.distance_mm)
         for outlet in outlets:
             placed = outlet.model_copy(
                 update={"distance_mm": outlet.distance_mm * (1 + stretch * bool(outlet.pitches))}
@@ -58,26 +58,26 @@ class Rig:
                 module.wired_to[coil] = partial(nozzles.switch, lane)
         self._level = self._make_level()
         self.permits: list[Permit] = []
-        for signal in file.signals:
+        for signal in config.signals:
             if signal.shows in PERMITS:
                 self.permits.append(PERMITS[signal.shows](self._follow_permits))
                 self.modules[signal.bus, signal.unit].wired_to[signal.coil] = self.permits[-1].switch
         self.drive.enabled = not self.permits
-        self._confirms = [each for each in file.inputs if each.means == "confirm"]
-        for each in file.inputs:
+        self._confirms = [each for each in config.inputs if each.means == "confirm"]
+        for each in config.inputs:
             self.set_input(each, each.means != "confirm")
 
-    def _kind(self, key: Key, device: Device, kinds: Mapping[str, KindT]) -> KindT:
+    def _kind(self, key: Key, device: DeviceConfig, kinds: Mapping[str, KindT]) -> KindT:
         if device.profile not in kinds:
             message = f"the virtual line has no such device. {choose_from(device.profile, kinds)}"
-            raise self.file.source.error((*key, "profile"), message)
+            raise self.config.source.error((*key, "profile"), message)
         return kinds[device.profile]
 
     def _make_modules(self) -> dict[tuple[str, int], Coils]:
         modules = {}
-        for key, device in self.file.devices:
+        for key, device in self.config.devices:
             if key[0] not in ("encoder", "drive") and (place := (device.bus, device.unit)) not in modules:
-                uses = [each for _, each in self.file.outputs if (each.bus, each.unit) == place]
+                uses = [each for _, each in self.config.outputs if (each.bus, each.unit) == place]
                 count = max((max(each.coils) + 1 for each in uses), default=0)
                 modules[place] = self._kind(key, device, MODULES)(count, uses[0].address if uses else None)
                 self.wires[device.bus].devices[device.unit] = modules[place]
@@ -85,20 +85,20 @@ class Rig:
 
     def _make_drive(self) -> Motor | Starter:
         """With no drive, the running signal's output works the motor's contactor."""
-        wired = self.file.drive
+        wired = self.config.drive
         if wired.profile != NONE:
             motor = self._kind(("drive",), wired, DRIVES)(self.belt, wired)
             self.wires[wired.bus].devices[wired.unit] = motor
             return motor
-        starter = Starter(self.belt, self.file.line.speed_mm_s)
-        for signal in self.file.signals:
+        starter = Starter(self.belt, self.config.line.speed_mm_s)
+        for signal in self.config.signals:
             if signal.shows == "running":
                 self.modules[signal.bus, signal.unit].wired_to[signal.coil] = starter.switch
         return starter
 
     def _make_level(self) -> Analog | None:
         """A module of its own, unless it has another's unit."""
-        feeder = self.file.feeder
+        feeder = self.config.feeder
         if not feeder or not feeder.level:
             return None
         module = self.modules.get((feeder.bus, feeder.level.unit), Coils(0))
@@ -113,7 +113,7 @@ class Rig:
     @property
     def feed_share(self) -> float:
         """Of the full rate. A line with no feeder of its own is always fed."""
-        if not (feeder := self.file.feeder):
+        if not (feeder := self.config.feeder):
             return 1.0
         return self.modules[feeder.bus, feeder.unit].coils[feeder.coil] * (self._level.share if self._level else 1.0)
 
@@ -132,7 +132,7 @@ class Rig:
         for nozzles in self.nozzles.values():
             nozzles.advance(now_s)
             nozzles.has_pressure = on
-        for each in self.file.inputs:
+        for each in self.config.inputs:
             if each.means == "air":
                 self.set_input(each, on)
 

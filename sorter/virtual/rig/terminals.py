@@ -13,7 +13,7 @@ from sorter.config.line import LineFile
 from sorter.devices.modbus.rtu import crc
 from sorter.devices.modbus.tcp_port import from_tcp, to_tcp
 from sorter.virtual.rig.rig import Rig
-from sorter.virtual.rig.wire import Setting
+from sorter.virtual.rig.wire import SerialSetting
 
 _LOOPBACK = "127.0.0.1"
 _BAUDS = {code: int(name[1:]) for name, code in vars(termios).items() if name[0] == "B" and name[1:].isdigit()}
@@ -36,14 +36,14 @@ class _Terminal:
     def fileno(self) -> int:
         return self._end
 
-    def sent_as(self, usual: Setting) -> Setting:
+    def sent_as(self, usual: SerialSetting) -> SerialSetting:
         """How the master has set the port. A baud rate that has no code of its own passes for any such."""
         _, _, flags, _, _, speed, _ = attributes = termios.tcgetattr(self._far_end)
         if flags & termios.CLOCAL:  # Opening with parity fails unless it changes something, so leave it this to set.
             attributes[2] &= ~termios.CLOCAL
             termios.tcsetattr(self._far_end, termios.TCSANOW, attributes)
         uncoded = usual.baud if usual.baud not in _BAUDS.values() else _UNCODED_BAUD
-        return Setting(_BAUDS.get(speed) or uncoded, bool(flags & termios.PARODD))
+        return SerialSetting(_BAUDS.get(speed) or uncoded, bool(flags & termios.PARODD))
 
     def receive(self) -> bytes:
         return os.read(self._end, 512)
@@ -68,7 +68,7 @@ class _Server:
     def fileno(self) -> int:
         return self._current.fileno()
 
-    def sent_as(self, usual: Setting) -> Setting:
+    def sent_as(self, usual: SerialSetting) -> SerialSetting:
         return usual
 
     def receive(self) -> bytes:
@@ -98,11 +98,11 @@ class _Server:
 
 
 class Terminals:
-    def __init__(self, file: LineFile, rig: Rig) -> None:
+    def __init__(self, config: LineFile, rig: Rig) -> None:
         self._rig = rig
         self._ends: dict[str, _Terminal | _Server] = {
-            name: _Server(bus.tcp_address[1]) if bus.tcp_address else _Terminal(file.resolve(bus.port))
-            for name, bus in file.buses.items()
+            name: _Server(bus.tcp_address[1]) if bus.tcp_address else _Terminal(config.resolve(bus.port))
+            for name, bus in config.buses.items()
         }
 
     def serve(self, until_s: float) -> float:

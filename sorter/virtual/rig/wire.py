@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from sorter.config.devices import Bus
 from sorter.devices.modbus.rtu import EVERY_UNIT, WireTime, crc, seal
-from sorter.virtual.devices.device import Device
+from sorter.virtual.devices.device import ModbusSlave
 
 
-class Setting(NamedTuple):
+class SerialSetting(NamedTuple):
     """A pseudo-terminal keeps the flag for odd parity but drops that for any, so even and none look alike."""
 
     baud: int
@@ -20,14 +20,14 @@ class Setting(NamedTuple):
 class Wire:
     def __init__(self, bus: Bus) -> None:
         self._bus, self._timing = bus, WireTime.of(bus)
-        self.setting = self._sent_as = Setting(bus.baud, bus.parity == "odd")
+        self.setting = self._sent_as = SerialSetting(bus.baud, bus.parity == "odd")
         """Its devices', which hear nothing that is sent at another."""
-        self.settings: dict[int, Setting] = {}
+        self.settings: dict[int, SerialSetting] = {}
         """Of the units that are set differently from the rest."""
-        self.devices: dict[int, Device] = {}
+        self.devices: dict[int, ModbusSlave] = {}
         self._request = self._reply = b""
         self._act_s = self._reply_s = math.inf
-        self.twins: dict[int, Device] = {}
+        self.twins: dict[int, ModbusSlave] = {}
         """Second devices on a unit, whose replies collide with the first's."""
         self.reply_delays_s: dict[int, float] = {}
         self.latency_timer_s = 0.0
@@ -48,10 +48,10 @@ class Wire:
     def next_event_s(self) -> float:
         return min(self._act_s, self._reply_s)
 
-    def _listening(self) -> dict[int, Device]:
+    def _listening(self) -> dict[int, ModbusSlave]:
         return {n: each for n, each in self.devices.items() if self.settings.get(n, self.setting) == self._sent_as}
 
-    def hear(self, data: bytes, now_s: float, sent_as: Setting | None = None) -> None:
+    def hear(self, data: bytes, now_s: float, sent_as: SerialSetting | None = None) -> None:
         """Bytes from the master. They run into a request that is not over, and destroy a reply."""
         if sent_as and sent_as != self._sent_as:
             self._sent_as, self._timing = sent_as, WireTime.of(self._bus.model_copy(update={"baud": sent_as.baud}))

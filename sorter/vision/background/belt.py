@@ -9,7 +9,7 @@ import numpy as np
 
 from sorter.core import alarms
 from sorter.core.images import Floats, Image
-from sorter.core.items import CouldNotLook
+from sorter.core.items import NotInspected
 from sorter.vision.background.first_view import LIT, first_view, roughness
 from sorter.vision.background.lighting import BLACK, Lighting, covered
 from sorter.vision.grid import Grid
@@ -80,11 +80,11 @@ class BeltBackground:
         colours: Floats = self._empty.transpose(1, 2, 0)[window] * self.lighting.gains - BLACK
         return colours
 
-    def learn(self, picture: Image, known_empty: bool) -> CouldNotLook | None:
+    def learn(self, picture: Image, known_empty: bool) -> NotInspected | None:
         level = float(np.median(picture[::7, ::7], axis=(0, 1)).max())
         # A black belt is told from a dead lamp only by something bright that lies on it.
         if level < _DARKEST and np.count_nonzero(picture > LIT) < 12:
-            return CouldNotLook(alarms.DARK_VIEW)
+            return NotInspected(alarms.DARK_VIEW)
         problem = self._learn(picture, known_empty, smoothing=1)
         spread = float(np.median(self._spreads[0] / self._length[0].clip(_GREY * LIT)))
         self.is_rough = bool(problem) or spread > _ROUGH
@@ -95,7 +95,7 @@ class BeltBackground:
             return None
         return problem or self._learn(picture, known_empty, smoothing=1)
 
-    def _learn(self, picture: Image, known_empty: bool, smoothing: int) -> CouldNotLook | None:
+    def _learn(self, picture: Image, known_empty: bool, smoothing: int) -> NotInspected | None:
         smooth, self.smoothing = cv2.blur(picture, (smoothing, smoothing)), smoothing
         empty, bare = first_view(smooth, self._contrast, roughness(smooth) if smoothing > 1 else 0)
         if doubt := _doubt(smooth, bare, self._contrast, known_empty):
@@ -114,7 +114,7 @@ class BeltBackground:
         self._derive()
         return None
 
-    def compare(self, picture: Image, least_bare: float = _LEAST_BARE) -> CouldNotLook | None:
+    def compare(self, picture: Image, least_bare: float = _LEAST_BARE) -> NotInspected | None:
         if self._derived_from != self._changes:
             self._derive(changed=False)
         seen, along, tint, spare = self._seen, self._along, self.squared_tint, self._spare

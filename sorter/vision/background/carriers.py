@@ -10,7 +10,7 @@ import numpy as np
 
 from sorter.core import alarms
 from sorter.core.images import Floats, Image, Ints
-from sorter.core.items import CouldNotLook
+from sorter.core.items import NotInspected
 from sorter.vision.grid import Grid
 
 _BINS = 32
@@ -64,7 +64,7 @@ class Backdrop:
         self._strange = np.ones(_BINS**3, np.uint8)
         self._levels: Floats | None = None
 
-    def learn(self, raw: Image, empty: bool) -> CouldNotLook | None:
+    def learn(self, raw: Image, empty: bool) -> NotInspected | None:
         """Nothing warm is learnt unless the frame is said to be `empty`, and even then nothing shaped like product."""
         self._sample(raw)
         self.mask[:] = 1
@@ -76,9 +76,9 @@ class Backdrop:
         bare = self.mask.view(bool)
         if bare.mean() < _LEAST_BARE:
             why = "little but product is in view. If the carriers have a warm colour, give carriers.empty"
-            return CouldNotLook(alarms.COVERED_VIEW(why=why))
+            return NotInspected(alarms.COVERED_VIEW(why=why))
         if not empty and np.quantile(self.picture.max(axis=2), 0.99) < 2 * _DARKEST:
-            return CouldNotLook(alarms.DARK_VIEW)
+            return NotInspected(alarms.DARK_VIEW)
         common = _colours()[np.bincount(self._bins[bare], minlength=_BINS**3) > _LEAST_SHARE * bare.size]
         # The shades of steel come near to those of a pale cob, and must stop short of them.
         pale = _warmth(_colours()) > _CLEARLY_WARM
@@ -94,10 +94,10 @@ class Backdrop:
         square = cv2.contourArea(outline) > _SQUARE * (width - 1) * (height - 1)
         return width == columns or height == rows or (whole and square)
 
-    def find(self, raw: Image) -> list[Ints] | CouldNotLook:
+    def find(self, raw: Image) -> list[Ints] | NotInspected:
         """The outline of each thing that is no part of the carriers, in cells."""
         if self._levels is None and self._any_colour:  # Product in view could not be told from what carries it.
-            return CouldNotLook(alarms.COVERED_VIEW(why="the empty carriers are not known. Give carriers.empty"))
+            return NotInspected(alarms.COVERED_VIEW(why="the empty carriers are not known. Give carriers.empty"))
         if self._levels is None and (problem := self.learn(raw, empty=False)):
             return problem
         self._sample(raw)
@@ -123,19 +123,19 @@ class Backdrop:
         levels: Floats = np.quantile(self.picture[::3, ::3][cells[::3, ::3]].max(axis=1), _QUANTILES)
         return levels
 
-    def _judge_light(self, shows_something: bool) -> CouldNotLook | None:
+    def _judge_light(self, shows_something: bool) -> NotInspected | None:
         """A dead lamp leaves only the colour of black rollers, and must not pass for empty ones."""
         assert self._levels is not None
         bare = self.mask == 0
         if bare[::3, ::3].mean() < _LEAST_BARE:
-            return CouldNotLook(alarms.COVERED_VIEW(why="the carriers do not look as they did at the start"))
+            return NotInspected(alarms.COVERED_VIEW(why="the carriers do not look as they did at the start"))
         levels, lit = self._brightness(bare), self._levels >= _DARKEST
         if not lit.any():
-            return None if shows_something else CouldNotLook(alarms.DARK_VIEW)
+            return None if shows_something else NotInspected(alarms.DARK_VIEW)
         # Items hide parts of the carriers, which moves some of these levels. A change of light moves them all.
         gain = min(levels[lit] / self._levels[lit], key=lambda each: abs(each - 1))
         if not _LIGHT_RANGE[0] < gain < _LIGHT_RANGE[1]:
-            return CouldNotLook(alarms.DARK_VIEW if gain < 1 else alarms.BRIGHT_VIEW)
+            return NotInspected(alarms.DARK_VIEW if gain < 1 else alarms.BRIGHT_VIEW)
         if not shows_something and np.ptp(self._levels) > _PLAIN and np.ptp(levels) < np.ptp(self._levels) / 8:
-            return CouldNotLook(alarms.COVERED_VIEW(why="the carriers do not show"))
+            return NotInspected(alarms.COVERED_VIEW(why="the carriers do not show"))
         return None

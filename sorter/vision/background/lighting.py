@@ -6,7 +6,7 @@ import numpy as np
 from sorter.core import alarms
 from sorter.core.alarms import Alarm
 from sorter.core.images import Floats
-from sorter.core.items import CouldNotLook
+from sorter.core.items import NotInspected
 from sorter.vision.background.first_view import LIT
 from sorter.vision.grid import Grid
 
@@ -25,8 +25,8 @@ _FILMED_SHARE, _FILMED_BACK, _FILMED_BY = 0.1, 0.07, 0.05
 _FLICKER, _FLICKER_BACK, _FLICKER_RATE = 0.035, 0.02, 0.15
 
 
-def covered(why: str) -> CouldNotLook:
-    return CouldNotLook(alarms.COVERED_VIEW(why=why))
+def covered(why: str) -> NotInspected:
+    return NotInspected(alarms.COVERED_VIEW(why=why))
 
 
 class Lighting:
@@ -59,7 +59,7 @@ class Lighting:
     def is_dark(self) -> bool:
         return bool(self.colour.max() < LIT)
 
-    def even_out(self, seen: Floats, empty: Floats) -> CouldNotLook | None:
+    def even_out(self, seen: Floats, empty: Floats) -> NotInspected | None:
         """Brings `seen` to the light of `empty`, line by line, as a rolling shutter turns flicker into bands."""
         probes = self._probe(seen)
         varied = bool((probes[1, :, 1:] != probes[1, :, :-1]).any())
@@ -85,15 +85,15 @@ class Lighting:
         seen *= (by_line[None, None] if self._axis else by_line[None, :, None]) / self.gains[:, None, None]
         return None
 
-    def _judge(self, step: float) -> CouldNotLook | None:
+    def _judge(self, step: float) -> NotInspected | None:
         first, now = (
             float((self._first_levels - BLACK).mean()),
             float((self._levels * self.gains).mean() * step - BLACK),
         )
         if now <= _LIGHT_RANGE[0] * first and first - now > BLACK:
-            return CouldNotLook(alarms.DARK_VIEW)
+            return NotInspected(alarms.DARK_VIEW)
         if now >= _LIGHT_RANGE[1] * max(first, LIT) or first + 5 < _WHITE < now:
-            return CouldNotLook(alarms.BRIGHT_VIEW)
+            return NotInspected(alarms.BRIGHT_VIEW)
         return None
 
     def _note_flicker(self, step: float, bands: Floats) -> None:

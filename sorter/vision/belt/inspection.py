@@ -13,8 +13,8 @@ from sorter.camera.frames import Frame
 from sorter.config.line import LineFile
 from sorter.core import alarms
 from sorter.core.images import Floats, Image, Ints
-from sorter.core.items import BLIND, CUT, REASONS, CouldNotLook, Item, Looked, Measures, Place, whole_items
-from sorter.engine.findings import Findings
+from sorter.core.items import BLIND, CUT, REASONS, Inspected, Item, Measures, NotInspected, Place, whole_items
+from sorter.engine.findings import Detections
 from sorter.engine.interface import Engine
 from sorter.vision.belt.following import Following, tracks_of
 from sorter.vision.evidence.detector import Detector
@@ -36,11 +36,11 @@ _BESIDE_A_STRIP = 1.0
 class Inspection:
     UNSAVED = ("measuring", "traced")
 
-    def __init__(self, file: LineFile, grid: Grid, engine: Engine, calibration: Calibration) -> None:
+    def __init__(self, config: LineFile, grid: Grid, engine: Engine, calibration: Calibration) -> None:
         self._grid = grid
-        self.detector = Detector(file.vision, grid, engine)
-        self.segmenter = Segmenter(file, grid, calibration, self.detector.survey)
-        self.health = ViewHealth(file, grid, self.segmenter, calibration)
+        self.detector = Detector(config.vision, grid, engine)
+        self.segmenter = Segmenter(config, grid, calibration, self.detector.survey)
+        self.health = ViewHealth(config, grid, self.segmenter, calibration)
         self.following = Following(grid)
         self.ownership = Ownership(grid, self.segmenter.foreground, self.segmenter.picture)
         self.measuring = False
@@ -51,7 +51,7 @@ class Inspection:
         self.frontier_mm = -math.inf
         """Every item before this has been reported, or was never in view."""
 
-    def look(self, frame: Frame, raw: Image, must_reach_mm: float, due_mm: float) -> Iterator[Looked | CouldNotLook]:
+    def look(self, frame: Frame, raw: Image, must_reach_mm: float, due_mm: float) -> Iterator[Inspected | NotInspected]:
         """What starts before `must_reach_mm` cannot wait, and is reported even if the edge cuts it. In a cut
         blob that starts before `due_mm`, the items that are whole do not wait for the one that is not."""
         grid, segmenter, foreground = self._grid, self.segmenter, self.segmenter.foreground
@@ -65,7 +65,7 @@ class Inspection:
         belt = segmenter.background.lighting.colour
         found = self.detector.detect(frame.belt_mm, raw, blobs, wanted, belt, max(front_row, 0))
         vouches_mm = self.health.vouches_mm(frame, raw, self._surely_product(found))
-        if isinstance(vouches_mm, CouldNotLook):
+        if isinstance(vouches_mm, NotInspected):
             yield segmenter.disbelieve(frame, vouches_mm)
             return
         outlines = self.ownership.share_out(found, wanted)
@@ -80,15 +80,15 @@ class Inspection:
             items = [item._replace(scores=(), measures=None) for item in items]  # They mean little in such a picture.
         segmenter.believe(frame, lit=not segmenter.background.lighting.is_dark or (bool(items) and not dim_items))
         if dim_items > _MOST_DIM_ITEMS:
-            yield Looked(to_mm, to_mm, items)
-            yield CouldNotLook(alarms.DARK_VIEW)
+            yield Inspected(to_mm, to_mm, items)
+            yield NotInspected(alarms.DARK_VIEW)
             return
         aside = foreground.set_aside(*(grid.row_at(frame.belt_mm, each) for each in (from_mm, to_mm)))
         self.set_aside += aside
         self.health.passed(raw, to_mm - from_mm, outlines)
-        yield Looked(from_mm, to_mm, items + self._blind_strips(from_mm, to_mm))
+        yield Inspected(from_mm, to_mm, items + self._blind_strips(from_mm, to_mm))
 
-    def _surely_product(self, found: Findings) -> Floats:
+    def _surely_product(self, found: Detections) -> Floats:
         if self.detector.names and not self.detector.resting:
             return found.boxes.compress(found.best >= 0.8, axis=0)
         blobs = self.segmenter.foreground.blobs

@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from sorter.camera.frames import DamagedFrame, Frame, Source
+from sorter.camera.frames import DamagedFrame, Frame, FrameSource
 from sorter.camera.tally import lost_frames
 from sorter.config.line import LineFile
 from sorter.core import alarms
 from sorter.core.alarms import Alarm
 from sorter.core.images import Floats, Image
-from sorter.core.items import CouldNotLook, Looked, Place, Result
+from sorter.core.items import Inspected, NotInspected, Place, Result
 from sorter.engine.interface import Engine
 from sorter.schedule.deadline import lead_mm
 from sorter.vision.belt.inspection import Inspection
@@ -25,12 +25,12 @@ class BeltInspector:
     """Holds the newest frame back. It is looked at only when the next one no longer shows the first
     uninspected belt, or when that belt nears an outlet. Skipped frames are never decoded or demosaiced."""
 
-    def __init__(self, file: LineFile, source: Source, engine: Engine) -> None:
-        self._source, self.grid = source, Grid(file, source.format)
-        self._calibration, self._motion = Calibration(file, self.grid), MotionCheck(file, self.grid)
-        self.inspection = Inspection(file, self.grid, engine, self._calibration)
-        self._outlets, self._verdict_ms = file.outlets, file.vision.verdict_ms
-        self.speed_mm_s = file.line.speed_mm_s
+    def __init__(self, config: LineFile, source: FrameSource, engine: Engine) -> None:
+        self._source, self.grid = source, Grid(config, source.format)
+        self._calibration, self._motion = Calibration(config, self.grid), MotionCheck(config, self.grid)
+        self.inspection = Inspection(config, self.grid, engine, self._calibration)
+        self._outlets, self._verdict_ms = config.outlets, config.vision.verdict_ms
+        self.speed_mm_s = config.line.speed_mm_s
         """The speed that verdicts must be in time for."""
         self.belt_mm = -math.inf
         """Where the belt is by now, if it does not wait for the looks."""
@@ -106,7 +106,7 @@ class BeltInspector:
             with suppress(DamagedFrame):
                 self._check_motion(frame)
             if self._motion.fault:
-                yield CouldNotLook(self._motion.fault)
+                yield NotInspected(self._motion.fault)
         # What nears an outlet is still in this frame, which shows whole what the last one cut.
         if leaving_mm <= self.inspection.frontier_mm < (must_reach_mm := frame.belt_mm - self._lead_mm):
             yield from self._reach(must_reach_mm, True, self._step_mm)
@@ -125,7 +125,7 @@ class BeltInspector:
         ahead_mm = max(self._last_frame_mm + self._step_mm - belt_mm, 0)
         yield from self._reach(belt_mm - self._lead_mm, self._held is not self._looked_at, ahead_mm)
         if belt_mm - self._last_frame_mm > _SILENT_VIEWS * self.grid.length_mm:
-            yield CouldNotLook(alarms.CAMERA_SILENT)
+            yield NotInspected(alarms.CAMERA_SILENT)
 
     def finish(self) -> Iterator[Result]:
         """No frame will follow."""
@@ -177,13 +177,13 @@ class BeltInspector:
         if inspection.segmenter.learned_at_mm is None:
             calibration.try_on(raw)
         if alarm := self._motion.fault or calibration.refusal:
-            yield CouldNotLook(alarm)
+            yield NotInspected(alarm)
             return
         if calibration.fits:  # A recording's first frames then need not be empty.
             frame = frame._replace(known_empty=False)
         self.in_view = frame.belt_mm, (raw := calibration.correct(raw))
         for result in inspection.look(frame, raw, must_reach_mm, due_mm):
             yield result
-            if isinstance(result, Looked) and not inspection.following.few_slip:
+            if isinstance(result, Inspected) and not inspection.following.few_slip:
                 self._motion.begin(frame.belt_mm, inspection.segmenter.foreground.mask)
         self.in_view = None

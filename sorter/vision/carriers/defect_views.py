@@ -8,7 +8,7 @@ import numpy as np
 from sorter.config.starter import GOOD_NAMES
 from sorter.core.images import Floats, Image
 from sorter.core.items import Place, Verdict
-from sorter.vision.carriers.detector import Sighting, Spot
+from sorter.vision.carriers.detector import ItemView, Spot
 from sorter.vision.grid import Grid
 from sorter.vision.pictures import FULL_DETAIL_PX, boxes_around, even_corners, thinned
 
@@ -35,7 +35,7 @@ class DefectViews:
         self._grid = grid
         self._views: list[DefectView] = []
 
-    def note(self, frame_mm: float, raw: Image, sightings: Sequence[Sighting], names: Sequence[str]) -> None:
+    def note(self, frame_mm: float, raw: Image, sightings: Sequence[ItemView], names: Sequence[str]) -> None:
         gone_mm = frame_mm - _KEPT_FOR_VIEWS * self._grid.length_mm
         self._views = [view for view in self._views if view.place.belt_mm > gone_mm]
         for sighting in sightings:

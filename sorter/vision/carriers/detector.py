@@ -10,8 +10,8 @@ import numpy as np
 
 from sorter.config.line import LineFile
 from sorter.core.images import Floats, Image, Ints
-from sorter.core.items import CouldNotLook, Finding, Measures, Place
-from sorter.engine.findings import Findings, one_per_class, overlaps
+from sorter.core.items import Finding, Measures, NotInspected, Place
+from sorter.engine.findings import Detections, one_per_class, overlaps
 from sorter.engine.interface import Engine
 from sorter.vision.background.carriers import Backdrop
 from sorter.vision.background.pattern import Pattern
@@ -40,7 +40,7 @@ class Spot(NamedTuple):
 
 
 @dataclass(slots=True)
-class Sighting:
+class ItemView:
     """An item in one frame. Its `box` is in cells, and it has no `spots` until it has been searched."""
 
     place: Place
@@ -52,18 +52,18 @@ class Sighting:
     spots: list[Spot] | None = None
 
 
-class Sighter:
-    def __init__(self, file: LineFile, grid: Grid, engine: Engine, pitch_mm: float | None) -> None:
+class CarrierDetector:
+    def __init__(self, config: LineFile, grid: Grid, engine: Engine, pitch_mm: float | None) -> None:
         self._grid = grid
-        self.backdrop = Backdrop(grid, file.carriers.any_colour)
+        self.backdrop = Backdrop(grid, config.carriers.any_colour)
         self.pattern = Pattern(grid, pitch_mm) if pitch_mm else None
         self.crumbs = 0
         """How many the last frame showed."""
         self.prepare(engine)()
         self._pitch_rows = (pitch_mm or 0) / grid.cell_mm
-        outlet = next(each for each in file.outlets if each.name == file.reject_outlet)
-        self._lane_mm = math.inf if file.line.kind == "trays" else outlet.lane_mm(grid.width_mm)
-        self._first_lane_mm = 0.0 if file.line.kind == "trays" else outlet.offset_mm
+        outlet = next(each for each in config.outlets if each.name == config.reject_outlet)
+        self._lane_mm = math.inf if config.line.kind == "trays" else outlet.lane_mm(grid.width_mm)
+        self._first_lane_mm = 0.0 if config.line.kind == "trays" else outlet.offset_mm
 
     def prepare(self, engine: Engine) -> Callable[[], None]:
         """Makes the engine's canvases, in any thread. What it returns puts them to use."""
@@ -74,9 +74,9 @@ class Sighter:
 
         return use
 
-    def find(self, frame_mm: float, raw: Image) -> list[Sighting] | CouldNotLook:
+    def find(self, frame_mm: float, raw: Image) -> list[ItemView] | NotInspected:
         """What shares a carrier is one sighting, since no outlet can part it."""
-        if isinstance(outlines := self.backdrop.find(raw), CouldNotLook):
+        if isinstance(outlines := self.backdrop.find(raw), NotInspected):
             return outlines
         groups: list[tuple[Floats, list[Ints]]] = []
         for outline in sorted(outlines, key=cv2.contourArea, reverse=True):
@@ -118,9 +118,9 @@ class Sighter:
         lanes = {((box[0] + box[2]) / 2 * self._grid.cell_mm - self._first_lane_mm) // self._lane_mm for box in (a, b)}
         return len(lanes) == 1 and bool(abs(a[1] + a[3] - b[1] - b[3]) < self._pitch_rows)
 
-    def _sighting(self, frame_mm: float, outlines: list[Ints]) -> Sighting:
+    def _sighting(self, frame_mm: float, outlines: list[Ints]) -> ItemView:
         grid, box = self._grid, _box(np.vstack(outlines))
-        return Sighting(
+        return ItemView(
             Place(*grid.to_places(frame_mm, box[None])[0].tolist()),
             box,
             whole=self._is_whole(box),
@@ -136,7 +136,7 @@ class Sighter:
         colour = np.median(self.backdrop.picture[cells.view(bool)], axis=0)
         return measure(outline.reshape(-1, 2) * grid.cell_mm, colour, grid.cell_mm)
 
-    def search(self, raw: Image, wanted: list[Sighting], others: list[Sighting]) -> None:
+    def search(self, raw: Image, wanted: list[ItemView], others: list[ItemView]) -> None:
         """Fills in the spots of those `wanted`, from tiles that cover only them, at full detail."""
         for sighting in wanted:
             sighting.spots = []
@@ -152,7 +152,7 @@ class Sighter:
             own = one_per_class(found[(patch == index) & (nearest == index)])
             sighting.spots = self._spots(sighting, self._second_look(raw, own))
 
-    def _second_look(self, raw: Image, found: Findings) -> Findings:
+    def _second_look(self, raw: Image, found: Detections) -> Detections:
         """A small, doubtful finding gets two more looks, in mirrors. They may confirm it, and never excuse it."""
         small = (found.boxes[:, 2:] - found.boxes[:, :2]).max(axis=1) < _AROUND_PX
         doubtful = np.flatnonzero(small & (found.best < _CERTAIN))[:_MOST_DOUBTFUL]
@@ -162,7 +162,7 @@ class Sighter:
             found.scores[doubtful] = np.maximum(first, self._packer.with_mirrors(raw, boxes, first))
         return found
 
-    def _spots(self, sighting: Sighting, found: Findings) -> list[Spot]:
+    def _spots(self, sighting: ItemView, found: Detections) -> list[Spot]:
         """`found` comes best first. What lies mostly within a better finding of its class is a part of that."""
         classes = found.scores.argmax(axis=1)
         parts = np.tril((overlaps(found.boxes, found.boxes) > 0.6) & (classes[:, None] == classes), -1).any(axis=1)

@@ -10,20 +10,20 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import islice
 
-from sorter.camera.frames import DamagedFrame, Frame, Source
+from sorter.camera.frames import DamagedFrame, Frame, FrameSource
 from sorter.camera.recording import Recording
 from sorter.camera.tally import lost_frames
 from sorter.config.line import LineFile
 from sorter.core import alarms
 from sorter.core.alarms import Alarm
 from sorter.core.images import Floats, Image
-from sorter.core.items import REASONS, UNFAMILIAR, CouldNotLook, Item, Looked, Place, Result
+from sorter.core.items import REASONS, UNFAMILIAR, Inspected, Item, NotInspected, Place, Result
 from sorter.engine.interface import Engine
 from sorter.schedule.chain import Chain
 from sorter.schedule.deadline import lead_mm
 from sorter.vision.carriers.defect_views import DefectViews
-from sorter.vision.carriers.detector import Sighter, Sighting
-from sorter.vision.carriers.track import Rider
+from sorter.vision.carriers.detector import CarrierDetector, ItemView
+from sorter.vision.carriers.track import CarrierTrack
 from sorter.vision.evidence.likeness import Likeness
 from sorter.vision.grid import Grid
 from sorter.vision.outlines.foreground import SPECKS
@@ -46,26 +46,26 @@ _PULSES_JUDGED, _MOST_STRAYS = 20, 5
 class CarrierInspector:
     """It looks at each frame as it comes, and reports an item once no later frame can add to what is known of it."""
 
-    def __init__(self, file: LineFile, source: Source, engine: Engine, pitch_mm: float | None) -> None:
-        self._file, self._source, self._pitch_mm = file, source, pitch_mm
-        self.grid = Grid(file, source.format)
-        self._sighter = Sighter(file, self.grid, engine, pitch_mm)
-        self._calibration, self._motion = Calibration(file, self.grid), MotionCheck(file, self.grid)
-        self._rolls = file.line.kind == "rollers"
-        self._chain = Chain(pitch_mm) if pitch_mm and file.frames_are_pulses else None
+    def __init__(self, config: LineFile, source: FrameSource, engine: Engine, pitch_mm: float | None) -> None:
+        self._config, self._source, self._pitch_mm = config, source, pitch_mm
+        self.grid = Grid(config, source.format)
+        self._sighter = CarrierDetector(config, self.grid, engine, pitch_mm)
+        self._calibration, self._motion = Calibration(config, self.grid), MotionCheck(config, self.grid)
+        self._rolls = config.line.kind == "rollers"
+        self._chain = Chain(pitch_mm) if pitch_mm and config.frames_are_pulses else None
         self._strays: deque[bool] = deque(maxlen=_PULSES_JUDGED)
         self._offset_mm: float | None = None
         """Where trays' items usually lie, from the middle of their frames."""
         self._step_mm = _LEAST_STEP_MM
-        if file.camera.source != "recording" and not file.frames_are_pulses:
+        if config.camera.source != "recording" and not config.frames_are_pulses:
             self._step_mm = self.grid.length_mm / MOST_LOOKS_A_VIEW
-        self._riders: list[Rider] = []
-        self._reported: list[Rider] = []
+        self._riders: list[CarrierTrack] = []
+        self._reported: list[CarrierTrack] = []
         self._shown: list[tuple[float, float]] = []
         """Stretches that frames vouch for, and that have not been reported yet."""
         self._frontier_mm = self._looked_at_mm = -math.inf
         self._last_frame_mm: float | None = None
-        self.speed_mm_s = file.line.speed_mm_s
+        self.speed_mm_s = config.line.speed_mm_s
         self.looks = 0
         self.in_view: tuple[float, Image] | None = None
         self._names, self._names_whole, self._resting = engine.model.names, engine.model.names_whole_items, False
@@ -110,12 +110,14 @@ class CarrierInspector:
         self._sighter.backdrop.forget()
         if self._sighter.pattern:
             self._sighter.pattern.forget()
-        if not (path := self._file.carriers.empty):
+        if not (path := self._config.carriers.empty):
             return
         key = ("carriers", "empty")
-        with closing(Recording(self._file.resolve(path), self._file)) as empty:
+        with closing(Recording(self._config.resolve(path), self._config)) as empty:
             if empty.format != self.grid.format:
-                raise self._file.source.error(key, "its frames are not of the camera's size and kind. Record it again.")
+                raise self._config.source.error(
+                    key, "its frames are not of the camera's size and kind. Record it again."
+                )
             for frame in islice(empty.frames(), _EMPTY_FRAMES):
                 try:
                     self._calibration.try_on(raw := empty.pixels(frame))
@@ -123,7 +125,7 @@ class CarrierInspector:
                 except DamagedFrame as damage:
                     problem = lost_frames(str(damage))
                 if problem:
-                    raise self._file.source.error(key, f"{problem.why}. Record the empty carriers again.")
+                    raise self._config.source.error(key, f"{problem.why}. Record the empty carriers again.")
 
     @property
     def warnings(self) -> list[Alarm]:
@@ -158,7 +160,7 @@ class CarrierInspector:
         if self._last_frame_mm is None:
             self._last_frame_mm = belt_mm
         if belt_mm - self._last_frame_mm > _SILENT * (self._pitch_mm or self.grid.length_mm):
-            yield CouldNotLook(alarms.CAMERA_SILENT)
+            yield NotInspected(alarms.CAMERA_SILENT)
 
     def finish(self) -> Iterator[Result]:
         """No frame will follow."""
@@ -166,14 +168,14 @@ class CarrierInspector:
 
     @property
     def _lead_mm(self) -> float:
-        return min(lead_mm(each, self.speed_mm_s, self._file.vision.verdict_ms) for each in self._file.outlets)
+        return min(lead_mm(each, self.speed_mm_s, self._config.vision.verdict_ms) for each in self._config.outlets)
 
     def _look(self, frame: Frame, raw: Image, in_step: bool) -> Iterator[Result]:
         self.looks += 1
         frame_mm, half_view_mm = frame.belt_mm, self.grid.length_mm / 2
         if self._looked_at_mm == -math.inf:
             self._calibration.try_on(raw)
-        if isinstance(sightings := self._sight(frame, raw := self._calibration.correct(raw)), CouldNotLook):
+        if isinstance(sightings := self._sight(frame, raw := self._calibration.correct(raw)), NotInspected):
             yield sightings
             return
         self._looked_at_mm, self.in_view = frame_mm, (frame_mm, raw)
@@ -189,31 +191,31 @@ class CarrierInspector:
         self.defect_views.note(frame_mm, raw, wanted, self._names)
         for sighting in new:
             if not (rider := _holding(self._riders, sighting)):
-                self._riders.append(rider := Rider())
+                self._riders.append(rider := CarrierTrack())
             rider.add(frame.number, sighting)
         next_mm = frame_mm + ((1 - _UNSEEN) * self._chain.pitch_mm if self._chain and in_step else 0)
         yield from self._report(max(next_mm - half_view_mm + self.grid.cell_mm, frame_mm - self._lead_mm))
 
-    def _sight(self, frame: Frame, raw: Image) -> list[Sighting] | CouldNotLook:
+    def _sight(self, frame: Frame, raw: Image) -> list[ItemView] | NotInspected:
         backdrop, motion = self._sighter.backdrop, self._motion
         if self._calibration.refusal:
-            return CouldNotLook(self._calibration.refusal)
+            return NotInspected(self._calibration.refusal)
         problem = backdrop.learn(raw, empty=True) if frame.known_empty else None
         sightings = problem or self._sighter.find(frame.belt_mm, raw)
         # A frame for each tray shows nothing move, and `OUT_OF_STEP` watches their pitch.
-        if isinstance(sightings, list) and (self._rolls or not self._file.frames_are_pulses):
+        if isinstance(sightings, list) and (self._rolls or not self._config.frames_are_pulses):
             if motion.wants(frame.belt_mm):
                 motion.compare(frame.belt_mm, backdrop.mask)
             motion.begin(frame.belt_mm, backdrop.mask)
-        return CouldNotLook(motion.fault) if motion.fault else sightings
+        return NotInspected(motion.fault) if motion.fault else sightings
 
-    def _was_reported(self, sighting: Sighting) -> bool:
+    def _was_reported(self, sighting: ItemView) -> bool:
         """A row of touching items can go on beyond the part of it that had to be reported."""
         rider, place = _holding(self._reported, sighting), sighting.place
         slack_mm = min(place.length_mm, place.width_mm) / 4 + self.grid.cell_mm
         return rider is not None and place.belt_mm + place.length_mm / 2 < _end_mm(rider, 1) + slack_mm
 
-    def _vouched(self, frame_mm: float, own: list[Sighting], in_step: bool) -> tuple[float, float]:
+    def _vouched(self, frame_mm: float, own: list[ItemView], in_step: bool) -> tuple[float, float]:
         """The stretch in which no item can be centred that this frame does not account for."""
         half_mm = self.grid.length_mm / 2
         if self._rolls or not self._chain:
@@ -229,7 +231,7 @@ class CarrierInspector:
             half_mm = min(half_mm, _OWN * pitch_mm)
         return frame_mm - half_mm, frame_mm + half_mm
 
-    def _report(self, due_mm: float) -> Iterator[Looked]:
+    def _report(self, due_mm: float) -> Iterator[Inspected]:
         """What starts before `due_mm` cannot wait. Nothing is vouched for from the first item that does."""
         done = [each for each in self._riders if _end_mm(each, -1) < due_mm or (each.views and not self._rolls)]
         self._riders = [each for each in self._riders if each not in done]
@@ -248,12 +250,12 @@ class CarrierInspector:
             at_mm = self._frontier_mm if self._frontier_mm > -math.inf else items[0].place.belt_mm
             stretches.append((at_mm, at_mm))
         for from_mm, to_mm in stretches:  # Verdicts go first, so that no stretch is vouched for without them.
-            yield Looked(from_mm, to_mm, items)
+            yield Inspected(from_mm, to_mm, items)
             items = []
 
-    def _item(self, rider: Rider) -> Item:
+    def _item(self, rider: CarrierTrack) -> Item:
         """Under a model that classes whole items, one that it does not class is unknown, and not clean."""
-        item = rider.item(self._file.carriers.views, self._pitch_mm)
+        item = rider.item(self._config.carriers.views, self._pitch_mm)
         if item.findings is None or not (item.measures and self._names):
             return item
         if self._names_whole:
@@ -261,11 +263,11 @@ class CarrierInspector:
         return item._replace(doubt=REASONS[UNFAMILIAR]) if self._likeness.is_unfamiliar(item.measures) else item
 
 
-def _end_mm(rider: Rider, side: int) -> float:
+def _end_mm(rider: CarrierTrack, side: int) -> float:
     return rider.place.belt_mm + side * rider.place.length_mm / 2
 
 
-def _holding(riders: list[Rider], sighting: Sighting) -> Rider | None:
+def _holding(riders: list[CarrierTrack], sighting: ItemView) -> CarrierTrack | None:
     rider = max(riders, key=lambda each: each.shares(sighting.place), default=None)
     least = _SAME_ITEM if sighting.whole or (rider and rider.views) else _SAME_PIECE
     return rider if rider and rider.shares(sighting.place) > least else None

@@ -3,16 +3,16 @@
 from statistics import median
 
 from sorter.core.items import CLUMP, REASONS, Finding, Item, Measures, Place, around
-from sorter.vision.carriers.detector import Sighting, Spot
+from sorter.vision.carriers.detector import ItemView, Spot
 
 _DRIFT = 0.08  # Of the item's width: how far it may wander sideways between two views.
 _ONE_CARRIER = 1.3  # Of a pitch.
 
 
-class Rider:
+class CarrierTrack:
     def __init__(self) -> None:
         self._cut: list[Place] = []
-        self._views: dict[int, Sighting] = {}
+        self._views: dict[int, ItemView] = {}
         """The whole ones, by frame."""
         self.place = Place(0, 0, 0, 0)
 
@@ -20,7 +20,7 @@ class Rider:
     def views(self) -> int:
         return len(self._views)
 
-    def add(self, frame: int, sighting: Sighting) -> None:
+    def add(self, frame: int, sighting: ItemView) -> None:
         if not sighting.whole:
             self._cut.append(sighting.place)
         elif (other := self._views.setdefault(frame, sighting)) is not sighting:

@@ -7,7 +7,7 @@ import numpy as np
 from sorter.core import alarms
 from sorter.core.alarms import Alarm
 from sorter.core.images import Ints
-from sorter.engine.findings import Findings, overlaps
+from sorter.engine.findings import Detections, overlaps
 
 _SURE = 0.8
 _MOST_RENAMED = 0.05
@@ -32,7 +32,7 @@ class Audit:
         self._due_mm, self._gap_mm = belt_mm + self._gap_mm, min(2 * self._gap_mm, self._every_mm)
         return True
 
-    def compare(self, packed: Findings, whole: Findings, noticed: Ints) -> None:
+    def compare(self, packed: Detections, whole: Detections, noticed: Ints) -> None:
         """`noticed` says which of `whole` lie where the background model saw something."""
         sure = whole.best >= _SURE
         escaped = int((whole.scores.sum(axis=1) >= _SURE)[~noticed].sum())

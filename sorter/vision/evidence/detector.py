@@ -6,7 +6,7 @@ import numpy as np
 
 from sorter.config.line import Vision
 from sorter.core.images import Floats, Image, Ints
-from sorter.engine.findings import Findings, areas, overlaps
+from sorter.engine.findings import Detections, areas, overlaps
 from sorter.engine.interface import Engine
 from sorter.vision.evidence.audit import Audit
 from sorter.vision.evidence.naming import look_again, sift
@@ -51,16 +51,16 @@ class Detector:
 
     def detect(
         self, frame_mm: float, raw: Image, blobs: Blobs, wanted: Ints, belt: Floats, from_row: float
-    ) -> Findings:
+    ) -> Detections:
         """For the blobs that are `wanted`. The belt has the colour `belt`, and is inspected up to `from_row`."""
         if self.resting or not self.names:
-            return Findings(np.zeros((0, 4)), np.zeros((0, 1), np.float32))
+            return Detections(np.zeros((0, 4)), np.zeros((0, 1), np.float32))
         self._packer.set_belt_colour(belt)
         found = self._first_look(frame_mm, raw, blobs, wanted, from_row)
         look_again(found, self._packer, raw, self._grid.to_pixels)
         return found
 
-    def _first_look(self, frame_mm: float, raw: Image, blobs: Blobs, wanted: Ints, from_row: float) -> Findings:
+    def _first_look(self, frame_mm: float, raw: Image, blobs: Blobs, wanted: Ints, from_row: float) -> Detections:
         grid, labels = self._grid, wanted.nonzero()[0]
         margin_cells = _TIGHT_MARGIN_CELLS if self._packer.model.packs_tightly else _MARGIN_CELLS
         patches = grown(blobs.boxes.take(labels, axis=0), margin_cells)
@@ -81,11 +81,11 @@ class Detector:
         self.audit.compare(packed, new, (overlaps(new.boxes, blobs.boxes[blobs.areas > 0]) > 0.5).sum(axis=1) > 0)
         return whole if self.audit.whole_frames else packed
 
-    def _read(self, raw: Image, boxes: Floats) -> tuple[Findings, Ints]:
+    def _read(self, raw: Image, boxes: Floats) -> tuple[Detections, Ints]:
         found, patch = self._packer.read(raw, self._grid.to_pixels(boxes))
-        return Findings(self._grid.from_pixels(found.boxes), found.scores), patch
+        return Detections(self._grid.from_pixels(found.boxes), found.scores), patch
 
-    def _whole(self, raw: Image, band: Floats, blobs: Blobs, wanted: Ints) -> Findings:
+    def _whole(self, raw: Image, band: Floats, blobs: Blobs, wanted: Ints) -> Detections:
         """A finding on no blob counts too, since the model may see what is too like the belt to be outlined."""
         found = sift(self._read(raw, band)[0])
         labels = blobs.under(found.boxes)

@@ -7,7 +7,7 @@ import numpy as np
 from sorter.core.images import Floats, Image
 from sorter.core.items import RIVAL_SCORE
 from sorter.engine.decisions import ious
-from sorter.engine.findings import SAME_ITEM_IOU, Findings, one_per_class, overlaps
+from sorter.engine.findings import SAME_ITEM_IOU, Detections, one_per_class, overlaps
 from sorter.vision.evidence.packer import Packer
 from sorter.vision.outlines.blobs import grown
 
@@ -18,7 +18,7 @@ _MOST_DOUBTFUL = 8  # Or a quarter of a look's items. Some models are never cert
 _MARGIN_PX = 5
 
 
-def sift(found: Findings) -> Findings:
+def sift(found: Detections) -> Detections:
     """One finding for each item, best first. It has the scores of all that were on that item, whatever their class."""
     found = found[found.scores @ np.ones(found.scores.shape[1], np.float32) >= _CLASSIFIED]
     if not len(found):
@@ -37,7 +37,7 @@ def sift(found: Findings) -> Findings:
     return found[stays]
 
 
-def look_again(found: Findings, packer: Packer, raw: Image, to_pixels: Callable[[Floats], Floats]) -> None:
+def look_again(found: Detections, packer: Packer, raw: Image, to_pixels: Callable[[Floats], Floats]) -> None:
     """Gives a doubtful item two more looks, in mirrors, and the mean of the three as its scores. But a second class
     that the first look saw there keeps its score."""
     doubtful = (found.best < packer.model.usual_confidence + _BEYOND_DOUBT).nonzero()[0]

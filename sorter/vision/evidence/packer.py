@@ -15,7 +15,7 @@ from sorter.camera.frames import Format
 from sorter.camera.raw import shape_of
 from sorter.core.images import Floats, Image, Ints
 from sorter.core.items import FAINTEST_SCORE
-from sorter.engine.findings import Findings, peaks
+from sorter.engine.findings import Detections, peaks
 from sorter.engine.interface import USUAL_CANVAS_PX, Canvas, Engine
 from sorter.vision.evidence import tiles
 from sorter.vision.evidence.rescaler import Rescaler
@@ -72,14 +72,14 @@ class Packer:
             for canvases in (self._narrow, self._wide):
                 self._format.paint(canvases.bare, (np.array(levels) + 0.5) * _SAME_LEVELS)
 
-    def read(self, raw: Image, boxes: Floats) -> tuple[Findings, Ints]:
+    def read(self, raw: Image, boxes: Floats) -> tuple[Detections, Ints]:
         """Candidates in the frame's pixels, with the index of the box in which each was found."""
         if not self._rescaler:
             return self._read_any(raw, boxes)
         found, owners = self._read_any(*self._rescaler.rescale(raw, boxes))
-        return Findings(found.boxes / self.zoom, found.scores), owners
+        return Detections(found.boxes / self.zoom, found.scores), owners
 
-    def _read_any(self, raw: Image, boxes: Floats) -> tuple[Findings, Ints]:
+    def _read_any(self, raw: Image, boxes: Floats) -> tuple[Detections, Ints]:
         patches = np.minimum(np.maximum(boxes + _OUTWARDS, 0).astype(int) & ~1, self._frame_px)
         small = self._narrow.hold(patches)
         if small.all():
@@ -95,7 +95,7 @@ class Packer:
             found, tile = self._read(raw, cut, self._wide)
             parts.append(tiles.join([found[tile == each] for each in range(len(cut))], cut, patches[index]))
             owners.append(np.full(len(parts[-1]), index))
-        return Findings.join(parts), np.concatenate(owners)
+        return Detections.join(parts), np.concatenate(owners)
 
     def with_mirrors(self, raw: Image, boxes: Floats, scores: Floats) -> Floats:
         """The mean of `scores` and of those that the item in the middle of each box gets in two mirrors. A box that
@@ -117,7 +117,7 @@ class Packer:
         means[usable] = (scores.take(usable, axis=0) + looks[: len(usable)] + looks[len(usable) :]) / 3
         return means
 
-    def _read(self, raw: Image, patches: Ints, canvases: _Canvases, mirrored: bool = False) -> tuple[Findings, Ints]:
+    def _read(self, raw: Image, patches: Ints, canvases: _Canvases, mirrored: bool = False) -> tuple[Detections, Ints]:
         """If `mirrored`, the first half of the patches is turned upside down, and the rest from left to right."""
         columns, owners = [np.zeros((4 + self._classes, 0), np.float32)], [np.zeros(0, int)]
         bounds = _TO_BOUNDS @ patches.T.astype(np.float32) + _SLACK_PX
@@ -133,7 +133,7 @@ class Packer:
             inside = np.logical_and.reduce((boxes >= own_bounds[:4]) & (boxes < own_bounds[4:])).nonzero()[0]
             columns.append(seen.take(inside, axis=1))
             owners.append(own[5].take(inside))
-        return Findings.of(np.concatenate(columns, axis=1)), np.concatenate(owners)
+        return Detections.of(np.concatenate(columns, axis=1)), np.concatenate(owners)
 
     def _started(
         self, raw: Image, patches: Ints, canvases: _Canvases, mirrored: bool

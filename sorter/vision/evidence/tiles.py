@@ -7,7 +7,7 @@ import numpy as np
 
 from sorter.core.images import Floats, Ints
 from sorter.engine.decisions import ious
-from sorter.engine.findings import Findings, one_per_class
+from sorter.engine.findings import Detections, one_per_class
 
 _OVERLAP = 0.25  # Of the canvas. Any item up to this size lies whole in some tile.
 _SLACK_PX = 8  # How far two tiles may disagree on where something is.
@@ -28,7 +28,7 @@ def _spans(start: int, end: int, most_px: int) -> list[tuple[int, int]]:
     return [(each, min(each + most_px, end)) for each in starts]
 
 
-def join(found: list[Findings], tiles: Ints, patch: Ints) -> Findings:
+def join(found: list[Detections], tiles: Ints, patch: Ints) -> Detections:
     """One finding for each item and class of `patch`, from the candidates of each of its tiles."""
     inner = tiles != patch
     inwards = np.array([1, 1, -1, -1])
@@ -39,12 +39,12 @@ def join(found: list[Findings], tiles: Ints, patch: Ints) -> Findings:
         one_per_class(each[((each.centres >= core[:2]) & (each.centres <= core[2:])).all(axis=1)])
         for each, core in zip(found, cores, strict=True)
     ]
-    items, tile = Findings.join(parts), np.repeat(np.arange(len(tiles)), [len(part) for part in parts])
+    items, tile = Detections.join(parts), np.repeat(np.arange(len(tiles)), [len(part) for part in parts])
     is_piece = (inner[tile] & ((items.boxes - tiles[tile]) * inwards < _SLACK_PX / 2)).any(axis=1)
     return one_per_class(_mend(items, tiles[tile], is_piece))
 
 
-def _mend(items: Findings, views: Ints, is_piece: Ints) -> Findings:
+def _mend(items: Detections, views: Ints, is_piece: Ints) -> Detections:
     """A piece belongs to the finding of another tile that has the same outline where both tiles can see."""
     boxes, scores, kept = items.boxes, items.scores, np.ones(len(items), bool)
     for piece in np.flatnonzero(is_piece).tolist():

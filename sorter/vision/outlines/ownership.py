@@ -11,7 +11,7 @@ import numpy as np
 
 from sorter.core.images import Floats, Image, Ints
 from sorter.core.items import CLUMP, UNEXPLAINED
-from sorter.engine.findings import Findings, overlaps
+from sorter.engine.findings import Detections, overlaps
 from sorter.vision.evidence.palette import Palette
 from sorter.vision.grid import Grid
 from sorter.vision.outlines.blobs import Blobs, fill, grown, holds_square, opened
@@ -50,7 +50,7 @@ class Ownership:
         """The class of the box that each cell lies in."""
         self.palette, self.stacking = Palette(), Stacking()
 
-    def share_out(self, found: Findings, wanted: Ints) -> Outlines:
+    def share_out(self, found: Detections, wanted: Ints) -> Outlines:
         """The cells of the blobs that are `wanted`."""
         blobs = self._foreground.blobs
         outlines, labels = self._join_stacked(found, blobs.under(found.boxes))
@@ -89,7 +89,7 @@ class Ownership:
         rows = slice(max(int(top) - margin, 0), min(round(low) + margin, self._grid.rows))
         return rows, slice(max(int(left) - margin, 0), min(round(right) + margin, self._grid.columns))
 
-    def _join_stacked(self, found: Findings, labels: Ints) -> tuple[Outlines, Ints]:
+    def _join_stacked(self, found: Detections, labels: Ints) -> tuple[Outlines, Ints]:
         """Items that overlap hide parts of each other, and perhaps a third, so they become one clump. So do the parts
         of a large thing, which a model takes for items. Returns each outline's blob too."""
         outlines, counts = Outlines(found.boxes.astype(np.float64), found.scores), np.bincount(labels)

@@ -17,8 +17,8 @@ _BLOCK = 4  # Green pixels a side.
 class CellSampler:
     UNSAVED = ("_rgb",)
 
-    def __init__(self, file: LineFile, grid: Grid) -> None:
-        self._grid, self._rgb_grid = grid, Grid(file, replace(grid.format, pixels="RGB8"))
+    def __init__(self, config: LineFile, grid: Grid) -> None:
+        self._grid, self._rgb_grid = grid, Grid(config, replace(grid.format, pixels="RGB8"))
         self._rgb = np.empty((grid.format.height_px, grid.format.width_px, 3), np.uint8)
         """It takes no memory until it is used."""
         self._is_woven = False

@@ -8,7 +8,7 @@ import numpy as np
 from sorter.camera.frames import Frame
 from sorter.config.line import LineFile
 from sorter.core.images import Floats, Image
-from sorter.core.items import CouldNotLook
+from sorter.core.items import NotInspected
 from sorter.vision.background.belt import BeltBackground
 from sorter.vision.background.lighting import covered
 from sorter.vision.grid import Grid
@@ -29,21 +29,21 @@ class Segmenter:
     UNSAVED = ("picture", "_taken")
 
     def __init__(
-        self, file: LineFile, grid: Grid, calibration: Calibration, survey: Callable[[Image], Floats] | None = None
+        self, config: LineFile, grid: Grid, calibration: Calibration, survey: Callable[[Image], Floats] | None = None
     ) -> None:
         self._grid, self._calibration, self._survey = grid, calibration, survey
-        self._sampler = CellSampler(file, grid)
-        self.background = BeltBackground(grid, file.vision.contrast)
+        self._sampler = CellSampler(config, grid)
+        self.background = BeltBackground(grid, config.vision.contrast)
         self.foreground = Foreground(grid, self.background)
         self.foreground.marks = calibration.marks
         self.picture, self._taken = grid.new_picture(), grid.new_mask()
         self.learned_at_mm: float | None = None
         self._believed = self._misled = self._proven = False
         """What is learned is proven once it has lasted for a view's length, or if it was known to be belt."""
-        self._refusal: tuple[float, CouldNotLook] | None = None
+        self._refusal: tuple[float, NotInspected] | None = None
         self._skipped = 0
 
-    def segment(self, frame: Frame, raw: Image) -> CouldNotLook | None:
+    def segment(self, frame: Frame, raw: Image) -> NotInspected | None:
         if self.learned_at_mm is None:
             if problem := self._learn(frame, raw):
                 return problem
@@ -55,7 +55,7 @@ class Segmenter:
         self._misled = False
         return None
 
-    def outline(self, frame: Frame, raw: Image) -> CouldNotLook | None:
+    def outline(self, frame: Frame, raw: Image) -> NotInspected | None:
         """Against the background as it is."""
         self._sampler.sample(raw, self.picture)
         if problem := self.background.compare(self.picture):
@@ -69,7 +69,7 @@ class Segmenter:
         self._believed = True
         self._proven |= lit and (frame.known_empty or self._has_lasted(frame))
 
-    def disbelieve(self, frame: Frame, problem: CouldNotLook) -> CouldNotLook:
+    def disbelieve(self, frame: Frame, problem: NotInspected) -> NotInspected:
         """What filled the first view may have been a sheet, a cover or an unlit belt. So until it is proven, any
         problem has the belt learned again."""
         if not self._proven:
@@ -79,7 +79,7 @@ class Segmenter:
     def _has_lasted(self, frame: Frame) -> bool:
         return self.learned_at_mm is not None and frame.belt_mm - self.learned_at_mm > self._grid.length_mm
 
-    def _learn(self, frame: Frame, raw: Image) -> CouldNotLook | None:
+    def _learn(self, frame: Frame, raw: Image) -> NotInspected | None:
         """It takes longer than a frame lasts, so it is not tried on each of a run of frames that are alike."""
         if self._refusal:
             self._skipped += 1
@@ -99,7 +99,7 @@ class Segmenter:
         self._refusal = (frame.belt_mm, problem) if problem else None
         return problem
 
-    def _heap(self, raw: Image) -> CouldNotLook | None:
+    def _heap(self, raw: Image) -> NotInspected | None:
         """A carpet of like items fits as well as a textured belt does. But a model finds items in it."""
         if not (self.background.is_rough and self._survey):
             return None

@@ -22,14 +22,14 @@ _LEAST_BLOCKS = 150
 _MOVED, _SEEN, _PLAIN_TO_SEE = 3.0, 4.5, 9.0  # In deviations of what chance gives.
 
 
-class Sight(Enum):
+class Visibility(Enum):
     SEES = auto()
     UNPROVEN = auto()
     """There is grain, but it has yet to be seen moving."""
     BLIND = auto()
 
 
-class Grain:
+class BeltTexture:
     """With `demanded`, grain must show and move. Without, it must only stay if the first view had it."""
 
     UNSAVED = ("_bands",)
@@ -40,7 +40,7 @@ class Grain:
         self._testable = rows * (self._columns - 2 * _NEIGHBOURS) >= _LEAST_BLOCKS
         self._demanded, self._expected = demanded, demanded and self._testable
         self._shift_mm = SHIFT_PX * mm_per_px
-        self._before: tuple[float, Floats, Sight] | None = None
+        self._before: tuple[float, Floats, Visibility] | None = None
 
     def learn(self, raw: Image) -> None:
         """From a view of empty belt."""
@@ -50,20 +50,20 @@ class Grain:
     def saw_product(self) -> None:
         self._before = None
 
-    def judge(self, raw: Image, belt_mm: float) -> Sight:
+    def judge(self, raw: Image, belt_mm: float) -> Visibility:
         if not self._expected:
-            return Sight.SEES
+            return Visibility.SEES
         upper, lower = self._halves(raw)
         before, self._before = self._before, None
         if _agreement(upper, lower) < _SEEN:
-            return Sight.BLIND
+            return Visibility.BLIND
         if not self._demanded:
-            return Sight.SEES
+            return Visibility.SEES
         if before is None or abs(belt_mm - before[0]) < self._shift_mm:
-            self._before = before or (belt_mm, lower, Sight.UNPROVEN)
+            self._before = before or (belt_mm, lower, Visibility.UNPROVEN)
         elif _agreement(upper, lower - before[1]) < _MOVED:
-            self._before = belt_mm, lower, Sight.BLIND
-        return self._before[2] if self._before else Sight.SEES
+            self._before = belt_mm, lower, Visibility.BLIND
+        return self._before[2] if self._before else Visibility.SEES
 
     def _halves(self, raw: Image) -> Floats:
         """[2, rows, columns], as shares of the view's brightness."""

@@ -9,7 +9,7 @@ from sorter.config.line import LineFile
 from sorter.core import alarms
 from sorter.core.alarms import Alarm
 from sorter.core.images import Floats, Image
-from sorter.core.items import CouldNotLook
+from sorter.core.items import NotInspected
 from sorter.vision.background.belt import BeltBackground
 from sorter.vision.background.marks import Marks
 from sorter.vision.grid import Grid
@@ -29,8 +29,8 @@ class Calibration:
 
     UNSAVED = ("_gains", "_corrected", "guides")
 
-    def __init__(self, file: LineFile, grid: Grid, stored: StoredView | None = None) -> None:
-        self._grid, self._on_a_belt = grid, file.line.kind == "belt"
+    def __init__(self, config: LineFile, grid: Grid, stored: StoredView | None = None) -> None:
+        self._grid, self._on_a_belt = grid, config.line.kind == "belt"
         self.fits = False
         self.warning: Alarm | None = None
         self.refusal: Alarm | None = None
@@ -40,16 +40,16 @@ class Calibration:
         self.marks: Marks | None = None
         self.guides = np.zeros(grid.columns, bool)
         """Columns that showed no moving belt."""
-        stored = stored or load_view(file)
+        stored = stored or load_view(config)
         self._is_stored = stored is not None
-        self.same_exposure = stored is not None and stored.exposure_us == (file.camera.exposure_us or 0)
+        self.same_exposure = stored is not None and stored.exposure_us == (config.camera.exposure_us or 0)
         if stored is None:
             return
         cast = np.abs(np.log(stored.gains / stored.gains[..., 1:2])).max()
         self._is_vital = bool(cast > _VITAL)
         if stored.format != grid.format:
             self._misfit = f"it is of {stored.format.width_px}×{stored.format.height_px} px in {stored.format.pixels}"
-        elif not np.array_equal(stored.white_balance, colour_settings(file)):
+        elif not np.array_equal(stored.white_balance, colour_settings(config)):
             self._misfit = "camera.white_balance has changed"
         if self._misfit:
             return
@@ -81,7 +81,7 @@ class Calibration:
             return raw
         return cv2.multiply(raw, self._gains, self._corrected, self._unit)
 
-    def amend(self, belt: BeltBackground, problem: CouldNotLook | None) -> CouldNotLook | None:
+    def amend(self, belt: BeltBackground, problem: NotInspected | None) -> NotInspected | None:
         """The stored belt is taken if the view gave none, or something else. Otherwise the view's own is fresher."""
         if not self.fits:
             return problem

@@ -12,12 +12,12 @@ from sorter.config.line import LineFile
 from sorter.core import alarms
 from sorter.core.alarms import Alarm
 from sorter.core.images import Floats, Image
-from sorter.core.items import CouldNotLook
+from sorter.core.items import NotInspected
 from sorter.vision.grid import Grid
 from sorter.vision.outlines.blobs import at, grown
 from sorter.vision.outlines.ownership import Outlines
 from sorter.vision.outlines.segmenter import Segmenter
-from sorter.vision.view.belt_texture import SHIFT_PX, Grain, Sight
+from sorter.vision.view.belt_texture import SHIFT_PX, BeltTexture, Visibility
 from sorter.vision.view.blind_strips import BlindStrips
 from sorter.vision.view.calibration import Calibration
 from sorter.vision.view.sharpness import blur_px
@@ -40,11 +40,11 @@ _SQUARE = np.ones((3, 3), np.uint8)
 class ViewHealth:
     UNSAVED = ("_same", "_change")
 
-    def __init__(self, file: LineFile, grid: Grid, segmenter: Segmenter, calibration: Calibration) -> None:
+    def __init__(self, config: LineFile, grid: Grid, segmenter: Segmenter, calibration: Calibration) -> None:
         self._grid, self._segmenter, self._foreground = grid, segmenter, segmenter.foreground
         # Stored frames may be drawn, with a belt that is perfectly plain or the same in each.
-        demanded = file.camera.source in ("genicam", "virtual") and not file.vision.plain_belt
-        self._grain = Grain(grid.format, file.camera.mm_per_px, demanded)
+        demanded = config.camera.source in ("genicam", "virtual") and not config.vision.plain_belt
+        self._grain = BeltTexture(grid.format, config.camera.mm_per_px, demanded)
         self.blind = BlindStrips(grid)
         self._calibration = calibration
         self._standing = grid.new_mask()
@@ -53,22 +53,22 @@ class ViewHealth:
         self._looks = self._dim_items = 0
         self._spots, self._spotted = 0.0, False
         self._blurs_px: deque[float] = deque(maxlen=_FOCUS_ITEMS)
-        self._most_blur_px = file.vision.max_blur_px
+        self._most_blur_px = config.vision.max_blur_px
 
-    def vouches_mm(self, frame: Frame, raw: Image, product: Floats) -> float | CouldNotLook:
+    def vouches_mm(self, frame: Frame, raw: Image, product: Floats) -> float | NotInspected:
         """For how much belt this look can stand. `product` in a new place proves sight, and so does a moving grain."""
         mask = self._foreground.mask
         if not self._looks and cv2.countNonZero(mask) < _EMPTY_SHARE * mask.size:
             self._grain.learn(raw)
         self._looks += 1
         if frame.unchanged_over_mm and self._stayed(product, frame.unchanged_over_mm / self._grid.cell_mm):
-            return CouldNotLook(alarms.CAMERA_FROZEN)
+            return NotInspected(alarms.CAMERA_FROZEN)
         vouches_mm = math.inf
         if len(product) >= _MANY or ((at(self._standing, product) <= 1) & (at(mask, product) > 0)).any():
             self._grain.saw_product()
-        elif (sight := self._grain.judge(raw, frame.belt_mm)) is Sight.BLIND:
-            return CouldNotLook(alarms.NOTHING_MOVES)
-        elif sight is Sight.UNPROVEN:
+        elif (sight := self._grain.judge(raw, frame.belt_mm)) is Visibility.BLIND:
+            return NotInspected(alarms.NOTHING_MOVES)
+        elif sight is Visibility.UNPROVEN:
             vouches_mm = SHIFT_PX * self._grid.mm_per_px
         self.blind.guides[:] = self._calibration.guides & self._calibration.fits
         self.blind.look(self._segmenter.picture, mask, self._foreground.coloured)

@@ -55,14 +55,14 @@ class _Suspicion:
 class MotionCheck:
     """`begin` is offered the mask of each look. If it then `wants` a frame, that frame's mask goes to `compare`."""
 
-    def __init__(self, file: LineFile, grid: Grid) -> None:
-        self._grid, self._travel = grid, file.camera.travel
-        reckoned = file.encoder.error_percent / 100 if file.encoder.profile == NONE else 0
-        if file.camera.source == "video":
+    def __init__(self, config: LineFile, grid: Grid) -> None:
+        self._grid, self._travel = grid, config.camera.travel
+        reckoned = config.encoder.error_percent / 100 if config.encoder.profile == NONE else 0
+        if config.camera.source == "video":
             reckoned = _FILMED
         self._slack, self._misplaced = np.array([_ONWARD + reckoned, _ASIDE]), _MISPLACED_MM / grid.cell_mm
         # Full carriers look the same whichever way they move, so each gap among them counts, and none may be missed.
-        self._is_regular = file.line.kind != "belt"
+        self._is_regular = config.line.kind != "belt"
         self._before, self._after = grid.new_mask(), grid.new_mask()
         self._from_mm: float | None = None
         self._due_mm, self._gap_mm, self._open_checks = -math.inf, grid.length_mm / 8, 0

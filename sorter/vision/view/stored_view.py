@@ -19,13 +19,13 @@ _LIMIT_MB = 256
 GAIN_RANGE = (0.25, 4.0)
 
 
-def view_path(file: LineFile) -> Path:
-    return file.resolve(file.line.data_dir) / STORED_VIEW
+def view_path(config: LineFile) -> Path:
+    return config.resolve(config.line.data_dir) / STORED_VIEW
 
 
-def colour_settings(file: LineFile) -> Floats:
+def colour_settings(config: LineFile) -> Floats:
     """The camera's own gains of red, green and blue. Zeros if the line file leaves them alone."""
-    return np.array(file.camera.white_balance or [0.0] * 3)
+    return np.array(config.camera.white_balance or [0.0] * 3)
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,9 @@ class StoredView:
         write_whole(path, content.getvalue())
 
 
-def load_view(file: LineFile) -> StoredView | None:
+def load_view(config: LineFile) -> StoredView | None:
     """A file that cannot be read is refused, since the model may need the colours that it corrects."""
-    if not (path := view_path(file)).exists():
+    if not (path := view_path(config)).exists():
         return None
     remedy = "Run `sorter calibrate LINE belt`, or remove the file."
     try:

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from sorter.camera.frames import Format
 from sorter.cli.main import app
 from sorter.commission.bench.capacity import capacity
-from sorter.commission.bench.run import VISION_STAGES, Sample
+from sorter.commission.bench.run import VISION_STAGES, TimingSample
 from sorter.commission.bench.stopwatch import STAGES, Stopwatch
 from sorter.core.errors import Fault, InputError
 from sorter.core.status import View
@@ -51,28 +51,28 @@ def test_a_stage_leaves_out_the_stages_within_it():
     ],
 )
 def test_the_lowest_limit_sets_the_speed_and_the_rate(tmp_path, look_s, tables, limit, speed_mm_s):
-    file = make_line(tmp_path, **tables)
-    sample = Sample([dict.fromkeys(STAGES, 0.0) | {"engine": look_s, "schedule": 1.0}] * 10, 1000, items=400)
-    held = capacity(sample, file, load_profiles(file), View(288, 200))
+    config = make_line(tmp_path, **tables)
+    sample = TimingSample([dict.fromkeys(STAGES, 0.0) | {"engine": look_s, "schedule": 1.0}] * 10, 1000, items=400)
+    held = capacity(sample, config, load_profiles(config), View(288, 200))
     assert (held.limit, held.slowest_stage, next(iter(held.limits))) == (limit, "engine", limit)
     assert held.speed_mm_s == pytest.approx(speed_mm_s or min(held.limits.values()))
     assert held.items_per_s == pytest.approx(0.4 * held.speed_mm_s)
 
 
 def test_slow_looks_hold_the_belt_to_what_reaches_the_outlet_in_time(tmp_path):
-    file = make_line(tmp_path, outlet={"distance_mm": 140})
+    config = make_line(tmp_path, outlet={"distance_mm": 140})
     looks_s = [dict.fromkeys(STAGES, 0.0) | {"find": look_s} for look_s in [0.001] * 95 + [0.4] * 5]
-    held = capacity(Sample(looks_s, 10_000), file, load_profiles(file), View(288, 200))
+    held = capacity(TimingSample(looks_s, 10_000), config, load_profiles(config), View(288, 200))
     assert held.stages["find"] == (1, 400, 400) and (held.limit, held.speed_mm_s) == ("outlet", pytest.approx(500))
 
 
 def test_every_stage_is_timed_at_rising_loads_with_no_camera_or_port(tmp_path):
     camera = GENICAM | {"travel": "left", "frame_rate_hz": 60, "lens": {"size_px": [480, 640], "distortion": [0.1, 0]}}
-    file = make_line(tmp_path, camera=camera)
+    config = make_line(tmp_path, camera=camera)
     cast = np.full((8, 8, 3), (2.0, 1.0, 1.5))  # Drawn frames do not show the view that these gains belong to.
     view = StoredView(Format("BayerRG8", 480, 640), np.zeros((640, 480), np.uint8), cast, np.zeros(3), 0)
-    view.save(view_path(file))
-    found = bench(file.source.path)
+    view.save(view_path(config))
+    found = bench(config.source.path)
     assert "640×480" in found["frames"] and found["model"] == "drawn-corn" and found["not_counted"] == ["blur"]
     light, usual, heavy = (load["items_per_m"] for load in found["loads"])
     assert 0 < 2 * light < usual < heavy / 2

@@ -6,7 +6,7 @@ import numpy as np
 
 from sorter.commission.calibrate import belt, motion, scale
 from sorter.commission.calibrate.film import Film, Still
-from sorter.commission.session import Bench, Options
+from sorter.commission.session import CalibrationSession, Options
 from sorter.commission.technician import Technician
 from sorter.virtual.camera.imager import Imager
 from sorter.virtual.camera.mount import Mounted
@@ -25,11 +25,13 @@ def film_of(optics, positions_mm, sheet=None, counted=1, sprites=()):
     return film
 
 
-def calibrated(monkeypatch, step, file, films, answers):
+def calibrated(monkeypatch, step, config, films, answers):
     """The bench after the step. `answers` are parted by commas."""
     films = iter(films)
     for module in (belt, motion, scale):
         monkeypatch.setattr(module, "take_film", lambda *args, **options: next(films))
-    bench = Bench(file, Technician(io.StringIO(), io.StringIO(answers.replace(",", "\n") + "\n")), Options())
+    bench = CalibrationSession(
+        config, Technician(io.StringIO(), io.StringIO(answers.replace(",", "\n") + "\n")), Options()
+    )
     step.run(bench)
     return bench

@@ -37,7 +37,7 @@ def fed(**optics):
 def test_a_colour_cast_and_uneven_light_are_taken_out(tmp_path, monkeypatch):
     bench, optics = store(tmp_path, monkeypatch, **POOR_LIGHT), Scene(**POOR_LIGHT).optics
     assert bench.facts["belt"]["white"] == pytest.approx(POOR_LIGHT["cast"], abs=0.01)
-    calibration = Calibration(bench.file, Grid(bench.file, optics.format))
+    calibration = Calibration(bench.config, Grid(bench.config, optics.format))
     sheet, empty = (each.raw for each in film_of(optics, [0, 400], blank_sheet()).stills)
     calibration.try_on(empty)
     blocks = np.array(
@@ -114,14 +114,14 @@ def test_colours_are_left_alone_when_no_sheet_was_laid(tmp_path, monkeypatch):
 
 
 def test_a_belt_with_product_on_it_or_a_sheet_that_is_overexposed_is_not_stored(tmp_path, monkeypatch):
-    scene, file = fed(), make_line(tmp_path)
+    scene, config = fed(), make_line(tmp_path)
     with pytest.raises(Fault, match="something lies on it"):
-        calibrated(monkeypatch, BELT, file, [film_of(scene.optics, RUN_MM, sprites=scene.sprites)], ",")
+        calibrated(monkeypatch, BELT, config, [film_of(scene.optics, RUN_MM, sprites=scene.sprites)], ",")
     film = film_of(scene.optics, RUN_MM, blank_sheet())
     film.stills[0].raw[:] = 255
     with pytest.raises(Fault, match="too bright"):
-        calibrated(monkeypatch, BELT, file, [film], ",")
-    assert not view_path(file).exists()
+        calibrated(monkeypatch, BELT, config, [film], ",")
+    assert not view_path(config).exists()
 
 
 @pytest.mark.parametrize(
@@ -135,14 +135,14 @@ def test_a_belt_with_product_on_it_or_a_sheet_that_is_overexposed_is_not_stored(
     ],
 )
 def test_a_damaged_file_is_refused_with_the_remedy(tmp_path, monkeypatch, spoil):
-    path = view_path(store(tmp_path, monkeypatch).file)
+    path = view_path(store(tmp_path, monkeypatch).config)
     path.write_bytes(spoil(path.read_bytes()))
     with pytest.raises(InputError, match=r"empty-view.npz: is damaged. Run `sorter calibrate"):
         fed().decide(tmp_path, SORTED_MM)
 
 
 def test_apples_under_a_colour_cast_are_graded_as_in_white_light(tmp_path, monkeypatch):
-    optics, file = replace(OPTICS["rollers"], cast=(0.45, 0.6, 1)), carriers.carrier_line(tmp_path, "rollers")
+    optics, config = replace(OPTICS["rollers"], cast=(0.45, 0.6, 1)), carriers.carrier_line(tmp_path, "rollers")
     camera, film = Mounted(optics, CarrierImager(optics, carriers.CARRIAGES["rollers"], 0), 0), Film(optics.format)
     camera.lay(blank_sheet())
     for belt_mm in (0, 700):
@@ -152,11 +152,11 @@ def test_apples_under_a_colour_cast_are_graded_as_in_white_light(tmp_path, monke
 
     def outlets(optics):
         outcome = carriers.sort(
-            file, carriers.Film("rollers", pieces, carriers.pulses("rollers", 0, 11), optics=optics)
+            config, carriers.Film("rollers", pieces, carriers.pulses("rollers", 0, 11), optics=optics)
         )
         return [(each.outlet, each.label) for each in outcome.verdicts]
 
     true = outlets(None)
     assert outlets(optics) != true
-    calibrated(monkeypatch, BELT, file, [film], ",")
+    calibrated(monkeypatch, BELT, config, [film], ",")
     assert outlets(optics) == true and not outlets(replace(optics, cast=(1, 0.7, 1)))

@@ -8,7 +8,7 @@ import tomlkit
 
 from sorter.config.line import load_line
 from sorter.virtual.camera.imager import Optics
-from sorter.virtual.plan import Plan
+from sorter.virtual.plan import RunPlan
 from sorter.virtual.practice.practice import Practice
 from sorter.virtual.product.stock import load_stock
 from tests.lines import sorter_json
@@ -16,7 +16,7 @@ from tests.lines import sorter_json
 
 def test_a_wrong_scale_travel_count_and_sign_are_put_right(tmp_path_factory):
     optics = Optics(640, 480, 0.35, barrel=0.08, skew_deg=1, travel="up", cast=(0.7, 1, 0.9), lap_mm=None)
-    plan = Plan(optics=optics, frame_rate_hz=20)
+    plan = RunPlan(optics=optics, frame_rate_hz=20)
     with ExitStack() as stack, ThreadPoolExecutor(1) as pool:
         rig = Practice(stack, tmp_path_factory.mktemp("rig"), plan, load_stock(None, None, 0))
         stated = tomlkit.parse(rig.line.read_text())
@@ -28,9 +28,9 @@ def test_a_wrong_scale_travel_count_and_sign_are_put_right(tmp_path_factory):
             done = pool.submit(sorter_json, "calibrate", rig.line, step, input=answers)
             rig.hardware.wait(done.done)
             documents.append(done.result())
-    file, true = load_line(rig.line), rig.hardware.file
-    assert file.camera.mm_per_px == pytest.approx(true.camera.mm_per_px, rel=0.002)
-    assert file.encoder.counts_per_mm == pytest.approx(true.encoder.counts_per_mm, rel=0.002)
-    assert (file.camera.travel, file.encoder.reversed) == ("up", False)
-    assert file.drive.mm_s_per_hz == pytest.approx(0.97 * true.drive.mm_s_per_hz, rel=0.02)  # Its belt slips.
+    config, true = load_line(rig.line), rig.hardware.config
+    assert config.camera.mm_per_px == pytest.approx(true.camera.mm_per_px, rel=0.002)
+    assert config.encoder.counts_per_mm == pytest.approx(true.encoder.counts_per_mm, rel=0.002)
+    assert (config.camera.travel, config.encoder.reversed) == ("up", False)
+    assert config.drive.mm_s_per_hz == pytest.approx(0.97 * true.drive.mm_s_per_hz, rel=0.02)  # Its belt slips.
     assert documents[1]["belt"]["white"] == pytest.approx(optics.cast, abs=0.01)

@@ -32,9 +32,9 @@ class Shown:
         pass
 
 
-def watch(file, scene, positions_mm):
+def watch(config, scene, positions_mm):
     """Each piece, with where the belt was when it was reported."""
-    eyes, track, seen = Eyes(file, camera := Shown(scene)), Track(1), []
+    eyes, track, seen = Eyes(config, camera := Shown(scene)), Track(1), []
     for number, belt_mm in enumerate(positions_mm):
         track.add(Fix(number, belt_mm, 0))
         camera.due.append(Frame(number, belt_mm))
@@ -59,8 +59,8 @@ def test_pieces_in_carriers_are_placed_and_the_pitch_is_counted_past_a_missed_pu
     pieces = [next(loader.fill(carrier, carrier % carriage.lanes)) for carrier in (4, 7)]
     for piece in pieces:
         scene.lay(piece)
-    file = make_line(tmp_path, model, camera={"source": "virtual"})
-    eyes, seen = watch(file, scene, [carriage.centre_mm(carrier) for carrier in range(10) if carrier != 2])
+    config = make_line(tmp_path, model, camera={"source": "virtual"})
+    eyes, seen = watch(config, scene, [carriage.centre_mm(carrier) for carrier in range(10) if carrier != 2])
     true = np.array([(piece.belt_mm, piece.across_mm) for piece in pieces])
     assert np.array([piece[:2] for piece, _ in seen]) == pytest.approx(true, abs=1.2)
     assert eyes.pitch_mm == pytest.approx(carriage.pitch_mm)

@@ -17,11 +17,11 @@ def test_the_count_and_the_drives_scale_are_found_through_the_lens(tmp_path, mon
     scene.strew(0, 300, 60)
     film = film_of(scene.optics, np.arange(0, 200, step_mm), counted=counted, sprites=scene.sprites)
     film.speed_share = 0.9 * abs(counted)
-    file = make_line(tmp_path, camera=camera_for(scene.optics) | {"travel": "up"})
-    file = calibrated(monkeypatch, MOTION, file, [film], ",").file
-    assert (file.camera.travel, file.encoder.reversed) == (travel, counted < 0)
-    assert file.encoder.counts_per_mm == pytest.approx(20 * abs(counted), rel=0.002)
-    assert file.drive.mm_s_per_hz == pytest.approx(27, rel=0.002)
+    config = make_line(tmp_path, camera=camera_for(scene.optics) | {"travel": "up"})
+    config = calibrated(monkeypatch, MOTION, config, [film], ",").config
+    assert (config.camera.travel, config.encoder.reversed) == (travel, counted < 0)
+    assert config.encoder.counts_per_mm == pytest.approx(20 * abs(counted), rel=0.002)
+    assert config.drive.mm_s_per_hz == pytest.approx(27, rel=0.002)
 
 
 def test_bare_belt_gives_no_count(tmp_path, monkeypatch):

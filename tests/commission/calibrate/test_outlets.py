@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from sorter.commission.manual.manual_process import Report
+from sorter.commission.manual.manual_process import ManualStatus
 from sorter.commission.session import Options
 from sorter.config.line import load_line
 from sorter.core.alarms import DRIVE
@@ -40,7 +40,7 @@ def test_a_fault_in_one_pass_repeats_that_pass_alone_and_the_guess_gives_way_to_
 
     def trip_once(track, now_s):
         if yard.said.count("Pass 5.") == 1 and yard.said.count("Drop 12") == 5 and yard.line._edges:
-            yard.line.report = Report(fault=DRIVE(code=21))
+            yard.line.report = ManualStatus(fault=DRIVE(code=21))
             raise Fault(yard.line.report.fault)
         return look(track, now_s)
 
@@ -66,19 +66,19 @@ def test_modules_that_follow_a_scan_have_it_measured(tmp_path):
 
 def test_a_valve_that_is_slow_to_close_gets_a_release_time(tmp_path):
     stated = make_line(tmp_path)
-    outlet = recovered(stated, hidden(stated, 4, response_ms=10, release_ms=22)).bench.file.outlets[0]
+    outlet = recovered(stated, hidden(stated, 4, response_ms=10, release_ms=22)).bench.config.outlets[0]
     assert (outlet.response_ms, outlet.release_ms) == pytest.approx((10, 22), abs=2)
 
 
 def test_an_outlet_with_a_flight_is_tried_within_its_speeds_and_keeps_its_response(tmp_path):
     stated = make_line(tmp_path, **FLIGHT)
     yard = recovered(stated, hidden(stated, 5))
-    assert yard.bench.file.outlets[0].response_ms == stated.outlets[0].response_ms
+    assert yard.bench.config.outlets[0].response_ms == stated.outlets[0].response_ms
 
 
 def test_a_flight_that_the_file_does_not_have_is_added_with_the_speeds_that_were_tried(tmp_path):
     stated = make_line(tmp_path)
-    outlet = recovered(stated, hidden(stated, 6, response_ms=5, flight_ms=45)).bench.file.outlets[0]
+    outlet = recovered(stated, hidden(stated, 6, response_ms=5, flight_ms=45)).bench.config.outlets[0]
     assert (outlet.min_speed_mm_s, outlet.max_speed_mm_s) == (160, 800)
 
 
@@ -91,9 +91,9 @@ def test_lanes_on_four_modules_are_found_through_real_control_within_the_air_sup
 def test_a_pusher_is_placed_in_pitches_of_the_stretched_chain_and_never_fired_before_it_has_recovered(tmp_path):
     stated = make_line(tmp_path, "drawn-cobs", camera={"source": "virtual"})
     yard = recovered(stated, true := hidden(stated, 8))
-    file, pushers = yard.bench.file, yard.line.rig.nozzles["reject"]
-    assert file.carriers.pitch_mm == 102 and file.outlets[0].pitches
-    assert 0 <= true.outlets[0].reach_mm - file.outlets[0].reach_mm < 3
+    config, pushers = yard.bench.config, yard.line.rig.nozzles["reject"]
+    assert config.carriers.pitch_mm == 102 and config.outlets[0].pitches
+    assert 0 <= true.outlets[0].reach_mm - config.outlets[0].reach_mm < 3
     assert pushers.strokes > 100 and not pushers.refused
 
 

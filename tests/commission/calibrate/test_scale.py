@@ -15,9 +15,9 @@ from tests.lines import make_line
 RIDE_MM = np.linspace(0, 150, 7)
 
 
-def worst_error_mm(file, optics):
+def worst_error_mm(config, optics):
     """Of the place that the line gives to a point, all over the view."""
-    grid = Grid(file, optics.format)
+    grid = Grid(config, optics.format)
     x, y = (each.ravel() for each in np.meshgrid(*(np.linspace(0, n, 9) for n in (optics.width_px, optics.height_px))))
     places = grid.to_places(0, grid.from_pixels(np.column_stack([x, y, x, y])))
     aside, onward = optics.looks_at(x - optics.width_px / 2, y - optics.height_px / 2)
@@ -35,19 +35,19 @@ def worst_error_mm(file, optics):
 )
 def test_the_hidden_scale_lens_travel_and_count_are_found(tmp_path, monkeypatch, optics, counted):
     film = film_of(optics, RIDE_MM, printed_board(), counted)
-    file = calibrated(monkeypatch, SCALE, make_line(tmp_path), [film], "100,,yes").file
-    assert file.camera.mm_per_px == pytest.approx(optics.mm_per_px, rel=0.001)
-    assert file.encoder.counts_per_mm == pytest.approx(20 * abs(counted), rel=0.001)
-    assert (file.camera.travel, file.encoder.reversed) == (optics.travel, counted < 0)
-    assert file.camera.lens.skew_deg == pytest.approx(optics.skew_deg, abs=0.05)
-    assert worst_error_mm(file, optics) < 0.5
+    config = calibrated(monkeypatch, SCALE, make_line(tmp_path), [film], "100,,yes").config
+    assert config.camera.mm_per_px == pytest.approx(optics.mm_per_px, rel=0.001)
+    assert config.encoder.counts_per_mm == pytest.approx(20 * abs(counted), rel=0.001)
+    assert (config.camera.travel, config.encoder.reversed) == (optics.travel, counted < 0)
+    assert config.camera.lens.skew_deg == pytest.approx(optics.skew_deg, abs=0.05)
+    assert worst_error_mm(config, optics) < 0.5
 
 
 def test_a_view_far_wider_than_the_board_is_measured_in_two_rides(tmp_path, monkeypatch):
     optics = Optics(1920, 1200, 0.2, barrel=0.1, skew_deg=0.7)
     films = [film_of(optics, RIDE_MM[::2], printed_board(aside_mm=aside_mm)) for aside_mm in (0, 80)]
-    file = calibrated(monkeypatch, SCALE, make_line(tmp_path), films, "100,,yes,,yes").file
-    assert worst_error_mm(file, optics) < 0.5
+    config = calibrated(monkeypatch, SCALE, make_line(tmp_path), films, "100,,yes,,yes").config
+    assert worst_error_mm(config, optics) < 0.5
 
 
 SMALL = Optics(960, 720, 0.3)
@@ -60,16 +60,16 @@ def test_a_view_that_shows_one_row_of_the_boards_corners_is_refused(tmp_path, mo
 
 
 def test_a_true_lens_is_left_out_and_a_printers_scaling_is_undone(tmp_path, monkeypatch):
-    file = make_line(tmp_path, camera={"lens": {"size_px": [640, 480], "skew_deg": 2}})
-    file = calibrated(monkeypatch, SCALE, file, [film_of(SMALL, RIDE_MM, printed_board(96))], "96,,yes").file
-    assert file.camera.lens is None and file.camera.mm_per_px == pytest.approx(0.3, rel=0.001)
+    config = make_line(tmp_path, camera={"lens": {"size_px": [640, 480], "skew_deg": 2}})
+    config = calibrated(monkeypatch, SCALE, config, [film_of(SMALL, RIDE_MM, printed_board(96))], "96,,yes").config
+    assert config.camera.lens is None and config.camera.mm_per_px == pytest.approx(0.3, rel=0.001)
 
 
 def test_the_count_is_right_though_the_board_lay_at_the_wrong_height(tmp_path, monkeypatch):
     film = film_of(SMALL, RIDE_MM, printed_board(above_mm=-20))
-    file = calibrated(monkeypatch, SCALE, make_line(tmp_path), [film], "100,,yes").file
-    assert file.camera.mm_per_px == pytest.approx(0.3 * 1.04, rel=0.001)
-    assert file.encoder.counts_per_mm == pytest.approx(20, rel=0.001)
+    config = calibrated(monkeypatch, SCALE, make_line(tmp_path), [film], "100,,yes").config
+    assert config.camera.mm_per_px == pytest.approx(0.3 * 1.04, rel=0.001)
+    assert config.encoder.counts_per_mm == pytest.approx(20, rel=0.001)
 
 
 def test_a_camera_that_looks_from_one_side_is_set_right(tmp_path, monkeypatch):
@@ -79,23 +79,23 @@ def test_a_camera_that_looks_from_one_side_is_set_right(tmp_path, monkeypatch):
     for still in film.stills:
         still.raw[:] = cv2.warpPerspective(still.raw, centre @ keystone @ np.linalg.inv(centre), (960, 720))
     bench = calibrated(monkeypatch, SCALE, make_line(tmp_path), [film], "100,,yes")
-    assert bench.file.camera.lens.tilt == pytest.approx([-5e-5 * 600, 3e-5 * 600], abs=0.001)
-    assert bench.file.encoder.counts_per_mm == pytest.approx(20, rel=0.001)
+    assert bench.config.camera.lens.tilt == pytest.approx([-5e-5 * 600, 3e-5 * 600], abs=0.001)
+    assert bench.config.encoder.counts_per_mm == pytest.approx(20, rel=0.001)
 
 
 def test_with_no_encoder_the_drives_scale_is_what_is_put_right(tmp_path, monkeypatch):
-    file = make_line(tmp_path, encoder={"profile": "none", "bus": None, "unit": None, "counts_per_mm": None})
+    config = make_line(tmp_path, encoder={"profile": "none", "bus": None, "unit": None, "counts_per_mm": None})
     film = film_of(SMALL, RIDE_MM, printed_board(), counted=1.2)
-    assert calibrated(monkeypatch, SCALE, file, [film], ",,").file.drive.mm_s_per_hz == pytest.approx(25, rel=0.001)
+    assert calibrated(monkeypatch, SCALE, config, [film], ",,").config.drive.mm_s_per_hz == pytest.approx(25, rel=0.001)
 
 
 def test_nothing_is_saved_without_a_board_or_from_one_that_slips(tmp_path, monkeypatch):
-    file = make_line(tmp_path)
-    before = file.source.path.read_bytes()
+    config = make_line(tmp_path)
+    before = config.source.path.read_bytes()
     with pytest.raises(Fault, match="The board was found in 0 of 3 frames"):
-        calibrated(monkeypatch, SCALE, file, [film_of(SMALL, RIDE_MM[:3])], ",,")
+        calibrated(monkeypatch, SCALE, config, [film_of(SMALL, RIDE_MM[:3])], ",,")
     film = film_of(SMALL, RIDE_MM, printed_board())
     film.stills[4:] = [still._replace(belt_mm=still.belt_mm + 10) for still in film.stills[4:]]
     with pytest.raises(Fault, match="slips"):
-        calibrated(monkeypatch, SCALE, file, [film], ",,")
-    assert file.source.path.read_bytes() == before
+        calibrated(monkeypatch, SCALE, config, [film], ",,")
+    assert config.source.path.read_bytes() == before

@@ -11,8 +11,8 @@ from types import SimpleNamespace
 
 from sorter.commission.calibrate.outlets.passes import Passes, unaimed
 from sorter.commission.calibrate.outlets.step import measure_outlets
-from sorter.commission.manual.manual_process import Reading, Report
-from sorter.commission.session import Bench, Options
+from sorter.commission.manual.manual_process import ManualStatus, PositionReading
+from sorter.commission.session import CalibrationSession, Options
 from sorter.commission.technician import Technician
 from sorter.control.machine import Phase
 from sorter.control.manual import ManualMachine
@@ -20,7 +20,7 @@ from sorter.control.shots import Fired
 from sorter.core.items import Place
 from sorter.devices.profiles import load_profiles
 from sorter.schedule.position import Fix, Track
-from sorter.virtual.plan import Drop, Plan
+from sorter.virtual.plan import Drop, RunPlan
 from sorter.virtual.product.carriage import Carriage
 from sorter.virtual.product.feeder import Kind
 from sorter.virtual.rig.hand import Hand
@@ -37,7 +37,7 @@ FLIGHT = {
 class WiredLine(Simulation):
     """Stands in for a `HandLine`, with the real manual machine and Modbus behind it."""
 
-    report, most_open = Report(), 0
+    report, most_open = ManualStatus(), 0
 
     def __init__(self, stated, true):
         self._stated, self._numbers, self._readings = unaimed(stated), itertools.count(), []
@@ -50,7 +50,7 @@ class WiredLine(Simulation):
     def _look(self):
         self.most_open = max(self.most_open, len(self.rig.nozzles["reject"].air))
         if (fix := self.machine.track.latest) and not (self._readings and self._readings[-1].fix is fix):
-            self._readings.append(Reading(fix, 0))
+            self._readings.append(PositionReading(fix, 0))
 
     @property
     def running(self):
@@ -82,7 +82,7 @@ class WiredLine(Simulation):
 class DirectLine:
     """The same, many times as quick: it switches the virtual valves itself, up to a millisecond late."""
 
-    report, file = Report(), None
+    report, config = ManualStatus(), None
 
     def __init__(self, stated, true):
         self.rig, self.now_s = Rig(true, VIEW.width_mm, belt_for(true), stretch=STRETCH), 0.0
@@ -115,10 +115,10 @@ class DirectLine:
         for nozzles in self.rig.nozzles.values():
             nozzles.advance(end_s)
         self.track.add(fix := Fix(end_s, self.belt_mm, speed_mm_s))
-        self._readings.append(Reading(fix, 0))
+        self._readings.append(PositionReading(fix, 0))
 
-    def change(self, file, reset):
-        self._edges, self.report = [], Report()
+    def change(self, config, reset):
+        self._edges, self.report = [], ManualStatus()
         for outlet, lane in self._open:
             self.rig.nozzles[outlet].switch(self._wired(outlet, lane), self.now_s, False)
         self._open.clear()
@@ -170,13 +170,13 @@ class Yard:
         if true.line.kind != "belt":
             carriage = Carriage(true.line.kind, true.carriers.pitch_mm, true.outlets[0].lanes, (), STRETCH)
         self.pitch_mm = carriage and carriage.pitch_mm
-        self._hand = Hand(Plan(seed=seed, carriage=carriage), [Kind(4, None)], self.line.rig.belt, 200)
+        self._hand = Hand(RunPlan(seed=seed, carriage=carriage), [Kind(4, None)], self.line.rig.belt, 200)
         self.said, self._answers = "", 0
-        self.bench = Bench(stated, Technician(self, self), Options())
+        self.bench = CalibrationSession(stated, Technician(self, self), Options())
 
     def calibrate(self):
         measure_outlets(self.bench, Passes(self.line, self, lambda: self.line.now_s))
-        return self.bench.file
+        return self.bench.config
 
     def passes(self, outlet="reject"):
         return self.bench.facts["outlets"][outlet]["passes"]

@@ -7,7 +7,7 @@ from dataclasses import asdict
 
 import tomlkit
 
-from sorter.commission.doctor.offline import Wiring
+from sorter.commission.doctor.offline import BusChecks
 from sorter.config.line import load_line
 from sorter.devices.profiles import load_profiles
 from sorter.virtual.line_file import panel
@@ -23,9 +23,9 @@ def with_panel(folder, **tables):
     return load_line(path)
 
 
-def commissioned(file):
+def commissioned(config):
     """As a daemon leaves it, with the drive's watchdog armed."""
-    rig, drive = Rig(file, 288, belt_for(file)), load_profiles(file).drive
+    rig, drive = Rig(config, 288, belt_for(config)), load_profiles(config).drive
     for setting in drive.watchdog.settings if drive and drive.watchdog else ():
         rig.drive.parameters[setting.address] = setting.value
     return rig
@@ -42,7 +42,7 @@ def serving(rig):
         while not done.is_set():
             terminals.serve(time.monotonic() + 0.05)
 
-    with closing(Terminals(rig.file, rig)) as terminals:
+    with closing(Terminals(rig.config, rig)) as terminals:
         (thread := threading.Thread(target=serve)).start()
         try:
             yield functions
@@ -51,14 +51,14 @@ def serving(rig):
             thread.join()
 
 
-def wiring_checks(file, search_s=30):
-    with closing(Wiring(file, load_profiles(file), search_s)) as wiring:
+def wiring_checks(config, search_s=30):
+    with closing(BusChecks(config, load_profiles(config), search_s)) as wiring:
         return [asdict(each) for each in wiring.finish()]
 
 
 def examined(rig, search_s=30):
     with serving(rig) as functions:
-        checks = wiring_checks(rig.file, search_s)
+        checks = wiring_checks(rig.config, search_s)
     assert functions <= {1, 2, 3, 4}, functions
     assert all(each["fix"] for each in checks if each["status"] != "ok")
     return checks

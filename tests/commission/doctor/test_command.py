@@ -27,7 +27,7 @@ from tests.lines import sorter, write_line
 
 
 def test_a_healthy_line_passes_and_nothing_has_moved(line):  # noqa: F811
-    report = json.loads(line.command("doctor", line.file.source.path, "--json").stdout)
+    report = json.loads(line.command("doctor", line.config.source.path, "--json").stdout)
     assert report["ok"] and all(each.keys() == {"name", "status", "detail", "fix"} for each in report["checks"])
     passed = {each["name"] for each in report["checks"] if each["status"] == "ok"}
     assert passed >= {"camera focus", "camera colours", "encoder", "drive", 'outlet "reject"', "engine"}
@@ -49,11 +49,11 @@ def test_a_bad_line_file_is_bad_input(tmp_path):
 def test_beside_a_daemon_it_reports_what_that_sees_and_sorting_goes_on(line):  # noqa: F811
     def examined():
         with ThreadPoolExecutor(1) as pool:
-            result = pool.submit(examine, line.file.source.path)
+            result = pool.submit(examine, line.config.source.path)
             line.serve(result.done)
         return [asdict(each) for each in result.result()]
 
-    folder = line.file.source.path.parent
+    folder = line.config.source.path.parent
     shutil.copy(shipped_models()["drawn-corn"] / "model.onnx", folder)
     (recipe := folder / "corn.toml").write_text(recipe.read_text().replace('"drawn-corn"', '"model.onnx"'))
     with line.daemon("--start"):
@@ -65,12 +65,12 @@ def test_beside_a_daemon_it_reports_what_that_sees_and_sorting_goes_on(line):  #
         assert said(checks, "real-time priority") and "ms as a rule" in said(checks, "bus motion round trip")
         assert line.status()["state"] == "running"
         with ThreadPoolExecutor(1) as pool:
-            sight = pool.submit(lambda: next(from_daemon(line.file.source.path, line.file)))
+            sight = pool.submit(lambda: next(from_daemon(line.config.source.path, line.config)))
             line.serve(sight.done)
         assert sight.result().rgb.shape == (480, 640, 3)
 
         shutil.copy(shipped_models()["drawn-corn"] / "float.onnx", folder / "model.onnx")
-        line.file.source.path.write_text(line.file.source.path.read_text() + "[[")
+        line.config.source.path.write_text(line.config.source.path.read_text() + "[[")
         for fault in ("drive-trip", "echo-and-dead-device"):
             AILMENTS[fault].mishap(line.rig, True, time.monotonic())
         line.status(lambda status: status["fault"])

@@ -9,7 +9,7 @@ import pytest
 
 from sorter.camera.frames import Format
 from sorter.commission.doctor.picture import judge, judge_calibrated
-from sorter.commission.doctor.sight import Sight
+from sorter.commission.doctor.sight import CheckedFrame
 from sorter.core.images import read_image
 from sorter.core.status import View
 from sorter.training.dataset.blur import motion_blur
@@ -52,19 +52,19 @@ def sight_of(kind, blemish="", loaded=True):
     imager, belt_mm = imager_of(kind, loaded)
     imager.blemish = blemish
     imager.expose(belt_mm, 300, raw := np.empty((imager.optics.height_px, imager.optics.width_px), np.uint8))
-    return Sight(imager.optics.format, raw)
+    return CheckedFrame(imager.optics.format, raw)
 
 
-def judged(file, sight):
-    return [asdict(each) for each in judge(file, sight)]
+def judged(config, sight):
+    return [asdict(each) for each in judge(config, sight)]
 
 
 @pytest.mark.parametrize("kind", MODELS)
 def test_each_blemish_is_named_and_no_other(tmp_path, kind):
-    file = make_line(tmp_path, MODELS[kind])
-    assert {each["status"] for each in judged(file, sight_of(kind))} == {"ok"}
+    config = make_line(tmp_path, MODELS[kind])
+    assert {each["status"] for each in judged(config, sight_of(kind))} == {"ok"}
     for blemish in BLEMISHES:
-        assert named(judged(file, sight_of(kind, blemish))) == {blemish}
+        assert named(judged(config, sight_of(kind, blemish))) == {blemish}
 
 
 @pytest.mark.parametrize("kind", MODELS)
@@ -75,10 +75,10 @@ def test_nothing_in_view_is_a_warning_and_not_a_pass(tmp_path, kind):
 
 
 def test_the_daemons_thinned_out_picture_shows_the_same(tmp_path):
-    file = make_line(tmp_path)
+    config = make_line(tmp_path)
     for blemish in ("", *BLEMISHES):
         sight = sight_of("belt", blemish)
-        checks = judged(file, Sight.of_jpeg(Jpegs(sight.format, 320).of(sight.raw), file, View(128, 96)))
+        checks = judged(config, CheckedFrame.of_jpeg(Jpegs(sight.format, 320).of(sight.raw), config, View(128, 96)))
         if blemish == "shifted-pattern":
             assert "Bayer pattern is shifted" in said(checks, "camera colours")
         else:
@@ -87,20 +87,20 @@ def test_the_daemons_thinned_out_picture_shows_the_same(tmp_path):
 
 @pytest.mark.parametrize(("stated", "status"), [("BayerGR8", "fail"), ("BayerGB8", "fail"), ("BayerBG8", "warn")])
 def test_a_wrong_pixel_format_is_answered_with_the_right_one(tmp_path, stated, status):
-    checks = judged(make_line(tmp_path), Sight(Format(stated, 640, 480), sight_of("belt").raw))
+    checks = judged(make_line(tmp_path), CheckedFrame(Format(stated, 640, 480), sight_of("belt").raw))
     assert said(checks, "camera colours").startswith(status) and '= "BayerRG8"' in said(checks, "camera colours")
 
 
 def test_a_stored_view_evens_the_light_out_and_is_named_once_it_no_longer_fits(tmp_path):
     def calibrated(sight):
-        return [asdict(each) for each in judge_calibrated(file, sight, None)]
+        return [asdict(each) for each in judge_calibrated(config, sight, None)]
 
-    file, empty = make_line(tmp_path), sight_of("belt", "uneven-light", loaded=False)
+    config, empty = make_line(tmp_path), sight_of("belt", "uneven-light", loaded=False)
     gains = np.ones((8, 32, 3)) / np.linspace(1, 0.45, 32)[:, None]
-    StoredView(empty.format, empty.raw, gains, np.zeros(3), 0).save(view_path(file))
+    StoredView(empty.format, empty.raw, gains, np.zeros(3), 0).save(view_path(config))
     assert {each["status"] for each in calibrated(sight_of("belt", "uneven-light"))} == {"ok"}
     assert "does not fit" in said(calibrated(sight_of("belt")), "calibration")
-    view_path(file).write_text("damaged")
+    view_path(config).write_text("damaged")
     assert failed(calibrated(sight_of("belt"))) == {"calibration"}
 
 
@@ -115,10 +115,12 @@ def test_the_measure_rises_with_blur_and_ignores_contrast_and_the_belts_motion()
 
 
 def test_real_photographs_pass_until_they_are_blurred(tmp_path, photographs):
-    file, paths = make_line(tmp_path), sorted((photographs / "corn-kernels/valid").rglob("*.jpg"))
+    config, paths = make_line(tmp_path), sorted((photographs / "corn-kernels/valid").rglob("*.jpg"))
     for first in range(5):
         tiles = [read_image(path) for path in paths[first * 3 :: len(paths) // 5][:4]]
         rgb = np.vstack([np.hstack(tiles[:2]), np.hstack(tiles[2:])])
-        checks = judged(file, Sight(Format("RGB8", 640, 640), rgb))
+        checks = judged(config, CheckedFrame(Format("RGB8", 640, 640), rgb))
         assert not failed(checks) and said(checks, "camera focus").startswith("ok"), checks
-        assert "blurred-lens" in named(judged(file, Sight(Format("RGB8", 640, 640), cv2.GaussianBlur(rgb, (0, 0), 4))))
+        assert "blurred-lens" in named(
+            judged(config, CheckedFrame(Format("RGB8", 640, 640), cv2.GaussianBlur(rgb, (0, 0), 4)))
+        )

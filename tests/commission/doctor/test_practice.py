@@ -9,7 +9,7 @@ from sorter.commission.doctor.camera import CameraVisit
 from sorter.commission.doctor.picture import judge
 from sorter.core.errors import InputError
 from sorter.virtual.camera.imager import Optics
-from sorter.virtual.plan import Plan
+from sorter.virtual.plan import RunPlan
 from sorter.virtual.practice.practice import Practice
 from sorter.virtual.product.stock import load_stock
 from tests.commission.doctor.causes import named
@@ -18,13 +18,13 @@ from tests.commission.doctor.rigs import wiring_checks
 
 def test_a_planted_fault_is_found_and_the_next_takes_its_place(tmp_path_factory):
     with ExitStack() as stack:
-        plan = Plan(optics=Optics(320, 240), frame_rate_hz=100)
+        plan = RunPlan(optics=Optics(320, 240), frame_rate_hz=100)
         rig = Practice(stack, tmp_path_factory.mktemp("rig"), plan, load_stock(None, None, 0), calibrated=True)
-        file = rig.hardware.file
+        config = rig.hardware.config
         with pytest.raises(InputError, match='Did you mean "wrong-unit"'):
             rig.plant("wrong-units")
         rig.plant("uneven-light")
         rig.hardware.wait(seconds=0.3)
-        assert named([asdict(each) for each in judge(file, CameraVisit(file).sight)]) == {"uneven-light"}
-        assert rig.plant("wrong-drive-profile") and "wrong-drive-profile" in named(wiring_checks(file))
+        assert named([asdict(each) for each in judge(config, CameraVisit(config).sight)]) == {"uneven-light"}
+        assert rig.plant("wrong-drive-profile") and "wrong-drive-profile" in named(wiring_checks(config))
         assert rig.plant(None) == {"planted": None} and rig.mend()["mended"] and not rig.mend()["mended"]

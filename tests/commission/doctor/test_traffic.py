@@ -23,12 +23,12 @@ def heard(folder, fault=None, echoes=False, refresh_s=0):
         if fault:
             AILMENTS[fault].mishap(line.rig, True, line.now_s)
 
-    line, traffic = Simulation(file := make_line(folder), prepare=prepare), []
+    line, traffic = Simulation(config := make_line(folder), prepare=prepare), []
     line.machine.start()
     line.machine.stations.tap(traffic.append)
     line.run(1.5)
     told = asdict(vitals(line.machine.stations, line.ports, VIEW))
-    return [asdict(each) for each in overheard(file, load_profiles(file), traffic, told)]
+    return [asdict(each) for each in overheard(config, load_profiles(config), traffic, told)]
 
 
 @pytest.mark.parametrize("echoes", [False, True])

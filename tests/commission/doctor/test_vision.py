@@ -31,8 +31,8 @@ def recorded(folder, blemish="", **tables):
     return make_line(folder, **tables)
 
 
-def examined(file):
-    return [asdict(each) for part in examine_vision(file, load_profiles(file)) for each in part]
+def examined(config):
+    return [asdict(each) for part in examine_vision(config, load_profiles(config)) for each in part]
 
 
 @pytest.mark.parametrize(("kind", "model"), [("trays", "drawn-cobs"), ("rollers", "drawn-apples")])
@@ -56,18 +56,18 @@ def test_an_outlet_too_close_to_the_camera_fails(tmp_path, distance_mm, words):
 
 
 def test_a_missing_recording_and_a_bad_recipe_fail_and_leave_nothing_passed_unseen(tmp_path):
-    file = make_line(tmp_path)
+    config = make_line(tmp_path)
     (tmp_path / "corn.toml").write_text('model = "gone.onnx"\n[classes]\na = "accept"\n')
-    checks = examined(file)
+    checks = examined(config)
     assert failed(checks) == {"camera", "recipe"} and all(each["status"] != "ok" for each in checks)
 
 
 def test_a_stale_engine_is_named_and_not_built(tmp_path, gpu, monkeypatch):  # noqa: F811
-    file = recorded(tmp_path, engine={"backend": "tensorrt"})
+    config = recorded(tmp_path, engine={"backend": "tensorrt"})
     gpu.open()
-    assert said(examined(file), "engine").startswith("ok: TensorRT")
+    assert said(examined(config), "engine").startswith("ok: TensorRT")
     monkeypatch.setattr("sorter.engine.tensorrt.library.VERSION", "10.16.9")
-    assert "is stale" in said(examined(file), "engine") and len(list(gpu.cache.iterdir())) == 1
+    assert "is stale" in said(examined(config), "engine") and len(list(gpu.cache.iterdir())) == 1
 
 
 def genicam(folder, cti, **keys):

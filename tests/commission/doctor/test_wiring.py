@@ -46,7 +46,7 @@ def test_each_planted_fault_is_named_by_its_cause_and_by_no_other(tmp_path):
 def test_mending_undoes_each_fault(tmp_path):
     rig = commissioned(with_panel(tmp_path))
     for ailment in AILMENTS.values():
-        assert ailment.fits(rig.file)
+        assert ailment.fits(rig.config)
         for on in (True, False):
             ailment.mishap(rig, on, time.monotonic())
     assert not failed(examined(rig))
@@ -126,10 +126,10 @@ def test_the_state_that_a_device_was_left_in_is_told(tmp_path):
 
 
 def test_a_port_that_is_missing_or_held_fails_with_the_devices_behind_it(tmp_path):
-    rig = commissioned(file := make_line(tmp_path))
-    with serving(rig), closing(Probe(file, "motion")):
+    rig = commissioned(config := make_line(tmp_path))
+    with serving(rig), closing(Probe(config, "motion")):
         (tmp_path / "valves.tty").unlink()
-        checks = wiring_checks(file)
+        checks = wiring_checks(config)
     assert failed(checks) == {"bus valves", "bus motion"}
     assert 'nothing reaches outlet "reject"' in said(checks, "bus valves")
     assert all(each in said(checks, "bus motion") for each in ("Another program holds it", "the drive", "the encoder"))
@@ -175,9 +175,9 @@ def test_other_makers_devices_are_judged_by_their_documented_registers_alone(tmp
     }
 
     def examine(name):
-        file = make_line(folder := tmp_path / name)
+        config = make_line(folder := tmp_path / name)
         with strangers(folder / "valves.tty", coils), strangers(folder / "motion.tty", **cases[name][0]):
-            return wiring_checks(file, search_s=60 if name == "renumbered" else 0)
+            return wiring_checks(config, search_s=60 if name == "renumbered" else 0)
 
     for name, checks in side_by_side(examine, cases).items():
         _, failing, words = cases[name]

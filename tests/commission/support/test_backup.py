@@ -47,14 +47,14 @@ def test_a_line_works_on_a_spare_that_has_nothing_of_the_old_computer(saved, tmp
     assert saved.stat().st_mode & 0o777 == 0o600
     shutil.rmtree(tmp_path / "old")
     done = command("restore", saved, spare := tmp_path / "spare")
-    file = load_line(spare / "line.toml")
-    library = Library(file)
-    assert library.chosen().name == "corn" and "SECRET-comment" in file.source.path.read_text()
+    config = load_line(spare / "line.toml")
+    library = Library(config)
+    assert library.chosen().name == "corn" and "SECRET-comment" in config.source.path.read_text()
     for choice in (library.find("run 7"), library.previous()):
-        model = route_choice(file, choice)[0].path
+        model = route_choice(config, choice)[0].path
         assert model.is_relative_to(spare) and (model.parent / "check_frames/0.png").exists()
-    assert file.resolve(file.mqtt.password_file).read_text() == "SECRET-mqtt\n"
-    assert "SECRETkey" in file.resolve(file.console.key).read_text() and (spare / "users.json").exists()
+    assert config.resolve(config.mqtt.password_file).read_text() == "SECRET-mqtt\n"
+    assert "SECRETkey" in config.resolve(config.console.key).read_text() and (spare / "users.json").exists()
     assert (spare / "profiles/outputs/ours.toml").read_text() == PROFILE and (spare / "recording/frames.csv").exists()
     assert (spare / "data" / STORED_VIEW).exists() and (spare / "data/crops/peas/good/1.png").exists()
     assert read_history(spare / "data/store", 9)["changes"][0]["new"] == 250  # It was only in the database's log.
@@ -72,8 +72,8 @@ def test_a_line_file_named_from_its_own_folder_brings_weights_that_are_kept_apar
     command("backup", "--out", tmp_path / "a.zip")
     shutil.rmtree(path.parent)
     command("restore", tmp_path / "a.zip", tmp_path / "spare")
-    file = load_line(tmp_path / "spare/line.toml")
-    assert route_choice(file, Library(file).previous())[0].names
+    config = load_line(tmp_path / "spare/line.toml")
+    assert route_choice(config, Library(config).previous())[0].names
 
 
 def test_a_transaction_under_way_is_not_half_saved(site, tmp_path):

@@ -14,22 +14,24 @@ from sorter.cli import control
 from sorter.core.counts import Counts
 from sorter.core.errors import Fault
 from sorter.core.status import State, Status
-from sorter.daemon.supervisor.hardware_lease import Loan
-from sorter.ipc.command_socket import Request
+from sorter.daemon.supervisor.hardware_lease import HardwareLease
+from sorter.ipc.command_socket import CommandRequest
 
 
 def test_a_stop_that_comes_before_the_handover_refuses_the_tool():
     daemon, tool = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     with tool:
-        loan = Loan()
-        assert loan.accept(Request("lend", {}, "ann", daemon), Status(State.STOPPED, None, [], Counts(), 0), True)
+        loan = HardwareLease()
+        assert loan.accept(
+            CommandRequest("lend", {}, "ann", daemon), Status(State.STOPPED, None, [], Counts(), 0), True
+        )
         loan.recall()
         assert loan.has_ended() and not loan.is_open
         assert "told to stop" in json.loads(tool.recv(999))["refusal"]
 
 
 def test_an_idle_daemon_lends_its_ports_and_a_sorting_one_only_shows_its_traffic(line):
-    path = line.file.source.path
+    path = line.config.source.path
     with line.daemon():
         line.status(lambda now: now["state"] == "stopped")
         line.rig.drive.trip(21, 0)

@@ -10,7 +10,7 @@ from sorter.core.status import State, Status
 from sorter.daemon.supervisor.lots import Lots
 from sorter.ipc.client import ask
 from sorter.store.events import Used
-from sorter.store.reports.report import Choice, read_report
+from sorter.store.reports.report import LotSelection, read_report
 from tests.lines import sorter_json
 from tests.store.desk import wait_until
 from tests.store.reports.shift import used
@@ -76,7 +76,7 @@ def test_a_bad_name_or_weight_is_refused_and_the_open_lot_stays(arguments):
 
 
 def test_lots_changed_on_a_running_belt_hold_each_item_once_and_outlast_a_killed_daemon(line, recorded):
-    path = line.file.source.path
+    path = line.config.source.path
     for piece in recorded[1].pieces:
         line.rig.put(piece)
     recipe = path.parent / "corn.toml"
@@ -92,7 +92,7 @@ def test_lots_changed_on_a_running_belt_hold_each_item_once_and_outlast_a_killed
         assert "no. 2 has ended" in line.command("lot", "end").stdout
         os.killpg(daemon.pid, signal.SIGKILL)
         wait_until(lambda: daemon.poll() is not None)
-    first, second = read_report(path.parent / "data/store", Choice(days=(None, None)), "")["lots"]
+    first, second = read_report(path.parent / "data/store", LotSelection(days=(None, None)), "")["lots"]
     assert first["items"] + second["items"] == counts["seen"] - counts["on_the_way"]
     assert first["accepted"] + second["accepted"] == counts["accepted"]
     for lot in (first, second):

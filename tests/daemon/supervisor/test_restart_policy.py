@@ -8,21 +8,21 @@ from sorter.core import alarms
 from sorter.core.counts import Counts
 from sorter.core.errors import Absent, Fault
 from sorter.core.status import State, Status
-from sorter.daemon.supervisor.restart_policy import Roster
+from sorter.daemon.supervisor.restart_policy import RestartPolicy
 from tests.lines import make_line
 
 
 def roster_of(folder, errors, fault=None):
     """Each start ends with the next of `errors`. After the last, the line is ready."""
-    file, begins = make_line(folder), []
+    config, begins = make_line(folder), []
 
-    def hire(file, profiles, begin):
+    def hire(config, profiles, begin):
         begins.append(begin)
         error = errors.pop(0) if errors else None
         status = None if error else Status(State.STOPPED, None, [], Counts(), 0)
         return SimpleNamespace(step=lambda _: None, status=status, error=error, ended=bool(error), lost_control=False)
 
-    roster = Roster(lambda: (file, None), hire, start=True, stay=True)
+    roster = RestartPolicy(lambda: (config, None), hire, start=True, stay=True)
     roster.load(fault, read_again=True)
     return roster, begins
 

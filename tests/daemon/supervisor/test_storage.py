@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from sorter.daemon.store_process import Batch, Keeper, Settings
+from sorter.daemon.store_process import StoreBatch, StoreSettings, StoreWriter
 from sorter.daemon.supervisor import storage as storage_module
 from sorter.store.events import Changed, Described, Stamp
 from sorter.store.reserve import Reserve, Unsaved
 from sorter.store.totals import AT_RISK_MM, AT_RISK_MM_S, flatten
-from sorter.store.writer import Progress
+from sorter.store.writer import RunProgress
 from tests.lines import make_line, sorter_json
 from tests.store.desk import Desk, adds_up, counts_after, history, process_state, sample, wait_until
 
@@ -153,8 +153,8 @@ def test_a_lot_that_was_sorted_on_a_full_disk_outlasts_the_daemon(open_desk, des
 def test_a_belt_that_nothing_stopped_is_taken_to_have_run_until_the_next_start(tmp_path):
     at_risk = {AT_RISK_MM: 300, AT_RISK_MM_S: 300}
     for token, wall_s, totals in (("first", 1000, at_risk), ("second", 1020, {})):
-        keeper = Keeper(Settings(tmp_path, token, 0, 1e9, 1))
-        report = keeper.take(Batch(Progress(Stamp(0, wall_s, True), totals, 0), [], hurry=False), 0)
+        keeper = StoreWriter(StoreSettings(tmp_path, token, 0, 1e9, 1))
+        report = keeper.take(StoreBatch(RunProgress(Stamp(0, wall_s, True), totals, 0), [], hurry=False), 0)
         keeper.close()
     assert report.lot["counts"]["leaked_mm"] == 6300 and "6300 mm" in report.of_last_run[0].fact
 
@@ -162,7 +162,7 @@ def test_a_belt_that_nothing_stopped_is_taken_to_have_run_until_the_next_start(t
 def test_a_power_cut_while_the_reserve_is_written_leaves_what_it_held_before(tmp_path):
     reserve = Reserve(tmp_path)
     reserve.take_room()
-    runs = [Unsaved("run", Progress(Stamp(n, n, True), flatten(counts_after(n)), 0), []) for n in (1, 2)]
+    runs = [Unsaved("run", RunProgress(Stamp(n, n, True), flatten(counts_after(n)), 0), []) for n in (1, 2)]
     assert all(reserve.write([run]) for run in runs) and reserve.read() == runs[1:]
     with (tmp_path / "reserve").open("r+b") as file:
         file.seek(40)
@@ -226,10 +226,10 @@ def test_a_suspended_store_does_not_outlive_the_daemon(tmp_path, ending):
 
 def keeper_steps(folder, counts_at):
     """Twenty steps a second on a supplied clock. Gives what each report calls saved, and the keeper."""
-    keeper, saved_s = Keeper(Settings(folder, "run", 0, 1e9, 1)), []
+    keeper, saved_s = StoreWriter(StoreSettings(folder, "run", 0, 1e9, 1)), []
     for step in range(205):
-        progress = Progress(Stamp(step / 20, 0, True), flatten(counts_at(step)), 0)
-        saved_s.append(keeper.take(Batch(progress, [], hurry=False), step / 20).saved.stamp.run_s)
+        progress = RunProgress(Stamp(step / 20, 0, True), flatten(counts_at(step)), 0)
+        saved_s.append(keeper.take(StoreBatch(progress, [], hurry=False), step / 20).saved.stamp.run_s)
     return saved_s, keeper
 
 
@@ -255,7 +255,7 @@ def test_the_daemon_stores_its_counts_and_who_started_it(line, recorded):
         status = line.status(lambda now: now["lot"] and now["lot"]["counts"] == now["counts"] and not now["moving"])
         daemon.terminate()
         line.finish()
-    found = sorter_json("history", "--config", line.file.source.path)
+    found = sorter_json("history", "--config", line.config.source.path)
     assert found["lot"]["counts"] == status["counts"] and status["counts"]["seen"]
     assert [change["what"] for change in found["changes"]] == ["stop", "start"]
     assert "running" in [row["state"] for row in found["states"]]

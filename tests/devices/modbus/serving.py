@@ -10,9 +10,9 @@ from sorter.virtual.rig.terminals import Terminals
 
 
 @contextmanager
-def plugged_in(file, rig=None):
-    rig, done = rig or Rig(file, 288, Belt()), threading.Event()
-    with closing(Terminals(file, rig)) as terminals:
+def plugged_in(config, rig=None):
+    rig, done = rig or Rig(config, 288, Belt()), threading.Event()
+    with closing(Terminals(config, rig)) as terminals:
 
         def serve():
             while not done.is_set():
@@ -25,5 +25,5 @@ def plugged_in(file, rig=None):
         finally:
             done.set()
             server.join()
-    for bus in file.buses.values():
-        file.resolve(bus.port).unlink(missing_ok=True)
+    for bus in config.buses.values():
+        config.resolve(bus.port).unlink(missing_ok=True)

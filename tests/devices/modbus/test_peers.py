@@ -56,8 +56,8 @@ def libmodbus(folder, unit=1):
 @pytest.fixture
 def ask(tmp_path):
     """Sends a request to a libmodbus server, which is unit 1."""
-    file = make_line(tmp_path)
-    with libmodbus(tmp_path), closing(Probe(file, "valves")) as probe:
+    config = make_line(tmp_path)
+    with libmodbus(tmp_path), closing(Probe(config, "valves")) as probe:
         probe.allow(1000)
         yield probe.ask
 

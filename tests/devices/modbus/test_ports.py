@@ -31,9 +31,9 @@ READ = rtu.read(1, rtu.READ_COILS, 0, 8)
 
 
 @contextmanager
-def asking(file):
-    with closing(Connection(file, "valves")) as connection:
-        master = Master.on(connection, file.buses["valves"])
+def asking(config):
+    with closing(Connection(config, "valves")) as connection:
+        master = Master.on(connection, config.buses["valves"])
 
         def ask(request):
             time.sleep(max(master.free_s(request.unit) - time.monotonic(), 0))
@@ -51,33 +51,33 @@ def valves_on(folder, bus, **tables):
 
 @pytest.mark.parametrize("transport", ["serial", "tcp"])
 def test_a_port_that_is_lost_and_returns_works_again(tmp_path, transport):
-    file = valves_on(tmp_path, SERIAL if transport == "serial" else {"port": free_address(), "timeout_ms": 500})
-    first = plugged_in(file)
+    config = valves_on(tmp_path, SERIAL if transport == "serial" else {"port": free_address(), "timeout_ms": 500})
+    first = plugged_in(config)
     first.__enter__()
-    with asking(file) as ask:
+    with asking(config) as ask:
         assert not ask(READ).problem
         first.__exit__(None, None, None)
         assert "the port failed" in ask(READ).problem
-        with plugged_in(file) as rig:
+        with plugged_in(config) as rig:
             assert any(not ask(rtu.write_coils(1, 0, 8, 5)).problem for _ in range(10))
             assert rig.modules["valves", 1].coils[:3] == [True, False, True]
 
 
 def test_a_port_that_another_program_holds_names_that_program(tmp_path):
-    file = make_line(tmp_path)
+    config = make_line(tmp_path)
     holder = "import serial, sys; port = serial.Serial(sys.argv[1], exclusive=True); print(flush=True); input()"
     command = [sys.executable, "-c", holder, tmp_path / "valves.tty"]
-    with plugged_in(file), subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+    with plugged_in(config), subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
         other.stdout.readline()
         with pytest.raises(Fault, match=rf"bus.valves.port: .*Another program holds it \(.*process {other.pid}"):
-            Connection(file, "valves")
+            Connection(config, "valves")
         other.communicate(b"\n")
 
 
 def test_a_driver_with_no_rs485_mode_is_refused(tmp_path):
-    file = valves_on(tmp_path, SERIAL | {"direction": "rts-high"})
-    with plugged_in(file), pytest.raises(Fault, match=r"bus.valves.direction: .*cannot switch RTS"):
-        Connection(file, "valves")
+    config = valves_on(tmp_path, SERIAL | {"direction": "rts-high"})
+    with plugged_in(config), pytest.raises(Fault, match=r"bus.valves.direction: .*cannot switch RTS"):
+        Connection(config, "valves")
 
 
 @pytest.mark.parametrize(
@@ -94,27 +94,27 @@ def test_rs485_mode_is_set_and_read_back(tmp_path, monkeypatch, direction, kept,
         return struct.pack("8I", flags[0], *[0] * 7) if number == 0x542E else real(descriptor, number, data)
 
     monkeypatch.setattr(serial_port.fcntl, "ioctl", ioctl)
-    file = valves_on(tmp_path, SERIAL | {"direction": direction})
-    with plugged_in(file):
+    config = valves_on(tmp_path, SERIAL | {"direction": direction})
+    with plugged_in(config):
         if works:
-            Connection(file, "valves").close()
+            Connection(config, "valves").close()
             assert flags == [3 if direction == "rts-high" else 5]
         else:
             with pytest.raises(Fault, match="cannot switch RTS"):
-                Connection(file, "valves")
+                Connection(config, "valves")
 
 
 @pytest.mark.parametrize("writable", [True, False])
 def test_an_ftdi_latency_timer_is_lowered_or_warned_of(tmp_path, monkeypatch, writable):
-    file = make_line(tmp_path)
-    with plugged_in(file):
+    config = make_line(tmp_path)
+    with plugged_in(config):
         timer = tmp_path / "sys" / (tmp_path / "valves.tty").resolve().name / "latency_timer"
         timer.parent.mkdir(parents=True)
         timer.write_text("16\n")
         monkeypatch.setattr(serial_port, "_USB_SERIAL", tmp_path / "sys")
         if not writable:
             monkeypatch.setattr(type(timer), "write_text", lambda *_: os.write(-1, b""))
-        with closing(Connection(file, "valves")) as connection:
+        with closing(Connection(config, "valves")) as connection:
             assert int(timer.read_text()) == (1 if writable else 16)
             assert ["16 ms" in warning for warning in connection.warnings] == ([] if writable else [True])
 
@@ -132,8 +132,8 @@ StartTcpServer(SimDevice(1, simdata=(bits(), bits(), words(), words())), address
 
 def test_our_master_works_against_pymodbus_over_tcp(tmp_path):
     pytest.importorskip("pymodbus", minversion="3.17", reason="pymodbus 3.17 needs Python 3.11")
-    file = valves_on(tmp_path, {"port": free_address(), "timeout_ms": 1000})
-    address = file.buses["valves"].tcp_address
+    config = valves_on(tmp_path, {"port": free_address(), "timeout_ms": 1000})
+    address = config.buses["valves"].tcp_address
     with subprocess.Popen([sys.executable, "-c", PYMODBUS, str(address[1])]) as server:
         try:
             while True:
@@ -142,7 +142,7 @@ def test_our_master_works_against_pymodbus_over_tcp(tmp_path):
                         break
                 assert server.poll() is None
                 time.sleep(0.05)
-            with asking(file) as ask:
+            with asking(config) as ask:
                 assert not ask(rtu.write_one(1, rtu.WRITE_COIL, 0, rtu.COIL_ON)).problem
                 assert not ask(rtu.write_coils(1, 3, 32, 0x8000_0005)).problem
                 assert int.from_bytes(ask(rtu.read(1, rtu.READ_COILS, 0, 40)).data, "little") == 1 | 0x8000_0005 << 3
@@ -200,19 +200,19 @@ def test_a_closed_tcp_port_is_named(tmp_path):
 
 def test_making_safe_purges_through_every_module_though_their_watchdogs_have_tripped(tmp_path):
     outlet = {"profile": "icpdas-m7000", "unit": None, "modules": [{"unit": 1}, {"unit": 2}]}
-    file = valves_on(tmp_path, SERIAL, outlet=outlet, drive=DRIVE_KEYS["inovance-md"] | {"stop_s": 0.5})
-    rig, opened = Rig(file, 288, Belt()), []
+    config = valves_on(tmp_path, SERIAL, outlet=outlet, drive=DRIVE_KEYS["inovance-md"] | {"stop_s": 0.5})
+    rig, opened = Rig(config, 288, Belt()), []
     rig.drive.running = True
     for module in rig.modules.values():
         module.tripped, module.wired_to[15] = True, lambda now_s, on: opened.append(on)
-    with plugged_in(file, rig):
-        assert make_safe(file, load_profiles(file), Beforehand.MOVING) == []
+    with plugged_in(config, rig):
+        assert make_safe(config, load_profiles(config), Beforehand.MOVING) == []
     assert opened == [True, True, False, False] and not rig.drive.running
 
 
 def test_making_safe_with_a_wrong_profile_starts_no_drive(tmp_path):
     rig = Rig(valves_on(tmp_path, SERIAL, drive=DRIVE_KEYS["inovance-md"]), 288, Belt())
-    file = valves_on(tmp_path, SERIAL, drive=DRIVE_KEYS["delta-ms300"])
-    with plugged_in(file, rig):
-        problems = make_safe(file, load_profiles(file), Beforehand.NOT_SORTING)
+    config = valves_on(tmp_path, SERIAL, drive=DRIVE_KEYS["delta-ms300"])
+    with plugged_in(config, rig):
+        problems = make_safe(config, load_profiles(config), Beforehand.NOT_SORTING)
     assert not rig.drive.running and ["Correct drive.profile" in each for each in problems] == [True]

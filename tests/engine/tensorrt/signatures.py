@@ -25,7 +25,7 @@ def describe(name):
 library._Progress(print)
 tensorrt_bindings.init_libnvinfer_plugins(library._log, "")  # Its signature says "capsule", and takes a logger.
 try:
-    library.Plan(b"")
+    library.LoadedEngine(b"")
 except Fault as fault:
     without_a_library = str(fault)
 names = {name: describe(name) for name in json.load(sys.stdin)}

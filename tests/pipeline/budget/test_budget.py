@@ -23,11 +23,11 @@ def work_out(tmp_path, monkeypatch):
     monkeypatch.setattr(timing, "time", SimpleNamespace(monotonic=count(step=0.001).__next__))
 
     def work_out(canvas_px=(1088, 1440), sees=True, **tables):
-        file = make_line(tmp_path, **tables)
+        config = make_line(tmp_path, **tables)
         canvas = SimpleNamespace(pixels=np.zeros((*canvas_px, 3), np.uint8), run=lambda rows: np.zeros((6, 1), "f4"))
-        grid = Grid(file, Format("BayerRG8", 1440, 1080)) if sees else None
+        grid = Grid(config, Format("BayerRG8", 1440, 1080)) if sees else None
         return timing.work_out(
-            file, load_profiles(file), grid, SimpleNamespace(canvas=lambda *size: canvas, model=ABSENT)
+            config, load_profiles(config), grid, SimpleNamespace(canvas=lambda *size: canvas, model=ABSENT)
         )
 
     return work_out

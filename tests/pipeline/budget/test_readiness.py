@@ -16,6 +16,6 @@ def test_a_new_line_is_ready_once_it_has_frames_of_its_own_and_each_outlet_is_pl
 
     write_empty_recording(tmp_path / "mine", kind.value)
     text = path.read_text().replace('path = "recording"', 'path = "mine"')
-    file = load_line(path, text.replace("rough_", "distance_mm = 777\nrough_"))
-    assert not unready(file) and {outlet.distance_mm for outlet in file.outlets} == {777}
-    assert [(check.name, check.status) for check in readiness(file)] == [("camera source", "warn")]
+    config = load_line(path, text.replace("rough_", "distance_mm = 777\nrough_"))
+    assert not unready(config) and {outlet.distance_mm for outlet in config.outlets} == {777}
+    assert [(check.name, check.status) for check in readiness(config)] == [("camera source", "warn")]

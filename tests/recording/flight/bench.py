@@ -5,13 +5,13 @@ from contextlib import closing
 
 from sorter.camera.recording import Recording
 from sorter.camera.recording_writer import RecordingWriter
-from sorter.core.items import Looked
-from sorter.pipeline.active_recipe import Judge
+from sorter.core.items import Inspected
+from sorter.pipeline.active_recipe import ActiveRecipe
 from sorter.pipeline.product import load_product
 from sorter.recording.flight.copier import Copier, first_of_last_run
 from sorter.recording.flight.journal import Journal
 from sorter.recording.flight.recorder import Recorder
-from sorter.recording.flight.reel import Reel
+from sorter.recording.flight.reel import FrameRing
 from sorter.recording.flight.retrace import retrace
 from sorter.recording.recent.entries import pack_graded
 from sorter.recording.recent.reader import Recent
@@ -19,9 +19,9 @@ from sorter.recording.recent.ring import Ring
 
 
 class Bench:
-    def __init__(self, file, source, memory_mb=8, product=None):
-        self.file, self.product = file, product or load_product(file)
-        self.reel, self.judge = Reel.create(round(memory_mb * 1e6)), Judge(self.product.routed)
+    def __init__(self, config, source, memory_mb=8, product=None):
+        self.config, self.product = config, product or load_product(config)
+        self.reel, self.judge = FrameRing.create(round(memory_mb * 1e6)), ActiveRecipe(self.product.routed)
         self.recorder = Recorder(self.reel, source, self.product.engine, self.judge)
         self.verdicts, self._frames = [], source.frames()
 
@@ -34,7 +34,7 @@ class Bench:
 
     def report(self, results):
         for result in results:
-            if isinstance(result, Looked):
+            if isinstance(result, Inspected):
                 stretch = self.judge.grade(result)
                 pairs = zip(result.items, stretch.verdicts, strict=True)
                 self.recorder.graded(stretch, [pack_graded(*pair, "") for pair in pairs], 0.0)
@@ -47,9 +47,9 @@ class Bench:
         self.copier(folder, first_of_last_run(self.reel, self.reel.newest)).copy()
         return folder
 
-    def retrace(self, folder, file=None, product=None):
-        with closing(Recording(folder, file or self.file)) as recording:
-            return retrace(file or self.file, product or self.product, recording, Journal.of(folder))
+    def retrace(self, folder, config=None, product=None):
+        with closing(Recording(folder, config or self.config)) as recording:
+            return retrace(config or self.config, product or self.product, recording, Journal.of(folder))
 
     def ends_as(self, outcome):
         """Whether its verdicts are the last live ones, and no others."""

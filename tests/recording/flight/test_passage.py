@@ -12,9 +12,9 @@ from tests.lines import make_line
 
 
 class Tapped(Simulation):
-    def __init__(self, file):
+    def __init__(self, config):
         self.ring = Ring.create(0)
-        super().__init__(file)
+        super().__init__(config)
 
     def restart_control(self):
         super().restart_control()
@@ -23,7 +23,7 @@ class Tapped(Simulation):
     def passage(self, piece, decided_s=0):
         recent, place = Recent(self.ring), Place(piece.belt_mm, piece.across_mm, 10, 10)
         last = [each for _, each in recent.traffic(recent.newest_traffic - 100)]
-        return passage(place, decided_s, self._file.outlets[0], VIEW.width_mm, recent.traffic(shelf=SWITCHES), last)
+        return passage(place, decided_s, self._config.outlets[0], VIEW.width_mm, recent.traffic(shelf=SWITCHES), last)
 
 
 def test_a_pulse_a_neighbours_pulse_and_a_purge_are_told_apart_from_no_air(tmp_path):
@@ -74,8 +74,8 @@ def test_positions_from_after_a_restart_of_control_are_not_believed(tmp_path):
 
 
 def test_a_pushers_stroke_counts_for_its_own_tray_alone(tmp_path):
-    line = Tapped(file := carrier_line(tmp_path, "trays"))
-    pitch_mm, outlets = file.carriers.pitch_mm, (None, "reject", None, "reject", "reject", None)
+    line = Tapped(config := carrier_line(tmp_path, "trays"))
+    pitch_mm, outlets = config.carriers.pitch_mm, (None, "reject", None, "reject", "reject", None)
     cobs = [line.put(Piece((3 + n) * pitch_mm, 144, 5, outlet)) for n, outlet in enumerate(outlets)]
-    line.run_to(cobs[-1].belt_mm + file.outlets[0].distance_mm + 2 * pitch_mm)
+    line.run_to(cobs[-1].belt_mm + config.outlets[0].distance_mm + 2 * pitch_mm)
     assert [line.passage(each).met for each in cobs] == [Met.PULSE if each else Met.NOTHING for each in outlets]

@@ -1,12 +1,12 @@
 import os
 import random
 
-from sorter.recording.flight.reel import Reel
+from sorter.recording.flight.reel import FrameRing
 
 
 def test_an_entry_is_read_as_it_was_written_or_not_at_all():
-    reel, chance, written = Reel.create(10_000), random.Random(0), {}
-    reader = Reel(os.dup(reel.descriptor))
+    reel, chance, written = FrameRing.create(10_000), random.Random(0), {}
+    reader = FrameRing(os.dup(reel.descriptor))
     for number in range(1, 300):
         written[number] = chance.randbytes(chance.choice([0, 10, 3000, 9000, 20_000]))
         reel.put(("entry", number), written[number])
@@ -19,7 +19,7 @@ def test_an_entry_is_read_as_it_was_written_or_not_at_all():
 
 
 def test_an_entry_that_is_overwritten_while_it_is_read_is_not_given(monkeypatch):
-    reel, pread = Reel.create(10_000), os.pread
+    reel, pread = FrameRing.create(10_000), os.pread
     reel.put((), b"a" * 6000)
 
     def read_as_another_is_written(descriptor, length, offset):

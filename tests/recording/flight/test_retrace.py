@@ -46,18 +46,18 @@ def test_a_flight_gives_the_live_verdicts_though_its_start_has_been_overwritten(
 
 def test_product_in_a_recordings_first_frames_is_not_taken_for_belt(flown):
     bench, folder = flown
-    recording = Recording(folder, bench.file)
+    recording = Recording(folder, bench.config)
     assert not any(frame.known_empty for frame in recording.frames())
     live = live_verdicts(Journal.of(folder)).verdicts
-    found = compare(live, replay(bench.file, bench.product, recording).verdicts)
+    found = compare(live, replay(bench.config, bench.product, recording).verdicts)
     assert min(live).place.belt_mm < recording.positions_mm[0] and found.same == len(live)
 
 
 def test_another_recipe_changes_only_what_it_routes_otherwise(flown):
     bench, folder = flown
-    choice, before = Library(bench.file).chosen(), bench.retrace(folder)
+    choice, before = Library(bench.config).chosen(), bench.retrace(folder)
     rule = '\n[[rule]]\nname = "long"\nmin_size_mm = 10\noutlet = "reject"\n'
-    after = bench.retrace(folder, product=load_product(bench.file, choice=choice._replace(text=choice.text + rule)))
+    after = bench.retrace(folder, product=load_product(bench.config, choice=choice._replace(text=choice.text + rule)))
     found = compare(before.verdicts, after.verdicts)
     long = [each for each in before.verdicts if not each.outlet and max(each.place[2:]) >= 10]
     assert long and [was for was, _ in found.changed] == long and not after.as_live
@@ -126,14 +126,14 @@ def test_a_fade_that_was_followed_before_the_flight_began_is_known_in_it(tmp_pat
     bench.run()
     outcome = bench.retrace(folder := bench.save(tmp_path / "flight"))
     assert bench.ends_as(outcome) and "The light is at" in outcome.warnings[0]
-    assert not replay(bench.file, bench.product, Recording(folder, bench.file)).warnings
+    assert not replay(bench.config, bench.product, Recording(folder, bench.config)).warnings
 
 
 def test_the_lots_allowance_and_a_change_of_lot_are_carried(tmp_path):
-    file, minor = make_line(tmp_path), json.dumps(drawn.NAMES[5:])
-    choice = Library(file).chosen()
+    config, minor = make_line(tmp_path), json.dumps(drawn.NAMES[5:])
+    choice = Library(config).chosen()
     text = f"{choice.text}\n[allowance]\npercent = 20\nmargin_percent = 0\nclasses = {minor}\n"
-    bench = Bench(file, belt(1300, 150), 5, load_product(file, choice=choice._replace(text=text)))
+    bench = Bench(config, belt(1300, 150), 5, load_product(config, choice=choice._replace(text=text)))
     bench.run(1000)
     bench.judge.new_lot(1000)
     bench.recorder.new_lot(1000)
@@ -144,15 +144,15 @@ def test_the_lots_allowance_and_a_change_of_lot_are_carried(tmp_path):
 
 
 def test_the_stored_view_that_corrected_the_colours_is_carried(tmp_path):
-    scene, file = Scene(cast=(1.2, 1, 0.75)), make_line(tmp_path)
+    scene, config = Scene(cast=(1.2, 1, 0.75)), make_line(tmp_path)
     scene.strew(120, 350, 15)
     scene.positions_mm = np.arange(0, 400, 11.3)
     gains = np.full((4, 4, 3), (1 / 1.2, 1, 1 / 0.75), np.float32)
-    StoredView(scene.format, scene.pixels(next(scene.frames())), gains, np.zeros(3), 0).save(view_path(file))
-    bench = Bench(file, scene)
+    StoredView(scene.format, scene.pixels(next(scene.frames())), gains, np.zeros(3), 0).save(view_path(config))
+    bench = Bench(config, scene)
     bench.run()
     folder = bench.save(tmp_path / "flight")
-    view_path(file).unlink()
+    view_path(config).unlink()
     assert bench.ends_as(outcome := bench.retrace(folder)) and len(outcome.verdicts) > 10
     (folder / "empty-view.npz").unlink()
     assert "empty-view.npz is not in" in bench.retrace(folder).warnings[0]
@@ -213,13 +213,13 @@ def test_a_state_too_large_to_keep_leaves_the_frames(tmp_path):
 
 @pytest.mark.parametrize(("kind", "flaw"), [("trays", ("mould", 50)), ("rollers", ("rot", 25))])
 def test_trays_and_rollers_are_retraced_from_the_middle_of_a_run(tmp_path, kind, flaw):
-    file = carriers.carrier_line(tmp_path, kind)
+    config = carriers.carrier_line(tmp_path, kind)
     pieces = [carriers.piece(kind, n, *[flaw] * (n % 2)) for n in range(2, 6)]
     bench = Bench(
-        file,
+        config,
         carriers.Film(kind, pieces, carriers.pulses(kind, 0, 6 if kind == "trays" else 9), empty=2),
         40,
-        carriers.product(file),
+        carriers.product(config),
     )
     bench.run(pieces[1].belt_mm)
     before, copier = len(bench.verdicts), bench.copier(tmp_path / "recording", bench.reel.newest + 1)

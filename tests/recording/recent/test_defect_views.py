@@ -15,9 +15,13 @@ from tests.carriers import Film, carrier_line, piece, product, pulses
 CYAN = (0, 255, 255)
 
 
-def pictures_of(file, pieces):
-    film, ring, loaded = Film(file.line.kind, pieces, pulses(file.line.kind, 0, 13)), Ring.create(0), product(file)
-    inspector = open_inspector(file, film, loaded.engine)
+def pictures_of(config, pieces):
+    film, ring, loaded = (
+        Film(config.line.kind, pieces, pulses(config.line.kind, 0, 13)),
+        Ring.create(0),
+        product(config),
+    )
+    inspector = open_inspector(config, film, loaded.engine)
     writer, recent = RecentWriter(ring, inspector.grid, inspector.defect_views), Recent(ring)
     for frame in film.frames():
         for looked in inspector.offer(frame):

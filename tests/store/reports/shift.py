@@ -4,9 +4,9 @@ from contextlib import closing
 
 from sorter.core.counts import Counts
 from sorter.store.events import Cut, Described, Entry, Stamp, Used
-from sorter.store.reports.report import Choice, read_report
+from sorter.store.reports.report import LotSelection, read_report
 from sorter.store.totals import flatten, pack
-from sorter.store.writer import Progress, Writer
+from sorter.store.writer import RunProgress, Writer
 
 NOON_S = 1_700_049_600  # 15 November 2023, in UTC.
 
@@ -54,11 +54,11 @@ class Shift:
         """Every entry is sent again each time, up to the first `entries`."""
         stamp, sent = Stamp(self._run_s, self.wall_s, self.synchronised), self._entries[:entries]
         with closing(Writer(self.folder, self._token, 1e9)) as writer:
-            writer.save(Progress(stamp, flatten(self.counts) | self.times, len(sent), closed), sent, 0, 0)
+            writer.save(RunProgress(stamp, flatten(self.counts) | self.times, len(sent), closed), sent, 0, 0)
 
     def report(self, **choice):
         self.save()
-        return read_report(self.folder, Choice(**choice), "Line 1")
+        return read_report(self.folder, LotSelection(**choice), "Line 1")
 
 
 def _add(totals, key, amount):

@@ -12,27 +12,27 @@ import pytest
 from sorter.config.recipe import Routes
 from sorter.core.errors import InputError
 from sorter.core.images import write_image
-from sorter.engine.findings import Findings
+from sorter.engine.findings import Detections
 from sorter.engine.model import load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
 from sorter.training.dataset.cutouts import paste, turn
 from sorter.training.dataset.photos import Photo, Scene
 from sorter.training.evaluate.mistakes import find_mistakes
 from sorter.training.evaluate.routing import choose_routes
-from sorter.training.evaluate.sightings import PhotoNamer, Sighting, pair
-from sorter.training.evaluate.sorting import Outcome, confusion, curve, sort, suggest, verdict_on
-from sorter.training.evaluate.study import Motion, study
+from sorter.training.evaluate.sightings import LabelMatch, PhotoNamer, pair
+from sorter.training.evaluate.sorting import SortingScore, confusion, curve, sort, suggest, verdict_on
+from sorter.training.evaluate.study import MotionBlur, study
 from tests.grade.recipes import routes_of, seed
 from tests.lines import make_line
 from tests.vision import scenes
 
 ROUTES = Routes(("yellow", "white", "mould", "stone"), (None, None, "reject", "stones"), "reject", "reject", 0.75)
 YELLOW, WHITE, MOULD, STONE = range(4)
-STILL = Motion([], 1000, 0.2, False)
+STILL = MotionBlur([], 1000, 0.2, False)
 
 
 def seen(label, *findings):
-    return Sighting(None, label, [], list(findings), False)
+    return LabelMatch(None, label, [], list(findings), False)
 
 
 def photo(*classes):
@@ -58,7 +58,9 @@ ITEMS = [
 
 
 def test_an_item_with_no_name_or_an_unsure_one_is_rejected():
-    assert sort(ITEMS, ROUTES) == Outcome(0.75, 8, graded_right=3, defects=4, defects_removed=2, good=4, good_lost=2)
+    assert sort(ITEMS, ROUTES) == SortingScore(
+        0.75, 8, graded_right=3, defects=4, defects_removed=2, good=4, good_lost=2
+    )
 
 
 def test_a_recipe_may_let_unknown_items_ride():
@@ -104,7 +106,7 @@ def test_the_surest_mistakes_come_first():
 def paired(labels, findings):
     table, found = np.array(labels), np.array(findings, float)
     scene = Scene(np.zeros((200, 200, 3)), table[:, :4].astype(float), table[:, 4])
-    return list(pair(None, scene, Findings(found[:, :4], 0.9 * np.eye(4)[found[:, 4].astype(int)])))
+    return list(pair(None, scene, Detections(found[:, :4], 0.9 * np.eye(4)[found[:, 4].astype(int)])))
 
 
 def test_a_defect_inside_its_neighbours_box_is_not_counted_as_removed():
@@ -166,7 +168,7 @@ def test_an_item_that_the_edge_cuts_is_graded_only_in_photographs_of_single_item
 
 
 def test_speed_blurs_the_photographs_along_the_belt(model, tmp_path):
-    motion = Motion([8000, 100], 2000, 0.4, False)
+    motion = MotionBlur([8000, 100], 2000, 0.4, False)
     down, sideways = (
         study_of(model, tmp_path, (100,), motion=replace(motion, sideways=each)) for each in (False, True)
     )

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from sorter.training.loss import CompleteIouLoss, Targets, WiseIouLoss
-from sorter.training.networks.assignment import Level, by_alignment, by_shape
+from sorter.training.networks.assignment import PyramidLevel, by_alignment, by_shape
 from sorter.training.networks.heads import AnchorFreeHead, AnchorHead, Gains, cell_centres, distribution_loss
 
 # They share 1 of 11. Their centres are √5 apart, and the box around both has a diagonal of √34.
@@ -105,7 +105,7 @@ def test_a_speck_between_cell_centres_still_has_a_cell():
 )
 def test_anchors_are_assigned_by_shape(box, candidates):
     anchors = torch.tensor([[(10.0, 10), (5, 40)], [(40, 40), (80, 20)]])
-    matches = by_shape(anchors, [Level(8, 4, 4), Level(16, 2, 2)], labels((1, *box)))
+    matches = by_shape(anchors, [PyramidLevel(8, 4, 4), PyramidLevel(16, 2, 2)], labels((1, *box)))
     assert sorted(matches.candidate.tolist()) == candidates
     assert set(matches.classes.tolist()) == {1}
 

@@ -58,7 +58,7 @@ class Burst(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Trial:
+class TestPass:
     pieces: Sequence[Place]
     bursts: Sequence[Burst]
 
@@ -103,7 +103,7 @@ class Guesses:
         lane = (across_mm - self[Unknown.FIRST_MM]) / self.pitch_mm
         return np.where(self[Unknown.FLIPPED] > 0, self.lanes - lane, lane)
 
-    def chances(self, trial: Trial) -> Floats:
+    def chances(self, trial: TestPass) -> Floats:
         """[pieces, guesses]: that each is taken."""
         along_mm, across_mm = np.array([piece[:2] for piece in trial.pieces]).T
         chances = np.zeros((len(along_mm), self.values.shape[1]), np.float32)
@@ -124,7 +124,7 @@ class Guesses:
             chances[near] += np.maximum(begun + lasts, 0) * (1 + np.tanh(across)) / 4
         return np.minimum(chances, 1)
 
-    def answers(self, trial: Trial) -> Floats:
+    def answers(self, trial: TestPass) -> Floats:
         """[pieces + 1, guesses]: the chance of each count being given."""
         chances = self.chances(trial)
         counts = np.zeros((len(chances) + 1, chances.shape[1]), np.float32)
@@ -147,7 +147,7 @@ class Belief:
     def __init__(self, outlet: Outlet, view: View, on_carriers: bool, one_speed: bool) -> None:
         self._rng = np.random.default_rng(0)
         self._lanes = outlet.lanes
-        self._heard: list[tuple[Trial, int]] = []
+        self._heard: list[tuple[TestPass, int]] = []
         last_mm = outlet.offset_mm + outlet.lanes * outlet.lane_mm(view.width_mm)
         reach_mm = outlet.reach_mm / 2 or (10 if on_carriers else 1)
         ends = 0 if on_carriers else 0.05 * view.width_mm
@@ -176,7 +176,7 @@ class Belief:
         for values in (self._middle, self.guesses.values):
             values[Unknown.FIRST_MM], values[Unknown.LAST_MM] = first_mm, last_mm
 
-    def learn(self, trial: Trial, taken: int) -> None:
+    def learn(self, trial: TestPass, taken: int) -> None:
         self._heard.append((trial, taken))
         shares = np.cumsum(self.guesses.answers(trial)[taken], dtype=np.float64)
         kept = np.searchsorted(shares, (np.arange(_GUESSES) + self._rng.random()) / _GUESSES * shares[-1])

@@ -7,10 +7,10 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from sorter.camera.frames import Camera, DamagedFrame, Frame
+from sorter.camera.frames import DamagedFrame, Frame, LiveSource
 from sorter.config.line import LineFile
 from sorter.core.images import Floats, Image
-from sorter.core.items import CouldNotLook, Place
+from sorter.core.items import NotInspected, Place
 from sorter.core.status import View
 from sorter.schedule.position import Track
 from sorter.vision.background.carriers import Backdrop
@@ -26,16 +26,16 @@ _LEAST_OF_A_PITCH = 0.2
 
 
 class Eyes:
-    def __init__(self, file: LineFile, camera: Camera) -> None:
-        self._file, self._camera = file, camera
-        fine = file.vision.model_copy(update={"smallest_item_mm": (2 * _CELL_PX + 1) * file.camera.mm_per_px})
-        self._grid = grid = Grid(replace(file, vision=fine), camera.format)
+    def __init__(self, config: LineFile, camera: LiveSource) -> None:
+        self._config, self._camera = config, camera
+        fine = config.vision.model_copy(update={"smallest_item_mm": (2 * _CELL_PX + 1) * config.camera.mm_per_px})
+        self._grid = grid = Grid(replace(config, vision=fine), camera.format)
         self.view = View(grid.width_mm, grid.length_mm, camera.exposure_s)
-        self._least_mm = max(file.vision.smallest_item_mm, _LEAST_OF_A_PITCH * (file.carriers.pitch_mm or 0))
-        self._light, self._knows_the_view = Calibration(file, grid), False
-        self._finder: Segmenter | Backdrop = Backdrop(grid, file.carriers.any_colour)
-        if file.line.kind == "belt":
-            self._finder = Segmenter(file, grid, self._light)
+        self._least_mm = max(config.vision.smallest_item_mm, _LEAST_OF_A_PITCH * (config.carriers.pitch_mm or 0))
+        self._light, self._knows_the_view = Calibration(config, grid), False
+        self._finder: Segmenter | Backdrop = Backdrop(grid, config.carriers.any_colour)
+        if config.line.kind == "belt":
+            self._finder = Segmenter(config, grid, self._light)
         self._runs_mm: list[list[float]] = []
         """The positions of each pass's frames."""
         self.begin()
@@ -50,7 +50,7 @@ class Eyes:
     def look(self, track: Track, now_s: float) -> list[Place]:
         """At the frames that have arrived. It does not wait."""
         while (frame := self._camera.take(track, now_s)) is not None:
-            if isinstance(frame, CouldNotLook):
+            if isinstance(frame, NotInspected):
                 self.problem = frame.why
                 break
             try:
@@ -74,7 +74,7 @@ class Eyes:
         grid = self._grid
         if frame.belt_mm < self.looked_at_mm + grid.length_mm / _LOOKS_A_VIEW:
             return
-        if isinstance(boxes := self._find(frame, self._camera.pixels(frame)), CouldNotLook):
+        if isinstance(boxes := self._find(frame, self._camera.pixels(frame)), NotInspected):
             self.problem = boxes.why
             return
         self.looked_at_mm, self._knows_the_view = frame.belt_mm, True
@@ -87,14 +87,14 @@ class Eyes:
             else:
                 self._coming.append([place])
 
-    def _find(self, frame: Frame, raw: Image) -> Floats | CouldNotLook:
+    def _find(self, frame: Frame, raw: Image) -> Floats | NotInspected:
         if not self._knows_the_view:
             self._light.try_on(raw)
         finder, raw = self._finder, self._light.correct(raw)
         if isinstance(finder, Backdrop):
             if not self._knows_the_view and (problem := finder.learn(raw, empty=True)):
                 return problem
-            if isinstance(outlines := finder.find(raw), CouldNotLook):
+            if isinstance(outlines := finder.find(raw), NotInspected):
                 return outlines
             boxes = np.array([cv2.boundingRect(each) for each in outlines], float).reshape(-1, 4)
             boxes[:, 2:] += boxes[:, :2]
@@ -110,7 +110,7 @@ class Eyes:
     def pitch_mm(self) -> float | None:
         """Of the carriers, where each frame is one of them."""
         steps_mm = [later - earlier for run in self._runs_mm for earlier, later in pairwise(run)]
-        if not self._file.frames_are_pulses or not (usual_mm := usual_step_mm(np.cumsum(steps_mm).tolist())):
+        if not self._config.frames_are_pulses or not (usual_mm := usual_step_mm(np.cumsum(steps_mm).tolist())):
             return None
         return float(np.mean([step_mm for step_mm in steps_mm if abs(step_mm / usual_mm - 1) < 0.05]))
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from sorter.commission.calibrate.outlets.belief import Burst, Trial
+from sorter.commission.calibrate.outlets.belief import Burst, TestPass
 from sorter.commission.calibrate.outlets.eyes import Eyes
 from sorter.commission.manual.by_hand import HandLine
 from sorter.config.line import LineFile
-from sorter.control.manual import LONGEST_RUN_S, Run
+from sorter.control.manual import LONGEST_RUN_S, BeltRun
 from sorter.control.shots import AtPosition
 from sorter.core.errors import Fault
 from sorter.core.items import Place
@@ -28,15 +28,17 @@ _FIRST_PIECE_WITHIN_S, _NEXT_PIECE_WITHIN_S = 60.0, 4.0
 _BLIND_VIEWS = 3
 
 
-def unaimed(file: LineFile) -> LineFile:
+def unaimed(config: LineFile) -> LineFile:
     """Its outlets switch just where they are told to, with nothing added for what the file says of them."""
     keys = "distance_mm", "pitches", "response_ms", "scan_ms", "flight_ms", "stroke_ms", "reach_mm"
     plain = dict.fromkeys(keys, 0)
     outlets = [
-        each.model_copy(update=plain | {"release_ms": None, "max_open_s": file.max_open_s(each, file.line.speed_mm_s)})
-        for each in file.outlets
+        each.model_copy(
+            update=plain | {"release_ms": None, "max_open_s": config.max_open_s(each, config.line.speed_mm_s)}
+        )
+        for each in config.outlets
     ]
-    return replace(file, outlets=outlets)
+    return replace(config, outlets=outlets)
 
 
 class Passes:
@@ -48,14 +50,14 @@ class Passes:
 
     def run(
         self, outlet: str, speed_mm_s: float, aim: Aim, pieces: int, carry_mm: float, ready: Callable[[], None]
-    ) -> Trial:
+    ) -> TestPass:
         """Calls `ready` once pieces may be dropped. Ends with the belt at rest, and the last one `carry_mm` on.
 
         A Fault spoils this pass alone: the next one resets the line and its drive first.
         """
         try:
             if self._spoilt:
-                self._line.change(self._line.file, reset=True)
+                self._line.change(self._line.config, reset=True)
                 self._spoilt = False
             return self._run(outlet, speed_mm_s, aim, pieces, carry_mm, ready)
         except Fault:
@@ -66,13 +68,13 @@ class Passes:
 
     def _run(
         self, outlet: str, speed_mm_s: float, aim: Aim, pieces: int, carry_mm: float, ready: Callable[[], None]
-    ) -> Trial:
+    ) -> TestPass:
         line, eyes = self._line, self.eyes
         began_s, jumps = self._clock(), line.report.jumps
         seen: list[Place] = []
         fired: dict[int, Burst] = {}
         eyes.begin()
-        line.run(Run(speed_mm_s, LONGEST_RUN_S, hold=True))
+        line.run(BeltRun(speed_mm_s, LONGEST_RUN_S, hold=True))
         began_mm = clear_mm = line.belt_mm
         patient_until_s = None
         while line.running:
@@ -102,7 +104,7 @@ class Passes:
         line.stop()
         if line.report.jumps != jumps:
             raise Fault("The encoder's count jumped in that pass. Check its cable and its coupling.")
-        return Trial(seen, self._as_fired(fired, began_s))
+        return TestPass(seen, self._as_fired(fired, began_s))
 
     def _check(self, moved_mm: float, unseen_mm: float, pieces: int) -> None:
         view_mm = self.eyes.view.length_mm

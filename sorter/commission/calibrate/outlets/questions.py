@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sorter.commission.calibrate.outlets.belief import Burst, Guesses, Trial, Unknown
-from sorter.commission.calibrate.outlets.valves import Valves
+from sorter.commission.calibrate.outlets.belief import Burst, Guesses, TestPass, Unknown
+from sorter.commission.calibrate.outlets.valves import ValveTiming
 from sorter.core.images import Floats
 from sorter.core.items import Place
 
@@ -40,7 +40,7 @@ class Question(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class DropPattern:
     """How the technician drops pieces."""
 
     pieces: int
@@ -59,7 +59,7 @@ class Layout:
 class Ladder:
     """Aims one pass, piece by piece as they come."""
 
-    def __init__(self, guesses: Guesses, question: Question, layout: Layout, valves: Valves) -> None:
+    def __init__(self, guesses: Guesses, question: Question, layout: DropPattern, valves: ValveTiming) -> None:
         values = guesses.values
         if question.edge == "side":  # A side is asked of the likelier order.
             flipped = guesses[Unknown.FLIPPED] > 0
@@ -140,7 +140,7 @@ def doubt(guesses: Guesses, width_mm: float) -> float:
     return float(np.quantile(np.abs(errors(guesses, width_mm)), _AGREEING, axis=1).max())
 
 
-def best_question(guesses: Guesses, layouts: dict[float, Layout], valves: Valves) -> Question:
+def best_question(guesses: Guesses, layouts: dict[float, DropPattern], valves: ValveTiming) -> Question:
     """The one whose answer is expected to leave the least doubt. `layouts` has one for each speed."""
     sample = Guesses(guesses.values[:, :_SAMPLED], guesses.lanes)
     apart = errors(sample, next(iter(layouts.values())).width_mm).astype(np.float64)
@@ -151,7 +151,9 @@ def best_question(guesses: Guesses, layouts: dict[float, Layout], valves: Valves
     def doubt_after(question: Question) -> float:
         layout = layouts[question.speed_mm_s]
         aim, pieces = Ladder(guesses, question, layout, valves.afresh()), layout.imagined()
-        answers = sample.answers(Trial(pieces, [each for piece in pieces for each in aim(piece, question.speed_mm_s)]))
+        answers = sample.answers(
+            TestPass(pieces, [each for piece in pieces for each in aim(piece, question.speed_mm_s)])
+        )
         shares = answers.sum(axis=1)
         variances = (apart**2) @ answers.T / shares - (apart @ answers.T / shares) ** 2
         return float(np.log(variances + (SURE / 2.5) ** 2).sum(axis=0) @ shares / shares.sum())

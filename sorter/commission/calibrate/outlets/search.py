@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from sorter.commission.calibrate.outlets.belief import Belief, Trial, Unknown
+from sorter.commission.calibrate.outlets.belief import Belief, TestPass, Unknown
 from sorter.commission.calibrate.outlets.keys import AsSorted, cup_lanes, keys_of
 from sorter.commission.calibrate.outlets.passes import Aim, Passes
-from sorter.commission.calibrate.outlets.questions import SURE, Ladder, Layout, best_question, doubt
-from sorter.commission.calibrate.outlets.valves import Valves
+from sorter.commission.calibrate.outlets.questions import SURE, DropPattern, Ladder, best_question, doubt
+from sorter.commission.calibrate.outlets.valves import ValveTiming
 from sorter.commission.technician import Technician
 from sorter.config.devices import Outlet
 from sorter.config.line import LineFile
@@ -27,7 +27,7 @@ _DROP = f"Drop {PIECES} test pieces now, one at a time."
 
 
 @dataclass(frozen=True)
-class Found:
+class OutletResult:
     keys: dict[str, Any]
     passes: int
     distance_within_mm: float
@@ -35,27 +35,27 @@ class Found:
     """Both at odds of 19 to 1."""
 
 
-class Search:
+class OutletSearch:
     def __init__(
         self,
-        file: LineFile,
+        config: LineFile,
         outlet: Outlet,
         speeds_mm_s: Sequence[float],
-        valves: Valves,
+        valves: ValveTiming,
         passes: Passes,
         technician: Technician,
     ) -> None:
-        self._file, self._outlet, self._speeds_mm_s = file, outlet, speeds_mm_s
+        self._config, self._outlet, self._speeds_mm_s = config, outlet, speeds_mm_s
         self._valves, self._passes, self._technician = valves, passes, technician
-        self._width_mm, self._on_carriers = passes.eyes.view.width_mm, file.line.kind != "belt"
+        self._width_mm, self._on_carriers = passes.eyes.view.width_mm, config.line.kind != "belt"
         self._belief = Belief(outlet, passes.eyes.view, self._on_carriers, len(speeds_mm_s) == 1)
-        apart_mm = _APART_PITCHES * (file.carriers.pitch_mm or 0)
-        self._layouts = {each: Layout(PIECES, apart_mm or each * _APART_S, self._width_mm) for each in speeds_mm_s}
+        apart_mm = _APART_PITCHES * (config.carriers.pitch_mm or 0)
+        self._layouts = {each: DropPattern(PIECES, apart_mm or each * _APART_S, self._width_mm) for each in speeds_mm_s}
         self._across_mm: list[float] = []
         self._number = self._empty = self._spoilt = 0
         self._answers: list[int] = []
 
-    def run(self) -> Found:
+    def run(self) -> OutletResult:
         allowed, unconfirmed = MOST_PASSES, list(self._speeds_mm_s)
         keys: dict[str, Any] = {}
         while unconfirmed:
@@ -69,14 +69,14 @@ class Search:
                 ladder = Ladder(guesses, question, self._layouts[question.speed_mm_s], self._valves.afresh())
                 self._pass(question.speed_mm_s, ladder, "")
                 continue
-            keys = keys or keys_of(guesses, self._outlet, self._file, self._speeds_mm_s)
+            keys = keys or keys_of(guesses, self._outlet, self._config, self._speeds_mm_s)
             aim = AsSorted(self._outlet, keys, self._width_mm, self._valves.afresh())
             taken = self._pass(unconfirmed[-1], aim, ", to confirm")
             if taken and taken >= _CONFIRMED * aim.in_lanes:
                 unconfirmed.pop()
             elif taken is not None:
                 keys, unconfirmed = {}, unconfirmed if self._doubt <= 1 else list(self._speeds_mm_s)
-        return Found(keys, self._number, self._within(Unknown.DISTANCE_MM), 1000 * self._within(Unknown.DELAY_S))
+        return OutletResult(keys, self._number, self._within(Unknown.DISTANCE_MM), 1000 * self._within(Unknown.DELAY_S))
 
     @property
     def _doubt(self) -> float:
@@ -141,7 +141,7 @@ class Search:
         question = f'The camera saw {pieces}. How many did "{self._outlet.name}" take?'
         return self._technician.ask(question, f"{'hit, miss' if pieces == 1 else f'0 to {pieces}'}, or again", read)
 
-    def _learn(self, trial: Trial, taken: int, speed_mm_s: float) -> None:
+    def _learn(self, trial: TestPass, taken: int, speed_mm_s: float) -> None:
         self._answers.append(taken)
         if len(self._answers) >= _NONE_TAKEN_PASSES and not any(self._answers):
             raise Fault(
@@ -155,4 +155,4 @@ class Search:
         gaps_mm = [later.belt_mm - earlier.belt_mm for earlier, later in pairwise(trial.pieces)]
         for each, layout in self._layouts.items():
             apart_mm = median(gaps_mm) if gaps_mm and each == speed_mm_s else layout.apart_mm
-            self._layouts[each] = Layout(len(trial.pieces), apart_mm, self._width_mm)
+            self._layouts[each] = DropPattern(len(trial.pieces), apart_mm, self._width_mm)

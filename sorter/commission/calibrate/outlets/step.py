@@ -8,10 +8,10 @@ from dataclasses import asdict, replace
 from sorter.camera.sources import open_camera
 from sorter.commission.calibrate.outlets.eyes import Eyes
 from sorter.commission.calibrate.outlets.passes import Passes, unaimed
-from sorter.commission.calibrate.outlets.search import PIECES, Found, Search
-from sorter.commission.calibrate.outlets.valves import Valves
+from sorter.commission.calibrate.outlets.search import PIECES, OutletResult, OutletSearch
+from sorter.commission.calibrate.outlets.valves import ValveTiming
 from sorter.commission.manual.by_hand import by_hand
-from sorter.commission.session import Bench, Step
+from sorter.commission.session import CalibrationSession, Step
 from sorter.config.devices import Outlet
 from sorter.config.line import LineFile
 from sorter.config.toml_file import Key
@@ -24,22 +24,24 @@ _FAST_MM_S, _SLOW_SHARE = 800.0, 0.2
 _SPARE = 0.03
 
 
-def _run(bench: Bench) -> None:
-    file = bench.file
-    if file.camera.source in ("recording", "video"):
-        raise file.source.error(("camera", "source"), "shows no test pieces. Name the line's camera first.")
-    with by_hand(unaimed(file)) as line, closing(open_camera(file)) as camera:
-        measure_outlets(bench, Passes(line, Eyes(file, camera), time.monotonic))
+def _run(bench: CalibrationSession) -> None:
+    config = bench.config
+    if config.camera.source in ("recording", "video"):
+        raise config.source.error(("camera", "source"), "shows no test pieces. Name the line's camera first.")
+    with by_hand(unaimed(config)) as line, closing(open_camera(config)) as camera:
+        measure_outlets(bench, Passes(line, Eyes(config, camera), time.monotonic))
 
 
-def measure_outlets(bench: Bench, passes: Passes) -> None:
+def measure_outlets(bench: CalibrationSession, passes: Passes) -> None:
     """The furthest first, so that pieces which stay on the belt never lie before an outlet that is still to come."""
-    file, technician = bench.file, bench.technician
-    profiles = load_profiles(file)
-    wanted = [each for each in file.outlets if each.name in (bench.options.outlets or [each.name])]
-    speeds = {each.name: _speeds(file, profiles, each, passes.eyes.view, bench.options.speeds_mm_s) for each in wanted}
+    config, technician = bench.config, bench.technician
+    profiles = load_profiles(config)
+    wanted = [each for each in config.outlets if each.name in (bench.options.outlets or [each.name])]
+    speeds = {
+        each.name: _speeds(config, profiles, each, passes.eyes.view, bench.options.speeds_mm_s) for each in wanted
+    }
     where = "where product lands, a hand apart and all across the belt"
-    if file.line.kind != "belt":
+    if config.line.kind != "belt":
         where = "upstream of the camera and in every lane, with now one and now two empty carriers between them"
     technician.say(
         f"You need {PIECES} test pieces of one size that stand out in colour and do not roll. Good product will do. "
@@ -53,29 +55,33 @@ def measure_outlets(bench: Bench, passes: Passes) -> None:
     facts = bench.facts["outlets"] = {}
     for outlet in sorted(wanted, key=lambda each: -each.distance_mm):
         technician.say(f'\nOutlet "{outlet.name}". Empty its bin before each pass.')
-        round_s = max(rounds_s(file, profiles)[module.bus] for module in outlet.spread())
-        found = Search(file, outlet, speeds[outlet.name], Valves(file, outlet, round_s), passes, technician).run()
+        round_s = max(rounds_s(config, profiles)[module.bus] for module in outlet.spread())
+        found = OutletSearch(
+            config, outlet, speeds[outlet.name], ValveTiming(config, outlet, round_s), passes, technician
+        ).run()
         technician.say(
             f"\nConfirmed in {found.passes} passes. The distance is known to {found.distance_within_mm:.1f} mm, "
             f"and the delay to {found.delay_within_ms:.1f} ms."
         )
         if scan_ms := found.keys["scan_ms"]:
             technician.say(f"Its switching scatters over up to {scan_ms} ms, so each pulse will be that much longer.")
-        bench.save(_values(file, outlet, found, passes.eyes.pitch_mm))
+        bench.save(_values(config, outlet, found, passes.eyes.pitch_mm))
         facts[outlet.name] = asdict(found) | {"speeds_mm_s": speeds[outlet.name]}
     technician.say("Take every test piece off the belt and out of the bins.")
 
 
-def _speeds(file: LineFile, profiles: Profiles, outlet: Outlet, view: View, given: Sequence[float]) -> list[float]:
+def _speeds(config: LineFile, profiles: Profiles, outlet: Outlet, view: View, given: Sequence[float]) -> list[float]:
     """The further apart the two are, the better a delay can be told from a distance."""
-    set_mm_s = file.line.speed_mm_s
+    set_mm_s = config.line.speed_mm_s
     if given and not profiles.drive:
         raise InputError("--speeds: this line has no drive, so its speed cannot be set from here. Leave it out.")
     if not profiles.drive:
         return [set_mm_s]
-    limits = [each.speed_mm_s for each in speed_limits(file, profiles, view) if each.name in ("drive", "camera", "bus")]
+    limits = [
+        each.speed_mm_s for each in speed_limits(config, profiles, view) if each.name in ("drive", "camera", "bus")
+    ]
     most_mm_s = min([*limits, outlet.max_speed_mm_s or limits[0]])
-    least_mm_s = max(least_speed_mm_s(replace(file, outlets=[outlet]), profiles), 10)
+    least_mm_s = max(least_speed_mm_s(replace(config, outlets=[outlet]), profiles), 10)
     if given and not least_mm_s <= min(given) < max(given) <= most_mm_s:
         allowed = f'outlet "{outlet.name}" can be tried at {least_mm_s:.0f} to {most_mm_s:.0f} mm/s'
         raise InputError(f"--speeds: {allowed}. Give two different speeds in that range.")
@@ -84,17 +90,17 @@ def _speeds(file: LineFile, profiles: Profiles, outlet: Outlet, view: View, give
     return sorted(given or {float(round(fast_mm_s)), float(round(min(slow_mm_s, fast_mm_s)))})
 
 
-def _values(file: LineFile, outlet: Outlet, found: Found, pitch_mm: float | None) -> dict[Key, object]:
+def _values(config: LineFile, outlet: Outlet, found: OutletResult, pitch_mm: float | None) -> dict[Key, object]:
     """An outlet that is placed by a count of carriers stays so."""
     keys, values = dict(found.keys), dict[Key, object]()
     if pitch_mm:
         values = {("carriers", "pitch_mm"): round(pitch_mm, 2), ("camera", "trigger_every_mm"): None}
         if "reach_mm" in keys:
             keys["reach_mm"] = min(keys["reach_mm"], int(pitch_mm))
-    if outlet.pitches and (pitch_mm := pitch_mm or file.carriers.pitch_mm):
+    if outlet.pitches and (pitch_mm := pitch_mm or config.carriers.pitch_mm):
         keys = {"pitches": round(keys.pop("distance_mm") / pitch_mm, 3)} | keys
     keys |= {"rough_distance_mm": None, "rough_pitches": None}
-    return values | {("outlet", file.outlets.index(outlet), key): value for key, value in keys.items()}
+    return values | {("outlet", config.outlets.index(outlet), key): value for key, value in keys.items()}
 
 
 OUTLETS = Step("outlets", "each outlet's distance, delay and lanes", _run)

@@ -13,18 +13,18 @@ _MOST_OF_MAX_OPEN = 0.8
 _MOST_STROKES = 40
 
 
-class Valves:
+class ValveTiming:
     """For one pass. `round_s` is how long the bus takes to write to each module once."""
 
-    def __init__(self, file: LineFile, outlet: Outlet, round_s: float) -> None:
-        self._file, self._outlet, self._round_s = file, outlet, round_s
+    def __init__(self, config: LineFile, outlet: Outlet, round_s: float) -> None:
+        self._config, self._outlet, self._round_s = config, outlet, round_s
         ends = list(accumulate((module.lanes for module in outlet.spread()), initial=0))
         self._modules = [range(*pair) for pair in pairwise(ends)]
-        self._longest_s = _MOST_OF_MAX_OPEN * file.max_open_s(outlet, file.line.speed_mm_s)
+        self._longest_s = _MOST_OF_MAX_OPEN * config.max_open_s(outlet, config.line.speed_mm_s)
         self._given: list[Burst] = []
 
-    def afresh(self) -> "Valves":
-        return Valves(self._file, self._outlet, self._round_s)
+    def afresh(self) -> "ValveTiming":
+        return ValveTiming(self._config, self._outlet, self._round_s)
 
     def fit(self, wanted: Burst, kept: float) -> list[Burst]:
         """One for each module, as they are not switched together. `kept` is 0 to hold the start, and 1 the end."""
@@ -43,7 +43,7 @@ class Valves:
         others = (each for each in self._given if each.on_mm < burst.off_mm and burst.on_mm < each.off_mm)
         in_use = {lane for each in others for lane in each.lanes}
         lanes = burst.lanes
-        while lanes and len(in_use.union(lanes)) > (self._file.line.most_open_valves or math.inf):
+        while lanes and len(in_use.union(lanes)) > (self._config.line.most_open_valves or math.inf):
             lanes = lanes[1:] if len(lanes) % 2 else lanes[:-1]
         return lanes
 
