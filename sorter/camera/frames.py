@@ -15,7 +15,7 @@ from sorter.core.items import NotInspected
 from sorter.schedule.position import Track
 
 # OpenCV's two-letter Bayer names are shifted by a pixel from the cameras'. Its four-letter names agree.
-_TO_RGB = {
+_TO_RGB = {  # Guard: OpenCV's two-letter Bayer names.
     "Mono8": cv2.COLOR_GRAY2RGB,
     "BGR8": cv2.COLOR_BGR2RGB,
     "BayerRG8": cv2.COLOR_BayerRGGB2RGB,
@@ -48,6 +48,7 @@ class Format:
         if self.pixels not in _RED_SITE:
             return Format(self.pixels, width_px, height_px)
         row, column = _RED_SITE[self.pixels]
+        # Guard: an odd offset shifts the Bayer pattern.
         return Format(_BAYER[(row + y_px) % 2, (column + x_px) % 2], width_px, height_px)
 
     def to_rgb(self, raw: Image, rgb: Image) -> None:

@@ -89,7 +89,7 @@ class GenicamDevice:
         if not isinstance(delivery, Delivery):
             return delivery
         self._held[number := next(self._numbers)] = delivery
-        return Exposure(number, delivery.ticks)
+        return Exposure(number, delivery.ticks)  # Guard: an image is read after its buffer went back.
 
     def latch(self) -> int | None:
         try:
@@ -140,6 +140,7 @@ class GenicamDevice:
         hung = isinstance(error, Silence) and self._silent_at == self.tally.taken
         if isinstance(error, Silence):
             self._silent_at = None if hung else self.tally.taken
+        # Guard: a camera is replugged.
         self._stream, self._steps, self._step_due_s = None, self._reconnect(hung), time.monotonic() + RETRY_S
         self._problem = NotInspected(alarms.CAMERA_GONE(why=str(error).rstrip(".")))
 
@@ -178,7 +179,7 @@ def _test_frame(connection: CameraConnection, settings: CameraSettings) -> Deliv
             frame = connection.fetch()
         except DamagedFrame as damage:
             why = str(damage)
-        if frame is None and late:
+        if frame is None and late:  # Guard: packet loss keeps a fetch from ending.
             raise Fault(f"Camera {connection.camera.serial} gave no whole frame in {SILENT_S:g} s: {why}.")
         time.sleep(0.002)
     connection.stop()

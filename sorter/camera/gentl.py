@@ -205,7 +205,7 @@ class CameraConnection:
         try:
             return None if buffer is None else self._read(buffer)
         except DamagedFrame:
-            self._give_back(buffer)
+            self._give_back(buffer)  # Guard: a damaged frame leaks its buffer.
             raise
 
     def _read(self, buffer: Any) -> Delivery:

@@ -129,7 +129,7 @@ class LiveCamera:
     def _by_clock(self, ticks: int | None, now_s: float) -> _Moment | NotInspected:
         if ticks is None or not self.clock.ready:
             return _unplaced("the camera's clock cannot be latched. State camera.latency_ms instead")
-        began_s = self.clock.host_s(ticks)
+        began_s = self.clock.host_s(ticks)  # Guard: an old frame is queued.
         if not now_s - _OLDEST_S < began_s < now_s + _CLOCK_DOUBT_S:
             self._latch_due_s = now_s  # The camera may have restarted its clock.
             return _unplaced(

@@ -36,4 +36,5 @@ class Pace:
         self._farthest = max(belt_mm, last_mm), self._tally.taken
         self._due_mm = self._farthest[0] + _OVERDUE * self._pitch_mm
         ignored = round((belt_mm - last_mm) / self._pitch_mm) - (self._tally.taken - taken)
+        # Guard: an ignored trigger shows in the belt's travel.
         return self._tally.ignore(ignored) if ignored > 0 else None

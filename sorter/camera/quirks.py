@@ -32,7 +32,7 @@ def _with_readable_errors(call: Callable[..., Any]) -> Callable[..., Any]:
         try:
             return call(*arguments)
         except UnicodeDecodeError as error:
-            raise _error_of(error.object.decode(errors="replace")) from None
+            raise _error_of(error.object.decode(errors="replace")) from None  # Guard: a producer's error is not UTF-8.
 
     return mended
 

@@ -47,4 +47,4 @@ def to_eight_bits(raw: Image, bits: int, spare: Image) -> Image:
         spare[:] = raw
     else:
         return raw
-    return spare
+    return spare  # Guard: the camera allocates no image.

@@ -39,6 +39,7 @@ class Recording:
         self.warnings: list[str] = []
         self._empty_frames = notes.get("empty_frames", _EMPTY_FRAMES)
         first = read_stored(folder / self.names[0], _AS_STORED)
+        # Guard: one channel is Bayer or grey.
         stated = usable_format(str(notes.get("pixels"))) or config.camera.pixel_format
         pixel_format = stated if first.ndim == 2 else "BGR8"
         if pixel_format is None or (first.ndim == 2 and pixel_format.startswith(("RGB", "BGR"))):

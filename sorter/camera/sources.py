@@ -28,7 +28,7 @@ def open_stored(path: Path, config: LineFile) -> Recording | Video:
     if path.is_file():
         return Video(path, config)
     recording = Recording(path, config)
-    recording.check_positions(config)
+    recording.check_positions(config)  # Guard: belt_mm starts again.
     return recording
 
 

@@ -86,7 +86,7 @@ class Stream:
             return
         if lost:
             self._ready.append(self._tally.lose(lost))
-        if self._trigger.counted_by == "watermark":
+        if self._trigger.counted_by == "watermark":  # Guard: an ignored trigger shows in the camera's count.
             stamp = delivery.raw[0, :4].tobytes()[:4]
             if ignored := self._watermark.ignored(stamp, self._tally.taken):
                 self._ready.append(self._tally.ignore(ignored))
@@ -96,7 +96,7 @@ class Stream:
         """Deadlines are judged only with nothing left to fetch, so that a busy host is not blamed on the camera."""
         if self._trigger.source is None:
             self.demand(now_s)
-        if now_s - self._owed_from_s > SILENT_S + self._exposure_s:
+        if now_s - self._owed_from_s > SILENT_S + self._exposure_s:  # Guard: a camera stays silent.
             raise Silence(f"The camera has sent no frame for {SILENT_S:g} s. Check its cable and its trigger.")
         comes_within_s = self._exposure_s + TRANSFER_S
         if now_s - self._fired_s > comes_within_s:

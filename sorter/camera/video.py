@@ -69,7 +69,7 @@ class Video:
 
     def _after(self, last_s: float, stamp_s: float) -> float:
         """A frame's time. One with no later timestamp follows at the stated rate."""
-        if stamp_s <= last_s:
+        if stamp_s <= last_s:  # Guard: a video drops frames.
             return last_s + 1 / self._rate_hz
         on_beat_s = round(stamp_s * self._rate_hz) / self._rate_hz
         return on_beat_s if abs(on_beat_s - stamp_s) < _ROUNDED_S else stamp_s

@@ -217,7 +217,7 @@ class Conveyor:
 
     def _must_stand(self, now_s: float, turning: Turning | None) -> bool:
         """A drive that reports no speed may have let the belt coast, so it is given its whole time even then."""
-        if not turning:
+        if not turning:  # Guard: the drive's ramp outlasts stop_s.
             return now_s > min(self._told_s, self._stopped_s + self._unheard_s) + self._needs_s
         if turning.slows_mm_s2 <= 0:
             self._repeat_stop(now_s)

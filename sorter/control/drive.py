@@ -30,11 +30,11 @@ class DriveStation(Station):
         self.fault_code: int | None = None
         """Zero for no fault, and None until it has been read."""
         self._first_look = True
-        self._recognised = False
+        self._recognised = False  # Guard: control's stop starts another drive.
         """The word that stops one make starts another, so no command goes out until it has answered a read."""
         self._speed = 0.0
         self._commands: list[_Command] = []
-        self.stop()
+        self.stop()  # Guard: a start first stops the drive.
 
     @property
     def obeyed(self) -> bool:

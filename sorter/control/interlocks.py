@@ -66,7 +66,7 @@ class Interlocks:
         """A purge that began on a slow belt keeps the time that it was given."""
         opened = any(module.open_since_s < math.inf for module in self._stations.valves)
         self._slowest_mm_s = min(speed_mm_s, self._slowest_mm_s if opened else math.inf)
-        for module in self._stations.valves if opened else ():
+        for module in self._stations.valves if opened else ():  # Guard: a long purge stops the belt.
             if now_s - module.open_since_s > self._config.max_open_s(module.outlet, self._slowest_mm_s):
                 purging = module.all_open_since_s < math.inf
                 return (alarms.LONG_PURGE if purging else alarms.LONG_OPEN)(device=module.title)

@@ -52,7 +52,7 @@ class Ledger:
     def warnings(self) -> list[Alarm]:
         found = []
         if missed := self._counts.missed - self._known_missed:
-            found.append(alarms.MISSED(count=missed))
+            found.append(alarms.MISSED(count=missed))  # Guard: a miss raises an alarm.
         if leaked_mm := self._counts.leaked_mm - self._known_leaked_mm:
             found.append(alarms.LEAK(belt_mm=max(leaked_mm, 1)))
         if self._rejects.high:
@@ -77,9 +77,10 @@ class Ledger:
                     module.distance_mm = self._chain.span_mm(module.outlet.pitches)
 
     def inspected(self, stretch: GradedStretch, speed_mm_s: float) -> None:
-        self._coverage.add(stretch.from_mm, stretch.to_mm)
+        self._coverage.add(stretch.from_mm, stretch.to_mm)  # Guard: a lost frame is purged.
         self._coverage.scatter_mm = self._scatter_mm(self._purging, speed_mm_s)
         for verdict in stretch.verdicts:
+            # Guard: what a restarted vision sees again.
             counted = not verdict.continues and not self._was_counted(verdict.place)
             self.last_item_mm = max(self.last_item_mm, verdict.place.belt_mm)
             if counted:
@@ -107,7 +108,7 @@ class Ledger:
 
     def _aim(self, verdict: Verdict, name: str, speed_mm_s: float, counted: bool, share: float | None) -> None:
         """Gives each module its share of the pulse. The one under the item's centre counts it."""
-        modules, place = self._stations.outlets[name], verdict.place
+        modules, place = self._stations.outlets[name], verdict.place  # Guard: ejection drifts with inference time.
         outlet, first = modules[0].outlet, 0
         error_mm = self._errors_mm[name] + self._scatter_mm(outlet, speed_mm_s)
         if not verdict.seen_whole:  # Its centre could be anywhere, so the air covers all that was seen, and more.
@@ -153,4 +154,4 @@ class Ledger:
         self._riding_on.clear()
         self._breakdown.void()
         self._counts.on_the_way -= lost
-        self._counts.lost += lost
+        self._counts.lost += lost  # Guard: voided items are counted as lost.

@@ -37,7 +37,7 @@ class Phase(Enum):
 class Machine:
     """Each command returns why it was refused, or nothing."""
 
-    _purges = True
+    _purges = True  # Guard: a cold start is purged.
 
     def __init__(
         self,
@@ -77,7 +77,7 @@ class Machine:
         """Only a running line can be drained, and a draining one can be set running again."""
         cleaning = job is State.CLEANING
         if self.fault:
-            return f"The line is faulted, and needs a reset. {self.fault}"
+            return f"The line is faulted, and needs a reset. {self.fault}"  # Guard: a fault latches.
         if self._leaving or self.phase in (Phase.CHECKING, Phase.STOPPING):
             return f"The line is still {self.phase.name.lower()}. Wait until it has stopped."
         if self.phase is not Phase.STOPPED and cleaning != (self._job is State.CLEANING):
@@ -106,7 +106,7 @@ class Machine:
         """Stops for good. The caller steps on until `at_rest`."""
         if not self._leaving:
             self._leaving = True
-            self.stop(now_s)
+            self.stop(now_s)  # Guard: SIGTERM halts the belt.
 
     def reset(self) -> str:
         """Clears the fault, the drive's too, and checks every device again. The belt stays stopped.
@@ -145,7 +145,7 @@ class Machine:
         """Returns when it must run again, unless bytes or a message arrive first."""
         unconfirmed = self._interlocks.unconfirmed(now_s)
         if not self.fault and (fault := self._find_fault(now_s) or unconfirmed):
-            self.stop(now_s, fault)
+            self.stop(now_s, fault)  # Guard: a fault halts the belt.
         self._advance(now_s)
         self._set_valves(now_s)
         self._set_signals(now_s)
@@ -274,18 +274,20 @@ class Machine:
             sorts = blind = False
         for module in self.stations.valves:
             module.supply(has_air)
-            if blind:
+            if blind:  # Guard: with no position every lane opens.
                 module.valves = (
                     ValveMode.ALL_OPEN if module.outlet.name == self._config.reject_outlet else ValveMode.CLOSED
                 )
             else:
-                module.valves = ValveMode.TIMETABLE if sorts else ValveMode.CLOSED
+                # Guard: rejects are ejected until the belt stands.
+                module.valves = ValveMode.TIMETABLE if sorts else ValveMode.CLOSED  # Guard: valves close at standstill.
 
     def _set_signals(self, now_s: float) -> None:
         stations, state = self.stations, self.state
         for shows, signal in stations.signals:
             signal.show(self._is_lit(shows, state, now_s))
         if stations.feeder:
+            # Guard: a stop halts the feeder.
             stations.feed(self.conveyor.feed if state is State.RUNNING and self.conveyor.moving(now_s) else 0, now_s)
 
     def _is_lit(self, shows: str, state: State, now_s: float) -> bool:

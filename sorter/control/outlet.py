@@ -92,7 +92,7 @@ class OutletStation(Station):
 
     def at_nozzles(self, sent_s: float) -> Fix:
         """The belt that the air from a write sent at `sent_s` meets."""
-        fix = self.track.at(sent_s + self._lead_s)
+        fix = self.track.at(sent_s + self._lead_s)  # Guard: ejection drifts with the belt's speed.
         return Fix(sent_s, fix.belt_mm - self.distance_mm, fix.speed_mm_s)
 
     def next_writes_s(self, now_s: float) -> tuple[float, float]:
@@ -119,7 +119,7 @@ class OutletStation(Station):
         purging = self.timetable.purging or self.valves is ValveMode.ALL_OPEN
         if self.all_open_since_s < math.inf:
             moved_mm = max(at.belt_mm - self._writing[2].belt_mm, 0)
-            self.purged_mm += moved_mm
+            self.purged_mm += moved_mm  # Guard: purged belt is measured.
             unanswered = self._surely_open != self.timetable.every_lane and self.written_as is None
             self.leaked_mm += moved_mm * (unanswered or not self.has_air)
         self.all_open_since_s = min(self.all_open_since_s, now_s) if purging else math.inf

@@ -87,6 +87,7 @@ class _Hands:
     def _stop_drive(self, profile: DriveProfile, known: bool) -> None:
         """A drive that is silent is told all the same: it may hear, though its replies are lost."""
         drive = self._config.drive
+        # Guard: the stop of `sorter safe` starts another drive.
         if not known and self._buses.transact(drive.bus, profile.fault.request(drive.unit)).no_such_address:
             self._failed("stop the drive", drive, OTHER_MAKE)
             self._speed = None

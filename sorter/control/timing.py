@@ -27,7 +27,7 @@ class _Tail:
             del self._in_order[bisect_left(self._in_order, self._latest.popleft())]
         self._latest.append(value)
         insort(self._in_order, value)
-        self.most = max(self.most, value)
+        self.most = max(self.most, value)  # Guard: a stall hides behind the mean.
 
     @property
     def p99(self) -> float:
@@ -44,11 +44,13 @@ class Delays:
         """A frame from before the belt `started_s` waited for the belt, and not for vision."""
         if stretch.frame_mm is None or stretch.to_mm <= stretch.from_mm:
             return
+        # Guard: timing starts at the exposure.
         exposed_s, speed_mm_s = self._track.reached_s(stretch.frame_mm), self._track.at(now_s).speed_mm_s
         if exposed_s < started_s or speed_mm_s < _STANDING_MM_S:
             return
         self._looks += 1
         self._verdict_s.add(max(now_s - exposed_s, 0))
+        # Guard: timing ends at the wire.
         self._late_s.add((max(each.at_nozzles(now_s).belt_mm for each in self._modules) - stretch.from_mm) / speed_mm_s)
 
     @property

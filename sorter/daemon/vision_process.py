@@ -55,7 +55,7 @@ def main(
         budget = work_out(
             product.routed.config, profiles, Grid(config, camera.format), product.engine, camera.exposure_s
         )
-        if budget.failures:
+        if budget.failures:  # Guard: a line that cannot keep up is refused.
             raise Fault("\n".join(budget.failures))
         log = stack.enter_context(closing(ItemLog(log_path))) if log_path else None
         for warning in filter(None, (product.engine.warning, *budget.too_fast, *budget.warnings)):
@@ -209,7 +209,7 @@ class _Loop:
                     self._control.send(result.alarm, wait=True)
                 # A camera whose buffers all wait for a slow look is not to blame for its silence.
                 elif result.alarm is not alarms.CAMERA_SILENT or began_s >= self._pressed_until_s:
-                    self._troubles.met(result.alarm, began_s)
+                    self._troubles.met(result.alarm, began_s)  # Guard: an alarm names the lamp.
                 continue
             self._heed_supervisor()  # A new lot must not spend the last one's allowance.
             stretch = self._judge.grade(result)
@@ -234,4 +234,5 @@ class _Loop:
             part, verdicts = verdicts[:_VERDICTS_PER_MESSAGE], verdicts[_VERDICTS_PER_MESSAGE:]
             self._control.send(stretch._replace(to_mm=stretch.from_mm, verdicts=part), wait=True)
         frame_mm = float(in_view[0]) if (in_view := self._inspector.in_view) else None
+        # Guard: vision says which frame it used.
         self._control.send(stretch._replace(verdicts=verdicts, work_s=work_s, frame_mm=frame_mm), wait=True)

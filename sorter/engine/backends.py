@@ -42,7 +42,7 @@ def open_engine(
     """
     engine = _choose(model, options, confidence or model.usual_confidence, say, build)
     if confidence is not None and isinstance(engine, OnnxRuntimeEngine):
-        engine = _tried(engine, options, confidence)
+        engine = _tried(engine, options, confidence)  # Guard: the CPU's engine is tried too.
     say(f"Engine: {engine.description}.")
     if engine.warning:
         say(f"WARNING: {engine.warning}")
@@ -91,7 +91,7 @@ def open_tensorrt(model: Model, options: EngineOptions, confidence: float, say: 
     try:
         from sorter.engine.tensorrt.engine import TensorRtEngine
     except ImportError as error:
-        remedy = {
+        remedy = {  # Guard: pycuda has no wheel for aarch64.
             "tensorrt": "Install nvidia-jetpack, and make the virtual environment with --system-site-packages",
             "pycuda": "With /usr/local/cuda/bin on PATH, run: pip install pycuda",
         }.get(str(error.name).split(".")[0], "Install tensorrt, pycuda and NVIDIA's driver as docs/jetson.md describes")

@@ -75,7 +75,7 @@ def peaks(output: Floats, confidence: float) -> Floats:
 def _confident(output: Floats, confidence: float) -> tuple[Ints, Floats]:
     """Their indices, and their highest scores."""
     if not math.isfinite(np.add.reduce(output, None)):
-        raise Fault(alarms.NOT_FINITE)
+        raise Fault(alarms.NOT_FINITE)  # Guard: FP16 overflows.
     best = np.maximum.reduce(output[4:])
     chosen = (best >= confidence).nonzero()[0]
     return chosen, best.take(chosen)

@@ -45,5 +45,6 @@ def place(image_px: tuple[int, int], resize: Resize, size_px: tuple[int, int], s
     whole = int if resize == "corner" else round
     height, width = size_px if resize == "stretch" else (max(whole(size * ratio), 1) for size in image_px)
     canvas_px = (height + -height % stride, width + -width % stride) if stride else size_px
+    # Guard: letterboxing differs from training.
     corner_px = ((canvas_px[0] - height) // 2, (canvas_px[1] - width) // 2) if resize == "letterbox" else (0, 0)
     return Placement(image_px, (height, width), corner_px, canvas_px)

@@ -12,7 +12,7 @@ _LAST_THAT_ABORTS = (1, 24)
 
 
 def load_onnx_runtime(*submodule: str) -> Any:
-    need_every_core(ROOT)
+    need_every_core(ROOT)  # Guard: a power mode turns cores off.
     return import_module(".".join(("onnxruntime", *submodule)))
 
 

@@ -75,7 +75,7 @@ class EngineCheck:
             (self._rule.compare(expected, self._find(canvas, sheet, rows)) for sheet, rows, expected in runs),
             Agreement(),
         )
-        if total.changed:
+        if total.changed:  # Guard: every score is 0.
             raise Fault(f"it changes {total.changed} of the ONNX file's {total.decisions} decisions on stored frames")
         return total.decisions
 

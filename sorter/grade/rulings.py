@@ -98,7 +98,7 @@ def _sized(rule: RoutedRule, item: Item, otherwise: Ruling, routes: Routes) -> R
 
 def _by_class(scores: tuple[float, ...], routes: Routes) -> Ruling:
     if not scores:
-        return routes.unknown, UNKNOWN, REASONS[UNKNOWN], False
+        return routes.unknown, UNKNOWN, REASONS[UNKNOWN], False  # Guard: what has no name is rejected.
     score = max(scores)
     best = scores.index(score)
     outlet, named = routes.outlets[best], f"{routes.names[best]} {score:.2f}"

@@ -29,6 +29,7 @@ class Link:
     def send(self, message: object, wait: bool = False) -> None:
         """Without `wait`, a message to a peer that has stopped reading is dropped."""
         try:
+            # Guard: a stalled peer holds up control.
             self._end.send(pickle.dumps(message), 0 if wait else socket.MSG_DONTWAIT)
         except (BlockingIOError, BrokenPipeError, ConnectionResetError):
             return

@@ -62,6 +62,7 @@ def load_product(
 def open_routed(model: Model, routed: Routed, say: Say) -> Engine:
     if model is ABSENT:
         return NoEngine()
+    # Guard: scores shift past the recipe's threshold.
     return open_engine(model, engine_options(routed.config), routed.routes.confidence, say)
 
 

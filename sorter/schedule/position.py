@@ -152,7 +152,7 @@ class Odometer(Motion):
     def read(self, count: int, host_s: float, doubt_s: float) -> bool:
         """Returns whether the count jumped, or could have unseen. Position carries on as if it had not."""
         half = self._wraps_at // 2
-        step = (count - self._count + half) % self._wraps_at - half
+        step = (count - self._count + half) % self._wraps_at - half  # Guard: the counter wraps.
         step_mm, self._count = step * self._mm_per_count, count
         if (last := self._track.latest) is None:
             self._track.add(Fix(host_s, 0.0, 0.0))
@@ -170,6 +170,7 @@ class Odometer(Motion):
         lost = was_frozen and (not self._track.knows(host_s) or step_mm < last.speed_mm_s * (dt - _STALE_S) / 2)
         expected_mm = last.belt_mm + last.speed_mm_s * dt
         reach_mm = 1.5 * max(self.aimed_mm_s, abs(last.speed_mm_s)) * (dt + doubt_s + scatter_s)
+        # Guard: roll-back keeps verdicts.
         jumped = abs(self._counted_mm + step_mm - expected_mm) > 5 + 2 * abs(self._mm_per_count) + reach_mm
         self._counted_mm = expected_mm if jumped else self._counted_mm + step_mm
         self._reached(self._counted_mm, host_s)
@@ -187,8 +188,9 @@ class Odometer(Motion):
         # The belt changed its speed unseen, so the frames of that time were put in the wrong place.
         explained_mm = _MISPLACED_MM + abs(last.speed_mm_s) * (dt / 10 + doubt_s + 2 * scatter_s)
         lost |= dt > _PART_STEP_S and abs(surprise_mm) > explained_mm
-        self._track.add(
+        self._track.add(  # Guard: the belt ramps.
             Fix(host_s, expected_mm + position_gain * surprise_mm, last.speed_mm_s + speed_gain * surprise_mm)
         )
         # In a long silence the counter may have lost its power, or wrapped more than once.
+        # Guard: an encoder jump voids verdicts.
         return jumped or lost or dt > _LONGEST_SILENCE_S or self.aimed_mm_s * dt > half * abs(self._mm_per_count)

@@ -103,7 +103,7 @@ class Timetable:
                 )
             elif pulse.open_mm > to_mm:
                 break
-            elif from_mm < pulse.centre_mm and not pulse.settled:
+            elif from_mm < pulse.centre_mm and not pulse.settled:  # Guard: a late pulse is not fired.
                 due.append(pulse)
             lanes |= pulse.lanes if pulse.opened else 0
         for pulse in due:
@@ -130,7 +130,7 @@ class Timetable:
         for pulse in self._pulses:
             if pulse.opened and pulse.settled:
                 # The position overshoots as the belt halts, so this item may yet be short of the nozzles.
-                pulse.settled = pulse.counted = False
+                pulse.settled = pulse.counted = False  # Guard: the belt stops or rolls back under a pulse.
             pulse.opened = False
 
     def settle(self, to_mm: float, lanes_open: int) -> list[bool]:

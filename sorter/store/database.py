@@ -44,7 +44,7 @@ def _unchanged(path: Path, before_ns: int) -> Iterator[None]:
     try:
         yield
     finally:
-        if path.stat().st_mtime_ns != before_ns:
+        if path.stat().st_mtime_ns != before_ns:  # Guard: a read does not mix two states of the store.
             raise Fault(f"{path}: the daemon began to write to it while it was being read. Try again.") from None
 
 

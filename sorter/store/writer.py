@@ -95,9 +95,11 @@ class Writer:
         )
         run = self._run(now)
         lot = self._lot(run, now)
+        # Guard: a restart loses what was on the way.
         lose(self.database, lot, on_the_way(totals_of(self.database, lot)))
         if last:
             leaked_mm = unsorted_mm(unpack(last["totals"]), now.began_wall_s - last["last_wall_s"])
+            # Guard: the power is cut.
             add(self.database, lot, {(RESTARTS, ""): 1, (CRASHES, ""): not last["closed"], LEAKED_MM: leaked_mm})
         return run
 

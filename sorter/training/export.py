@@ -13,7 +13,7 @@ from sorter.core.files import write_whole
 from sorter.training.networks import DetectorNetwork
 
 # GridSample needs 16. From 20 its mode has another name, which TensorRT takes for "nearest" without a word.
-_OPSET = 17
+_OPSET = 17  # Guard: GridSample is wrong from opset 20.
 
 
 def export(

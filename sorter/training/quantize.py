@@ -44,7 +44,7 @@ def quantize(model: Model, dataset: Dataset, out: Path, symmetric: bool = False)
         comparison = compare(model, load_model(str(trial)), dataset.photos(dataset.held_out))
         if not comparison.decisions:
             raise Fault(f"{model.path}: finds nothing in {dataset.path}, so INT8 cannot be checked there.")
-        if comparison.changed > MOST_CHANGED * comparison.decisions:
+        if comparison.changed > MOST_CHANGED * comparison.decisions:  # Guard: INT8 changes decisions.
             raise Fault(
                 f"INT8 changes {comparison.changed} of {comparison.decisions} decisions, which is over "
                 f"{MOST_CHANGED:.0%}, so nothing was written. Use the float model, or train for longer."
@@ -81,7 +81,7 @@ def write_int8(model: Model, examples: Sequence[Image], out: Path, symmetric: bo
     round_weights(proto.graph, decoding)
     logging.disable(logging.WARNING)  # The quantiser advises on the root logger.
     try:
-        quantization.quantize_static(
+        quantization.quantize_static(  # Guard: INT8 puts boxes and scores on one scale.
             proto,
             str(out),
             _Examples(model, examples),

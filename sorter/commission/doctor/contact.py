@@ -35,7 +35,7 @@ def trouble(device: Fitted, answers: Sequence[BusReply], bus: Bus) -> Check | No
         fix = "Give each its own unit: unplug one, and set the other. If there is only one, check the cable and parity."
         return device.check("fail", fact, fix)
     if not (whole := [each for each in answers if each.whole]):
-        if not any(any(each.heard) for each in answers):
+        if not any(any(each.heard) for each in answers):  # Guard: doctor names zeroed bytes on a bus.
             fact = "answers, but every byte reads as zero, as on the Jetson's own serial port under JetPack 6.2.2."
             return device.check("fail", fact, ZEROED_BYTES_FIX)
         return device.check("fail", "gives no whole reply, only noise.", _CABLE_FIX)

@@ -27,7 +27,7 @@ def unbuilt(config: LineFile) -> Check:
     given = engine_options(config).cache_dir
     folder = Path(given) if given else cache.default_folder()
     detail = f"No engine has been built yet, in {folder}."
-    if any(folder.glob("*.plan")):
+    if any(folder.glob("*.plan")):  # Guard: doctor names a stale engine.
         detail = f"The engine in {folder} is stale: it is damaged, or is for another model, TensorRT or GPU."
     fix = f"Run `sorter model build {config.source.path}`, or the next start takes minutes to do so."
     return Check("engine", "warn", f"{detail} Its decisions and its speed were not checked.", fix)

@@ -37,7 +37,7 @@ def computer(config: LineFile, root: Path = ROOT) -> Iterator[Check]:
         detail = "This computer is no Jetson, so its JetPack, TensorRT and power mode were not checked."
         yield Check("JetPack", "warn", detail, "None is needed, as long as the timing holds.")
     try:
-        need_every_core(root)
+        need_every_core(root)  # Guard: doctor names cores that are off.
     except Fault as fault:
         yield of_message("cores", "fail", fault)
     yield _clocks(root)
@@ -81,7 +81,7 @@ def _jetpack(config: LineFile, l4t: tuple[int, int]) -> Check:
     if l4t < _LEAST_L4T:
         return Check("JetPack", "warn", f"{has}, whose TensorRT is too old.", "Flash JetPack 6.1 (36.4) or later.")
     header = [bus.port for bus in config.buses.values() if config.resolve(bus.port).resolve().name.startswith("ttyTHS")]
-    if l4t == _ZEROES_SERIAL_L4T and header:
+    if l4t == _ZEROES_SERIAL_L4T and header:  # Guard: doctor names the JetPack that zeroes serial bytes.
         detail = f"{has} (JetPack 6.2.2), which is known to zero the bytes that {header[0]} receives."
         return Check("JetPack", "warn", detail, ZEROED_BYTES_FIX)
     return Check("JetPack", "ok", f"{has}.")

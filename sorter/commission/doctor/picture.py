@@ -36,7 +36,7 @@ def judge_calibrated(config: LineFile, sight: CheckedFrame, recognise: Recognise
     except InputError as error:
         return [*checks, of_message(name, "fail", error)]
     calibration.try_on(sight.raw)
-    if alarm := calibration.refusal or calibration.warning:
+    if alarm := calibration.refusal or calibration.warning:  # Guard: doctor names a stale calibration.
         checks.append(of_alarm(name, "fail" if calibration.refusal else "warn", alarm))
     elif calibration.fits:
         checks.append(Check(name, "ok", "The camera still shows the stored empty view."))

@@ -136,7 +136,7 @@ class Supervisor:
             elif roster.status.state is State.STOPPED:
                 log.info("Ready. Every device answers, and the valves are closed.")
                 roster.stay = True
-                if roster.start:
+                if roster.start:  # Guard: a restart leaves the belt still.
                     crew.tell(Order(0, "start"))
                     self._record(Changed("--start", "start"))
 

@@ -78,6 +78,7 @@ class RecipeCommands:
             config, tell = vision
             if self._waiting:
                 raise Fault(BUSY)
+            # Guard: a stale draft is applied.
             if (seen := request.arguments.get("in_force")) is not None and seen != self._choice().version:
                 raise Fault("The recipe in force has just been changed from elsewhere. Look at it, and try again.")
             if wish.lesson and not ejects_lessons(config) and status()["state"] not in (State.STOPPED, State.CLEANING):

@@ -172,7 +172,7 @@ class Storage:
 
     def _send(self, counts: Counts, closing: bool) -> None:
         """One batch at a time, so the link always has room for it."""
-        if self._asked:
+        if self._asked:  # Guard: a disk stall holds up the supervisor.
             return
         self._asked, stamp = True, self._clock.stamp()
         entries = self._outbox.take(stamp)

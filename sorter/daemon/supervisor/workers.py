@@ -48,7 +48,7 @@ class _Child:
         self.error: InputError | Fault | None = None
 
     def lost(self, now_s: float) -> str:
-        return "died" if not self.link.open else "hung" if now_s > self.due_s else ""
+        return "died" if not self.link.open else "hung" if now_s > self.due_s else ""  # Guard: an engine hangs.
 
 
 class Workers:
@@ -204,6 +204,7 @@ class Workers:
             elif message is not Word.FILES_ARE_SOUND:
                 self._heed(vision, message)
             elif not self._begun:  # Whatever the last run left on goes off now, before the engine's long start.
+                # Guard: a start that fails has made the outputs safe.
                 self._safing = self._worker.submit(make_safe, self._config, self._profiles, Beforehand.NOT_SORTING)
                 self._safing_since_s = now_s
         if (what := vision.lost(now_s)) or vision.error:

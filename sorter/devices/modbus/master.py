@@ -127,6 +127,7 @@ class Master:
 
     def _begin(self, request: Request, now_s: float) -> None:
         self._held_until_s = None
+        # Guard: a late reply answers the next request.
         self._doubtful = now_s < self._lost_after_s.get(request.unit, -math.inf)
         self._transmit(request, now_s)
         self._acted_s = self._sent_until_s
@@ -206,7 +207,8 @@ class Master:
         if copy and not request.is_mirrored and not self._numbered:
             self._echoes = True
         echoed = bool(copy) and self._echoes is not False
-        data = after if echoed else self._received
+        data = after if echoed else self._received  # Guard: an echo passes for an acknowledgement.
+        # Guard: a reply has another request's fields.
         reply = find_frame(data, request.reply_start, request.reply_length)
         if reply and not echoed and self._echoes is not False and request.frame.startswith(reply):
             return None  # It may be the start of the echo.
@@ -233,6 +235,7 @@ class Master:
     def _time_out(self, request: Request, now_s: float) -> Transaction | None:
         copy = request.frame[: request.reply_length]
         could_be_reply = copy.startswith(request.reply_start) and crc(copy) == 0 and copy in self._received
+        # Guard: echo is found with a read.
         if could_be_reply and self._echoes is None and not self._doubtful and not request.is_read:
             self._probe = _probe_for(request)  # That copy is either the reply or the adapter's echo.
             self._transmit(self._probe, now_s)
@@ -277,7 +280,7 @@ def find_frame(data: bytes, start: bytes, length: int) -> bytes | None:
     """Frames by content, since USB adapters hide the silences that should part frames."""
     at = data.find(start)
     while at >= 0 and len(frame := data[at : at + length]) == length:
-        if crc(frame) == 0:
+        if crc(frame) == 0:  # Guard: a reply is corrupt.
             return frame
         at = data.find(start, at + 1)
     return None

@@ -53,7 +53,7 @@ class SerialPort:
         with suppress(ValueError):  # Only some drivers have it. FTDI's then sets its latency timer to 1 ms.
             self._serial.set_low_latency_mode(True)
         with suppress(OSError):
-            if self._latency_ms() > 1:
+            if self._latency_ms() > 1:  # Guard: an FTDI adapter holds replies.
                 (_USB_SERIAL / self._path.name / "latency_timer").write_text("1")
 
     def _let_the_kernel_turn(self, rts_high: bool) -> bool:

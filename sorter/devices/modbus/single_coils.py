@@ -78,6 +78,7 @@ class FallbackMaster(Master):
         else:
             known[address] = on
             if on:
+                # Guard: a coil that is written singly is late.
                 self._late_s = outcome.acted_s - first_acted_s + outcome.late_s
             if self._coils:
                 self._between = True

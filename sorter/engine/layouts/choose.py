@@ -44,7 +44,7 @@ def choose(
         upright = [layout for layout in fitting if (layout.classes_in(samples) or 0) + 5 < longest]
         fitting = upright if any(not allowed or layout.name in allowed for layout in upright) else fitting
     chosen = [layout for layout in fitting if not allowed or layout.name in allowed]
-    if len(chosen) == 1 and (allowed or chosen[0].evident):
+    if len(chosen) == 1 and (allowed or chosen[0].evident):  # Guard: an output has two layouts.
         return chosen[0]
 
     outputs = ", ".join(f"{name} {list(sample.shape)}" for name, sample in samples.items())

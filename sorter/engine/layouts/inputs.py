@@ -46,6 +46,7 @@ def read_inputs(graph: onnx.GraphProto) -> ModelInputs:
         )
     (image,) = tensors.values()
     shape, kind = declared_shape(image), image.type.tensor_type.elem_type
+    # Guard: a model takes another type.
     if len(shape) != 4 or shape[1] not in (0, 1, 3) or kind not in (TensorProto.FLOAT, TensorProto.FLOAT16):
         raise InputError(
             f"its input is {helper.printable_type(image.type)}, not a float image of [1, 3, height, width]. "

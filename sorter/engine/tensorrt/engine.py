@@ -82,6 +82,7 @@ class TensorRtEngine:
         else:
             most = (-(-side // _PLAN_STEP_PX) * _PLAN_STEP_PX for side in (height_px, width_px))
             sizes = Sizes(self._fit(0, 0), self._fit(*USUAL_CANVAS_PX), self._fit(*most))
+        # Guard: an engine is from another TensorRT.
         path = cache.path_for(self._folder, self._onnx, library.VERSION, self._gpu.identity, sizes)
         with self._gpu.current():
             cached = None if self._builds == "anew" else self._load(path)
@@ -89,7 +90,7 @@ class TensorRtEngine:
             scratch = self._gpu.scratch(plan.scratch_bytes)
         canvas = self._canvas(plan, scratch, *self._trial.size_px)
         try:
-            decisions = self._trial.examine(canvas)
+            decisions = self._trial.examine(canvas)  # Guard: FP16 finds nothing.
         except Fault as fault:
             raise Fault(
                 f"The {self.precision} engine of {self.model.path} may not sort. {_REMEDIES[self.precision]} ({fault})"
@@ -99,7 +100,7 @@ class TensorRtEngine:
 
     def _load(self, path: Path) -> LoadedEngine | None:
         if serialised := cache.read(path):
-            with suppress(Fault):
+            with suppress(Fault):  # Guard: a refused engine is built again.
                 return LoadedEngine(serialised)
         if path.is_file():
             self._say(f"{path}: is damaged, or TensorRT refuses it.")

@@ -42,7 +42,7 @@ class Gpu:
     @contextmanager
     def current(self) -> Iterator[None]:
         """The context is never left current: pycuda aborts a process that ends with one on its stack."""
-        if (thread := threading.current_thread()) is not self._thread:
+        if (thread := threading.current_thread()) is not self._thread:  # Guard: CUDA is called from another thread.
             raise Fault(f"The engine was opened by thread {self._thread.name}, so {thread.name} may not use it.")
         if self._failure:  # CUDA's errors stick to the context, so nothing that follows one can be believed.
             raise Fault(self._failure)
@@ -72,7 +72,7 @@ class Gpu:
         deadline_s = time.monotonic() + _PATIENCE_S
         while not mark.query():
             if time.monotonic() > deadline_s:
-                raise self._fail(f"it gave no result in {_PATIENCE_S:g} s")
+                raise self._fail(f"it gave no result in {_PATIENCE_S:g} s")  # Guard: a GPU times out.
             time.sleep(_POLL_S)
 
     def _fail(self, what: str) -> Fault:

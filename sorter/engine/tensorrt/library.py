@@ -108,6 +108,7 @@ class LoadedEngine:
             name: engine.get_tensor_dtype(name) for name in map(engine.get_tensor_name, range(engine.num_io_tensors))
         }
         takes_bytes = types.pop(PIXELS, None) == trt.DataType.UINT8
+        # Guard: an engine has other types.
         _checked(takes_bytes and list(types.values()) == [trt.DataType.FLOAT], "keep the input and output types")
         (self._output,) = types
         self.scratch_bytes: int = engine.device_memory_size_v2

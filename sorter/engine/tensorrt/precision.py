@@ -76,6 +76,7 @@ def _quantised_for_cpu(graph: onnx.GraphProto) -> bool:
 def _halve(graph: onnx.GraphProto) -> None:
     """Moves the convolutions, and what lies between them, to FP16. Every other node still gets what it got."""
     constants, body = constants_of(graph), feeds_a_convolution(graph)
+    # Guard: weights are too large for FP16.
     narrow = {name for name, tensor in constants.items() if _fits_half(tensor)}
     halves: dict[str, str] = {}
     computed: set[str] = set()

@@ -90,7 +90,7 @@ class Lighting:
             float((self._first_levels - BLACK).mean()),
             float((self._levels * self.gains).mean() * step - BLACK),
         )
-        if now <= _LIGHT_RANGE[0] * first and first - now > BLACK:
+        if now <= _LIGHT_RANGE[0] * first and first - now > BLACK:  # Guard: the lamp fails.
             return NotInspected(alarms.DARK_VIEW)
         if now >= _LIGHT_RANGE[1] * max(first, LIT) or first + 5 < _WHITE < now:
             return NotInspected(alarms.BRIGHT_VIEW)
@@ -111,6 +111,7 @@ class Lighting:
         shades = probes[1] / self._first[1] * (self._first_levels[1] / self._levels[1])
         uneven = np.abs(shades - 1) * self._first[1] > _FILMED_BY * np.maximum(self._first[1], LIT)
         self.filmed = np.count_nonzero(uneven) > (_FILMED_BACK if self.filmed else _FILMED_SHARE) * uneven.size
+        # Guard: the light fades.
         self._drifted = bool(np.abs(self._changes).max() >= (_DRIFTED_BACK if self._drifted else _DRIFTED))
 
     @property

@@ -85,7 +85,7 @@ class Following:
         self._furthest = _FURTHEST * min(abs(rows), grid.rows) + _FURTHEST_MM / grid.cell_mm
         self._front_row = front_row
         self._weight = min(abs(rows) / (_FURTHEST * grid.rows), 1)  # A short step shows little slip.
-        self._known.boxes[:, 1::2] -= rows
+        self._known.boxes[:, 1::2] -= rows  # Guard: an item is counted again while the belt stands.
         known = self._known = self._known.only(self._known.boxes[:, 3] > -self._furthest * self._is_wary)
         wanted: Ints = blobs.areas > 0
         if not self._slips:

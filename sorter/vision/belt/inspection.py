@@ -56,7 +56,7 @@ class Inspection:
         blob that starts before `due_mm`, the items that are whole do not wait for the one that is not."""
         grid, segmenter, foreground = self._grid, self.segmenter, self.segmenter.foreground
         if problem := segmenter.segment(frame, raw):
-            yield problem
+            yield problem  # Guard: could not look is not found nothing.
             return
         blobs, front_row = foreground.blobs, grid.row_at(frame.belt_mm, self.frontier_mm)
         wanted = self.following.advance(frame.belt_mm, blobs, foreground.mask, front_row)
@@ -79,7 +79,7 @@ class Inspection:
         if (dim_items := self.health.dim_items(len(items))) or self.health.is_too_blurred:
             items = [item._replace(scores=(), measures=None) for item in items]  # They mean little in such a picture.
         segmenter.believe(frame, lit=not segmenter.background.lighting.is_dark or (bool(items) and not dim_items))
-        if dim_items > _MOST_DIM_ITEMS:
+        if dim_items > _MOST_DIM_ITEMS:  # Guard: the lamp fails over a black belt.
             yield Inspected(to_mm, to_mm, items)
             yield NotInspected(alarms.DARK_VIEW)
             return
@@ -120,6 +120,7 @@ class Inspection:
         whole &= ~continues
         sound = whole.copy()
         sound[list(outlines.doubts)] = False
+        # Guard: an item is counted twice after a missed detection.
         self.following.remember(tracks._replace(whole=sound).only(new))
 
         # One that has slipped is graded again where it is now, and not counted, in case it is another after all.

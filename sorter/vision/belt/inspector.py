@@ -100,7 +100,7 @@ class BeltInspector:
         if (unseen_mm := frame.belt_mm - self._held_mm - grid.length_mm) > grid.cell_mm:
             yield lost_frames(f"{unseen_mm:.0f} mm of belt are in no frame")
         if self._held:
-            self._source.release(self._held)
+            self._source.release(self._held)  # Guard: a skipped frame is released.
         self._held, self._step_mm = frame, min(max(frame.belt_mm - self._held_mm, 0), grid.length_mm)
         if self._motion.wants(frame.belt_mm):
             with suppress(DamagedFrame):

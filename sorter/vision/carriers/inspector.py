@@ -213,6 +213,7 @@ class CarrierInspector:
         """A row of touching items can go on beyond the part of it that had to be reported."""
         rider, place = _holding(self._reported, sighting), sighting.place
         slack_mm = min(place.length_mm, place.width_mm) / 4 + self.grid.cell_mm
+        # Guard: a stray trigger shifts the trays.
         return rider is not None and place.belt_mm + place.length_mm / 2 < _end_mm(rider, 1) + slack_mm
 
     def _vouched(self, frame_mm: float, own: list[ItemView], in_step: bool) -> tuple[float, float]:
@@ -226,7 +227,7 @@ class CarrierInspector:
             self._offset_mm = offset_mm if self._offset_mm is None else 0.8 * self._offset_mm + 0.2 * offset_mm
         offset_mm = self._offset_mm or 0
         if in_step and sum(self._strays) < 2 and abs(offset_mm) <= min(_CENTRED * pitch_mm, half_mm):
-            frame_mm, half_mm = frame_mm + offset_mm, (1 - _UNSEEN) * pitch_mm
+            frame_mm, half_mm = frame_mm + offset_mm, (1 - _UNSEEN) * pitch_mm  # Guard: a tray has no frame.
         else:
             half_mm = min(half_mm, _OWN * pitch_mm)
         return frame_mm - half_mm, frame_mm + half_mm

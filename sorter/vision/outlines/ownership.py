@@ -194,7 +194,7 @@ class Ownership:
     def _add(self, outlines: Outlines, window: Window, piece: Image) -> None:
         if is_clump(piece):
             outlines.doubts[len(outlines.scores) + len(outlines.pieces)] = CLUMP
-        outlines.pieces.append((window, piece))
+        outlines.pieces.append((window, piece))  # Guard: what has no name is an item.
 
 
 def _box(window: Window, cells: Image) -> Floats:

@@ -57,7 +57,7 @@ class Segmenter:
 
     def outline(self, frame: Frame, raw: Image) -> NotInspected | None:
         """Against the background as it is."""
-        self._sampler.sample(raw, self.picture)
+        self._sampler.sample(raw, self.picture)  # Guard: vision allocates no image.
         if problem := self.background.compare(self.picture):
             return problem
         self.foreground.find(frame.belt_mm)

@@ -66,7 +66,7 @@ class ViewHealth:
         vouches_mm = math.inf
         if len(product) >= _MANY or ((at(self._standing, product) <= 1) & (at(mask, product) > 0)).any():
             self._grain.saw_product()
-        elif (sight := self._grain.judge(raw, frame.belt_mm)) is Visibility.BLIND:
+        elif (sight := self._grain.judge(raw, frame.belt_mm)) is Visibility.BLIND:  # Guard: the lens is covered.
             return NotInspected(alarms.NOTHING_MOVES)
         elif sight is Visibility.UNPROVEN:
             vouches_mm = SHIFT_PX * self._grid.mm_per_px
