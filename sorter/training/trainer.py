@@ -1,4 +1,4 @@
-"""The one training loop, for new networks, fine-tuning and pruning. It knows an architecture only as a `DetectorNetwork`."""
+"""The one training loop, for new networks, fine-tuning and pruning. It knows any architecture by its interface."""
 
 import math
 import signal
