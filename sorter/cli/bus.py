@@ -57,12 +57,12 @@ def read(
     from sorter.devices.modbus.frames import parse_request
     from sorter.devices.probe import Probe
 
-    within, first = pointed_at(config, bus, port, baud, parity), number(address, "address")
-    (bus, unit), function = within.find(device), 1 + list(ModbusTable).index(table)
+    target, first = pointed_at(config, bus, port, baud, parity), number(address, "address")
+    (bus, unit), function = target.find(device), 1 + list(ModbusTable).index(table)
     if count > (most := min(2000 if function <= rtu.READ_INPUTS else 125, 0x10000 - first)):
         raise InputError(f"--count: one request reaches at most {most} {table.value} from there. Ask for fewer.")
     request = rtu.read(unit, function, first, count)
-    with within.hold(), closing(Probe(within.wiring, bus)) as probe:
+    with target.hold(), closing(Probe(target.wiring, bus)) as probe:
         outcome = probe.ask(request, tries=3)
     if outcome.problem:
         remedy = "See: sorter bus scan"
@@ -71,7 +71,7 @@ def read(
         raise Fault(folded(f"Unit {unit}: {outcome.problem}. {remedy}"))
     asked = parse_request(request.frame)
     assert asked
-    values, meaning = asked.unpack(outcome.data), Decoder(within.line).reading(bus, request.frame, outcome.data)
+    values, meaning = asked.unpack(outcome.data), Decoder(target.line).reading(bus, request.frame, outcome.data)
     lines = [
         f"{at:>5}  0x{at:04X}  {value:>5}" + ("" if asked.of_bits else f"  0x{value:04X}  {_signed(value):>6}")
         for at, value in enumerate(values, first)
@@ -104,22 +104,22 @@ def write(
 
     Example: sorter bus write drive 0x0903 10
     """
-    from sorter.commission.bus.poke import Poke, write_of
+    from sorter.commission.bus.write import RawWrite, write_of
     from sorter.devices.decode import in_numbers
 
     if table not in (ModbusTable.coils, ModbusTable.registers):
         raise InputError(f"--table: {table.value} can only be read. Use registers or coils.")
-    within, first = pointed_at(config, bus, port, baud, parity), number(address, "address")
-    (bus, unit), words = within.find(device), [number(each, "value", -0x8000) & 0xFFFF for each in values]
+    target, first = pointed_at(config, bus, port, baud, parity), number(address, "address")
+    (bus, unit), words = target.find(device), [number(each, "value", -0x8000) & 0xFFFF for each in values]
     asked = write_of(unit, table is ModbusTable.coils, first, words)
-    poke = Poke(within, bus, asked)
-    hold_s = poke.hold_s(a_number(hold_s))
-    what = f"{in_numbers(asked)}{f' ({poke.meaning})' * bool(poke.meaning)}"
+    raw_write = RawWrite(target, bus, asked)
+    hold_s = raw_write.hold_s(a_number(hold_s))
+    what = f"{in_numbers(asked)}{f' ({raw_write.meaning})' * bool(raw_write.meaning)}"
     after = "It stays as written, and may start a motor or open a valve."
-    after = f"Keep hands clear. The outputs go off again after {hold_s:g} s." if poke.switches else after
+    after = f"Keep hands clear. The outputs go off again after {hold_s:g} s." if raw_write.switches else after
     confirm(config, f'To unit {unit} on "{bus}": {what}. {after}', yes)
-    with within.hold():
-        warn(poke.send(hold_s))
+    with target.hold():
+        warn(raw_write.send(hold_s))
     document = {"bus": bus, "unit": unit, "table": table.value, "address": first, "values": words}
-    done = f"Unit {unit} acknowledged: {what}.{' Its outputs are off again.' * poke.switches}"
-    show(as_json, document | {"meaning": poke.meaning, "switched_off": poke.switches}, [folded(done)])
+    done = f"Unit {unit} acknowledged: {what}.{' Its outputs are off again.' * raw_write.switches}"
+    show(as_json, document | {"meaning": raw_write.meaning, "switched_off": raw_write.switches}, [folded(done)])

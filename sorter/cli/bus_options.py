@@ -11,7 +11,7 @@ import typer
 from sorter.core.errors import InputError
 
 if TYPE_CHECKING:
-    from sorter.commission.bus.reach import Reach
+    from sorter.commission.bus.target import BusTarget
 
 
 class Parity(str, Enum):
@@ -43,7 +43,7 @@ def numbers(text: str, what: str, least: int, most: int) -> list[int]:
     return list(dict.fromkeys(chosen))
 
 
-def pointed_at(config: Path, bus: str | None, port: str | None, baud: int | None, parity: Parity | None) -> "Reach":
-    from sorter.commission.bus.reach import reach
+def pointed_at(config: Path, bus: str | None, port: str | None, baud: int | None, parity: Parity | None) -> "BusTarget":
+    from sorter.commission.bus.target import find_target
 
-    return reach(config, bus, port, baud, parity.value if parity else None)
+    return find_target(config, bus, port, baud, parity.value if parity else None)

@@ -37,12 +37,12 @@ def scan(
     """
     from sorter.commission.bus.scan import Scan, Scope
 
-    within = pointed_at(config, bus, port, baud, parity)
+    target = pointed_at(config, bus, port, baud, parity)
     scope, scans = Scope(numbers(units, "unit", 1, 247), bool(baud), bool(parity), everything), []
-    with within.hold(), progress_bar() as bar:
+    with target.hold(), progress_bar() as bar:
         task = bar.add_task("", total=None)
-        for name in within.buses:
-            scans.append(Scan(within, name, scope, lambda text: bar.update(task, description=text[:56])))
+        for name in target.buses:
+            scans.append(Scan(target, name, scope, lambda text: bar.update(task, description=text[:56])))
             try:
                 scans[-1].run()
             except KeyboardInterrupt:
@@ -61,7 +61,7 @@ def _tell_scan(scan: "Scan") -> Iterator[str]:
     yield folded(scan.name if scan.name == scan.bus.port else f'Bus "{scan.name}", on {scan.bus.port}')
     for found in scan.found:
         member = scan.member(found)
-        name = "not in the line file" * bool(scan.reach.line)
+        name = "not in the line file" * bool(scan.target.line)
         name = f"{member.name}{'?' * (member.unit != found.unit)}" if member else name
         took = "garbled" if found.garbled else f"{found.round_trip_ms:.1f} ms"
         yield folded(f"unit {found.unit:<4}{setting_of(found.bus):<26}{took:>9}  {name}", 2)
@@ -85,9 +85,9 @@ def soak(
     from sorter.commission.bus.soak import MOST_ERRORS_PERCENT, soak, tallies_for
     from sorter.devices.probe import Probes
 
-    within, seconds = pointed_at(config, bus, port, baud, parity), a_number(seconds)
-    tallies = tallies_for(within, numbers(units, "unit", 1, 247))
-    with within.hold(), closing(Probes(within.wiring)) as probes, progress_bar() as bar:
+    target, seconds = pointed_at(config, bus, port, baud, parity), a_number(seconds)
+    tallies = tallies_for(target, numbers(units, "unit", 1, 247))
+    with target.hold(), closing(Probes(target.wiring)) as probes, progress_bar() as bar:
         warnings = [each for name in sorted({each.member.bus for each in tallies}) for each in probes[name].warnings]
         task = bar.add_task("Reading", total=seconds)
         with suppress(KeyboardInterrupt):
@@ -136,23 +136,23 @@ def monitor(
 
     Example: sorter bus monitor --bus motion
     """
-    from sorter.commission.bus.monitor import Changes, Overheard
+    from sorter.commission.bus.monitor import Changes, TrafficMonitor
     from sorter.commission.interruption import interruptible
     from sorter.devices.decode import Decoder
 
-    within, chosen = pointed_at(config, bus, port, baud, parity), numbers(units, "unit", 1, 247)
+    target, chosen = pointed_at(config, bus, port, baud, parity), numbers(units, "unit", 1, 247)
     if port and "://" in port:
         raise InputError("--port: Modbus TCP cannot be overheard. Leave it out, to follow the daemon's own requests.")
-    if port and not within.line and not baud:
+    if port and not target.line and not baud:
         raise InputError("--port: say which bus this adapter is on with --bus, or give its --baud.")
-    overheard = Overheard(within, math.inf if seconds is None else a_number(seconds))
-    decoder, changes = Decoder(within.line), Changes()
+    listener = TrafficMonitor(target, math.inf if seconds is None else a_number(seconds))
+    decoder, changes = Decoder(target.line), Changes()
     totals = dict.fromkeys(("requests", "failed", "stray_bytes"), 0)
     shown, error = 0, None
     with (
         interruptible(),
         suppress(KeyboardInterrupt),
-        overheard.on_port() if port else overheard.by_daemon() as traffic,
+        listener.on_port() if port else listener.by_daemon() as traffic,
     ):
         print('{"traffic": [' if as_json else "Listening. Ctrl-C ends it.", flush=True)
         try:
@@ -164,7 +164,7 @@ def monitor(
                 totals["failed"] += bool(exchange.request and decoded.problem)
                 totals["stray_bytes"] += 0 if decoded.unit is not None else len(exchange.received)
                 if everything or changes.is_news(name, exchange, decoded):
-                    record = overheard.record(name, exchange, decoded)
+                    record = listener.record(name, exchange, decoded)
                     line = (
                         f"{',' * bool(shown)}{json.dumps(record)}"
                         if as_json
@@ -174,9 +174,9 @@ def monitor(
                     print(line, flush=True)
         except Fault as fault:
             error = fault
-    totals["missed"] = overheard.missed
+    totals["missed"] = listener.missed
     summary = "{requests} requests, of which {failed} failed. {stray_bytes} stray bytes.".format(**totals)
-    summary += f" {overheard.missed} more went by unread." * bool(overheard.missed)
+    summary += f" {listener.missed} more went by unread." * bool(listener.missed)
     print(f"], {json.dumps(totals)[1:]}" if as_json else summary)
     if error:
         raise error

@@ -102,17 +102,17 @@ def _guide(command: str, config: "LineFile", to_do: list["Step"], options: "Opti
     from sorter.commission.technician import Technician
 
     answers = io.TextIOWrapper(sys.stdin.buffer, errors="replace") if sys.stdin else io.StringIO()
-    bench, done = CalibrationSession(config, Technician(sys.stderr, answers), options), []
+    session, done = CalibrationSession(config, Technician(sys.stderr, answers), options), []
     try:
         with borrowed(config.source.path):
             if command == "calibrate" and not options.recording:
-                bench.technician.say("Nothing is sorted while the line is calibrated, so take the good bin away.")
+                session.technician.say("Nothing is sorted while the line is calibrated, so take the good bin away.")
             for number, step in enumerate(to_do, 1):
-                bench.technician.say(f"\nStep {number} of {len(to_do)}, {step.name}: {step.measures}.")
-                step.run(bench)
+                session.technician.say(f"\nStep {number} of {len(to_do)}, {step.name}: {step.measures}.")
+                step.run(session)
                 done.append(step.name)
     finally:
-        _report(command, bench, done, [step.name for step in to_do[len(done) :]], as_json)
+        _report(command, session, done, [step.name for step in to_do[len(done) :]], as_json)
 
 
 def _write_board(path: Path, paper: PaperSize, as_json: bool) -> None:
@@ -126,24 +126,24 @@ def _write_board(path: Path, paper: PaperSize, as_json: bool) -> None:
     show(as_json, {"board": str(path), "paper": paper.value}, lines)
 
 
-def _report(name: str, bench: "CalibrationSession", done: list[str], left: list[str], as_json: bool) -> None:
+def _report(name: str, session: "CalibrationSession", done: list[str], left: list[str], as_json: bool) -> None:
     """Also after a step has failed or was interrupted."""
-    path, backup = bench.config.source.path, bench.backup
+    path, backup = session.config.source.path, session.backup
     document = {
         "ok": not left,
         "done": done,
         "left": left,
-        "changes": [change._asdict() for change in bench.changes],
+        "changes": [change._asdict() for change in session.changes],
         "backup": str(backup) if backup else None,
     }
-    changed = [f"  {change}" for change in bench.changes if change.old != change.new]
+    changed = [f"  {change}" for change in session.changes if change.old != change.new]
     lines = [f"Saved in {path}:", *changed] if changed else []
     lines += [f"The file as it was: {backup}"] if backup else []
     command = [name, str(path), *left] if left else ["doctor", str(path)]
     if not left and "scale" in done and "outlets" not in done:  # Their distances are in the old millimetres.
         command = [name, str(path), "outlets"]
-    if left and isinstance(measured := bench.facts.get("outlets"), dict) and measured:
-        wanted = bench.options.outlets or [each.name for each in bench.config.outlets]
+    if left and isinstance(measured := session.facts.get("outlets"), dict) and measured:
+        wanted = session.options.outlets or [each.name for each in session.config.outlets]
         command += [word for each in wanted if each not in measured for word in ("--outlet", each)]
     lines += [f"{'To go on' if left else 'Next'}: sorter {shlex.join(command)}"]
-    show(as_json, document | bench.facts, map(printable, ["", *lines]))
+    show(as_json, document | session.facts, map(printable, ["", *lines]))

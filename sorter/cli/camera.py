@@ -16,7 +16,7 @@ from sorter.core.errors import Fault, InputError
 
 if TYPE_CHECKING:
     from sorter.camera.features import Feature
-    from sorter.commission.doctor.focus import FocusReading, Sights
+    from sorter.commission.doctor.focus import CheckedFrames, FocusReading
     from sorter.config.camera import CameraSettings
     from sorter.config.line import LineFile
 
@@ -195,9 +195,9 @@ def focus(
     line_config = load_line(config) if config else None
     sideways, live = bool(line_config and line_config.camera.sideways), sys.stdout.isatty() and not as_json
     reading, best_px, ends_s = None, math.inf, None
-    with suppress(KeyboardInterrupt), closing(_sights(line_config, producer, serial)) as sights:
-        for sight in sights:
-            reading, ends_s = read(sight, sideways), ends_s or time.monotonic() + seconds
+    with suppress(KeyboardInterrupt), closing(_focus_frames(line_config, producer, serial)) as frames:
+        for frame in frames:
+            reading, ends_s = read(frame, sideways), ends_s or time.monotonic() + seconds
             best_px = min(best_px, math.inf if reading.blur_px is None else reading.blur_px)
             if live:
                 print(f"\r{_meter(reading, best_px):<76}", end="", flush=True)
@@ -211,7 +211,7 @@ def focus(
     show(as_json, document, ["" if live else _meter(reading, best_px), "That is sharp enough." if sharp else verdict])
 
 
-def _sights(line_config: "LineFile | None", producer: Path | None, serial: str | None) -> "Sights":
+def _focus_frames(line_config: "LineFile | None", producer: Path | None, serial: str | None) -> "CheckedFrames":
     from sorter.camera.sources import open_virtual
     from sorter.commission.doctor.focus import from_daemon, from_device
     from sorter.ipc.client import NoDaemon

@@ -13,7 +13,7 @@ from sorter.cli.output import Json, a_number, printable, progress_bar, show, war
 from sorter.core.errors import Fault, InputError
 
 if TYPE_CHECKING:
-    from sorter.commission.manual.record import Take
+    from sorter.commission.manual.record import RecordingJob
     from sorter.config.line import LineFile
 
 
@@ -42,7 +42,7 @@ def record(
     Example: sorter record line.toml monday --seconds 20
     """
     from sorter.camera.recording_writer import check_unused
-    from sorter.commission.manual.record import Take
+    from sorter.commission.manual.record import RecordingJob
     from sorter.config.line import load_line
 
     config = load_line(line)
@@ -55,17 +55,17 @@ def record(
         def progress(count: int, size_bytes: int) -> None:
             bar.update(task, completed=count, description=f"{count} frames, {size_bytes / 1e6:.0f} MB. Ctrl-C ends it.")
 
-        take = Take(folder, seconds or math.inf, frames or math.inf, progress)
-        by_daemon = _record(config, take, every_mm, jog)
-    warn(take.warnings)
-    from_mm, to_mm = take.span_mm or (None, None)
-    document = {"folder": str(folder), "frames": take.frames, "size_bytes": take.size_bytes, "by_daemon": by_daemon}
-    document |= {"from_mm": from_mm, "to_mm": to_mm, "warnings": take.warnings, "problem": take.problem or None}
-    if take.frames or as_json:
-        saved = f"{take.frames} frames, {take.size_bytes / 1e6:.0f} MB, from {from_mm or 0:.0f} to {to_mm or 0:.0f} mm"
+        job = RecordingJob(folder, seconds or math.inf, frames or math.inf, progress)
+        by_daemon = _record(config, job, every_mm, jog)
+    warn(job.warnings)
+    from_mm, to_mm = job.span_mm or (None, None)
+    document = {"folder": str(folder), "frames": job.frames, "size_bytes": job.size_bytes, "by_daemon": by_daemon}
+    document |= {"from_mm": from_mm, "to_mm": to_mm, "warnings": job.warnings, "problem": job.problem or None}
+    if job.frames or as_json:
+        saved = f"{job.frames} frames, {job.size_bytes / 1e6:.0f} MB, from {from_mm or 0:.0f} to {to_mm or 0:.0f} mm"
         show(as_json, document, [f"Saved {saved}, in", printable(str(folder))])
-    if take.problem:
-        raise Fault(take.problem if take.frames else f"Nothing was recorded. {take.problem}")
+    if job.problem:
+        raise Fault(job.problem if job.frames else f"Nothing was recorded. {job.problem}")
 
 
 def _confirm_jog(config: "LineFile", speed_mm_s: float, yes: bool) -> None:
@@ -77,18 +77,18 @@ def _confirm_jog(config: "LineFile", speed_mm_s: float, yes: bool) -> None:
     confirm(config.source.path, f"The belt will run at {speed_mm_s:g} mm/s, with the feeder off. {UNSORTED}", yes)
 
 
-def _record(config: "LineFile", take: "Take", every_mm: float, jog_mm_s: float | None) -> bool:
+def _record(config: "LineFile", job: "RecordingJob", every_mm: float, jog_mm_s: float | None) -> bool:
     """Returns whether the frames are the daemon's."""
     from sorter.commission.manual.record import from_daemon
     from sorter.ipc.client import NoDaemon
 
     if not jog_mm_s:
         with suppress(NoDaemon):
-            from_daemon(config, take)
+            from_daemon(config, job)
             if every_mm:
-                take.warnings.append("--every-mm had no effect, since the daemon chose the frames.")
+                job.warnings.append("--every-mm had no effect, since the daemon chose the frames.")
             return True
     from sorter.commission.manual.capture import from_camera
 
-    from_camera(config, take, every_mm, jog_mm_s)
+    from_camera(config, job, every_mm, jog_mm_s)
     return False

@@ -8,7 +8,7 @@ import pytest
 
 from sorter.camera.recording_writer import FrameHeader
 from sorter.camera.sources import camera_format, open_stored
-from sorter.commission.manual.record import Take, writing
+from sorter.commission.manual.record import RecordingJob, writing
 from sorter.core.errors import InputError
 from tests.camera.makes import SFNC
 from tests.camera.test_genicam import ORANGE, sensor_view
@@ -59,7 +59,7 @@ def test_frames_that_a_camera_cut_are_not_cut_again(tmp_path):
 
 
 def test_a_recording_of_a_region_is_cut_further_in_the_full_frames_pixels(tmp_path):
-    config, take = make_line(tmp_path, camera={"region": region(200, 100, 64, 48)}), Take(tmp_path / "frames")
+    config, take = make_line(tmp_path, camera={"region": region(200, 100, 64, 48)}), RecordingJob(tmp_path / "frames")
     with writing(config, take) as (writer, _):
         writer.add_frame(FrameHeader(0, 0, False, 0, "Mono8", 64, 48), NOISE.tobytes())
     assert (first_frame(take.folder, region=region(210, 105))[1] == NOISE[5:25, 10:42]).all()

@@ -25,8 +25,8 @@ def test_questions_stay_off_standard_output_and_an_unfinished_run_says_what_is_l
 
 
 def test_an_interrupted_run_names_the_outlets_that_are_left(tmp_path, monkeypatch, capsys):
-    def measure_one(bench):
-        bench.facts["outlets"] = {"juice": {}}
+    def measure_one(session):
+        session.facts["outlets"] = {"juice": {}}
         raise KeyboardInterrupt
 
     monkeypatch.setattr(steps, "STEPS", [Step("outlets", "", measure_one)])

@@ -46,7 +46,7 @@ def drawn_line(config: LineFile, format: Format | None) -> tuple[LineFile, Optic
     return replace(config, line=line, camera=camera, carriers=carriers), Optics(*size_px, camera.mm_per_px, lap_mm=None)
 
 
-def surely_named(seeds: list[Cutout], engine: Engine) -> list[Cutout]:
+def surely_classified(seeds: list[Cutout], engine: Engine) -> list[Cutout]:
     """Those that the model is sure of however they lie, as it is of most of its own product. Doubt takes longer."""
     canvas = engine.canvas(*USUAL_CANVAS_PX)
     rows, columns = (max(side_px // _CELL_PX, 1) for side_px in canvas.pixels.shape[:2])

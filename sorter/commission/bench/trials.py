@@ -14,7 +14,7 @@ import numpy as np
 from sorter.camera.frames import Format
 from sorter.camera.sources import camera_format, open_stored
 from sorter.commission.bench.capacity import Capacity, capacity
-from sorter.commission.bench.drawn import DrawnProduct, drawn_line, surely_named
+from sorter.commission.bench.drawn import DrawnProduct, drawn_line, surely_classified
 from sorter.commission.bench.run import TimedRun, TimingSample
 from sorter.commission.bench.stopwatch import Stopwatch
 from sorter.config.line import LineFile
@@ -98,7 +98,7 @@ class Trials:
 
     def _seeds(self) -> list[Cutout]:
         seeds = draw_seeds(_SEEDS, np.random.default_rng(0))
-        if len(named := surely_named(seeds, self._product.engine)) >= _LEAST_SEEDS:
+        if len(named := surely_classified(seeds, self._product.engine)) >= _LEAST_SEEDS:
             return named
         self._report.warnings.append("This model doubts drawn seeds, which slows it. Use --recording for firm figures.")
         return seeds

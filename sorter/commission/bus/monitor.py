@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from sorter.commission.bus.reach import Reach
+from sorter.commission.bus.target import BusTarget
 from sorter.commission.interruption import nobody_reads
 from sorter.core.errors import Fault
 from sorter.devices.decode import Decoded
@@ -37,9 +37,9 @@ def exchange_record(bus: str, exchange: Exchange, decoded: Decoded, began_s: flo
     }
 
 
-class Overheard:
-    def __init__(self, reach: Reach, seconds: float) -> None:
-        self._reach, self._seconds = reach, seconds
+class TrafficMonitor:
+    def __init__(self, target: BusTarget, seconds: float) -> None:
+        self._target, self._seconds = target, seconds
         self._began_s = time.monotonic()
         self._daemon = self.missed = 0
         """Requests that the daemon had overwritten before they were read."""
@@ -53,13 +53,13 @@ class Overheard:
     @contextmanager
     def by_daemon(self) -> Iterator[Iterator[Heard]]:
         try:
-            recent, self._daemon = Recent.of(self._reach.path), self._pid()
+            recent, self._daemon = Recent.of(self._target.path), self._pid()
         except NoDaemon as error:
             raise Fault(f"{error}\nTo listen to another master through a second adapter, add --port.") from None
         yield self._follow(recent, recent.newest_traffic)
 
     def _pid(self) -> int:
-        return int(ask(self._reach.path, "status")["pids"]["supervisor"])
+        return int(ask(self._target.path, "status")["pids"]["supervisor"])
 
     def _follow(self, recent: Recent, last: int) -> Iterator[Heard]:
         heard_s = self._began_s = time.monotonic()
@@ -67,7 +67,7 @@ class Overheard:
             time.sleep(_POLL_S)
             for number, each in recent.traffic(last):
                 self.missed, last, heard_s = self.missed + number - last - 1, number, time.monotonic()
-                if each.bus in self._reach.buses:
+                if each.bus in self._target.buses:
                     yield each.bus, Exchange(each.sent_s, each.ended_s, each.request, each.received), each.problem
             if time.monotonic() - heard_s > _QUIET_S:
                 heard_s = time.monotonic()
@@ -76,12 +76,12 @@ class Overheard:
 
     @contextmanager
     def on_port(self) -> Iterator[Iterator[Heard]]:
-        (name,) = self._reach.buses
-        with closing(Connection(self._reach.wiring, name)) as connection:
+        (name,) = self._target.buses
+        with closing(Connection(self._target.wiring, name)) as connection:
             yield self._listen(name, connection)
 
     def _listen(self, name: str, connection: Connection) -> Iterator[Heard]:
-        bus = self._reach.wiring.buses[name]
+        bus = self._target.wiring.buses[name]
         splitter, self._began_s = Splitter(bus.timeout_ms / 1000), time.monotonic()
         while self._goes_on():
             select.select([connection.port] if connection.port else [], [], [], _POLL_S)

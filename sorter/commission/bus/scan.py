@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
-from sorter.commission.bus.reach import Reach
+from sorter.commission.bus.target import BusTarget
 from sorter.config.devices import Bus
 from sorter.core.errors import Fault
 from sorter.devices.decode import spans
@@ -36,7 +36,7 @@ def setting_of(bus: Bus) -> str:
 class Scan:
     """Of one bus. It holds what has been found so far if it is interrupted."""
 
-    reach: Reach
+    target: BusTarget
     name: str
     scope: Scope
     tell: Callable[[str], None]
@@ -51,12 +51,12 @@ class Scan:
 
     @property
     def bus(self) -> Bus:
-        return self.reach.wiring.buses[self.name]
+        return self.target.wiring.buses[self.name]
 
     @property
     def members(self) -> list[Member]:
         chosen = self.scope.units or ALL_UNITS
-        return [each for each in self.reach.members if each.bus == self.name and each.unit in chosen]
+        return [each for each in self.target.members if each.bus == self.name and each.unit in chosen]
 
     def member(self, found: AnsweringUnit) -> Member | None:
         return next((each for each in self.members if self._likely.get(each) == found), None)
@@ -71,14 +71,14 @@ class Scan:
         ]
         first = scope.units or (ALL_UNITS if scope.everything else _USUAL_UNITS)
         try:
-            with closing(Probe(self.reach.wiring, self.name)) as probe:
+            with closing(Probe(self.target.wiring, self.name)) as probe:
                 self.notes += probe.warnings
                 self._search(probe, first)
             for bus in others:
                 if not self._ignores_settings and (scope.everything or not self.members or self._missing):
                     self._try(bus, first)
             if not scope.units and (self._missing or not self.found):
-                with closing(Probe(self.reach.wiring, self.name, own)) as probe:
+                with closing(Probe(self.target.wiring, self.name, own)) as probe:
                     self._search(probe, ALL_UNITS)
         except Fault as fault:
             self.error = str(fault)
@@ -91,7 +91,7 @@ class Scan:
         """A setting at which nothing has answered so far gets only the units that makers ship with."""
         probe = None
         with suppress(Fault):  # Its driver lacks this setting, which is then not among those `tried`.
-            probe = Probe(self.reach.wiring, self.name, bus)
+            probe = Probe(self.target.wiring, self.name, bus)
         if probe:
             with closing(probe):
                 if self._search(probe, self.scope.units or (units if self.scope.everything else _FACTORY_UNITS)):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, cycle
 
-from sorter.commission.bus.reach import Reach
+from sorter.commission.bus.target import BusTarget
 from sorter.core.errors import InputError
 from sorter.devices.modbus import rtu
 from sorter.devices.probe import Probes
@@ -41,16 +41,16 @@ class SoakCounts:
         return next((time_ms for time_ms, count in zip(times_ms, counts, strict=True) if count >= wanted), None)
 
 
-def tallies_for(reach: Reach, units: Sequence[int]) -> list[SoakCounts]:
+def tallies_for(target: BusTarget, units: Sequence[int]) -> list[SoakCounts]:
     """Of these units, or else of every device of the line."""
-    known = {(each.bus, each.unit): each for each in reach.members}
-    places = [reach.find(str(unit)) for unit in units] or list(known)
+    known = {(each.bus, each.unit): each for each in target.members}
+    places = [target.find(str(unit)) for unit in units] or list(known)
     if not places:
         raise InputError("No line file says what is there. Name the devices with --units, such as 1-3.")
     tallies = []
     for bus, unit in places:
         member = known.get((bus, unit)) or Member(bus, unit)
-        wire = rtu.WireTime.of(reach.wiring.buses[bus])
+        wire = rtu.WireTime.of(target.wiring.buses[bus])
         tallies.append(SoakCounts(member, 1000 * (wire.slot_s(member.read) - wire.silence_s)))
     return tallies
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from sorter.camera.frames import DamagedFrame, Stored
 from sorter.camera.sources import open_stored
-from sorter.commission.calibrate.film import Film, Still, take_film
+from sorter.commission.calibrate.frame_series import FrameSeries, KeptFrame, capture_series
 from sorter.commission.calibrate.marks import with_marks
 from sorter.commission.calibrate.motion import drive_value
 from sorter.commission.session import CalibrationSession, Step
@@ -29,7 +29,7 @@ from sorter.vision.outlines.foreground import Foreground
 from sorter.vision.view.stored_view import GAIN_RANGE, StoredView, colour_settings, load_view, view_path
 
 _VIEWS = 2.0
-_STILLS_A_VIEW, _FIRST_STILLS = 8, 8
+_FRAMES_A_VIEW, _FIRST_FRAMES = 8, 8
 _SMALL_PX = 90
 _MOST_COVERED = 0.005
 _DARK, _CLIPPED = 40, 250
@@ -38,10 +38,10 @@ _SHEET = np.ones((11, 11), np.uint8)  # Wider than product, in the small picture
 _LEAST_SHEET = 0.05
 
 
-def measure_view(config: LineFile, film: Film, has_sheet: bool = True) -> tuple[StoredView, Floats | None]:
+def measure_view(config: LineFile, series: FrameSeries, has_sheet: bool = True) -> tuple[StoredView, Floats | None]:
     """With the colour of the sheet that lay in the first frame, if one did."""
-    empty = _emptiest(config, film) if config.line.kind == "belt" else film.stills[-1]
-    small = _small(film, empty)
+    empty = _emptiest(config, series) if config.line.kind == "belt" else series.frames[-1]
+    small = _small(series, empty)
     gains = np.ones(small.shape, np.float32)
     if config.line.kind == "belt":  # Carriers have shapes and gloss, which would pass for shading.
         surface = fit_surface(small) + 1
@@ -49,29 +49,33 @@ def measure_view(config: LineFile, film: Film, has_sheet: bool = True) -> tuple[
             # What the belt reflects too little of is taken to be lit like its brightest colour.
             shading = np.where(usual > _DARK, usual / surface, (usual / surface)[..., [usual.argmax()]])
             gains = shading.clip(*_SHADING_RANGE).astype(np.float32)
-    white = None if film.stills[0].known_empty or not has_sheet else _sheet(_small(film, film.stills[0]), small, gains)
+    white = (
+        None
+        if series.frames[0].known_empty or not has_sheet
+        else _sheet(_small(series, series.frames[0]), small, gains)
+    )
     if white is not None:
         gains *= white[1] / white
         if not GAIN_RANGE[0] <= gains.min() <= gains.max() <= GAIN_RANGE[1]:
             raise Fault("The sheet is too far from white. Use white paper, and set camera.white_balance roughly first.")
-    return StoredView(film.format, empty.raw, gains, colour_settings(config), config.camera.exposure_us or 0), white
+    return StoredView(series.format, empty.raw, gains, colour_settings(config), config.camera.exposure_us or 0), white
 
 
-def _emptiest(config: LineFile, film: Film) -> Still:
+def _emptiest(config: LineFile, series: FrameSeries) -> KeptFrame:
     """Marks may show in it, but nothing with a colour of its own."""
-    grid = Grid(config, film.format)
+    grid = Grid(config, series.format)
     belt, picture = BeltBackground(grid, config.vision.contrast), grid.new_picture()
     foreground = Foreground(grid, belt)
-    candidates = film.stills[:1] if film.stills[0].known_empty else film.stills[: len(film.stills) // 2 : -2]
+    candidates = series.frames[:1] if series.frames[0].known_empty else series.frames[: len(series.frames) // 2 : -2]
     problem, usable = "something lies on it", []
-    for still in candidates or film.stills[-1:]:
-        grid.sample(still.raw, picture)
-        if refusal := belt.learn(picture, still.known_empty) or belt.compare(picture):
+    for kept in candidates or series.frames[-1:]:
+        grid.sample(kept.raw, picture)
+        if refusal := belt.learn(picture, kept.known_empty) or belt.compare(picture):
             problem = refusal.why[0].lower() + refusal.why[1:]
             continue
-        foreground.find(still.belt_mm)
+        foreground.find(kept.belt_mm)
         if np.count_nonzero(foreground.coloured & foreground.mask) <= _MOST_COVERED * foreground.mask.size:
-            usable.append((cv2.countNonZero(foreground.mask), still))
+            usable.append((cv2.countNonZero(foreground.mask), kept))
             if usable[-1][0] <= _MOST_COVERED * foreground.mask.size:
                 break
     if not usable:
@@ -79,8 +83,8 @@ def _emptiest(config: LineFile, film: Film) -> Still:
     return min(usable, key=lambda each: each[0])[1]
 
 
-def _small(film: Film, still: Still) -> Image:
-    rgb = film.format.as_rgb(still.raw)
+def _small(series: FrameSeries, kept: KeptFrame) -> Image:
+    rgb = series.format.as_rgb(kept.raw)
     share = _SMALL_PX / max(rgb.shape)
     return cv2.resize(rgb, None, fx=share, fy=share, interpolation=cv2.INTER_AREA)
 
@@ -103,44 +107,46 @@ def _sheet(first: Image, empty: Image, gains: Floats) -> Floats | None:
 def _from_recording(config: LineFile, path: Path) -> StoredView:
     """Colours stay as they were stored, since no sheet was laid."""
     with closing(open_stored(path, config)) as stored:
-        stills = _stills(stored, Grid(config, stored.format).length_mm / _STILLS_A_VIEW)
-        film = Film(stored.format, [each._replace(known_empty=False) for each in islice(stills, _FIRST_STILLS)])
-        if not film.stills:
+        frames = _spaced_frames(stored, Grid(config, stored.format).length_mm / _FRAMES_A_VIEW)
+        series = FrameSeries(
+            stored.format, [each._replace(known_empty=False) for each in islice(frames, _FIRST_FRAMES)]
+        )
+        if not series.frames:
             raise InputError(f"{path}: has no frame that can be read.")
-        view, earlier = measure_view(config, film, has_sheet=False)[0], load_view(config)
+        view, earlier = measure_view(config, series, has_sheet=False)[0], load_view(config)
         if earlier and earlier.format == view.format and np.array_equal(earlier.white_balance, view.white_balance):
             view = replace(view, gains=earlier.gains)
         if config.line.kind == "belt":
-            view = with_marks(config, view, stored.format, chain(film.stills, stills))
+            view = with_marks(config, view, stored.format, chain(series.frames, frames))
     return view
 
 
-def _stills(stored: Stored, step_mm: float) -> Iterator[Still]:
+def _spaced_frames(stored: Stored, step_mm: float) -> Iterator[KeptFrame]:
     due_mm = -math.inf
     for frame in stored.frames():
         if frame.belt_mm >= due_mm:
             with suppress(DamagedFrame):
-                yield Still(frame.belt_mm, stored.pixels(frame).copy(), frame.known_empty)
+                yield KeptFrame(frame.belt_mm, stored.pixels(frame).copy(), frame.known_empty)
                 due_mm = frame.belt_mm + step_mm
         stored.release(frame)
 
 
-def _from_the_line(bench: CalibrationSession) -> tuple[StoredView, Floats | None, Values]:
-    config, technician = bench.config, bench.technician
+def _from_the_line(session: CalibrationSession) -> tuple[StoredView, Floats | None, Values]:
+    config, technician = session.config, session.technician
     technician.wait("Clear the whole belt, and lay a blank white sheet under the camera. It will ride off the end.")
-    film = take_film(bench, _VIEWS, at_set_speed=True)
-    view, white = measure_view(config, film)
+    series = capture_series(session, _VIEWS, at_set_speed=True)
+    view, white = measure_view(config, series)
     if config.line.kind == "belt":  # So short a run shows the guides, and seldom a mark.
-        later = [still for still in film.stills[len(film.stills) // 2 :] if still.belt_mm >= film.stills[0].belt_mm]
-        guides_mm = with_marks(config, view, film.format, later or film.stills[-1:]).guides_mm
+        later = [kept for kept in series.frames[len(series.frames) // 2 :] if kept.belt_mm >= series.frames[0].belt_mm]
+        guides_mm = with_marks(config, view, series.format, later or series.frames[-1:]).guides_mm
         earlier = load_view(config)
         view = replace(view, guides_mm=guides_mm, marks=earlier.marks if earlier else None)
-    return view, white, {} if config.encoder.profile == NONE else drive_value(config, film.speed_share)
+    return view, white, {} if config.encoder.profile == NONE else drive_value(config, series.speed_share)
 
 
-def _run(bench: CalibrationSession) -> None:
-    config, technician, recording = bench.config, bench.technician, bench.options.recording
-    view, white, values = (_from_recording(config, recording), None, {}) if recording else _from_the_line(bench)
+def _run(session: CalibrationSession) -> None:
+    config, technician, recording = session.config, session.technician, session.options.recording
+    view, white, values = (_from_recording(config, recording), None, {}) if recording else _from_the_line(session)
     evenness = float(view.gains[..., 1].min() / view.gains[..., 1].max())
     if white is None and not recording:
         technician.say("No sheet was seen, so colours will be left as the camera gives them.")
@@ -157,7 +163,7 @@ def _run(bench: CalibrationSession) -> None:
         technician.say(f"No belt shows at {from_mm:.0f} to {to_mm:.0f} mm. If no guide is there, clean the window.")
     technician.say(f"This {'replaces' if (path := view_path(config)).exists() else 'goes into'} {path}.")
     colour = None if white is None else [round(float(each), 3) for each in white]
-    bench.facts["belt"] = {
+    session.facts["belt"] = {
         "file": str(path),
         "white": colour,
         "evenness": round(evenness, 3),
@@ -166,7 +172,7 @@ def _run(bench: CalibrationSession) -> None:
     if recording:  # Nothing has moved, and the line file does not change.
         view.save(path)
     else:
-        bench.save(values, lambda: view.save(path))
+        session.save(values, lambda: view.save(path))
 
 
 BELT = Step("belt", "the empty belt, its light and marks, and the drive's speed", _run)

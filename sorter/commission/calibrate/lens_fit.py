@@ -34,17 +34,23 @@ class LensFit(NamedTuple):
 def fit_lens(passes: Sequence[Pass], size_px: list[int]) -> LensFit:
     """By Gauss-Newton steps, and again without the corners that strayed."""
     terms = _descend(np.zeros(len(_LIKELY)), passes, size_px)
-    misses = [[np.hypot(*each.T) for each in _place(_lens(terms, size_px), ride).misses_px] for ride in passes]
-    limit_px = max(_STRAY * float(np.median(np.concatenate([each for ride in misses for each in ride]))), 0.5)
+    misses = [
+        [np.hypot(*each.T) for each in _place(_lens(terms, size_px), board_pass).misses_px] for board_pass in passes
+    ]
+    limit_px = max(
+        _STRAY * float(np.median(np.concatenate([each for board_pass in misses for each in board_pass]))), 0.5
+    )
     passes = [
         [_without(corners, miss > max(limit_px, np.median(miss))) for corners, miss in zip(*pair, strict=True)]
         for pair in zip(passes, misses, strict=True)
     ]
     lens = _lens(_descend(terms, passes, size_px), size_px)
-    placed = [_place(lens, ride) for ride in passes]
-    miss_px = math.sqrt(np.square(np.vstack([each for ride in placed for each in ride.misses_px])).sum(axis=1).mean())
-    mm_per_px = float(np.mean([ride.mm_per_px for ride in placed]))
-    return LensFit(lens, mm_per_px, miss_px, [ride.places_px for ride in placed])
+    placed = [_place(lens, board_pass) for board_pass in passes]
+    miss_px = math.sqrt(
+        np.square(np.vstack([each for board_pass in placed for each in board_pass.misses_px])).sum(axis=1).mean()
+    )
+    mm_per_px = float(np.mean([board_pass.mm_per_px for board_pass in placed]))
+    return LensFit(lens, mm_per_px, miss_px, [board_pass.places_px for board_pass in placed])
 
 
 def _without(corners: Corners, strays: Floats) -> Corners:
@@ -61,7 +67,7 @@ def _lens(terms: Floats, size_px: list[int]) -> LensConfig:
 
 def _descend(terms: Floats, passes: Sequence[Pass], size_px: list[int]) -> Floats:
     def errors(terms: Floats) -> Floats:
-        misses = [each.ravel() for ride in passes for each in _place(_lens(terms, size_px), ride).misses_px]
+        misses = [each.ravel() for board_pass in passes for each in _place(_lens(terms, size_px), board_pass).misses_px]
         return np.concatenate([*misses, _CORNER_ERROR_PX * terms / _LIKELY])
 
     for _ in range(_ROUNDS):
@@ -77,10 +83,10 @@ class _Placed(NamedTuple):
     misses_px: list[Floats]
 
 
-def _place(lens: LensConfig, ride: Pass) -> _Placed:
+def _place(lens: LensConfig, board_pass: Pass) -> _Placed:
     """The board may be turned, mirrored, or stretched one way by its printer."""
     flattener = Flattener(lens)
-    flat, board = [flattener.flatten(each.image_px) for each in ride], [each.board_mm for each in ride]
+    flat, board = [flattener.flatten(each.image_px) for each in board_pass], [each.board_mm for each in board_pass]
     flat_about, board_about = ([each - each.mean(axis=0) for each in frames] for frames in (flat, board))
     to_board = np.linalg.lstsq(np.vstack(flat_about), np.vstack(board_about), rcond=None)[0]
     to_flat, mm_per_px = np.linalg.inv(to_board), math.sqrt(abs(np.linalg.det(to_board)))

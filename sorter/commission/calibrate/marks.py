@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from sorter.camera.frames import Format
-from sorter.commission.calibrate.film import Still
+from sorter.commission.calibrate.frame_series import KeptFrame
 from sorter.config.line import LineFile
 from sorter.core.errors import Fault, InputError
 from sorter.core.images import Image
@@ -26,7 +26,7 @@ _STEP = 0.4  # Of a view, from one frame that is used to the next.
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
-def with_marks(config: LineFile, view: StoredView, format: Format, stills: Iterable[Still]) -> StoredView:
+def with_marks(config: LineFile, view: StoredView, format: Format, frames: Iterable[KeptFrame]) -> StoredView:
     """What has a colour of its own is left out, since it may be product."""
     grid = Grid(config, format)
     light, picture, mask = Calibration(config, grid, view), grid.new_picture(), grid.new_mask()
@@ -38,9 +38,9 @@ def with_marks(config: LineFile, view: StoredView, format: Format, stills: Itera
         raise Fault(f"The belt cannot be stored. {problem.alarm}")
     parts: list[Image] = []
     first_mm, mapped = math.nan, 0
-    for still in stills:
-        first_mm = first_mm if parts else still.belt_mm
-        row = round((still.belt_mm - first_mm) / grid.cell_mm)
+    for kept in frames:
+        first_mm = first_mm if parts else kept.belt_mm
+        row = round((kept.belt_mm - first_mm) / grid.cell_mm)
         if parts and row < mapped - (1 - _STEP) * grid.rows:
             continue
         if row > mapped:  # No frame shows the belt between.
@@ -50,10 +50,10 @@ def with_marks(config: LineFile, view: StoredView, format: Format, stills: Itera
         if (row + grid.rows) * grid.columns > _MOST_CELLS:
             longest_m = _MOST_CELLS / grid.columns * grid.cell_mm / 1000
             raise InputError(f"The recording shows over {longest_m:.0f} m of belt. Two laps are enough.")
-        grid.sample(light.correct(still.raw), picture)
+        grid.sample(light.correct(kept.raw), picture)
         if problem := background.compare(picture):
-            raise Fault(f"The belt cannot be mapped at {still.belt_mm:.0f} mm. {problem.alarm}")
-        foreground.find(still.belt_mm)
+            raise Fault(f"The belt cannot be mapped at {kept.belt_mm:.0f} mm. {problem.alarm}")
+        foreground.find(kept.belt_mm)
         strips.look(picture, foreground.mask, foreground.coloured)
         cv2.subtract(foreground.mask, cv2.dilate(foreground.surely_coloured(), _SQUARE), mask)
         parts.append(np.where(mask, cv2.convertScaleAbs(background.light, alpha=BARE), BARE)[mapped - row :])

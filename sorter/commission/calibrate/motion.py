@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from sorter.commission.calibrate.film import Film, take_film
+from sorter.commission.calibrate.frame_series import FrameSeries, capture_series
 from sorter.commission.session import CalibrationSession, Step
 from sorter.config.camera import LensConfig, Travel
 from sorter.config.devices import NONE
@@ -18,7 +18,7 @@ from sorter.core.images import Floats, Image
 from sorter.vision.grid import Grid
 from sorter.vision.lens import Flattener, travel_of
 
-_LEAST_RIDE_PX = 100
+_LEAST_MOVED_PX = 100
 _MOST_SCATTER = 0.01  # Of the ride.
 _AXES = {"down": 90, "up": -90, "right": 0, "left": 180}
 
@@ -39,12 +39,12 @@ class MeasuredTravel(NamedTuple):
 
 def measure_motion(belt_mm: Floats, places_px: Floats, mm_per_px: float) -> MeasuredTravel:
     """From one point's places in the flat view, in the order of time."""
-    ride_px = float(np.hypot(*(places_px[-1] - places_px[0])))
-    if ride_px < _LEAST_RIDE_PX:
+    moved_px = float(np.hypot(*(places_px[-1] - places_px[0])))
+    if moved_px < _LEAST_MOVED_PX:
         raise Fault("Too little was seen to move while the belt ran. It must ride through the view without slipping.")
     step_px, start_px = np.polyfit(belt_mm, places_px, 1)
     scatter_px = math.sqrt(np.square(places_px - start_px - belt_mm[:, None] * step_px).sum(axis=1).mean())
-    if scatter_px > _MOST_SCATTER * ride_px:
+    if scatter_px > _MOST_SCATTER * moved_px:
         raise Fault(
             f"The image and the count of the belt part by {scatter_px * mm_per_px:.1f} mm as it runs. "
             "Either the encoder's wheel slips, or what lies on the belt does."
@@ -55,16 +55,16 @@ def measure_motion(belt_mm: Floats, places_px: Floats, mm_per_px: float) -> Meas
     return MeasuredTravel(travel, skew_deg, sign * math.hypot(x, y) * mm_per_px, scatter_px * mm_per_px)
 
 
-def motion_values(bench: CalibrationSession, motion: MeasuredTravel) -> dict[Key, object]:
+def motion_values(session: CalibrationSession, motion: MeasuredTravel) -> dict[Key, object]:
     """Whatever counts the belt is put right, in the very millimetres that the image is measured in."""
-    config, true_mm = bench.config, abs(motion.true_mm)
+    config, true_mm = session.config, abs(motion.true_mm)
     values: dict[Key, object] = {("camera", "travel"): motion.travel}
-    bench.facts["motion"] = {"skew_deg": round(motion.skew_deg, 2), "scatter_mm": round(motion.scatter_mm, 3)}
+    session.facts["motion"] = {"skew_deg": round(motion.skew_deg, 2), "scatter_mm": round(motion.scatter_mm, 3)}
     if config.encoder.profile == NONE:
         return values | drive_value(config, true_mm)
     values["encoder", "counts_per_mm"] = figures(config.encoder.counts_per_mm / true_mm)
     if motion.true_mm < 0:
-        bench.technician.say("The encoder counts backwards as the belt runs. If the belt did, do not save this.")
+        session.technician.say("The encoder counts backwards as the belt runs. If the belt did, do not save this.")
         values["encoder", "reversed"] = not config.encoder.reversed
     if pulses_per_mm := config.camera.encoder_pulses_per_mm:
         values["camera", "encoder_pulses_per_mm"] = figures(pulses_per_mm / true_mm)
@@ -83,12 +83,12 @@ def figures(value: float) -> float:
     return float(f"{value:.5g}")
 
 
-def follow(film: Film, lens: LensConfig | None) -> tuple[Floats, Floats]:
+def follow(series: FrameSeries, lens: LensConfig | None) -> tuple[Floats, Floats]:
     """The positions of the longest run of frames that could be followed, and one point's place in each."""
     flatten = Flattener(lens).flatten if lens else lambda points: points
-    stills = film.stills[1:]
-    runs = [[(stills[0].belt_mm, np.zeros(2))]]
-    for (_, before), (belt_mm, after) in pairwise((each.belt_mm, film.grey(each)) for each in stills):
+    frames = series.frames[1:]
+    runs = [[(frames[0].belt_mm, np.zeros(2))]]
+    for (_, before), (belt_mm, after) in pairwise((each.belt_mm, series.grey(each)) for each in frames):
         start, end = _tracks(before, after)
         steps = flatten(end + 0.5) - flatten(start + 0.5)
         steps = steps[np.hypot(*steps.T) > 1]  # Dust on the window stays where it is.
@@ -122,13 +122,13 @@ def _tracks(before: Image, after: Image) -> tuple[Floats, Floats]:
     return start.reshape(-1, 2)[sure].astype(np.float64), end.reshape(-1, 2)[sure].astype(np.float64)
 
 
-def _run(bench: CalibrationSession) -> None:
-    config = bench.config
-    bench.technician.wait("Strew product that will not roll along the belt, from the camera back to the feeder.")
-    film = take_film(bench, _VIEWS, at_set_speed=True)
-    Grid(config, film.format)  # It refuses a lens that was measured on other images.
-    motion = measure_motion(*follow(film, config.camera.lens), config.camera.mm_per_px)
-    bench.save(drive_value(config, film.speed_share * abs(motion.true_mm)) | motion_values(bench, motion))
+def _run(session: CalibrationSession) -> None:
+    config = session.config
+    session.technician.wait("Strew product that will not roll along the belt, from the camera back to the feeder.")
+    series = capture_series(session, _VIEWS, at_set_speed=True)
+    Grid(config, series.format)  # It refuses a lens that was measured on other images.
+    motion = measure_motion(*follow(series, config.camera.lens), config.camera.mm_per_px)
+    session.save(drive_value(config, series.speed_share * abs(motion.true_mm)) | motion_values(session, motion))
 
 
 MOTION = Step(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sorter.commission.calibrate.film import Film, take_film
+from sorter.commission.calibrate.frame_series import FrameSeries, capture_series
 from sorter.commission.calibrate.lens_fit import fit_lens
 from sorter.commission.calibrate.motion import MeasuredTravel, figures, measure_motion, motion_values
 from sorter.commission.calibrate.printout import PRINTED_PERCENT
@@ -23,14 +23,14 @@ _MOST_MISS_PX = 1.5
 _MOST_SKEW_DEG, _MOST_TILT = 10, 0.1
 _HARMLESS_MM = 0.25
 _COVERED = 0.7  # Of the view's width.
-_MOST_RIDES = 4
+_MOST_PASSES = 4
 _LAY = (
     "Lay the board flat under the camera, with its long side across the belt. Raise it to the height of the "
     "product's widest part, on card or on a book, so that it rides along without slipping."
 )
 
 
-class Ride(NamedTuple):
+class BoardPass(NamedTuple):
     belt_mm: Floats
     corners: list[Corners]
 
@@ -51,31 +51,33 @@ class Geometry(NamedTuple):
         return float(np.hypot(*errors.T).max()) * self.mm_per_px
 
 
-def find_ride(film: Film) -> Ride:
+def find_board(series: FrameSeries) -> BoardPass:
     """Without the first frame if it can be spared: a wrong latency cancels only at a steady speed."""
-    stills = film.stills[:: math.ceil(len(film.stills) / _MOST_FRAMES)]
-    found = [(each.belt_mm, corners) for each in stills if (corners := find_corners(film.grey(each)))]
+    frames = series.frames[:: math.ceil(len(series.frames) / _MOST_FRAMES)]
+    found = [(each.belt_mm, corners) for each in frames if (corners := find_corners(series.grey(each)))]
     if len(found) < 2:
         raise Fault(
-            f"The board was found in {len(found)} of {len(stills)} frames. Lay it in the view, face up, "
+            f"The board was found in {len(found)} of {len(frames)} frames. Lay it in the view, face up, "
             "and check the focus and the exposure with `sorter camera focus`."
         )
     positions_mm, seen = zip(*found[len(found) > 3 :], strict=True)
-    return Ride(np.array(positions_mm), list(seen))
+    return BoardPass(np.array(positions_mm), list(seen))
 
 
-def measure_geometry(rides: Sequence[Ride], size_px: list[int], printed_percent: float) -> Geometry:
-    fit = fit_lens([ride.corners for ride in rides], size_px)
+def measure_geometry(board_passes: Sequence[BoardPass], size_px: list[int], printed_percent: float) -> Geometry:
+    fit = fit_lens([board_pass.corners for board_pass in board_passes], size_px)
     if not fit.miss_px <= _MOST_MISS_PX:
         raise Fault(f"No lens explains the board to within {fit.miss_px:.1f} px. It must lie flat, and must not turn.")
     mm_per_px = fit.mm_per_px * printed_percent / 100
-    motion = measure_motion(rides[0].belt_mm, fit.places_px[0], mm_per_px)
+    motion = measure_motion(board_passes[0].belt_mm, fit.places_px[0], mm_per_px)
     if abs(motion.skew_deg) > _MOST_SKEW_DEG:
         raise Fault(f"The camera is {abs(motion.skew_deg):.0f}° askew. Turn it until the belt runs along an edge.")
     if np.abs(fit.lens.tilt).max() > _MOST_TILT:
         raise Fault("The camera looks at the board from the side. Level the board, and aim the camera straight at it.")
     across = int(motion.travel in ("left", "right"))
-    reached_px = np.concatenate([each.image_px[:, across] for ride in rides for each in ride.corners])
+    reached_px = np.concatenate(
+        [each.image_px[:, across] for board_pass in board_passes for each in board_pass.corners]
+    )
     lens = fit.lens.model_copy(update={"skew_deg": motion.skew_deg})
     return Geometry(mm_per_px, lens, motion, fit.miss_px, float(np.ptp(reached_px)) / size_px[across])
 
@@ -89,25 +91,31 @@ def lens_values(geometry: Geometry, had_one: bool) -> dict[Key, object]:
     return {("camera", "lens", key): (np.round(getattr(lens, key), n) + 0).tolist() for key, n in places.items()}
 
 
-def _run(bench: CalibrationSession) -> None:
-    technician, rides = bench.technician, []
+def _run(session: CalibrationSession) -> None:
+    technician, board_passes = session.technician, []
     technician.say("This needs the pages that `sorter calibrate --board board.pdf` makes.")
     percent = technician.number("What does the gauge on page 2 read, with a bank card on it?", *PRINTED_PERCENT, 100)
     technician.wait(_LAY)
     while True:
-        rides.append(find_ride(film := take_film(bench, views=1, at_set_speed=False)))
-        geometry = measure_geometry(rides, [film.format.width_px, film.format.height_px], percent)
+        board_passes.append(find_board(series := capture_series(session, views=1, at_set_speed=False)))
+        geometry = measure_geometry(board_passes, [series.format.width_px, series.format.height_px], percent)
         again = f"The board has covered {100 * geometry.covered:.0f} % of the view's width. Measure further out too?"
-        if geometry.covered >= _COVERED or len(rides) == _MOST_RIDES or not technician.agrees(again, usually=True):
+        if (
+            geometry.covered >= _COVERED
+            or len(board_passes) == _MOST_PASSES
+            or not technician.agrees(again, usually=True)
+        ):
             break
         technician.wait("Lay it under the camera again, against a side of the view that it has not reached.")
     technician.say(
         f"The board fits to {geometry.miss_px:.2f} px. The camera is {abs(geometry.motion.skew_deg):.1f}° askew, "
         f"and with its lens would misplace items by up to {geometry.bends_mm:.1f} mm."
     )
-    bench.facts["board"] = {key: round(getattr(geometry, key), 3) for key in ("miss_px", "bends_mm", "covered")}
+    session.facts["board"] = {key: round(getattr(geometry, key), 3) for key in ("miss_px", "bends_mm", "covered")}
     values: dict[Key, object] = {("camera", "mm_per_px"): figures(geometry.mm_per_px)}
-    bench.save(values | motion_values(bench, geometry.motion) | lens_values(geometry, bool(bench.config.camera.lens)))
+    session.save(
+        values | motion_values(session, geometry.motion) | lens_values(geometry, bool(session.config.camera.lens))
+    )
 
 
 SCALE = Step("scale", "the scale, the lens, the direction of travel and the belt's count, from a printed board", _run)

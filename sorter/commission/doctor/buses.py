@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from itertools import cycle, islice
 
 from sorter.commission.doctor import contact
-from sorter.commission.doctor.answers import BusReply, Came, ask, listen
 from sorter.commission.doctor.check import Check
-from sorter.commission.doctor.devices import belt_speed_mm_s, look_over, running
-from sorter.commission.doctor.fitted import Fitted, titles
+from sorter.commission.doctor.checked_device import CheckedDevice, titles
+from sorter.commission.doctor.devices import belt_speed_mm_s, device_checks, running
 from sorter.commission.doctor.identify import mistaken
+from sorter.commission.doctor.replies import BusReply, ReplyKind, ask, listen
 from sorter.config.line import LineFile
 from sorter.core.errors import Fault
 from sorter.devices.modbus import rtu
@@ -27,54 +27,54 @@ _SOAK_REQUESTS, _SOAK_S, _NOISY_SOAK_S = 100, 1.0, 3.0
 
 
 @dataclass
-class Visit:
+class BusFindings:
     name: str
     checks: list[Check] = field(default_factory=list)
-    silent: list[Fitted] = field(default_factory=list)
+    silent: list[CheckedDevice] = field(default_factory=list)
     """They are still to be looked for."""
-    answering: list[Fitted] = field(default_factory=list)
-    shared: list[Fitted] = field(default_factory=list)
+    answering: list[CheckedDevice] = field(default_factory=list)
+    shared: list[CheckedDevice] = field(default_factory=list)
     echoes: bool = False
     may_search: bool = False
 
 
-def visit(config: LineFile, name: str, devices: list[Fitted]) -> Visit:
+def visit(config: LineFile, name: str, devices: list[CheckedDevice]) -> BusFindings:
     try:
         probe = Probe(config, name)
     except Fault as error:
-        return Visit(name, [contact.unreachable(name, devices, error)])
+        return BusFindings(name, [contact.unreachable(name, devices, error)])
     with closing(probe):
         if all(len(listen(probe, _LISTEN_S)) >= rtu.REFUSAL_LENGTH for _ in range(2)):
             detail = f"Something sends on {probe.bus.port} unasked, and would talk over {titles(devices)}."
             fix = "Take the other master off this bus, or set the device that pushes its readings to be polled."
-            return Visit(name, [Check(f"bus {name}", "fail", detail, fix)])
+            return BusFindings(name, [Check(f"bus {name}", "fail", detail, fix)])
         return _examine(probe, config, name, devices)
 
 
-def _examine(probe: Probe, config: LineFile, name: str, devices: list[Fitted]) -> Visit:
-    bus, found, sound = probe.bus, Visit(name, may_search=True), list[Fitted]()
+def _examine(probe: Probe, config: LineFile, name: str, devices: list[CheckedDevice]) -> BusFindings:
+    bus, found, sound = probe.bus, BusFindings(name, may_search=True), list[CheckedDevice]()
     patience_ms = max(bus.timeout_ms, _PATIENCE_MS)
     for device in devices:
         probe.allow(patience_ms if len(found.silent) < _AWAITED else min(bus.timeout_ms, _BRISK_MS))
-        answers = _greet(probe, device)
+        replies = _greet(probe, device)
         # Some devices ignore an address that they lack, and many may be tried.
-        slowest_ms = max((1000 * each.trip_s for each in answers if each.whole), default=0)
+        slowest_ms = max((1000 * each.trip_s for each in replies if each.whole), default=0)
         probe.allow(min(bus.timeout_ms, _BRISK_MS + 2 * slowest_ms))
-        found.echoes |= any(each.echoed for each in answers)
-        if contact.is_silent(answers):
+        found.echoes |= any(each.echoed for each in replies)
+        if contact.is_silent(replies):
             wrong = mistaken(probe, config, device, tries=1) if device.key[0] in ("encoder", "drive") else None
             found.checks += [wrong] if wrong else []
             (found.answering if wrong else found.silent).append(device)
             continue
         found.answering.append(device)
-        if trouble := contact.trouble(device, answers, bus):
+        if trouble := contact.trouble(device, replies, bus):
             found.checks.append(trouble)
-            found.shared += [device] * contact.is_shared(answers)
+            found.shared += [device] * contact.is_shared(replies)
             continue
-        reply = next(each for each in answers if each.whole)
-        if reply.came is Came.REPLY and (speed_mm_s := belt_speed_mm_s(probe, config, device)):
-            return Visit(name, [running(device, speed_mm_s)])
-        found.checks += look_over(probe, config, device, reply)
+        reply = next(each for each in replies if each.whole)
+        if reply.kind is ReplyKind.REPLY and (speed_mm_s := belt_speed_mm_s(probe, config, device)):
+            return BusFindings(name, [running(device, speed_mm_s)])
+        found.checks += device_checks(probe, config, device, reply)
         sound.append(device)
     probe.allow(patience_ms)
     port = contact.port(name, bus, probe.warnings, found.echoes)
@@ -82,20 +82,20 @@ def _examine(probe: Probe, config: LineFile, name: str, devices: list[Fitted]) -
     return found
 
 
-def _greet(probe: Probe, device: Fitted) -> list[BusReply]:
+def _greet(probe: Probe, device: CheckedDevice) -> list[BusReply]:
     """More than once, as a device may ignore the first frame after power-up."""
-    answers: list[BusReply] = []
-    while len(answers) < (_UNANSWERED if contact.is_silent(answers) else _GREETINGS):
-        answers.append(ask(probe, device.read, tries=1, linger_s=_LINGER_S))
-    return answers
+    replies: list[BusReply] = []
+    while len(replies) < (_UNANSWERED if contact.is_silent(replies) else _GREETINGS):
+        replies.append(ask(probe, device.read, tries=1, linger_s=_LINGER_S))
+    return replies
 
 
-def _soak(probe: Probe, devices: list[Fitted]) -> dict[str, list[BusReply]]:
-    answers: dict[str, list[BusReply]] = {}
+def _soak(probe: Probe, devices: list[CheckedDevice]) -> dict[str, list[BusReply]]:
+    replies: dict[str, list[BusReply]] = {}
     began_s, limit_s = time.monotonic(), _SOAK_S
     for device in islice(cycle(devices), _SOAK_REQUESTS):
-        answers.setdefault(device.title, []).append(answer := ask(probe, device.read, tries=1))
-        limit_s = limit_s if answer.whole else _NOISY_SOAK_S
+        replies.setdefault(device.title, []).append(reply := ask(probe, device.read, tries=1))
+        limit_s = limit_s if reply.whole else _NOISY_SOAK_S
         if time.monotonic() - began_s > limit_s:
             break
-    return answers
+    return replies

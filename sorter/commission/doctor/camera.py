@@ -13,7 +13,7 @@ from sorter.camera.producers import find_producers
 from sorter.camera.refusal import refusals_in
 from sorter.camera.sources import camera_format, open_camera, open_stored, open_virtual, producer_of
 from sorter.commission.doctor.check import Check, of_message
-from sorter.commission.doctor.sight import CheckedFrame, scene_of
+from sorter.commission.doctor.frame import CheckedFrame, contents_of
 from sorter.config.camera import CameraConfig
 from sorter.config.line import LineFile
 from sorter.core.errors import Fault, InputError
@@ -32,13 +32,13 @@ _LEAST_PACKET = 1400
 _USB_MEMORY = Path("/sys/module/usbcore/parameters/usbfs_memory_mb")
 
 
-class CameraVisit:
+class CameraChecks:
     """What the camera showed. The grid is None if its frame's size could not be learned."""
 
     def __init__(self, config: LineFile) -> None:
         self._config = config
         self.checks: list[Check] = []
-        self.sight: CheckedFrame | None = None
+        self.frame: CheckedFrame | None = None
         self.grid: Grid | None = None
         self.exposure_s = self.frame_rate_hz = 0.0
         try:
@@ -64,13 +64,13 @@ class CameraVisit:
         """Of a few frames, the fullest is judged."""
         config = self._config
         with closing(open_stored(path := config.resolve(config.camera.path or ""), config)) as stored:
-            sights, empty = [], None
+            samples, empty = [], None
             for frame in islice(stored.frames(), _STORED_FRAMES[-1] + 1):
                 if frame.number in _STORED_FRAMES:
-                    sights.append(CheckedFrame(stored.format, raw := _pixels(stored, frame), empty))
+                    samples.append(CheckedFrame(stored.format, raw := _pixels(stored, frame), empty))
                     empty = raw if frame.known_empty and not view_path(config).exists() else empty
                 stored.release(frame)
-        self.sight = max(sights, key=lambda sight: int(scene_of(config, sight).things.sum()))
+        self.frame = max(samples, key=lambda each: int(contents_of(config, each).things.sum()))
         size = f"{stored.format.width_px}×{stored.format.height_px} {stored.format.pixels}"
         self.checks.append(Check("camera", "ok", f"The {config.camera.source} {path} stands in for it, in {size}."))
 
@@ -97,10 +97,10 @@ class CameraVisit:
         arrivals_s: list[float] = []
         for exposure in exposures(device, _FRAMES_WITHIN_S):
             arrivals_s.append(time.monotonic())
-            self.sight = self.sight or CheckedFrame(device.format, device.pixels(exposure.number).copy())
+            self.frame = self.frame or CheckedFrame(device.format, device.pixels(exposure.number).copy())
             if len(arrivals_s) == _FRAMES:
                 break
-        if not self.sight:
+        if not self.frame:
             self.checks.append(no_picture(self._config))
         elif len(arrivals_s) > 2 and self._config.camera.source == "genicam":
             self.frame_rate_hz = (len(arrivals_s) - 2) / max(arrivals_s[-1] - arrivals_s[1], 1e-3)

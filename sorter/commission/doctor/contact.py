@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 
-from sorter.commission.doctor.answers import BusReply, Came
 from sorter.commission.doctor.check import Check, of_message
-from sorter.commission.doctor.fitted import Fitted, titles
+from sorter.commission.doctor.checked_device import CheckedDevice, titles
 from sorter.commission.doctor.host import ZEROED_BYTES_FIX
+from sorter.commission.doctor.replies import BusReply, ReplyKind
 from sorter.config.devices import Bus
 
 _LAGGING_S = 0.006
@@ -17,25 +17,25 @@ _CABLE_FIX = "Check the shield, the common ground and the 120 ohm resistors at b
 _TIMER_FIX = "Install deploy/99-sorter-serial.rules, which sets it to 1 ms, and plug the adapter in again."
 
 
-def is_silent(answers: Sequence[BusReply]) -> bool:
-    return all(each.came is Came.NOTHING for each in answers)
+def is_silent(replies: Sequence[BusReply]) -> bool:
+    return all(each.kind is ReplyKind.NOTHING for each in replies)
 
 
-def is_shared(answers: Sequence[BusReply]) -> bool:
+def is_shared(replies: Sequence[BusReply]) -> bool:
     """Noise spoils some replies. Two devices that answer together spoil nearly all."""
-    spoilt = [each for each in answers if each.doubled or (each.came is Came.GARBLE and any(each.heard))]
-    return len(spoilt) >= max(_MOSTLY * len(answers), 3)
+    spoilt = [each for each in replies if each.doubled or (each.kind is ReplyKind.GARBLE and any(each.heard))]
+    return len(spoilt) >= max(_MOSTLY * len(replies), 3)
 
 
-def trouble(device: Fitted, answers: Sequence[BusReply], bus: Bus) -> Check | None:
+def trouble(device: CheckedDevice, replies: Sequence[BusReply], bus: Bus) -> Check | None:
     """Of a device from which something came, if that cannot be sorted with."""
-    if is_shared(answers):
-        how = "twice" if any(each.doubled for each in answers) else "garbled nearly every time"
+    if is_shared(replies):
+        how = "twice" if any(each.doubled for each in replies) else "garbled nearly every time"
         fact = f"answers {how}, so two devices share unit {device.unit}."
         fix = "Give each its own unit: unplug one, and set the other. If there is only one, check the cable and parity."
         return device.check("fail", fact, fix)
-    if not (whole := [each for each in answers if each.whole]):
-        if not any(any(each.heard) for each in answers):  # Guard: doctor names zeroed bytes on a bus.
+    if not (whole := [each for each in replies if each.whole]):
+        if not any(any(each.heard) for each in replies):  # Guard: doctor names zeroed bytes on a bus.
             fact = "answers, but every byte reads as zero, as on the Jetson's own serial port under JetPack 6.2.2."
             return device.check("fail", fact, ZEROED_BYTES_FIX)
         return device.check("fail", "gives no whole reply, only noise.", _CABLE_FIX)
@@ -45,12 +45,12 @@ def trouble(device: Fitted, answers: Sequence[BusReply], bus: Bus) -> Check | No
     return None
 
 
-def silence(device: Fitted, echoes: bool, searched: str, fix: str) -> Check:
+def silence(device: CheckedDevice, echoes: bool, searched: str, fix: str) -> Check:
     echo = " Only the adapter's echo comes back, which can pass for a reply to a write." * echoes
     return device.check("fail", f"does not answer.{echo}{searched}", fix)
 
 
-def unreachable(name: str, devices: list[Fitted], error: object) -> Check:
+def unreachable(name: str, devices: list[CheckedDevice], error: object) -> Check:
     told = of_message(f"bus {name}", "fail", error)
     return Check(told.name, "fail", f"{told.detail} So nothing reaches {titles(devices)}.", told.fix)
 
@@ -67,18 +67,18 @@ def setting(bus: Bus) -> str:
     return f"{bus.baud} baud with {'no' if bus.parity == 'none' else bus.parity} parity"
 
 
-def traffic(name: str, bus: Bus, answers: Mapping[str, Sequence[BusReply]]) -> Iterator[Check]:
+def traffic(name: str, bus: Bus, replies: Mapping[str, Sequence[BusReply]]) -> Iterator[Check]:
     """The round trip and the errors, from the answers of the devices that are in contact, by their titles."""
-    whole = {title: good for title, some in answers.items() if (good := [each for each in some if each.whole])}
+    whole = {title: good for title, some in replies.items() if (good := [each for each in some if each.whole])}
     if not whole:
         return
     yield _round_trip(f"bus {name} round trip", bus, whole)
-    asked = sum(map(len, answers.values()))
+    asked = sum(map(len, replies.values()))
     failed = asked - sum(map(len, whole.values()))
     if not failed:
         yield Check(f"bus {name} errors", "ok", f"None in {asked} requests.")
         return
-    worst = max(answers, key=lambda title: len(answers[title]) - len(whole.get(title, ())))
+    worst = max(replies, key=lambda title: len(replies[title]) - len(whole.get(title, ())))
     hopeless = failed >= max(_HOPELESS_SHARE * asked, _HOPELESS_COUNT)
     detail = f"The cable is noisy or loose: {failed} of {asked} requests failed, most of them to {worst}."
     yield Check(f"bus {name} errors", "fail" if hopeless else "warn", detail, _CABLE_FIX)
@@ -86,9 +86,9 @@ def traffic(name: str, bus: Bus, answers: Mapping[str, Sequence[BusReply]]) -> I
 
 def _round_trip(name: str, bus: Bus, whole: Mapping[str, Sequence[BusReply]]) -> Check:
     """A busy computer lengthens some trips, so the lag is the median one."""
-    trips_ms = [1000 * each.trip_s for answers in whole.values() for each in answers]
+    trips_ms = [1000 * each.trip_s for replies in whole.values() for each in replies]
     usual = f"{median(trips_ms):.1f} ms as a rule, and {max(trips_ms):.1f} ms at most."
-    lags_s = {title: median(each.lag_s for each in answers) for title, answers in whole.items()}
+    lags_s = {title: median(each.lag_s for each in replies) for title, replies in whole.items()}
     quickest_s, slowest = min(lags_s.values()), max(lags_s, key=lags_s.__getitem__)
     if lags_s[slowest] < _LAGGING_S:
         return Check(name, "ok", usual)

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sorter.commission.doctor.answers import Came, ask
 from sorter.commission.doctor.check import Check
-from sorter.commission.doctor.fitted import Fitted
+from sorter.commission.doctor.checked_device import CheckedDevice
+from sorter.commission.doctor.replies import ReplyKind, ask
 from sorter.config.line import LineFile
 from sorter.devices.modbus.registers import RegisterValue
 from sorter.devices.probe import Probe
@@ -30,12 +30,12 @@ def _signatures(config: LineFile) -> Iterator[Signature]:
         yield Signature("encoder", name, encoder.title, [encoder.count])
 
 
-def mistaken(probe: Probe, config: LineFile, device: Fitted, tries: int = 2) -> Check | None:
+def mistaken(probe: Probe, config: LineFile, device: CheckedDevice, tries: int = 2) -> Check | None:
     """If the device answers every read of some other profile. The longest signature counts most."""
     stated = device.uses[0].profile
     others = [each for each in _signatures(config) if (each.table, each.name) != (device.key[0], stated)]
     for other in sorted(others, key=lambda each: (-len(each.readings), each.table != device.key[0])):
-        if all(ask(probe, each.request(device.unit), tries).came is Came.REPLY for each in other.readings):
+        if all(ask(probe, each.request(device.unit), tries).kind is ReplyKind.REPLY for each in other.readings):
             fact = f'answers as the {other.title} does, and not as profile "{stated}" says.'
             if other.table == device.key[0]:
                 fix = f'Read its nameplate. If it is that, set {other.table}.profile = "{other.name}".'

@@ -6,10 +6,10 @@ from contextlib import closing, suppress
 from dataclasses import replace
 
 from sorter.commission.doctor import contact
-from sorter.commission.doctor.answers import BAD_FUNCTION, Came, ask
-from sorter.commission.doctor.buses import Visit
+from sorter.commission.doctor.buses import BusFindings
 from sorter.commission.doctor.check import Check
-from sorter.commission.doctor.fitted import Fitted
+from sorter.commission.doctor.checked_device import CheckedDevice
+from sorter.commission.doctor.replies import BAD_FUNCTION, ReplyKind, ask
 from sorter.config.devices import Bus
 from sorter.config.line import LineFile
 from sorter.core.errors import Fault
@@ -21,7 +21,7 @@ _TCP_CHUNK_MS = 800  # There, each silent unit takes the bus's whole timeout.
 _WIRING_FIX = "Check its power, that A and B are not swapped, and that it is set to Modbus RTU."
 
 
-def elsewhere(config: LineFile, visits: Sequence[Visit]) -> Iterator[Check]:
+def elsewhere(config: LineFile, visits: Sequence[BusFindings]) -> Iterator[Check]:
     """The silent devices that need no search, which are then taken off their lists."""
     for here in visits:
         for device in list(here.silent):
@@ -38,7 +38,7 @@ def elsewhere(config: LineFile, visits: Sequence[Visit]) -> Iterator[Check]:
             here.silent.remove(device)
 
 
-def _answers_on(config: LineFile, other: Visit, device: Fitted) -> bool:
+def _answers_on(config: LineFile, other: BusFindings, device: CheckedDevice) -> bool:
     """Two adapters that have changed places still have their devices' baud rates behind them."""
     if not other.may_search or device.unit in [each.unit for each in other.answering]:
         return False
@@ -48,14 +48,14 @@ def _answers_on(config: LineFile, other: Visit, device: Fitted) -> bool:
     return _answers_as(config, other.name, there, device)
 
 
-def _answers_as(config: LineFile, name: str, bus: Bus, device: Fitted) -> bool:
+def _answers_as(config: LineFile, name: str, bus: Bus, device: CheckedDevice) -> bool:
     with suppress(Fault), closing(Probe(config, name, bus)) as probe:
         answer = ask(probe, device.read, tries=2)
-        return answer.came is Came.REPLY or (bool(device.coils) and answer.exception == BAD_FUNCTION)
+        return answer.kind is ReplyKind.REPLY or (bool(device.coils) and answer.exception == BAD_FUNCTION)
     return False
 
 
-def look_for(config: LineFile, visit: Visit, ends_s: Callable[[], float]) -> list[Check]:
+def look_for(config: LineFile, visit: BusFindings, ends_s: Callable[[], float]) -> list[Check]:
     """The likeliest places come first, and the search ends when all are found or the time is up."""
     own, silent, checks = config.buses[visit.name], list(visit.silent), []
     taken, last_unit = {each.unit for each in visit.answering}, 0
@@ -84,7 +84,7 @@ def look_for(config: LineFile, visit: Visit, ends_s: Callable[[], float]) -> lis
     return checks + [contact.silence(each, visit.echoes, searched, fix) for each in silent]
 
 
-def _search(config: LineFile, bus: Bus, units: list[int], silent: list[Fitted]) -> list[AnsweringUnit]:
+def _search(config: LineFile, bus: Bus, units: list[int], silent: list[CheckedDevice]) -> list[AnsweringUnit]:
     """Each unit is asked what a missing device would answer, since some ignore all else."""
     reads = {unit: replace(silent[0], unit=unit).read for unit in units} | {each.unit: each.read for each in silent}
     with suppress(Fault), closing(Probe(config, silent[0].bus, bus)) as probe:  # A port may refuse a setting.
@@ -92,7 +92,7 @@ def _search(config: LineFile, bus: Bus, units: list[int], silent: list[Fitted]) 
     return []
 
 
-def _found(device: Fitted, own: Bus, bus: Bus, unit: int) -> Check:
+def _found(device: CheckedDevice, own: Bus, bus: Bus, unit: int) -> Check:
     """Each difference is what is wrong, the key, the file's value and the device's."""
     differences = [
         ("baud rate", f"bus.{device.bus}.baud", own.baud, bus.baud),

@@ -7,10 +7,10 @@ from dataclasses import replace
 from functools import partial
 
 from sorter.commission.doctor import engine, host, missing
-from sorter.commission.doctor.buses import Visit, visit
-from sorter.commission.doctor.camera import CameraVisit
+from sorter.commission.doctor.buses import BusFindings, visit
+from sorter.commission.doctor.camera import CameraChecks
 from sorter.commission.doctor.check import Check, of_message
-from sorter.commission.doctor.fitted import fitted
+from sorter.commission.doctor.checked_device import checked_devices
 from sorter.commission.doctor.picture import judge_calibrated
 from sorter.commission.doctor.readiness import readiness
 from sorter.commission.doctor.timing import timing
@@ -32,10 +32,10 @@ class BusChecks:
 
     def __init__(self, config: LineFile, profiles: Profiles, search_s: float = SEARCH_S) -> None:
         self._ends_s = time.monotonic() + search_s
-        devices = fitted(config, profiles)
+        devices = checked_devices(config, profiles)
         buses = {name: on for name in config.buses if (on := [each for each in devices if each.bus == name])}
         self._threads = ThreadPoolExecutor(len(buses))
-        visits: list[Visit] = list(self._threads.map(partial(visit, config), buses, buses.values()))
+        visits: list[BusFindings] = list(self._threads.map(partial(visit, config), buses, buses.values()))
         self._checks = [check for each in visits for check in each.checks]
         self._checks += missing.elsewhere(config, visits)
         self._searches = [self._threads.submit(missing.look_for, config, each, lambda: self._ends_s) for each in visits]
@@ -48,7 +48,7 @@ class BusChecks:
         self._threads.shutdown()
 
 
-def examine_alone(config: LineFile, profiles: Profiles, search_s: float = SEARCH_S) -> list[Check]:
+def offline_checks(config: LineFile, profiles: Profiles, search_s: float = SEARCH_S) -> list[Check]:
     checks = [*host.computer(config), *host.as_this_user(config)]
     with closing(BusChecks(config, profiles, search_s)) as wiring:
         seeing, deciding = examine_vision(config, profiles)
@@ -69,7 +69,7 @@ def examine_vision(config: LineFile, profiles: Profiles) -> tuple[list[Check], l
         checks.append(engine.unbuilt(config))
     except (InputError, Fault) as error:
         checks.append(of_message(name, "fail", error))
-    camera = CameraVisit(config)
+    camera = CameraChecks(config)
     view = camera.view
     if view and camera.grid and product:
         try:
@@ -78,5 +78,5 @@ def examine_vision(config: LineFile, profiles: Profiles) -> tuple[list[Check], l
             checks[0] = of_message("engine", "fail", error) if isinstance(error, Fault) else engine.unbuilt(config)
             product = None
     recognise = partial(engine.good_product, product) if product else None
-    pictured = judge_calibrated(config, camera.sight, recognise) if camera.sight else []
+    pictured = judge_calibrated(config, camera.frame, recognise) if camera.frame else []
     return camera.checks + pictured, checks + timing(config, profiles, view)

@@ -10,11 +10,11 @@ from typing import Any
 from sorter.commission.doctor import engine, host
 from sorter.commission.doctor.camera import lost_frames, no_picture
 from sorter.commission.doctor.check import Check, of_alarm, of_message
+from sorter.commission.doctor.frame import CheckedFrame
 from sorter.commission.doctor.picture import judge
 from sorter.commission.doctor.readiness import NAMES, readiness
-from sorter.commission.doctor.sight import CheckedFrame
 from sorter.commission.doctor.timing import timing
-from sorter.commission.doctor.traffic import overheard
+from sorter.commission.doctor.traffic import traffic_checks
 from sorter.config.line import LineFile, load_line
 from sorter.config.recipe import load_recipe
 from sorter.control.vitals import TOLD_EVERY_S
@@ -37,7 +37,7 @@ _SAID_ELSEWHERE = {each.code for each in (alarms.HOT, alarms.DISK_FILLING, alarm
 _BLINDING = {each.code for each in (alarms.CAMERA_GONE, alarms.CAMERA_FROZEN)}
 
 
-def examine_beside(line: Path) -> list[Check]:
+def online_checks(line: Path) -> list[Check]:
     """Raises `NoDaemon` if there is none."""
     before, ends_s = _status(line), time.monotonic() + _STARTS_WITHIN_S
     while before["state"] == "checking" and time.monotonic() < ends_s:
@@ -62,7 +62,7 @@ def examine_beside(line: Path) -> list[Check]:
         host.may_save(config, **now["sandbox"]),
         host.real_time(control["real_time"], "Control"),
         *_camera(config, view, before, now, live),
-        *overheard(at_speed, profiles, traffic, control),
+        *traffic_checks(at_speed, profiles, traffic, control),
         *_engine(line, view, now),
         *timing(at_speed, profiles, view),
     ]

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from sorter.commission.doctor.check import Check, of_alarm, of_message
-from sorter.commission.doctor.sight import CheckedFrame, FrameContents, scene_of, warm
+from sorter.commission.doctor.frame import CheckedFrame, FrameContents, contents_of, warm
 from sorter.config.line import LineFile
 from sorter.core.errors import InputError
 from sorter.core.images import Image
@@ -28,55 +28,55 @@ _SWAPPED = {"BayerRG8": "BayerBG8", "BayerBG8": "BayerRG8", "BayerGR8": "BayerGB
 _SITES = ("BayerRG8", "BayerGR8", "BayerGB8", "BayerBG8")
 
 
-def judge_calibrated(config: LineFile, sight: CheckedFrame, recognise: Recognise | None) -> list[Check]:
+def judge_calibrated(config: LineFile, frame: CheckedFrame, recognise: Recognise | None) -> list[Check]:
     """Of a picture as the camera gives it. Where a stored view evens the light out, that is judged afterwards."""
-    checks, name = list(judge(config, sight, recognise)), "calibration"
+    checks, name = list(judge(config, frame, recognise)), "calibration"
     try:
-        calibration = Calibration(config, Grid(config, sight.format))
+        calibration = Calibration(config, Grid(config, frame.format))
     except InputError as error:
         return [*checks, of_message(name, "fail", error)]
-    calibration.try_on(sight.raw)
+    calibration.try_on(frame.raw)
     if alarm := calibration.refusal or calibration.warning:  # Guard: doctor names a stale calibration.
         checks.append(of_alarm(name, "fail" if calibration.refusal else "warn", alarm))
     elif calibration.fits:
         checks.append(Check(name, "ok", "The camera still shows the stored empty view."))
-    if (evened := calibration.correct(sight.raw)) is sight.raw:
+    if (evened := calibration.correct(frame.raw)) is frame.raw:
         return checks
-    light = [each for each in judge(config, CheckedFrame(sight.format, evened)) if each.name == "camera light"]
+    light = [each for each in judge(config, CheckedFrame(frame.format, evened)) if each.name == "camera light"]
     return [each for each in checks if each.name != "camera light"] + light
 
 
-def judge(config: LineFile, sight: CheckedFrame, recognise: Recognise | None = None) -> Iterator[Check]:
-    scene = scene_of(config, sight)
-    in_view = int(scene.things.sum()) >= _LEAST_CELLS
-    if np.quantile(scene.picture.max(axis=2), 0.999) < _DARK:
+def judge(config: LineFile, frame: CheckedFrame, recognise: Recognise | None = None) -> Iterator[Check]:
+    contents = contents_of(config, frame)
+    in_view = int(contents.things.sum()) >= _LEAST_CELLS
+    if np.quantile(contents.picture.max(axis=2), 0.999) < _DARK:
         detail = "The camera's view is dark: the lamp is off, the lens is capped, or a black belt has nothing on it."
         fix = "Check the lamp, the lens and camera.exposure_us, with product in view."
         yield Check("camera exposure", "warn", detail, fix)
         return
-    yield (exposure := _exposure(scene, in_view))
-    if shifted := _shifted_pattern(config, sight):
+    yield (exposure := _exposure(contents, in_view))
+    if shifted := _shifted_pattern(config, frame):
         yield shifted
         return
-    blur_px = sight.blur_px(config.camera.sideways)
+    blur_px = frame.blur_px(config.camera.sideways)
     if blur_px is not None or in_view:
-        yield _focus(blur_px, soft_px(sight), small_items=in_view and config.line.kind == "belt")
-    if scene.problem:
-        yield of_alarm("camera view", "warn", scene.problem.alarm)
+        yield _focus(blur_px, soft_px(frame), small_items=in_view and config.line.kind == "belt")
+    if contents.problem:
+        yield of_alarm("camera view", "warn", contents.problem.alarm)
     elif not in_view:
         unchecked = "its colours" if blur_px is not None else "its focus and colours"
         detail = f"No product shows in the camera's view, so {unchecked} were not checked."
         yield Check("camera view", "warn", detail, "Lay some product under the camera, and run this again.")
-    elif sight.format.pixels != "Mono8":
-        yield _colours(config, sight, scene, recognise)
-    if exposure.status == "ok" and not scene.problem:
-        yield _light(scene)
+    elif frame.format.pixels != "Mono8":
+        yield _colours(config, frame, contents, recognise)
+    if exposure.status == "ok" and not contents.problem:
+        yield _light(contents)
 
 
-def _exposure(scene: FrameContents, in_view: bool) -> Check:
+def _exposure(contents: FrameContents, in_view: bool) -> Check:
     """A white belt may be clipped. Product may not be."""
-    name, levels = "camera exposure", scene.picture.max(axis=2)
-    share = float(np.mean((levels[scene.things] if in_view else levels) >= CLIPPED))
+    name, levels = "camera exposure", contents.picture.max(axis=2)
+    share = float(np.mean((levels[contents.things] if in_view else levels) >= CLIPPED))
     if share < _SOME_CLIPPED:
         return Check(name, "ok", f"The middle level is {np.median(levels):.0f} of 255, and {share:.0%} is clipped.")
     what = "the product" if in_view else "the view"
@@ -85,9 +85,9 @@ def _exposure(scene: FrameContents, in_view: bool) -> Check:
     return Check(name, "fail" if in_view and share > _MOST_CLIPPED else "warn", detail, fix)
 
 
-def soft_px(sight: CheckedFrame) -> float:
+def soft_px(frame: CheckedFrame) -> float:
     """The blur from which a lens needs turning. A picture that was thinned out cannot show as little."""
-    return max(_SOFT_PX, 0.75 * sight.step_px)
+    return max(_SOFT_PX, 0.75 * frame.step_px)
 
 
 def _focus(blur_px: float | None, soft_px: float, small_items: bool) -> Check:
@@ -101,25 +101,25 @@ def _focus(blur_px: float | None, soft_px: float, small_items: bool) -> Check:
     return Check("camera focus", "fail" if small_items and blur_px >= _BLURRED_PX else "warn", detail, fix)
 
 
-def _shifted_pattern(config: LineFile, sight: CheckedFrame) -> Check | None:
+def _shifted_pattern(config: LineFile, frame: CheckedFrame) -> Check | None:
     """Of a mosaic's four sites, the two green ones see the same."""
-    if sight.format.pixels not in _SITES:
+    if frame.format.pixels not in _SITES:
         return None
-    sites = [cv2.blur(sight.raw[y::2, x::2].astype(np.float32), (8, 8))[::8, ::8] for y, x in np.ndindex(2, 2)]
+    sites = [cv2.blur(frame.raw[y::2, x::2].astype(np.float32), (8, 8))[::8, ::8] for y, x in np.ndindex(2, 2)]
     rows, columns = np.min([each.shape for each in sites], axis=0)
     sites = [each[:rows, :columns] for each in sites]
-    red = _SITES.index(sight.format.pixels)
+    red = _SITES.index(frame.format.pixels)
     greens, others = (float(np.abs(sites[n] - sites[n ^ 3]).mean()) for n in (red ^ 1, red))
     if greens < _SHIFTED_TIMES * others + _SHIFTED_LEVELS:
         return None
     redder = red ^ 1 if ((sites[red ^ 1] - sites[red ^ 2]) ** 3).sum() > 0 else red ^ 2  # Product is mostly warm.
-    detail = f"The camera's Bayer pattern is shifted by a pixel from {sight.format.pixels}, so every colour is wrong."
+    detail = f"The camera's Bayer pattern is shifted by a pixel from {frame.format.pixels}, so every colour is wrong."
     return Check("camera colours", "fail", detail, _format_fix(config, _SITES[redder]))
 
 
-def _colours(config: LineFile, sight: CheckedFrame, scene: FrameContents, recognise: Recognise | None) -> Check:
+def _colours(config: LineFile, frame: CheckedFrame, contents: FrameContents, recognise: Recognise | None) -> Check:
     """Some product is blue, so only the model can turn a suspicion into a failure."""
-    name, cells = "camera colours", scene.picture[scene.things]
+    name, cells = "camera colours", contents.picture[contents.things]
     warm_cells, blue_cells = (int(warm(each).sum()) for each in (cells, cells[..., ::-1]))
     red, green, blue = cells.astype(np.float32).T
     if _SHIFTED_TIMES * np.abs(red - blue).mean() + _SHIFTED_LEVELS < np.abs(green - red).mean():
@@ -127,9 +127,9 @@ def _colours(config: LineFile, sight: CheckedFrame, scene: FrameContents, recogn
         return Check(name, "warn", detail, _format_fix(config, None))
     if blue_cells < max(3 * warm_cells, _LEAST_CELLS):
         return Check(name, "ok", "What lies in view is not blue, as it would be with red and blue swapped.")
-    fix = _format_fix(config, _SWAPPED.get(sight.format.pixels))
+    fix = _format_fix(config, _SWAPPED.get(frame.format.pixels))
     if recognise and config.line.kind == "belt":
-        as_is, swapped = recognise(sight.rgb), recognise(sight.rgb[..., ::-1])
+        as_is, swapped = recognise(frame.rgb), recognise(frame.rgb[..., ::-1])
         if swapped >= 2 * as_is + 2:
             detail = "The camera's red and blue are swapped: the model knows the product only once they are put back."
             return Check(name, "fail", detail, fix)
@@ -146,16 +146,16 @@ def _format_fix(config: LineFile, right: str | None) -> str:
     return "Correct camera.pixel_format, or save colour frames with their channels in the usual order."
 
 
-def _light(scene: FrameContents) -> Check:
+def _light(contents: FrameContents) -> Check:
     """Guides and the belt's edges are left out. Carriers differ along the view, so only its two sides are compared."""
-    if scene.belt is not None:
-        levels = scene.belt.mean(axis=2)
+    if contents.belt is not None:
+        levels = contents.belt.mean(axis=2)
         rows, columns = (max(size // 10, 1) for size in levels.shape)
         levels = levels[rows:-rows, columns:-columns]
         middle = levels[3 * rows : -3 * rows, 3 * columns : -3 * columns]
         parts = {"downstream": levels[:rows], "upstream": levels[-rows:], "in the middle": middle}
     else:
-        levels, parts = np.where(scene.things, np.nan, scene.picture.mean(axis=2)), {}
+        levels, parts = np.where(contents.things, np.nan, contents.picture.mean(axis=2)), {}
         levels[np.isnan(levels[:, ::-1])] = np.nan
         columns = levels.shape[1] // 4
     parts |= {"on the side of lane 0": levels[:, :columns], "on the side of the last lane": levels[:, -columns:]}

@@ -13,7 +13,7 @@ from sorter.camera.recording_writer import FrameHeader, RecordingWriter
 from sorter.camera.sources import open_camera
 from sorter.camera.tally import lost_frames
 from sorter.commission.manual.by_hand import HandLine, by_hand
-from sorter.commission.manual.record import Take, writing
+from sorter.commission.manual.record import RecordingJob, writing
 from sorter.config.line import LineFile
 from sorter.config.recipe import load_recipe
 from sorter.control.manual import LONGEST_RUN_S, BeltRun, Ending
@@ -25,35 +25,40 @@ _IDLE_S = 0.002
 _WAITING_BYTES = 48_000_000
 
 
-def from_camera(config: LineFile, take: Take, every_mm: float = 0, jog_mm_s: float | None = None) -> None:
+def from_camera(config: LineFile, job: RecordingJob, every_mm: float = 0, jog_mm_s: float | None = None) -> None:
     """The belt is driven only with `jog_mm_s`, and is stopped before anything waits for the disk."""
-    with writing(config, take) as (writer, thread):
-        with by_hand(config) as line, closing(open_camera(_as_exposed_by_recipe(config, take))) as camera:
-            take.warnings += line.warnings
-            capture = _Capture(camera, writer, thread, take, every_mm)
+    with writing(config, job) as (writer, thread):
+        with by_hand(config) as line, closing(open_camera(_as_exposed_by_recipe(config, job))) as camera:
+            job.warnings += line.warnings
+            capture = _Capture(camera, writer, thread, job, every_mm)
             with suppress(KeyboardInterrupt):
                 capture.run(line, jog_mm_s)
         thread.submit(capture.raise_any_refusal).result()
-    if not (take.frames or take.problem):
-        take.problem = "No frame came. A triggered camera, like a recording, gives them as the belt moves. Add --jog."
+    if not (job.frames or job.problem):
+        job.problem = "No frame came. A triggered camera, like a recording, gives them as the belt moves. Add --jog."
 
 
-def _as_exposed_by_recipe(config: LineFile, take: Take) -> LineFile:
+def _as_exposed_by_recipe(config: LineFile, job: RecordingJob) -> LineFile:
     """Frames are often recorded to make a first model, so a recipe that is not sound yet is no obstacle."""
     try:
         choice = Library(config).chosen()
         exposure_us = load_recipe(choice.path, choice.text)[0].exposure_us or config.camera.exposure_us
     except InputError:
-        take.warnings.append("The recipe cannot be read, so the exposure is the line file's. See `sorter check`.")
+        job.warnings.append("The recipe cannot be read, so the exposure is the line file's. See `sorter check`.")
         return config
     return replace(config, camera=config.camera.model_copy(update={"exposure_us": exposure_us}))
 
 
 class _Capture:
     def __init__(
-        self, camera: LiveSource, writer: RecordingWriter, thread: ThreadPoolExecutor, take: Take, every_mm: float
+        self,
+        camera: LiveSource,
+        writer: RecordingWriter,
+        thread: ThreadPoolExecutor,
+        job: RecordingJob,
+        every_mm: float,
     ) -> None:
-        self._camera, self._writer, self._thread, self._take, self._every_mm = camera, writer, thread, take, every_mm
+        self._camera, self._writer, self._thread, self._job, self._every_mm = camera, writer, thread, job, every_mm
         self._frame_bytes = math.prod(shape_of(camera.format))
         self._writes: deque[tuple[Future[None], bytearray]] = deque()
         self._refusal: OSError | None = None
@@ -61,11 +66,11 @@ class _Capture:
         self._troubles: set[str] = set()
 
     def run(self, line: HandLine, jog_mm_s: float | None) -> None:
-        take, camera = self._take, self._camera
-        until_s = time.monotonic() + take.seconds
+        job, camera = self._job, self._camera
+        until_s = time.monotonic() + job.seconds
         if jog_mm_s:
-            line.run(BeltRun(jog_mm_s, min(take.seconds, LONGEST_RUN_S)))
-        while self._taken < take.most_frames and (now_s := time.monotonic()) < until_s and not camera.exhausted:
+            line.run(BeltRun(jog_mm_s, min(job.seconds, LONGEST_RUN_S)))
+        while self._taken < job.most_frames and (now_s := time.monotonic()) < until_s and not camera.exhausted:
             self.raise_any_refusal()
             if jog_mm_s and not line.running:
                 break
@@ -79,7 +84,7 @@ class _Capture:
             elif frame:
                 self._warn_of(frame)
             line.sleep(0 if frame else _IDLE_S)
-            take.progress(self._writer.frames, self._writer.size_bytes)
+            job.progress(self._writer.frames, self._writer.size_bytes)
         if line.report.ending is Ending.STALLED:
             raise Fault("The encoder does not count, so the belt was stopped. Run `sorter doctor`.")
         if line.report.jumps:
@@ -118,4 +123,4 @@ class _Capture:
     def _warn(self, kind: str, text: str) -> None:
         if kind not in self._troubles:
             self._troubles.add(kind)
-            self._take.warnings.append(text)
+            self._job.warnings.append(text)

@@ -18,7 +18,7 @@ _SPEED_OVER_READINGS = 20
 
 
 @dataclass(frozen=True)
-class Jogged:
+class JogResult:
     """`speed_mm_s` is the highest that was measured. `counts` is 0 with no encoder."""
 
     ended: Ending
@@ -52,7 +52,7 @@ def plan_jog(
     return run, mm
 
 
-def jog(line: HandLine, run: BeltRun) -> Jogged:
+def jog(line: HandLine, run: BeltRun) -> JogResult:
     from_mm, from_counts, began_s = line.belt_mm, line.counts, time.monotonic()
     line.run(run)
     ended = line.wait()
@@ -68,7 +68,7 @@ def jog(line: HandLine, run: BeltRun) -> Jogged:
         )
     if ended is Ending.TIME and abs(moved_mm) < run.distance_mm < float("inf"):
         warnings.append("It was stopped short, as that distance should have taken less time.")
-    return Jogged(ended, round(moved_mm, 1), line.counts - from_counts, round(top_mm_s, 1), warnings)
+    return JogResult(ended, round(moved_mm, 1), line.counts - from_counts, round(top_mm_s, 1), warnings)
 
 
 def _top_speed_mm_s(fixes: list[Fix]) -> float:

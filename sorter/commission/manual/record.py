@@ -23,7 +23,7 @@ _COPY_EVERY_S, _ASK_EVERY_S = 0.05, 1.0
 
 
 @dataclass
-class Take:
+class RecordingJob:
     """What is to be recorded, and then what was. `progress` is told of the frames so far, and of their bytes."""
 
     folder: Path
@@ -39,28 +39,28 @@ class Take:
 
 
 @contextmanager
-def writing(config: LineFile, take: Take) -> Iterator[tuple[RecordingWriter, ThreadPoolExecutor]]:
+def writing(config: LineFile, job: RecordingJob) -> Iterator[tuple[RecordingWriter, ThreadPoolExecutor]]:
     """Whatever ends the block, the frames so far are a recording. If there are none, nothing is left.
 
     The writer is for the thread, where Ctrl-C cannot cut a write short. It leaves the store the room that that needs.
     """
     try:
-        writer = RecordingWriter(take.folder, Disk(take.folder.absolute(), config.store.min_free_mb * 1e6).room_bytes)
+        writer = RecordingWriter(job.folder, Disk(job.folder.absolute(), config.store.min_free_mb * 1e6).room_bytes)
     except OSError as error:
-        raise InputError(_unwritten(take.folder, error)) from None
+        raise InputError(_unwritten(job.folder, error)) from None
     thread = ThreadPoolExecutor(1, "disk")
     try:
         writer.note(**config.camera.model_dump(include={"region"}))
         with interruptible(), suppress(KeyboardInterrupt):
             yield writer, thread
     except OSError as error:
-        take.problem = _unwritten(take.folder, error)
+        job.problem = _unwritten(job.folder, error)
     except Fault as fault:
-        take.problem = str(fault)
+        job.problem = str(fault)
     finally:
         with suppress(KeyboardInterrupt), deaf():
             thread.shutdown()
-            take.frames, take.size_bytes, take.span_mm = writer.frames, writer.size_bytes, writer.span_mm
+            job.frames, job.size_bytes, job.span_mm = writer.frames, writer.size_bytes, writer.span_mm
             if writer.frames:
                 writer.sync()
             else:
@@ -72,19 +72,19 @@ def _unwritten(folder: Path, error: OSError) -> str:
     return f"{folder}: cannot be written: {error.strerror}. {remedy}, or choose another place."
 
 
-def from_daemon(config: LineFile, take: Take) -> None:
+def from_daemon(config: LineFile, job: RecordingJob) -> None:
     """The frames that it looks at. This process writes them, so the daemon needs no right to the folder."""
     line, copier = config.source.path, None
     recent, status = Recent.of(line), ask(line, "flight-reel")
-    reel, ask_at_s, until_s = FrameRing(status["descriptor"]), 0.0, time.monotonic() + take.seconds
+    reel, ask_at_s, until_s = FrameRing(status["descriptor"]), 0.0, time.monotonic() + job.seconds
     if too_small := [each for each in status["warnings"] if "store.flight_memory_mb" in each]:
         raise Fault(too_small[0])
-    with writing(config, take) as (writer, thread):
+    with writing(config, job) as (writer, thread):
         copier = Copier(reel, recent, writer, status["newest"] + 1, recent.newest_traffic)
-        while writer.frames < take.most_frames and time.monotonic() < until_s and not nobody_reads():
+        while writer.frames < job.most_frames and time.monotonic() < until_s and not nobody_reads():
             time.sleep(_COPY_EVERY_S)
-            thread.submit(copier.copy, take.most_frames).result()
-            take.progress(writer.frames, writer.size_bytes)
+            thread.submit(copier.copy, job.most_frames).result()
+            job.progress(writer.frames, writer.size_bytes)
             if copier.run_is_over:
                 raise Fault("The recipe has changed, or vision has started again. Record the rest in another folder.")
             if time.monotonic() >= ask_at_s:
@@ -92,6 +92,6 @@ def from_daemon(config: LineFile, take: Take) -> None:
                 if ask(line, "status")["pids"]["supervisor"] != status["pids"]["supervisor"]:
                     raise Fault("The daemon has started again. Record the rest in another folder.")
     if copier and copier.gaps:
-        take.warnings.append(f"The disk fell behind, so the recording has {copier.gaps} gaps. Use a faster disk.")
-    if not (take.frames or take.problem):
-        take.problem = "The daemon looks at frames only while the belt runs. Start the line, or add --jog."
+        job.warnings.append(f"The disk fell behind, so the recording has {copier.gaps} gaps. Use a faster disk.")
+    if not (job.frames or job.problem):
+        job.problem = "The daemon looks at frames only while the belt runs. Start the line, or add --jog."

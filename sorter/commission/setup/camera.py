@@ -11,7 +11,7 @@ from sorter.camera.refusal import Refused
 from sorter.camera.settings import FRAME_RATE, RAW_GAIN
 from sorter.camera.sources import producer_of
 from sorter.commission.doctor.camera import exposures
-from sorter.commission.doctor.focus import Sights, from_device
+from sorter.commission.doctor.focus import CheckedFrames, from_device
 from sorter.commission.doctor.picture import CLIPPED
 from sorter.commission.session import CalibrationSession, Step
 from sorter.commission.technician import Technician
@@ -29,8 +29,8 @@ _OF_THE_LINK = 0.5
 _TIMED_FOR_S = 1.0
 
 
-def _run(bench: CalibrationSession) -> None:
-    config, technician = bench.config, bench.technician
+def _run(session: CalibrationSession) -> None:
+    config, technician = session.config, session.technician
     if config.camera.source == "virtual":
         return technician.say("The practice rig's camera is set up already.")
     producers = find_producers(producer_of(config))
@@ -43,8 +43,8 @@ def _run(bench: CalibrationSession) -> None:
     technician.wait("Switch the lamp on, close the hood, and lay a handful of the palest product under the camera.")
     changes = {"serial": serial, "pixel_format": pixels, "trigger": "free"}
     device = GenicamDevice(producers, config.camera.model_copy(update=changes))
-    with closing(from_device(device)) as sights:  # It closes the device.
-        _expose(device, sights, config)
+    with closing(from_device(device)) as frames:  # It closes the device.
+        _expose(device, frames, config)
         rate_hz = (
             _calmer_rate_hz(device) if config.camera.trigger == "free" and not config.camera.frame_rate_hz else None
         )
@@ -63,7 +63,7 @@ def _run(bench: CalibrationSession) -> None:
         technician.say("Its clock cannot be latched, so its latency is estimated. Calibration takes up the error.")
         transfer_ms = 1000 * device.frame_bytes / _GIGABIT_BYTES_S
         values["camera", "latency_ms"] = round(500 * device.exposure_s + transfer_ms, 1)
-    return bench.save_differences(values)
+    return session.save_differences(values)
 
 
 def _choose(discovery: Discovery, config: LineFile, technician: Technician) -> str:
@@ -91,11 +91,11 @@ def _calmer_rate_hz(device: GenicamDevice) -> int | None:
     return None
 
 
-def _expose(device: GenicamDevice, sights: Sights, config: LineFile) -> None:
+def _expose(device: GenicamDevice, frames: CheckedFrames, config: LineFile) -> None:
     """Until the brightest product is a fifth below clipping."""
     most_us = round(1e6 * _OF_THE_BLUR * config.vision.max_blur_px * config.camera.mm_per_px / config.line.speed_mm_s)
     for _ in range(_MOST_TRIES):
-        level = float(np.quantile(next(sights).rgb[::4, ::4].max(axis=2), _BRIGHTEST_SHARE))
+        level = float(np.quantile(next(frames).rgb[::4, ::4].max(axis=2), _BRIGHTEST_SHARE))
         if (exposure_us := device.settings.exposure_us) is None:
             return
         factor = 0.4 if level >= CLIPPED else _AIM / max(level, 10)

@@ -29,14 +29,14 @@ _RENUMBERED = re.compile(r"/dev/tty(USB|ACM)\d+")
 _TELLING_FIRST = {"drive": 0, "encoder": 1}  # Many a device lets a coil be read.
 
 
-def _run(bench: CalibrationSession) -> None:
-    technician, path = bench.technician, bench.config.source.path
-    values = ask_parts(bench.config, technician)
+def _run(session: CalibrationSession) -> None:
+    technician, path = session.technician, session.config.source.path
+    values = ask_parts(session.config, technician)
     config = LineFileEdit(path, values).config
     values |= _locate(config, technician)
     for key in [key for key in values if key[-1] == "modules"]:
         values[key] = modules_at([values.pop(each) for each in list(values) if each[:-2] == key])
-    bench.save_differences(values)
+    session.save_differences(values)
 
 
 def _locate(config: LineFile, technician: Technician) -> dict[Key, object]:

@@ -15,7 +15,7 @@ from zipfile import ZipFile
 from sorter.camera.notes import NOTES, STORED_VIEW
 from sorter.commission.support import facts
 from sorter.commission.support.archive import MANIFEST, new_archive
-from sorter.commission.support.belongings import Belongings
+from sorter.commission.support.line_folder import LineFolder
 from sorter.commission.support.redaction import REMOVED, Redactor
 from sorter.commission.support.statements import text_of
 from sorter.core.errors import Fault, InputError
@@ -53,7 +53,7 @@ class Bundle:
         text = ""
         with suppress(OSError, InputError):  # It is tried again as a part, which then says why.
             text = text_of(line)
-        self._own, self._archive, self._contents = Belongings(line, text), archive, Contents()
+        self._own, self._archive, self._contents = LineFolder(line, text), archive, Contents()
         self._redactor = Redactor()
 
     def fill(self, flights_mb: float, with_doctor: bool) -> Contents:

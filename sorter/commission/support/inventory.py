@@ -12,7 +12,7 @@ from pathlib import Path
 import onnx
 
 from sorter.camera.notes import STORED_VIEW
-from sorter.commission.support.belongings import PROFILES, RECIPE, Belongings
+from sorter.commission.support.line_folder import PROFILES, RECIPE, LineFolder
 from sorter.commission.support.statements import text_of, texts_in
 from sorter.config.editing import with_values
 from sorter.config.recipe import NO_MODEL
@@ -42,7 +42,7 @@ _LARGEST_RECORDING_MB = 500
 
 class Inventory:
     def __init__(self, line: Path) -> None:
-        self.own = own = Belongings(line, text := text_of(line))
+        self.own = own = LineFolder(line, text := text_of(line))
         self.files: dict[str, Path | bytes] = {}
         self.left_out: list[str] = []
         self._changes = self._named_files()

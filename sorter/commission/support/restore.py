@@ -14,8 +14,8 @@ from typing import IO
 from sorter.camera.notes import STORED_VIEW
 from sorter.commission.support.archive import scratch_in, stamp
 from sorter.commission.support.backup import Backup, digest_of
-from sorter.commission.support.belongings import DATA_DIR, PROFILES
 from sorter.commission.support.inventory import DATA, LINE, files_in
+from sorter.commission.support.line_folder import DATA_DIR, PROFILES
 from sorter.commission.support.statements import texts_in
 from sorter.config.editing import with_values
 from sorter.core.errors import Fault, InputError

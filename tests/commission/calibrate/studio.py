@@ -5,33 +5,33 @@ import io
 import numpy as np
 
 from sorter.commission.calibrate import belt, motion, scale
-from sorter.commission.calibrate.film import Film, Still
+from sorter.commission.calibrate.frame_series import FrameSeries, KeptFrame
 from sorter.commission.session import CalibrationSession, Options
 from sorter.commission.technician import Technician
 from sorter.virtual.camera.imager import Imager
 from sorter.virtual.camera.mount import Mounted
 
 
-def film_of(optics, positions_mm, sheet=None, counted=1, sprites=()):
+def series_of(optics, positions_mm, sheet=None, counted=1, sprites=()):
     """Its positions are `counted` times the true ones, and a little unsure."""
     scene, rng = Imager(optics.flat, seed=1), np.random.default_rng(2)
     for sprite in sprites:
         scene.put(*sprite)
-    camera, film = Mounted(optics, scene, seed=1), Film(optics.format)
+    camera, series = Mounted(optics, scene, seed=1), FrameSeries(optics.format)
     camera.lay(sheet)
     for belt_mm in positions_mm:
         camera.expose(belt_mm, 100, raw := np.empty((optics.height_px, optics.width_px), np.uint8))
-        film.stills.append(Still(counted * (belt_mm + rng.normal(0, 0.05)), raw, False))
-    return film
+        series.frames.append(KeptFrame(counted * (belt_mm + rng.normal(0, 0.05)), raw, False))
+    return series
 
 
-def calibrated(monkeypatch, step, config, films, answers):
+def calibrated(monkeypatch, step, config, all_series, answers):
     """The bench after the step. `answers` are parted by commas."""
-    films = iter(films)
+    all_series = iter(all_series)
     for module in (belt, motion, scale):
-        monkeypatch.setattr(module, "take_film", lambda *args, **options: next(films))
-    bench = CalibrationSession(
+        monkeypatch.setattr(module, "capture_series", lambda *args, **options: next(all_series))
+    session = CalibrationSession(
         config, Technician(io.StringIO(), io.StringIO(answers.replace(",", "\n") + "\n")), Options()
     )
-    step.run(bench)
-    return bench
+    step.run(session)
+    return session

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sorter.commission.calibrate.belt import BELT
-from sorter.commission.calibrate.film import Film, Still
+from sorter.commission.calibrate.frame_series import FrameSeries, KeptFrame
 from sorter.core.errors import Fault, InputError
 from sorter.virtual.camera.carrier_imager import OPTICS, CarrierImager
 from sorter.virtual.camera.mount import Mounted, blank_sheet
@@ -14,7 +14,7 @@ from sorter.vision.grid import Grid
 from sorter.vision.view.calibration import Calibration
 from sorter.vision.view.stored_view import view_path
 from tests import carriers
-from tests.commission.calibrate.studio import calibrated, film_of
+from tests.commission.calibrate.studio import calibrated, series_of
 from tests.lines import make_line
 from tests.vision.scenes import Scene, lump
 
@@ -24,8 +24,8 @@ SORTED_MM = np.arange(0, 500, 20)
 
 
 def store(folder, monkeypatch, **optics):
-    film = film_of(Scene(**optics).optics, RUN_MM, blank_sheet())
-    return calibrated(monkeypatch, BELT, make_line(folder), [film], ",")
+    series = series_of(Scene(**optics).optics, RUN_MM, blank_sheet())
+    return calibrated(monkeypatch, BELT, make_line(folder), [series], ",")
 
 
 def fed(**optics):
@@ -35,10 +35,10 @@ def fed(**optics):
 
 
 def test_a_colour_cast_and_uneven_light_are_taken_out(tmp_path, monkeypatch):
-    bench, optics = store(tmp_path, monkeypatch, **POOR_LIGHT), Scene(**POOR_LIGHT).optics
-    assert bench.facts["belt"]["white"] == pytest.approx(POOR_LIGHT["cast"], abs=0.01)
-    calibration = Calibration(bench.config, Grid(bench.config, optics.format))
-    sheet, empty = (each.raw for each in film_of(optics, [0, 400], blank_sheet()).stills)
+    session, optics = store(tmp_path, monkeypatch, **POOR_LIGHT), Scene(**POOR_LIGHT).optics
+    assert session.facts["belt"]["white"] == pytest.approx(POOR_LIGHT["cast"], abs=0.01)
+    calibration = Calibration(session.config, Grid(session.config, optics.format))
+    sheet, empty = (each.raw for each in series_of(optics, [0, 400], blank_sheet()).frames)
     calibration.try_on(empty)
     blocks = np.array(
         [
@@ -109,18 +109,18 @@ def test_nothing_is_vouched_for_once_a_needed_correction_no_longer_fits(tmp_path
 def test_colours_are_left_alone_when_no_sheet_was_laid(tmp_path, monkeypatch):
     scene = Scene(belt_rgb=(50, 80, 150))
     scene.strew(-40, 40, 20)
-    film = film_of(scene.optics, RUN_MM, sprites=scene.sprites)
-    assert calibrated(monkeypatch, BELT, make_line(tmp_path), [film], ",").facts["belt"]["white"] is None
+    series = series_of(scene.optics, RUN_MM, sprites=scene.sprites)
+    assert calibrated(monkeypatch, BELT, make_line(tmp_path), [series], ",").facts["belt"]["white"] is None
 
 
 def test_a_belt_with_product_on_it_or_a_sheet_that_is_overexposed_is_not_stored(tmp_path, monkeypatch):
     scene, config = fed(), make_line(tmp_path)
     with pytest.raises(Fault, match="something lies on it"):
-        calibrated(monkeypatch, BELT, config, [film_of(scene.optics, RUN_MM, sprites=scene.sprites)], ",")
-    film = film_of(scene.optics, RUN_MM, blank_sheet())
-    film.stills[0].raw[:] = 255
+        calibrated(monkeypatch, BELT, config, [series_of(scene.optics, RUN_MM, sprites=scene.sprites)], ",")
+    series = series_of(scene.optics, RUN_MM, blank_sheet())
+    series.frames[0].raw[:] = 255
     with pytest.raises(Fault, match="too bright"):
-        calibrated(monkeypatch, BELT, config, [film], ",")
+        calibrated(monkeypatch, BELT, config, [series], ",")
     assert not view_path(config).exists()
 
 
@@ -143,11 +143,14 @@ def test_a_damaged_file_is_refused_with_the_remedy(tmp_path, monkeypatch, spoil)
 
 def test_apples_under_a_colour_cast_are_graded_as_in_white_light(tmp_path, monkeypatch):
     optics, config = replace(OPTICS["rollers"], cast=(0.45, 0.6, 1)), carriers.carrier_line(tmp_path, "rollers")
-    camera, film = Mounted(optics, CarrierImager(optics, carriers.CARRIAGES["rollers"], 0), 0), Film(optics.format)
+    camera, series = (
+        Mounted(optics, CarrierImager(optics, carriers.CARRIAGES["rollers"], 0), 0),
+        FrameSeries(optics.format),
+    )
     camera.lay(blank_sheet())
     for belt_mm in (0, 700):
         camera.expose(belt_mm, 0, raw := np.empty((optics.height_px, optics.width_px), np.uint8))
-        film.stills.append(Still(belt_mm, raw, False))
+        series.frames.append(KeptFrame(belt_mm, raw, False))
     pieces = [carriers.piece("rollers", cup) for cup in range(4, 8)]
 
     def outlets(optics):
@@ -158,5 +161,5 @@ def test_apples_under_a_colour_cast_are_graded_as_in_white_light(tmp_path, monke
 
     true = outlets(None)
     assert outlets(optics) != true
-    calibrated(monkeypatch, BELT, config, [film], ",")
+    calibrated(monkeypatch, BELT, config, [series], ",")
     assert outlets(optics) == true and not outlets(replace(optics, cast=(1, 0.7, 1)))

@@ -66,19 +66,19 @@ def test_modules_that_follow_a_scan_have_it_measured(tmp_path):
 
 def test_a_valve_that_is_slow_to_close_gets_a_release_time(tmp_path):
     stated = make_line(tmp_path)
-    outlet = recovered(stated, hidden(stated, 4, response_ms=10, release_ms=22)).bench.config.outlets[0]
+    outlet = recovered(stated, hidden(stated, 4, response_ms=10, release_ms=22)).session.config.outlets[0]
     assert (outlet.response_ms, outlet.release_ms) == pytest.approx((10, 22), abs=2)
 
 
 def test_an_outlet_with_a_flight_is_tried_within_its_speeds_and_keeps_its_response(tmp_path):
     stated = make_line(tmp_path, **FLIGHT)
     yard = recovered(stated, hidden(stated, 5))
-    assert yard.bench.config.outlets[0].response_ms == stated.outlets[0].response_ms
+    assert yard.session.config.outlets[0].response_ms == stated.outlets[0].response_ms
 
 
 def test_a_flight_that_the_file_does_not_have_is_added_with_the_speeds_that_were_tried(tmp_path):
     stated = make_line(tmp_path)
-    outlet = recovered(stated, hidden(stated, 6, response_ms=5, flight_ms=45)).bench.config.outlets[0]
+    outlet = recovered(stated, hidden(stated, 6, response_ms=5, flight_ms=45)).session.config.outlets[0]
     assert (outlet.min_speed_mm_s, outlet.max_speed_mm_s) == (160, 800)
 
 
@@ -91,7 +91,7 @@ def test_lanes_on_four_modules_are_found_through_real_control_within_the_air_sup
 def test_a_pusher_is_placed_in_pitches_of_the_stretched_chain_and_never_fired_before_it_has_recovered(tmp_path):
     stated = make_line(tmp_path, "drawn-cobs", camera={"source": "virtual"})
     yard = recovered(stated, true := hidden(stated, 8))
-    config, pushers = yard.bench.config, yard.line.rig.nozzles["reject"]
+    config, pushers = yard.session.config, yard.line.rig.nozzles["reject"]
     assert config.carriers.pitch_mm == 102 and config.outlets[0].pitches
     assert 0 <= true.outlets[0].reach_mm - config.outlets[0].reach_mm < 3
     assert pushers.strokes > 100 and not pushers.refused
@@ -142,7 +142,7 @@ def test_nothing_moves_without_consent_or_at_speeds_that_the_drive_lacks(tmp_pat
     yard.readline = lambda limit: "no\n"
     with pytest.raises(Fault, match="Nothing was moved"):
         yard.calibrate()
-    yard.bench.options = replace(Options(), speeds_mm_s=(100, 90_000))
+    yard.session.options = replace(Options(), speeds_mm_s=(100, 90_000))
     with pytest.raises(InputError, match="--speeds"):
         yard.calibrate()
     assert yard.line.belt_mm == 0

@@ -172,14 +172,14 @@ class Yard:
         self.pitch_mm = carriage and carriage.pitch_mm
         self._hand = Hand(RunPlan(seed=seed, carriage=carriage), [Kind(4, None)], self.line.rig.belt, 200)
         self.said, self._answers = "", 0
-        self.bench = CalibrationSession(stated, Technician(self, self), Options())
+        self.session = CalibrationSession(stated, Technician(self, self), Options())
 
     def calibrate(self):
-        measure_outlets(self.bench, Passes(self.line, self, lambda: self.line.now_s))
-        return self.bench.config
+        measure_outlets(self.session, Passes(self.line, self, lambda: self.line.now_s))
+        return self.session.config
 
     def passes(self, outlet="reject"):
-        return self.bench.facts["outlets"][outlet]["passes"]
+        return self.session.facts["outlets"][outlet]["passes"]
 
     def begin(self):
         self._coming, self._dropped = [], []

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from sorter.camera.frames import Format
+from sorter.commission.doctor.frame import CheckedFrame
 from sorter.commission.doctor.picture import judge, judge_calibrated
-from sorter.commission.doctor.sight import CheckedFrame
 from sorter.core.images import read_image
 from sorter.core.status import View
 from sorter.training.dataset.blur import motion_blur

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import pytest
 
-from sorter.commission.doctor.traffic import overheard
+from sorter.commission.doctor.traffic import traffic_checks
 from sorter.control.vitals import vitals
 from sorter.devices.profiles import load_profiles
 from sorter.virtual.practice.ailments import AILMENTS
@@ -28,7 +28,7 @@ def heard(folder, fault=None, echoes=False, refresh_s=0):
     line.machine.stations.tap(traffic.append)
     line.run(1.5)
     told = asdict(vitals(line.machine.stations, line.ports, VIEW))
-    return [asdict(each) for each in overheard(config, load_profiles(config), traffic, told)]
+    return [asdict(each) for each in traffic_checks(config, load_profiles(config), traffic, told)]
 
 
 @pytest.mark.parametrize("echoes", [False, True])

@@ -5,7 +5,7 @@ from dataclasses import asdict
 import numpy as np
 import pytest
 
-from sorter.commission.doctor.camera import CameraVisit
+from sorter.commission.doctor.camera import CameraChecks
 from sorter.commission.doctor.offline import examine_vision
 from sorter.devices.profiles import load_profiles
 from sorter.virtual.camera.imager import Imager
@@ -72,7 +72,7 @@ def test_a_stale_engine_is_named_and_not_built(tmp_path, gpu, monkeypatch):  # n
 
 def genicam(folder, cti, **keys):
     camera = {"source": "genicam", "path": None, "pixel_format": None, "producer": str(cti), "serial": SERIAL}
-    return [asdict(each) for each in CameraVisit(make_line(folder, camera=camera | keys)).checks]
+    return [asdict(each) for each in CameraChecks(make_line(folder, camera=camera | keys)).checks]
 
 
 def test_a_genicam_camera_is_set_up_as_the_daemon_would_and_gives_frames(tmp_path, tlsimu):

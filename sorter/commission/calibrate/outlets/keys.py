@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from sorter.commission.calibrate.outlets.belief import Burst, Guesses, Unknown
-from sorter.commission.calibrate.outlets.questions import DELAY_WITHIN_S
+from sorter.commission.calibrate.outlets.experiments import DELAY_WITHIN_S
+from sorter.commission.calibrate.outlets.particle_filter import Burst, Parameter, Particles
 from sorter.commission.calibrate.outlets.valves import ValveTiming
 from sorter.config.devices import Outlet
 from sorter.config.line import LineFile
@@ -18,27 +18,27 @@ _LEAST_TAIL_S, _LEAST_SCAN_S = 0.003, 0.004
 _LEAST_LANE_GAP = 0.3  # Of a lane's share of the view.
 
 
-def keys_of(guesses: Guesses, outlet: Outlet, config: LineFile, speeds_mm_s: Sequence[float]) -> dict[str, Any]:
+def keys_of(particles: Particles, outlet: Outlet, config: LineFile, speeds_mm_s: Sequence[float]) -> dict[str, Any]:
     """None removes a key. The place is always `distance_mm`."""
-    middle = np.median(guesses.values, axis=1).tolist()
-    low, high = np.quantile(guesses.values, (0.05, 0.95), axis=1).tolist()
-    tail_s = middle[Unknown.TAIL_S]
-    if outlet.stroke_ms or abs(tail_s) < _LEAST_TAIL_S or low[Unknown.TAIL_S] < 0 < high[Unknown.TAIL_S]:
+    middle = np.median(particles.values, axis=1).tolist()
+    low, high = np.quantile(particles.values, (0.05, 0.95), axis=1).tolist()
+    tail_s = middle[Parameter.TAIL_S]
+    if outlet.stroke_ms or abs(tail_s) < _LEAST_TAIL_S or low[Parameter.TAIL_S] < 0 < high[Parameter.TAIL_S]:
         tail_s = 0
     speeds_mm_s = [*speeds_mm_s, config.line.speed_mm_s]
     # Too short a scan would let rejects pass, so the doubt goes the other way.
-    likely_s, longest_s = np.quantile(guesses.scan_s, (0.5, 0.85)).tolist()
+    likely_s, longest_s = np.quantile(particles.scan_s, (0.5, 0.85)).tolist()
     scan_ms = math.ceil(1000 * longest_s) if likely_s > _LEAST_SCAN_S else 0
-    keys = _timing(outlet, 1000 * (middle[Unknown.DELAY_S] - tail_s / 2), 1000 * tail_s, scan_ms, speeds_mm_s)
+    keys = _timing(outlet, 1000 * (middle[Parameter.DELAY_S] - tail_s / 2), 1000 * tail_s, scan_ms, speeds_mm_s)
     # What cannot be written as a delay is taken up by the distance, at the set speed.
-    unwritten_s = _with(outlet, keys).delay_ms / 1000 - middle[Unknown.DELAY_S]
-    keys = {"distance_mm": round(middle[Unknown.DISTANCE_MM] + config.line.speed_mm_s * unwritten_s, 1)} | keys
+    unwritten_s = _with(outlet, keys).delay_ms / 1000 - middle[Parameter.DELAY_S]
+    keys = {"distance_mm": round(middle[Parameter.DISTANCE_MM] + config.line.speed_mm_s * unwritten_s, 1)} | keys
     if outlet.stroke_ms:  # Too long a reach would leave gaps in a purge.
-        keys["reach_mm"] = max(math.floor(min(2 * low[Unknown.REACH_MM], config.carriers.pitch_mm or math.inf)), 1)
+        keys["reach_mm"] = max(math.floor(min(2 * low[Parameter.REACH_MM], config.carriers.pitch_mm or math.inf)), 1)
     if config.line.kind == "belt" or outlet.lanes > 1:
-        first_mm, last_mm = middle[Unknown.FIRST_MM], middle[Unknown.LAST_MM]
+        first_mm, last_mm = middle[Parameter.FIRST_MM], middle[Parameter.LAST_MM]
         keys |= {"offset_mm": round(first_mm, 1), "pitch_mm": round((last_mm - first_mm) / outlet.lanes, 3)}
-        keys["reversed"] = outlet.reversed != (middle[Unknown.FLIPPED] > 0) or None
+        keys["reversed"] = outlet.reversed != (middle[Parameter.FLIPPED] > 0) or None
     return keys
 
 

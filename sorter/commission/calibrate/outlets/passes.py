@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from sorter.commission.calibrate.outlets.belief import Burst, TestPass
-from sorter.commission.calibrate.outlets.eyes import Eyes
+from sorter.commission.calibrate.outlets.particle_filter import Burst, TestPass
+from sorter.commission.calibrate.outlets.piece_finder import PieceFinder
 from sorter.commission.manual.by_hand import HandLine
 from sorter.config.line import LineFile
 from sorter.control.manual import LONGEST_RUN_S, BeltRun
@@ -44,8 +44,8 @@ def unaimed(config: LineFile) -> LineFile:
 class Passes:
     """`line` runs on an `unaimed` file."""
 
-    def __init__(self, line: HandLine, eyes: Eyes, clock: Callable[[], float]) -> None:
-        self._line, self.eyes, self._clock = line, eyes, clock
+    def __init__(self, line: HandLine, finder: PieceFinder, clock: Callable[[], float]) -> None:
+        self._line, self.finder, self._clock = line, finder, clock
         self._spoilt = False
 
     def run(
@@ -69,18 +69,18 @@ class Passes:
     def _run(
         self, outlet: str, speed_mm_s: float, aim: Aim, pieces: int, carry_mm: float, ready: Callable[[], None]
     ) -> TestPass:
-        line, eyes = self._line, self.eyes
+        line, finder = self._line, self.finder
         began_s, jumps = self._clock(), line.report.jumps
         seen: list[Place] = []
         fired: dict[int, Burst] = {}
-        eyes.begin()
+        finder.begin()
         line.run(BeltRun(speed_mm_s, LONGEST_RUN_S, hold=True))
         began_mm = clear_mm = line.belt_mm
         patient_until_s = None
         while line.running:
             line.sleep(_POLL_S)
             now_s = self._clock()
-            due, belt_mm = eyes.look(line.track, now_s), line.track.at(now_s).belt_mm
+            due, belt_mm = finder.look(line.track, now_s), line.track.at(now_s).belt_mm
             now_mm_s = line.track.mean_speed_mm_s(now_s - _POLL_S, _SPEED_OVER_S)
             for piece in due:
                 seen.append(piece)
@@ -89,14 +89,14 @@ class Passes:
                     middle_mm, length_mm = (burst.on_mm + burst.off_mm) / 2, burst.off_mm - burst.on_mm
                     fired[line.fire(AtPosition(outlet, tuple(burst.lanes), middle_mm, length_mm))] = burst
                     clear_mm = max(clear_mm, burst.off_mm)
-            self._check(belt_mm - began_mm, belt_mm - max(eyes.looked_at_mm, began_mm), len(seen))
+            self._check(belt_mm - began_mm, belt_mm - max(finder.looked_at_mm, began_mm), len(seen))
             if patient_until_s is None:
                 steady = abs(now_mm_s / speed_mm_s - 1) < _UP_TO_SPEED or now_s > began_s + _UP_TO_SPEED_WITHIN_S
-                if steady and eyes.looked_at_mm > -math.inf:
+                if steady and finder.looked_at_mm > -math.inf:
                     ready()
                     patient_until_s = now_s + _FIRST_PIECE_WITHIN_S
                 continue
-            dropped = (len(seen) >= pieces or now_s > patient_until_s) and not eyes.expects_more
+            dropped = (len(seen) >= pieces or now_s > patient_until_s) and not finder.expects_more
             if dropped and belt_mm > clear_mm + now_mm_s * _SPEED_OVER_S:
                 break
         else:
@@ -107,11 +107,11 @@ class Passes:
         return TestPass(seen, self._as_fired(fired, began_s))
 
     def _check(self, moved_mm: float, unseen_mm: float, pieces: int) -> None:
-        view_mm = self.eyes.view.length_mm
+        view_mm = self.finder.view.length_mm
         if moved_mm < -view_mm / 4:
             raise Fault("The belt's position runs backwards. Run the calibration's earlier steps first.")
         if unseen_mm > _BLIND_VIEWS * view_mm:
-            raise Fault(f"The camera cannot look for test pieces: {self.eyes.problem}.")
+            raise Fault(f"The camera cannot look for test pieces: {self.finder.problem}.")
         if pieces > MOST_PIECES:
             raise Fault(f"The camera saw over {MOST_PIECES} things in one pass. Clean the belt.")
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from sorter.commission.calibrate.outlets.belief import Belief, TestPass, Unknown
+from sorter.commission.calibrate.outlets.experiments import SURE, DropPattern, Staircase, best_experiment, uncertainty
 from sorter.commission.calibrate.outlets.keys import AsSorted, cup_lanes, keys_of
+from sorter.commission.calibrate.outlets.particle_filter import Parameter, ParticleFilter, TestPass
 from sorter.commission.calibrate.outlets.passes import Aim, Passes
-from sorter.commission.calibrate.outlets.questions import SURE, DropPattern, Ladder, best_question, doubt
 from sorter.commission.calibrate.outlets.valves import ValveTiming
 from sorter.commission.technician import Technician
 from sorter.config.devices import Outlet
@@ -47,10 +47,12 @@ class OutletSearch:
     ) -> None:
         self._config, self._outlet, self._speeds_mm_s = config, outlet, speeds_mm_s
         self._valves, self._passes, self._technician = valves, passes, technician
-        self._width_mm, self._on_carriers = passes.eyes.view.width_mm, config.line.kind != "belt"
-        self._belief = Belief(outlet, passes.eyes.view, self._on_carriers, len(speeds_mm_s) == 1)
+        self._width_mm, self._on_carriers = passes.finder.view.width_mm, config.line.kind != "belt"
+        self._filter = ParticleFilter(outlet, passes.finder.view, self._on_carriers, len(speeds_mm_s) == 1)
         apart_mm = _APART_PITCHES * (config.carriers.pitch_mm or 0)
-        self._layouts = {each: DropPattern(PIECES, apart_mm or each * _APART_S, self._width_mm) for each in speeds_mm_s}
+        self._patterns = {
+            each: DropPattern(PIECES, apart_mm or each * _APART_S, self._width_mm) for each in speeds_mm_s
+        }
         self._across_mm: list[float] = []
         self._number = self._empty = self._spoilt = 0
         self._answers: list[int] = []
@@ -61,29 +63,33 @@ class OutletSearch:
         while unconfirmed:
             if self._number >= allowed:
                 allowed += self._more_passes()
-            guesses = self._belief.guesses
+            particles = self._filter.particles
             spare = allowed - self._number - len(unconfirmed)
             # The last spare pass is kept for a mistaken answer, unless it is needed.
-            if not keys and spare > 0 and self._doubt > (SURE if spare > 1 else 1):
-                question = best_question(guesses, self._layouts, self._valves)
-                ladder = Ladder(guesses, question, self._layouts[question.speed_mm_s], self._valves.afresh())
-                self._pass(question.speed_mm_s, ladder, "")
+            if not keys and spare > 0 and self._uncertainty > (SURE if spare > 1 else 1):
+                experiment = best_experiment(particles, self._patterns, self._valves)
+                staircase = Staircase(
+                    particles, experiment, self._patterns[experiment.speed_mm_s], self._valves.afresh()
+                )
+                self._pass(experiment.speed_mm_s, staircase, "")
                 continue
-            keys = keys or keys_of(guesses, self._outlet, self._config, self._speeds_mm_s)
+            keys = keys or keys_of(particles, self._outlet, self._config, self._speeds_mm_s)
             aim = AsSorted(self._outlet, keys, self._width_mm, self._valves.afresh())
             taken = self._pass(unconfirmed[-1], aim, ", to confirm")
             if taken and taken >= _CONFIRMED * aim.in_lanes:
                 unconfirmed.pop()
             elif taken is not None:
-                keys, unconfirmed = {}, unconfirmed if self._doubt <= 1 else list(self._speeds_mm_s)
-        return OutletResult(keys, self._number, self._within(Unknown.DISTANCE_MM), 1000 * self._within(Unknown.DELAY_S))
+                keys, unconfirmed = {}, unconfirmed if self._uncertainty <= 1 else list(self._speeds_mm_s)
+        return OutletResult(
+            keys, self._number, self._within(Parameter.DISTANCE_MM), 1000 * self._within(Parameter.DELAY_S)
+        )
 
     @property
-    def _doubt(self) -> float:
-        return doubt(self._belief.guesses, self._width_mm)
+    def _uncertainty(self) -> float:
+        return uncertainty(self._filter.particles, self._width_mm)
 
-    def _within(self, unknown: Unknown) -> float:
-        values = self._belief.guesses[unknown]
+    def _within(self, parameter: Parameter) -> float:
+        values = self._filter.particles[parameter]
         return float(np.quantile(np.abs(values - np.median(values)), 0.95))
 
     def _more_passes(self) -> int:
@@ -102,8 +108,8 @@ class OutletSearch:
         technician.wait_to_move(
             f"\nPass {self._number}{purpose}. Stand clear: the belt will start, at {speed_mm_s:.0f} mm/s."
         )
-        furthest_mm = float(np.quantile(self._belief.guesses.window(0)[0], 0.97))
-        carry_mm = furthest_mm + self._passes.eyes.view.length_mm / 2
+        furthest_mm = float(np.quantile(self._filter.particles.window(0)[0], 0.97))
+        carry_mm = furthest_mm + self._passes.finder.view.length_mm / 2
         try:
             trial = self._passes.run(name, speed_mm_s, aim, PIECES, carry_mm, lambda: technician.say(_DROP))
         except Fault as fault:
@@ -138,8 +144,8 @@ class OutletSearch:
                 raise ValueError(answer)
             return taken
 
-        question = f'The camera saw {pieces}. How many did "{self._outlet.name}" take?'
-        return self._technician.ask(question, f"{'hit, miss' if pieces == 1 else f'0 to {pieces}'}, or again", read)
+        experiment = f'The camera saw {pieces}. How many did "{self._outlet.name}" take?'
+        return self._technician.ask(experiment, f"{'hit, miss' if pieces == 1 else f'0 to {pieces}'}, or again", read)
 
     def _learn(self, trial: TestPass, taken: int, speed_mm_s: float) -> None:
         self._answers.append(taken)
@@ -150,9 +156,9 @@ class OutletSearch:
             )
         self._across_mm += [piece.across_mm for piece in trial.pieces]
         if self._on_carriers and (ends_mm := cup_lanes(self._across_mm, self._outlet.lanes, self._width_mm)):
-            self._belief.set_lanes(*ends_mm)
-        self._belief.learn(trial, taken)
+            self._filter.set_lanes(*ends_mm)
+        self._filter.learn(trial, taken)
         gaps_mm = [later.belt_mm - earlier.belt_mm for earlier, later in pairwise(trial.pieces)]
-        for each, layout in self._layouts.items():
-            apart_mm = median(gaps_mm) if gaps_mm and each == speed_mm_s else layout.apart_mm
-            self._layouts[each] = DropPattern(len(trial.pieces), apart_mm, self._width_mm)
+        for each, pattern in self._patterns.items():
+            apart_mm = median(gaps_mm) if gaps_mm and each == speed_mm_s else pattern.apart_mm
+            self._patterns[each] = DropPattern(len(trial.pieces), apart_mm, self._width_mm)

@@ -6,8 +6,8 @@ from contextlib import closing
 from dataclasses import asdict, replace
 
 from sorter.camera.sources import open_camera
-from sorter.commission.calibrate.outlets.eyes import Eyes
 from sorter.commission.calibrate.outlets.passes import Passes, unaimed
+from sorter.commission.calibrate.outlets.piece_finder import PieceFinder
 from sorter.commission.calibrate.outlets.search import PIECES, OutletResult, OutletSearch
 from sorter.commission.calibrate.outlets.valves import ValveTiming
 from sorter.commission.manual.by_hand import by_hand
@@ -24,21 +24,21 @@ _FAST_MM_S, _SLOW_SHARE = 800.0, 0.2
 _SPARE = 0.03
 
 
-def _run(bench: CalibrationSession) -> None:
-    config = bench.config
+def _run(session: CalibrationSession) -> None:
+    config = session.config
     if config.camera.source in ("recording", "video"):
         raise config.source.error(("camera", "source"), "shows no test pieces. Name the line's camera first.")
     with by_hand(unaimed(config)) as line, closing(open_camera(config)) as camera:
-        measure_outlets(bench, Passes(line, Eyes(config, camera), time.monotonic))
+        measure_outlets(session, Passes(line, PieceFinder(config, camera), time.monotonic))
 
 
-def measure_outlets(bench: CalibrationSession, passes: Passes) -> None:
+def measure_outlets(session: CalibrationSession, passes: Passes) -> None:
     """The furthest first, so that pieces which stay on the belt never lie before an outlet that is still to come."""
-    config, technician = bench.config, bench.technician
+    config, technician = session.config, session.technician
     profiles = load_profiles(config)
-    wanted = [each for each in config.outlets if each.name in (bench.options.outlets or [each.name])]
+    wanted = [each for each in config.outlets if each.name in (session.options.outlets or [each.name])]
     speeds = {
-        each.name: _speeds(config, profiles, each, passes.eyes.view, bench.options.speeds_mm_s) for each in wanted
+        each.name: _speeds(config, profiles, each, passes.finder.view, session.options.speeds_mm_s) for each in wanted
     }
     where = "where product lands, a hand apart and all across the belt"
     if config.line.kind != "belt":
@@ -51,8 +51,8 @@ def measure_outlets(bench: CalibrationSession, passes: Passes) -> None:
     if not profiles.drive:
         technician.say("With no drive there is one speed, so the delay is taken as the line file gives it.")
     top_mm_s = max(max(each) for each in speeds.values())
-    bench.ask_to_move(f"The belt will run at up to {top_mm_s:.0f} mm/s, and the outlets will fire")
-    facts = bench.facts["outlets"] = {}
+    session.ask_to_move(f"The belt will run at up to {top_mm_s:.0f} mm/s, and the outlets will fire")
+    facts = session.facts["outlets"] = {}
     for outlet in sorted(wanted, key=lambda each: -each.distance_mm):
         technician.say(f'\nOutlet "{outlet.name}". Empty its bin before each pass.')
         round_s = max(rounds_s(config, profiles)[module.bus] for module in outlet.spread())
@@ -65,7 +65,7 @@ def measure_outlets(bench: CalibrationSession, passes: Passes) -> None:
         )
         if scan_ms := found.keys["scan_ms"]:
             technician.say(f"Its switching scatters over up to {scan_ms} ms, so each pulse will be that much longer.")
-        bench.save(_values(config, outlet, found, passes.eyes.pitch_mm))
+        session.save(_values(config, outlet, found, passes.finder.pitch_mm))
         facts[outlet.name] = asdict(found) | {"speeds_mm_s": speeds[outlet.name]}
     technician.say("Take every test piece off the belt and out of the bins.")
 

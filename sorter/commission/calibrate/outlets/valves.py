@@ -3,7 +3,7 @@
 import math
 from itertools import accumulate, pairwise
 
-from sorter.commission.calibrate.outlets.belief import Burst
+from sorter.commission.calibrate.outlets.particle_filter import Burst
 from sorter.config.devices import Outlet
 from sorter.config.line import LineFile
 from sorter.schedule.timetable import pulse_mm

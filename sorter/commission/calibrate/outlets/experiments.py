@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sorter.commission.calibrate.outlets.belief import Burst, Guesses, TestPass, Unknown
+from sorter.commission.calibrate.outlets.particle_filter import Burst, Parameter, Particles, TestPass
 from sorter.commission.calibrate.outlets.valves import ValveTiming
 from sorter.core.images import Floats
 from sorter.core.items import Place
 
 DISTANCE_WITHIN_MM, DELAY_WITHIN_S = 1.0, 0.002
 SURE = 0.75
-"""A `doubt` that is small enough."""
+"""A `uncertainty` that is small enough."""
 
 _LANES_WITHIN_MM, _LANES_WITHIN = 2.0, 0.15  # The wider of these two, the second in lanes.
 _SCAN_WITHIN_S = 0.008  # A longer scan lengthens the pulses, and so allows as much more error.
@@ -31,7 +31,7 @@ _SAMPLED = 1000
 _CLEAR_MM = 1.5
 
 
-class Question(NamedTuple):
+class Experiment(NamedTuple):
     """`edge` is "start", "end", "both" or "side". Of a side, `sides` says which in each half of the view: -1 or 1."""
 
     speed_mm_s: float
@@ -56,36 +56,36 @@ class DropPattern:
         ]
 
 
-class Ladder:
+class Staircase:
     """Aims one pass, piece by piece as they come."""
 
-    def __init__(self, guesses: Guesses, question: Question, layout: DropPattern, valves: ValveTiming) -> None:
-        values = guesses.values
-        if question.edge == "side":  # A side is asked of the likelier order.
-            flipped = guesses[Unknown.FLIPPED] > 0
+    def __init__(self, particles: Particles, experiment: Experiment, pattern: DropPattern, valves: ValveTiming) -> None:
+        values = particles.values
+        if experiment.edge == "side":  # A side is asked of the likelier order.
+            flipped = particles[Parameter.FLIPPED] > 0
             values = values[:, flipped == (flipped.mean() > 0.5)]
-        self._guesses = Guesses(values[:, :_SAMPLED], guesses.lanes)
-        self._question, self._layout, self._valves = question, layout, valves
-        self._blur_mm = float(np.median(self._guesses.blur_mm(question.speed_mm_s)))
+        self._particles = Particles(values[:, :_SAMPLED], particles.lanes)
+        self._experiment, self._pattern, self._valves = experiment, pattern, valves
+        self._blur_mm = float(np.median(self._particles.blur_mm(experiment.speed_mm_s)))
         self._aimed, self._on_mm = 0, -math.inf
 
     def __call__(self, piece: Place, speed_mm_s: float) -> list[Burst]:
-        layout, edge = self._layout, self._question.edge
-        rung = 1 - (self._aimed % layout.pieces + 1) / (layout.pieces + 1)
+        pattern, edge = self._pattern, self._experiment.edge
+        level = 1 - (self._aimed % pattern.pieces + 1) / (pattern.pieces + 1)
         self._aimed += 1
-        latest, earliest = (np.sort(each) for each in self._guesses.window(speed_mm_s))
+        latest, earliest = (np.sort(each) for each in self._particles.window(speed_mm_s))
         on_mm, off_mm = self._around(latest)[0], self._around(earliest)[1]
         if edge == "start":
             # Pulses that run together have one start, and then the pieces' own spacing makes the rungs.
-            on_mm = min(_quantile(latest, rung), _quantile(latest, 0.5) + layout.apart_mm * (layout.pieces - 1) / 2)
+            on_mm = min(_quantile(latest, level), _quantile(latest, 0.5) + pattern.apart_mm * (pattern.pieces - 1) / 2)
             on_mm = max(on_mm, self._on_mm - piece.belt_mm)
             self._on_mm = on_mm + piece.belt_mm
         elif edge == "end":
-            off_mm = _quantile(earliest, rung)
+            off_mm = _quantile(earliest, level)
         elif edge == "both":
             spare_mm = max(self._blur_mm / 2, speed_mm_s * _SCAN_KNOWN_S / 2)
             on_mm, off_mm = _quantile(latest, 0.5) - spare_mm, _quantile(earliest, 0.5) + spare_mm
-        burst = Burst(self._lanes(piece, rung), piece.belt_mm + on_mm, piece.belt_mm + off_mm, speed_mm_s)
+        burst = Burst(self._lanes(piece, level), piece.belt_mm + on_mm, piece.belt_mm + off_mm, speed_mm_s)
         return self._valves.fit(burst, {"start": 0, "end": 1, "both": 0.5, "side": 0.5}[edge])
 
     def _around(self, ordered_mm: Floats) -> tuple[float, float]:
@@ -93,22 +93,22 @@ class Ladder:
         clear_mm = _CLEAR_MM + 3 * self._blur_mm + 0.1 * (high_mm - low_mm)
         return low_mm - clear_mm, high_mm + clear_mm
 
-    def _lanes(self, piece: Place, rung: float) -> range:
-        guesses = self._guesses
-        lanes, pitch_mm = guesses.lane(piece.across_mm), float(np.median(guesses.pitch_mm))
+    def _lanes(self, piece: Place, level: float) -> range:
+        particles = self._particles
+        lanes, pitch_mm = particles.lane(piece.across_mm), float(np.median(particles.pitch_mm))
         ordered = np.sort(lanes)
         low_mm, high_mm = self._around(ordered * pitch_mm)
-        spare_mm = (high_mm - low_mm) / 4 if self._question.edge != "side" else 0
+        spare_mm = (high_mm - low_mm) / 4 if self._experiment.edge != "side" else 0
         first, last = (
-            min(max(math.floor(edge_mm / pitch_mm), 0), guesses.lanes - 1)
+            min(max(math.floor(edge_mm / pitch_mm), 0), particles.lanes - 1)
             for edge_mm in (low_mm - min(spare_mm, 20), high_mm + min(spare_mm, 20))
         )
-        if self._question.edge != "side":
+        if self._experiment.edge != "side":
             return range(first, last + 1)
-        side = self._question.sides[piece.across_mm > self._layout.width_mm / 2]
-        aside, edges = guesses.aside_mm / pitch_mm, np.arange(first, last + 1)[:, None]
+        side = self._experiment.sides[piece.across_mm > self._pattern.width_mm / 2]
+        aside, edges = particles.aside_mm / pitch_mm, np.arange(first, last + 1)[:, None]
         chances = (lanes + aside >= edges if side < 0 else lanes - aside < edges + 1).mean(axis=1)
-        edge = first + int(np.argmin(np.abs(chances - rung) + (np.abs(chances - 0.5) > 0.45) * (2 - chances)))
+        edge = first + int(np.argmin(np.abs(chances - level) + (np.abs(chances - 0.5) > 0.45) * (2 - chances)))
         return range(edge, last + 1) if side < 0 else range(first, edge + 1)
 
 
@@ -116,52 +116,52 @@ def _quantile(ordered: Floats, share: float) -> float:
     return float(ordered[int(share * len(ordered))])
 
 
-def errors(guesses: Guesses, width_mm: float) -> Floats:
+def errors(particles: Particles, width_mm: float) -> Floats:
     """[5, guesses]: distance, delay, scan, and the lanes near each side, off their medians, in what is allowed."""
-    within_mm = _LANES_WITHIN_MM + max(float(np.median(guesses.aside_mm)), 0) / 2
-    within = max(_LANES_WITHIN, within_mm / float(np.median(guesses.pitch_mm)))
-    scan_s = float(np.median(guesses.scan_s))
-    covered_s = 2 * max(float(np.median(guesses[Unknown.REACH_MM])), 0) / _BRISK_MM_S  # By the outlet's reach.
+    within_mm = _LANES_WITHIN_MM + max(float(np.median(particles.aside_mm)), 0) / 2
+    within = max(_LANES_WITHIN, within_mm / float(np.median(particles.pitch_mm)))
+    scan_s = float(np.median(particles.scan_s))
+    covered_s = 2 * max(float(np.median(particles[Parameter.REACH_MM])), 0) / _BRISK_MM_S  # By the outlet's reach.
     coarser = max(scan_s / _SCAN_WITHIN_S, 1)
     rows = np.stack(
         [
-            guesses[Unknown.DISTANCE_MM] / DISTANCE_WITHIN_MM / coarser,
-            guesses[Unknown.DELAY_S] / DELAY_WITHIN_S / coarser,
-            guesses.scan_s / (_SCAN_KNOWN_S + _SCAN_KNOWN_SHARE * scan_s + covered_s),
-            *(guesses.lane(share * width_mm) / within for share in (0.1, 0.9)),
+            particles[Parameter.DISTANCE_MM] / DISTANCE_WITHIN_MM / coarser,
+            particles[Parameter.DELAY_S] / DELAY_WITHIN_S / coarser,
+            particles.scan_s / (_SCAN_KNOWN_S + _SCAN_KNOWN_SHARE * scan_s + covered_s),
+            *(particles.lane(share * width_mm) / within for share in (0.1, 0.9)),
         ]
     )
     apart: Floats = rows - np.median(rows, axis=1, keepdims=True)
     return apart
 
 
-def doubt(guesses: Guesses, width_mm: float) -> float:
+def uncertainty(particles: Particles, width_mm: float) -> float:
     """How far off the least sure value may be, in units of what is allowed."""
-    return float(np.quantile(np.abs(errors(guesses, width_mm)), _AGREEING, axis=1).max())
+    return float(np.quantile(np.abs(errors(particles, width_mm)), _AGREEING, axis=1).max())
 
 
-def best_question(guesses: Guesses, layouts: dict[float, DropPattern], valves: ValveTiming) -> Question:
+def best_experiment(particles: Particles, patterns: dict[float, DropPattern], valves: ValveTiming) -> Experiment:
     """The one whose answer is expected to leave the least doubt. `layouts` has one for each speed."""
-    sample = Guesses(guesses.values[:, :_SAMPLED], guesses.lanes)
-    apart = errors(sample, next(iter(layouts.values())).width_mm).astype(np.float64)
+    sample = Particles(particles.values[:, :_SAMPLED], particles.lanes)
+    apart = errors(sample, next(iter(patterns.values())).width_mm).astype(np.float64)
     # A few far guesses must not hide how close the others are.
     limits = np.maximum(2 * np.quantile(np.abs(apart), 0.9, axis=1, keepdims=True), 2)
     apart = apart.clip(-limits, limits)
 
-    def doubt_after(question: Question) -> float:
-        layout = layouts[question.speed_mm_s]
-        aim, pieces = Ladder(guesses, question, layout, valves.afresh()), layout.imagined()
+    def uncertainty_after(experiment: Experiment) -> float:
+        pattern = patterns[experiment.speed_mm_s]
+        aim, pieces = Staircase(particles, experiment, pattern, valves.afresh()), pattern.imagined()
         answers = sample.answers(
-            TestPass(pieces, [each for piece in pieces for each in aim(piece, question.speed_mm_s)])
+            TestPass(pieces, [each for piece in pieces for each in aim(piece, experiment.speed_mm_s)])
         )
         shares = answers.sum(axis=1)
         variances = (apart**2) @ answers.T / shares - (apart @ answers.T / shares) ** 2
         return float(np.log(variances + (SURE / 2.5) ** 2).sum(axis=0) @ shares / shares.sum())
 
-    return min(_questions(list(layouts)), key=doubt_after)
+    return min(_experiments(list(patterns)), key=uncertainty_after)
 
 
-def _questions(speeds_mm_s: Sequence[float]) -> list[Question]:
+def _experiments(speeds_mm_s: Sequence[float]) -> list[Experiment]:
     edges = [(edge, (0, 0)) for edge in ("start", "end", "both")]
     edges += [("side", (left, right)) for left in (-1, 1) for right in (-1, 1)]
-    return [Question(speed_mm_s, edge, sides) for speed_mm_s in speeds_mm_s for edge, sides in edges]
+    return [Experiment(speed_mm_s, edge, sides) for speed_mm_s in speeds_mm_s for edge, sides in edges]

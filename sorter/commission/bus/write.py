@@ -3,7 +3,7 @@
 import time
 from contextlib import closing
 
-from sorter.commission.bus.reach import Reach
+from sorter.commission.bus.target import BusTarget
 from sorter.commission.interruption import deaf, unsuspendable
 from sorter.config.line import LineFile
 from sorter.control.interlocks import WHEN_OFF
@@ -39,16 +39,16 @@ def write_of(unit: int, coils: bool, address: int, values: list[int]) -> Asked:
     return asked
 
 
-class Poke:
-    def __init__(self, reach: Reach, bus: str, asked: Asked) -> None:
-        self._reach, self._bus, self._asked = reach, bus, asked
-        self._image = output_images(*reach.line).get((bus, asked.request.unit)) if reach.line else None
-        decoder = Decoder(reach.line)
+class RawWrite:
+    def __init__(self, target: BusTarget, bus: str, asked: Asked) -> None:
+        self._target, self._bus, self._asked = target, bus, asked
+        self._image = output_images(*target.line).get((bus, asked.request.unit)) if target.line else None
+        decoder = Decoder(target.line)
         self.meaning = decoder.meaning(bus, asked)
         self.switches = any(decoder.switches(bus, asked))
         """Whether it sets outputs of the line's, which are then switched off again."""
-        if reach.line:
-            self._refuse_a_start(*reach.line)
+        if target.line:
+            self._refuse_a_start(*target.line)
 
     def _refuse_a_start(self, config: LineFile, profiles: Profiles) -> None:
         asked, unit = self._asked, self._asked.request.unit
@@ -61,20 +61,20 @@ class Poke:
 
     def hold_s(self, wanted_s: float) -> float:
         """No longer than any outlet on this module may be open."""
-        if not self._reach.line:
+        if not self._target.line:
             return wanted_s
-        config, place = self._reach.line[0], (self._bus, self._asked.request.unit)
+        config, place = self._target.line[0], (self._bus, self._asked.request.unit)
         own = [each for each in config.outlets if place in ((module.bus, module.unit) for module in each.spread())]
         return min([wanted_s, *(config.max_open_s(each, config.line.speed_mm_s) for each in own)])
 
     def send(self, hold_s: float) -> list[str]:
         """Raises Fault if it was not acknowledged. Returns warnings."""
-        with unsuspendable(), closing(Probes(self._reach.wiring)) as probes:
+        with unsuspendable(), closing(Probes(self._target.wiring)) as probes:
             probe, image, watchdog = probes[self._bus], self._image, None
-            if not image or not self._reach.line or not (self.switches or self._asked.of_bits):
+            if not image or not self._target.line or not (self.switches or self._asked.of_bits):
                 self._write(probe)
                 return []
-            config, profiles = self._reach.line
+            config, profiles = self._target.line
             coils = config.coils_at(self._bus, image.device.unit)
             if self.switches:
                 _check_inputs(config, profiles, probes)

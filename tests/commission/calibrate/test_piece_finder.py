@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sorter.camera.frames import Frame
-from sorter.commission.calibrate.outlets.eyes import Eyes
+from sorter.commission.calibrate.outlets.piece_finder import PieceFinder
 from sorter.schedule.position import Fix, Track
 from sorter.training.dataset.cutouts import turn
 from sorter.virtual.camera.carrier_imager import OPTICS, CarrierImager
@@ -34,12 +34,12 @@ class Shown:
 
 def watch(config, scene, positions_mm):
     """Each piece, with where the belt was when it was reported."""
-    eyes, track, seen = Eyes(config, camera := Shown(scene)), Track(1), []
+    finder, track, seen = PieceFinder(config, camera := Shown(scene)), Track(1), []
     for number, belt_mm in enumerate(positions_mm):
         track.add(Fix(number, belt_mm, 0))
         camera.due.append(Frame(number, belt_mm))
-        seen += [(piece, belt_mm) for piece in eyes.look(track, number)]
-    return eyes, seen
+        seen += [(piece, belt_mm) for piece in finder.look(track, number)]
+    return finder, seen
 
 
 def test_each_piece_on_a_belt_is_reported_once_at_the_centre_line_and_the_seam_and_the_stain_never(tmp_path):
@@ -60,7 +60,7 @@ def test_pieces_in_carriers_are_placed_and_the_pitch_is_counted_past_a_missed_pu
     for piece in pieces:
         scene.lay(piece)
     config = make_line(tmp_path, model, camera={"source": "virtual"})
-    eyes, seen = watch(config, scene, [carriage.centre_mm(carrier) for carrier in range(10) if carrier != 2])
+    finder, seen = watch(config, scene, [carriage.centre_mm(carrier) for carrier in range(10) if carrier != 2])
     true = np.array([(piece.belt_mm, piece.across_mm) for piece in pieces])
     assert np.array([piece[:2] for piece, _ in seen]) == pytest.approx(true, abs=1.2)
-    assert eyes.pitch_mm == pytest.approx(carriage.pitch_mm)
+    assert finder.pitch_mm == pytest.approx(carriage.pitch_mm)

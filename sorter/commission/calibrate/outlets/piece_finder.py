@@ -25,7 +25,7 @@ _LOOKS_A_VIEW = 16
 _LEAST_OF_A_PITCH = 0.2
 
 
-class Eyes:
+class PieceFinder:
     def __init__(self, config: LineFile, camera: LiveSource) -> None:
         self._config, self._camera = config, camera
         fine = config.vision.model_copy(update={"smallest_item_mm": (2 * _CELL_PX + 1) * config.camera.mm_per_px})

@@ -17,7 +17,7 @@ from sorter.core.images import Floats
 from sorter.core.items import Place
 from sorter.core.status import View
 
-_GUESSES = 3000
+_PARTICLES = 3000
 _MOVES = 12
 _MISCOUNTED, _MISTAKEN = 0.03, 0.04  # The chances of an answer that is one off, and of one that is anything.
 _JITTER_S, _LEAST_REACH_MM = 0.0002, 0.2
@@ -26,7 +26,7 @@ _JITTER_OF_A_SCAN = 0.32
 _FURTHEST_MM = 10_000.0
 
 
-class Unknown(IntEnum):
+class Parameter(IntEnum):
     DISTANCE_MM = 0
     DELAY_S = 1
     """Of the middle of a pulse, less any flight."""
@@ -45,7 +45,7 @@ class Unknown(IntEnum):
     """Above 0 if the lanes run against the line file's order."""
 
 
-_BLOCKS = (slice(Unknown.FIRST_MM), slice(Unknown.LOG_BLUR_MM, None))
+_BLOCKS = (slice(Parameter.FIRST_MM), slice(Parameter.LOG_BLUR_MM, None))
 
 
 class Burst(NamedTuple):
@@ -63,45 +63,45 @@ class TestPass:
     bursts: Sequence[Burst]
 
 
-class Guesses:
+class Particles:
     """A row for each unknown, and a column for each guess."""
 
     def __init__(self, values: Floats, lanes: int) -> None:
         self.values, self.lanes = values, lanes
 
-    def __getitem__(self, unknown: Unknown) -> Floats:
-        row: Floats = self.values[unknown]
+    def __getitem__(self, parameter: Parameter) -> Floats:
+        row: Floats = self.values[parameter]
         return row
 
     def window(self, speed_mm_s: float) -> tuple[Floats, Floats]:
         """From a piece's `belt_mm`, the latest switching on and the earliest switching off that take it."""
-        middle_mm = self[Unknown.DISTANCE_MM] - speed_mm_s * self[Unknown.DELAY_S]
-        reach_mm = self[Unknown.REACH_MM] + speed_mm_s / 2 * self[Unknown.TAIL_S]
+        middle_mm = self[Parameter.DISTANCE_MM] - speed_mm_s * self[Parameter.DELAY_S]
+        reach_mm = self[Parameter.REACH_MM] + speed_mm_s / 2 * self[Parameter.TAIL_S]
         return middle_mm + reach_mm, middle_mm - reach_mm
 
     def blur_mm(self, speed_mm_s: float) -> Floats:
-        blur_mm: Floats = np.exp(self[Unknown.LOG_BLUR_MM]) + speed_mm_s * np.exp(self[Unknown.LOG_JITTER_S])
+        blur_mm: Floats = np.exp(self[Parameter.LOG_BLUR_MM]) + speed_mm_s * np.exp(self[Parameter.LOG_JITTER_S])
         return blur_mm
 
     @property
     def scan_s(self) -> Floats:
-        scan_s: Floats = np.exp(self[Unknown.LOG_JITTER_S]) / _JITTER_OF_A_SCAN
+        scan_s: Floats = np.exp(self[Parameter.LOG_JITTER_S]) / _JITTER_OF_A_SCAN
         return scan_s
 
     @property
     def pitch_mm(self) -> Floats:
-        pitch_mm: Floats = (self[Unknown.LAST_MM] - self[Unknown.FIRST_MM]) / self.lanes
+        pitch_mm: Floats = (self[Parameter.LAST_MM] - self[Parameter.FIRST_MM]) / self.lanes
         return pitch_mm
 
     @property
     def aside_mm(self) -> Floats:
-        aside_mm: Floats = self[Unknown.ASIDE] * (np.abs(self[Unknown.REACH_MM]) + _LEAST_REACH_MM)
+        aside_mm: Floats = self[Parameter.ASIDE] * (np.abs(self[Parameter.REACH_MM]) + _LEAST_REACH_MM)
         return aside_mm
 
     def lane(self, across_mm: float | Floats) -> Floats:
         """With its fraction, as the line file numbers them."""
-        lane = (across_mm - self[Unknown.FIRST_MM]) / self.pitch_mm
-        return np.where(self[Unknown.FLIPPED] > 0, self.lanes - lane, lane)
+        lane = (across_mm - self[Parameter.FIRST_MM]) / self.pitch_mm
+        return np.where(self[Parameter.FLIPPED] > 0, self.lanes - lane, lane)
 
     def chances(self, trial: TestPass) -> Floats:
         """[pieces, guesses]: that each is taken."""
@@ -141,7 +141,7 @@ class Guesses:
         return given
 
 
-class Belief:
+class ParticleFilter:
     """It starts around the line file's values, with tails so heavy that those may be several times off."""
 
     def __init__(self, outlet: Outlet, view: View, on_carriers: bool, one_speed: bool) -> None:
@@ -156,57 +156,57 @@ class Belief:
         delay_s = (outlet.delay_ms or (0 if one_speed else 10)) / 1000
         jitter_s = max(_JITTER_S, _JITTER_OF_A_SCAN * outlet.scan_ms / 1000)
         priors = {  # The middle, the spread, the least and the most.
-            Unknown.DISTANCE_MM: (distance_mm, 0.4 * distance_mm, nearest_mm, furthest_mm),
-            Unknown.DELAY_S: (delay_s, 0 if one_speed else max(0.02, 0.4 * abs(delay_s)), delay_s - 1, delay_s + 1),
-            Unknown.TAIL_S: (outlet.tail_s, 0 if one_speed else 0.0015, outlet.tail_s - 0.2, outlet.tail_s + 0.2),
-            Unknown.REACH_MM: (reach_mm, 1.5 + reach_mm / 2, -1, 30 + 4 * reach_mm),
-            Unknown.LOG_JITTER_S: (math.log(jitter_s), 0.6, math.log(_JITTER_S / 2), math.log(0.05)),
-            Unknown.LOG_BLUR_MM: (math.log(0.3), 0.5, math.log(0.1), math.log(5)),
-            Unknown.FIRST_MM: (outlet.offset_mm, ends, -math.inf, math.inf),
-            Unknown.LAST_MM: (last_mm, ends, -math.inf, math.inf),
-            Unknown.ASIDE: (0, 0, 0, 0) if on_carriers else (0.6, 0.5, -1, 4),
-            Unknown.FLIPPED: (0, outlet.lanes > 1, -math.inf, math.inf),
+            Parameter.DISTANCE_MM: (distance_mm, 0.4 * distance_mm, nearest_mm, furthest_mm),
+            Parameter.DELAY_S: (delay_s, 0 if one_speed else max(0.02, 0.4 * abs(delay_s)), delay_s - 1, delay_s + 1),
+            Parameter.TAIL_S: (outlet.tail_s, 0 if one_speed else 0.0015, outlet.tail_s - 0.2, outlet.tail_s + 0.2),
+            Parameter.REACH_MM: (reach_mm, 1.5 + reach_mm / 2, -1, 30 + 4 * reach_mm),
+            Parameter.LOG_JITTER_S: (math.log(jitter_s), 0.6, math.log(_JITTER_S / 2), math.log(0.05)),
+            Parameter.LOG_BLUR_MM: (math.log(0.3), 0.5, math.log(0.1), math.log(5)),
+            Parameter.FIRST_MM: (outlet.offset_mm, ends, -math.inf, math.inf),
+            Parameter.LAST_MM: (last_mm, ends, -math.inf, math.inf),
+            Parameter.ASIDE: (0, 0, 0, 0) if on_carriers else (0.6, 0.5, -1, 4),
+            Parameter.FLIPPED: (0, outlet.lanes > 1, -math.inf, math.inf),
         }
         self._middle, self._spread, self._least, self._most = np.array([*priors.values()], np.float32).T[..., None]
-        drawn = self._middle + self._spread * self._rng.standard_t(2, (len(priors), 4 * _GUESSES)).astype(np.float32)
-        self.guesses = Guesses(drawn[:, self._allowed(drawn)][:, :_GUESSES], self._lanes)
+        drawn = self._middle + self._spread * self._rng.standard_t(2, (len(priors), 4 * _PARTICLES)).astype(np.float32)
+        self.particles = Particles(drawn[:, self._allowed(drawn)][:, :_PARTICLES], self._lanes)
 
     def set_lanes(self, first_mm: float, last_mm: float) -> None:
         """Of carriers, which the camera sees."""
-        for values in (self._middle, self.guesses.values):
-            values[Unknown.FIRST_MM], values[Unknown.LAST_MM] = first_mm, last_mm
+        for values in (self._middle, self.particles.values):
+            values[Parameter.FIRST_MM], values[Parameter.LAST_MM] = first_mm, last_mm
 
     def learn(self, trial: TestPass, taken: int) -> None:
         self._heard.append((trial, taken))
-        shares = np.cumsum(self.guesses.answers(trial)[taken], dtype=np.float64)
-        kept = np.searchsorted(shares, (np.arange(_GUESSES) + self._rng.random()) / _GUESSES * shares[-1])
-        values = self.guesses.values[:, self._rng.permutation(kept)]
+        shares = np.cumsum(self.particles.answers(trial)[taken], dtype=np.float64)
+        kept = np.searchsorted(shares, (np.arange(_PARTICLES) + self._rng.random()) / _PARTICLES * shares[-1])
+        values = self.particles.values[:, self._rng.permutation(kept)]
         fits = self._fit(values)
         for move in range(_MOVES):
             moved = self._moved(values, _BLOCKS[move % 2])
             moved_fits = self._fit(moved)
-            better = np.log(self._rng.random(_GUESSES)) < moved_fits - fits
+            better = np.log(self._rng.random(_PARTICLES)) < moved_fits - fits
             values, fits = np.where(better, moved, values), np.where(better, moved_fits, fits)
-        self.guesses = Guesses(values, self._lanes)
+        self.particles = Particles(values, self._lanes)
 
     def _moved(self, values: Floats, block: slice) -> Floats:
         """Each steps by a share of the difference between two others, which follows any shape that they lie in."""
         rng, moved = self._rng, values.copy()
-        steps = values[block, rng.permutation(_GUESSES)] - values[block, rng.permutation(_GUESSES)]
-        steps *= np.exp(rng.uniform(-2.5, 0.2, _GUESSES))
-        steps *= (rng.random(_GUESSES) < 0.6) | (rng.random(steps.shape) < 0.4)
+        steps = values[block, rng.permutation(_PARTICLES)] - values[block, rng.permutation(_PARTICLES)]
+        steps *= np.exp(rng.uniform(-2.5, 0.2, _PARTICLES))
+        steps *= (rng.random(_PARTICLES) < 0.6) | (rng.random(steps.shape) < 0.4)
         moved[block] += steps
         return np.where(self._allowed(moved), moved, values)
 
     def _allowed(self, values: Floats) -> Floats:
-        in_order = values[Unknown.LAST_MM] - values[Unknown.FIRST_MM] > 0.1 * self._lanes
+        in_order = values[Parameter.LAST_MM] - values[Parameter.FIRST_MM] > 0.1 * self._lanes
         allowed: Floats = ((values >= self._least) & (values <= self._most)).all(axis=0) & in_order
         return allowed
 
     def _fit(self, values: Floats) -> Floats:
         """The logarithm of how likely each is, after all that was heard."""
-        guesses, apart = Guesses(values, self._lanes), (values - self._middle) / np.maximum(self._spread, 1e-9)
+        particles, apart = Particles(values, self._lanes), (values - self._middle) / np.maximum(self._spread, 1e-9)
         fits: Floats = -1.5 * np.log(2 + apart**2).sum(axis=0)
         for trial, taken in self._heard:
-            fits += np.log(guesses.answers(trial)[taken])
+            fits += np.log(particles.answers(trial)[taken])
         return fits

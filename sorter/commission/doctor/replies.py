@@ -12,7 +12,7 @@ from sorter.devices.probe import GATEWAY_REFUSALS, Probe
 BAD_FUNCTION, BAD_ADDRESS = 1, 2
 
 
-class Came(Enum):
+class ReplyKind(Enum):
     REPLY = auto()
     REFUSAL = auto()
     GARBLE = auto()
@@ -21,7 +21,7 @@ class Came(Enum):
 
 @dataclass(frozen=True, slots=True)
 class BusReply:
-    came: Came
+    kind: ReplyKind
     heard: bytes
     """Without the adapter's echo."""
     echoed: bool
@@ -35,10 +35,10 @@ class BusReply:
 
     @property
     def whole(self) -> bool:
-        return self.came in (Came.REPLY, Came.REFUSAL)
+        return self.kind in (ReplyKind.REPLY, ReplyKind.REFUSAL)
 
 
-def answer_of(bus: Bus, frame: bytes, received: bytes, replied: bool, trip_s: float, data: bytes = b"") -> BusReply:
+def reply_of(bus: Bus, frame: bytes, received: bytes, replied: bool, trip_s: float, data: bytes = b"") -> BusReply:
     """`replied` is the master's word that the reply was all that it should be."""
     is_copy = frame[1] in (rtu.WRITE_COIL, rtu.WRITE_REGISTER) and replied
     echoed = received.count(frame) > is_copy
@@ -47,10 +47,10 @@ def answer_of(bus: Bus, frame: bytes, received: bytes, replied: bool, trip_s: fl
     refusal = None if replied else find_frame(heard, bytes((frame[0], frame[1] | rtu.REFUSED)), rtu.REFUSAL_LENGTH)
     if not (replied or refusal) or (refusal and refusal[2] in GATEWAY_REFUSALS):
         garbled = not refusal and len(heard) >= rtu.REFUSAL_LENGTH
-        return BusReply(Came.GARBLE if garbled else Came.NOTHING, heard, echoed, trip_s, lag_s)
+        return BusReply(ReplyKind.GARBLE if garbled else ReplyKind.NOTHING, heard, echoed, trip_s, lag_s)
     length = len(refusal) if refusal else 5 + len(data) if data else len(heard)
-    came, doubled = Came.REFUSAL if refusal else Came.REPLY, len(heard) - length >= rtu.REFUSAL_LENGTH
-    return BusReply(came, heard, echoed, trip_s, lag_s, refusal[2] if refusal else 0, data, doubled)
+    kind, doubled = ReplyKind.REFUSAL if refusal else ReplyKind.REPLY, len(heard) - length >= rtu.REFUSAL_LENGTH
+    return BusReply(kind, heard, echoed, trip_s, lag_s, refusal[2] if refusal else 0, data, doubled)
 
 
 def ask(probe: Probe, request: rtu.Request, tries: int = 3, linger_s: float = 0) -> BusReply:
@@ -62,9 +62,9 @@ def ask(probe: Probe, request: rtu.Request, tries: int = 3, linger_s: float = 0)
         if linger_s:
             listen(probe, linger_s)
             trip_s += (len(probe.heard) - in_time) * rtu.WireTime.of(probe.bus).character_s
-        answer = answer_of(probe.bus, request.frame, probe.heard, not outcome.problem, trip_s, outcome.data)
-        if answer.whole or tries <= 0:
-            return answer
+        reply = reply_of(probe.bus, request.frame, probe.heard, not outcome.problem, trip_s, outcome.data)
+        if reply.whole or tries <= 0:
+            return reply
 
 
 def listen(probe: Probe, seconds: float) -> bytes:

@@ -68,17 +68,17 @@ def warm(picture: Image) -> Image:
     return cells
 
 
-def scene_of(config: LineFile, sight: CheckedFrame) -> FrameContents:
-    grid = Grid(config, sight.format)
+def contents_of(config: LineFile, frame: CheckedFrame) -> FrameContents:
+    grid = Grid(config, frame.format)
     picture, mask = grid.new_picture(), grid.new_mask()
     if config.line.kind != "belt":
-        grid.sample(sight.raw, picture)
+        grid.sample(frame.raw, picture)
         smooth = cv2.medianBlur(picture, 3)
         return FrameContents(picture, _rounded(warm(smooth)) | _rounded(warm(smooth[..., ::-1])))
     belt = BeltBackground(grid, config.vision.contrast)
-    grid.sample(sight.raw if sight.empty is None else sight.empty, picture)
-    problem = belt.learn(picture, known_empty=sight.empty is not None)
-    grid.sample(sight.raw, picture)
+    grid.sample(frame.raw if frame.empty is None else frame.empty, picture)
+    problem = belt.learn(picture, known_empty=frame.empty is not None)
+    grid.sample(frame.raw, picture)
     if problem := problem or belt.compare(picture):
         return FrameContents(picture, np.zeros(mask.shape, bool), problem=problem)
     return FrameContents(

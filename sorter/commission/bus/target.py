@@ -24,7 +24,7 @@ class _CommandLine(KeyLocations):
 
 
 @dataclass(frozen=True)
-class Reach:
+class BusTarget:
     path: Path
     wiring: Wiring
     buses: list[str]
@@ -56,7 +56,7 @@ class Reach:
         return places[0]
 
 
-def reach(path: Path, bus: str | None, port: str | None, baud: int | None, parity: str | None) -> Reach:
+def find_target(path: Path, bus: str | None, port: str | None, baud: int | None, parity: str | None) -> BusTarget:
     """`port` is another way to `bus`, if that is given. `baud` and `parity` take the place of the line file's."""
     changes = {key: value for key, value in {"baud": baud, "parity": parity}.items() if value}
     if port and not bus:
@@ -73,7 +73,7 @@ def reach(path: Path, bus: str | None, port: str | None, baud: int | None, parit
         changes["port"] = port if "://" in port else str(Path(port).absolute())
     buses = {name: _checked(dict(each) | changes) for name, each in config.buses.items() if bus in (None, name)}
     config = replace(config, buses=config.buses | buses)
-    return Reach(path, config, list(buses), (config, profiles))
+    return BusTarget(path, config, list(buses), (config, profiles))
 
 
 def _bus_on(config: LineFile, port: str) -> str | None:
@@ -93,7 +93,7 @@ def _checked(table: dict[str, object]) -> Bus:
         raise InputError(f"--{problem['loc'][0]}: {problem['msg'].removeprefix('Value error, ')}.") from None
 
 
-def _bare(path: Path, bus: Bus) -> Reach:
+def _bare(path: Path, bus: Bus) -> BusTarget:
     source = _CommandLine(Path("line.toml"), {})
     wiring = Wiring({bus.port: bus}, Encoder(profile=NONE), Drive(profile=NONE), [], [], [], None, source)
-    return Reach(path, wiring, [bus.port], None)
+    return BusTarget(path, wiring, [bus.port], None)

@@ -27,7 +27,7 @@ _SETTLES_WITHIN_S = 15.0
 _SLOW_VIEW_S = 3.0
 
 
-class Still(NamedTuple):
+class KeptFrame(NamedTuple):
     """`belt_mm` is by the line file, which may have the wrong scale and sign."""
 
     belt_mm: float
@@ -36,40 +36,40 @@ class Still(NamedTuple):
 
 
 @dataclass
-class Film:
+class FrameSeries:
     format: Format
-    stills: list[Still] = field(default_factory=list)
+    frames: list[KeptFrame] = field(default_factory=list)
     """The first is from before the belt had reached its speed."""
     speed_share: float = 1
     """The speed at the end, by the line file, against what the drive was set to."""
     _step_mm: float = 1e-3
 
     def wants(self, frame: Frame) -> bool:
-        return not self.stills or abs(frame.belt_mm - self.stills[-1].belt_mm) >= self._step_mm
+        return not self.frames or abs(frame.belt_mm - self.frames[-1].belt_mm) >= self._step_mm
 
-    def add(self, still: Still) -> None:
-        self.stills.append(still)
-        if len(self.stills) > _MOST_FRAMES:
-            self.stills[1:] = self.stills[2::2]
-            self._step_mm = abs(still.belt_mm - self.stills[1].belt_mm) / (len(self.stills) - 1)
+    def add(self, kept: KeptFrame) -> None:
+        self.frames.append(kept)
+        if len(self.frames) > _MOST_FRAMES:
+            self.frames[1:] = self.frames[2::2]
+            self._step_mm = abs(kept.belt_mm - self.frames[1].belt_mm) / (len(self.frames) - 1)
 
-    def grey(self, still: Still) -> Image:
-        return cv2.cvtColor(self.format.as_rgb(still.raw), cv2.COLOR_RGB2GRAY)
+    def grey(self, kept: KeptFrame) -> Image:
+        return cv2.cvtColor(self.format.as_rgb(kept.raw), cv2.COLOR_RGB2GRAY)
 
 
-def take_film(bench: CalibrationSession, views: float, at_set_speed: bool) -> Film:
+def capture_series(session: CalibrationSession, views: float, at_set_speed: bool) -> FrameSeries:
     """Over so many of the view's longer side. At the set speed, they count from when the belt has reached it."""
-    config = bench.config
+    config = session.config
     with borrowed(config.source.path), closing(open_camera(_free_running(config))) as camera:
         view_mm = max(camera.format.width_px, camera.format.height_px) * config.camera.mm_per_px
         speed_mm_s, driven = config.line.speed_mm_s, config.drive.profile != NONE
         if driven and not at_set_speed:
             speed_mm_s = max(min(view_mm / _SLOW_VIEW_S, speed_mm_s), least_speed_mm_s(config, load_profiles(config)))
-        bench.ask_to_move(f"The belt will run at about {speed_mm_s:.0f} mm/s, and no outlet will fire")
+        session.ask_to_move(f"The belt will run at about {speed_mm_s:.0f} mm/s, and no outlet will fire")
         with by_hand(config) as line:
-            film = _shoot(camera, line, speed_mm_s, views * view_mm / speed_mm_s, at_set_speed)
+            series = _capture(camera, line, speed_mm_s, views * view_mm / speed_mm_s, at_set_speed)
             line.stop()
-    return film
+    return series
 
 
 def _free_running(config: LineFile) -> LineFile:
@@ -78,8 +78,8 @@ def _free_running(config: LineFile) -> LineFile:
     return replace(config, camera=config.camera.model_copy(update=changes))
 
 
-def _shoot(camera: LiveSource, line: HandLine, speed_mm_s: float, seconds: float, steady: bool) -> Film:
-    film, problem = Film(camera.format), "Check it with `sorter doctor`"
+def _capture(camera: LiveSource, line: HandLine, speed_mm_s: float, seconds: float, steady: bool) -> FrameSeries:
+    series, problem = FrameSeries(camera.format), "Check it with `sorter doctor`"
     began_s, start_mm = None, line.belt_mm
     line.run(BeltRun(speed_mm_s, _SETTLES_WITHIN_S + seconds))
     while (now_s := time.monotonic()) < (began_s or now_s) + seconds and line.report.ending is Ending.TOLD:
@@ -91,8 +91,8 @@ def _shoot(camera: LiveSource, line: HandLine, speed_mm_s: float, seconds: float
             line.sleep(_POLL_S)
             continue
         try:
-            if not film.stills or (began_s and film.wants(frame)):
-                film.add(Still(frame.belt_mm, camera.pixels(frame).copy(), frame.known_empty))
+            if not series.frames or (began_s and series.wants(frame)):
+                series.add(KeptFrame(frame.belt_mm, camera.pixels(frame).copy(), frame.known_empty))
         except DamagedFrame as damage:
             problem = str(damage)
         camera.release(frame)
@@ -102,10 +102,10 @@ def _shoot(camera: LiveSource, line: HandLine, speed_mm_s: float, seconds: float
         raise Fault("The belt did not reach a steady speed. Shorten the drive's ramp, and check the encoder's wheel.")
     if line.report.jumps:
         raise Fault("The encoder's count jumped. Check its cable, or set encoder.counts_per_mm ten times higher.")
-    if len(film.stills) < 2:
+    if len(series.frames) < 2:
         raise Fault(f"The camera gave next to no frames while the belt ran. {problem[0].upper()}{problem[1:]}.")
-    film.speed_share = _speed_mm_s(line, 0, seconds / 2) / speed_mm_s
-    return film
+    series.speed_share = _speed_mm_s(line, 0, seconds / 2) / speed_mm_s
+    return series
 
 
 def _speed_mm_s(line: HandLine, ago_s: float, over_s: float) -> float:

@@ -10,7 +10,7 @@ from sorter.devices.profiles import DriveProfile, OutputsProfile, Profiles
 from sorter.devices.roll import Member, roll
 
 
-class Fitted(Member):
+class CheckedDevice(Member):
     @property
     def title(self) -> str:
         article = "" if self.name.startswith(("outlet", "input")) else "the "
@@ -33,13 +33,13 @@ class Fitted(Member):
         return Check(self.name, status, sentence(f"{self.title} {fact}"), fix)
 
 
-def fitted(config: LineFile, profiles: Profiles) -> list[Fitted]:
+def checked_devices(config: LineFile, profiles: Profiles) -> list[CheckedDevice]:
     """The drive comes first, since it tells whether the belt runs."""
     members = sorted(roll(config, profiles), key=lambda member: member.key != ("drive",))
-    return [replace(Fitted(**vars(member)), name=_name(member)) for member in members]
+    return [replace(CheckedDevice(**vars(member)), name=_name(member)) for member in members]
 
 
-def titles(devices: list[Fitted]) -> str:
+def titles(devices: list[CheckedDevice]) -> str:
     return listed([each.title for each in devices])
 
 

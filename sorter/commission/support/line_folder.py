@@ -11,7 +11,7 @@ from sorter.ipc.address import data_folder
 RECIPE, PROFILES, DATA_DIR = ("line", "recipe"), ("line", "profiles"), ("line", "data_dir")
 
 
-class Belongings:
+class LineFolder:
     def __init__(self, line: Path, text: str) -> None:
         self.line, self.folder, self.data_dir = line, line.parent, data_folder(line)
         self.texts = texts_in(text)
