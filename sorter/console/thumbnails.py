@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 
 from sorter.recording.recent.entries import RawPatch
-from sorter.recording.recent.reader import Recent, Seen
+from sorter.recording.recent.reader import Recent, RecentItem
 from sorter.recording.recent.ring import Ring
 
 _HELD_BYTES, _BYTES_AN_ITEM = 12_000_000, 2000
 _LIVE_EVERY_S = 0.12
 
-KINDS: dict[str, Callable[[Seen], bool]] = {
+KINDS: dict[str, Callable[[RecentItem], bool]] = {
     "ejected": lambda seen: seen.graded.verdict.outlet is not None,
     "accepted": lambda seen: seen.graded.verdict.outlet is None,
     "all": lambda seen: True,
@@ -25,11 +25,11 @@ KINDS: dict[str, Callable[[Seen], bool]] = {
 class ThumbnailCache(Recent):
     def __init__(self, ring: Ring) -> None:
         super().__init__(ring)
-        self._held: dict[int, tuple[Seen, RawPatch]] = {}
+        self._held: dict[int, tuple[RecentItem, RawPatch]] = {}
         self._held_bytes, self._lock = 0, threading.Lock()
         self._live: tuple[float, int, bytes] = -math.inf, 0, b""
 
-    def item(self, number: int) -> Seen | None:
+    def item(self, number: int) -> RecentItem | None:
         return super().item(number) or (held[0] if (held := self._held.get(number)) else None)
 
     def picture(self, number: int) -> RawPatch | None:
@@ -45,7 +45,7 @@ class ThumbnailCache(Recent):
                     while self._held_bytes > _HELD_BYTES:
                         self._held_bytes -= len(self._held.pop(next(iter(self._held)))[1].raw) + _BYTES_AN_ITEM
 
-    def latest(self, kind: str, label: str | None, most: int) -> list[Seen]:
+    def latest(self, kind: str, label: str | None, most: int) -> list[RecentItem]:
         wanted = filter(KINDS[kind], self.items(newest_first=True))
         found = list(islice((seen for seen in wanted if label in (None, seen.graded.verdict.label)), most))
         self.hold(seen.number for seen in found)

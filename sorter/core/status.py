@@ -6,6 +6,8 @@ from enum import Enum
 from sorter.core.alarms import Alarm
 from sorter.core.counts import Counts
 
+CONTROL_SILENT_S = 0.5
+"""After how long control is taken to have hung."""
 VISION_SPEAKS_S = 0.05
 """How often vision tells control that it is between two looks."""
 

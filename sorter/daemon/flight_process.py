@@ -13,7 +13,7 @@ from sorter.core.host import Disk, wall_s
 from sorter.ipc.link import Link
 from sorter.recording.flight.archive import make_room
 from sorter.recording.flight.copier import Copier, first_of_last_run
-from sorter.recording.flight.reel import FrameRing
+from sorter.recording.flight.frame_ring import FrameRing
 from sorter.recording.recent.reader import Recent
 from sorter.recording.recent.ring import Ring
 

@@ -6,9 +6,8 @@ from enum import Enum, auto
 from sorter.core.alarms import Alarm
 from sorter.core.counts import Counts
 
-CONTROL_SILENT_S = 0.5
 SUPERVISOR_SILENT_S = 2.0
-"""After how long each is taken to have hung."""
+"""After how long it is taken to have hung."""
 
 
 class Word(Enum):

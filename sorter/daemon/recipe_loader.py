@@ -17,7 +17,7 @@ from sorter.devices.profiles import Profiles
 from sorter.engine.interface import Engine
 from sorter.engine.lodged import lodge
 from sorter.engine.model import Model
-from sorter.grade.library import Library, RecipeChoice
+from sorter.grade.library import Library, RecipeChoice, RecipeSummary
 from sorter.ipc.link import Link
 from sorter.pipeline.active_recipe import ActiveRecipe
 from sorter.pipeline.budget.timing import work_out
@@ -28,13 +28,12 @@ from sorter.recipes.messages import (
     RecipeReply,
     RecipeRequest,
     RecipeState,
-    Summary,
     TeachTarget,
-    ejects_lessons,
+    can_eject_everything,
 )
 from sorter.recipes.trial import MOST_AT_ONCE, RecipeTrial
 from sorter.recording.recent.follower import Follower
-from sorter.recording.recent.reader import Recent, Seen
+from sorter.recording.recent.reader import Recent, RecentItem
 from sorter.vision.inspector import Inspector
 
 _SWITCH_S = 0.0002  # The loop gives the interpreter up at each call of numpy or OpenCV, and must get it back quickly.
@@ -60,17 +59,19 @@ class RecipeLoader:
         self._judge, self._inspector, self._adopt = judge, inspector, adopt
         self._library, self._recent = Library(config), Recent(handover.ring)
         self._swaps: SimpleQueue[tuple[Callable[[], None], Future[None]]] = SimpleQueue()
-        self._trial: tuple[Summary, Follower] | None = None
+        self._trial: tuple[RecipeSummary, Follower] | None = None
         self._recorder: Follower | None = None
         inspector.measure_items(judge.routed.routes.needs_measures)
-        self._set_lesson(handover.lesson)
+        self._set_lesson(handover.teach_target)
         self._tell_standing()
 
     @property
     def warnings(self) -> list[Alarm]:
         found, config, trial, recorder = [], self._config, self._trial, self._recorder
-        if self._judge.lesson:
-            where = f'goes to outlet "{config.reject_outlet}"' if ejects_lessons(config) else "reaches the good bin"
+        if self._judge.teaching:
+            where = (
+                f'goes to outlet "{config.reject_outlet}"' if can_eject_everything(config) else "reaches the good bin"
+            )
             found.append(alarms.TEACHING(where=where))
         if recorder and recorder.problem:
             found.append(alarms.NOT_RECORDING(why=recorder.problem))
@@ -101,20 +102,20 @@ class RecipeLoader:
 
     def _tell_standing(self) -> None:
         judge, trial = self._judge, self._trial[0] if self._trial else None
-        self._supervisor.send(RecipeState(judge.routed.summary, judge.from_mm, trial, judge.lesson), wait=True)
+        self._supervisor.send(RecipeState(judge.routed.summary, judge.from_mm, trial, self._target), wait=True)
 
     def _grant(self, wish: RecipeRequest) -> None:
         warnings: list[str] = []
         try:
             speed_mm_s = self._library.last_step().speed_mm_s if wish.verb == "recipe-undo" else None
             if wish.verb in ("teach", "end-teaching"):
-                self._teach(wish.lesson)
+                self._teach(wish.teach_target)
             elif wish.verb == "end-trial":
                 self._in_loop(self._end_trial)
             elif wish.verb == "recipe-try":
-                self._try(self._library.wished(wish.name, wish.text))
+                self._try(self._library.requested(wish.name, wish.text))
             else:
-                warnings = self._use(self._library.wished(wish.name, wish.text), wish)
+                warnings = self._use(self._library.requested(wish.name, wish.text), wish)
             outcome = RecipeReply(
                 warnings=tuple(each[:_LONGEST_REFUSAL] for each in warnings[:3]), speed_mm_s=speed_mm_s
             )
@@ -190,13 +191,13 @@ class RecipeLoader:
     def _set_lesson(self, lesson: TeachTarget | None) -> None:
         if self._recorder:
             self._recorder.close()
-        if bool(lesson) != bool(self._judge.lesson):
+        if bool(lesson) != self._judge.teaching:
             self._inspector.rest_model(bool(lesson))
-        self._judge.lesson, self._recorder = lesson, None
+        self._judge.teaching, self._target, self._recorder = bool(lesson), lesson, None
         if lesson and lesson.set_name and lesson.class_name:
             batch = cache(partial(Crops(self._config).batch, lesson.set_name, lesson.class_name))  # It reads the disk.
 
-            def record(items: list[Seen]) -> None:
+            def record(items: list[RecentItem]) -> None:
                 for seen in items:
                     batch().add(self._recent, seen)
 

@@ -85,7 +85,7 @@ class _Loop:
         self._supervisor, self._control, self._camera = supervisor, control, camera
         self._config, self._view, self._log = product.routed.config, view, log
         self._judge = ActiveRecipe(product.routed)
-        self._recorder = Recorder(handover.reel, camera, product.engine, self._judge)
+        self._recorder = Recorder(handover.frame_ring, camera, product.engine, self._judge)
         if self._recorder.warning:
             supervisor.send(Notice(self._recorder.warning), wait=True)
         self._inspector, self._engine_warning = self._recorder.inspector, product.engine.warning

@@ -36,6 +36,18 @@ class RecipeChoice(NamedTuple):
         return hashlib.sha256(f"{self.name}/{self.text}".encode(errors="replace")).hexdigest()[:12]
 
 
+class RecipeSummary(NamedTuple):
+    """Of a recipe that has been matched to its model."""
+
+    choice: RecipeChoice
+    model: str
+    model_key: str
+    classes: tuple[str, ...]
+    usual_confidence: float
+    speed_mm_s: float | None
+    item_g: float | None = None
+
+
 def check_size(text: str, name: object) -> str:
     if len(text.encode(errors="replace")) > LARGEST_RECIPE:
         raise InputError(f"{name}: is over the limit of {LARGEST_RECIPE // 1000} kB for a recipe. Shorten it.")
@@ -141,7 +153,7 @@ class Library:
             raise self._config.source.error(("line", "recipe"), message)
         return self._read(self._own)
 
-    def wished(self, name: str | None, text: str | None) -> RecipeChoice:
+    def requested(self, name: str | None, text: str | None) -> RecipeChoice:
         """With no name, the one before the last change."""
         if name is None:
             return self.previous()

@@ -4,30 +4,29 @@ from sorter.core.items import TEACHING, GradedStretch, Inspected, verdict_on
 from sorter.grade.allowance import Allowance
 from sorter.grade.grader import grade_stretch
 from sorter.pipeline.product import Routed
-from sorter.recipes.messages import TeachTarget
 
 
 class ActiveRecipe:
     def __init__(self, routed: Routed) -> None:
         self.routed, self.allowance = routed, Allowance()
-        self.lesson: TeachTarget | None = None
+        self.teaching = False
         self.from_mm: float | None = None
-        self._judged_to_mm: float | None = None
+        self._graded_to_mm: float | None = None
 
     @property
     def model_key(self) -> str:
-        return "" if self.lesson else self.routed.summary.model_key
+        return "" if self.teaching else self.routed.summary.model_key
 
     def grade(self, looked: Inspected) -> GradedStretch:
-        self._judged_to_mm = float(looked.to_mm)
-        if not self.lesson:
+        self._graded_to_mm = float(looked.to_mm)
+        if not self.teaching:
             return grade_stretch(looked, self.routed.routes, self.allowance)
         reject, reason = self.routed.routes.unseen, "teaching: nothing is sorted"
         verdicts = [verdict_on(item, reject, reason, TEACHING) for item in looked.items]
         return GradedStretch(looked.from_mm, looked.to_mm, verdicts)
 
     def adopt(self, routed: Routed) -> None:
-        self.routed, self.from_mm = routed, self._judged_to_mm
+        self.routed, self.from_mm = routed, self._graded_to_mm
         self.allowance.forfeit()
 
     def new_lot(self, belt_mm: float) -> None:

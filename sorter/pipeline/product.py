@@ -13,14 +13,13 @@ from sorter.engine.absent import ABSENT, NoEngine
 from sorter.engine.backends import open_engine, to_stderr
 from sorter.engine.interface import Engine, Say
 from sorter.engine.model import Model, load_model
-from sorter.grade.library import Library, RecipeChoice, model_key
+from sorter.grade.library import Library, RecipeChoice, RecipeSummary, model_key
 from sorter.pipeline.fit import fit_to_line
-from sorter.recipes.messages import Summary
 
 
 @dataclass(frozen=True)
 class Routed:
-    summary: Summary
+    summary: RecipeSummary
     routes: Routes
     config: LineFile
     """With the recipe's speed and exposure in place of its own."""
@@ -79,7 +78,9 @@ def route_choice(config: LineFile, choice: RecipeChoice) -> tuple[Model, Routed]
         raise source.error(("model",), str(error)) from None
     routes = fit_to_line(recipe, source, model.names, model.usual_confidence, config)
     key = model_key(recipe, choice.path.parent)
-    summary = Summary(choice, recipe.model, key, model.names, model.usual_confidence, recipe.speed_mm_s, recipe.item_g)
+    summary = RecipeSummary(
+        choice, recipe.model, key, model.names, model.usual_confidence, recipe.speed_mm_s, recipe.item_g
+    )
     line = config.line.model_copy(update={"speed_mm_s": recipe.speed_mm_s or config.line.speed_mm_s})
     camera = config.camera.model_copy(update={"exposure_us": recipe.exposure_us or config.camera.exposure_us})
     return model, Routed(summary, routes, replace(config, line=line, camera=camera), model.names_whole_items)

@@ -54,7 +54,7 @@ class Recipes:
     def use(self, name: str, text: str | None = None, in_force: str | None = None) -> Status:
         """`text` is saved under the name, if it is accepted. With `in_force`, only while that version is in force."""
         if not self._has_daemon():
-            return self._choose_for_next_start(self.library.wished(name, text), undoing=False)
+            return self._choose_for_next_start(self.library.requested(name, text), undoing=False)
         return self._change("recipe-use", name=name, text=text and check_size(text, name), in_force=in_force)
 
     def undo(self, in_force: str | None = None) -> Status:

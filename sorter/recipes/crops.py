@@ -10,7 +10,7 @@ from sorter.config.line import LineFile
 from sorter.core.errors import InputError
 from sorter.core.names import checked_name, spelling
 from sorter.recording.recent.png import to_png
-from sorter.recording.recent.reader import Recent, Seen
+from sorter.recording.recent.reader import Recent, RecentItem
 
 MOST_OF_A_CLASS = 2000
 ROOM_MB = 300
@@ -97,7 +97,7 @@ class ClassWriter:
         if self._room <= 0:
             raise InputError(f"The crops fill their {ROOM_MB} MB. Export a set that is done with, and remove it.")
 
-    def add(self, recent: Recent, seen: Seen) -> bool:
+    def add(self, recent: Recent, seen: RecentItem) -> bool:
         """False for an item that the trainer could not use."""
         picture, item = recent.picture(seen.number), seen.graded.item
         if not (picture and picture.step == 1 and item.seen_whole and not item.continues and item.findings is None):

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from sorter.config.line import LineFile
-from sorter.grade.library import RecipeChoice
-from sorter.recording.flight.reel import FrameRing
+from sorter.grade.library import RecipeChoice, RecipeSummary
+from sorter.recording.flight.frame_ring import FrameRing
 from sorter.recording.recent.ring import Ring
 
 BUSY = "Another change is under way. Wait for it."
@@ -18,26 +18,14 @@ class TeachTarget(NamedTuple):
     class_name: str | None
 
 
-class Summary(NamedTuple):
-    """Of a recipe that has been matched to its model."""
-
-    choice: RecipeChoice
-    model: str
-    model_key: str
-    classes: tuple[str, ...]
-    usual_confidence: float
-    speed_mm_s: float | None
-    item_g: float | None = None
-
-
 @dataclass(frozen=True, slots=True)
 class Handover:
     """To each new vision process. With no `choice`, it reads that from the disk."""
 
     ring: Ring
     choice: RecipeChoice | None
-    lesson: TeachTarget | None
-    reel: FrameRing | None = None
+    teach_target: TeachTarget | None
+    frame_ring: FrameRing | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,24 +33,24 @@ class RecipeRequest:
     verb: str
     name: str | None = None
     text: str | None = None
-    lesson: TeachTarget | None = None
+    teach_target: TeachTarget | None = None
     speed_mm_s: float | None = None
     """The set speed as it was asked for, which an undo goes back to."""
 
 
 @dataclass(frozen=True, slots=True)
 class RecipeState:
-    """From vision, at its start and at each change. `from_mm` is None if the recipe has judged all that it saw."""
+    """From vision, at its start and at each change. `from_mm` is None if the recipe has graded all that it saw."""
 
-    in_force: Summary
+    in_force: RecipeSummary
     from_mm: float | None
-    on_trial: Summary | None
-    lesson: TeachTarget | None
+    on_trial: RecipeSummary | None
+    teach_target: TeachTarget | None
 
 
 @dataclass(frozen=True, slots=True)
 class RecipeReply:
-    """Of the last wish. After a refusal, all is as it was."""
+    """Of the last request. After a refusal, all is as it was."""
 
     refusal: str = ""
     bad_input: bool = False
@@ -71,7 +59,7 @@ class RecipeReply:
     """After an undo, the set speed from before the change that it took back."""
 
 
-def ejects_lessons(config: LineFile) -> bool:
+def can_eject_everything(config: LineFile) -> bool:
     """Whether the air supply can take every item to the reject outlet."""
     lanes = next(outlet.lanes for outlet in config.outlets if outlet.name == config.reject_outlet)
     return (config.line.most_open_valves or lanes) >= lanes

@@ -12,7 +12,7 @@ from sorter.grade.allowance import Allowance
 from sorter.grade.grader import grade_all
 from sorter.grade.library import RecipeChoice, model_key
 from sorter.pipeline.fit import fit_to_line
-from sorter.recording.recent.entries import Graded
+from sorter.recording.recent.entries import GradedItem
 from sorter.recording.recent.reader import Recent
 
 
@@ -62,7 +62,7 @@ def preview(
     return Preview(len(pairs), dict(had), dict(has), round(more_percent, 2), changed[::-1])
 
 
-def _regraded(choice: RecipeChoice, model: dict[str, Any], seen: list[Graded], config: LineFile) -> list[Verdict]:
+def _regraded(choice: RecipeChoice, model: dict[str, Any], seen: list[GradedItem], config: LineFile) -> list[Verdict]:
     """What another model scored keeps its verdict."""
     routes = fit_to_line(*load_recipe(choice.path, choice.text), model["classes"], model["usual_confidence"], config)
     verdicts = iter(grade_all([each.item for each in seen if each.model == model["model_key"]], routes, Allowance()))

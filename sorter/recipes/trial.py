@@ -10,7 +10,7 @@ from sorter.engine.interface import Engine
 from sorter.grade.allowance import Allowance
 from sorter.grade.grader import grade_all
 from sorter.recording.recent.entries import pack_graded
-from sorter.recording.recent.reader import Recent, Seen
+from sorter.recording.recent.reader import Recent, RecentItem
 from sorter.recording.recent.ring import TRIED, Ring
 from sorter.vision.evidence.naming import look_again, sift
 from sorter.vision.evidence.packer import Packer
@@ -35,7 +35,7 @@ class RecipeTrial:
             np.zeros(shape_of(sheet), "u1"),
         )
 
-    def grade(self, batch: list[Seen]) -> None:
+    def grade(self, batch: list[RecentItem]) -> None:
         needs_no_scores = not self._routes.names
         items = {n: graded.item for n, graded, _ in batch if needs_no_scores or graded.model == self._model_key}
         others = [each for each in batch if each.number not in items]

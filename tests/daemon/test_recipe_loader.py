@@ -120,12 +120,14 @@ def test_teaching_ejects_everything_and_records_class_folders_that_the_trainer_r
         belt.seed(480 + 20 * number, 30 + 5 * number, "mouldy")
     with Vision(config := make_line(tmp_path), belt).running() as vision:
         crops = Crops(config)
-        assert vision.wish(RecipeRequest("teach", lesson=TeachTarget("beans", "good"))) == RecipeReply()
+        assert vision.wish(RecipeRequest("teach", teach_target=TeachTarget("beans", "good"))) == RecipeReply()
         vision.run_to(420)
-        assert vision.wish(RecipeRequest("teach", lesson=TeachTarget("Beans", "<b>bad"))) == RecipeReply()
+        assert vision.wish(RecipeRequest("teach", teach_target=TeachTarget("Beans", "<b>bad"))) == RecipeReply()
         vision.run_to(900)
         wait_for(lambda: {"teaching", "not-recording"} <= {alarm.code for alarm in vision.alarms})
-        assert "has 12 crops" in vision.wish(RecipeRequest("teach", lesson=TeachTarget("beans", "<B>bad"))).refusal
+        assert (
+            "has 12 crops" in vision.wish(RecipeRequest("teach", teach_target=TeachTarget("beans", "<B>bad"))).refusal
+        )
     assert {(verdict.outlet, verdict.label) for _, verdict in once_each(vision)} == {("reject", "teaching")}
     assert not any(each.graded.item.scores for each in vision.recent.items())
     crops.remove("beans", "good", crops.numbers("beans", "good")[0])
@@ -142,7 +144,9 @@ def test_a_model_on_trial_fires_nothing_and_shows_its_verdicts_in_the_live_view(
     (tmp_path / "corn.toml").write_text(OTHER)
     with Vision(config, Belt(500, 24)).running() as vision:
         assert vision.wish(RecipeRequest("recipe-try", "drawn-corn")) == RecipeReply()
-        assert not teaching or vision.wish(RecipeRequest("teach", lesson=TeachTarget(None, None))) == RecipeReply()
+        assert (
+            not teaching or vision.wish(RecipeRequest("teach", teach_target=TeachTarget(None, None))) == RecipeReply()
+        )
         vision.run_to(200)
         assert vision.recent.live() is None
         vision.run_to(300)

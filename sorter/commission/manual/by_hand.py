@@ -25,7 +25,8 @@ from sorter.control.manual import BeltRun, Ending
 from sorter.control.safe import Beforehand, make_safe
 from sorter.control.shots import Fired, Shot
 from sorter.core.errors import Fault, InputError
-from sorter.daemon.messages import CONTROL_SILENT_S, CommandReply, Notice, Word
+from sorter.core.status import CONTROL_SILENT_S
+from sorter.daemon.messages import CommandReply, Notice, Word
 from sorter.devices.profiles import load_profiles
 from sorter.ipc.link import Link
 from sorter.ipc.process import ENDING_SIGNALS, end, spawn

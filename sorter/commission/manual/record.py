@@ -16,7 +16,7 @@ from sorter.core.errors import Fault, InputError
 from sorter.core.host import Disk
 from sorter.ipc.client import ask
 from sorter.recording.flight.copier import Copier
-from sorter.recording.flight.reel import FrameRing
+from sorter.recording.flight.frame_ring import FrameRing
 from sorter.recording.recent.reader import Recent
 
 _COPY_EVERY_S, _ASK_EVERY_S = 0.05, 1.0

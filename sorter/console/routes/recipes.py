@@ -104,7 +104,7 @@ def merge(body: Merge, line: TheLine, person: Viewer) -> Response:
 def preview(body: RecipeText, line: TheLine, person: Operator) -> Response:
     book = line.recipes(person.who)
     with _previewing:
-        found = asdict(book.preview(book.library.wished(body.name, body.text)))
+        found = asdict(book.preview(book.library.requested(body.name, body.text)))
     shown = found["changed"][:_CHANGES_SHOWN]
     line.album.hold(each["number"] for each in shown)
     return reply(found | {"changed": shown, "changed_items": len(found["changed"])})

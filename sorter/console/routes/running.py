@@ -10,7 +10,7 @@ from sorter.console.access import Operator, TheLine, Viewer
 from sorter.console.line import ConsoleLine
 from sorter.console.routes.bodies import Body, reply
 from sorter.console.watch import Status
-from sorter.recipes.messages import ejects_lessons
+from sorter.recipes.messages import can_eject_everything
 from sorter.store.reports.titles import TITLES
 
 router = APIRouter(prefix="/api")
@@ -43,7 +43,7 @@ async def description(line: TheLine, person: Viewer) -> Response:
             "speed_mm_s": config.line.speed_mm_s,
             "outlets": [{"name": outlet.name, "lanes": outlet.lanes} for outlet in config.outlets],
             "reject_outlet": config.reject_outlet,
-            "teaches_by_cleaning": not ejects_lessons(config),
+            "teaches_by_cleaning": not can_eject_everything(config),
             "reasons": TITLES,
         }
     )

@@ -14,7 +14,7 @@ from sorter.ipc.command_socket import CommandRequest
 from sorter.ipc.link import Link
 from sorter.ipc.process import disown, spawn
 from sorter.recording.flight.archive import ASKED, flights_folder
-from sorter.recording.flight.reel import FrameRing
+from sorter.recording.flight.frame_ring import FrameRing
 from sorter.recording.recent.ring import Ring
 
 FLIGHT_VERBS = ("flight-save", "flight-reel")
@@ -41,7 +41,7 @@ class FlightRecorder:
         """The reel's newest entry when the last whole flight was begun."""
         self.last: dict[str, Any] | None = None
 
-    def reel_for(self, config: LineFile) -> FrameRing | None:
+    def frame_ring_for(self, config: LineFile) -> FrameRing | None:
         self._config, room = config, round(config.store.flight_memory_mb * 1e6)
         if room != (self._reel.room if self._reel else 0):
             self._reel, self._saved_to, self._waiting = FrameRing.create(room) if room else None, -1, None

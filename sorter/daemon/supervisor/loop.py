@@ -101,7 +101,7 @@ class Supervisor:
     def _hire(self, config: LineFile, profiles: Profiles, begin: Begin) -> Workers:
         self._storage = self._storage or Storage(config)
         return Workers(
-            config, profiles, begin, self._item_log, self._record, self._clerk, self._flights.reel_for(config)
+            config, profiles, begin, self._item_log, self._record, self._clerk, self._flights.frame_ring_for(config)
         )
 
     def _step(self, now_s: float) -> None:

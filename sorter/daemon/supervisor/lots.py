@@ -11,8 +11,9 @@ from sorter.core.counts import Counts
 from sorter.core.errors import Fault, InputError
 from sorter.core.status import Status
 from sorter.daemon.supervisor.storage import Storage
+from sorter.grade.library import RecipeSummary
 from sorter.ipc.command_socket import CommandRequest
-from sorter.recipes.messages import RecipeState, Summary
+from sorter.recipes.messages import RecipeState
 from sorter.store.events import Changed, Described, Used
 
 LOT_VERBS = ("lot-start", "lot-end", "lot-set")
@@ -89,11 +90,11 @@ class Lots:
 
 def in_use(standing: RecipeState | None) -> Used | None:
     """In teach mode, no recipe judges."""
-    return _as_used(standing.in_force) if standing and not standing.lesson else None
+    return _as_used(standing.in_force) if standing and not standing.teach_target else None
 
 
 @lru_cache(maxsize=1)
-def _as_used(recipe: Summary) -> Used:
+def _as_used(recipe: RecipeSummary) -> Used:
     text_hash = hashlib.sha256(recipe.choice.text.encode(errors="replace")).hexdigest()[: len(recipe.model_key)]
     return Used(recipe.choice.name, text_hash, recipe.model, recipe.model_key, recipe.item_g)
 

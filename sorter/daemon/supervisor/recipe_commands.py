@@ -11,7 +11,7 @@ from sorter.core.errors import Fault, InputError
 from sorter.core.host import wall_s
 from sorter.core.names import checked_name
 from sorter.core.status import State
-from sorter.grade.library import RecipeChoice, check_size
+from sorter.grade.library import RecipeChoice, RecipeSummary, check_size
 from sorter.ipc.command_socket import CommandRequest
 from sorter.recipes.messages import (
     BUSY,
@@ -19,9 +19,8 @@ from sorter.recipes.messages import (
     RecipeReply,
     RecipeRequest,
     RecipeState,
-    Summary,
     TeachTarget,
-    ejects_lessons,
+    can_eject_everything,
 )
 from sorter.recording.recent.ring import Ring
 from sorter.store.events import Changed
@@ -81,7 +80,11 @@ class RecipeCommands:
             # Guard: a stale draft is applied.
             if (seen := request.arguments.get("in_force")) is not None and seen != self._choice().version:
                 raise Fault("The recipe in force has just been changed from elsewhere. Look at it, and try again.")
-            if wish.lesson and not ejects_lessons(config) and status()["state"] not in (State.STOPPED, State.CLEANING):
+            if (
+                wish.teach_target
+                and not can_eject_everything(config)
+                and status()["state"] not in (State.STOPPED, State.CLEANING)
+            ):
                 raise Fault("This line's air cannot eject every item, so it teaches as it cleans. Drain it first.")
         except (InputError, Fault) as error:
             return request.refuse(str(error), isinstance(error, InputError))
@@ -98,8 +101,8 @@ class RecipeCommands:
         return recipe.choice
 
     def objection(self, command: str, config: LineFile) -> str:
-        teaches = self._lesson or (self._waiting and self._waiting[1].lesson)
-        if teaches and command in ("start", "drain") and not ejects_lessons(config):
+        teaches = self._lesson or (self._waiting and self._waiting[1].teach_target)
+        if teaches and command in ("start", "drain") and not can_eject_everything(config):
             return "This line teaches as it cleans. Take the good bin away and clean the belt, or end teaching first."
         return ""
 
@@ -109,7 +112,7 @@ class RecipeCommands:
             for change in _changes(who, self.standing, message) if self.standing else ():
                 log.info("%s changed %s to %.200r.", who, change.what, change.new)
                 self._record(change)
-            self.standing, self._lesson = message, message.lesson
+            self.standing, self._lesson = message, message.teach_target
         elif self._waiting:
             for text in filter(None, (message.refusal, *message.warnings)):
                 log.warning("%s, by %s: %s", self._waiting[1].verb, who, text)
@@ -148,8 +151,10 @@ def _wish_of(request: CommandRequest) -> RecipeRequest:
     verb, given = request.command, request.arguments
     if verb == "teach":
         if given.get("set") is None and given.get("class") is None:
-            return RecipeRequest(verb, lesson=TeachTarget(None, None))
-        return RecipeRequest(verb, lesson=TeachTarget(*(checked_name(given.get(key), key) for key in ("set", "class"))))
+            return RecipeRequest(verb, teach_target=TeachTarget(None, None))
+        return RecipeRequest(
+            verb, teach_target=TeachTarget(*(checked_name(given.get(key), key) for key in ("set", "class")))
+        )
     if verb not in ("recipe-use", "recipe-try"):
         return RecipeRequest(verb)
     name, text = checked_name(given.get("name"), "recipe"), given.get("text")
@@ -158,7 +163,7 @@ def _wish_of(request: CommandRequest) -> RecipeRequest:
     return RecipeRequest(verb, name, text and check_size(text, name))
 
 
-def _described(recipe: Summary) -> dict[str, Any]:
+def _described(recipe: RecipeSummary) -> dict[str, Any]:
     fields = ("model", "model_key", "classes", "usual_confidence")
     return {"name": recipe.choice.name, "version": recipe.choice.version} | {
         field: getattr(recipe, field) for field in fields
@@ -167,7 +172,7 @@ def _described(recipe: Summary) -> dict[str, Any]:
 
 def _changes(who: str, old: RecipeState, new: RecipeState) -> list[Changed]:
     def values(standing: RecipeState) -> dict[str, str | None]:
-        recipe, trial, lesson = standing.in_force, standing.on_trial, standing.lesson
+        recipe, trial, lesson = standing.in_force, standing.on_trial, standing.teach_target
         return {
             "model": f"{recipe.model} ({recipe.model_key})",
             "trial": trial.choice.name if trial else None,

@@ -15,14 +15,14 @@ from sorter.core import alarms
 from sorter.core.alarms import Alarm
 from sorter.core.errors import Fault, InputError
 from sorter.core.host import sandbox
-from sorter.core.status import State, Status
-from sorter.daemon.messages import CONTROL_SILENT_S, Begin, CommandReply, Halt, Notice, VisionProgress, Word
+from sorter.core.status import CONTROL_SILENT_S, State, Status
+from sorter.daemon.messages import Begin, CommandReply, Halt, Notice, VisionProgress, Word
 from sorter.daemon.supervisor.recipe_commands import RecipeCommands
 from sorter.devices.profiles import Profiles
 from sorter.ipc.link import Link
 from sorter.ipc.process import end, spawn
 from sorter.recipes.messages import RecipeReply, RecipeState
-from sorter.recording.flight.reel import FrameRing
+from sorter.recording.flight.frame_ring import FrameRing
 from sorter.store.events import Sample
 
 _CONTROL_STARTS_WITHIN_S = 15.0
@@ -91,7 +91,7 @@ class Workers:
         self.lost_control = False
 
     def _new_vision(self) -> _Child:
-        handover = replace(self._clerk.handover(), reel=self._reel)
+        handover = replace(self._clerk.handover(), frame_ring=self._reel)
         arguments = self._to_control.copy(), self._config, self._profiles, self._item_log, handover
         vision = _Child("sorter.daemon.vision_process:main", *arguments)
         vision.due_s = vision.started_s + self._vision_within_s

@@ -4,7 +4,7 @@ from sorter.config.line import LineFile
 from sorter.config.toml_file import Key
 from sorter.control.interlocks import SILENT_S
 from sorter.control.signals import HEARTBEAT_RELAY_S
-from sorter.daemon.messages import CONTROL_SILENT_S
+from sorter.core.status import CONTROL_SILENT_S
 from sorter.devices.profiles import Profiles
 from sorter.pipeline.budget.devices import Notes
 

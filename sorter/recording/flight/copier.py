@@ -9,7 +9,7 @@ from sorter.camera.notes import STORED_VIEW
 from sorter.camera.recording_writer import FrameHeader, RecordingWriter
 from sorter.recording.flight import journal
 from sorter.recording.flight.entries import OPENING, PICTURE, Call, Opening
-from sorter.recording.flight.reel import FrameRing
+from sorter.recording.flight.frame_ring import FrameRing
 from sorter.recording.recent.reader import Recent
 from sorter.recording.recent.ring import SWITCHES, TRAFFIC
 

@@ -18,7 +18,7 @@ from sorter.pipeline.active_recipe import ActiveRecipe
 from sorter.pipeline.product import Routed
 from sorter.recording.flight.conditions import recipe_of, settings_of, stored_view_of
 from sorter.recording.flight.entries import CALLS, OPENING, PICTURE, Call, FrameFields, Opening, Stretch
-from sorter.recording.flight.reel import FrameRing
+from sorter.recording.flight.frame_ring import FrameRing
 from sorter.recording.flight.state import Snapshots
 from sorter.vision.inspector import open_inspector
 
@@ -120,7 +120,7 @@ class Recorder:
             self._end(call, self._reel)
 
     def _open_if_due(self) -> None:
-        routed, teaching = self._judge.routed, bool(self._judge.lesson)
+        routed, teaching = self._judge.routed, self._judge.teaching
         if not self._graded_by or self._graded_by[0] is not routed or self._graded_by[1] != teaching:
             self._graded_by, self._run, self._joined = (routed, teaching), os.urandom(8).hex(), False
             self._notes = self._notes | {"recipe": recipe_of(routed), "engine": self.engine, "teaching": teaching}

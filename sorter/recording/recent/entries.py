@@ -9,7 +9,7 @@ from sorter.core.items import Finding, Item, Measures, Place, Verdict, verdict_o
 Box = tuple[float, float, float, float]
 
 
-class Graded(NamedTuple):
+class GradedItem(NamedTuple):
     """`model` is the key of the model whose classes the scores are for. It is empty if no model looked."""
 
     item: Item
@@ -52,17 +52,17 @@ def pack_graded(item: Item, verdict: Verdict, model: str) -> bytes:
     )
 
 
-def unpack_graded(entry: bytes) -> Graded:
+def unpack_graded(entry: bytes) -> GradedItem:
     return graded_from(marshal.loads(entry))
 
 
-def graded_from(values: Any) -> Graded:
+def graded_from(values: Any) -> GradedItem:
     """From what was packed, even if it has been through JSON."""
     place, scores, seen_whole, continues, findings, doubt, outlet, reason, label, model, *later = values
     findings = None if findings is None else tuple(map(Finding._make, findings))
     measures = Measures(*later[0]) if later and later[0] else None  # The first release measured nothing.
     item = Item(Place(*place), tuple(scores), seen_whole, continues, findings, doubt, measures)
-    return Graded(item, verdict_on(item, outlet, reason, label), model)
+    return GradedItem(item, verdict_on(item, outlet, reason, label), model)
 
 
 def pack_traffic(traffic: Traffic) -> bytes:

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from sorter.recording.recent.reader import Recent, Seen
+from sorter.recording.recent.reader import Recent, RecentItem
 
 _REST_S = 0.05
 
@@ -13,7 +13,7 @@ _REST_S = 0.05
 class Follower:
     """It rests for as long as it has worked. With `most`, it skips to that many of the newest when it is behind."""
 
-    def __init__(self, recent: Recent, work: Callable[[list[Seen]], None], most: int | None = None) -> None:
+    def __init__(self, recent: Recent, work: Callable[[list[RecentItem]], None], most: int | None = None) -> None:
         self._recent, self._most = recent, most
         self._done, self._last = recent.newest, math.inf
         self.problem = ""
@@ -24,7 +24,7 @@ class Follower:
         """It finishes the items that have come so far, and nobody waits for it."""
         self._last = self._recent.newest
 
-    def _follow(self, work: Callable[[list[Seen]], None]) -> None:
+    def _follow(self, work: Callable[[list[RecentItem]], None]) -> None:
         try:
             while self._done < self._last:
                 began_s, newest = time.monotonic(), int(min(self._recent.newest, self._last))

@@ -9,15 +9,15 @@ from typing import NamedTuple
 from sorter.control.traffic import Traffic
 from sorter.core.items import Verdict
 from sorter.ipc.client import ask
-from sorter.recording.recent.entries import Box, Graded, RawPatch, unpack_graded, unpack_traffic
+from sorter.recording.recent.entries import Box, GradedItem, RawPatch, unpack_graded, unpack_traffic
 from sorter.recording.recent.png import to_png
 from sorter.recording.recent.ring import ITEMS, ITEMS_KEPT, LIVE, PICTURES, REJECTS, TRAFFIC, TRIED, Ring, RingSection
 
 
-class Seen(NamedTuple):
+class RecentItem(NamedTuple):
     number: int
-    graded: Graded
-    tried: Graded | None
+    graded: GradedItem
+    tried: GradedItem | None
     """By the recipe that was on trial."""
 
     def as_record(self) -> dict[str, object]:
@@ -36,7 +36,7 @@ class Live(NamedTuple):
     age_s: float
     belt_mm: float
     jpeg: bytes
-    items: list[tuple[Box, Seen]]
+    items: list[tuple[Box, RecentItem]]
     """Each box is left, top, right and bottom, as shares of the picture."""
 
 
@@ -55,13 +55,13 @@ class Recent:
     def newest(self) -> int:
         return self._ring.newest(ITEMS)
 
-    def item(self, number: int) -> Seen | None:
+    def item(self, number: int) -> RecentItem | None:
         if not (entry := self._ring.get(ITEMS, number)):
             return None
         tried = self._ring.get(TRIED, number)
-        return Seen(number, unpack_graded(entry), unpack_graded(tried) if tried else None)
+        return RecentItem(number, unpack_graded(entry), unpack_graded(tried) if tried else None)
 
-    def items(self, after: int = 0, newest_first: bool = False) -> Iterator[Seen]:
+    def items(self, after: int = 0, newest_first: bool = False) -> Iterator[RecentItem]:
         numbers = range(max(after, (newest := self.newest) - ITEMS_KEPT) + 1, newest + 1)
         return filter(None, map(self.item, numbers[:: -1 if newest_first else 1]))
 

@@ -9,9 +9,9 @@ from sorter.core.items import Inspected
 from sorter.pipeline.active_recipe import ActiveRecipe
 from sorter.pipeline.product import load_product
 from sorter.recording.flight.copier import Copier, first_of_last_run
+from sorter.recording.flight.frame_ring import FrameRing
 from sorter.recording.flight.journal import Journal
 from sorter.recording.flight.recorder import Recorder
-from sorter.recording.flight.reel import FrameRing
 from sorter.recording.flight.retrace import retrace
 from sorter.recording.recent.entries import pack_graded
 from sorter.recording.recent.reader import Recent

@@ -1,7 +1,7 @@
 import os
 import random
 
-from sorter.recording.flight.reel import FrameRing
+from sorter.recording.flight.frame_ring import FrameRing
 
 
 def test_an_entry_is_read_as_it_was_written_or_not_at_all():
