@@ -22,7 +22,6 @@ import cv2
 import numpy as np
 
 from benchmarks import plots
-from benchmarks.rendered import RenderedBelt, outlets_given, placed, rate_for
 from benchmarks.timing import PEERS, one_core, peer, table
 from sorter.commission.bench.stopwatch import Stopwatch
 from sorter.config.line import load_line
@@ -35,6 +34,7 @@ from sorter.virtual.line_file import write_line
 from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.stock import load_stock
 from sorter.vision.inspector import open_inspector
+from tests.vision.rendered import RenderedBelt, outlets_given, placed, rate_for
 
 LOADS = {"Usual": 0.15, "Sparse": 0.05, "Crowded": 0.4}
 ROUNDS, TRACKED_FRAMES = 3, 12

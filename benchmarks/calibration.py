@@ -23,16 +23,17 @@ import numpy as np
 
 from sorter.commission.technician import PROMPT
 from sorter.ipc.client import ask
-from sorter.virtual.camera.camera_process import SHOWN
+from sorter.virtual.camera_process import SHOWN
 from sorter.virtual.carrier_plan import carrier_plan, example_carriage
 from sorter.virtual.daemon import Daemon
 from sorter.virtual.demo import on_the_belt
-from sorter.virtual.faults.drill import Origin
+from sorter.virtual.faults.fault_run import PositionOrigin
 from sorter.virtual.plan import RunPlan
-from sorter.virtual.practice.handle import handle, once_over
-from sorter.virtual.practice.practice import Practice
+from sorter.virtual.practice.handle import handle
+from sorter.virtual.practice.practice import PracticeRig
 from sorter.virtual.product.stock import load_stock
 from sorter.virtual.score import keep_score
+from tests.virtual.technician import answer
 
 
 def calibrate(line, verbose):
@@ -52,17 +53,6 @@ def calibrate(line, verbose):
     if process.returncode:
         sys.exit(f"The calibration failed: {said}")
     return document
-
-
-def answer(question, folder):
-    if outlet := re.search(r'How many did "(.*)" take', question):
-        return once_over(folder, "dropped")["taken"].get(outlet[1], 0)
-    for paper, words in (("board", "Lay the board"), ("sheet", "white sheet")):
-        if words in question:
-            handle(folder, "lay", what=paper)
-    if "further out too?" in question or "Go on?" in question:
-        return "no"
-    return "yes" if "[yes" in question else ""
 
 
 def sort(rig, speeds_mm_s, seconds):
@@ -95,7 +85,7 @@ def sort(rig, speeds_mm_s, seconds):
     print(*(entry for entry in daemon.log() if not entry.startswith("INFO")), sep="\n", file=sys.stderr)
     pieces, _ = hardware.finish()
     scale = (hardware.now.belt_mm - began_mm) / last["belt_mm"]
-    verdicts = on_the_belt(daemon.verdicts(), [Origin(0, 0, began_mm)], scale)
+    verdicts = on_the_belt(daemon.verdicts(), [PositionOrigin(0, 0, began_mm)], scale)
     shown_mm, optics = np.load(hardware.folder / SHOWN), hardware.plan.optics
     return [keep_score(pieces[a:b], verdicts, shown_mm, optics) for a, b in pairwise(ends)]
 
@@ -115,7 +105,7 @@ def main():
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sorter-")))
         pool = stack.enter_context(ThreadPoolExecutor(1))
-        rig = Practice(stack, folder, replace(plan, seed=options.seed), stock)
+        rig = PracticeRig(stack, folder, replace(plan, seed=options.seed), stock)
         before, began_s = rig.reveal()["values"], time.monotonic()
         work = pool.submit(calibrate, rig.line, options.verbose)
         rig.hardware.wait(work.done)

@@ -15,7 +15,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.rendered import replayed
 from benchmarks.timing import table
 from sorter.core.images import Floats, Image, Ints, files_under, read_image
 from sorter.engine.detect import ImageDetector
@@ -26,6 +25,7 @@ from sorter.training.dataset.outlines import find_outlines, fit_background
 from sorter.virtual.effects import MILD
 from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.stock import load_stock
+from tests.vision.rendered import replayed
 
 CONFIDENCE = 0.25
 

@@ -30,7 +30,7 @@ from sorter.training.evaluate import evaluate
 from sorter.training.plan import TrainingPlan
 from sorter.training.pruning import Pruning
 from sorter.training.size import measure as size_of
-from sorter.training.start import Start
+from sorter.training.start import StartingPoint
 
 TRAINING_MINUTES, PRUNING_MINUTES = 3.5, 2.5
 SORTING_S = 10
@@ -73,10 +73,10 @@ def train(dataset, runs):
     for run in RUNS:
         if (result := run.folder(runs) / "result.json").exists():
             continue
-        start, minutes = Start(run.architecture), TRAINING_MINUTES
+        start, minutes = StartingPoint(run.architecture), TRAINING_MINUTES
         if run.ratio:
             teacher = load_weights(Run(run.architecture).folder(runs) / WEIGHTS)
-            start, minutes = Start(pruning=Pruning(teacher, run.ratio, multiple=8)), PRUNING_MINUTES
+            start, minutes = StartingPoint(pruning=Pruning(teacher, run.ratio, multiple=8)), PRUNING_MINUTES
         with mock.patch("time.monotonic", time.process_time):  # The budget then holds on a busy machine.
             plan = TrainingPlan(minutes, None, threads=1, resume=True)
             outcome = trainer.train(

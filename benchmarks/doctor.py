@@ -22,8 +22,8 @@ from sorter.engine.shipped import shipped_models
 from sorter.virtual.carrier_plan import carrier_plan, example_carriage
 from sorter.virtual.daemon import Daemon
 from sorter.virtual.plan import RunPlan
-from sorter.virtual.practice.ailments import plantable
-from sorter.virtual.practice.practice import Practice
+from sorter.virtual.practice.planted_faults import plantable
+from sorter.virtual.practice.practice import PracticeRig
 from sorter.virtual.product.stock import load_stock
 from tests.commission.doctor.causes import named
 
@@ -60,7 +60,7 @@ def run_line(stack, kind, faults):
     recipe["model"] = model
     (folder / "recipe.toml").write_text(tomlkit.dumps(recipe))
     plan = RunPlan(rate_hz=50) if kind == "belt" else carrier_plan(example_carriage(kind), 300, None)
-    rig = Practice(stack, folder, plan, replace(stock, recipe=folder / "recipe.toml"), calibrated=True)
+    rig = PracticeRig(stack, folder, plan, replace(stock, recipe=folder / "recipe.toml"), calibrated=True)
     stack.callback((daemon := Daemon(rig.line, None, 20)).end)
     rig.pour(600)
     daemon.launch("--start")

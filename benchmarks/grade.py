@@ -15,7 +15,7 @@ from sorter.config.recipe import load_recipe, route
 from sorter.core.items import Inspected, Item, Place
 from sorter.grade.allowance import Allowance
 from sorter.grade.grader import grade_stretch
-from sorter.virtual.rig.nozzles import Piece
+from sorter.virtual.product.piece import Piece
 from tests.control.simulation import VIEW, Simulation
 from tests.lines import make_line
 

@@ -16,7 +16,6 @@ import tomlkit
 
 from benchmarks import plots
 from benchmarks.belt import graded, our_lap
-from benchmarks.rendered import RenderedBelt
 from benchmarks.timing import table
 from sorter.config.line import load_line
 from sorter.config.templates import example_line
@@ -28,6 +27,7 @@ from sorter.virtual.effects import MILD
 from sorter.virtual.line_file import write_line
 from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.stock import load_stock
+from tests.vision.rendered import RenderedBelt
 
 FAST = RunPlan(1500, 500, seconds=20, effects=MILD).exposed_briefly()
 LADDER = ((1500, 600), (1500, 1000), (2000, 500), (3000, 1000), (3000, 3000), (4500, 1000))

@@ -20,11 +20,11 @@ import numpy as np
 from sorter.camera.recording import Recording
 from sorter.pipeline.product import load_product
 from sorter.recording.replay import replay
-from sorter.virtual.camera.sample import write_recording
 from sorter.virtual.carrier_plan import carrier_plan, example_carriage
 from sorter.virtual.demo import run_demo
 from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.stock import load_stock
+from sorter.virtual.recordings import write_recording
 from tests.lines import make_line, sorter_json
 from tests.recording.flight.bench import Bench
 from tests.vision.scenes import Scene

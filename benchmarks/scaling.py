@@ -24,7 +24,7 @@ from benchmarks.reports import store_a_year
 from benchmarks.timing import one_core, table
 from sorter.cli.main import app
 from sorter.training.dataset.formats import open_dataset
-from sorter.virtual.rig.nozzles import Piece
+from sorter.virtual.product.piece import Piece
 from tests.control.simulation import VIEW, Simulation
 from tests.lines import make_line, write_line
 

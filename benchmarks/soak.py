@@ -31,8 +31,8 @@ from sorter.store.writer import RunProgress, Writer
 from sorter.virtual.line import VirtualLine
 from sorter.virtual.line_file import write_line
 from sorter.virtual.plan import RunPlan
+from sorter.virtual.product.piece import Piece
 from sorter.virtual.product.stock import load_stock
-from sorter.virtual.rig.nozzles import Piece
 from sorter.virtual.rig.rig import Rig, belt_for
 
 MOST_MB, READY_WITHIN_S = 400, 3

@@ -12,7 +12,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.rendered import replayed
 from benchmarks.timing import table
 from sorter.core.images import files_under, read_image
 from sorter.training.dataset.cutouts import Cutout, cut_out, trim
@@ -20,6 +19,7 @@ from sorter.training.dataset.photos import Scene
 from sorter.virtual.effects import MILD
 from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.stock import load_stock
+from tests.vision.rendered import replayed
 
 rng = np.random.default_rng(0)
 

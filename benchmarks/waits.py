@@ -92,12 +92,12 @@ def training(data, scratch):
     import torch
 
     from sorter.training.batches import Batches
+    from sorter.training.distributed import ProcessGroup
     from sorter.training.learner import Learner, number_type
     from sorter.training.networks import build
     from sorter.training.plan import TrainingPlan, TrainingProgress
-    from sorter.training.team import Team
 
-    corn, team = open_dataset(data / "corn-kernels"), Team()
+    corn, team = open_dataset(data / "corn-kernels"), ProcessGroup()
     photos = corn.photos("train")
     for split in ("train", "valid"):
         write_dataset(scratch / split, "YOLO", corn.names, spread(photos, TRAINING_PHOTOS))

@@ -8,8 +8,8 @@ from sorter.recording.replay import replay
 from sorter.virtual.camera.carrier_imager import OPTICS, CarrierImager
 from sorter.virtual.camera.mount import Mounted
 from sorter.virtual.carrier_plan import example_carriage
-from sorter.virtual.product.flaws import Flaw, Load
-from sorter.virtual.rig.nozzles import Piece
+from sorter.virtual.product.flaws import CarriedItem, Flaw
+from sorter.virtual.product.piece import Piece
 from tests.lines import make_line
 
 MODELS = {"trays": "drawn-cobs", "rollers": "drawn-apples"}
@@ -25,7 +25,7 @@ def piece(kind, carrier, *flaws, lane=0, along_mm=0, aside_mm=0, one_view=False,
     """Each flaw is a class and a size."""
     carriage = CARRIAGES[kind]
     across_mm = (lane + 0.5) * OPTICS[kind].width_mm / carriage.lanes + aside_mm
-    load = Load(2 * carrier + lane if seed is None else seed, tuple(Flaw(*each) for each in flaws), one_view)
+    load = CarriedItem(2 * carrier + lane if seed is None else seed, tuple(Flaw(*each) for each in flaws), one_view)
     return Piece(carriage.centre_mm(carrier) + along_mm, across_mm, 30, None, load=load)
 
 

@@ -30,13 +30,13 @@ import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
-from benchmarks.calibration import answer
 from sorter.core.errors import Fault
 from sorter.core.images import write_image
 from sorter.ipc.client import ask
 from sorter.virtual.practice.handle import handle
 from tests.commands import TREE, names_in, parse, subcommands
 from tests.lines import write_line
+from tests.virtual.technician import answer
 
 ROOT = Path(__file__).parents[1]
 PAGES = [str(each.relative_to(ROOT)) for glob in ("*.md", "docs/*.md", "models/**/*.md") for each in ROOT.glob(glob)]

@@ -19,7 +19,7 @@ from sorter.virtual.effects import NAMES, parse_effects
 from sorter.virtual.faults.injections import FAULTS, find_fault
 
 if TYPE_CHECKING:
-    from sorter.virtual.faults.drill import FaultReport
+    from sorter.virtual.faults.fault_run import FaultReport
     from sorter.virtual.line import VirtualLine
     from sorter.virtual.plan import RunPlan
     from sorter.virtual.product.stock import Stock
@@ -106,7 +106,7 @@ def demo(
     from sorter.virtual.demo import run_demo
     from sorter.virtual.plan import RunPlan
     from sorter.virtual.product.stock import load_stock
-    from sorter.virtual.showroom import run_showroom
+    from sorter.virtual.unscored import run_unscored
 
     if line is not LineKind.belt and (items or wiring):
         raise InputError(f"--items and --wiring are for belts. Try your own {line.value} with `sorter replay`.")
@@ -142,7 +142,7 @@ def demo(
     print(f"Sorting {stock.origin}: {pace}, {length}.", file=sys.stderr)
     if stay:
         with _progress(None) as watch:
-            last = run_showroom(plan, stock, watch)
+            last = run_unscored(plan, stock, watch)
         show(as_json, {"daemon": last}, [count_line(last["counts"])])
         return
     with _progress(plan.rate_hz * seconds) as watch:
@@ -178,10 +178,10 @@ def demo(
 
 def _practise(folder: Path, plan: "RunPlan", stock: "Stock", calibrated: bool, as_json: bool) -> None:
     """The result is printed as soon as the rig is up."""
-    from sorter.virtual.practice.practice import Practice
+    from sorter.virtual.practice.practice import PracticeRig
 
     with ExitStack() as stack, suppress(KeyboardInterrupt):
-        rig = Practice(stack, folder, plan, stock, calibrated)
+        rig = PracticeRig(stack, folder, plan, stock, calibrated)
         written = "as it was" if rig.kept else "with the true values" if calibrated else "with values that are wrong"
         lines = [
             "The practice rig is running. Ctrl-C ends it.",

@@ -26,7 +26,7 @@ from sorter.core.files import resolved
 if TYPE_CHECKING:
     from sorter.config.line import LineFile
     from sorter.training.evaluate import Evaluation
-    from sorter.training.evaluate.study import MotionBlur, Study
+    from sorter.training.evaluate.speeds import MotionBlur, SortingEvaluation
 
 
 _SPEED_MM_S, _EXPOSURE_US, _MM_PER_PX = 300, 1000, 0.2
@@ -93,7 +93,7 @@ def evaluate_model(
     from sorter.training.evaluate.mistakes import find_mistakes
     from sorter.training.evaluate.report import check_report_path, write_report
     from sorter.training.evaluate.routing import choose_routes
-    from sorter.training.evaluate.study import study
+    from sorter.training.evaluate.speeds import evaluate_sorting
     from sorter.training.evaluate.summary import summarise
 
     config = load_line(line) if line else None
@@ -109,7 +109,7 @@ def evaluate_model(
     engine = open_engine(loaded, engine_options(threads), routes.confidence)
     with progress_bar() as bar:
         task = bar.add_task("Evaluating", total=1)
-        result = study(engine, photos, split, routes, motion, lambda done: bar.update(task, completed=done))
+        result = evaluate_sorting(engine, photos, split, routes, motion, lambda done: bar.update(task, completed=done))
     mistakes = find_mistakes(result.graded, routes)
     summary = summarise(result, mistakes, loaded, data, recipe)
     write_report(out, summary, mistakes)
@@ -120,7 +120,7 @@ def evaluate_model(
 def _motion(
     config: "LineFile | None", speeds_mm_s: list[float] | None, exposure_us: float | None, mm_per_px: float | None
 ) -> "MotionBlur":
-    from sorter.training.evaluate.study import MotionBlur
+    from sorter.training.evaluate.speeds import MotionBlur
 
     speed_mm_s = config.line.speed_mm_s if config else _SPEED_MM_S
     motion = MotionBlur(
@@ -144,21 +144,21 @@ def _report_path(model: Path, dataset: Path, split: str) -> Path:
     return folder / f"{model.stem}-on-{data.name}-{split}.html"
 
 
-def _lines(study: "Study") -> Iterator[str]:
-    routes = zip(study.routes.names, study.routes.outlets, strict=True)
+def _lines(result: "SortingEvaluation") -> Iterator[str]:
+    routes = zip(result.routes.names, result.routes.outlets, strict=True)
     yield f"Defects: {', '.join(f'{name} to {outlet}' for name, outlet in routes if outlet) or 'none'}\n"
-    for heading, outcome in (("Now", study.outcome), ("Suggested", study.suggested)):
+    for heading, outcome in (("Now", result.outcome), ("Suggested", result.suggested)):
         if outcome:
             yield f"{heading}: confidence = {outcome.confidence:g}"
             yield f"  Graded right       {share(outcome.graded_right, outcome.items)}"
             yield f"  Defects removed    {share(outcome.defects_removed, outcome.defects)}"
             yield f"  Good product lost  {share(outcome.good_lost, outcome.good)}\n"
-    yield from table(study.evaluation)
-    sizes = [f"{each.name} {each.ap50_95:.3f}" for each in study.evaluation.sizes if each.ap50_95 is not None]
+    yield from table(result.evaluation)
+    sizes = [f"{each.name} {each.ap50_95:.3f}" for each in result.evaluation.sizes if each.ap50_95 is not None]
     yield f"mAP50-95 by size: {', '.join(sizes)}"
-    if len(study.speeds) > 1:
-        yield f"\nBy belt speed, exposed {study.motion.exposure_us:g} us at {study.motion.mm_per_px:g} mm a pixel"
+    if len(result.speeds) > 1:
+        yield f"\nBy belt speed, exposed {result.motion.exposure_us:g} us at {result.motion.mm_per_px:g} mm a pixel"
         yield "   mm/s  blur px   mAP50  graded right  defects removed  good lost"
-        for each in study.speeds:
+        for each in result.speeds:
             right, removed, lost = ("-" if part is None else f"{part:.1%}" for part in each.outcome.shares.values())
             yield f"{each.speed_mm_s:7g} {each.blur_px:8.1f} {each.map50:7.3f} {right:>13} {removed:>16} {lost:>10}"

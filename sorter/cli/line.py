@@ -26,7 +26,7 @@ def write_example(folder: Path, kind: LineKind) -> tuple[Path, Path]:
     """Returns the line file and the recipe."""
     from sorter.config.templates import STAND_IN, example_line, unmeasured
     from sorter.engine.shipped import shipped_models
-    from sorter.virtual.camera.sample import write_empty_recording
+    from sorter.virtual.recordings import write_empty_recording
 
     name, model = _STARTERS[kind]
     line, recipe, recording = folder / "line.toml", folder / name, folder / "recording"

@@ -50,12 +50,12 @@ def train(
     options.need_training(resume, overwrite)
     from sorter.training import trainer
     from sorter.training.plan import TrainingPlan
-    from sorter.training.start import Start
+    from sorter.training.start import StartingPoint
 
     plan = TrainingPlan(
         minutes, steps, seed, threads, batch, learning_rate, precision.value, check_every, patience, resume, overwrite
     )
-    start = Start(arch and arch.lower(), options.first_model(first, out) if first else None, backbone)
+    start = StartingPoint(arch and arch.lower(), options.first_model(first, out) if first else None, backbone)
     data, plan = options.open_to_train(dataset, replace(plan, mm_per_px=mm_per_px), boxes, line, blur_px)
     with reporting("Training") as report:
         outcome = trainer.train(data, out, start, plan, began_s, report)

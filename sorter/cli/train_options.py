@@ -12,7 +12,7 @@ from sorter.cli.output import a_number, warn
 from sorter.core.errors import InputError
 
 if TYPE_CHECKING:
-    from sorter.training.checkpoint import Trained
+    from sorter.training.checkpoint import TrainedNetwork
     from sorter.training.dataset.photos import Dataset
     from sorter.training.plan import TrainingPlan
 
@@ -67,7 +67,7 @@ def need_training(resume: bool, overwrite: bool) -> None:
     need("torch", "torch_pruning", "safetensors", "huggingface_hub", "faster_coco_eval", "matplotlib")
 
 
-def first_model(name: str, out: Path) -> "Trained":
+def first_model(name: str, out: Path) -> "TrainedNetwork":
     from sorter.training.checkpoint import WEIGHTS, find_weights, load_weights
 
     if (path := find_weights(name)).resolve() == (out / WEIGHTS).resolve():

@@ -11,18 +11,18 @@ import torch
 from torch import Tensor
 from torch.utils import data
 
-from sorter.training.canvases import Canvases
+from sorter.training.augment.canvases import Canvases
 from sorter.training.dataset.photos import Dataset, Scene
+from sorter.training.distributed import ProcessGroup
 from sorter.training.loss import Targets
 from sorter.training.plan import TrainingPlan, TrainingProgress
-from sorter.training.team import Team
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _APART = 24  # Steps between the views of a canvas. Most counts of workers divide it, so the same worker has them all.
 
 
 class Batches(data.Dataset[tuple[Tensor, Tensor, Tensor]]):
-    def __init__(self, dataset: Dataset, plan: TrainingPlan, team: Team, mirrored: bool = False) -> None:
+    def __init__(self, dataset: Dataset, plan: TrainingPlan, team: ProcessGroup, mirrored: bool = False) -> None:
         """If `mirrored`, a canvas comes back in its three mirror images in later batches, which spares drawing."""
         self._plan, self._team, self._views = plan, team, 4 if mirrored else 1
         self._rng = np.random.default_rng(plan.seed)

@@ -24,7 +24,7 @@ Tensors = dict[str, Tensor]
 
 
 @dataclass(frozen=True, slots=True)
-class Trained:
+class TrainedNetwork:
     architecture: str
     names: tuple[str, ...]
     network: DetectorNetwork
@@ -48,7 +48,7 @@ def read_tensors(path: Path, remedy: str) -> tuple[Tensors, dict[str, str]]:
         raise InputError(f"{path}: is damaged, or is not safetensors. Pickles are never loaded. {remedy}") from None
 
 
-def save_weights(trained: Trained, folder: Path) -> None:
+def save_weights(trained: TrainedNetwork, folder: Path) -> None:
     notes = {"architecture": trained.architecture, "names": json.dumps(trained.names)} | trained.taught
     write_tensors(folder / WEIGHTS, trained.network.state_dict(), notes)
 
@@ -74,14 +74,14 @@ def _is_ours(model: Path) -> bool:
     return bool(load_model(str(model.absolute())).stated("architecture"))
 
 
-def load_weights(path: Path) -> Trained:
+def load_weights(path: Path) -> TrainedNetwork:
     remedy = "Give the folder that `sorter model train` wrote."
     tensors, notes = read_tensors(path, remedy)
     try:
         architecture, names = notes.pop("architecture"), TypeAdapter(tuple[str, ...]).validate_json(notes.pop("names"))
         if "boxes" in notes:  # Its name in older files.
             notes["kind"] = notes.pop("boxes")
-        return Trained(architecture, names, rebuild(architecture, len(names), tensors), notes)
+        return TrainedNetwork(architecture, names, rebuild(architecture, len(names), tensors), notes)
     except (KeyError, ValueError, InputError) as error:
         raise InputError(f"{path}: does not hold one of this project's networks ({error}). {remedy}") from None
 
@@ -113,7 +113,7 @@ def _resize(network: DetectorNetwork, tensors: Mapping[str, Tensor]) -> None:
     network.load_state_dict(tensors)
 
 
-def for_classes(trained: Trained, names: Sequence[str]) -> Trained:
+def for_classes(trained: TrainedNetwork, names: Sequence[str]) -> TrainedNetwork:
     """The same network for another list of classes. A class that it knows by name keeps what was learned."""
     fresh, one_more = (build(trained.architecture, len(names) + more) for more in (0, 1))
     heads = {layer for module in fresh.unpruned() for layer in module.modules() if isinstance(layer, nn.Conv2d)}

@@ -5,7 +5,7 @@ import time
 
 from sorter.engine.model import load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
-from sorter.training.checkpoint import Tensors, Trained, rebuild
+from sorter.training.checkpoint import Tensors, TrainedNetwork, rebuild
 from sorter.training.curves import write_curves
 from sorter.training.dataset.photos import Dataset
 from sorter.training.evaluate import Evaluation, evaluate
@@ -82,7 +82,7 @@ class Checkpointer:
 
     def _publish(self, network: DetectorNetwork) -> None:
         progress = self._progress
-        self._folder.publish(Trained(progress.architecture, self._dataset.names, network, progress.taught))
+        self._folder.publish(TrainedNetwork(progress.architecture, self._dataset.names, network, progress.taught))
 
     def _check(self, learner: Learner, comparable: bool) -> None:
         progress, began_s = self._progress, time.monotonic()

@@ -9,14 +9,14 @@ from pathlib import Path
 from sorter.engine.layouts.table import USUAL_PX
 from sorter.engine.model import Model, load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
-from sorter.training.checkpoint import Trained
+from sorter.training.checkpoint import TrainedNetwork
 from sorter.training.export import export
 
 _ENOUGH_S = 0.25
 _FEWEST_RUNS = 3
 
 
-def exported(trained: Trained) -> Model:
+def exported(trained: TrainedNetwork) -> Model:
     with tempfile.TemporaryDirectory() as scratch:
         export(trained.network, trained.names, trained.architecture, Path(scratch, "model.onnx"))
         return load_model("model.onnx", Path(scratch))

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from sorter.training.checkpoint import Tensors
+from sorter.training.distributed import ProcessGroup
 from sorter.training.loss import Targets
 from sorter.training.networks import DetectorNetwork
-from sorter.training.team import Team
 
 _DECAY = 0.1
 _PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -46,7 +46,7 @@ class _Pass(nn.Module):
 
 
 class Learner:
-    def __init__(self, network: DetectorNetwork, team: Team, precision: str) -> None:
+    def __init__(self, network: DetectorNetwork, team: ProcessGroup, precision: str) -> None:
         self._device, self._type = team.device, number_type(precision, team.device)
         self.network = self.placed(network).train().requires_grad_()
         self.average = self.placed(network)

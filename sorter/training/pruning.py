@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from sorter.core.errors import InputError
-from sorter.training.checkpoint import Trained
+from sorter.training.channel_pruning import prune_channels
+from sorter.training.checkpoint import TrainedNetwork
 from sorter.training.cost import exported, latencies_ms
-from sorter.training.lamp import prune_channels
 from sorter.training.networks import DetectorNetwork
 from sorter.training.size import measure
 
@@ -23,17 +23,17 @@ def cuts_due(done: float) -> int:
 class Pruning:
     """`ratio` is FLOPs before over FLOPs after. `latency_ms`, if given, is the target instead."""
 
-    teacher: Trained
+    teacher: TrainedNetwork
     ratio: float = 2.0
     latency_ms: float | None = None
     multiple: int = 32
     distil: float = 5.0
     """The weight of the teacher's answers, where the labels' is 1."""
-    student: Trained | None = None
+    student: TrainedNetwork | None = None
     """A model that was pruned before, to go on with. Otherwise the teacher's own copy is pruned."""
 
     @property
-    def first(self) -> Trained:
+    def first(self) -> TrainedNetwork:
         return self.student or self.teacher
 
     @property

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from sorter.core.errors import InputError
-from sorter.training.checkpoint import Tensors, Trained, read_tensors, save_weights, write_tensors
+from sorter.training.checkpoint import Tensors, TrainedNetwork, read_tensors, save_weights, write_tensors
 from sorter.training.export import export
 from sorter.training.plan import TrainingPlan, TrainingProgress
 
@@ -58,6 +58,6 @@ class RunFolder:
     def save_checkpoint(self, progress: TrainingProgress, tensors: Tensors) -> None:
         write_tensors(self.checkpoint, tensors, {"progress": _PROGRESS.dump_json(progress).decode()})
 
-    def publish(self, trained: Trained) -> None:
+    def publish(self, trained: TrainedNetwork) -> None:
         save_weights(trained, self.path)
         export(trained.network, trained.names, trained.architecture, self.model, trained.taught)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sorter.core.errors import InputError
-from sorter.training.checkpoint import Trained, for_classes
+from sorter.training.checkpoint import TrainedNetwork, for_classes
 from sorter.training.networks import build
 from sorter.training.pretrained import BACKBONE_ARCHITECTURE, on_backbone
 from sorter.training.pruning import Pruning
@@ -15,9 +15,9 @@ _USUAL_ARCHITECTURE = "sieve"
 
 
 @dataclass(frozen=True, slots=True)
-class Start:
+class StartingPoint:
     architecture: str | None = None
-    trained: Trained | None = None
+    trained: TrainedNetwork | None = None
     backbone: str | None = None
     pruning: Pruning | None = None
 
@@ -38,7 +38,7 @@ class Start:
         """Lower where there is something learned to keep."""
         return 1e-3 if self.backbone else 2e-3 if self.trained or self.pruning else 5e-3
 
-    def network(self, names: Sequence[str]) -> Trained:
+    def network(self, names: Sequence[str]) -> TrainedNetwork:
         if self.pruning:
             self.pruning.check()
             return self.pruning.first
@@ -47,16 +47,16 @@ class Start:
             return for_classes(self.trained, names)
         if self.backbone:
             self._must_be(BACKBONE_ARCHITECTURE)
-            return Trained(BACKBONE_ARCHITECTURE, tuple(names), on_backbone(self.backbone, len(names)))
+            return TrainedNetwork(BACKBONE_ARCHITECTURE, tuple(names), on_backbone(self.backbone, len(names)))
         architecture = self.architecture or _USUAL_ARCHITECTURE
-        return Trained(architecture, tuple(names), build(architecture, len(names)))
+        return TrainedNetwork(architecture, tuple(names), build(architecture, len(names)))
 
     def _must_be(self, architecture: str) -> None:
         if self.architecture not in (None, architecture):
             raise InputError(f"The weights to start from are for {architecture}. Leave out --arch.")
 
 
-def _fingerprint(trained: Trained) -> str:
+def _fingerprint(trained: TrainedNetwork) -> str:
     digest = hashlib.sha256()
     for tensor in trained.network.state_dict().values():
         digest.update(tensor.numpy().tobytes())

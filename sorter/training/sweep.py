@@ -10,17 +10,17 @@ from sorter.core.errors import InputError
 from sorter.engine.model import Model, load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
 from sorter.engine.size import measure
-from sorter.training.checkpoint import WEIGHTS, Trained, for_classes, load_weights
+from sorter.training.checkpoint import WEIGHTS, TrainedNetwork, for_classes, load_weights
 from sorter.training.cost import exported, latencies_ms
 from sorter.training.curves import write_csv
 from sorter.training.dataset.photos import Dataset
+from sorter.training.distributed import join_group
 from sorter.training.evaluate import Evaluation, evaluate
 from sorter.training.plan import TrainingPlan
 from sorter.training.plots import Mark, Plot, Series, write_plots
 from sorter.training.pruning import Pruning
 from sorter.training.run_folder import RunFolder
-from sorter.training.start import Start
-from sorter.training.team import join_team
+from sorter.training.start import StartingPoint
 from sorter.training.trainer import Report, TrainingResult, train
 
 _WORTH_OF_ALL_FLOPS = 0.1  # In mAP50: a point of it is a fair price for a tenth of the unpruned FLOPs.
@@ -38,7 +38,7 @@ class Point:
     map50_95: float
 
 
-def in_order_of(trained: Trained, dataset: Dataset) -> Trained:
+def in_order_of(trained: TrainedNetwork, dataset: Dataset) -> TrainedNetwork:
     if set(map(str.casefold, trained.names)) != set(map(str.casefold, dataset.names)):
         raise InputError(
             f"The model knows {', '.join(trained.names)}, but {dataset.path} is labelled {', '.join(dataset.names)}. "
@@ -51,7 +51,7 @@ class Sweep:
     """`points` begin with the unpruned model. Under torchrun, only the leader has any."""
 
     def __init__(self, dataset: Dataset, pruning: Pruning, began_s: float) -> None:
-        self._dataset, self._pruning, self._began_s, self._team = dataset, pruning, began_s, join_team()
+        self._dataset, self._pruning, self._began_s, self._team = dataset, pruning, began_s, join_group()
         self._models: list[Model] = []
         self._evaluations: list[Evaluation] = []
         self._measuring_s = 0.0
@@ -63,7 +63,7 @@ class Sweep:
     ) -> TrainingResult | None:
         """Prunes once, with time kept in hand to measure the result."""
         spare_s = self._measuring_s * (len(self._models) + 1)
-        outcome = train(self._dataset, out, Start(pruning=pruning), plan, began_s - spare_s, report)
+        outcome = train(self._dataset, out, StartingPoint(pruning=pruning), plan, began_s - spare_s, report)
         if outcome:
             self._measure(load_model(str(outcome.model)), outcome.evaluation)
         return outcome

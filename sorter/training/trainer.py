@@ -14,13 +14,14 @@ from torch import Tensor
 
 from sorter.core.errors import Fault, InputError
 from sorter.training.batches import STOP_SIGNALS, Batches
+from sorter.training.channel_pruning import sparsity_loss
 from sorter.training.checkpoint import Tensors, rebuild
 from sorter.training.checkpointer import Checkpointer
 from sorter.training.dataset.fingerprints import TRAINED_ON, fingerprint, packed, summed_up, unpacked
 from sorter.training.dataset.photos import Dataset
 from sorter.training.distil import distillation_loss
+from sorter.training.distributed import ProcessGroup, join_group
 from sorter.training.evaluate import Evaluation
-from sorter.training.lamp import sparsity_loss
 from sorter.training.learner import Learner, section
 from sorter.training.loss import Targets
 from sorter.training.networks import DetectorNetwork
@@ -28,8 +29,7 @@ from sorter.training.plan import TrainingPlan, TrainingProgress
 from sorter.training.pruning import CUTS, Pruning, cuts_due
 from sorter.training.run_folder import START_AGAIN, RunFolder
 from sorter.training.size import measure
-from sorter.training.start import Start
-from sorter.training.team import Team, join_team
+from sorter.training.start import StartingPoint
 
 _LEAST_TRAINING = 0.25  # Of the time allowed, however long the photographs take to read.
 _LIGHT_GFLOPS = 0.5  # At 256×256. Below it, drawing a batch takes as long as learning from it.
@@ -49,13 +49,13 @@ class TrainingResult:
 
 
 def train(
-    dataset: Dataset, out: Path, start: Start, plan: TrainingPlan, began_s: float, report: Report
+    dataset: Dataset, out: Path, start: StartingPoint, plan: TrainingPlan, began_s: float, report: Report
 ) -> TrainingResult | None:
     """Leaves `out/model.onnx`, rewritten as training goes. Under torchrun, only the leader has an outcome.
 
     `plan.minutes` count from `began_s` to the return. `report` is given each step's loss.
     """
-    team, folder = join_team(), RunFolder(out)
+    team, folder = join_group(), RunFolder(out)
     if start.pruning and plan.boxes == "auto":  # A line of trays or rollers must read both models alike.
         plan = replace(plan, boxes=start.pruning.teacher.taught.get("kind", "auto"))
     torch.manual_seed(plan.seed)
@@ -85,7 +85,9 @@ def _check_held_out(dataset: Dataset) -> None:
         raise InputError(f"{dataset.path}: the {dataset.held_out} split holds no labelled item. Label it.")
 
 
-def _begin(dataset: Dataset, folder: RunFolder, start: Start, plan: TrainingPlan) -> tuple[TrainingProgress, Tensors]:
+def _begin(
+    dataset: Dataset, folder: RunFolder, start: StartingPoint, plan: TrainingPlan
+) -> tuple[TrainingProgress, Tensors]:
     photos = dataset.photos("train")
     fingerprints = [fingerprint(photo.path) for photo in photos]
     given = start.given(dataset.names) | {"training data": summed_up(photos, fingerprints)}
@@ -107,7 +109,12 @@ def _begin(dataset: Dataset, folder: RunFolder, start: Start, plan: TrainingPlan
 
 
 def _learner(
-    dataset: Dataset, folder: RunFolder, progress: TrainingProgress, tensors: Tensors, team: Team, plan: TrainingPlan
+    dataset: Dataset,
+    folder: RunFolder,
+    progress: TrainingProgress,
+    tensors: Tensors,
+    team: ProcessGroup,
+    plan: TrainingPlan,
 ) -> Learner:
     try:
         network = rebuild(progress.architecture, len(dataset.names), section(tensors, "network"))
@@ -123,7 +130,12 @@ def _learner(
 
 class _Loop:
     def __init__(
-        self, team: Team, plan: TrainingPlan, progress: TrainingProgress, pruning: Pruning | None, learner: Learner
+        self,
+        team: ProcessGroup,
+        plan: TrainingPlan,
+        progress: TrainingProgress,
+        pruning: Pruning | None,
+        learner: Learner,
     ) -> None:
         self._team, self._plan, self._progress, self._pruning, self.learner = team, plan, progress, pruning, learner
         self._teacher = learner.placed(pruning.teacher.network) if pruning and pruning.distil else None

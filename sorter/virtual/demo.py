@@ -15,15 +15,16 @@ from sorter.devices.profiles import load_profiles
 from sorter.pipeline.budget.devices import Notes
 from sorter.pipeline.budget.risks import check_risks
 from sorter.pipeline.product import load_routed_model
-from sorter.virtual.camera.camera_process import DELIVERED, SHOWN, SNAPSHOT
 from sorter.virtual.camera.imager import Optics
+from sorter.virtual.camera_process import DELIVERED, SHOWN, SNAPSHOT
 from sorter.virtual.daemon import Document
-from sorter.virtual.faults.drill import Drill, FaultReport, Origin
+from sorter.virtual.faults.fault_run import FaultReport, FaultRun, PositionOrigin
+from sorter.virtual.faults.injections import FAULTS
 from sorter.virtual.line import VirtualLine
 from sorter.virtual.line_file import write_line
 from sorter.virtual.plan import RunPlan
+from sorter.virtual.product.piece import Piece
 from sorter.virtual.product.stock import Stock
-from sorter.virtual.rig.nozzles import Piece
 from sorter.virtual.score import Score, good_lost_by_reason, keep_score, match
 from sorter.vision.outlines.blobs import grown
 
@@ -55,7 +56,7 @@ def run_demo(plan: RunPlan, stock: Stock, watch: Callable[[VirtualLine], None]) 
         load_routed_model(config)
         line = VirtualLine(stack, config, plan, stock)
         line.watchers.append(lambda: watch(line))
-        drill = Drill(line, plan.fault) if plan.fault else None
+        drill = FaultRun(line, FAULTS[plan.fault.name]) if plan.fault else None
         line.daemon.launch("--start")
         if drill:
             drill.run()
@@ -65,7 +66,7 @@ def run_demo(plan: RunPlan, stock: Stock, watch: Callable[[VirtualLine], None]) 
         records = line.daemon.verdicts()
         # A stale count shifts frames and pulses alike, so it does the sorting no harm.
         lag_mm = plan.speed_mm_s * plan.fault.refresh_s / 2 if plan.fault else 0
-        origins = [Origin(0, 0, lag_mm), *(drill.origins if drill else [])]
+        origins = [PositionOrigin(0, 0, lag_mm), *(drill.origins if drill else [])]
         # With no encoder, the daemon's millimetres are a little off the belt's, which adds up over a run.
         moved_mm = last["belt_mm"] - origins[-1].daemon_mm
         scale = (
@@ -104,7 +105,7 @@ def _run_out(line: VirtualLine) -> Document:
     return last
 
 
-def on_the_belt(records: Sequence[Document], origins: Sequence[Origin], scale: float) -> Floats:
+def on_the_belt(records: Sequence[Document], origins: Sequence[PositionOrigin], scale: float) -> Floats:
     """Verdicts as `keep_score` takes them, at the belt's true positions."""
     columns = ("belt_mm", "across_mm", "length_mm", "width_mm")
     verdicts = np.array([[*(each[name] for name in columns), bool(each["outlet"])] for each in records]).reshape(-1, 5)

@@ -12,13 +12,13 @@ from sorter.config.line import LineFile
 from sorter.core.errors import Fault
 from sorter.ipc.link import Link
 from sorter.ipc.process import end, spawn
+from sorter.virtual import hooks
 from sorter.virtual.camera.mount import Sheet
 from sorter.virtual.daemon import Daemon, Document
-from sorter.virtual.faults import tamper
-from sorter.virtual.faults.mishaps import Mishap
 from sorter.virtual.plan import Drop, FeedOnly, RigOutputs, RigProgress, RunPlan
+from sorter.virtual.product.piece import Piece
 from sorter.virtual.product.stock import Stock
-from sorter.virtual.rig.nozzles import Piece
+from sorter.virtual.rig_faults import RigFault
 
 _ASK_EVERY_S = 0.1
 _ENDS_WITHIN_S = 15.0
@@ -33,11 +33,11 @@ class Hardware:
         snapshot_mm = chute_mm + plan.speed_mm_s * plan.seconds / (4 if plan.fault else 2)
         to_camera, to_plant = Link.pair()
         self._camera, self._camera_link = spawn(
-            "sorter.virtual.camera.camera_process:main", to_plant, self.folder, plan, stock.cutouts, snapshot_mm
+            "sorter.virtual.camera_process:main", to_plant, self.folder, plan, stock.cutouts, snapshot_mm
         )
         stack.callback(end, self._camera, 5)
         plant, self._plant_link = spawn(
-            "sorter.virtual.rig.plant_process:main",
+            "sorter.virtual.rig_process:main",
             to_camera,
             config,
             plan,
@@ -78,7 +78,7 @@ class Hardware:
     def pour(self, batch: FeedOnly) -> None:
         self._plant_link.send(batch, wait=True)
 
-    def upset_rig(self, mishap: Mishap, on: bool) -> None:
+    def upset_rig(self, mishap: RigFault, on: bool) -> None:
         self._plant_link.send((mishap, on), wait=True)
 
     def upset_camera(self, trouble: str, on: bool) -> None:
@@ -110,15 +110,15 @@ class VirtualLine(Hardware):
         """None while the daemon cannot be asked."""
         self._ask_due_s = 0.0
 
-        environment = tamper.prepare(self.folder / "tamper") if plan.fault and plan.fault.tampers else None
+        environment = hooks.prepare(self.folder / "tamper") if plan.fault and plan.fault.hooked else None
         if environment:
-            self.dials[tamper.FRAME_WIDTH_PX] = plan.optics.width_px
+            self.dials[hooks.FRAME_WIDTH_PX] = plan.optics.width_px
         self.daemon = Daemon(config.source.path, environment, config.drive.stop_s + _ENDS_WITHIN_S)
         stack.callback(self.daemon.end)
 
     @cached_property
-    def dials(self) -> tamper.Dials:
-        return tamper.Dials(self.folder / "tamper")
+    def dials(self) -> hooks.HookSettings:
+        return hooks.HookSettings(self.folder / "tamper")
 
     @property
     def state(self) -> str | None:

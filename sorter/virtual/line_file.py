@@ -78,7 +78,7 @@ def describe_line(plan: RunPlan, stock: Stock, rig: str) -> dict[str, Any]:
             line["outlet"].append(last | {"name": name, "unit": last["unit"] + number, key: last[key] + number * step})
     if plan.whole_frames:
         line.setdefault("vision", {})["mode"] = "whole"
-    if plan.fault and plan.fault.tampers:
+    if plan.fault and plan.fault.hooked:
         line["engine"] = {"backend": "onnxruntime"}
     if plan.fault and plan.fault.scan_ms:
         line["outlet"] = [each | {"scan_ms": plan.fault.scan_ms} for each in line["outlet"]]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sorter.virtual.camera.imager import Optics
 from sorter.virtual.effects import CLEAN, Effects
-from sorter.virtual.faults.injections import Injection
+from sorter.virtual.fault_setup import FaultSetup
 from sorter.virtual.product.carriage import Carriage
 
 _LONGEST_BLUR_MM = 0.4
@@ -29,7 +29,7 @@ class RunPlan:
     feeder: str = "level"
     """How the daemon turns the example line's feeder down: by its "level", "on-off", or "none"."""
     whole_frames: bool = False
-    fault: Injection | None = None
+    fault: FaultSetup | None = None
     carriage: Carriage | None = None
     """Trays or cups, in place of a belt."""
     effects: Effects = CLEAN

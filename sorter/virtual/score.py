@@ -8,7 +8,7 @@ import numpy as np
 
 from sorter.core.images import Floats, Ints
 from sorter.virtual.camera.imager import Optics
-from sorter.virtual.rig.nozzles import Piece
+from sorter.virtual.product.piece import Piece
 
 NEIGHBOUR, PURGED = "neighbour", "purged"
 

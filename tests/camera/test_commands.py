@@ -11,7 +11,7 @@ from sorter.camera.survey import survey
 from sorter.config.camera import CameraSettings
 from sorter.core.errors import Fault
 from sorter.virtual.camera.imager import Imager, Optics
-from sorter.virtual.camera.sample import write_recording
+from sorter.virtual.recordings import write_recording
 from tests.camera.bench import SERIAL, TICKS_PER_S, Bench
 from tests.camera.makes import HIKROBOT
 from tests.lines import make_line, sorter, sorter_json, write_line

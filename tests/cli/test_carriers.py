@@ -6,7 +6,7 @@ import cv2
 import pytest
 
 from sorter.virtual.camera.carrier_imager import OPTICS, CarrierImager
-from sorter.virtual.camera.sample import write_recording
+from sorter.virtual.recordings import write_recording
 from tests.carriers import CARRIAGES, carrier_line, piece
 from tests.lines import sorter, sorter_json, write_line
 

@@ -13,7 +13,7 @@ from sorter.core.errors import InputError
 from sorter.core.items import Place, Verdict
 from sorter.engine.shipped import shipped_models
 from sorter.recording.replay import Replay
-from sorter.virtual.camera.sample import write_recording
+from sorter.virtual.recordings import write_recording
 from tests.lines import sorter, write_line
 from tests.vision.scenes import Scene
 

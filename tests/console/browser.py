@@ -10,7 +10,7 @@ import pytest
 
 from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.stock import load_stock
-from sorter.virtual.showroom import run_showroom
+from sorter.virtual.unscored import run_unscored
 
 PANEL, PHONE = {"width": 1024, "height": 600}, {"width": 390, "height": 760}
 SIDEWAYS = {"width": 844, "height": 340}, {"width": 667, "height": 320}
@@ -45,7 +45,7 @@ def showroom(plan=GENTLE):
             up.put((line, line.status["console"]))
 
     with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(run_showroom, plan, load_stock(None, None, 0, plan.kind), watch)
+        running = pool.submit(run_unscored, plan, load_stock(None, None, 0, plan.kind), watch)
         running.add_done_callback(lambda _: up.put(None))
         try:
             yield up.get(timeout=PATIENCE_MS / 1000) or running.result()

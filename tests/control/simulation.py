@@ -7,7 +7,7 @@ from sorter.control.machine import Machine, Phase
 from sorter.core.items import GradedStretch, Place, Verdict
 from sorter.core.status import View
 from sorter.devices.profiles import load_profiles
-from sorter.virtual.rig.nozzles import Piece
+from sorter.virtual.product.piece import Piece
 from sorter.virtual.rig.rig import Rig, belt_for
 
 VIEW = View(width_mm=288, length_mm=216)

@@ -6,7 +6,7 @@ import pytest
 
 from sorter.core import alarms
 from sorter.core.items import GradedStretch, Place, Verdict
-from sorter.virtual.rig.nozzles import Piece
+from sorter.virtual.product.piece import Piece
 from tests.control.simulation import Simulation, misses
 from tests.lines import make_line
 

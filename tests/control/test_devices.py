@@ -3,8 +3,8 @@
 import pytest
 
 from sorter.control.machine import Phase
+from sorter.virtual.belt import Belt
 from sorter.virtual.devices.device import ModbusException
-from sorter.virtual.rig.belt import Belt
 from tests.control.simulation import DRIVE_KEYS, ENCODER_KEYS, NO_ENCODER, Simulation, misses
 from tests.lines import make_line
 

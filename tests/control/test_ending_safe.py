@@ -3,7 +3,7 @@ import math
 import pytest
 
 from sorter.control.machine import Phase
-from sorter.virtual.rig.belt import Belt
+from sorter.virtual.belt import Belt
 from tests.control.simulation import Simulation, misses
 from tests.lines import make_line
 

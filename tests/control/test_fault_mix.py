@@ -13,21 +13,21 @@ from sorter.control.machine import Machine, Phase
 from sorter.core.items import GradedStretch, Place, Verdict
 from sorter.core.status import State
 from sorter.devices.profiles import load_profiles
-from sorter.virtual.faults import mishaps
+from sorter.virtual import rig_faults
 from sorter.virtual.line_file import panel
-from sorter.virtual.product.feeder import Feeder, Kind
+from sorter.virtual.product.feeder import Feeder, FeedItem
 from tests.control.simulation import DRIVE_KEYS, ENCODER_KEYS, VIEW, Simulation
 from tests.lines import write_line
 
 CHUTE_MM, RATE_HZ = 140, 60
 ON_THE_RIG = {
-    "valve bus": mishaps.cut_valve_bus,
-    "motion bus": mishaps.cut_motion_bus,
-    "noise": mishaps.corrupt_frames,
-    "trip": mishaps.trip_drive,
-    "jam": mishaps.jam,
-    "encoder": mishaps.kill_encoder,
-    "air": mishaps.lose_air,
+    "valve bus": rig_faults.cut_valve_bus,
+    "motion bus": rig_faults.cut_motion_bus,
+    "noise": rig_faults.corrupt_frames,
+    "trip": rig_faults.trip_drive,
+    "jam": rig_faults.jam,
+    "encoder": rig_faults.kill_encoder,
+    "air": rig_faults.lose_air,
 }
 TROUBLES = [*ON_THE_RIG, "blind", "slow vision", "control"]
 NO_VALVES = {"valve bus", "air", "control"}
@@ -60,7 +60,7 @@ class Mix(Simulation):
         )
         tables = panel(rng.choice(["level", "on-off", "none"]), CHUTE_MM + 30)
         path.write_text(tomlkit.dumps(tomlkit.parse(path.read_text()).unwrap() | tables))
-        self._feeder = Feeder([Kind(5, None), Kind(5, "reject")], 0.2, VIEW.width_mm, seed)
+        self._feeder = Feeder([FeedItem(5, None), FeedItem(5, "reject")], 0.2, VIEW.width_mm, seed)
         self.troubles, self.story, self.inspected, self.waiting = set(), [], set(), []
         self.since_s, self.unnoticed = {}, []
         self.helpless = []

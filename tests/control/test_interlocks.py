@@ -4,8 +4,8 @@ import pytest
 
 from sorter.core.items import TEACHING, GradedStretch, Place, Verdict
 from sorter.core.status import State
-from sorter.virtual.faults import mishaps
-from sorter.virtual.rig.nozzles import Piece
+from sorter.virtual import rig_faults
+from sorter.virtual.product.piece import Piece
 from tests.control.panel import PANEL, with_panel
 from tests.control.simulation import NO_ENCODER, Simulation, misses
 from tests.lines import make_line
@@ -39,7 +39,9 @@ def test_each_input_has_its_own_fault(tmp_path, means, code, may_clean):
     assert line.codes == [code] and line.machine.start() and bool(line.machine.start(State.CLEANING)) != may_clean
 
 
-@pytest.mark.parametrize(("mishap", "code"), [(mishaps.lose_air, "low-air"), (mishaps.cut_valve_bus, "no-contact")])
+@pytest.mark.parametrize(
+    ("mishap", "code"), [(rig_faults.lose_air, "low-air"), (rig_faults.cut_valve_bus, "no-contact")]
+)
 def test_a_reset_while_the_cause_remains_leaves_the_fault_and_what_must_be_sorted_again(tmp_path, mishap, code):
     line = Simulation(with_panel(tmp_path, [wired("air")]))
     line.strew(0, 600, 100, outlets=("reject",))

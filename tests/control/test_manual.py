@@ -8,7 +8,7 @@ from sorter.control.machine import Phase
 from sorter.control.manual import BeltRun, Ending, ManualMachine
 from sorter.control.shots import AtPosition, AtTime
 from sorter.devices.profiles import load_profiles
-from sorter.virtual.rig.nozzles import Piece
+from sorter.virtual.product.piece import Piece
 from tests.control.panel import FEEDER, PANEL, with_panel
 from tests.control.simulation import NO_DRIVE, NO_ENCODER, Simulation
 from tests.lines import make_line

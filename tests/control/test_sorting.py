@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sorter.virtual.rig.belt import Belt
-from sorter.virtual.rig.nozzles import Piece
+from sorter.virtual.belt import Belt
+from sorter.virtual.product.piece import Piece
 from tests.control.simulation import Simulation, losses, misses
 from tests.lines import make_line
 

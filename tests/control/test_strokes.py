@@ -8,7 +8,7 @@ import pytest
 from sorter.control.machine import Phase
 from sorter.core.items import GradedStretch, Place, Verdict
 from sorter.core.status import State
-from sorter.virtual.rig.nozzles import Piece
+from sorter.virtual.product.piece import Piece
 from tests.carriers import carrier_line
 from tests.control.simulation import VIEW, Simulation, losses, misses
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from sorter.config.line import load_line
-from sorter.virtual.product.feeder import Feeder, Kind
-from sorter.virtual.rig.belt import Belt
-from sorter.virtual.rig.nozzles import Piece
+from sorter.virtual.belt import Belt
+from sorter.virtual.product.feeder import Feeder, FeedItem
+from sorter.virtual.product.piece import Piece
 from tests.control.simulation import NO_ENCODER, VIEW, Simulation, losses, misses
 from tests.lines import make_line
 
@@ -19,7 +19,7 @@ FOUR = {"profile": "waveshare", "unit": None, "modules": [{"unit": unit} for uni
 def sort_corn(config, seconds, seed=0, belt=None):
     """100 items a second at 300 mm/s, one in ten a reject, as the demo's feeder drops them."""
     line = Simulation(config, belt)
-    feeder = Feeder([Kind(5, None), Kind(5, "reject")], 0.1, VIEW.width_mm, seed)
+    feeder = Feeder([FeedItem(5, None), FeedItem(5, "reject")], 0.1, VIEW.width_mm, seed)
     chute_mm = 100
     while (chute_mm := chute_mm + 300 * feeder.wait_s(100)) < 300 * seconds:
         if piece := feeder.drop(chute_mm):

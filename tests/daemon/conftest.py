@@ -13,9 +13,9 @@ import pytest
 
 from sorter.core.errors import Fault
 from sorter.ipc.client import ask
+from sorter.virtual.belt import Belt
 from sorter.virtual.camera.imager import Imager
-from sorter.virtual.camera.sample import write_recording
-from sorter.virtual.rig.belt import Belt
+from sorter.virtual.recordings import write_recording
 from sorter.virtual.rig.rig import Rig
 from sorter.virtual.rig.terminals import Terminals
 from tests.lines import make_line, sorter

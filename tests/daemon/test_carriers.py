@@ -6,9 +6,9 @@ import signal
 from contextlib import closing
 
 from sorter.config.line import load_line
+from sorter.virtual.belt import Belt
 from sorter.virtual.camera.carrier_imager import OPTICS, CarrierImager
-from sorter.virtual.camera.sample import write_recording
-from sorter.virtual.rig.belt import Belt
+from sorter.virtual.recordings import write_recording
 from sorter.virtual.rig.rig import Rig
 from sorter.virtual.rig.terminals import Terminals
 from tests.carriers import CARRIAGES, piece, pulses

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 import numpy as np
 
 from sorter.ipc.process import take_real_time_priority
+from sorter.virtual.belt import Belt
 from sorter.virtual.camera.imager import Imager, Optics
-from sorter.virtual.camera.sample import write_recording
-from sorter.virtual.rig.belt import Belt
+from sorter.virtual.recordings import write_recording
 from sorter.virtual.rig.rig import Rig
 from sorter.virtual.rig.terminals import Terminals
 from tests.lines import make_line

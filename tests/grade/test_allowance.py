@@ -5,7 +5,7 @@ import pytest
 from sorter.core.items import GradedStretch, Place, Verdict
 from sorter.grade.allowance import Allowance
 from sorter.grade.grader import grade_all
-from sorter.virtual.rig.nozzles import Piece
+from sorter.virtual.product.piece import Piece
 from tests.control.simulation import Simulation
 from tests.grade.recipes import routes_of, seed
 from tests.lines import make_line

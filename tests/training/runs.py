@@ -9,7 +9,7 @@ from sorter.cli.main import app
 from sorter.training import trainer
 from sorter.training.dataset.formats import open_dataset
 from sorter.training.plan import TrainingPlan
-from sorter.training.start import Start
+from sorter.training.start import StartingPoint
 
 TINY = "sieve:width=0.25"
 
@@ -21,4 +21,4 @@ def model_command(*arguments):
 
 def train(dataset, out, start=None, report=lambda progress, loss: None, **plan):
     plan = TrainingPlan(**{"batch": 2} | plan)
-    return trainer.train(open_dataset(dataset), out, start or Start(TINY), plan, time.monotonic(), report)
+    return trainer.train(open_dataset(dataset), out, start or StartingPoint(TINY), plan, time.monotonic(), report)

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from sorter.core.images import write_image
-from sorter.training import pool, strewn
-from sorter.training.canvases import Canvases
+from sorter.training.augment import photo_pool, synthetic
+from sorter.training.augment.canvases import Canvases
 from sorter.training.dataset.formats import open_dataset
 from sorter.training.dataset.photos import Photo
 
@@ -13,8 +13,8 @@ COB, MOULD = (230, 190, 40), (30, 120, 30)
 
 @pytest.fixture(autouse=True)
 def few_strangers(monkeypatch):
-    monkeypatch.setattr(strewn, "_STRANGERS", 20)
-    monkeypatch.setattr(strewn, "_BELTS", 30)
+    monkeypatch.setattr(synthetic, "_STRANGERS", 20)
+    monkeypatch.setattr(synthetic, "_BELTS", 30)
 
 
 def cobs(folder, count=4, sound=0):
@@ -73,8 +73,8 @@ def test_real_kernels_are_cut_out_and_real_cells_are_not(photographs):
 
 
 def test_past_the_memory_limit_a_rare_class_is_kept_and_the_rest_is_still_drawn(tmp_path, monkeypatch):
-    monkeypatch.setattr(pool, "_MEMORY_LIMIT_BYTES", 2 * 500 * 800 * 3)
-    photos = pool.Pool(cobs(tmp_path, 8), np.random.default_rng(0))
+    monkeypatch.setattr(photo_pool, "_MEMORY_LIMIT_BYTES", 2 * 500 * 800 * 3)
+    photos = photo_pool.PhotoPool(cobs(tmp_path, 8), np.random.default_rng(0))
     assert sorted(int(scene.classes[0]) for scene in photos.scenes) == [0, 1]
     assert len({float(photos.labelled()[0].boxes[0, 0]) for _ in range(100)}) == 8
 

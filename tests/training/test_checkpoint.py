@@ -13,9 +13,10 @@ from safetensors.torch import load_file
 from sorter.core.errors import InputError
 from sorter.core.images import files_under, read_image
 from sorter.engine.shipped import shipped_models
+from sorter.training.channel_pruning import prune_channels
 from sorter.training.checkpoint import (
     WEIGHTS,
-    Trained,
+    TrainedNetwork,
     find_weights,
     for_classes,
     load_weights,
@@ -23,7 +24,6 @@ from sorter.training.checkpoint import (
     save_weights,
     write_tensors,
 )
-from sorter.training.lamp import prune_channels
 from sorter.training.networks import build
 from sorter.training.pretrained import on_backbone
 from tests.engine.graphs import spotter
@@ -61,7 +61,7 @@ def test_loading_a_checkpoint_cannot_run_code(few, tmp_path, write):
 @pytest.mark.parametrize("architecture", FAMILIES)
 def test_a_pruned_network_comes_back_as_it_was_saved(tmp_path, architecture):
     pruned, images = prune_channels(build(architecture, 2), 1.3, 8), torch.rand(1, 3, 64, 64)
-    save_weights(Trained(architecture, ("good", "it's bäd"), pruned), tmp_path)
+    save_weights(TrainedNetwork(architecture, ("good", "it's bäd"), pruned), tmp_path)
     loaded = load_weights(find_weights(str(tmp_path)))
     assert loaded.names == ("good", "it's bäd") and torch.equal(loaded.network(images), pruned(images))
     assert repr(loaded.network) == repr(pruned)
@@ -74,7 +74,9 @@ def test_another_class_list_keeps_the_boxes_and_the_classes_known_by_name(archit
         if name.endswith("bias"):
             weights.data += torch.randn_like(weights) / 10
     before = network(images)
-    after = for_classes(Trained(architecture, ("a", "b", "c"), network), ["C", "new", "a", "newer"]).network(images)
+    after = for_classes(TrainedNetwork(architecture, ("a", "b", "c"), network), ["C", "new", "a", "newer"]).network(
+        images
+    )
     torch.testing.assert_close(after[:, [0, 1, 2, 3, 4, 6]], before[:, [0, 1, 2, 3, 6, 4]])
     assert after.shape[1] == 8 and after[:, [5, 7]].max() < 0.05
 

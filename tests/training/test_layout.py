@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 import pytest
 
+from sorter.training.augment.placement import CanvasLayout
+from sorter.training.augment.windows import with_clump
 from sorter.training.dataset.photos import Scene
-from sorter.training.layout import CanvasLayout
-from sorter.training.windows import with_clump
 
 DISC = cv2.circle(np.zeros((41, 41, 4), np.uint8), (20, 20), 20, (255,) * 4, cv2.FILLED)
 

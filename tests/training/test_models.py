@@ -10,7 +10,7 @@ from sorter.engine.model import load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
 from sorter.engine.shipped import shipped_models
 from sorter.training import quantize
-from sorter.training.canvases import Canvases
+from sorter.training.augment.canvases import Canvases
 from sorter.training.dataset.formats import open_dataset
 from sorter.training.export import export
 from sorter.training.loss import Targets, centre_loss, generalised_iou

@@ -19,7 +19,7 @@ from sorter.training.dataset.fingerprints import TRAINED_ON, fingerprint, unpack
 from sorter.training.dataset.formats import open_dataset
 from sorter.training.pruning import Pruning
 from sorter.training.quantize import write_int8
-from sorter.training.start import Start
+from sorter.training.start import StartingPoint
 from sorter.training.starter_recipe import leave_recipe, recipe_to_inherit
 from tests.training.runs import train
 
@@ -41,7 +41,9 @@ def test_a_model_states_its_boxes_and_knows_the_pictures_of_every_run_that_taugh
     first = train(few, tmp_path / "first", steps=1, boxes="items")
     other = shutil.copytree(few, tmp_path / "other")
     leaked = min(other.glob("train/images/*")).rename(other / "valid/images/renamed.png")
-    second = train(other, tmp_path / "second", Start(trained=load_weights(tmp_path / "first" / WEIGHTS)), steps=1)
+    second = train(
+        other, tmp_path / "second", StartingPoint(trained=load_weights(tmp_path / "first" / WEIGHTS)), steps=1
+    )
     models = [load_model(str(run.model)) for run in (first, second)]
     assert [model.names_whole_items for model in models] == [True, True]
     assert unpacked(models[1].stated(TRAINED_ON)) == {fingerprint(p.path) for p in open_dataset(few).photos("train")}
@@ -68,7 +70,9 @@ def test_a_recipe_that_was_pasted_with_no_break_spaces_is_inherited(tmp_path):
 def test_a_pruned_model_boxes_what_its_teacher_boxed(few, tmp_path):
     train(few, tmp_path / "first", steps=1, boxes="items")
     pruning = Pruning(load_weights(tmp_path / "first" / WEIGHTS), 1.1, multiple=8)
-    assert load_model(str(train(few, tmp_path / "pruned", Start(pruning=pruning), steps=1).model)).names_whole_items
+    assert load_model(
+        str(train(few, tmp_path / "pruned", StartingPoint(pruning=pruning), steps=1).model)
+    ).names_whole_items
 
 
 def test_a_model_states_the_kind_that_the_trainer_found(few, tmp_path):
@@ -80,10 +84,10 @@ def test_the_scale_is_kept_through_tuning_pruning_and_int8_until_another_is_give
     first = train(few, tmp_path / "first", steps=1, mm_per_px=0.35)
     weights = load_weights(tmp_path / "first" / WEIGHTS)
     models = [
-        train(few, tmp_path / "tuned", Start(trained=weights), steps=1).model,
-        train(few, tmp_path / "pruned", Start(pruning=Pruning(weights, 1.1, multiple=8)), steps=1).model,
+        train(few, tmp_path / "tuned", StartingPoint(trained=weights), steps=1).model,
+        train(few, tmp_path / "pruned", StartingPoint(pruning=Pruning(weights, 1.1, multiple=8)), steps=1).model,
         tmp_path / "int8.onnx",
-        train(few, tmp_path / "other", Start(trained=weights), steps=1, mm_per_px=0.5).model,
+        train(few, tmp_path / "other", StartingPoint(trained=weights), steps=1, mm_per_px=0.5).model,
     ]
     write_int8(load_model(str(first.model)), [read_image(min(few.glob("train/images/*")))], tmp_path / "int8.onnx")
     assert [load_model(str(path)).stated("mm_per_px") for path in models] == ["0.35", "0.35", "0.35", "0.5"]

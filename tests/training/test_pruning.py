@@ -13,13 +13,13 @@ from sorter.core.images import read_image
 from sorter.engine.model import load_model
 from sorter.engine.size import measure as measure_file
 from sorter.training import pruning
-from sorter.training.checkpoint import WEIGHTS, Trained, find_weights, load_weights
+from sorter.training.channel_pruning import narrower, prune_channels, sparsity_loss
+from sorter.training.checkpoint import WEIGHTS, TrainedNetwork, find_weights, load_weights
 from sorter.training.distil import distillation_loss
-from sorter.training.lamp import narrower, prune_channels, sparsity_loss
 from sorter.training.networks import build
 from sorter.training.pruning import CUTS, Pruning
 from sorter.training.size import measure
-from sorter.training.start import Start
+from sorter.training.start import StartingPoint
 from sorter.training.sweep import Point, knee
 from tests.training.runs import model_command, train
 
@@ -30,7 +30,7 @@ def widths(network):
 
 def untrained(architecture="sieve"):
     torch.manual_seed(0)
-    return Trained(architecture, ("a", "b"), build(architecture, 2).eval())
+    return TrainedNetwork(architecture, ("a", "b"), build(architecture, 2).eval())
 
 
 def test_widths_step_down_through_multiples_and_then_halves():
@@ -124,7 +124,7 @@ def test_pruning_keeps_what_the_model_knew(few, tmp_path):
 
 def test_pruning_that_is_interrupted_between_cuts_resumes_to_the_very_same_weights(few, tmp_path):
     def start(ratio=1.5):
-        return Start(pruning=Pruning(load_weights(find_weights("drawn-corn")), ratio))
+        return StartingPoint(pruning=Pruning(load_weights(find_weights("drawn-corn")), ratio))
 
     def interrupt(progress, loss):
         if progress.step == 1:
@@ -133,7 +133,7 @@ def test_pruning_that_is_interrupted_between_cuts_resumes_to_the_very_same_weigh
     train(few, tmp_path / "whole", start(), steps=12)
     with pytest.raises(Fault, match="Stopped at step 2"):
         train(few, tmp_path / "cut", start(), steps=12, report=interrupt)
-    for other in (start(3), Start()):
+    for other in (start(3), StartingPoint()):
         with pytest.raises(InputError, match=r"whose pruning target is a FLOPs ratio of 1\.5"):
             train(few, tmp_path / "cut", other)
     train(few, tmp_path / "cut", start())
@@ -144,7 +144,7 @@ def test_pruning_that_is_interrupted_between_cuts_resumes_to_the_very_same_weigh
 def test_going_on_from_a_pruned_model_counts_the_ratio_from_the_unpruned_one():
     teacher = untrained()
     student = replace(teacher, network=prune_channels(teacher.network, 2, 32))
-    first = Start(pruning=(plan := Pruning(teacher, ratio=2, student=student))).network(teacher.names).network
+    first = StartingPoint(pruning=(plan := Pruning(teacher, ratio=2, student=student))).network(teacher.names).network
     assert plan.cut(first, CUTS) is student.network
     with pytest.raises(InputError, match="Give a pruned sieve"):
         Pruning(teacher, student=untrained("sieve:width=0.5"))

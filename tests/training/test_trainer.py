@@ -18,10 +18,10 @@ from sorter.training import checkpointer, trainer
 from sorter.training.batches import Batches
 from sorter.training.checkpoint import WEIGHTS, load_weights
 from sorter.training.dataset.formats import open_dataset
+from sorter.training.distributed import ProcessGroup
 from sorter.training.learner import number_type
 from sorter.training.plan import TrainingPlan, TrainingProgress
-from sorter.training.start import Start
-from sorter.training.team import Team
+from sorter.training.start import StartingPoint
 from tests.training.runs import TINY, model_command, train
 
 
@@ -40,9 +40,9 @@ def test_an_interrupted_run_is_usable_and_resumes_to_the_very_same_weights(few, 
         train(few, cut, steps=12, report=signal_at(4, signal.SIGTERM))
     assert len(load_model(str(cut / "model.onnx")).names) == 8 and not torch.equal(weights(cut), weights(whole))
     with pytest.raises(InputError, match=f"whose architecture is {TINY}, and not sieve\\."):
-        train(few, cut, Start("sieve"), steps=12)
+        train(few, cut, StartingPoint("sieve"), steps=12)
 
-    outcome = train(few, cut, Start())
+    outcome = train(few, cut, StartingPoint())
     assert (outcome.resumed_at_step, outcome.steps) == (5, 12) and torch.equal(weights(cut), weights(whole))
     assert (cut / "curves.csv").read_text() == (whole / "curves.csv").read_text()
     with pytest.raises(InputError, match="exists already"):
@@ -90,7 +90,7 @@ def test_minutes_bound_the_whole_run_with_its_last_evaluation(few, tmp_path, mon
         monkeypatch.setattr(module, "time", clock)
     clock.pass_by(20)
     dataset, plan = open_dataset(few), TrainingPlan(minutes=1.5, steps=1000, batch=1, check_every=check_every)
-    trainer.train(dataset, tmp_path, Start(TINY), plan, 0, lambda *_: clock.pass_by(2))
+    trainer.train(dataset, tmp_path, StartingPoint(TINY), plan, 0, lambda *_: clock.pass_by(2))
     assert 75 < clock.now_s <= 90
 
 
@@ -171,7 +171,7 @@ def test_a_second_run_cannot_write_into_a_folder_in_use(few, tmp_path):
 
 
 def test_a_canvas_comes_back_mirrored_with_its_boxes(few):
-    batches = Batches(open_dataset(few), TrainingPlan(batch=4), Team(), mirrored=True)
+    batches = Batches(open_dataset(few), TrainingPlan(batch=4), ProcessGroup(), mirrored=True)
     image, boxes, classes = (tensor[0] for tensor in batches[72, False])
 
     def first_item(image, boxes):
@@ -198,5 +198,5 @@ def test_the_other_processes_wait_out_a_long_evaluation(monkeypatch):
     monkeypatch.setenv("WORLD_SIZE", "2")
     monkeypatch.setattr(torch.distributed, "init_process_group", lambda _, timeout: waits.append(timeout))
     monkeypatch.setattr(torch.distributed, "destroy_process_group", lambda: None)
-    Team()
+    ProcessGroup()
     assert waits[0].total_seconds() > 3600

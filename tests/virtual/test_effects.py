@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 from sorter.core.errors import InputError
+from sorter.virtual.belt import Belt
 from sorter.virtual.camera.carrier_imager import OPTICS, CarrierImager
 from sorter.virtual.camera.imager import Imager, Optics
 from sorter.virtual.camera.sprites import picture_of
 from sorter.virtual.carrier_plan import example_carriage
 from sorter.virtual.effects import CLEAN, HARSH, MILD, Effects, parse_effects
-from sorter.virtual.product.feeder import Feeder, Kind
-from sorter.virtual.product.flaws import Load
-from sorter.virtual.rig.belt import Belt
-from sorter.virtual.rig.nozzles import Piece
+from sorter.virtual.product.feeder import Feeder, FeedItem
+from sorter.virtual.product.flaws import CarriedItem
+from sorter.virtual.product.piece import Piece
 from sorter.virtual.rig.rig import Rig
 from tests.lines import make_line
 
@@ -35,7 +35,7 @@ def centre(frame):
 
 
 def fed(effects, defect_share=0.0):
-    feeder = Feeder([Kind(5, None), Kind(5, "reject")], defect_share, 288, 0, effects)
+    feeder = Feeder([FeedItem(5, None), FeedItem(5, "reject")], defect_share, 288, 0, effects)
     return [piece for number in range(2000) if (piece := feeder.drop(3.0 * number))]
 
 
@@ -115,7 +115,9 @@ def test_carriers_show_shadows_glints_and_film(kind, effects, sign):
     shown = np.empty((2, optics.height_px, optics.width_px), np.uint8)
     for frame, each in zip(shown, (CLEAN, effects), strict=True):
         imager = CarrierImager(optics, carriage, 0, each)
-        imager.lay(Piece(carriage.centre_mm(1), optics.width_mm / carriage.lanes / 2, 30, None, load=Load(1, ())))
+        imager.lay(
+            Piece(carriage.centre_mm(1), optics.width_mm / carriage.lanes / 2, 30, None, load=CarriedItem(1, ()))
+        )
         imager.expose(carriage.centre_mm(1), 0, frame)
     change = sign * (shown[1].astype(int) - shown[0])
     assert change.max() > 15 and change.min() >= -1

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sorter.virtual.faults.books import Books
+from sorter.virtual.faults.count_audit import CountAudit
 from sorter.virtual.faults.injections import FAULTS, find_fault
 from sorter.virtual.faults.settling import settling
 from sorter.virtual.plan import RigOutputs
@@ -49,7 +49,7 @@ def test_a_fault_that_the_wiring_cannot_have_is_refused():
 def test_counts_that_do_not_add_up_are_found_out(tmp_path):
     good = {"seen": 9, "accepted": 5, "ejected": {"reject": 1}, "missed": 1, "lost": 1, "on_the_way": 1}
     good |= {"purged_mm": 3, "leaked_mm": 0}
-    books = Books(make_line(tmp_path))
+    books = CountAudit(make_line(tmp_path))
     books.audit(good)
     assert not books.problems
     books.close({"counts": good | {"accepted": 4}, "belt_mm": 1000}, [{"belt_mm": 500}])

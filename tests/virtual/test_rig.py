@@ -5,8 +5,8 @@ import tomlkit
 
 from sorter.config.line import load_line
 from sorter.devices.modbus import rtu
-from sorter.virtual.rig.belt import Belt
-from sorter.virtual.rig.nozzles import Piece
+from sorter.virtual.belt import Belt
+from sorter.virtual.product.piece import Piece
 from sorter.virtual.rig.rig import Rig
 from tests.lines import write_line
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from sorter.devices.modbus import rtu
+from sorter.virtual.belt import Belt
 from sorter.virtual.camera.imager import Imager, Optics
-from sorter.virtual.product.feeder import Feeder, Kind
-from sorter.virtual.rig.belt import Belt
-from sorter.virtual.rig.nozzles import Piece
+from sorter.virtual.product.feeder import Feeder, FeedItem
+from sorter.virtual.product.piece import Piece
 from sorter.virtual.rig.rig import Rig
 from sorter.virtual.score import good_lost_by_reason, keep_score
 from tests.lines import make_line
@@ -107,7 +107,7 @@ def test_an_item_that_rides_on_needs_a_frame_and_a_verdict_that_accepts_it(verdi
 
 
 def test_a_standing_belt_fills_up_and_items_never_stack():
-    feeder = Feeder([Kind(5, None)], 0, 100, seed=0)
+    feeder = Feeder([FeedItem(5, None)], 0, 100, seed=0)
     places = np.array([(p.belt_mm, p.across_mm) for _ in range(200) if (p := feeder.drop(0))])
     apart = np.linalg.norm(places[:, None] - places, axis=2) + 100 * np.eye(len(places))
     assert 15 < len(places) < 45 and apart.min() >= 10

@@ -13,7 +13,7 @@ from sorter.training.dataset.cutouts import turn
 from sorter.virtual.camera.imager import Imager, Optics
 from sorter.virtual.camera.mount import Mounted
 from sorter.virtual.product import drawn
-from sorter.virtual.rig.nozzles import Piece
+from sorter.virtual.product.piece import Piece
 from sorter.virtual.score import match
 from tests.lines import make_line
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks import footage
+from tests.vision import footage
 
 
 def test_each_peanut_on_a_grooved_and_worn_belt_gets_a_verdict(photographs):

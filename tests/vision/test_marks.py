@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from sorter.virtual.camera.sample import write_recording
+from sorter.virtual.recordings import write_recording
 from tests.lines import sorter, sorter_json, write_line
 from tests.vision.scenes import Scene, lump
 

@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pytest
 
-from benchmarks.real_apples import BACKDROPS, VIEWS, grade, is_graded, one_turn
 from sorter.core.items import UNFAMILIAR
+from tests.vision.real_apples import BACKDROPS, VIEWS, grade, is_graded, one_turn
 
 
 @pytest.fixture(scope="module")

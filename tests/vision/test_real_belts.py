@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.footage import Frames, paired, places_of, sort
-from benchmarks.rendered import replayed
 from sorter.training.dataset.texture import mottle
 from sorter.virtual.effects import MILD
 from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.stock import load_stock
+from tests.vision.footage import Frames, paired, places_of, sort
+from tests.vision.rendered import replayed
 from tests.vision.scenes import Scene, lump
 from tests.vision.test_health import codes, noisy
 

@@ -21,7 +21,7 @@ from sorter.virtual.camera.sprites import picture_of
 from sorter.virtual.carrier_plan import example_carriage
 from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.carriage import Carriage, Loader
-from sorter.virtual.product.feeder import Feeder, Kind
+from sorter.virtual.product.feeder import Feeder, FeedItem
 
 _LONGEST_PX = 3500  # What the imager's ring of belt holds.
 _EMPTY_FRAMES = 2
@@ -83,7 +83,7 @@ class DrawnProduct:
             self._items_per_mm = fill * carriage.lanes / pitch_mm
         else:
             areas_mm2 = [np.count_nonzero(seed.rgba[..., 3] > 127) * optics.mm_per_px**2 for seed in seeds]
-            kinds = [Kind(1.08 * math.sqrt(area_mm2 / math.pi), None) for area_mm2 in areas_mm2]
+            kinds = [FeedItem(1.08 * math.sqrt(area_mm2 / math.pi), None) for area_mm2 in areas_mm2]
             self._imager, self._feeder = Imager(optics, seed=0), Feeder(kinds, 0, optics.width_mm, seed=0)
             self._items_per_mm = fill * optics.width_mm / float(np.mean(areas_mm2))
         self._fed_to_mm = self._first_mm + self._step_mm + optics.length_mm

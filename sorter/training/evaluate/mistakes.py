@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from sorter.config.recipe import Routes
-from sorter.training.evaluate.sightings import LabelMatch
+from sorter.training.evaluate.matching import LabelMatch
 from sorter.training.evaluate.sorting import verdict_on
 
 Kind = Literal["defect passed", "good lost", "wrong outlet", "nothing labelled"]

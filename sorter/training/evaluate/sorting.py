@@ -9,7 +9,7 @@ import numpy as np
 from sorter.config.recipe import Routes
 from sorter.core.items import Item, Place, Verdict
 from sorter.grade.grader import grade
-from sorter.training.evaluate.sightings import LabelMatch
+from sorter.training.evaluate.matching import LabelMatch
 
 _THRESHOLDS = [percent / 100 for percent in (*range(5, 100, 5), 97, 99)]
 _AS_GOOD = 0.005  # A smaller gain is no reason to change a recipe.

@@ -11,13 +11,13 @@ from sorter.training.dataset.fingerprints import TRAINED_ON, fingerprint, unpack
 from sorter.training.dataset.photos import Dataset, split_called
 from sorter.training.evaluate.mistakes import Mistake, Mistakes
 from sorter.training.evaluate.sorting import SortingScore
-from sorter.training.evaluate.study import Study
+from sorter.training.evaluate.speeds import SortingEvaluation
 
 _FEW_DEFECTS = 100
 
 
 def summarise(
-    study: Study, mistakes: Sequence[Mistakes], model: Model, dataset: Dataset, recipe: Path | None
+    study: SortingEvaluation, mistakes: Sequence[Mistakes], model: Model, dataset: Dataset, recipe: Path | None
 ) -> dict[str, Any]:
     routes, motion = study.routes, study.motion
     return asdict(study.evaluation) | {
@@ -69,7 +69,7 @@ def _seen_before(model: Model, dataset: Dataset, split: str) -> Iterator[str]:
         yield f"These are the photographs for training. {worse}"
 
 
-def _notes(study: Study, model: Model, recipe: Path | None) -> Iterator[str]:
+def _notes(study: SortingEvaluation, model: Model, recipe: Path | None) -> Iterator[str]:
     routes, outcome, with_cut = study.routes, study.outcome, study.outcome_with_cut
     if not recipe:
         good = ", ".join(name for name, outlet in zip(routes.names, routes.outlets, strict=True) if not outlet)

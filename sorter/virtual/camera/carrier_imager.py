@@ -16,7 +16,7 @@ from sorter.virtual.product.carriage import Carriage
 from sorter.virtual.product.drawn_apples import Apple
 from sorter.virtual.product.drawn_carriers import draw_carrier
 from sorter.virtual.product.drawn_cobs import draw_cob
-from sorter.virtual.rig.nozzles import Piece
+from sorter.virtual.product.piece import Piece
 
 OPTICS = {"trays": Optics(1920, 1200, 0.2), "rollers": Optics(640, 1440, 0.35)}
 

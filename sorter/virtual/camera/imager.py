@@ -16,7 +16,7 @@ from sorter.training.dataset.blur import motion_blur
 from sorter.training.dataset.cutouts import paste
 from sorter.training.dataset.effects import weave, with_film
 from sorter.training.dataset.texture import mottle
-from sorter.virtual.camera.blemishes import BLEMISHES
+from sorter.virtual.camera.image_faults import IMAGE_FAULTS
 from sorter.virtual.camera.sprites import Lamp, paste_raw
 from sorter.virtual.effects import CLEAN, Effects
 
@@ -132,7 +132,7 @@ class Sensor(ABC):
 
     def _sense(self, frame: Image) -> None:
         if self.blemish:
-            BLEMISHES[self.blemish](frame)
+            IMAGE_FAULTS[self.blemish](frame)
         flicker = self._effects.flicker * math.sin(self._effects_rng.uniform(0, math.tau))
         cv2.multiply(frame, self._light, frame, self.lamp * (1 + flicker) / 255)
         noise = self._noise[self._rng.integers(frame.size) :][: frame.size].reshape(frame.shape)

@@ -11,7 +11,7 @@ from sorter.core.images import Image
 from sorter.training.dataset.cutouts import Cutout, turn
 from sorter.training.dataset.effects import Shadow, add_glint, draw_stone
 from sorter.virtual.effects import Effects
-from sorter.virtual.rig.nozzles import Piece
+from sorter.virtual.product.piece import Piece
 
 _STONE_GREY = (68, 102)  # A quarter to a half darker than the usual belt.
 _GLINT_MM = (1.0, 2.6)

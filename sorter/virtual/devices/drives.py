@@ -4,8 +4,8 @@ import math
 from typing import ClassVar
 
 from sorter.config.devices import Drive
+from sorter.virtual.belt import Belt
 from sorter.virtual.devices.device import BAD_ADDRESS, BAD_VALUE, ModbusException, ModbusSlave
-from sorter.virtual.rig.belt import Belt
 
 
 class Motor(ModbusSlave):

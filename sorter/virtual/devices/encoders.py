@@ -3,8 +3,8 @@
 import math
 
 from sorter.config.devices import Encoder
+from sorter.virtual.belt import Belt
 from sorter.virtual.devices.device import BAD_ADDRESS, ModbusException, ModbusSlave
-from sorter.virtual.rig.belt import Belt
 
 
 class Counter(ModbusSlave):

@@ -12,7 +12,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from sorter.core.errors import InputError
-from sorter.virtual.faults import mishaps, tamper
+from sorter.virtual import hooks, rig_faults
+from sorter.virtual.fault_setup import FaultSetup
 
 if TYPE_CHECKING:  # `sorter --help` lists the faults, and must stay light.
     from sorter.virtual.line import VirtualLine
@@ -26,29 +27,21 @@ def _await_verdicts(line: "VirtualLine") -> None:
     line.daemon.wait_for_verdicts()
 
 
-@dataclass(frozen=True, slots=True)
-class Injection:
-    name: str
+@dataclass(frozen=True)
+class Injection(FaultSetup):
     does: str
     switch: Callable[["VirtualLine", bool], None]
     """Brings the cause about, or removes it."""
     lasts_s: float | None = None
     """For one that the line should ride out. Any other lasts until the line has stopped."""
-    tampers: bool = False
     prepare: Callable[["VirtualLine"], None] = _await_verdicts
-    needs: str = ""
-    """The table of a device that the line must have."""
-    scan_ms: float = 0
-    """Of the outlets' modules, throughout the run. The line file has it, as after a calibration."""
-    refresh_s: float = 0
-    """Of the encoder's count, throughout the run."""
 
 
 def _leave_as_it_is(line: "VirtualLine", on: bool) -> None:
     """For a cause that is part of the rig."""
 
 
-def _on_rig(mishap: mishaps.Mishap, line: "VirtualLine", on: bool) -> None:
+def _on_rig(mishap: rig_faults.RigFault, line: "VirtualLine", on: bool) -> None:
     line.upset_rig(mishap, on)
 
 
@@ -64,17 +57,17 @@ def _measure_demand(line: "VirtualLine") -> None:
     """The pixels that a second's items take, from those of a few whole looks. Audits come on top."""
     dials = line.dials
     line.daemon.wait_for_verdicts()
-    dials[tamper.PACKED_PX] = dials[tamper.WHOLE_PX] = 0
+    dials[hooks.PACKED_PX] = dials[hooks.WHOLE_PX] = 0
     before = len(line.daemon.verdicts())
     line.wait(seconds=_DEMAND_OVER_S)
     line.daemon.wait_for_verdicts()
-    whole = line.plan.whole_frames or not dials[tamper.PACKED_PX]
-    pixels = dials[tamper.PACKED_PX] + whole * dials[tamper.WHOLE_PX]
-    dials[tamper.DEMAND_PX_S] = pixels / max(len(line.daemon.verdicts()) - before, 1) * line.plan.rate_hz
+    whole = line.plan.whole_frames or not dials[hooks.PACKED_PX]
+    pixels = dials[hooks.PACKED_PX] + whole * dials[hooks.WHOLE_PX]
+    dials[hooks.DEMAND_PX_S] = pixels / max(len(line.daemon.verdicts()) - before, 1) * line.plan.rate_hz
 
 
 def _overload(line: "VirtualLine", on: bool) -> None:
-    line.dials[tamper.S_PER_PX] = on * _OVERLOAD / (line.dials[tamper.DEMAND_PX_S] or math.inf)
+    line.dials[hooks.S_PER_PX] = on * _OVERLOAD / (line.dials[hooks.DEMAND_PX_S] or math.inf)
 
 
 def _kill(process: str, line: "VirtualLine", on: bool) -> None:
@@ -106,19 +99,19 @@ _ALL = [
     Injection("lost-frames", "The camera loses every frame for 1.2 s", partial(_on_camera, "losing"), 1.2),
     Injection("camera-unplugged", "The camera's sockets close, and vanish", partial(_on_camera, "unplugged")),
     Injection("lamp-out", "Frames hold only the sensor's noise", partial(_on_camera, "dark")),
-    Injection("engine-hung", "A call to ONNX Runtime never returns", partial(_turn, tamper.HANG, 1), tampers=True),
+    Injection("engine-hung", "A call to ONNX Runtime never returns", partial(_turn, hooks.HANG, 1), hooked=True),
     Injection(
         "non-finite-output",
         "Each of ONNX Runtime's results holds one NaN",
-        partial(_turn, tamper.NON_FINITE, 1),
-        tampers=True,
+        partial(_turn, hooks.NON_FINITE, 1),
+        hooked=True,
     ),
     Injection(
         "overload",
         "For 12 s, ONNX Runtime is so slow that each second's items take it 3 s",
         _overload,
         12,
-        tampers=True,
+        hooked=True,
         prepare=_measure_demand,
     ),
     *(
@@ -134,26 +127,28 @@ _ALL = [
         for name in _PROCESSES
     ),
     Injection("power-cut", "SIGKILL to every process of the daemon at once", _cut_power),
-    Injection("valve-bus-cut", "The reject outlet's bus carries nothing", partial(_on_rig, mishaps.cut_valve_bus)),
-    Injection("motion-bus-cut", "The encoder's bus carries nothing", partial(_on_rig, mishaps.cut_motion_bus)),
+    Injection("valve-bus-cut", "The reject outlet's bus carries nothing", partial(_on_rig, rig_faults.cut_valve_bus)),
+    Injection("motion-bus-cut", "The encoder's bus carries nothing", partial(_on_rig, rig_faults.cut_motion_bus)),
     Injection(
         "corrupt-frames",
         "For 5 s, a bit flips in 1 % of the requests and replies on every bus",
-        partial(_on_rig, mishaps.corrupt_frames),
+        partial(_on_rig, rig_faults.corrupt_frames),
         5,
     ),
-    Injection("drive-trip", "The drive trips until it is reset", partial(_on_rig, mishaps.trip_drive), needs="drive"),
-    Injection("jam", "The belt stands while the drive runs on", partial(_on_rig, mishaps.jam)),
+    Injection(
+        "drive-trip", "The drive trips until it is reset", partial(_on_rig, rig_faults.trip_drive), needs="drive"
+    ),
+    Injection("jam", "The belt stands while the drive runs on", partial(_on_rig, rig_faults.jam)),
     Injection(
         "encoder-dead",
         "The count stands while the belt runs on",
-        partial(_on_rig, mishaps.kill_encoder),
+        partial(_on_rig, rig_faults.kill_encoder),
         needs="encoder",
     ),
     Injection(
         "slow-ramp",
         "The encoder falls silent, and the belt takes 10 s to stop",
-        partial(_on_rig, mishaps.silence_encoder_on_a_slow_ramp),
+        partial(_on_rig, rig_faults.silence_encoder_on_a_slow_ramp),
         needs="encoder",
     ),
     Injection(
@@ -165,15 +160,17 @@ _ALL = [
         scan_ms=20,
         refresh_s=0.01,
     ),
-    Injection("low-air", "The nozzles remove nothing, and the air input goes off", partial(_on_rig, mishaps.lose_air)),
+    Injection(
+        "low-air", "The nozzles remove nothing, and the air input goes off", partial(_on_rig, rig_faults.lose_air)
+    ),
     Injection("disk-full", "For 3 s, RLIMIT_FSIZE fails the store's every write", _fill_disk, 3),
     Injection("disk-frozen", "For 8 s, SIGSTOP holds the store, as a stalled disk would", partial(_freeze, "store"), 8),
     Injection(
         "wall-clock-stepped",
         "For 3 s, Python's wall clock is 400 days behind in every process of the daemon",
-        partial(_turn, tamper.CLOCK_STEP_S, _CLOCK_STEP_S),
+        partial(_turn, hooks.CLOCK_STEP_S, _CLOCK_STEP_S),
         3,
-        tampers=True,
+        hooked=True,
     ),
 ]
 FAULTS = {each.name: each for each in _ALL}

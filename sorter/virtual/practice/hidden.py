@@ -16,14 +16,14 @@ _SHARP_UP_TO_MM_S = 1000
 _BENT_FRAMES_HZ = 30  # They take longer to render, and the camera must leave a small computer to the daemon.
 
 
-class Hidden(NamedTuple):
+class HiddenMachine(NamedTuple):
     plan: RunPlan
     true: Tables
     stated: Tables
     """Both are line files."""
 
 
-def hide(plan: RunPlan, stock: Stock, folder: str, calibrated: bool) -> Hidden:
+def hide(plan: RunPlan, stock: Stock, folder: str, calibrated: bool) -> HiddenMachine:
     """The same seed gives the same machine. Its camera and its ports are in `folder`, beside the line file."""
     chance = random.Random(plan.seed)
 
@@ -61,4 +61,4 @@ def hide(plan: RunPlan, stock: Stock, folder: str, calibrated: bool) -> Hidden:
             outlet.update(offset_mm=round(-over_mm[0], 1), pitch_mm=round(pitch_mm, 3))
         if outlet["lanes"] > 1 and chance.random() < 0.5:
             outlet["reversed"] = not outlet.get("reversed")
-    return Hidden(plan, true, deepcopy(true) if calibrated else stated)
+    return HiddenMachine(plan, true, deepcopy(true) if calibrated else stated)

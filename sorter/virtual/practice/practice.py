@@ -20,9 +20,9 @@ from sorter.virtual.camera.mount import blank_sheet, printed_board
 from sorter.virtual.line import Hardware
 from sorter.virtual.line_file import commented
 from sorter.virtual.plan import Drop, RunPlan
-from sorter.virtual.practice.ailments import AILMENTS, plantable
 from sorter.virtual.practice.handle import HANDS, LONGEST_MESSAGE, RIG
 from sorter.virtual.practice.hidden import hide
+from sorter.virtual.practice.planted_faults import PLANTED_FAULTS, plantable
 from sorter.virtual.product.stock import Stock
 
 Document = dict[str, Any]
@@ -30,7 +30,7 @@ Document = dict[str, Any]
 _LONGEST_SOCKET_PATH = 100
 
 
-class Practice:
+class PracticeRig:
     """Its processes end with the `stack`. A line file that an earlier rig left in the folder is kept."""
 
     def __init__(self, stack: ExitStack, folder: Path, plan: RunPlan, stock: Stock, calibrated: bool = False) -> None:
@@ -112,8 +112,8 @@ class Practice:
         return {"mended": mended}
 
     def _switch(self, on: bool) -> None:
-        if self._planted in AILMENTS:
-            self.hardware.upset_rig(AILMENTS[self._planted].mishap, on)
+        if self._planted in PLANTED_FAULTS:
+            self.hardware.upset_rig(PLANTED_FAULTS[self._planted].mishap, on)
         else:
             self.hardware.upset_camera(self._planted, on)
 

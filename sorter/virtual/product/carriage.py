@@ -5,8 +5,8 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sorter.virtual.product.flaws import SMALLEST_PX, Load, choose_flaws
-from sorter.virtual.rig.nozzles import Piece
+from sorter.virtual.product.flaws import SMALLEST_PX, CarriedItem, choose_flaws
+from sorter.virtual.product.piece import Piece
 
 _PHASE = 0.37  # Of a pitch: the chain does not start with a carrier under the camera.
 _FLAWS = (1, 1, 2, 3)
@@ -66,12 +66,12 @@ class Loader:
         if chance.random() < self._carriage.doubles:
             along_mm, aside_mm = _DOUBLED_MM[kind]
             for side in (-1, 1):
-                load = Load(chance.getrandbits(62), ())
+                load = CarriedItem(chance.getrandbits(62), ())
                 yield Piece(
                     belt_mm + side * along_mm, across_mm + side * aside_mm, _RADIUS_MM[kind], "reject", load=load
                 )
             return
-        load = Load(chance.getrandbits(62), ())
+        load = CarriedItem(chance.getrandbits(62), ())
         if chance.random() < self._defect_share:
             hardest = chance.random() < self._carriage.hardest
             flaws = choose_flaws(kind, 1 if hardest else chance.choice(_FLAWS), chance)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sorter.virtual.effects import CLEAN, Effects
-from sorter.virtual.rig.nozzles import Piece
+from sorter.virtual.product.piece import Piece
 
 SCATTER_MM = 30.0
 _TRIES = 30
@@ -16,7 +16,7 @@ _OVERLAPPING = (0.5, 0.85)  # Of the distance at which two items touch.
 _CUT = (0.1, 0.8)  # Radii from the side of the view to the centre of an item that it cuts.
 
 
-class Kind(NamedTuple):
+class FeedItem(NamedTuple):
     """What the feeder knows of a cut-out."""
 
     radius_mm: float
@@ -25,7 +25,7 @@ class Kind(NamedTuple):
 
 class Feeder:
     def __init__(
-        self, kinds: Sequence[Kind], defect_share: float, width_mm: float, seed: int, effects: Effects = CLEAN
+        self, kinds: Sequence[FeedItem], defect_share: float, width_mm: float, seed: int, effects: Effects = CLEAN
     ) -> None:
         self._kinds, self._width_mm, self._effects = kinds, width_mm, effects
         self._random = random.Random(seed)
@@ -57,13 +57,13 @@ class Feeder:
     def _happens(self, share: float) -> bool:
         return share > 0 and self._random.random() < share
 
-    def _next_item(self) -> tuple[int | None, Kind]:
+    def _next_item(self) -> tuple[int | None, FeedItem]:
         if self.only:
             cutout = self._random.choice(self.only)
             return cutout, self._kinds[cutout]
         is_defect = self._random.random() < self._defect_share
         if is_defect and self._happens(self._effects.stones):
-            return None, Kind(self._random.uniform(*_STONE_RADIUS_MM), "reject")
+            return None, FeedItem(self._random.uniform(*_STONE_RADIUS_MM), "reject")
         cutout = self._deal(is_defect)
         return cutout, self._kinds[cutout]
 

@@ -18,7 +18,7 @@ class Flaw(NamedTuple):
     size_px: int
 
 
-class Load(NamedTuple):
+class CarriedItem(NamedTuple):
     """What an item is drawn from. With `one_view`, a fruit shows its flaw only in the view that faces it best."""
 
     seed: int

@@ -14,7 +14,7 @@ from sorter.engine.shipped import shipped_models
 from sorter.training.dataset.cutouts import Cutout, cut_out
 from sorter.training.dataset.formats import open_dataset
 from sorter.virtual.product import drawn, drawn_carriers
-from sorter.virtual.product.feeder import Kind
+from sorter.virtual.product.feeder import FeedItem
 
 _DRAWN_SEEDS = 800
 _MOST_PHOTOS = 2000
@@ -30,11 +30,11 @@ class Stock:
     origin: str
     names: Sequence[str] = ()
 
-    def kinds(self, mm_per_px: float) -> list[Kind]:
+    def kinds(self, mm_per_px: float) -> list[FeedItem]:
         kinds = []
         for cutout in self.cutouts:
             radius_px = 1.08 * math.sqrt(np.count_nonzero(cutout.rgba[..., 3] > 127) / math.pi)
-            kinds.append(Kind(radius_px * mm_per_px, self.belongs_in[cutout.class_index]))
+            kinds.append(FeedItem(radius_px * mm_per_px, self.belongs_in[cutout.class_index]))
         return kinds
 
     @property

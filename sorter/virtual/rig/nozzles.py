@@ -3,32 +3,10 @@
 import heapq
 import itertools
 import math
-from dataclasses import dataclass
 
 from sorter.config.devices import Outlet
-from sorter.virtual.product.flaws import Load
-from sorter.virtual.rig.belt import Belt
-
-
-@dataclass(slots=True)
-class Piece:
-    """An item as the virtual line knows it. `belongs_in` and `landed_in` are None for the belt's end."""
-
-    belt_mm: float
-    across_mm: float
-    radius_mm: float
-    belongs_in: str | None
-    cutout: int | None = 0
-    """None for a stone."""
-    angle: float = 0.0
-    landed_in: str | None = None
-    passed: bool = False
-    pulse_error_mm: float | None = None
-    passed_s: float = math.inf
-    load: Load | None = None
-    """In place of a cut-out, on trays and rollers."""
-    purged: bool = False
-    """It was removed while every lane blew."""
+from sorter.virtual.belt import Belt
+from sorter.virtual.product.piece import Piece
 
 
 class Nozzles:

@@ -3,7 +3,7 @@
 import math
 
 from sorter.config.devices import Outlet
-from sorter.virtual.rig.belt import Belt
+from sorter.virtual.belt import Belt
 from sorter.virtual.rig.nozzles import Nozzles
 
 _LEAST_STROKE = 0.9  # Switched off sooner, it falls back short of its item.

@@ -8,12 +8,13 @@ from sorter.config.devices import NONE, DeviceConfig, Input
 from sorter.config.line import LineFile
 from sorter.config.toml_file import Key
 from sorter.core.errors import choose_from
+from sorter.virtual.belt import Belt
 from sorter.virtual.devices.drives import DRIVES, Motor, Starter
 from sorter.virtual.devices.encoders import ENCODERS
 from sorter.virtual.devices.modules import MODULES, Analog, Coils
 from sorter.virtual.effects import CLEAN, Effects
-from sorter.virtual.rig.belt import Belt
-from sorter.virtual.rig.nozzles import Nozzles, Piece
+from sorter.virtual.product.piece import Piece
+from sorter.virtual.rig.nozzles import Nozzles
 from sorter.virtual.rig.permits import PERMITS, Permit
 from sorter.virtual.rig.pushers import Pushers
 from sorter.virtual.rig.wire import Wire

@@ -14,7 +14,7 @@ from sorter.core.errors import Fault, InputError
 from sorter.core.status import View
 from sorter.devices.profiles import load_profiles
 from sorter.virtual.camera.imager import Imager
-from sorter.virtual.camera.sample import write_empty_recording, write_recording
+from sorter.virtual.recordings import write_empty_recording, write_recording
 from sorter.vision.view.stored_view import StoredView, view_path
 from tests.lines import make_line, sorter, write_line
 from tests.vision.scenes import Scene

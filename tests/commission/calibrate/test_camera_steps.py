@@ -9,7 +9,7 @@ import tomlkit
 from sorter.config.line import load_line
 from sorter.virtual.camera.imager import Optics
 from sorter.virtual.plan import RunPlan
-from sorter.virtual.practice.practice import Practice
+from sorter.virtual.practice.practice import PracticeRig
 from sorter.virtual.product.stock import load_stock
 from tests.lines import sorter_json
 
@@ -18,7 +18,7 @@ def test_a_wrong_scale_travel_count_and_sign_are_put_right(tmp_path_factory):
     optics = Optics(640, 480, 0.35, barrel=0.08, skew_deg=1, travel="up", cast=(0.7, 1, 0.9), lap_mm=None)
     plan = RunPlan(optics=optics, frame_rate_hz=20)
     with ExitStack() as stack, ThreadPoolExecutor(1) as pool:
-        rig = Practice(stack, tmp_path_factory.mktemp("rig"), plan, load_stock(None, None, 0))
+        rig = PracticeRig(stack, tmp_path_factory.mktemp("rig"), plan, load_stock(None, None, 0))
         stated = tomlkit.parse(rig.line.read_text())
         stated["camera"]["travel"], stated["encoder"]["reversed"], stated["drive"]["mm_s_per_hz"] = "down", True, 36
         rig.line.write_text(tomlkit.dumps(stated))

@@ -20,10 +20,10 @@ from sorter.control.shots import Fired
 from sorter.core.items import Place
 from sorter.devices.profiles import load_profiles
 from sorter.schedule.position import Fix, Track
+from sorter.virtual.hand_feeder import HandFeeder
 from sorter.virtual.plan import Drop, RunPlan
 from sorter.virtual.product.carriage import Carriage
-from sorter.virtual.product.feeder import Kind
-from sorter.virtual.rig.hand import Hand
+from sorter.virtual.product.feeder import FeedItem
 from sorter.virtual.rig.rig import Rig, belt_for
 from tests.control.simulation import VIEW, Simulation
 
@@ -170,7 +170,7 @@ class Yard:
         if true.line.kind != "belt":
             carriage = Carriage(true.line.kind, true.carriers.pitch_mm, true.outlets[0].lanes, (), STRETCH)
         self.pitch_mm = carriage and carriage.pitch_mm
-        self._hand = Hand(RunPlan(seed=seed, carriage=carriage), [Kind(4, None)], self.line.rig.belt, 200)
+        self._hand = HandFeeder(RunPlan(seed=seed, carriage=carriage), [FeedItem(4, None)], self.line.rig.belt, 200)
         self.said, self._answers = "", 0
         self.session = CalibrationSession(stated, Technician(self, self), Options())
 

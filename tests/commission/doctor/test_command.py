@@ -16,7 +16,7 @@ from sorter.commission.doctor.examine import examine
 from sorter.commission.doctor.focus import from_daemon
 from sorter.core.errors import InputError
 from sorter.engine.shipped import shipped_models
-from sorter.virtual.practice.ailments import AILMENTS
+from sorter.virtual.practice.planted_faults import PLANTED_FAULTS
 from tests.camera.bench import SERIAL, Bench
 from tests.camera.conftest import no_installed_producers  # noqa: F401
 from tests.camera.makes import SFNC
@@ -72,7 +72,7 @@ def test_beside_a_daemon_it_reports_what_that_sees_and_sorting_goes_on(line):  #
         shutil.copy(shipped_models()["drawn-corn"] / "float.onnx", folder / "model.onnx")
         line.config.source.path.write_text(line.config.source.path.read_text() + "[[")
         for fault in ("drive-trip", "echo-and-dead-device"):
-            AILMENTS[fault].mishap(line.rig, True, time.monotonic())
+            PLANTED_FAULTS[fault].mishap(line.rig, True, time.monotonic())
         line.status(lambda status: status["fault"])
         checks = examined()
         assert named(checks) >= {"drive-trip", "echo-and-dead-device"}, checks

@@ -13,12 +13,12 @@ from sorter.commission.doctor.picture import judge, judge_calibrated
 from sorter.core.images import read_image
 from sorter.core.status import View
 from sorter.training.dataset.blur import motion_blur
-from sorter.virtual.camera.blemishes import BLEMISHES
 from sorter.virtual.camera.carrier_imager import OPTICS, CarrierImager
+from sorter.virtual.camera.image_faults import IMAGE_FAULTS
 from sorter.virtual.camera.imager import Imager
 from sorter.virtual.carrier_plan import example_carriage
-from sorter.virtual.product.flaws import Load
-from sorter.virtual.rig.nozzles import Piece
+from sorter.virtual.product.flaws import CarriedItem
+from sorter.virtual.product.piece import Piece
 from sorter.vision.pictures import Jpegs
 from sorter.vision.view.sharpness import blur_px
 from sorter.vision.view.stored_view import StoredView, view_path
@@ -44,7 +44,7 @@ def imager_of(kind, loaded):
     imager = CarrierImager(OPTICS[kind], carriage, 0)
     for number in range(3 * loaded):
         across_mm = (number % carriage.lanes + 0.5) * imager.optics.width_mm / carriage.lanes
-        imager.lay(Piece(carriage.centre_mm(number - 1), across_mm, 30, None, load=Load(number, ())))
+        imager.lay(Piece(carriage.centre_mm(number - 1), across_mm, 30, None, load=CarriedItem(number, ())))
     return imager, carriage.centre_mm(0)
 
 
@@ -63,7 +63,7 @@ def judged(config, sight):
 def test_each_blemish_is_named_and_no_other(tmp_path, kind):
     config = make_line(tmp_path, MODELS[kind])
     assert {each["status"] for each in judged(config, sight_of(kind))} == {"ok"}
-    for blemish in BLEMISHES:
+    for blemish in IMAGE_FAULTS:
         assert named(judged(config, sight_of(kind, blemish))) == {blemish}
 
 
@@ -76,7 +76,7 @@ def test_nothing_in_view_is_a_warning_and_not_a_pass(tmp_path, kind):
 
 def test_the_daemons_thinned_out_picture_shows_the_same(tmp_path):
     config = make_line(tmp_path)
-    for blemish in ("", *BLEMISHES):
+    for blemish in ("", *IMAGE_FAULTS):
         sight = sight_of("belt", blemish)
         checks = judged(config, CheckedFrame.of_jpeg(Jpegs(sight.format, 320).of(sight.raw), config, View(128, 96)))
         if blemish == "shifted-pattern":

@@ -10,7 +10,7 @@ from sorter.commission.doctor.picture import judge
 from sorter.core.errors import InputError
 from sorter.virtual.camera.imager import Optics
 from sorter.virtual.plan import RunPlan
-from sorter.virtual.practice.practice import Practice
+from sorter.virtual.practice.practice import PracticeRig
 from sorter.virtual.product.stock import load_stock
 from tests.commission.doctor.causes import named
 from tests.commission.doctor.rigs import wiring_checks
@@ -19,7 +19,7 @@ from tests.commission.doctor.rigs import wiring_checks
 def test_a_planted_fault_is_found_and_the_next_takes_its_place(tmp_path_factory):
     with ExitStack() as stack:
         plan = RunPlan(optics=Optics(320, 240), frame_rate_hz=100)
-        rig = Practice(stack, tmp_path_factory.mktemp("rig"), plan, load_stock(None, None, 0), calibrated=True)
+        rig = PracticeRig(stack, tmp_path_factory.mktemp("rig"), plan, load_stock(None, None, 0), calibrated=True)
         config = rig.hardware.config
         with pytest.raises(InputError, match='Did you mean "wrong-unit"'):
             rig.plant("wrong-units")

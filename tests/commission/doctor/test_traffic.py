@@ -8,7 +8,7 @@ import pytest
 from sorter.commission.doctor.traffic import traffic_checks
 from sorter.control.vitals import vitals
 from sorter.devices.profiles import load_profiles
-from sorter.virtual.practice.ailments import AILMENTS
+from sorter.virtual.practice.planted_faults import PLANTED_FAULTS
 from tests.commission.doctor.causes import named
 from tests.commission.doctor.rigs import failed, said
 from tests.control.simulation import VIEW, Simulation
@@ -21,7 +21,7 @@ def heard(folder, fault=None, echoes=False, refresh_s=0):
         for name, port in line.ports.items():
             port.warnings, line.rig.wires[name].echoes = [], echoes
         if fault:
-            AILMENTS[fault].mishap(line.rig, True, line.now_s)
+            PLANTED_FAULTS[fault].mishap(line.rig, True, line.now_s)
 
     line, traffic = Simulation(config := make_line(folder), prepare=prepare), []
     line.machine.start()

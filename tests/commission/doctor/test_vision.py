@@ -9,7 +9,7 @@ from sorter.commission.doctor.camera import CameraChecks
 from sorter.commission.doctor.offline import examine_vision
 from sorter.devices.profiles import load_profiles
 from sorter.virtual.camera.imager import Imager
-from sorter.virtual.camera.sample import write_empty_recording, write_recording
+from sorter.virtual.recordings import write_empty_recording, write_recording
 from tests.camera.bench import SERIAL, Bench
 from tests.camera.conftest import no_installed_producers  # noqa: F401
 from tests.camera.makes import HIKROBOT

@@ -12,7 +12,7 @@ from pathlib import Path
 from sorter.config.line import load_line
 from sorter.devices.modbus.rtu import crc, seal
 from sorter.devices.probe import Probe
-from sorter.virtual.practice.ailments import AILMENTS
+from sorter.virtual.practice.planted_faults import PLANTED_FAULTS
 from sorter.virtual.rig.terminals import free_address
 from tests.commission.doctor.causes import CAUSES, named
 from tests.commission.doctor.rigs import commissioned, examined, failed, said, serving, wiring_checks, with_panel
@@ -31,13 +31,13 @@ def side_by_side(work, cases):
 
 
 def test_each_planted_fault_is_named_by_its_cause_and_by_no_other(tmp_path):
-    rigs = {fault: commissioned(with_panel(tmp_path / fault)) for fault in AILMENTS}
+    rigs = {fault: commissioned(with_panel(tmp_path / fault)) for fault in PLANTED_FAULTS}
 
     def examine(fault):
-        AILMENTS[fault].mishap(rigs[fault], True, time.monotonic())
+        PLANTED_FAULTS[fault].mishap(rigs[fault], True, time.monotonic())
         return examined(rigs[fault], search_s=0 if fault in NEVER_FOUND else 60)
 
-    for fault, checks in side_by_side(examine, AILMENTS).items():
+    for fault, checks in side_by_side(examine, PLANTED_FAULTS).items():
         assert fault in named(checks) and named(checks) - TIMED <= {fault}, (fault, checks)
         if fault not in ("cut-cable", "swapped-ports", "shared-unit"):
             assert failed(checks) <= {CAUSES[fault][0]}, (fault, checks)
@@ -45,7 +45,7 @@ def test_each_planted_fault_is_named_by_its_cause_and_by_no_other(tmp_path):
 
 def test_mending_undoes_each_fault(tmp_path):
     rig = commissioned(with_panel(tmp_path))
-    for ailment in AILMENTS.values():
+    for ailment in PLANTED_FAULTS.values():
         assert ailment.fits(rig.config)
         for on in (True, False):
             ailment.mishap(rig, on, time.monotonic())

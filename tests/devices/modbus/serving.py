@@ -4,7 +4,7 @@ import threading
 import time
 from contextlib import closing, contextmanager
 
-from sorter.virtual.rig.belt import Belt
+from sorter.virtual.belt import Belt
 from sorter.virtual.rig.rig import Rig
 from sorter.virtual.rig.terminals import Terminals
 

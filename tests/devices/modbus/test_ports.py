@@ -19,7 +19,7 @@ from sorter.devices.modbus.connection import Connection
 from sorter.devices.modbus.master import Master
 from sorter.devices.modbus.tcp_port import to_tcp
 from sorter.devices.profiles import load_profiles
-from sorter.virtual.rig.belt import Belt
+from sorter.virtual.belt import Belt
 from sorter.virtual.rig.rig import Rig
 from sorter.virtual.rig.terminals import free_address
 from tests.control.simulation import DRIVE_KEYS

@@ -5,7 +5,7 @@ from sorter.cli.line import write_example
 from sorter.commission.doctor.readiness import readiness
 from sorter.config.line import load_line
 from sorter.pipeline.budget.readiness import unready
-from sorter.virtual.camera.sample import write_empty_recording
+from sorter.virtual.recordings import write_empty_recording
 
 
 @pytest.mark.parametrize("kind", list(LineKind))

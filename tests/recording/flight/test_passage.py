@@ -5,7 +5,7 @@ from sorter.recording.flight.passage import Met, acted_mm, passage
 from sorter.recording.recent.reader import Recent
 from sorter.recording.recent.ring import SWITCHES, Ring
 from sorter.recording.recent.tap import Tap
-from sorter.virtual.rig.nozzles import Piece
+from sorter.virtual.product.piece import Piece
 from tests.carriers import carrier_line
 from tests.control.simulation import VIEW, Simulation
 from tests.lines import make_line

@@ -1,7 +1,7 @@
 from sorter.recording.recent.reader import Recent
 from sorter.recording.recent.ring import SWITCHES, Ring
 from sorter.recording.recent.tap import Tap
-from sorter.virtual.rig.nozzles import Piece
+from sorter.virtual.product.piece import Piece
 from tests.control.simulation import Simulation
 from tests.lines import make_line
 

@@ -8,7 +8,7 @@ from sorter.core.images import write_image
 from sorter.training.dataset.cutouts import cut_out
 from sorter.training.dataset.formats import open_dataset
 from sorter.virtual.camera.imager import Imager, Optics
-from sorter.virtual.camera.sample import write_recording
+from sorter.virtual.recordings import write_recording
 
 COLOURS = {"bad": (150, 60, 30), "good": (230, 190, 40)}
 OPTICS = Optics(width_px=240, height_px=200, lap_mm=400)

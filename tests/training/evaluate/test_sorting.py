@@ -17,11 +17,11 @@ from sorter.engine.model import load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
 from sorter.training.dataset.cutouts import paste, turn
 from sorter.training.dataset.photos import Photo, Scene
+from sorter.training.evaluate.matching import LabelMatch, PhotoInspector, match_labels
 from sorter.training.evaluate.mistakes import find_mistakes
 from sorter.training.evaluate.routing import choose_routes
-from sorter.training.evaluate.sightings import LabelMatch, PhotoNamer, pair
 from sorter.training.evaluate.sorting import SortingScore, confusion, curve, sort, suggest, verdict_on
-from sorter.training.evaluate.study import MotionBlur, study
+from sorter.training.evaluate.speeds import MotionBlur, evaluate_sorting
 from tests.grade.recipes import routes_of, seed
 from tests.lines import make_line
 from tests.vision import scenes
@@ -106,7 +106,7 @@ def test_the_surest_mistakes_come_first():
 def paired(labels, findings):
     table, found = np.array(labels), np.array(findings, float)
     scene = Scene(np.zeros((200, 200, 3)), table[:, :4].astype(float), table[:, 4])
-    return list(pair(None, scene, Detections(found[:, :4], 0.9 * np.eye(4)[found[:, 4].astype(int)])))
+    return list(match_labels(None, scene, Detections(found[:, :4], 0.9 * np.eye(4)[found[:, 4].astype(int)])))
 
 
 def test_a_defect_inside_its_neighbours_box_is_not_counted_as_removed():
@@ -138,8 +138,8 @@ def test_items_get_the_verdicts_that_a_line_gives_them(model, tmp_path):
     routes, _ = choose_routes(model, [], None, None)
     centres = np.array([(piece.across_mm * 5, 240 - piece.belt_mm * 5) for piece in belt.pieces])
     scene = Scene(shown["rgb"], np.hstack([centres - 20, centres + 20]), np.zeros(len(centres), int))
-    found = PhotoNamer(OnnxRuntimeEngine(model)).name(scene.image)
-    ours = [verdict_on(each, routes)[1:3] for each in pair(None, scene, found)]
+    found = PhotoInspector(OnnxRuntimeEngine(model)).name(scene.image)
+    ours = [verdict_on(each, routes)[1:3] for each in match_labels(None, scene, found)]
     for (outlet, reason), [verdict] in zip(ours, belt.verdicts, strict=True):
         (words, *score), (line_words, *line_score) = (re.split(r" (?=\d)", each) for each in (reason, verdict.reason))
         assert (outlet, words) == (verdict.outlet, line_words)
@@ -159,7 +159,9 @@ def study_of(model, folder, *seeds_px, motion=STILL):
         write_image(path := folder / f"{number}.png", image)
         boxes = np.array([(left, 30, left + rgba.shape[1], 30 + rgba.shape[0]) for left in lefts]) / ([256, 128] * 2)
         photos.append(Photo(path, boxes.clip(0, 1), np.full(len(lefts), 5)))
-    return study(OnnxRuntimeEngine(model), photos, "valid", choose_routes(model, photos, None, None)[0], motion)
+    return evaluate_sorting(
+        OnnxRuntimeEngine(model), photos, "valid", choose_routes(model, photos, None, None)[0], motion
+    )
 
 
 def test_an_item_that_the_edge_cuts_is_graded_only_in_photographs_of_single_items(model, tmp_path):

@@ -11,9 +11,9 @@ from sorter.core.errors import InputError
 from sorter.engine.detect import ImageDetector
 from sorter.engine.model import load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
-from sorter.training.checkpoint import Trained, rebuild
+from sorter.training.channel_pruning import prune_channels
+from sorter.training.checkpoint import TrainedNetwork, rebuild
 from sorter.training.export import export
-from sorter.training.lamp import prune_channels
 from sorter.training.loss import Targets, iou
 from sorter.training.networks import ARCHITECTURES, build
 from sorter.training.pruning import CUTS, Pruning
@@ -143,7 +143,7 @@ def test_removing_silenced_channels_anywhere_changes_no_answer(architecture):
 def test_pruning_reaches_the_published_ratio_at_full_size(architecture, classes, ratio):
     torch.manual_seed(0)
     network = build(architecture, classes)
-    pruned = Pruning(Trained(architecture, ("",) * classes, network), ratio).cut(network, CUTS)
+    pruned = Pruning(TrainedNetwork(architecture, ("",) * classes, network), ratio).cut(network, CUTS)
     before, after = (measure(each, (640, 640)).gflops for each in (network, pruned))
     assert ratio <= before / after < 1.1 * ratio
 

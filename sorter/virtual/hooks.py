@@ -19,7 +19,7 @@ CLOCK_STEP_S, HANG, NON_FINITE, S_PER_PX, FRAME_WIDTH_PX, DEMAND_PX_S, PACKED_PX
 _DIALS = "dials"
 
 
-class Dials:
+class HookSettings:
     def __init__(self, folder: Path) -> None:
         with (folder / _DIALS).open("r+b") as file:
             self._values = memoryview(mmap.mmap(file.fileno(), 0)).cast("d")
@@ -40,12 +40,12 @@ def prepare(folder: Path) -> dict[str, str]:
 
 
 def install(site_file: str) -> None:
-    dials = Dials(Path(site_file).parent)
+    dials = HookSettings(Path(site_file).parent)
     _step_clock(dials)
     sys.meta_path.insert(0, _BeforeTheEngine(dials))
 
 
-def _step_clock(dials: Dials) -> None:
+def _step_clock(dials: HookSettings) -> None:
     true_ns = time.clock_gettime_ns
 
     def now_ns(clock: int = time.CLOCK_REALTIME) -> int:
@@ -66,7 +66,7 @@ def _step_clock(dials: Dials) -> None:
 class _BeforeTheEngine:
     """Finds no module. It waits for the one process that runs the engine, as the others must not load numpy."""
 
-    def __init__(self, dials: Dials) -> None:
+    def __init__(self, dials: HookSettings) -> None:
         self._dials = dials
 
     def find_spec(self, name: str, path: object, target: object = None) -> None:
@@ -74,7 +74,7 @@ class _BeforeTheEngine:
             _upset_engine(self._dials)
 
 
-def _upset_engine(dials: Dials) -> None:
+def _upset_engine(dials: HookSettings) -> None:
     from onnxruntime import InferenceSession, IOBinding
 
     bind, run = IOBinding.bind_cpu_input, InferenceSession.run_with_iobinding

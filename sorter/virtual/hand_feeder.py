@@ -5,19 +5,19 @@ import random
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from sorter.virtual.belt import Belt
 from sorter.virtual.plan import Drop, DroppedPieces, RunPlan
 from sorter.virtual.product.carriage import Loader
-from sorter.virtual.product.feeder import Kind
-from sorter.virtual.rig.belt import Belt
-from sorter.virtual.rig.nozzles import Piece
+from sorter.virtual.product.feeder import FeedItem
+from sorter.virtual.product.piece import Piece
 
 _STEADY_OVER_S = 0.3
 _APART_MM, _APART_S = 50.0, 0.15
 _EDGE = 0.05  # Of the width.
 
 
-class Hand:
-    def __init__(self, plan: RunPlan, kinds: Sequence[Kind], belt: Belt, chute_mm: float) -> None:
+class HandFeeder:
+    def __init__(self, plan: RunPlan, kinds: Sequence[FeedItem], belt: Belt, chute_mm: float) -> None:
         self._plan, self._kinds, self._belt, self._chute_mm = plan, kinds, belt, chute_mm
         self._random = random.Random(plan.seed + 2)
         carriage = plan.carriage

@@ -37,7 +37,7 @@ def _dim_one_side(frame: Image) -> None:
     frame[:] = frame * np.linspace(1, _DIM_SIDE, frame.shape[1], dtype=np.float32)
 
 
-BLEMISHES: dict[str, Callable[[Image], None]] = {
+IMAGE_FAULTS: dict[str, Callable[[Image], None]] = {
     "blurred-lens": _blur,
     "overexposure": _overexpose,
     "lamp-off": _darken,

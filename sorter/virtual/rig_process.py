@@ -11,11 +11,11 @@ from sorter.config.line import LineFile
 from sorter.ipc.link import Link
 from sorter.ipc.process import take_real_time_priority
 from sorter.virtual.effects import CLEAN
+from sorter.virtual.hand_feeder import HandFeeder
 from sorter.virtual.plan import Drop, FeedOnly, RigOutputs, RigProgress, RunPlan, Shutter
 from sorter.virtual.product.carriage import CarrierSensor, Loader
-from sorter.virtual.product.feeder import Feeder, Kind
-from sorter.virtual.rig.hand import Hand
-from sorter.virtual.rig.nozzles import Piece
+from sorter.virtual.product.feeder import Feeder, FeedItem
+from sorter.virtual.product.piece import Piece
 from sorter.virtual.rig.rig import Rig, belt_for
 from sorter.virtual.rig.terminals import Terminals
 
@@ -27,7 +27,7 @@ _SENSED_WITHIN_S = 0.01
 class _Supply:
     """Product comes for a given time from the moment that the belt is under way."""
 
-    def __init__(self, rig: Rig, plan: RunPlan, kinds: list[Kind], chute_mm: float) -> None:
+    def __init__(self, rig: Rig, plan: RunPlan, kinds: list[FeedItem], chute_mm: float) -> None:
         self._rig, self._plan, self._chute_mm = rig, plan, chute_mm
         self._feeder: Feeder | Loader
         if plan.carriage:
@@ -65,7 +65,7 @@ class _Supply:
             self._drop_s += self._feeder.wait_s(self._plan.rate_hz)
 
 
-def main(parent: Link, camera: Link, config: LineFile, plan: RunPlan, kinds: list[Kind], chute_mm: float) -> None:
+def main(parent: Link, camera: Link, config: LineFile, plan: RunPlan, kinds: list[FeedItem], chute_mm: float) -> None:
     """It takes a mishap with its switch, a batch, a drop or the seconds to feed for. None ends it, with its record."""
     belt = belt_for(config, CLEAN if plan.carriage else plan.effects)  # A chain does not wander.
     rig = Rig(config, plan.optics.width_mm, belt, stretch=plan.carriage.stretch if plan.carriage else 0)
@@ -73,7 +73,7 @@ def main(parent: Link, camera: Link, config: LineFile, plan: RunPlan, kinds: lis
         rig.encoder.refresh_s = plan.fault.refresh_s
     sensor = CarrierSensor(plan.carriage, plan.seed) if plan.carriage else None
     terminals, supply = Terminals(config, rig), _Supply(rig, plan, kinds, chute_mm)
-    hand = Hand(plan, kinds, rig.belt, chute_mm)
+    hand = HandFeeder(plan, kinds, rig.belt, chute_mm)
     take_real_time_priority(45)
     gc.disable()
     pieces: list[Piece] = []

@@ -23,7 +23,7 @@ def pick(chances: Floats, rng: np.random.Generator) -> int:
     return min(int(np.searchsorted(chances, rng.random())), len(chances) - 1)
 
 
-class Pool:
+class PhotoPool:
     def __init__(self, photos: Sequence[Photo], rng: np.random.Generator) -> None:
         self._photos, self._rng = photos, rng
         self._kept: dict[int, Scene] = {}

@@ -6,14 +6,14 @@ import cv2
 import numpy as np
 
 from sorter.core.images import Floats, Image
-from sorter.training.belts import make_belt
+from sorter.training.augment.bare_belts import make_belt
+from sorter.training.augment.foreign_objects import make_foreign_objects
+from sorter.training.augment.photo_pool import balanced, pick
+from sorter.training.augment.placement import CanvasLayout
+from sorter.training.augment.windows import random_stretch
 from sorter.training.dataset.cutouts import Cutout, paste, turn
 from sorter.training.dataset.effects import Shadow, draw_stone
 from sorter.training.dataset.photos import Scene
-from sorter.training.layout import CanvasLayout
-from sorter.training.pool import balanced, pick
-from sorter.training.strangers import make_strangers
-from sorter.training.windows import random_stretch
 
 _RARE = 0.2  # Of the commonest class's count.
 _STRANGER_SHARE = 0.3
@@ -28,7 +28,7 @@ _STRANGERS = 8000
 _BELTS = 500
 
 
-class Strewer:
+class BeltSynthesiser:
     def __init__(
         self,
         cutouts: list[Cutout],
@@ -50,7 +50,7 @@ class Strewer:
             self._by_class.setdefault(cutout.class_index, []).append(cutout.rgba)
         self._commonest: list[Image] = max(self._by_class.values(), key=len)
         # Fewer of a large size fill the same memory.
-        self._strangers = make_strangers(cutouts, usual_px, int(_STRANGERS * min(80 / usual_px, 1) ** 2), rng)
+        self._strangers = make_foreign_objects(cutouts, usual_px, int(_STRANGERS * min(80 / usual_px, 1) ** 2), rng)
         self._belts = [make_belt(size_px, own_belt, rng) for _ in range(_BELTS)]
 
     def bare(self) -> Image:

@@ -11,7 +11,7 @@ _TOTALS = ("seen", "accepted", "missed", "lost", "purged_mm", "leaked_mm")
 _COUNTED_WITHIN_MM = 20.0
 
 
-class Books:
+class CountAudit:
     def __init__(self, config: LineFile) -> None:
         self._config = config
         self._latest: Document | None = None

@@ -10,12 +10,12 @@ import numpy as np
 from sorter.core.errors import InputError
 from sorter.core.images import Floats
 from sorter.engine.fit import PAD_GREY
+from sorter.training.augment.optics import OpticalAugmentation
+from sorter.training.augment.photo_pool import PhotoPool
+from sorter.training.augment.synthetic import BeltSynthesiser
+from sorter.training.augment.windows import crop, random_turn, shelves, tile, window, with_clump
 from sorter.training.dataset.cutouts import cut_out, lie_loose, standard_gain
 from sorter.training.dataset.photos import Photo, Scene
-from sorter.training.lens import OpticalAugmentation
-from sorter.training.pool import Pool
-from sorter.training.strewn import Strewer
-from sorter.training.windows import crop, random_turn, shelves, tile, window, with_clump
 
 _LARGEST_USUAL_PX = 256
 _LARGEST_CANVAS_PX = 768
@@ -34,7 +34,7 @@ class Canvases:
         self, photos: Sequence[Photo], rng: np.random.Generator, boxes: str = "auto", blur_px: float = 0
     ) -> None:
         """`boxes` are around loose "items", which can be cut out, or around "parts" of items, which cannot."""
-        self._rng, self._pool = rng, Pool(photos, rng)
+        self._rng, self._pool = rng, PhotoPool(photos, rng)
         scenes = self._pool.scenes
         sizes = np.concatenate([(scene.boxes[:, 2:] - scene.boxes[:, :2]).max(axis=1) for scene in scenes])
         self._usual_px = float(np.median(sizes))
@@ -56,7 +56,7 @@ class Canvases:
         cutouts = [cutout for scene in scenes for cutout in cut_out(scene)] if loose else []
         own_belt = traced[0].belt * self._standard if traced else None
         self._strewer = (
-            Strewer(cutouts, self._usual_px, self.size_px, own_belt, self._strength, rng) if cutouts else None
+            BeltSynthesiser(cutouts, self._usual_px, self.size_px, own_belt, self._strength, rng) if cutouts else None
         )
         self._lens = OpticalAugmentation(self.size_px, blur_px, rng)
 
@@ -70,7 +70,7 @@ class Canvases:
             scene = self._of_items(self._strewer, closing)
         return replace(scene, image=self._lens.smear(scene.image))
 
-    def _of_items(self, strewer: Strewer, closing: bool) -> Scene:
+    def _of_items(self, strewer: BeltSynthesiser, closing: bool) -> Scene:
         rng = self._rng
         choice = rng.random()
         if rng.random() < (0.35 if closing else 0.2):
@@ -93,7 +93,7 @@ class Canvases:
         most_blur_px = _MOST_DEFOCUS * self._usual_px * self._strength
         return replace(scene, image=self._lens.degrade(image, most_blur_px, self._strength))
 
-    def _of_batches(self, strewer: Strewer, closing: bool) -> Scene:
+    def _of_batches(self, strewer: BeltSynthesiser, closing: bool) -> Scene:
         """Classes that are taught in batches often differ in fine points, so items are varied gently."""
         rng = self._rng
         if rng.random() < (0.75 if closing else 0.65):

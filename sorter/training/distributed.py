@@ -17,7 +17,7 @@ T = TypeVar("T")
 _LONGEST_WAIT = timedelta(hours=3)  # The others wait while the leader scores the valid split on its CPU.
 
 
-class Team:
+class ProcessGroup:
     """The leader alone reads and writes the run's folder, so the machines need not share one."""
 
     def __init__(self) -> None:
@@ -62,5 +62,5 @@ class Team:
 
 
 @cache
-def join_team() -> Team:
-    return Team()
+def join_group() -> ProcessGroup:
+    return ProcessGroup()

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from sorter.config.devices import NONE, DeviceConfig
 from sorter.config.line import LineFile
-from sorter.virtual.camera.blemishes import BLEMISHES
+from sorter.virtual import rig_faults
+from sorter.virtual.camera.image_faults import IMAGE_FAULTS
 from sorter.virtual.devices.drives import DeltaMs300, InovanceMd, Motor
 from sorter.virtual.devices.encoders import Briter, Wj153
-from sorter.virtual.faults import mishaps
 from sorter.virtual.rig.rig import Rig
 from sorter.virtual.rig.wire import SerialSetting, Wire
 
@@ -113,7 +113,7 @@ def _unarmed_watchdog(rig: Rig, on: bool, now_s: float) -> None:
 
 def _drive_trip(rig: Rig, on: bool, now_s: float) -> None:
     assert isinstance(rig.drive, Motor)
-    mishaps.trip_drive(rig, on, now_s)
+    rig_faults.trip_drive(rig, on, now_s)
     rig.drive.fault *= on
 
 
@@ -133,32 +133,36 @@ def _is_free(config: LineFile, unit: int) -> bool:
     return (_motion_bus(config), unit) not in [(each.bus, each.unit) for _, each in config.devices]
 
 
-class Ailment(NamedTuple):
-    mishap: mishaps.Mishap
+class PlantedFault(NamedTuple):
+    mishap: rig_faults.RigFault
     fits: Callable[[LineFile], bool] = _is_serial
 
 
-AILMENTS = {
-    "wrong-baud": Ailment(_wrong_baud),
-    "wrong-parity": Ailment(_wrong_parity),
-    "wrong-unit": Ailment(_wrong_unit, lambda config: _is_free(config, STRAY_UNIT)),
-    "factory-settings": Ailment(_factory_settings, lambda config: _is_serial(config) and _is_free(config, 1)),
-    "shared-unit": Ailment(_shared_unit, lambda config: _is_serial(config) and config.encoder.bus == config.drive.bus),
-    "echo-and-dead-device": Ailment(_echo_and_dead_device),
-    "latency-timer": Ailment(_latency_timer),
-    "slow-device": Ailment(_slow_device),
-    "noisy-cable": Ailment(_noisy_cable),
-    "cut-cable": Ailment(mishaps.cut_motion_bus),
-    "zeroed-bytes": Ailment(_zeroed_bytes),
-    "swapped-ports": Ailment(_swapped_ports, lambda config: config.outlets[0].spread()[0].bus != _motion_bus(config)),
-    "wrong-drive-profile": Ailment(_wrong_drive, _has_drive),
-    "wrong-encoder-profile": Ailment(_wrong_encoder, lambda config: config.encoder.profile != NONE),
-    "unarmed-watchdog": Ailment(_unarmed_watchdog, lambda config: config.drive.profile not in (NONE, "bld-510b")),
-    "drive-trip": Ailment(_drive_trip, _has_drive),
-    "no-air": Ailment(mishaps.lose_air, lambda config: any(each.means == "air" for each in config.inputs)),
+PLANTED_FAULTS = {
+    "wrong-baud": PlantedFault(_wrong_baud),
+    "wrong-parity": PlantedFault(_wrong_parity),
+    "wrong-unit": PlantedFault(_wrong_unit, lambda config: _is_free(config, STRAY_UNIT)),
+    "factory-settings": PlantedFault(_factory_settings, lambda config: _is_serial(config) and _is_free(config, 1)),
+    "shared-unit": PlantedFault(
+        _shared_unit, lambda config: _is_serial(config) and config.encoder.bus == config.drive.bus
+    ),
+    "echo-and-dead-device": PlantedFault(_echo_and_dead_device),
+    "latency-timer": PlantedFault(_latency_timer),
+    "slow-device": PlantedFault(_slow_device),
+    "noisy-cable": PlantedFault(_noisy_cable),
+    "cut-cable": PlantedFault(rig_faults.cut_motion_bus),
+    "zeroed-bytes": PlantedFault(_zeroed_bytes),
+    "swapped-ports": PlantedFault(
+        _swapped_ports, lambda config: config.outlets[0].spread()[0].bus != _motion_bus(config)
+    ),
+    "wrong-drive-profile": PlantedFault(_wrong_drive, _has_drive),
+    "wrong-encoder-profile": PlantedFault(_wrong_encoder, lambda config: config.encoder.profile != NONE),
+    "unarmed-watchdog": PlantedFault(_unarmed_watchdog, lambda config: config.drive.profile not in (NONE, "bld-510b")),
+    "drive-trip": PlantedFault(_drive_trip, _has_drive),
+    "no-air": PlantedFault(rig_faults.lose_air, lambda config: any(each.means == "air" for each in config.inputs)),
 }
 
 
 def plantable(config: LineFile) -> list[str]:
     """The names of what this line can have, with the camera's."""
-    return [*(name for name, each in AILMENTS.items() if each.fits(config)), *BLEMISHES, "unplugged"]
+    return [*(name for name, each in PLANTED_FAULTS.items() if each.fits(config)), *IMAGE_FAULTS, "unplugged"]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:  # `sorter --help` lists the faults, and must stay light.
     from sorter.virtual.rig.rig import Rig
 
-Mishap = Callable[["Rig", bool, float], None]
+RigFault = Callable[["Rig", bool, float], None]
 
 _OVERCURRENT = 1
 _FACTORY_RAMP_S = 10.0

@@ -35,7 +35,7 @@ class LabelMatch(NamedTuple):
     """Whether it reaches the photograph's edge."""
 
 
-class PhotoNamer:
+class PhotoInspector:
     """Names a photograph's items as a line names those of a whole frame."""
 
     def __init__(self, engine: Engine) -> None:
@@ -53,7 +53,7 @@ class PhotoNamer:
         return Detections(found.boxes - around, found.scores)
 
 
-def pair(photo: Photo, scene: Scene, found: Detections) -> Iterator[LabelMatch]:
+def match_labels(photo: Photo, scene: Scene, found: Detections) -> Iterator[LabelMatch]:
     """An item takes the best-fitting finding that covers its centre, even one that it shares with a neighbour, as
     the line then has one verdict for both. A finding that is left over belongs to the item under its own centre,
     unless the edge cuts it: that is a sliver of an item outside the photograph."""

@@ -16,13 +16,13 @@ from sorter.camera.virtual import CLOCK, DESCRIPTION, MESSAGE, PIXELS, STREAM
 from sorter.ipc.link import Link
 from sorter.ipc.process import take_real_time_priority
 from sorter.training.dataset.cutouts import Cutout
-from sorter.virtual.camera.blemishes import BLEMISHES
 from sorter.virtual.camera.carrier_imager import CarrierImager
+from sorter.virtual.camera.image_faults import IMAGE_FAULTS
 from sorter.virtual.camera.imager import Imager
 from sorter.virtual.camera.mount import Mounted
 from sorter.virtual.camera.sprites import picture_of
 from sorter.virtual.plan import RunPlan, Shutter
-from sorter.virtual.rig.nozzles import Piece
+from sorter.virtual.product.piece import Piece
 
 SHOWN, DELIVERED, SNAPSHOT = "shown.npy", "delivered.npy", "snapshot.npz"
 
@@ -120,7 +120,7 @@ def main(parent: Link, plant: Link, folder: Path, plan: RunPlan, cutouts: list[C
         watched: list[Link | socket.socket] = [plant, parent, *cable.sockets]
         cable.serve(select.select(watched, [], [], sleep_s)[0])
         for trouble, on in parent.receive():
-            if trouble in BLEMISHES:
+            if trouble in IMAGE_FAULTS:
                 imager.blemish = trouble * on
                 continue
             if trouble == "sheet":

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from sorter.virtual.daemon import Document
-from sorter.virtual.faults.books import Books
+from sorter.virtual.faults.count_audit import CountAudit
 from sorter.virtual.faults.injections import Injection
 from sorter.virtual.faults.settling import Settling, settling
 from sorter.virtual.line import VirtualLine
 from sorter.virtual.plan import RigOutputs
-from sorter.virtual.rig.nozzles import Piece
+from sorter.virtual.product.piece import Piece
 
 _PATIENCE_S = 15.0
 _READY_WITHIN_S = 60.0
 _STAYS_S = 0.5
 
 
-class Origin(NamedTuple):
+class PositionOrigin(NamedTuple):
     """From this verdict on, the daemon's positions count from here."""
 
     first_verdict: int
@@ -75,13 +75,13 @@ class FaultReport:
         return ", ".join(f"{value:.0f} {units[name]}" for name, value in self.reported.items() if value) or "none"
 
 
-class Drill:
+class FaultRun:
     def __init__(self, line: VirtualLine, fault: Injection) -> None:
         self._line, self._fault = line, fault
-        self.origins: list[Origin] = []
+        self.origins: list[PositionOrigin] = []
         self._alarms: dict[str, None] = {}
         self._recovery: list[str] = []
-        self._books = Books(line.config)
+        self._books = CountAudit(line.config)
         self._peak_load = self._injected_s = self._removed_s = self._restarted_s = 0.0
         self._old_verdicts: int | None = None
         line.watchers.append(self._watch)
@@ -125,7 +125,7 @@ class Drill:
         if not line.wait(self._is_reset, _READY_WITHIN_S) or not line.status:
             raise line.daemon.failure("The line could not be reset")
         if self._old_verdicts is not None:
-            self.origins.append(Origin(self._old_verdicts, line.status["belt_mm"], line.now.belt_mm))
+            self.origins.append(PositionOrigin(self._old_verdicts, line.status["belt_mm"], line.now.belt_mm))
         self._restarted_s = time.monotonic()
         if not line.wait(lambda: line.ask("start"), _PATIENCE_S):
             raise line.daemon.failure("The line could not be started again")

@@ -18,7 +18,7 @@ from sorter.virtual.product.stock import Stock
 LONGEST_S = 3600
 
 
-def run_showroom(plan: RunPlan, stock: Stock, watch: Callable[[VirtualLine], None]) -> Document:
+def run_unscored(plan: RunPlan, stock: Stock, watch: Callable[[VirtualLine], None]) -> Document:
     """Until Ctrl-C, or for `LONGEST_S`, as the plant remembers every item. Returns the daemon's last status."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sorter-")))

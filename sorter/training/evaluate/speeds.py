@@ -8,7 +8,7 @@ from sorter.engine.interface import Engine
 from sorter.training.dataset.blur import blur_length_px, motion_blur
 from sorter.training.dataset.photos import Photo
 from sorter.training.evaluate.detection import DetectionTable, Evaluation
-from sorter.training.evaluate.sightings import LabelMatch, PhotoNamer, pair
+from sorter.training.evaluate.matching import LabelMatch, PhotoInspector, match_labels
 from sorter.training.evaluate.sorting import SortingScore, confusion, curve, sort, suggest
 
 
@@ -33,7 +33,7 @@ class AtSpeed:
 
 
 @dataclass(frozen=True, slots=True)
-class Study:
+class SortingEvaluation:
     evaluation: Evaluation
     routes: Routes
     motion: MotionBlur
@@ -47,15 +47,15 @@ class Study:
     speeds: list[AtSpeed]
 
 
-def study(
+def evaluate_sorting(
     engine: Engine,
     photos: Sequence[Photo],
     split: str,
     routes: Routes,
     motion: MotionBlur,
     report: Callable[[float], None] = lambda done: None,
-) -> Study:
-    namer, speeds_mm_s = PhotoNamer(engine), sorted({0.0, *motion.speeds_mm_s})
+) -> SortingEvaluation:
+    namer, speeds_mm_s = PhotoInspector(engine), sorted({0.0, *motion.speeds_mm_s})
     # Photographs of one item each are cropped to it, so one that reaches their edge is whole all the same.
     cropped = sum(len(photo.classes) == 1 for photo in photos) >= 0.9 * sum(len(photo.classes) > 0 for photo in photos)
 
@@ -66,7 +66,7 @@ def study(
             scene = photo.load()
             scene = replace(scene, image=motion_blur(scene.image, motion.blur_px(speeds_mm_s[number]), motion.sideways))
             detections.add(photo, scene)
-            sightings += pair(photo, scene, namer.name(scene.image))
+            sightings += match_labels(photo, scene, namer.name(scene.image))
         return detections.score(split, routes.confidence), sightings
 
     def whole(sightings: list[LabelMatch]) -> list[LabelMatch]:
@@ -81,7 +81,7 @@ def study(
         speeds.append(AtSpeed(speed_mm_s, blur_px, scores.map50, scores.map50_95, sort(whole(seen), routes)))
     graded = whole(sightings)
     outcomes = curve(graded, routes)
-    return Study(
+    return SortingEvaluation(
         evaluation,
         routes,
         motion,

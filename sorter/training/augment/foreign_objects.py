@@ -15,7 +15,7 @@ _LIKE_PRODUCT = 14.0  # Distance in CIELAB's a and b within which a recoloured i
 _PLASTIC_SHARE = 0.2  # Flat shards, with straight edges and no grain.
 
 
-def make_strangers(cutouts: list[Cutout], size_px: float, count: int, rng: np.random.Generator) -> list[Image]:
+def make_foreign_objects(cutouts: list[Cutout], size_px: float, count: int, rng: np.random.Generator) -> list[Image]:
     samples = [cutouts[index].rgba for index in rng.permutation(len(cutouts))[:400]]
     colours = np.array([_mean_colour(rgba) for rgba in samples]).reshape(-1, 3)
     strangers = [_invented(rng, size_px, colours) for _ in range(count)]

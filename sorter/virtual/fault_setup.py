@@ -1,0 +1,17 @@
+"""How the virtual line must be built for a fault that will be injected."""
+
+from dataclasses import KW_ONLY, dataclass
+
+
+@dataclass(frozen=True)
+class FaultSetup:
+    name: str
+    _: KW_ONLY
+    hooked: bool = False
+    """Whether the daemon runs with `hooks`."""
+    needs: str = ""
+    """The table of a device that the line must have."""
+    scan_ms: float = 0
+    """Of the outlets' modules, throughout the run. The line file has it, as after a calibration."""
+    refresh_s: float = 0
+    """Of the encoder's count, throughout the run."""
