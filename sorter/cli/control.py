@@ -12,6 +12,7 @@ import typer
 from sorter.cli.output import Json, a_number, show
 from sorter.core.alarms import LEFT_UNSAFE, TABLE, Alarm
 from sorter.core.errors import Fault, InputError, choose_from
+from sorter.core.line_status import CountsJson, LineStatus
 from sorter.ipc.address import INSTALLED_LINE
 
 Document = dict[str, Any]
@@ -38,25 +39,25 @@ Config = Annotated[
 AnyLine = Annotated[Path | None, typer.Argument(metavar="[LINE]", help="By default, the line of `sorter status`.")]
 
 
-def _ask(line: Path, command: str, **arguments: object) -> Document:
+def _ask(line: Path, command: str, **arguments: object) -> LineStatus:
     from sorter.ipc.client import ask
 
     return ask(line, command, **arguments)
 
 
-def _wait(line: Path, while_true: Callable[[Document], bool], limit_s: float = _SETTLES_WITHIN_S) -> Document:
+def _wait(line: Path, while_true: Callable[[LineStatus], object], limit_s: float = _SETTLES_WITHIN_S) -> LineStatus:
     deadline_s = time.monotonic() + limit_s
-    while while_true(document := _ask(line, "status")) and time.monotonic() < deadline_s:
+    while while_true(status := _ask(line, "status")) and time.monotonic() < deadline_s:
         time.sleep(_POLL_S)
-    return document
+    return status
 
 
-def _conclude(document: Document, as_json: bool) -> None:
-    if fault := document["fault"]:
+def _conclude(status: LineStatus, as_json: bool) -> None:
+    if fault := status["fault"]:
         if as_json:
-            show(as_json, document, [])
+            show(as_json, status, [])
         raise Fault(Alarm(**fault))
-    show(as_json, document, [f"The line is {document['state']}."])
+    show(as_json, status, [f"The line is {status['state']}."])
 
 
 def _set_going(line: Path, command: str, as_json: bool) -> None:
@@ -65,7 +66,7 @@ def _set_going(line: Path, command: str, as_json: bool) -> None:
     _conclude(_wait(line, lambda now: now["state"] == "starting"), as_json)
 
 
-def halt(line: Path) -> Document:
+def halt(line: Path) -> LineStatus:
     """Returns the status once the belt stands, or is known not to."""
     _ask(line, "stop")
     if _wait(line, lambda now: now["lent"])["lent"]:
@@ -75,7 +76,7 @@ def halt(line: Path) -> Document:
     return _wait(line, lambda now: now["moving"] and not now["left_unsafe"] and now["state"] in ("stopping", "faulted"))
 
 
-def count_line(counts: Document) -> str:
+def count_line(counts: CountsJson) -> str:
     ejected = "".join(f"{number} to {name}, " for name, number in counts["ejected"].items())
     leaked = f" {max(counts['leaked_mm'], 1):.0f} mm of belt passed unsorted." if counts["leaked_mm"] else ""
     return (
@@ -84,33 +85,31 @@ def count_line(counts: Document) -> str:
     ) + leaked
 
 
-def _speed_line(document: Document) -> str:
-    limit = document["limit"]
-    held = f", held to {document['allowed_speed_mm_s']:.0f} mm/s by the {limit} limit" if limit else ""
-    feed = "" if document["feed_percent"] is None else f" The feed is at {document['feed_percent']:.0f} %."
-    return (
-        f"The belt runs at {abs(document['speed_mm_s']):.0f} mm/s, set to {document['set_speed_mm_s']:g}{held}.{feed}"
-    )
+def _speed_line(status: LineStatus) -> str:
+    limit = status["limit"]
+    held = f", held to {status['allowed_speed_mm_s']:.0f} mm/s by the {limit} limit" if limit else ""
+    feed = "" if status["feed_percent"] is None else f" The feed is at {status['feed_percent']:.0f} %."
+    return f"The belt runs at {abs(status['speed_mm_s']):.0f} mm/s, set to {status['set_speed_mm_s']:g}{held}.{feed}"
 
 
-def _describe(document: Document) -> Iterator[str]:
-    yield f"The line is {document['state']}."
-    for alarm in document["alarms"]:
+def _describe(status: LineStatus) -> Iterator[str]:
+    yield f"The line is {status['state']}."
+    for alarm in status["alarms"]:
         yield f"{'FAULT' if alarm['stops'] else 'Alarm'} [{alarm['code']}] {alarm['fact']}"
         yield f"  Likely cause: {alarm['cause']}"
         yield f"  Next step: {alarm['step']}"
-    if document["engine"] or document["allowed_speed_mm_s"] or document["counts"]["seen"]:
-        yield _speed_line(document)
-        yield count_line(document["counts"])
-    if document["engine"]:
-        yield f"Vision's load is {document['load']:.0%}, on {document['engine']}."
-    if timing := document.get("timing"):
+    if status["engine"] or status["allowed_speed_mm_s"] or status["counts"]["seen"]:
+        yield _speed_line(status)
+        yield count_line(status["counts"])
+    if status["engine"]:
+        yield f"Vision's load is {status['load']:.0%}, on {status['engine']}."
+    if timing := status["timing"]:
         yield "From exposure to verdict: p99 {verdict_p99_ms:.0f} ms, at most {verdict_max_ms:.0f} ms.".format(**timing)
         yield "Margin at the wire: p1 {margin_p1_ms:.0f} ms, at least {margin_min_ms:.0f} ms.".format(**timing)
-    if document.get("console"):
-        yield f"The console is at {document['console']}"
-    if document["warnings"]:
-        yield f"The log has {len(document['warnings'])} warnings about the set-up, and so has --json."
+    if status["console"]:
+        yield f"The console is at {status['console']}"
+    if status["warnings"]:
+        yield f"The log has {len(status['warnings'])} warnings about the set-up, and so has --json."
 
 
 def status(
@@ -130,8 +129,8 @@ def status(
         if not config.exists():
             _ask(config, "status")  # It says what is wrong, unless a service answers even so.
         return keep_watching(config)
-    document = _ask(config, "status")
-    return show(as_json, document, _describe(document))
+    status = _ask(config, "status")
+    return show(as_json, status, _describe(status))
 
 
 def start(config: Config, as_json: Json = False) -> None:
@@ -163,11 +162,11 @@ def stop(config: Config, as_json: Json = False) -> None:
 
     Example: sorter stop
     """
-    document = halt(config)
-    show(as_json, document, [f"The line is {document['state']}."])
-    if document["moving"] and document["fault"]:
+    status = halt(config)
+    show(as_json, status, [f"The line is {status['state']}."])
+    if status["moving"] and status["fault"]:
         raise Fault("The belt still moves. Use the emergency stop.")
-    if unsafe := [alarm for alarm in document["alarms"] if alarm["code"] == LEFT_UNSAFE.code]:
+    if unsafe := [alarm for alarm in status["alarms"] if alarm["code"] == LEFT_UNSAFE.code]:
         raise Fault(Alarm(**unsafe[0]))
 
 
@@ -190,8 +189,8 @@ def speed(
 
     Example: sorter speed 250
     """
-    document = _ask(config, "status") if mm_s is None else _ask(config, "speed", speed_mm_s=a_number(mm_s))
-    show(as_json, document, [_speed_line(document)])
+    status = _ask(config, "status") if mm_s is None else _ask(config, "speed", speed_mm_s=a_number(mm_s))
+    show(as_json, status, [_speed_line(status)])
 
 
 def alarms(code: Annotated[str | None, typer.Argument(metavar="[CODE]")] = None, as_json: Json = False) -> None:

@@ -40,14 +40,14 @@ def lot(
         raise InputError(f"`lot {action.value}` takes no name or details. Use `lot set`, or `sorter report NAME`.")
     if action is Action.LIST:
         return _list(config, last, as_json)
-    if action is Action.SHOW:
-        try:
-            status = ask(config, "status")
-        except NoDaemon:
-            status = {"lot": read_history(store_of(config), 0)["lot"], "lot_saved": True}
-    else:
-        status = ask(config, f"lot-{action.value}", name=name, operator=operator, item_g=item_g)
-    found, saved = status["lot"], status["lot_saved"]
+    command = "status" if action is Action.SHOW else f"lot-{action.value}"
+    try:
+        status = ask(config, command, name=name, operator=operator, item_g=item_g)
+        found, saved = status["lot"], status["lot_saved"]
+    except NoDaemon:
+        if action is not Action.SHOW:
+            raise
+        found, saved = read_history(store_of(config), 0)["lot"], True
     if not saved:
         warn(["The change of lot is in force, but a power cut would undo it. See the alarms in `sorter status`."])
         return show(as_json, {"lot": None, "ended": None, "saved": False}, ["The change of lot is not yet saved."])

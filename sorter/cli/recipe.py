@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,6 +10,7 @@ from sorter.cli.control import Config
 from sorter.cli.output import Json, show, warn
 
 if TYPE_CHECKING:
+    from sorter.ipc.client import StatusReply
     from sorter.recipes.client import Recipes
 
 _MOST_SHOWN = 10
@@ -36,9 +37,10 @@ def recipe_name(which: str) -> str:
     return which[:-5] if which.lower().endswith(".toml") else which
 
 
-def _conclude(status: dict[str, Any], as_json: bool) -> None:
+def _conclude(status: "StatusReply", as_json: bool) -> None:
     warn(status["change_warnings"])
     recipe = status["recipe"]
+    assert recipe
     where = "" if recipe["from_mm"] is None else f", from {recipe['from_mm']:.0f} mm of belt"
     show(as_json, status, [f'The recipe is "{recipe["name"]}", with the model {recipe["model"]}{where}.'])
 

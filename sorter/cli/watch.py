@@ -10,7 +10,6 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from rich.console import Console
 from rich.live import Live
@@ -18,10 +17,10 @@ from rich.text import Text
 
 from sorter.cli.output import printable
 from sorter.core.errors import Fault, InputError
+from sorter.core.line_status import AlarmJson, LineStatus
 from sorter.ipc.address import data_folder
 from sorter.ipc.client import ask_at
 
-Document = dict[str, Any]
 Row = tuple[str, str]
 """A line of text, and its style."""
 
@@ -39,7 +38,7 @@ class Rates:
     def __init__(self) -> None:
         self._totals: deque[tuple[float, int, int]] = deque()
 
-    def add(self, now_s: float, status: Document) -> tuple[float, float]:
+    def add(self, now_s: float, status: LineStatus) -> tuple[float, float]:
         totals, seen, frames = self._totals, status["counts"]["seen"], status["frames"].get("received", 0)
         if totals and (seen < totals[-1][1] or frames < totals[-1][2]):  # The daemon or its camera began anew.
             totals.clear()
@@ -87,7 +86,7 @@ def _screens(line: Path, console: Console, every_s: float) -> Iterator[list[Row]
             return
 
 
-def screen(status: Document, items_hz: float, frames_hz: float, columns: int, lines: int) -> list[Row]:
+def screen(status: LineStatus, items_hz: float, frames_hz: float, columns: int, lines: int) -> list[Row]:
     """Alarms come first, and the figures give way to them on a small terminal."""
     figures = [(f"{title:<8}{text}", "") for title, text in _figures(status, items_hz, frames_hz)]
     room = max(lines - len(figures) - 3, _LEAST_ALARM_ROWS)
@@ -107,7 +106,7 @@ def _cut(text: str, columns: int) -> str:
     return cut.plain
 
 
-def _alarms(alarms: list[Document], columns: int, room: int) -> list[Row]:
+def _alarms(alarms: list[AlarmJson], columns: int, room: int) -> list[Row]:
     """The first in full, with its next step, and a line for each other."""
     if not alarms:
         return [("No alarms.", "")]
@@ -129,7 +128,7 @@ def _alarms(alarms: list[Document], columns: int, room: int) -> list[Row]:
     return rows + others
 
 
-def _figures(status: Document, items_hz: float, frames_hz: float) -> Iterator[tuple[str, str]]:
+def _figures(status: LineStatus, items_hz: float, frames_hz: float) -> Iterator[tuple[str, str]]:
     counts, frames, limit = status["counts"], status["frames"], status["limit"]
     if recipe := status["recipe"]:
         yield "Recipe", f"{recipe['name']}, with the model {recipe['model']}"

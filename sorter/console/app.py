@@ -18,7 +18,7 @@ _ROUTERS = (running.router, seeing.router, session.router, page.router, recipes.
 
 
 def make_app(line: ConsoleLine, options: ConsoleOptions, logins: Logins) -> ASGIApp:
-    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    app = FastAPI(title="sorter", openapi_url=None, redirect_slashes=False)
     app.state.line, app.state.options, app.state.logins = line, options, logins
     for router in _ROUTERS:
         app.include_router(router)

@@ -8,10 +8,10 @@ from sorter.config.line import LineFile
 from sorter.console.thumbnails import ThumbnailCache
 from sorter.console.training_job import TrainingJob
 from sorter.console.trends import Trends
-from sorter.console.watch import Status, StatusPoller
+from sorter.console.watch import StatusPoller
 from sorter.core.errors import Fault
 from sorter.ipc.address import data_folder
-from sorter.ipc.client import ask_at
+from sorter.ipc.client import StatusReply, ask_at
 from sorter.recipes.client import Recipes
 from sorter.recording.recent.ring import Ring
 from sorter.store.database import store_folder
@@ -56,7 +56,7 @@ class ConsoleLine:
     def recipes(self, who: str) -> Recipes:
         return Recipes(self.config, lambda path, command, **arguments: self.command(who, command, **arguments))
 
-    def command(self, who: str, command: str, **arguments: Any) -> Status:
+    def command(self, who: str, command: str, **arguments: Any) -> StatusReply:
         """It waits for the daemon, which records `who`. A refusal is raised."""
         status = self._ask(command, **arguments, **{"for": who})
         self.watch.hurry()

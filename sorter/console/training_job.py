@@ -14,8 +14,8 @@ from typing import Any, BinaryIO
 
 from sorter.config.line import LineFile
 from sorter.config.starter import GOOD_NAMES
-from sorter.console.watch import Status
 from sorter.core.errors import Fault, InputError
+from sorter.core.line_status import LineStatus
 from sorter.grade.models import Installed
 from sorter.recipes.crops import Crops
 from sorter.recipes.upload import check_room, install_model, with_classes
@@ -66,7 +66,7 @@ class TrainingJob:
         with self._installing:
             return with_classes(config, model)
 
-    def train(self, config: LineFile, status: Status, set_name: str, minutes: float, steps: int | None) -> None:
+    def train(self, config: LineFile, status: LineStatus, set_name: str, minutes: float, steps: int | None) -> None:
         if not has_trainer():
             raise Fault("This computer has no PyTorch. Download the pictures, and train on a PC.")
         if not _is_at_rest(status):
@@ -91,7 +91,7 @@ class TrainingJob:
                 if run.process:
                     run.process.kill()
 
-    def give_way(self, now_s: float, status: Status) -> None:
+    def give_way(self, now_s: float, status: LineStatus) -> None:
         """A listener to the status."""
         if not _is_at_rest(status):
             self.cancel("The line was started, which ends training. Stop it, and train again.")
@@ -133,5 +133,5 @@ def score_of(classes: list[dict[str, Any]]) -> dict[str, Any]:
     }
 
 
-def _is_at_rest(status: Status) -> bool:
+def _is_at_rest(status: LineStatus) -> bool:
     return status["state"] in _AT_REST and not status["moving"]

@@ -10,10 +10,12 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sorter.console.watch import Status
+from typing_extensions import TypedDict
+
 from sorter.core.files import write_whole
 from sorter.core.host import wall_s
 from sorter.core.items import TEACHING
+from sorter.core.line_status import LineStatus
 
 POINTS = 60
 SPANS_S = (300, 3600, 28_800)
@@ -22,6 +24,13 @@ TRENDS_FILE = "trends.json"
 _RATE_OVER_S = 10.0
 _SAVE_EVERY_S = 10.0
 _LAST_SAVE_WITHIN_S = 0.2
+
+
+class TrendPoint(TypedDict):
+    ago_s: float
+    items_per_s: float
+    yield_percent: float | None
+    defect_percent: dict[str, float]
 
 
 class _Mark(NamedTuple):
@@ -47,7 +56,7 @@ class Trends:
         """Its process id tells one run of the daemon from the next."""
         self._lock = threading.Lock()
 
-    def note(self, now_s: float, status: Status) -> None:
+    def note(self, now_s: float, status: LineStatus) -> None:
         counts, supervisor = status["counts"], status["pids"]["supervisor"]
         run = _Mark(now_s, counts["seen"], Counter(counts["labels"]), Counter(counts["accepted_labels"]))
         with self._lock:
@@ -73,12 +82,12 @@ class Trends:
             while marks and (at_s := max(marks[-1].at_s + step_s, now_s - span_s - step_s)) < now_s - step_s:
                 marks.append(self._latest._replace(at_s=at_s))
 
-    def now(self) -> dict[str, Any] | None:
+    def now(self) -> TrendPoint | None:
         """Over the last ten seconds."""
         marks = self._lately.copy()
         return _between(marks[0], marks[-1], marks[-1].at_s) if len(marks) > 1 else None
 
-    def over(self, span_s: int) -> list[dict[str, Any]]:
+    def over(self, span_s: int) -> list[TrendPoint]:
         """The oldest first. The last may cover less time than the others."""
         with self._lock:
             marks = [*self._marks[span_s], self._latest]
@@ -116,7 +125,7 @@ class Trends:
         )
 
 
-def _between(first: _Mark, last: _Mark, now_s: float) -> dict[str, Any]:
+def _between(first: _Mark, last: _Mark, now_s: float) -> TrendPoint:
     labels, accepted = last.labels - first.labels, last.accepted - first.accepted
     del labels[TEACHING]
     passed = labels.total()

@@ -5,11 +5,9 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
 
 from sorter.core.errors import Fault, InputError
-
-Status = dict[str, Any]
+from sorter.core.line_status import LineStatus
 
 _EVERY_S = 0.25
 _SOONEST_S = 0.05
@@ -19,14 +17,14 @@ log = logging.getLogger("sorter")
 
 
 class StatusPoller:
-    def __init__(self, ask: Callable[[], Status]) -> None:
+    def __init__(self, ask: Callable[[], LineStatus]) -> None:
         self._ask, self._wanted = ask, threading.Event()
-        self._latest: tuple[float, Status | None] = -math.inf, None
-        self.listeners: list[Callable[[float, Status], None]] = []
+        self._latest: tuple[float, LineStatus | None] = -math.inf, None
+        self.listeners: list[Callable[[float, LineStatus], None]] = []
         """Each gets the monotonic time and every new status, in the watch's thread, and must not wait."""
 
     @property
-    def status(self) -> Status | None:
+    def status(self) -> LineStatus | None:
         """None while the daemon does not answer. It is shared, so leave it unchanged."""
         at_s, status = self._latest
         return status if time.monotonic() - at_s < _STALE_AFTER_S else None

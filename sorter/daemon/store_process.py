@@ -9,11 +9,11 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from multiprocessing import resource_tracker
 from pathlib import Path
-from typing import Any
 
 from sorter.core.alarms import CANNOT_STORE, DISK_FULL, INTERRUPTED, UNSAVED_RUN, Alarm
 from sorter.core.errors import Fault
 from sorter.core.host import Disk, Heat, wake_when_orphaned
+from sorter.core.line_status import LotJson
 from sorter.ipc.link import Link
 from sorter.store.database import Unusable, database_path
 from sorter.store.events import Entry
@@ -49,7 +49,7 @@ class StoreStatus:
     """The answer to each batch."""
 
     saved: RunProgress | None
-    lot: dict[str, Any] | None
+    lot: LotJson | None
     alarms: list[Alarm]
     in_reserve: RunProgress | None
     """What the database refused, and the next run will give it if this one cannot."""
@@ -66,7 +66,7 @@ class StoreWriter:
         self._entries: list[Entry] = []
         self._progress: RunProgress | None = None
         self._saved: RunProgress | None = None
-        self._lot: dict[str, Any] | None = None
+        self._lot: LotJson | None = None
         self._trouble: Alarm | None = None
         self._space: list[Alarm] = []
         self._unusable: object = None

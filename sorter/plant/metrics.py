@@ -10,9 +10,10 @@ from typing import Any
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from sorter.core.line_status import CountsJson, LineStatus, yield_share
 from sorter.core.status import State
 from sorter.plant.listener import TcpClient
-from sorter.plant.status import Latest, Status, yield_share
+from sorter.plant.status import Latest
 
 _LOCAL_HOST = re.compile(r"(localhost|[\d.]+|\[[\da-f:]+\])(:\d+)?", re.I)
 
@@ -53,7 +54,7 @@ class _Request(BaseHTTPRequestHandler):
         """A scrape is not news."""
 
 
-def _of_line(status: Status) -> Iterator[Metric]:
+def _of_line(status: LineStatus) -> Iterator[Metric]:
     states = ((each.value, each.value == status["state"]) for each in State)
     yield _many("state", "1 for the state that the line is in.", ["state"], states)
     alarms = {(each["code"], "fault" if each["stops"] else "warning", 1) for each in status["alarms"]}
@@ -71,7 +72,7 @@ def _of_line(status: Status) -> Iterator[Metric]:
             yield _one("lot_yield_ratio", "The share of the open lot's items that were accepted.", share)
 
 
-def _of_counts(counts: Status) -> Iterator[Metric]:
+def _of_counts(counts: CountsJson) -> Iterator[Metric]:
     for fate in ("seen", "accepted", "missed", "lost"):
         yield _one(f"items_{fate}_total", f"Items {fate} since the daemon started.", counts[fate])
     yield _one("items_on_the_way", "Items between the camera and their outlets.", counts["on_the_way"])

@@ -4,7 +4,7 @@ import struct
 import time
 from collections.abc import Sequence
 
-from sorter.plant.status import Status, yield_share
+from sorter.core.line_status import CountsJson, LineStatus, yield_share
 
 COMMAND, RECIPE, REGISTERS = 100, 101, 104
 
@@ -15,7 +15,7 @@ _NO_YIELD = 0xFFFF
 _LAYOUT = struct.Struct(f">10H I 6I 6I 2I {_OUTLETS}I 40s 48s")
 
 
-def status_registers(status: Status, outlets: Sequence[str], recipes: Sequence[str]) -> bytes:
+def status_registers(status: LineStatus, outlets: Sequence[str], recipes: Sequence[str]) -> bytes:
     """All before `COMMAND`, from one status, so that they agree with each other."""
     state, counts, lot = status["state"], status["counts"], status["lot"]
     recipe, alarms = status["recipe"]["name"] if status["recipe"] else "", status["alarms"]
@@ -34,7 +34,7 @@ def status_registers(status: Status, outlets: Sequence[str], recipes: Sequence[s
         _STATES.index(state) + 1,
         sum(bool(flag) << bit for bit, flag in enumerate(flags)),
         len(alarms),
-        *(min(round(abs(status[speed])), 0xFFFF) for speed in ("speed_mm_s", "set_speed_mm_s")),
+        *(min(round(abs(speed)), 0xFFFF) for speed in (status["speed_mm_s"], status["set_speed_mm_s"])),
         next((number for number, name in enumerate(recipes, 1) if name.casefold() == recipe.casefold()), 0),
         _NO_YIELD if share is None else round(10_000 * share),
         0,
@@ -51,6 +51,6 @@ def status_registers(status: Status, outlets: Sequence[str], recipes: Sequence[s
     return _LAYOUT.pack(*words, *(round(total) % 2**32 for total in totals), code.encode(), name)
 
 
-def _six(counts: Status) -> tuple[int, ...]:
+def _six(counts: CountsJson) -> tuple[int, ...]:
     ejected = sum(counts["ejected"].values())
     return counts["seen"], counts["accepted"], ejected, counts["missed"], counts["lost"], counts["on_the_way"]

@@ -1,13 +1,13 @@
 """What is published over MQTT, under which topics, and when."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime, timezone
 from typing import NamedTuple
 from urllib.parse import quote
 
 from sorter.config.plant import MqttOptions
-from sorter.plant.status import Status, yield_share
+from sorter.core.line_status import LineStatus, yield_share
 
 ONLINE = "online"
 
@@ -17,7 +17,7 @@ class News(NamedTuple):
 
     topic: str
     gist: object
-    document: Status | bool
+    document: Mapping[str, object] | bool
     repeats: bool = False
     """Whether it is sent again even if nothing has changed."""
 
@@ -33,25 +33,25 @@ def base_topic(options: MqttOptions) -> str:
     return "/".join(quote(level, safe="") for level in (*filter(None, options.topic.split("/")), options.line))
 
 
-def news_of(status: Status | None) -> Iterator[News]:
+def news_of(status: LineStatus | None) -> Iterator[News]:
     """`online` comes last, so that it never vouches for what an earlier run left at the broker."""
     if status:
-        recipe, lot, counts = status["recipe"] or {}, status["lot"], status["counts"]
+        recipe, lot, fault = status["recipe"], status["lot"], status["fault"]
+        lot_names = lot_figures = None
+        if lot:
+            share = yield_share(lot["counts"])
+            lot_names = {"id": lot["id"], "name": lot["name"], "operator": lot["operator"]}
+            lot_figures = {**lot_names, "yield_percent": share and round(100 * share, 3), "counts": lot["counts"]}
         state = {
             "state": status["state"],
-            "fault": status["fault"] and status["fault"]["code"],
+            "fault": fault["code"] if fault else None,
             "set_speed_mm_s": status["set_speed_mm_s"],
-            "recipe": recipe.get("name"),
-            "model": recipe.get("model"),
-            "lot": lot and {key: lot[key] for key in ("id", "name", "operator")},
+            "recipe": recipe["name"] if recipe else None,
+            "model": recipe["model"] if recipe else None,
+            "lot": lot_names,
         }
+        figures = {"speed_mm_s": round(status["speed_mm_s"], 1), "counts": status["counts"], "lot": lot_figures}
         yield News("state", state, state)
         yield News("alarms", [alarm["code"] for alarm in status["alarms"]], {"alarms": status["alarms"]})
-        share = lot and yield_share(lot["counts"])
-        figures = {
-            "speed_mm_s": round(status["speed_mm_s"], 1),
-            "counts": counts,
-            "lot": lot and state["lot"] | {"yield_percent": share and round(100 * share, 3), "counts": lot["counts"]},
-        }
         yield News("counts", state, figures, repeats=True)
     yield News(ONLINE, bool(status), bool(status))

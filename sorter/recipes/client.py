@@ -4,20 +4,18 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Literal, cast
 
 from sorter.config.line import LineFile
 from sorter.config.recipe import load_recipe
 from sorter.core.errors import Fault, InputError
 from sorter.engine.shipped import model_path
 from sorter.grade.library import Library, RecipeChoice, check_size, names_a_file, read_choice, with_model
-from sorter.ipc.client import NoDaemon, ask
+from sorter.ipc.client import NoDaemon, StatusReply, ask
 from sorter.recipes.messages import BUSY
 from sorter.recipes.preview import Preview, preview
 from sorter.recipes.upload import install_model
 from sorter.recording.recent.reader import Recent
-
-Status = dict[str, Any]
 
 _POLL_S = 0.1
 _TURN_WITHIN_S = 10.0
@@ -26,7 +24,7 @@ _TURN_WITHIN_S = 10.0
 class Recipes:
     """A change returns the daemon's status once it is done, with its `change_warnings`. A refusal is raised."""
 
-    def __init__(self, config: LineFile, ask: Callable[..., Status] = ask) -> None:
+    def __init__(self, config: LineFile, ask: Callable[..., StatusReply] = ask) -> None:
         self._config, self._line, self._ask, self.library = config, config.source.path, ask, Library(config)
 
     def in_force(self) -> RecipeChoice:
@@ -51,13 +49,13 @@ class Recipes:
         status = self._ask(self._line, "recipe-show", trial=True)
         return _choice_in(status, "trial")
 
-    def use(self, name: str, text: str | None = None, in_force: str | None = None) -> Status:
+    def use(self, name: str, text: str | None = None, in_force: str | None = None) -> StatusReply:
         """`text` is saved under the name, if it is accepted. With `in_force`, only while that version is in force."""
         if not self._has_daemon():
             return self._choose_for_next_start(self.library.requested(name, text), undoing=False)
         return self._change("recipe-use", name=name, text=text and check_size(text, name), in_force=in_force)
 
-    def undo(self, in_force: str | None = None) -> Status:
+    def undo(self, in_force: str | None = None) -> StatusReply:
         if not self._has_daemon():
             return self._choose_for_next_start(self.library.previous(), undoing=True)
         return self._change("recipe-undo", in_force=in_force)
@@ -69,17 +67,17 @@ class Recipes:
         self.library.remove(choice)
         return choice
 
-    def try_out(self, name: str, text: str | None = None) -> Status:
+    def try_out(self, name: str, text: str | None = None) -> StatusReply:
         return self._change("recipe-try", name=name, text=text and check_size(text, name))
 
-    def end_trial(self) -> Status:
+    def end_trial(self) -> StatusReply:
         return self._change("end-trial")
 
-    def teach(self, set_name: str | None = None, class_name: str | None = None) -> Status:
+    def teach(self, set_name: str | None = None, class_name: str | None = None) -> StatusReply:
         """With no names, nothing is recorded."""
         return self._change("teach", **{"set": set_name, "class": class_name})
 
-    def end_teaching(self) -> Status:
+    def end_teaching(self) -> StatusReply:
         return self._change("end-teaching")
 
     def preview(self, choice: RecipeChoice) -> Preview:
@@ -104,7 +102,7 @@ class Recipes:
         except InputError as error:
             raise source.error(("model",), str(error)) from None
 
-    def _ask_in_turn(self, verb: str, **arguments: object) -> Status:
+    def _ask_in_turn(self, verb: str, **arguments: object) -> StatusReply:
         """Most changes take a moment, so one that follows at once waits for the other."""
         for _ in range(round(_TURN_WITHIN_S / _POLL_S)):
             try:
@@ -115,7 +113,7 @@ class Recipes:
             time.sleep(_POLL_S)
         raise Fault(BUSY)
 
-    def _change(self, verb: str, **arguments: object) -> Status:
+    def _change(self, verb: str, **arguments: object) -> StatusReply:
         status = self._ask_in_turn(verb, **arguments)
         number = status["change"]
         while not (outcome := next((each for each in status["changes"] if each["number"] == number), None)):
@@ -125,9 +123,9 @@ class Recipes:
             status = self._ask(self._line, "status")
         if outcome["refusal"]:
             raise (InputError if outcome["bad_input"] else Fault)(outcome["refusal"])
-        return status | {"change_warnings": outcome["warnings"]}
+        return {**status, "change_warnings": outcome["warnings"]}
 
-    def _choose_for_next_start(self, choice: RecipeChoice, undoing: bool) -> Status:
+    def _choose_for_next_start(self, choice: RecipeChoice, undoing: bool) -> StatusReply:
         from sorter.pipeline.product import route_choice
 
         summary, old = route_choice(self._config, choice)[1].summary, None
@@ -135,8 +133,11 @@ class Recipes:
             old = self.library.chosen()
         self.library.keep(choice, old, undoing)
         warning = "No daemon is sorting, so it takes effect at the next start or reset."
-        return {"recipe": {"name": choice.name, "model": summary.model, "from_mm": None}, "change_warnings": [warning]}
+        recipe = {"name": choice.name, "model": summary.model, "from_mm": None}
+        return cast(StatusReply, {"recipe": recipe, "change_warnings": [warning]})  # With no daemon, there is no more.
 
 
-def _choice_in(status: Status, which: str = "recipe") -> RecipeChoice:
-    return RecipeChoice(status[which]["name"], Path(status["path"]), status["text"])
+def _choice_in(status: StatusReply, which: Literal["recipe", "trial"] = "recipe") -> RecipeChoice:
+    recipe = status[which]
+    assert recipe, "The daemon refuses to show a recipe that it lacks."
+    return RecipeChoice(recipe["name"], Path(status["path"]), status["text"])

@@ -8,6 +8,7 @@ from sorter.config.line import ACCEPT, LineFile
 from sorter.config.recipe import load_recipe
 from sorter.core.errors import InputError
 from sorter.core.items import Verdict
+from sorter.core.line_status import LineStatus, RecipeJson
 from sorter.grade.allowance import Allowance
 from sorter.grade.grader import grade_all
 from sorter.grade.library import RecipeChoice, model_key
@@ -28,9 +29,7 @@ class Preview:
     """Each one's `number`, and its `outlet`, `reason`, `was` and `was_reason`, the newest first."""
 
 
-def preview(
-    config: LineFile, recent: Recent, status: dict[str, Any], in_force: RecipeChoice, new: RecipeChoice
-) -> Preview:
+def preview(config: LineFile, recent: Recent, status: LineStatus, in_force: RecipeChoice, new: RecipeChoice) -> Preview:
     """Both recipes grade the items afresh, each from an empty allowance, so that only the change shows."""
     recipe, source = load_recipe(new.path, new.text)
     try:
@@ -38,7 +37,7 @@ def preview(
     except InputError as error:
         raise source.error(("model",), str(error)) from None
     known = next((each for each in (status["recipe"], status["trial"]) if each and each["model_key"] == key), None)
-    if not known:
+    if not known or not status["recipe"]:
         raise source.error(("model",), "this model has not seen the last items. Try the recipe first, then preview it.")
     pairs = [
         (seen, graded)
@@ -62,7 +61,7 @@ def preview(
     return Preview(len(pairs), dict(had), dict(has), round(more_percent, 2), changed[::-1])
 
 
-def _regraded(choice: RecipeChoice, model: dict[str, Any], seen: list[GradedItem], config: LineFile) -> list[Verdict]:
+def _regraded(choice: RecipeChoice, model: RecipeJson, seen: list[GradedItem], config: LineFile) -> list[Verdict]:
     """What another model scored keeps its verdict."""
     routes = fit_to_line(*load_recipe(choice.path, choice.text), model["classes"], model["usual_confidence"], config)
     verdicts = iter(grade_all([each.item for each in seen if each.model == model["model_key"]], routes, Allowance()))

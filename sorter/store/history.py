@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from sorter.core.errors import Fault
+from sorter.core.line_status import LotJson
 from sorter.store.database import database_path, reading
 from sorter.store.samples import sample_path
 from sorter.store.schema import version
@@ -30,14 +31,15 @@ def stored(folder: Path) -> Iterator[sqlite3.Connection | None]:
         raise Fault(f"{path}: cannot be read: {error}. Check its permissions, and the disk.") from None
 
 
-def open_lot(database: sqlite3.Connection) -> dict[str, Any] | None:
-    """`follows` is the id of the lot that ended as it began, if one did."""
+def open_lot(database: sqlite3.Connection) -> LotJson | None:
     row = database.execute(
         "SELECT id, name, named, operator, item_g, wall_s, synchronised, "
         "(SELECT id FROM lots WHERE id = open.id - 1 AND ended_at_s = open.at_s) AS follows "
         "FROM lots AS open ORDER BY id DESC LIMIT 1"
     ).fetchone()
-    return _dated(row) | {"named": bool(row["named"]), "counts": counts_of(database, row["id"])} if row else None
+    if not row:
+        return None
+    return cast(LotJson, _dated(row) | {"named": bool(row["named"]), "counts": counts_of(database, row["id"])})
 
 
 def run_before(folder: Path, token: str) -> tuple[Totals, float]:

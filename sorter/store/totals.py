@@ -4,9 +4,10 @@ import json
 import sqlite3
 from collections.abc import Mapping
 from dataclasses import asdict, fields
-from typing import Any
+from typing import cast
 
 from sorter.core.counts import Counts
+from sorter.core.line_status import CountsJson
 
 Totals = dict[tuple[str, str], float]
 """By counter and part, such as ("ejected", "reject"), ("lanes", "reject/0") or ("seen", "")."""
@@ -87,8 +88,7 @@ def totals_of(database: sqlite3.Connection, lot: int) -> Totals:
     return {(counter, part): total for counter, part, total in rows}
 
 
-def counts_of(database: sqlite3.Connection, lot: int) -> dict[str, Any]:
-    """In the shape of `Counts`."""
+def counts_of(database: sqlite3.Connection, lot: int) -> CountsJson:
     counts = asdict(Counts())
     for (counter, part), total in of_product(totals_of(database, lot)).items():
         if counter == LANES:
@@ -100,4 +100,4 @@ def counts_of(database: sqlite3.Connection, lot: int) -> dict[str, Any]:
             counts.setdefault(counter, {})[part] = total
         else:
             counts[counter] = total
-    return counts
+    return cast(CountsJson, counts)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from sorter.core.errors import Fault
+from sorter.core.line_status import LineStatus
 from sorter.ipc.client import ask
 
 Document = dict[str, Any]
@@ -44,7 +45,7 @@ class Daemon:
     def lives(self) -> bool:
         return self._process is not None and self._process.poll() is None
 
-    def ask(self, command: str = "status") -> Document | None:
+    def ask(self, command: str = "status") -> LineStatus | None:
         """None if it cannot answer, or refuses."""
         if "supervisor" not in self._frozen:
             with suppress(Fault):
@@ -61,7 +62,7 @@ class Daemon:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGCONT)
 
-    def end(self) -> Document | None:
+    def end(self) -> LineStatus | None:
         """Returns its last status, if it ended well. Its output closes only when all of its processes have gone."""
         process, self._process = self._process, None
         if not process:
@@ -76,7 +77,7 @@ class Daemon:
                 with suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
             raise self.failure("Some of the daemon's processes did not end") from None
-        status: Document | None = None if process.returncode else json.loads(output)
+        status: LineStatus | None = None if process.returncode else json.loads(output)
         return status
 
     def log(self) -> list[str]:

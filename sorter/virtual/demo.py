@@ -11,6 +11,7 @@ import numpy as np
 from sorter.config.devices import NONE
 from sorter.config.line import LineFile, load_line
 from sorter.core.images import Floats, Image, draw_box
+from sorter.core.line_status import LineStatus
 from sorter.devices.profiles import load_profiles
 from sorter.pipeline.budget.devices import Notes
 from sorter.pipeline.budget.risks import check_risks
@@ -35,7 +36,7 @@ _RUN_OUT_MM = 20.0
 class DemoResult:
     score: Score
     pieces: list[Piece]
-    daemon: Document
+    daemon: LineStatus
     """The daemon's own last status."""
     log: list[str]
     picture: Image
@@ -94,7 +95,7 @@ def _without_risks(log: list[str], config: LineFile) -> list[str]:
     return [entry for entry in log if not entry.endswith(facts)]
 
 
-def _run_out(line: VirtualLine) -> Document:
+def _run_out(line: VirtualLine) -> LineStatus:
     """Until the belt is empty or the line has faulted. Ends the daemon, and returns its last status."""
     line.wait(lambda: line.now.finished or line.halted)
     empty_mm = line.now.belt_mm + _RUN_OUT_MM

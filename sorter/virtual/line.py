@@ -10,11 +10,12 @@ from typing import Any
 
 from sorter.config.line import LineFile
 from sorter.core.errors import Fault
+from sorter.core.line_status import LineStatus
 from sorter.ipc.link import Link
 from sorter.ipc.process import end, spawn
 from sorter.virtual import hooks
 from sorter.virtual.camera.mount import Sheet
-from sorter.virtual.daemon import Daemon, Document
+from sorter.virtual.daemon import Daemon
 from sorter.virtual.plan import Drop, FeedOnly, RigOutputs, RigProgress, RunPlan
 from sorter.virtual.product.piece import Piece
 from sorter.virtual.product.stock import Stock
@@ -106,7 +107,7 @@ class Hardware:
 class VirtualLine(Hardware):
     def __init__(self, stack: ExitStack, config: LineFile, plan: RunPlan, stock: Stock) -> None:
         super().__init__(stack, config, plan, stock)
-        self.status: Document | None = None
+        self.status: LineStatus | None = None
         """None while the daemon cannot be asked."""
         self._ask_due_s = 0.0
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from sorter.config.line import load_line
 from sorter.config.starter import GOOD_NAMES
+from sorter.core.line_status import LineStatus, TeachingJson
 from sorter.pipeline.product import load_routed_model
-from sorter.virtual.daemon import Document
 from sorter.virtual.line import VirtualLine
 from sorter.virtual.line_file import write_line
 from sorter.virtual.plan import FeedOnly, RunPlan
@@ -18,7 +18,7 @@ from sorter.virtual.product.stock import Stock
 LONGEST_S = 3600
 
 
-def run_unscored(plan: RunPlan, stock: Stock, watch: Callable[[VirtualLine], None]) -> Document:
+def run_unscored(plan: RunPlan, stock: Stock, watch: Callable[[VirtualLine], None]) -> LineStatus:
     """Until Ctrl-C, or for `LONGEST_S`, as the plant remembers every item. Returns the daemon's last status."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sorter-")))
@@ -40,13 +40,13 @@ def run_unscored(plan: RunPlan, stock: Stock, watch: Callable[[VirtualLine], Non
         return last
 
 
-def _lesson_in(status: Document) -> Document | None:
+def _lesson_in(status: LineStatus) -> TeachingJson | None:
     """The belt runs empty between two classes, but a recipe on trial needs the usual mixture."""
-    lesson: Document | None = status["teaching"]
+    lesson = status["teaching"]
     return None if lesson and not lesson["class"] and status["trial"] else lesson
 
 
-def batch_for(lesson: Document | None, stock: Stock) -> FeedOnly:
+def batch_for(lesson: TeachingJson | None, stock: Stock) -> FeedOnly:
     """What an operator would pour for that class: the stock's own, or else all that is good or all that is not."""
     if not (lesson and (name := (lesson["class"] or "").casefold())):
         return FeedOnly([] if lesson else None)

@@ -9,6 +9,7 @@ from pathlib import Path
 from sorter.console.app import _ROUTERS
 from sorter.console.logins import FREE_GUESSES, NEXT_GUESS_S, SHIFT_S
 from sorter.console.users import Role, load_users, new_user, users_path
+from sorter.core.line_status import LineStatus
 from sorter.ipc.client import ask
 from tests.console.bench import AFAR, PASSWORD, user
 from tests.console.web import basic
@@ -35,6 +36,14 @@ def test_the_manual_lists_every_route_and_each_refuses_the_roles_below_its_own(b
             reply = callers[role].call(method, path.replace("NUMBER", "1").replace("ACTION", "end"))
             assert reply.status == (401 if role == "none" else 403), (method, path, role)
     assert not bench.told
+
+
+def test_the_schema_has_every_route_and_the_model_of_the_status(bench_with):
+    schema = bench_with().web().get("/api/openapi.json").json
+    assert sum(map(len, schema["paths"].values())) == len(documented())
+    status = schema["paths"]["/api/status"]["get"]["responses"]["200"]["content"]["application/json"]["schema"]
+    model = schema["components"]["schemas"][status["$ref"].rpartition("/")[2]]
+    assert set(model["required"]) == {*LineStatus.__annotations__, "lately"}
 
 
 def test_every_role_can_stop_and_is_recorded_by_name(bench_with):

@@ -7,8 +7,10 @@ from contextlib import ExitStack, closing
 from unittest.mock import Mock
 
 import pytest
+from pydantic import TypeAdapter
 
 from sorter.core.counts import Counts
+from sorter.core.line_status import LineStatus
 from sorter.core.status import State, Status
 from sorter.daemon.supervisor.loop import Supervisor
 from sorter.daemon.supervisor.set_speed import KeptSpeed
@@ -35,7 +37,8 @@ def test_an_operator_starts_slows_and_stops_the_line(line):
         assert json.loads(line.command("start", "--json").stdout)["state"] == "running"
         assert "set to 100" in line.command("speed", "100").stdout
         assert "allow 1 to 17970 mm/s" in line.command("speed", "20000", status=2).stderr
-        line.status(lambda status: abs(status["speed_mm_s"] - 100) < 2)
+        status = line.status(lambda status: abs(status["speed_mm_s"] - 100) < 2 and status["lot"])
+        assert TypeAdapter(LineStatus).validate_python(status, extra="forbid") == status
         path.write_text(path.read_text() + "\n[broken")
         assert "The line is running." in line.command("status", "--config", path).stdout
         line.command("safe", path)

@@ -59,7 +59,7 @@ class TrafficMonitor:
         yield self._follow(recent, recent.newest_traffic)
 
     def _pid(self) -> int:
-        return int(ask(self._target.path, "status")["pids"]["supervisor"])
+        return ask(self._target.path, "status")["pids"]["supervisor"] or 0
 
     def _follow(self, recent: Recent, last: int) -> Iterator[Heard]:
         heard_s = self._began_s = time.monotonic()

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from sorter.commission.doctor import engine, host
 from sorter.commission.doctor.camera import lost_frames, no_picture
@@ -24,11 +23,9 @@ from sorter.core.errors import InputError
 from sorter.core.status import View
 from sorter.devices.profiles import load_profiles
 from sorter.grade.library import model_key
-from sorter.ipc.client import ask
+from sorter.ipc.client import StatusReply, ask
 from sorter.recording.recent.reader import Live, Recent
 from sorter.store.last_line import recall
-
-Document = dict[str, Any]
 
 _STARTS_WITHIN_S = 15.0
 _LISTEN_S = 1.5 * TOLD_EVERY_S
@@ -68,11 +65,11 @@ def online_checks(line: Path) -> list[Check]:
     ]
 
 
-def _status(line: Path) -> Document:
+def _status(line: Path) -> StatusReply:
     return ask(line, "status", vitals=True)
 
 
-def _daemon(line: Path, config: LineFile, now: Document) -> Iterator[Check]:
+def _daemon(line: Path, config: LineFile, now: StatusReply) -> Iterator[Check]:
     if now["state"] == "checking":
         yield Check("daemon", "warn", "It is still starting, and may be building an engine.", "Run this again later.")
     elif not now["fault"]:
@@ -91,7 +88,7 @@ def _daemon(line: Path, config: LineFile, now: Document) -> Iterator[Check]:
         yield of_message("line file", "warn", f"The daemon's next start would fail. {error}")
 
 
-def _camera(config: LineFile, view: View, before: Document, now: Document, live: Live | None) -> Iterator[Check]:
+def _camera(config: LineFile, view: View, before: StatusReply, now: StatusReply, live: Live | None) -> Iterator[Check]:
     came = {name: count - before["frames"].get(name, 0) for name, count in now["frames"].items()}
     lost = came.get("lost", 0) + came.get("damaged", 0)
     if (taken := came.get("received", 0) + lost) > 0:
@@ -102,7 +99,7 @@ def _camera(config: LineFile, view: View, before: Document, now: Document, live:
         yield no_picture(config)
 
 
-def _engine(line: Path, view: View, now: Document) -> Iterator[Check]:
+def _engine(line: Path, view: View, now: StatusReply) -> Iterator[Check]:
     if not now["engine"]:
         return  # Vision is down, and an alarm says why.
     yield _stale(line) or engine.trusted(now["engine"], now["engine_warning"])
@@ -116,7 +113,7 @@ def _stale(line: Path) -> Check | None:
     path, recipe = Path(shown["path"]), shown["recipe"]
     with suppress(InputError, OSError):
         key = model_key(load_recipe(path, shown["text"])[0], path.parent)
-    if key == recipe["model_key"]:
+    if not recipe or key == recipe["model_key"]:
         return None
     what = "has changed since it was opened" if key else "can no longer be read"
     detail = f"The daemon's engine is stale: its model, {recipe['model']}, {what}."

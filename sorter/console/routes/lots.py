@@ -7,6 +7,7 @@ from fastapi import APIRouter, Depends, Query, Response
 
 from sorter.console.access import Operator, TheLine, Viewer
 from sorter.console.routes.bodies import Body, attachment, reply
+from sorter.core.line_status import LineStatus
 from sorter.store.reports.page import CONTENT_SECURITY_POLICY, as_page
 from sorter.store.reports.report import LotSelection, Report, file_name, read_report
 from sorter.store.reports.spreadsheet import as_csv
@@ -21,7 +22,7 @@ class Details(Body):
     lot: int | None = None
 
 
-@router.post("/lot/{action}")
+@router.post("/lot/{action}", response_model=LineStatus)
 def change(
     action: Literal["start", "end", "set"], line: TheLine, person: Operator, body: Details | None = None
 ) -> Response:

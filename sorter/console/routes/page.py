@@ -12,7 +12,7 @@ _FILES = {path.name: path.read_bytes() for path in _FOLDER.iterdir() if path.suf
 VERSION = hashlib.sha256(repr(sorted(_FILES.items())).encode()).hexdigest()[:12]
 """A panel that stays open through an upgrade sees it change, and loads the page again."""
 
-router = APIRouter()
+router = APIRouter(include_in_schema=False)
 
 
 @router.api_route("/", methods=["GET", "HEAD"])

@@ -9,7 +9,8 @@ from starlette.exceptions import HTTPException
 from sorter.console.access import Operator, TheLine, Viewer
 from sorter.console.line import ConsoleLine
 from sorter.console.routes.bodies import Body, reply
-from sorter.console.watch import Status
+from sorter.console.trends import TrendPoint
+from sorter.core.line_status import LineStatus
 from sorter.recipes.messages import can_eject_everything
 from sorter.store.reports.titles import TITLES
 
@@ -23,15 +24,26 @@ class SpeedRequest(Body):
     speed_mm_s: float
 
 
-def latest(line: ConsoleLine) -> Status:
+class ConsoleStatus(LineStatus):
+    """The line's status, with its trend over the last 10 s."""
+
+    lately: TrendPoint | None
+
+
+def latest(line: ConsoleLine) -> LineStatus:
     if not (status := line.watch.status):
         raise HTTPException(503, "The daemon does not answer. If the belt runs, use the emergency stop.")
     return status
 
 
-@router.get("/status")
+@router.get("/status", response_model=ConsoleStatus)
 async def status(line: TheLine, person: Viewer) -> Response:
-    return reply(latest(line) | {"lately": line.trends.now()})
+    return reply(ConsoleStatus(**latest(line), lately=line.trends.now()))
+
+
+@router.get("/openapi.json")
+def schema(request: Request, person: Viewer) -> Response:
+    return reply(request.app.openapi())
 
 
 @router.get("/line")
@@ -49,7 +61,7 @@ async def description(line: TheLine, person: Viewer) -> Response:
     )
 
 
-@router.post("/stop")
+@router.post("/stop", response_model=LineStatus)
 async def stop(line: TheLine, person: Viewer) -> Response:
     line.stops += 1
     return reply(await asyncio.wrap_future(_stopper.submit(line.command, person.who, "stop")))
@@ -58,7 +70,7 @@ async def stop(line: TheLine, person: Viewer) -> Response:
 async def _give(line: ConsoleLine, who: str, command: str, **arguments: float) -> Response:
     stops = line.stops
 
-    def unless_stopped() -> Status:
+    def unless_stopped() -> LineStatus:
         if line.stops != stops:
             raise HTTPException(409, "Stop was pressed while that waited its turn.")
         status = line.command(who, command, **arguments)
@@ -67,14 +79,14 @@ async def _give(line: ConsoleLine, who: str, command: str, **arguments: float) -
     return reply(await asyncio.wrap_future(_commander.submit(unless_stopped)))
 
 
-@router.post("/start")
-@router.post("/drain")
-@router.post("/clean")
-@router.post("/reset")
+@router.post("/start", response_model=LineStatus)
+@router.post("/drain", response_model=LineStatus)
+@router.post("/clean", response_model=LineStatus)
+@router.post("/reset", response_model=LineStatus)
 async def order(request: Request, line: TheLine, person: Operator) -> Response:
     return await _give(line, person.who, request.scope["path"].rpartition("/")[2])
 
 
-@router.post("/speed")
+@router.post("/speed", response_model=LineStatus)
 async def speed(body: SpeedRequest, line: TheLine, person: Operator) -> Response:
     return await _give(line, person.who, "speed", speed_mm_s=body.speed_mm_s)

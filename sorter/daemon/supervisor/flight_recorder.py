@@ -2,12 +2,11 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import asdict
 from multiprocessing.process import BaseProcess
-from typing import Any
 
 from sorter.config.line import LineFile
 from sorter.core.alarms import Alarm
+from sorter.core.line_status import FlightJson, LineStatus
 from sorter.daemon.flight_process import Job, Saved
 from sorter.daemon.messages import Word
 from sorter.ipc.command_socket import CommandRequest
@@ -39,7 +38,7 @@ class FlightRecorder:
         self._asked = self._begun = 0
         self._saved_to = -1
         """The reel's newest entry when the last whole flight was begun."""
-        self.last: dict[str, Any] | None = None
+        self.last: FlightJson | None = None
 
     def frame_ring_for(self, config: LineFile) -> FrameRing | None:
         self._config, room = config, round(config.store.flight_memory_mb * 1e6)
@@ -47,19 +46,17 @@ class FlightRecorder:
             self._reel, self._saved_to, self._waiting = FrameRing.create(room) if room else None, -1, None
         return self._reel
 
-    def serve(
-        self, request: CommandRequest, tell_vision: Callable[[object], None] | None, status: dict[str, Any]
-    ) -> None:
+    def serve(self, request: CommandRequest, tell_vision: Callable[[object], None] | None, status: LineStatus) -> None:
         if not (self._reel and self._config):
             request.refuse("The daemon keeps no frames. Set store.flight_memory_mb above 0, and restart it.")
         elif request.command == "flight-save" and not self._config.store.flights_mb:
             request.refuse("Flights have no room on the disk. Set store.flights_mb above 0, and restart the daemon.")
         elif request.command == "flight-save":
             self._call_for(ASKED, f"{request.who} asked for it.", at_a_fault=False)
-            request.reply({"status": status | {"flight": self._asked}})
+            request.reply({"status": {**status, "flight": self._asked}})
         elif tell_vision:
             tell_vision(Word.OPEN_ANEW)
-            request.reply({"status": status | {"newest": self._reel.newest}}, self._reel.descriptor)
+            request.reply({"status": {**status, "newest": self._reel.newest}}, self._reel.descriptor)
         else:
             request.refuse("The line is still being checked, or vision is down. See `sorter status`.")
 
@@ -120,7 +117,7 @@ class FlightRecorder:
         """Only the first word of each flight counts."""
         if self.last and self.last["number"] == self._begun:
             return
-        self.last = {"number": self._begun, **asdict(saved)}
+        self.last = FlightJson(number=self._begun, folder=saved.folder, frames=saved.frames, problem=saved.problem)
         if saved.problem:
             self._saved_to = -1
             log.warning("The last seconds could not %sbe saved. %s.", "all " if saved.folder else "", saved.problem)

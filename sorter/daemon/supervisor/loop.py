@@ -5,13 +5,14 @@ import os
 import select
 import signal
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from sorter.config.line import LineFile, load_line
 from sorter.core.alarms import Alarm
 from sorter.core.errors import Fault, choose_from
+from sorter.core.line_status import ControlFields, LineStatus
 from sorter.core.status import State
 from sorter.daemon.messages import Begin, NewLot, Order
 from sorter.daemon.supervisor.console_process import ConsoleProcess
@@ -57,7 +58,7 @@ class Supervisor:
         self._lots = Lots(self._document, self._begin_allowance)
         self._announced = self._resetting = False
 
-    def run(self) -> dict[str, Any]:
+    def run(self) -> LineStatus:
         """Until a signal. Returns the last status, or raises what ended the daemon."""
         roster = self._roster
         for number in ENDING_SIGNALS:
@@ -171,7 +172,7 @@ class Supervisor:
         roster.start &= request.command != "stop"
         if request.command == "status":
             more = crew.vitals() if crew and request.arguments.get("vitals") else {}
-            request.reply({"status": self._document() | more})
+            request.reply({"status": {**self._document(), **more}})
         elif request.command in RECIPE_VERBS:
             ready = crew if crew and crew.takes_orders and crew.progress else None
             self._clerk.serve(request, (roster.config, ready.tell_vision) if ready else None, self._document)
@@ -246,11 +247,11 @@ class Supervisor:
         found += [*self._roster.loan.alarms, *self._unready, *self._played_back]
         return list(dict.fromkeys(found + (self._storage.alarms if self._storage else []) + self._console.alarms))
 
-    def _document(self) -> dict[str, Any]:
+    def _document(self) -> LineStatus:
         crew, storage = self._roster.crew, self._storage
         progress = crew.progress if crew else None
-        return asdict(self._roster.status) | {
-            "alarms": [asdict(alarm) for alarm in self._alarms()],
+        return {
+            **cast(ControlFields, asdict(replace(self._roster.status, alarms=self._alarms()))),
             "starting_stages": bool(crew and not (crew.takes_orders and progress)),
             "warnings": crew.notices if crew else [],
             "engine": progress.engine if progress else None,

@@ -5,10 +5,10 @@ import logging
 import unicodedata
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
 
 from sorter.core.counts import Counts
 from sorter.core.errors import Fault, InputError
+from sorter.core.line_status import LineStatus
 from sorter.core.status import Status
 from sorter.daemon.supervisor.storage import Storage
 from sorter.grade.library import RecipeSummary
@@ -30,7 +30,7 @@ log = logging.getLogger("sorter")
 class Lots:
     """A command is answered once it is on the disk, or with `lot_saved` false if that takes long."""
 
-    def __init__(self, status: Callable[[], dict[str, Any]], on_new_lot: Callable[[], None]) -> None:
+    def __init__(self, status: Callable[[], LineStatus], on_new_lot: Callable[[], None]) -> None:
         self._status, self._on_new_lot = status, on_new_lot
         self._waiting: list[tuple[CommandRequest, float]] = []
         self._uses: list[tuple[Used, int]] = []

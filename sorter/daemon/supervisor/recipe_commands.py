@@ -4,13 +4,13 @@ import logging
 from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import asdict, replace
-from typing import Any
+from typing import cast
 
 from sorter.config.line import LineFile
 from sorter.core.errors import Fault, InputError
 from sorter.core.host import wall_s
+from sorter.core.line_status import LineStatus, RecipeChangeJson, RecipeFields, RecipeJson
 from sorter.core.names import checked_name
-from sorter.core.status import State
 from sorter.grade.library import RecipeChoice, RecipeSummary, check_size
 from sorter.ipc.command_socket import CommandRequest
 from sorter.recipes.messages import (
@@ -51,7 +51,7 @@ class RecipeCommands:
         self._lesson: TeachTarget | None = None
         self._waiting: tuple[str, RecipeRequest] | None = None
         self._number = 0
-        self._outcomes: deque[dict[str, Any]] = deque(maxlen=_OUTCOMES_KEPT)
+        self._outcomes: deque[RecipeChangeJson] = deque(maxlen=_OUTCOMES_KEPT)
         self._speed_of: tuple[str, float] | None = None
         self._undone_to_mm_s: float | None = None
 
@@ -62,7 +62,7 @@ class RecipeCommands:
         self,
         request: CommandRequest,
         vision: tuple[LineFile, Callable[[RecipeRequest], None]] | None,
-        status: Callable[[], dict[str, Any]],
+        status: Callable[[], LineStatus],
     ) -> None:
         """`vision` is its line file and the way to tell it, once it is ready."""
         if request.command == "recent":
@@ -70,7 +70,7 @@ class RecipeCommands:
         try:
             if request.command == "recipe-show":
                 choice = self._choice(on_trial=bool(request.arguments.get("trial")))
-                return request.reply({"status": status() | {"path": str(choice.path.absolute()), "text": choice.text}})
+                return request.reply({"status": {**status(), "path": str(choice.path.absolute()), "text": choice.text}})
             wish = _wish_of(request)
             if not vision:
                 raise Fault("The line is still being checked, or vision is down. See the alarms.")
@@ -83,7 +83,7 @@ class RecipeCommands:
             if (
                 wish.teach_target
                 and not can_eject_everything(config)
-                and status()["state"] not in (State.STOPPED, State.CLEANING)
+                and status()["state"] not in ("stopped", "cleaning")
             ):
                 raise Fault("This line's air cannot eject every item, so it teaches as it cleans. Drain it first.")
         except (InputError, Fault) as error:
@@ -91,7 +91,7 @@ class RecipeCommands:
         self._number, self._waiting = self._number + 1, (request.who, wish)
         now = status()
         tell(replace(wish, speed_mm_s=now["set_speed_mm_s"]))
-        return request.reply({"status": now | {"change": self._number}})
+        return request.reply({"status": {**now, "change": self._number}})
 
     def _choice(self, on_trial: bool = False) -> RecipeChoice:
         if not self.standing:
@@ -116,7 +116,7 @@ class RecipeCommands:
         elif self._waiting:
             for text in filter(None, (message.refusal, *message.warnings)):
                 log.warning("%s, by %s: %s", self._waiting[1].verb, who, text)
-            self._outcomes.append({"number": self._number, **asdict(message)})
+            self._outcomes.append(cast(RecipeChangeJson, {"number": self._number, **asdict(message)}))
             self._waiting, self._undone_to_mm_s = None, message.speed_mm_s
 
     def vision_ended(self, read_again: bool) -> None:
@@ -136,12 +136,12 @@ class RecipeCommands:
         undone_to_mm_s, self._undone_to_mm_s = self._undone_to_mm_s, None
         return None if before == self._speed_of else undone_to_mm_s or recipe.speed_mm_s or config.line.speed_mm_s
 
-    def document(self) -> dict[str, Any]:
+    def document(self) -> RecipeFields:
         standing, lesson = self.standing, self._lesson
         return {
-            "recipe": standing and _described(standing.in_force) | {"from_mm": standing.from_mm},
-            "trial": standing and standing.on_trial and _described(standing.on_trial),
-            "teaching": lesson and {"set": lesson.set_name, "class": lesson.class_name},
+            "recipe": {**_described(standing.in_force), "from_mm": standing.from_mm} if standing else None,
+            "trial": _described(standing.on_trial) if standing and standing.on_trial else None,
+            "teaching": {"set": lesson.set_name, "class": lesson.class_name} if lesson else None,
             "changing": bool(self._waiting),
             "changes": list(self._outcomes),
         }
@@ -163,11 +163,15 @@ def _wish_of(request: CommandRequest) -> RecipeRequest:
     return RecipeRequest(verb, name, text and check_size(text, name))
 
 
-def _described(recipe: RecipeSummary) -> dict[str, Any]:
-    fields = ("model", "model_key", "classes", "usual_confidence")
-    return {"name": recipe.choice.name, "version": recipe.choice.version} | {
-        field: getattr(recipe, field) for field in fields
-    }
+def _described(recipe: RecipeSummary) -> RecipeJson:
+    return RecipeJson(
+        name=recipe.choice.name,
+        version=recipe.choice.version,
+        model=recipe.model,
+        model_key=recipe.model_key,
+        classes=list(recipe.classes),
+        usual_confidence=recipe.usual_confidence,
+    )
 
 
 def _changes(who: str, old: RecipeState, new: RecipeState) -> list[Changed]:

@@ -4,12 +4,12 @@ import logging
 import os
 import select
 import time
-from typing import Any
 
 from sorter.config.line import LineFile
 from sorter.core.alarms import CLOCK_STEPPED, DISK_FROZEN, STORE_LOST, Alarm
 from sorter.core.counts import Counts
 from sorter.core.host import clock_is_synchronised, wall_s
+from sorter.core.line_status import LotJson
 from sorter.daemon.store_process import StoreBatch, StoreSettings, StoreStatus
 from sorter.ipc.process import disown, spawn
 from sorter.store.database import store_folder
@@ -42,7 +42,7 @@ class Storage:
         self._report: StoreStatus | None = None
         self._failure = ""
         self._of_last_run: list[Alarm] | None = None
-        self.lot: dict[str, Any] | None = None
+        self.lot: LotJson | None = None
         """The open lot as last saved: its details, and its `counts` over all runs of the daemon."""
         self._now_s = self._restarted_at_s = float("-inf")
         self._silent_s, self._patience_s = 0.0, _HUNG_AFTER_S

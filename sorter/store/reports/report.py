@@ -59,7 +59,7 @@ def read_report(folder: Path, choice: LotSelection, line: str, item_g: float | N
             "made": datetime.now().astimezone().isoformat(timespec="seconds"),
             "total": figures(summed(sheets.values())),
             "lots": lots,
-            "lanes": counts_of(database, rows[0]["id"])[LANES] if single else {},
+            "lanes": counts_of(database, rows[0]["id"])["lanes"] if single else {},
             "events": _events(database, rows[0]) if single else [],
         }
     return report | {"notes": list(_notes(report))}

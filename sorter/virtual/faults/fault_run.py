@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sorter.virtual.daemon import Document
+from sorter.core.line_status import LineStatus
 from sorter.virtual.faults.count_audit import CountAudit
 from sorter.virtual.faults.injections import Injection
 from sorter.virtual.faults.settling import Settling, settling
@@ -142,7 +142,7 @@ class FaultRun:
             self._peak_load = max(self._peak_load, status["load"])
             self._books.audit(status["counts"])
 
-    def report(self, last: Document, pieces: Sequence[Piece], trace: Sequence[RigOutputs]) -> FaultReport:
+    def report(self, last: LineStatus, pieces: Sequence[Piece], trace: Sequence[RigOutputs]) -> FaultReport:
         """`last` is the daemon's status once the belt has run empty."""
         counts = self._books.close(last, self._line.daemon.verdicts()[self._old_verdicts :])
         during = [each for each in trace if self._injected_s <= each.host_s < self._removed_s]
