@@ -1,7 +1,7 @@
 """What release 0.1.0 wrote, sorting drawn seeds on the virtual line.
 
-The archive holds a line's folder, its backup, what that release's commands printed of it, and a second line with a small
-view, for its stored view and its flight.
+The archive holds a line's folder, its backup, what that release's commands printed of it, and a second line with a
+small view, for its stored view and its flight.
 """
 
 import json
