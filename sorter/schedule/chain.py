@@ -1,6 +1,7 @@
 """Counts trays or cups from their sensor's pulses. Position decides, so a pulse too many or too few shifts nothing."""
 
 from collections import deque
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 _IN_STEP = 0.15  # Of a pitch.
@@ -9,37 +10,42 @@ _REMEMBERED = 512
 _SETTLED_PITCHES = 8
 
 
+@dataclass
 class Chain:
-    def __init__(self, pitch_mm: float) -> None:
-        self._nominal_mm = self.pitch_mm = pitch_mm
-        """As the encoder measures it lately."""
-        self._pulses: deque[tuple[int, float]] = deque(maxlen=_REMEMBERED)
-        """The count and the position of each that was in step."""
-        self._stray_mm: float | None = None
+    nominal_mm: float
+    pitch_mm: float = 0
+    """As the encoder measures it lately."""
+    pulses: deque[tuple[int, float]] = field(default_factory=deque)
+    """The count and the position of each that was in step."""
+    stray_mm: float | None = None
+
+    def __post_init__(self) -> None:
+        self.pitch_mm = self.pitch_mm or self.nominal_mm
+        self.pulses = deque(self.pulses, _REMEMBERED)
 
     def pulse(self, belt_mm: float) -> int | None:
         """How many carriers have come since the last pulse in step: 0 for a bounce, and 2 after a missed one.
 
         None if it fits no carrier. Two such pulses in step with each other start the count again.
         """
-        if not self._pulses:
-            self._pulses.append((0, belt_mm))
+        if not self.pulses:
+            self.pulses.append((0, belt_mm))
             return 0
-        steps = self._steps(self._pulses[-1][1], belt_mm)
+        steps = self._steps(self.pulses[-1][1], belt_mm)
         if steps is None:
-            stray_mm, self._stray_mm = self._stray_mm, belt_mm
+            stray_mm, self.stray_mm = self.stray_mm, belt_mm
             if stray_mm is None or (steps := self._steps(stray_mm, belt_mm)) is None or steps < 1:
                 return None
-            self._pulses.clear()
-            self._pulses.append((0, stray_mm))
+            self.pulses.clear()
+            self.pulses.append((0, stray_mm))
         if steps < 1:  # A bounce, or a carrier that has rolled back and comes again.
             return 0
-        self._stray_mm = None
-        self._pulses.append((count := self._pulses[-1][0] + steps, belt_mm))
-        first, first_mm = self._pulses[0]
+        self.stray_mm = None
+        self.pulses.append((count := self.pulses[-1][0] + steps, belt_mm))
+        first, first_mm = self.pulses[0]
         if count - first >= _SETTLED_PITCHES:
-            stretch = (belt_mm - first_mm) / (count - first) / self._nominal_mm - 1
-            self.pitch_mm = self._nominal_mm * (1 + min(max(stretch, -_MOST_STRETCH), _MOST_STRETCH))
+            stretch = (belt_mm - first_mm) / (count - first) / self.nominal_mm - 1
+            self.pitch_mm = self.nominal_mm * (1 + min(max(stretch, -_MOST_STRETCH), _MOST_STRETCH))
         return steps
 
     def _steps(self, from_mm: float, to_mm: float) -> int | None:
@@ -48,12 +54,12 @@ class Chain:
 
     def span_mm(self, pitches: float) -> float:
         """How far the encoder has counted while the last `pitches` carriers came."""
-        if not self._pulses:
+        if not self.pulses:
             return pitches * self.pitch_mm
-        last, last_mm = self._pulses[-1]
+        last, last_mm = self.pulses[-1]
         wanted = last - pitches
-        for (later, later_mm), (count, belt_mm) in pairwise(reversed(self._pulses)):
+        for (later, later_mm), (count, belt_mm) in pairwise(reversed(self.pulses)):
             if count <= wanted:
                 return last_mm - belt_mm - (later_mm - belt_mm) * (wanted - count) / (later - count)
-        first, first_mm = self._pulses[0]
+        first, first_mm = self.pulses[0]
         return last_mm - first_mm + (first - wanted) * self.pitch_mm

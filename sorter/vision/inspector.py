@@ -1,19 +1,94 @@
-"""Chooses how a line's frames become items. Nothing else differs between belts, trays and rollers."""
+"""How a line's frames become items. Nothing else differs between belts, trays and rollers."""
 
+from collections.abc import Callable, Iterator, Mapping
 from itertools import pairwise
 from statistics import median_low
+from typing import Protocol
 
-from sorter.camera.frames import FrameSource
+from sorter.camera.frames import Frame, FrameSource
 from sorter.camera.recording import Recording
 from sorter.config.line import LineFile
+from sorter.core.alarms import Alarm
+from sorter.core.images import Floats, Image
+from sorter.core.items import Place, Result
 from sorter.engine.interface import Engine
 from sorter.vision.belt.inspector import BeltInspector
+from sorter.vision.carriers.defect_views import DefectViews
 from sorter.vision.carriers.inspector import CarrierInspector
-
-Inspector = BeltInspector | CarrierInspector
+from sorter.vision.grid import Grid
+from sorter.vision.state import PlainState
 
 _LEAST_PITCH_MM = 20.0
 _REGULAR_SHARE = 0.7
+
+
+class Inspector(Protocol):
+    """Takes one camera's frames, and reports stretches of belt with their items. It works as its results are read."""
+
+    grid: Grid
+    speed_mm_s: float
+    """The speed that verdicts must be in time for."""
+    belt_mm: float
+    """Where the belt is by now. It is minus infinity if the belt waits for the inspections, as in a replay."""
+    looks: int
+    in_view: tuple[float, Image] | None
+    """The position and pixels of the frame whose result is being read, and only for so long."""
+
+    def offer(self, frame: Frame) -> Iterator[Result]:
+        """Takes the frame over, and releases it in time."""
+
+    def belt_at(self, belt_mm: float) -> Iterator[Result]:
+        """Between frames, the outlets still come nearer."""
+
+    def finish(self) -> Iterator[Result]:
+        """No frame will follow."""
+
+    def state(self) -> PlainState:
+        """All that it has learned, between two of those calls. The arrays are its own, and valid until the next."""
+
+    def restore(self, state: PlainState) -> None:
+        """From an inspector of the same line file. After `UnfitState`, this one is of no more use."""
+
+    def prepare(self, engine: Engine) -> Callable[[], None]:
+        """Makes all that another engine needs, in any thread. What it returns puts that to use, between inspections."""
+
+    def measure_items(self, wanted: bool) -> None: ...
+
+    def rest_model(self, resting: bool) -> None: ...
+
+    def postpone_audits(self, must_wait: Callable[[], bool]) -> None:
+        """It is asked in every packed inspection, once the patches are done."""
+
+    def relearn(self) -> None:
+        """The background is learned again, as at the start."""
+
+    @property
+    def chooses_frames(self) -> bool:
+        """Whether the items that it finds decide which frames it reads."""
+
+    @property
+    def awaits_frame(self) -> bool:
+        """Whether the next frame will be needed as soon as it comes."""
+
+    @property
+    def warnings(self) -> list[Alarm]:
+        """What is amiss now, though belt is still inspected."""
+
+    @property
+    def set_aside(self) -> dict[str, int]:
+        """How many things of each kind have been seen and taken for no item."""
+
+    @property
+    def traced(self) -> Mapping[Place, Floats]:
+        """The outline of each item that the last inspection measured, in the frame's pixels."""
+
+    @property
+    def masks(self) -> list[Image]:
+        """Of the last inspection: its foreground and, if they are known, its shadows."""
+
+    @property
+    def defect_views(self) -> DefectViews | None:
+        """None if `in_view` shows each item as it was graded."""
 
 
 def open_inspector(config: LineFile, source: FrameSource, engine: Engine) -> Inspector:

@@ -95,7 +95,7 @@ def test_faint_items_that_come_and_go_in_frames_that_are_a_little_misplaced_rais
             if check.wants(stated_mm := belt_mm + rng.uniform(-3, 3)):
                 check.compare(stated_mm, mask)
             check.begin(stated_mm, mask)
-        assert check.fault is None
+        assert check.state.fault is None
 
 
 def test_frames_that_have_nothing_in_common_raise_nothing(tmp_path):

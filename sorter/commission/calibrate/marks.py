@@ -60,5 +60,5 @@ def with_marks(config: LineFile, view: StoredView, format: Format, frames: Itera
         mapped = row + grid.rows
         background.follow(foreground.mask)
     marks = np.concatenate(parts)
-    guides_mm = np.array(runs(strips.lacking), float).reshape(-1, 2) * grid.cell_mm
+    guides_mm = np.array(runs(strips.state.lacking), float).reshape(-1, 2) * grid.cell_mm
     return replace(view, marks=marks if (marks != BARE).any() else None, guides_mm=guides_mm)

@@ -36,9 +36,9 @@ def judge_calibrated(config: LineFile, frame: CheckedFrame, recognise: Recognise
     except InputError as error:
         return [*checks, of_message(name, "fail", error)]
     calibration.try_on(frame.raw)
-    if alarm := calibration.refusal or calibration.warning:  # Guard: doctor names a stale calibration.
-        checks.append(of_alarm(name, "fail" if calibration.refusal else "warn", alarm))
-    elif calibration.fits:
+    if alarm := calibration.state.refusal or calibration.state.warning:  # Guard: doctor names a stale calibration.
+        checks.append(of_alarm(name, "fail" if calibration.state.refusal else "warn", alarm))
+    elif calibration.state.fits:
         checks.append(Check(name, "ok", "The camera still shows the stored empty view."))
     if (evened := calibration.correct(frame.raw)) is frame.raw:
         return checks

@@ -16,6 +16,7 @@ import numpy as np
 
 from sorter.camera.frames import Format
 from sorter.vision.grid import Grid
+from sorter.vision.state import UnfitState
 
 _DECIDING = (
     *("sorter.vision.", "sorter.grade.", "sorter.schedule."),
@@ -47,10 +48,10 @@ class Snapshots:
     def arrays(self) -> memoryview:
         return self._buffer.data[: self._size]
 
-    def take(self, root: object) -> Tree:
+    def take(self, root: Any) -> Tree:
         """None if it is too large."""
         taker = _Taker()
-        tree, self._size = taker.take(root), 0
+        tree, self._size = taker.take((root[0].state(), root[1])), 0
         if taker.size > self._most_bytes:
             return None
         if taker.size > len(self._buffer):
@@ -61,10 +62,10 @@ class Snapshots:
         return tree
 
 
-def restore(root: object, tree: Tree, arrays: bytes) -> None:
+def restore(root: Any, tree: Tree, arrays: bytes) -> None:
     try:
-        _Restorer(arrays).make(tree, root)
-    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        root[0].restore(_Restorer(arrays).make(tree, (None, root[1]))[0])
+    except (UnfitState, LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise Unfit from error
 
 

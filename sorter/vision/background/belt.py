@@ -4,6 +4,8 @@ Brightness and colour are judged apart. A cell's light is its part along the bel
 and glare change. Its tint is what is left over.
 """
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 
@@ -34,25 +36,31 @@ _FILLED, _EVEN, _MOST_SHIFTED = 0.85, 0.7, 0.1
 _AROUND = np.ones((5, 5), np.uint8)
 
 
+@dataclass
+class BackgroundState:
+    empty: Floats
+    """Red, green and blue, each a plane."""
+    spreads: Floats
+    """How far bare belt strays in each column, in light and in tint."""
+    smoothing: int = 1
+    """A textured belt is averaged over so many cells a side."""
+    is_rough: bool = False
+    inspections: int = 0
+
+
 class BeltBackground:
     """After `compare`, `light` is each cell's against the belt's, and `differing` marks the cells that are no belt.
     Among those are the `tinted` ones, and among these the ones that are `coloured` beyond doubt."""
-
-    UNSAVED = (
-        *("_seen", "_along", "_spare", "_bare", "light", "squared_tint", "differing", "tinted", "coloured", "vivid"),
-        *("_direction", "_length", "_slack", "_least", "_most", "_most_tint", "_own_colour", "_derived_from"),
-    )  # fmt: skip
 
     def __init__(self, grid: Grid, contrast: float) -> None:
         shape = grid.rows, grid.columns
         self._grid, self._contrast = grid, contrast
         self._wander = np.ones((1, 2 * round(_WANDER_MM / grid.cell_mm) + 1), np.uint8)
-        self._empty, self._direction, self._seen = (np.ones((3, *shape), np.float32) for _ in range(3))
-        """Red, green and blue, each a plane. `_seen` is the last picture, in the light of `_empty`."""
+        self.state = BackgroundState(np.ones((3, *shape), np.float32), np.zeros((2, grid.columns), np.float32))
+        self._direction, self._seen = np.ones((2, 3, *shape), np.float32)
+        """`_seen` is the last picture, in the light of the empty belt."""
         self._length, self._slack, self._least, self._most, self._most_tint = np.ones((5, *shape), np.float32)
         self._along, self.squared_tint, self._spare, self.light = (np.ones(shape, np.float32) for _ in range(4))
-        self._spreads = np.zeros((2, grid.columns), np.float32)
-        """How far bare belt strays in each column, in light and in tint."""
         self._edges, self._partners = np.zeros(0, int), np.zeros((3, 0), np.float32)
         """The columns to which one of another colour could wander, and that colour's direction."""
         self._own_colour = np.zeros(shape, np.float32)
@@ -60,12 +68,6 @@ class BeltBackground:
         self.tinted, self.coloured, self.vivid = np.zeros((3, *shape), np.uint8)
         self._bare, self.differing = grid.new_mask(), grid.new_mask()
         self.lighting = Lighting(grid)
-        self.smoothing = 1
-        """A textured belt is averaged over so many cells a side."""
-        self.is_rough = False
-        self._looks = self._changes = 0
-        self._derived_from = -1
-        """The limits were derived after so many changes. They are again if a flight restores another count."""
 
     @property
     def picture(self) -> Floats:
@@ -77,7 +79,7 @@ class BeltBackground:
 
     def colours(self, window: tuple[slice, slice]) -> Floats:
         """The empty belt in the present light."""
-        colours: Floats = self._empty.transpose(1, 2, 0)[window] * self.lighting.gains - BLACK
+        colours: Floats = self.state.empty.transpose(1, 2, 0)[window] * self.lighting.state.gains - BLACK
         return colours
 
     def learn(self, picture: Image, known_empty: bool) -> NotInspected | None:
@@ -86,8 +88,8 @@ class BeltBackground:
         if level < _DARKEST and np.count_nonzero(picture > LIT) < 12:
             return NotInspected(alarms.DARK_VIEW)
         problem = self._learn(picture, known_empty, smoothing=1)
-        spread = float(np.median(self._spreads[0] / self._length[0].clip(_GREY * LIT)))
-        self.is_rough = bool(problem) or spread > _ROUGH
+        spread = float(np.median(self.state.spreads[0] / self._length[0].clip(_GREY * LIT)))
+        self.state.is_rough = bool(problem) or spread > _ROUGH
         if not problem and spread * _MEAN_DEVIATIONS[0] < _TEXTURED * self._contrast:
             return None
         smoothing = max(int(self._grid.smallest_cells / 4) * 2 + 1, 3)
@@ -96,14 +98,14 @@ class BeltBackground:
         return problem or self._learn(picture, known_empty, smoothing=1)
 
     def _learn(self, picture: Image, known_empty: bool, smoothing: int) -> NotInspected | None:
-        smooth, self.smoothing = cv2.blur(picture, (smoothing, smoothing)), smoothing
+        smooth, self.state.smoothing = cv2.blur(picture, (smoothing, smoothing)), smoothing
         empty, bare = first_view(smooth, self._contrast, roughness(smooth) if smoothing > 1 else 0)
         if doubt := _doubt(smooth, bare, self._contrast, known_empty):
             return covered(doubt)
-        self._empty[:] = empty.transpose(2, 0, 1) + BLACK
-        self.lighting.begin(self._empty)
-        self._spreads[:], self._looks = 0, 0
-        self._derive()
+        self.state.empty[:] = empty.transpose(2, 0, 1) + BLACK
+        self.lighting.begin(self.state.empty)
+        self.state.spreads[:], self.state.inspections = 0, 0
+        self.derive_limits()
         if problem := self.compare(picture, least_bare=0):
             return problem
         # A texture is of light and shade. A heap has many colours.
@@ -111,18 +113,16 @@ class BeltBackground:
             return covered("it is as uneven as a heap")
         np.multiply(bare, np.uint8(255), out=self._bare)
         self._measure_spreads(1)
-        self._derive()
+        self.derive_limits()
         return None
 
     def compare(self, picture: Image, least_bare: float = _LEAST_BARE) -> NotInspected | None:
-        if self._derived_from != self._changes:
-            self._derive(changed=False)
         seen, along, tint, spare = self._seen, self._along, self.squared_tint, self._spare
         np.copyto(seen, picture.transpose(2, 0, 1))
         seen += BLACK
-        for plane in seen if self.smoothing > 1 else ():
-            cv2.blur(plane, (self.smoothing,) * 2, plane)
-        if problem := self.lighting.even_out(seen, self._empty):
+        for plane in seen if self.state.smoothing > 1 else ():
+            cv2.blur(plane, (self.state.smoothing,) * 2, plane)
+        if problem := self.lighting.even_out(seen, self.state.empty):
             return problem
         np.einsum("krc,krc->rc", seen, self._direction, out=along)
         np.einsum("krc,krc->rc", seen, seen, out=tint)
@@ -160,25 +160,29 @@ class BeltBackground:
     def follow(self, taken: Image) -> None:
         """Follows slow changes, away from the cells that items and their shadows have `taken`. It does so now and then,
         and whenever much else differs."""
-        self._looks += 1
+        self.state.inspections += 1
         if self._follow_edges(taken):
-            self._derive()
+            self.derive_limits()
         strays = cv2.countNonZero(cv2.subtract(self.differing, taken, self._bare))
-        if self._looks > _FIRST_LOOKS and self._looks % _FOLLOW_EVERY and strays < _MANY_STRAYS * taken.size:
+        if (
+            self.state.inspections > _FIRST_LOOKS
+            and self.state.inspections % _FOLLOW_EVERY
+            and strays < _MANY_STRAYS * taken.size
+        ):
             return
         cv2.dilate(taken, _AROUND, self._bare)
         cv2.bitwise_not(self._bare, self._bare)
         self._measure_spreads(_SPREAD_RATE)
         # The first picture saw nothing of the belt under its product, so the next few count for more.
-        rate = max(1 / (self._looks + 1), _FOLLOW_RATE)
+        rate = max(1 / (self.state.inspections + 1), _FOLLOW_RATE)
         self._accumulate(_STRAY_RATE)
         cv2.subtract(self._bare, self.differing, self._bare)
         self._accumulate(rate)
-        self.lighting.absorb(self._empty)
-        self._derive()
+        self.lighting.absorb(self.state.empty)
+        self.derive_limits()
 
     def _accumulate(self, rate: float) -> None:
-        for seen, empty in zip(self._seen, self._empty, strict=True):
+        for seen, empty in zip(self._seen, self.state.empty, strict=True):
             cv2.accumulateWeighted(seen, empty, rate, self._bare)
 
     def _follow_edges(self, taken: Image) -> bool:
@@ -192,14 +196,14 @@ class BeltBackground:
             shade = np.median(self._along[:, column])
             even = np.abs(self._along[:, column] / shade - 1) < 3 * self._contrast
             if near.min() * 0.9 < shade < near.max() * 1.1 and (even & (self.coloured[:, column] == 0)).mean() > _EVEN:
-                self._empty[:, :, column], moved = np.median(self._seen[:, :, column], axis=1, keepdims=True), True
+                self.state.empty[:, :, column], moved = np.median(self._seen[:, :, column], axis=1, keepdims=True), True
         return moved
 
     def settle(self, taken: Image) -> None:
         """Widens the limits to take in the specks of the first picture, such as holes."""
         cv2.bitwise_not(cv2.dilate(taken, _AROUND, self._bare), self._bare)
         self._measure_spreads(1)
-        self._derive()
+        self.derive_limits()
 
     def _measure_spreads(self, rate: float) -> None:
         """Of the `_bare` cells. One far beyond its limit counts as one at it, so that specks weigh little."""
@@ -210,21 +214,20 @@ class BeltBackground:
         most_tint = np.maximum(self._most_tint[rows], (_TINT_FOR_CONTRAST * self._contrast * along) ** 2)
         tint = np.sqrt(self.squared_tint[rows].clip(0, most_tint))
         lit = weights & (self.light[rows] > _SHADED)  # Shade takes its colour from what casts it.
-        for spread, strays, cells in zip(self._spreads, (light, tint), (weights, lit), strict=True):
+        for spread, strays, cells in zip(self.state.spreads, (light, tint), (weights, lit), strict=True):
             count = cells.sum(axis=0, dtype=np.float32)
             # A column with few bare cells keeps most of what it had.
             spread += rate * (np.einsum("rc,rc->c", strays, cells) - spread * count) / (count + 2)
 
-    def _derive(self, changed: bool = True) -> None:
+    def derive_limits(self) -> None:
         """The limits of bare belt. Near a rail or a groove they take in both sides of it, since a belt wanders."""
-        self._derived_from = self._changes = self._changes + changed
         length, least, most, slack = self._length, self._least, self._most, self._slack
         # Holes and grooves are too dark to have a colour of their own.
-        for empty, direction in zip(self._empty, self._direction, strict=True):
+        for empty, direction in zip(self.state.empty, self._direction, strict=True):
             cv2.blur(empty, _COLOUR_CELLS, direction)
         self._direction /= np.sqrt(np.einsum("krc,krc->rc", self._direction, self._direction, out=length), out=length)
-        np.einsum("krc,krc->rc", self._empty, self._direction, out=length)
-        light, tint = self._spreads * np.array(_MEAN_DEVIATIONS, np.float32)[:, None]
+        np.einsum("krc,krc->rc", self.state.empty, self._direction, out=length)
+        light, tint = self.state.spreads * np.array(_MEAN_DEVIATIONS, np.float32)[:, None]
         light = cv2.dilate(light[None], self._wander)
         np.maximum(length, _GREY * LIT, out=slack)
         slack *= self._contrast
@@ -234,7 +237,7 @@ class BeltBackground:
         least -= slack
         most += slack
         self._most_tint[:] = np.maximum(tint, _LEAST_TINT) ** 2
-        colours = self._empty[:, ::8].mean(axis=1)
+        colours = self.state.empty[:, ::8].mean(axis=1)
         directions = colours / np.linalg.norm(colours, axis=0)
         self._own_colour[:] = np.tan(_BLEACHED * np.arccos((directions.sum(axis=0) / _GREY).clip(0, 1))) ** 2
         columns, reach = np.arange(self._grid.columns), self._wander.size // 2

@@ -4,6 +4,7 @@ Carriers move through the view, so they are known by their colours and not by th
 """
 
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -46,6 +47,14 @@ def _shades(colours: Floats) -> Ints:
     return reached.ravel()
 
 
+@dataclass
+class BackdropState:
+    strange: Image = field(default_factory=lambda: np.ones(_BINS**3, np.uint8))
+    """1 for each bin of colour that the carriers do not have."""
+    levels: Floats | None = None
+    colour: Floats = field(default_factory=lambda: np.zeros(3))
+
+
 class Backdrop:
     """Grain, fruit and vegetables are warm: more red or green than blue. Steel, rubber and blue plastic are not."""
 
@@ -57,12 +66,10 @@ class Backdrop:
         self.mask, self.warm = grid.new_mask(), grid.new_mask()
         """After `find`, the cells that hold something, and the cells that are warm."""
         self._warm = ((_warmth(_colours()) > _WARM) | self._any_colour).astype(np.uint8)
-        self.colour: Floats = np.zeros(3)
         self.forget()
 
     def forget(self) -> None:
-        self._strange = np.ones(_BINS**3, np.uint8)
-        self._levels: Floats | None = None
+        self.state = BackdropState()
 
     def learn(self, raw: Image, empty: bool) -> NotInspected | None:
         """Nothing warm is learnt unless the frame is said to be `empty`, and even then nothing shaped like product."""
@@ -82,8 +89,8 @@ class Backdrop:
         common = _colours()[np.bincount(self._bins[bare], minlength=_BINS**3) > _LEAST_SHARE * bare.size]
         # The shades of steel come near to those of a pale cob, and must stop short of them.
         pale = _warmth(_colours()) > _CLEARLY_WARM
-        self._strange[_shades(common) & (~pale | _shades(common[_warmth(common) > _WARM]))] = 0
-        self._levels, self.colour = self._brightness(bare), np.median(self.picture[bare], axis=0)
+        self.state.strange[_shades(common) & (~pale | _shades(common[_warmth(common) > _WARM]))] = 0
+        self.state.levels, self.state.colour = self._brightness(bare), np.median(self.picture[bare], axis=0)
         return None
 
     def _is_machine(self, outline: Ints) -> bool:
@@ -96,12 +103,12 @@ class Backdrop:
 
     def find(self, raw: Image) -> list[Ints] | NotInspected:
         """The outline of each thing that is no part of the carriers, in cells."""
-        if self._levels is None and self._any_colour:  # Product in view could not be told from what carries it.
+        if self.state.levels is None and self._any_colour:  # Product in view could not be told from what carries it.
             return NotInspected(alarms.COVERED_VIEW(why="the empty carriers are not known. Give carriers.empty"))
-        if self._levels is None and (problem := self.learn(raw, empty=False)):
+        if self.state.levels is None and (problem := self.learn(raw, empty=False)):
             return problem
         self._sample(raw)
-        self._strange.take(self._bins, out=self.mask, mode="clip")
+        self.state.strange.take(self._bins, out=self.mask, mode="clip")
         outlines = list(self._outlines(self.mask))
         return self._judge_light(bool(outlines)) or outlines
 
@@ -125,17 +132,21 @@ class Backdrop:
 
     def _judge_light(self, shows_something: bool) -> NotInspected | None:
         """A dead lamp leaves only the colour of black rollers, and must not pass for empty ones."""
-        assert self._levels is not None
+        assert self.state.levels is not None
         bare = self.mask == 0
         if bare[::3, ::3].mean() < _LEAST_BARE:
             return NotInspected(alarms.COVERED_VIEW(why="the carriers do not look as they did at the start"))
-        levels, lit = self._brightness(bare), self._levels >= _DARKEST
+        levels, lit = self._brightness(bare), self.state.levels >= _DARKEST
         if not lit.any():
             return None if shows_something else NotInspected(alarms.DARK_VIEW)
         # Items hide parts of the carriers, which moves some of these levels. A change of light moves them all.
-        gain = min(levels[lit] / self._levels[lit], key=lambda each: abs(each - 1))
+        gain = min(levels[lit] / self.state.levels[lit], key=lambda each: abs(each - 1))
         if not _LIGHT_RANGE[0] < gain < _LIGHT_RANGE[1]:
             return NotInspected(alarms.DARK_VIEW if gain < 1 else alarms.BRIGHT_VIEW)
-        if not shows_something and np.ptp(self._levels) > _PLAIN and np.ptp(levels) < np.ptp(self._levels) / 8:
+        if (
+            not shows_something
+            and np.ptp(self.state.levels) > _PLAIN
+            and np.ptp(levels) < np.ptp(self.state.levels) / 8
+        ):
             return NotInspected(alarms.COVERED_VIEW(why="the carriers do not show"))
         return None

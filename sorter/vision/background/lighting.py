@@ -1,5 +1,7 @@
 """Measures the light of each frame on its bare belt, takes it out, and says when it is too far from the first."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 
@@ -29,6 +31,22 @@ def covered(why: str) -> NotInspected:
     return NotInspected(alarms.COVERED_VIEW(why=why))
 
 
+@dataclass
+class LightingState:
+    first: Floats
+    """The probes of the belt as it was first learned."""
+    first_levels: Floats
+    levels: Floats
+    gains: Floats
+    """Of red, green and blue, from the background model to the last frame."""
+    flicker: float = 0
+    last_step: float = 0
+    was_varied: bool = False
+    flickers: bool = False
+    drifted: bool = False
+    filmed: bool = False
+
+
 class Lighting:
     def __init__(self, grid: Grid) -> None:
         self._axis = grid.shutter_axis
@@ -37,12 +55,9 @@ class Lighting:
         self.begin(np.ones((3, grid.rows, grid.columns), np.float32))
 
     def begin(self, empty: Floats) -> None:
-        self._first = self._probe(empty).copy()
-        self._first_levels = self._levels = self._first.mean(axis=(1, 2))
-        self.gains = np.ones(3, np.float32)
-        """Of red, green and blue, from the background model to the last frame."""
-        self._flicker, self._last_step, self._was_varied = 0.0, 0.0, False
-        self._flickers = self._drifted = self.filmed = False
+        first = self._probe(empty).copy()
+        levels = first.mean(axis=(1, 2))
+        self.state = LightingState(first, levels, levels, np.ones(3, np.float32))
 
     def _probe(self, planes: Floats) -> Floats:
         """A few cells, as [colour, line of the image, cell in that line]."""
@@ -52,7 +67,7 @@ class Lighting:
     @property
     def colour(self) -> Floats:
         """The belt's, in the last frame."""
-        levels: Floats = self._levels * self.gains - BLACK
+        levels: Floats = self.state.levels * self.state.gains - BLACK
         return levels
 
     @property
@@ -63,10 +78,10 @@ class Lighting:
         """Brings `seen` to the light of `empty`, line by line, as a rolling shutter turns flicker into bands."""
         probes = self._probe(seen)
         varied = bool((probes[1, :, 1:] != probes[1, :, :-1]).any())
-        if self._was_varied and not varied and probes[1, 0, 0] > LIT:
+        if self.state.was_varied and not varied and probes[1, 0, 0] > LIT:
             return covered("the frame is blank")
-        self._was_varied |= varied
-        ratios = probes / self._probe(empty) / self.gains[:, None, None]
+        self.state.was_varied |= varied
+        ratios = probes / self._probe(empty) / self.state.gains[:, None, None]
         light = ratios.sum(axis=0) / 3
         belt = ratios.max(axis=0) - ratios.min(axis=0) < _SAME_COLOUR * light
         step = _step(light[belt], light.size)
@@ -79,16 +94,16 @@ class Lighting:
         ratios /= bands[:, None]
         belt &= np.abs(light / bands[:, None] - 1) < _STEPS[0]
         colour = np.einsum("krc,rc->k", ratios, belt) / max(np.count_nonzero(belt), 1) if belt.any() else 1
-        self.gains *= colour * np.float32(step)
+        self.state.gains *= colour * np.float32(step)
         self._note_flicker(step, bands / step)
         by_line = np.interp(self._lines, self._lines[:: self._steps[self._axis]], step / bands).astype(np.float32)
-        seen *= (by_line[None, None] if self._axis else by_line[None, :, None]) / self.gains[:, None, None]
+        seen *= (by_line[None, None] if self._axis else by_line[None, :, None]) / self.state.gains[:, None, None]
         return None
 
     def _judge(self, step: float) -> NotInspected | None:
         first, now = (
-            float((self._first_levels - BLACK).mean()),
-            float((self._levels * self.gains).mean() * step - BLACK),
+            float((self.state.first_levels - BLACK).mean()),
+            float((self.state.levels * self.state.gains).mean() * step - BLACK),
         )
         if now <= _LIGHT_RANGE[0] * first and first - now > BLACK:  # Guard: the lamp fails.
             return NotInspected(alarms.DARK_VIEW)
@@ -98,32 +113,34 @@ class Lighting:
 
     def _note_flicker(self, step: float, bands: Floats) -> None:
         """Light that goes up and down from frame to frame, or lies in bands. One step, or a fade, is neither."""
-        swing = min(abs(step - 1), abs(self._last_step)) if (step - 1) * self._last_step < 0 else 0
-        self._last_step = step - 1
+        swing = min(abs(step - 1), abs(self.state.last_step)) if (step - 1) * self.state.last_step < 0 else 0
+        self.state.last_step = step - 1
         depth = max(2 * swing, 1.5 * float(np.abs(bands - 1).mean()))
-        self._flicker += _FLICKER_RATE * (min(depth, 3 * _FLICKER) - self._flicker)
-        self._flickers = self._flicker > (_FLICKER_BACK if self._flickers else _FLICKER)
+        self.state.flicker += _FLICKER_RATE * (min(depth, 3 * _FLICKER) - self.state.flicker)
+        self.state.flickers = self.state.flicker > (_FLICKER_BACK if self.state.flickers else _FLICKER)
 
     def absorb(self, empty: Floats) -> None:
         """Compares the belt with the first one learned, since changes that are followed add up."""
         probes = self._probe(empty)
-        self._levels = probes.mean(axis=(1, 2))
-        shades = probes[1] / self._first[1] * (self._first_levels[1] / self._levels[1])
-        uneven = np.abs(shades - 1) * self._first[1] > _FILMED_BY * np.maximum(self._first[1], LIT)
-        self.filmed = np.count_nonzero(uneven) > (_FILMED_BACK if self.filmed else _FILMED_SHARE) * uneven.size
+        self.state.levels = probes.mean(axis=(1, 2))
+        shades = probes[1] / self.state.first[1] * (self.state.first_levels[1] / self.state.levels[1])
+        uneven = np.abs(shades - 1) * self.state.first[1] > _FILMED_BY * np.maximum(self.state.first[1], LIT)
+        self.state.filmed = (
+            np.count_nonzero(uneven) > (_FILMED_BACK if self.state.filmed else _FILMED_SHARE) * uneven.size
+        )
         # Guard: the light fades.
-        self._drifted = bool(np.abs(self._changes).max() >= (_DRIFTED_BACK if self._drifted else _DRIFTED))
+        self.state.drifted = bool(np.abs(self._changes).max() >= (_DRIFTED_BACK if self.state.drifted else _DRIFTED))
 
     @property
     def _changes(self) -> Floats:
-        first = self._first_levels - BLACK
+        first = self.state.first_levels - BLACK
         changes: Floats = (self.colour - first) / np.maximum(first, 2 * BLACK)
         return changes
 
     @property
     def warnings(self) -> list[Alarm]:
-        found = [alarms.FLICKER] if self._flickers else []
-        if self._drifted and not self._flickers:
+        found = [alarms.FLICKER] if self.state.flickers else []
+        if self.state.drifted and not self.state.flickers:
             changes = self._changes
             worst = int(np.abs(changes).argmax())
             colour = "" if np.ptp(changes) < _DRIFTED / 2 else ("red ", "green ", "blue ")[worst]

@@ -4,6 +4,7 @@ A mark is set aside only where the view as a whole fits the map, and only in cel
 """
 
 import math
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -22,9 +23,13 @@ _SHADE = 0.12 * BARE
 _SQUARE, _TOLERANCE = np.ones((3, 3), np.uint8), np.ones((5, 3), np.uint8)
 
 
-class Marks:
-    UNSAVED = ("_marked", "_coarse", "_least", "_most", "_seen", "_hidden", "_light", "_weights")
+@dataclass
+class MarksState:
+    fix: tuple[float, int, int] | None = None
+    """A frame's position, and the row and column of the map at which its view starts."""
 
+
+class Marks:
     def __init__(self, grid: Grid, shades: Image) -> None:
         self._grid, self._wander = grid, math.ceil(_WANDER_MM / grid.cell_mm)
         self._least_cells = max(_LEAST_MM2 / grid.cell_mm**2, 4 * grid.least_cells)
@@ -36,8 +41,7 @@ class Marks:
         self._most = np.where(near, cv2.add(cv2.dilate(shades, _TOLERANCE), np.array(_SHADE)), 0).astype("u1")
         self._seen, self._hidden, self._light = (grid.new_mask() for _ in range(3))
         self._weights = np.zeros(self._seen.shape, np.float32)
-        self._fix: tuple[float, int, int] | None = None
-        """A frame's position, and the row and column of the map at which its view starts."""
+        self.state = MarksState()
 
     def clear(self, frame_mm: float, differing: Image, coloured: Image, light: Floats) -> Ints:
         """Takes the marks out of `differing`, and returns the row at which each ends."""
@@ -45,9 +49,9 @@ class Marks:
         cv2.subtract(differing, cv2.dilate(coloured, _SQUARE, hidden), seen)
         corner = self._reckoned(frame_mm)
         if cv2.countNonZero(seen) >= self._least_cells and (found := self._search(corner)):
-            corner, self._fix = found, (frame_mm, *found)
+            corner, self.state.fix = found, (frame_mm, *found)
         elif corner and self._share_seen(corner) < _LEAST_SEEN:
-            corner = self._fix = None
+            corner = self.state.fix = None
         elif corner and self._marked[self._view(corner)].any():
             corner = self._aligned(corner[0], _NEAR_ROWS)  # A slanting splice says little of how far aside the belt is.
         if not corner:
@@ -64,10 +68,10 @@ class Marks:
         return np.s_[corner[0] : corner[0] + self._grid.rows, corner[1] : corner[1] + self._grid.columns]
 
     def _reckoned(self, frame_mm: float) -> tuple[int, int] | None:
-        if not self._fix:
+        if not self.state.fix:
             return None
-        row = self._fix[1] + round((frame_mm - self._fix[0]) / self._grid.cell_mm)
-        return (row, self._fix[2]) if 0 <= row <= len(self._marked) - self._grid.rows else None
+        row = self.state.fix[1] + round((frame_mm - self.state.fix[0]) / self._grid.cell_mm)
+        return (row, self.state.fix[2]) if 0 <= row <= len(self._marked) - self._grid.rows else None
 
     def _weigh(self) -> Floats:
         """2 on what is seen, 1 near it, 0 under an item, and -1 on bare belt."""

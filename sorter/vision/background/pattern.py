@@ -1,9 +1,11 @@
 """The light and shade of empty carriers, which repeat with every pitch. An item of their own colour hides them."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 
-from sorter.core.images import Image, Ints
+from sorter.core.images import Floats, Image, Ints
 from sorter.vision.grid import Grid
 from sorter.vision.outlines.blobs import opened
 
@@ -16,24 +18,29 @@ _JOINED = 0.6  # Of a pitch.
 _SLACK = np.ones((3, 3), np.uint8)
 
 
+@dataclass
+class PatternState:
+    shades: Floats
+    """Of one pitch. Zero where it has never been seen bare."""
+
+
 class Pattern:
     def __init__(self, grid: Grid, pitch_mm: float) -> None:
         rows = max(round(pitch_mm / grid.cell_mm), 1)
         self._phases = (np.arange(grid.rows) * grid.cell_mm / pitch_mm * rows).astype(int) % rows
-        self._shades = np.zeros((rows, grid.columns), np.float32)
-        """Of one pitch. Zero where it has never been seen bare."""
+        self.state = PatternState(np.zeros((rows, grid.columns), np.float32))
         self._side = round(_JOINED * rows) | 1
         self._least_cells = (_ITEM * rows) ** 2
 
     def forget(self) -> None:
-        self._shades[:] = 0
+        self.state.shades[:] = 0
 
     def hidden(self, picture: Image, things: Image) -> list[Ints]:
         """The outlines of where the pattern should show and does not, away from the `things` that have been found."""
         seen = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY).astype(np.float32) + _BLACK
         free = cv2.dilate(things, _SLACK, iterations=_SHADOW_CELLS) == 0
-        phases = (self._phases + self._shift(seen, free)) % len(self._shades)
-        expected = self._shades[phases]
+        phases = (self._phases + self._shift(seen, free)) % len(self.state.shades)
+        expected = self.state.shades[phases]
         known = free & (expected > 0)
         if known.any():
             seen /= np.median(seen[known] / expected[known])
@@ -48,15 +55,15 @@ class Pattern:
 
     def _shift(self, seen: Image, free: Ints) -> int:
         """Where in a pitch the view starts."""
-        shifts = np.arange(len(self._shades))
-        expected = self._shades[(self._phases + shifts[:, None]) % len(shifts), ::4]
+        shifts = np.arange(len(self.state.shades))
+        expected = self.state.shades[(self._phases + shifts[:, None]) % len(shifts), ::4]
         known = free[:, ::4] & (expected > 0)
         misses = np.abs(np.log(seen[:, ::4] / np.maximum(expected, 1))).sum(axis=(1, 2), where=known)
         return int(((misses + 1) / (known.sum(axis=(1, 2)) + 1)).argmin())
 
     def _learn(self, seen: Image, phases: Ints, rates: Image) -> None:
-        weights, sums = np.zeros((2, *self._shades.shape), np.float32)
+        weights, sums = np.zeros((2, *self.state.shades.shape), np.float32)
         np.add.at(weights, phases, rates.astype(np.float32))
         np.add.at(sums, phases, (rates * seen).astype(np.float32))
-        rate = np.where(self._shades > 0, weights.clip(max=_RATE), weights > 0)
-        self._shades += rate * (sums / np.maximum(weights, 1e-6) - self._shades)
+        rate = np.where(self.state.shades > 0, weights.clip(max=_RATE), weights > 0)
+        self.state.shades += rate * (sums / np.maximum(weights, 1e-6) - self.state.shades)

@@ -3,6 +3,8 @@
 A shadow and a grey stone look alike. But every item has its shadow on the same side, all along that side.
 """
 
+from dataclasses import dataclass, field
+
 import cv2
 import numpy as np
 
@@ -19,32 +21,36 @@ _USUAL, _DARKER = 0.4, 0.09  # A quantile of the light in shadows, and how much 
 _MOST_CELLS = 128  # Of the view's side that are measured on.
 
 
-class Shadows:
-    UNSAVED = ("_reached", "_lit")
+@dataclass
+class ShadowState:
+    sums: Floats = field(default_factory=lambda: np.zeros((2, 2 * _REACH + 1, 2 * _REACH + 1), np.float32))
+    """For each offset from an item's cell: how often there is shade, and how often no item."""
+    zones: list[tuple[Image, float]] = field(default_factory=list)
+    """The core of a shadow and its fringe: their offsets, as a dilation takes them, and their least light."""
+    items: int = 0
+    inspections: int = 0
 
+
+class Shadows:
     def __init__(self, grid: Grid) -> None:
         self._reached, self._lit = grid.new_mask(), grid.new_mask()
         self.forget()
 
     def forget(self) -> None:
-        self._sums = np.zeros((2, 2 * _REACH + 1, 2 * _REACH + 1), np.float32)
-        """For each offset from an item's cell: how often there is shade, and how often no item."""
-        self._zones: list[tuple[Image, float]] = []
-        """The core of a shadow and its fringe: their offsets, as a dilation takes them, and their least light."""
-        self._items = self._looks = 0
+        self.state = ShadowState()
 
     @property
     def depth(self) -> float:
         """The least light in a shadow. It is 1 if items cast none."""
-        return min((depth for _, depth in self._zones), default=1.0)
+        return min((depth for _, depth in self.state.zones), default=1.0)
 
     def find(self, casters: Image, darker: Image, light: Floats, shadows: Image) -> None:
         """Sets `shadows` in the cells that are `darker` because of `casters`."""
-        self._looks += 1
-        if self._items < _ENOUGH_ITEMS or self._looks % _EVERY == 0:
+        self.state.inspections += 1
+        if self.state.items < _ENOUGH_ITEMS or self.state.inspections % _EVERY == 0:
             self._measure(casters, darker, light)
         shadows[:] = 0
-        for offsets, depth in self._zones:
+        for offsets, depth in self.state.zones:
             cv2.dilate(casters, offsets, self._reached)
             cv2.inRange(light, np.array(depth), np.array(_LIT), self._lit)
             self._reached &= self._lit
@@ -61,20 +67,20 @@ class Shadows:
         casters, light = casters[part], light[part]
         free = cv2.bitwise_not(casters)
         shade = cv2.bitwise_and(free, darker[part])
-        self._items += cv2.connectedComponents(casters)[0] - 1
-        self._sums *= _MEMORY if self._items > _ENOUGH_ITEMS else 1
-        for sums, cells in zip(self._sums, (shade, free), strict=True):
+        self.state.items += cv2.connectedComponents(casters)[0] - 1
+        self.state.sums *= _MEMORY if self.state.items > _ENOUGH_ITEMS else 1
+        for sums, cells in zip(self.state.sums, (shade, free), strict=True):
             sums += cv2.matchTemplate(np.pad(cells, _REACH), casters, cv2.TM_CCORR) / 255**2
-        self._zones = []
-        for offsets in self._offsets() if self._items >= _LEAST_ITEMS else ():
+        self.state.zones = []
+        for offsets in self._offsets() if self.state.items >= _LEAST_ITEMS else ():
             reached = cv2.bitwise_and(cv2.dilate(casters, offsets), shade)
             if cv2.countNonZero(reached):
                 depth = float(np.quantile(light[reached > 0], _USUAL)) - _DARKER
-                self._zones.append((offsets, max([depth, *(core for _, core in self._zones)])))
+                self.state.zones.append((offsets, max([depth, *(core for _, core in self.state.zones)])))
                 cv2.subtract(shade, reached, shade)
 
     def _offsets(self) -> list[Image]:
-        shares = self._sums[0] / np.maximum(self._sums[1], 1)
+        shares = self.state.sums[0] / np.maximum(self.state.sums[1], 1)
         shares[_REACH, _REACH] = 1
         labels = cv2.connectedComponents((shares > _FRINGE).astype(np.uint8))[1]
         fringe = labels == labels[_REACH, _REACH]

@@ -4,6 +4,7 @@ An item is looked for where the belt has carried it. One that is not there is lo
 class: it has slipped. Looks then overlap by more, so that no item can run through the view between two of them.
 """
 
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -46,24 +47,33 @@ def tracks_of(picture: Image, boxes: Floats, classes: Ints, whole: Ints, unfinis
     return Tracks(boxes, colours.sum(axis=0, dtype=np.float32) / len(colours), classes, whole, unfinished)
 
 
-class Following:
-    UNSAVED = ("_left",)
+def _no_tracks() -> Tracks:
+    return Tracks(np.zeros((0, 4)), np.zeros((0, 3)), np.zeros(0, int), np.zeros(0, bool), np.zeros(0, bool))
 
+
+@dataclass
+class FollowingState:
+    known: Tracks = field(default_factory=_no_tracks)
+    at_mm: float = 0
+    seen_again: float = 0
+    slipped: float = 0
+    in_place_since_slip: float = 0
+    slips: bool = False
+
+
+class Following:
     def __init__(self, grid: Grid) -> None:
         self._grid, self._left = grid, grid.new_mask()
-        none = np.zeros(0, bool)
-        self._known = Tracks(np.zeros((0, 4)), np.zeros((0, 3)), np.zeros(0, int), none, none)
-        self._settled = none
+        self.state = FollowingState()
+        self._settled = np.zeros(0, bool)
         """Which of the known items lie on blobs that need no further look."""
-        self._missing = none
+        self._missing = np.zeros(0, bool)
         """And which on bare belt."""
-        self._at_mm = self._furthest = self._front_row = self._weight = 0.0
-        self._seen_again = self._slipped = self._in_place_since_slip = 0.0
-        self._slips = False
+        self._furthest = self._front_row = self._weight = 0.0
 
     @property
     def _is_wary(self) -> bool:
-        return self._slips or self._in_place_since_slip < _STEADY_ITEMS
+        return self.state.slips or self.state.in_place_since_slip < _STEADY_ITEMS
 
     @property
     def overlap_mm(self) -> float:
@@ -71,24 +81,28 @@ class Following:
 
     @property
     def warning(self) -> Alarm | None:
-        return alarms.SLIPPING(percent=min(100 * self._slipped / self._seen_again, 100)) if self._slips else None
+        return (
+            alarms.SLIPPING(percent=min(100 * self.state.slipped / self.state.seen_again, 100))
+            if self.state.slips
+            else None
+        )
 
     @property
     def few_slip(self) -> bool:
         """Whether some items slip while most keep their places, which shows that the line file's scale is right."""
-        return self._slips and self._slipped < _FEW * self._seen_again
+        return self.state.slips and self.state.slipped < _FEW * self.state.seen_again
 
     def advance(self, frame_mm: float, blobs: Blobs, mask: Image, front_row: float) -> Ints:
         """Returns which blobs may hold something new. All belt before `front_row` has been inspected."""
         grid = self._grid
-        rows, self._at_mm = (frame_mm - self._at_mm) / grid.cell_mm, frame_mm
+        rows, self.state.at_mm = (frame_mm - self.state.at_mm) / grid.cell_mm, frame_mm
         self._furthest = _FURTHEST * min(abs(rows), grid.rows) + _FURTHEST_MM / grid.cell_mm
         self._front_row = front_row
         self._weight = min(abs(rows) / (_FURTHEST * grid.rows), 1)  # A short step shows little slip.
-        self._known.boxes[:, 1::2] -= rows  # Guard: an item is counted again while the belt stands.
-        known = self._known = self._known.only(self._known.boxes[:, 3] > -self._furthest * self._is_wary)
+        self.state.known.boxes[:, 1::2] -= rows  # Guard: an item is counted again while the belt stands.
+        known = self.state.known = self.state.known.only(self.state.known.boxes[:, 3] > -self._furthest * self._is_wary)
         wanted: Ints = blobs.areas > 0
-        if not self._slips:
+        if not self.state.slips:
             self._left[:] = mask
             fill(self._left, known.boxes.compress(known.whole, axis=0), 0, _SLACK_CELLS)
             wanted &= 8 * blobs.count(self._left) >= np.minimum(blobs.areas, 8 * grid.least_cells)
@@ -103,7 +117,7 @@ class Following:
     def recognise(self, now: Tracks) -> tuple[Ints, Ints, Ints]:
         """Which of these have been reported, which of those somewhere else, and which go on from a piece that has been.
         The boxes of the last are cut down to their new part."""
-        known, free = self._known, ~self._settled
+        known, free = self.state.known, ~self._settled
         old, moved, continues = np.zeros((3, len(now.boxes)), bool)
         # Only an item that has left its place is looked for further off.
         any_missing = (self._missing & (known.boxes[:, 1] > _SLACK_CELLS)).any()
@@ -117,7 +131,7 @@ class Following:
                 self._join_pieces(now, near, continues)
             # Unless items slip, only one that a model classed and that has left its place is looked for.
             left = ~in_place.any(axis=0) & (self._missing | shares.any(axis=0)) & (known.classes >= 0)
-            sought = free if self._slips else free & left
+            sought = free if self.state.slips else free & left
             # And one that should have left the view can only be an item on belt that has been seen before.
             seen_before = now.boxes[near, 3] < self._front_row if self._is_wary else np.zeros(len(near), bool)
             allowed = in_place | (sought & ((known.boxes[:, 1] > _SLACK_CELLS) | seen_before[:, None]))
@@ -137,18 +151,18 @@ class Following:
         return old, moved, continues
 
     def remember(self, reported: Tracks) -> None:
-        known = self._known
+        known = self.state.known
         if known.unfinished.any() and len(reported.boxes):
             adjoining = overlaps(grown(known.boxes, _SLACK_CELLS), reported.boxes) > 0
             known.unfinished[(adjoining & (reported.boxes[:, 3] > known.boxes[:, 3:])).any(axis=1)] = False
-        self._known = Tracks(*map(np.concatenate, zip(self._known, reported, strict=True)))
+        self.state.known = Tracks(*map(np.concatenate, zip(self.state.known, reported, strict=True)))
 
     def _in_place(self, now: Tracks, near: Ints, shares: Floats) -> Ints:
         """For each pair, whether the outline lies mostly on the known item. One far larger or smaller is another thing,
         unless it is what the view's edge leaves of that item, or several that could not be told apart this time."""
-        ratios = areas(now.boxes.take(near, axis=0))[:, None] / np.maximum(areas(self._known.boxes), 1e-6)
+        ratios = areas(now.boxes.take(near, axis=0))[:, None] / np.maximum(areas(self.state.known.boxes), 1e-6)
         covered = (shares * np.minimum(1 / ratios, 1) * (ratios > 0.1)).sum(axis=1, keepdims=True) > 0.6
-        a, b = now.boxes.take(near, axis=0)[:, None], self._known.boxes
+        a, b = now.boxes.take(near, axis=0)[:, None], self.state.known.boxes
         sizes = np.maximum(a[..., 2:] - a[..., :2], b[:, 2:] - b[:, :2]) + _SLACK_CELLS
         covered = covered & (np.abs(a[..., :2] + a[..., 2:] - b[:, :2] - b[:, 2:]) < 0.7 * sizes).all(axis=2)
         in_place: Ints = (shares > 0.5) & (covered | ((ratios < 1) & ~now.whole.take(near)[:, None]))
@@ -156,14 +170,14 @@ class Following:
 
     def _on_known(self, now: Tracks, near: Ints, in_place: Ints, paired: Ints) -> Ints:
         """A known item stands for one whole outline. If a second shows beside that, it was two all along."""
-        ratios = areas(now.boxes.take(near, axis=0))[:, None] / np.maximum(areas(self._known.boxes), 1e-6)
+        ratios = areas(now.boxes.take(near, axis=0))[:, None] / np.maximum(areas(self.state.known.boxes), 1e-6)
         claims = in_place * (ratios + paired.take(near)[:, None] * 1e6)
         second = (claims < claims.max(axis=0)) & (ratios > _SECOND_ITEM) & now.whole.take(near)[:, None]
-        on_known: Ints = in_place & ~(second & self._known.whole)
+        on_known: Ints = in_place & ~(second & self.state.known.whole)
         return on_known
 
     def _join_pieces(self, now: Tracks, near: Ints, continues: Ints) -> None:
-        known = self._known
+        known = self.state.known
         for other in known.unfinished.nonzero()[0].tolist():
             left, _, right, end = known.boxes[other]
             boxes = now.boxes[near]
@@ -174,7 +188,7 @@ class Following:
 
     def _pair(self, now: Tracks, near: Ints, allowed: Ints, in_place: Ints) -> list[tuple[int, int]]:
         """Outlines and the known items that they are, the nearest and likest first."""
-        known = self._known
+        known = self.state.known
         ones, others = allowed.nonzero()
         placed, ones = in_place[ones, others], near.take(ones)
         a, b = now.boxes.take(ones, axis=0), known.boxes.take(others, axis=0)
@@ -184,7 +198,7 @@ class Following:
         alike = (np.maximum(np.maximum(apart, sizes), colours) < 1) & (now.classes[ones] == known.classes[others])
         # An item that the downstream edge cuts has neither its size nor its class.
         alike |= (a[:, 1] < 1) & (apart < 1) & ~now.whole[ones] & self._is_wary
-        costs = 2 * apart + sizes + colours - placed * (not self._slips)
+        costs = 2 * apart + sizes + colours - placed * (not self.state.slips)
         pairs: dict[int, int] = {}
         for pair in alike.nonzero()[0][costs[alike].argsort()].tolist():
             if ones[pair] not in pairs and others[pair] not in pairs.values():
@@ -196,8 +210,9 @@ class Following:
         return moved > max(_SLIP_MM / self._grid.cell_mm, _SLACK_CELLS, _SLIP_OF_SIZE * float(max(now[2:] - now[:2])))
 
     def _count(self, seen_again: float, slipped: int) -> None:
-        self._in_place_since_slip = 0 if slipped else self._in_place_since_slip + seen_again
-        kept = min(_REMEMBERED_ITEMS / max(self._seen_again + seen_again, 1), 1)
-        self._seen_again, self._slipped = (self._seen_again + seen_again) * kept, (self._slipped + slipped) * kept
-        share = _STEADY_SHARE if self._slips else _SLIPPING_SHARE
-        self._slips = self._slipped > max(share * self._seen_again, 0 if self._slips else _LEAST_SLIPS)
+        state = self.state
+        state.in_place_since_slip = 0 if slipped else state.in_place_since_slip + seen_again
+        kept = min(_REMEMBERED_ITEMS / max(state.seen_again + seen_again, 1), 1)
+        state.seen_again, state.slipped = (state.seen_again + seen_again) * kept, (state.slipped + slipped) * kept
+        share, least = (_STEADY_SHARE, 0) if state.slips else (_SLIPPING_SHARE, _LEAST_SLIPS)
+        state.slips = state.slipped > max(share * state.seen_again, least)

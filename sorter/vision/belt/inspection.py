@@ -6,6 +6,7 @@ Whatever the upstream edge cuts waits for a later look, and the inspected stretc
 import math
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -33,9 +34,16 @@ _SPECK = 0.9  # Of the smallest item.
 _BESIDE_A_STRIP = 1.0
 
 
-class Inspection:
-    UNSAVED = ("measuring", "traced")
+@dataclass
+class InspectionState:
+    classes: tuple[str, ...]
+    model_rests: bool = False
+    set_aside: Counter[str] = field(default_factory=Counter)
+    frontier_mm: float = -math.inf
+    """Every item before this has been reported, or was never in view."""
 
+
+class Inspection:
     def __init__(self, config: LineFile, grid: Grid, engine: Engine, calibration: Calibration) -> None:
         self._grid = grid
         self.detector = Detector(config.vision, grid, engine)
@@ -47,9 +55,19 @@ class Inspection:
         """Whether items are measured, which they always are with no model."""
         self.traced: dict[Place, Floats] = {}
         """The outline of each item that the last look measured, in the frame's pixels."""
-        self.set_aside = Counter[str]()
-        self.frontier_mm = -math.inf
-        """Every item before this has been reported, or was never in view."""
+        self.state = InspectionState(self.detector.names)
+
+    def states(self) -> dict[str, object]:
+        return self.segmenter.states() | {
+            "inspection": self.state,
+            "audit": self.detector.audit,
+            "health": self.health.state,
+            "texture": self.health.texture.state,
+            "blind_strips": self.health.blind.state,
+            "following": self.following.state,
+            "palette": self.ownership.palette,
+            "stacking": self.ownership.stacking,
+        }
 
     def look(self, frame: Frame, raw: Image, must_reach_mm: float, due_mm: float) -> Iterator[Inspected | NotInspected]:
         """What starts before `must_reach_mm` cannot wait, and is reported even if the edge cuts it. In a cut
@@ -58,12 +76,14 @@ class Inspection:
         if problem := segmenter.segment(frame, raw):
             yield problem  # Guard: could not look is not found nothing.
             return
-        blobs, front_row = foreground.blobs, grid.row_at(frame.belt_mm, self.frontier_mm)
+        blobs, front_row = foreground.blobs, grid.row_at(frame.belt_mm, self.state.frontier_mm)
         wanted = self.following.advance(frame.belt_mm, blobs, foreground.mask, front_row)
         waits = wanted & (blobs.boxes[:, 3] == grid.rows) & (blobs.boxes[:, 1] >= grid.row_at(frame.belt_mm, due_mm))
         wanted &= ~waits
         belt = segmenter.background.lighting.colour
-        found = self.detector.detect(frame.belt_mm, raw, blobs, wanted, belt, max(front_row, 0))
+        found = Detections(np.zeros((0, 4)), np.zeros((0, 1), np.float32))
+        if not self.state.model_rests:
+            found = self.detector.detect(frame.belt_mm, raw, blobs, wanted, belt, max(front_row, 0))
         vouches_mm = self.health.vouches_mm(frame, raw, self._surely_product(found))
         if isinstance(vouches_mm, NotInspected):
             yield segmenter.disbelieve(frame, vouches_mm)
@@ -72,10 +92,10 @@ class Inspection:
         items, waiting_rows = self._new_items(frame, raw, outlines, grid.row_at(frame.belt_mm, must_reach_mm))
 
         view_from_mm, view_to_mm = frame.belt_mm - grid.length_mm / 2, frame.belt_mm + grid.length_mm / 2
-        from_mm = view_from_mm if self.frontier_mm < view_from_mm - grid.cell_mm else self.frontier_mm
+        from_mm = view_from_mm if self.state.frontier_mm < view_from_mm - grid.cell_mm else self.state.frontier_mm
         waiting_rows += blobs.boxes[:, 1].compress(waits).tolist()
         to_mm = grid.row_mm(frame.belt_mm, min(waiting_rows)) if waiting_rows else view_to_mm
-        self.frontier_mm = to_mm = max(min(to_mm, max(from_mm + vouches_mm, must_reach_mm)), from_mm)
+        self.state.frontier_mm = to_mm = max(min(to_mm, max(from_mm + vouches_mm, must_reach_mm)), from_mm)
         if (dim_items := self.health.dim_items(len(items))) or self.health.is_too_blurred:
             items = [item._replace(scores=(), measures=None) for item in items]  # They mean little in such a picture.
         segmenter.believe(frame, lit=not segmenter.background.lighting.is_dark or (bool(items) and not dim_items))
@@ -84,12 +104,12 @@ class Inspection:
             yield NotInspected(alarms.DARK_VIEW)
             return
         aside = foreground.set_aside(*(grid.row_at(frame.belt_mm, each) for each in (from_mm, to_mm)))
-        self.set_aside += aside
+        self.state.set_aside += aside
         self.health.passed(raw, to_mm - from_mm, outlines)
         yield Inspected(from_mm, to_mm, items + self._blind_strips(from_mm, to_mm))
 
     def _surely_product(self, found: Detections) -> Floats:
-        if self.detector.names and not self.detector.resting:
+        if self.detector.names and not self.state.model_rests:
             return found.boxes.compress(found.best >= 0.8, axis=0)
         blobs = self.segmenter.foreground.blobs
         return blobs.boxes.compress(blobs.areas >= 4 * self._grid.least_cells, axis=0).astype(float)
@@ -103,7 +123,7 @@ class Inspection:
         boxes.clip(0, (self._grid.columns, self._grid.rows) * 2, out=boxes)
         for index in (cut_left | cut_right).nonzero()[0].tolist():
             outlines.doubts[index] = CUT
-        for first, end in self.health.blind.strips:
+        for first, end in self.health.blind.state.strips:
             beside = (boxes[:, 0] < end + _BESIDE_A_STRIP) & (boxes[:, 2] > first - _BESIDE_A_STRIP)
             outlines.doubts |= dict.fromkeys(beside.nonzero()[0].tolist(), BLIND)
         classes = np.full(len(boxes), -1)
@@ -116,7 +136,7 @@ class Inspection:
         for index in (new & whole & ~continues)[classified:].nonzero()[0] + classified:
             if self._is_speck(raw, outlines, int(index)):
                 new[index] = False
-                self.set_aside[SPECKS] += 1
+                self.state.set_aside[SPECKS] += 1
         whole &= ~continues
         sound = whole.copy()
         sound[list(outlines.doubts)] = False
@@ -178,7 +198,7 @@ class Inspection:
     def _blind_strips(self, from_mm: float, to_mm: float) -> list[Item]:
         """Each gets air along all of the stretch. Nothing says how many items that is, so none is counted."""
         items = []
-        for first, end in self.health.blind.strips if to_mm > from_mm else ():
+        for first, end in self.health.blind.state.strips if to_mm > from_mm else ():
             left_mm, _, right_mm, _ = grown(np.array([first, 0, end, 0]), _BESIDE_A_STRIP) * self._grid.cell_mm
             place = Place(
                 (from_mm + to_mm) / 2, float(left_mm + right_mm) / 2, to_mm - from_mm, float(right_mm - left_mm)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 
 from sorter.camera.frames import DamagedFrame, Frame, FrameSource
 from sorter.camera.tally import lost_frames
@@ -14,16 +15,29 @@ from sorter.core.items import Inspected, NotInspected, Place, Result
 from sorter.engine.interface import Engine
 from sorter.schedule.deadline import lead_mm
 from sorter.vision.belt.inspection import Inspection
+from sorter.vision.evidence.palette import Palette
 from sorter.vision.grid import Grid
+from sorter.vision.state import PlainState, as_plain, restore_into
 from sorter.vision.view.calibration import Calibration
 from sorter.vision.view.motion import MotionCheck
 
 _SILENT_VIEWS = 1.5
 
 
+@dataclass
+class _State:
+    held: Frame | None = None
+    held_is_inspected: bool = False
+    last_frame_mm: float | None = None
+    step_mm: float = 0
+
+
 class BeltInspector:
     """Holds the newest frame back. It is looked at only when the next one no longer shows the first
     uninspected belt, or when that belt nears an outlet. Skipped frames are never decoded or demosaiced."""
+
+    chooses_frames = True
+    defect_views = None
 
     def __init__(self, config: LineFile, source: FrameSource, engine: Engine) -> None:
         self._source, self.grid = source, Grid(config, source.format)
@@ -31,115 +45,114 @@ class BeltInspector:
         self.inspection = Inspection(config, self.grid, engine, self._calibration)
         self._outlets, self._verdict_ms = config.outlets, config.vision.verdict_ms
         self.speed_mm_s = config.line.speed_mm_s
-        """The speed that verdicts must be in time for."""
         self.belt_mm = -math.inf
-        """Where the belt is by now, if it does not wait for the looks."""
-        self._held: Frame | None = None
-        self._looked_at: Frame | None = None
-        self._last_frame_mm: float | None = None
-        self._step_mm = 0.0
+        self._state = _State()
         self._lead = -1.0, 0.0
         self.looks = 0
         self.in_view: tuple[float, Image] | None = None
-        """The position and pixels of the frame whose result is being read, and only for so long."""
 
     @property
     def warnings(self) -> list[Alarm]:
-        """What is amiss now, though belt is still inspected."""
         inspection = self.inspection
-        others = inspection.following.warning, inspection.detector.audit.warning, self._calibration.warning
+        others = inspection.following.warning, inspection.detector.audit.warning, self._calibration.state.warning
         return [*inspection.health.warnings, *filter(None, (inspection.ownership.stacking.warning, *others))]
 
     @property
     def set_aside(self) -> dict[str, int]:
-        """How many things of each kind have been seen and taken for no item."""
-        return dict(self.inspection.set_aside)
+        return dict(self.inspection.state.set_aside)
 
     @property
     def traced(self) -> dict[Place, Floats]:
-        """The outline of each item that the last look measured, in the frame's pixels."""
         return self.inspection.traced
 
     @property
     def masks(self) -> list[Image]:
-        """Of the last look: its foreground, and its shadows."""
         foreground = self.inspection.segmenter.foreground
         return [foreground.mask, foreground.shadow]
+
+    def state(self) -> PlainState:
+        plain: PlainState = as_plain(self._states())
+        return plain
+
+    def restore(self, state: PlainState) -> None:
+        restore_into(self._states(), state)
+        self.inspection.segmenter.background.derive_limits()
+
+    def _states(self) -> dict[str, object]:
+        own = {"belt": self._state, "calibration": self._calibration.state, "motion": self._motion.state}
+        return own | self.inspection.states()
 
     def measure_items(self, wanted: bool) -> None:
         self.inspection.measuring = wanted
 
     def prepare(self, engine: Engine) -> Callable[[], None]:
-        """Makes all that another engine needs, in any thread. What it returns puts that to use, between looks."""
         use_canvases, names = self.inspection.detector.prepare(engine), engine.model.names
 
         def use() -> None:
-            if names != self.inspection.detector.names:
-                self.inspection.ownership.palette.forget()
+            if names != self.inspection.state.classes:
+                self.inspection.ownership.palette = Palette()
+            self.inspection.state.classes = names
             use_canvases()
 
         return use
 
     def rest_model(self, resting: bool) -> None:
-        self.inspection.detector.resting = resting
+        self.inspection.state.model_rests = resting
 
     def postpone_audits(self, must_wait: Callable[[], bool]) -> None:
-        """It is asked in every packed look, once the patches are done."""
         self.inspection.detector.audit_must_wait = must_wait
 
     def relearn(self) -> None:
-        """The next look learns the belt as the first one did."""
-        self.inspection.segmenter.learned_at_mm = None
-        self._calibration.same_exposure = False
+        self.inspection.segmenter.state.learned_at_mm = None
+        self._calibration.state.same_exposure = False
 
     def offer(self, frame: Frame) -> Iterator[Result]:
-        """Takes the frame over, and releases it in time."""
-        grid, self._last_frame_mm = self.grid, max(frame.belt_mm, self.belt_mm)  # It may have waited for a look.
+        grid, self._state.last_frame_mm = self.grid, max(frame.belt_mm, self.belt_mm)  # It may have waited for a look.
         leaving_mm = frame.belt_mm - grid.length_mm / 2 + grid.cell_mm
         yield from self._reach(leaving_mm, frame.belt_mm > self._held_mm, self.inspection.following.overlap_mm)
         if (unseen_mm := frame.belt_mm - self._held_mm - grid.length_mm) > grid.cell_mm:
             yield lost_frames(f"{unseen_mm:.0f} mm of belt are in no frame")
-        if self._held:
-            self._source.release(self._held)  # Guard: a skipped frame is released.
-        self._held, self._step_mm = frame, min(max(frame.belt_mm - self._held_mm, 0), grid.length_mm)
+        if self._state.held:
+            self._source.release(self._state.held)  # Guard: a skipped frame is released.
+        self._state.held, self._state.step_mm = frame, min(max(frame.belt_mm - self._held_mm, 0), grid.length_mm)
+        self._state.held_is_inspected = False
         if self._motion.wants(frame.belt_mm):
             with suppress(DamagedFrame):
                 self._check_motion(frame)
-            if self._motion.fault:
-                yield NotInspected(self._motion.fault)
+            if self._motion.state.fault:
+                yield NotInspected(self._motion.state.fault)
         # What nears an outlet is still in this frame, which shows whole what the last one cut.
-        if leaving_mm <= self.inspection.frontier_mm < (must_reach_mm := frame.belt_mm - self._lead_mm):
-            yield from self._reach(must_reach_mm, True, self._step_mm)
+        if leaving_mm <= self.inspection.state.frontier_mm < (must_reach_mm := frame.belt_mm - self._lead_mm):
+            yield from self._reach(must_reach_mm, True, self._state.step_mm)
 
     def _check_motion(self, frame: Frame) -> None:
         segmenter = self.inspection.segmenter
-        if segmenter.learned_at_mm is not None and not self.inspection.following.few_slip:
+        if segmenter.state.learned_at_mm is not None and not self.inspection.following.few_slip:
             problem = segmenter.outline(frame, self._calibration.correct(self._source.pixels(frame)))
             if not problem:
                 self._motion.compare(frame.belt_mm, segmenter.foreground.mask)
 
     def belt_at(self, belt_mm: float) -> Iterator[Result]:
         """Between frames, the outlets still come nearer. A look that cannot wait for the next frame is made at once."""
-        if self._last_frame_mm is None:
-            self._last_frame_mm = belt_mm
-        ahead_mm = max(self._last_frame_mm + self._step_mm - belt_mm, 0)
-        yield from self._reach(belt_mm - self._lead_mm, self._held is not self._looked_at, ahead_mm)
-        if belt_mm - self._last_frame_mm > _SILENT_VIEWS * self.grid.length_mm:
+        if self._state.last_frame_mm is None:
+            self._state.last_frame_mm = belt_mm
+        ahead_mm = max(self._state.last_frame_mm + self._state.step_mm - belt_mm, 0)
+        yield from self._reach(belt_mm - self._lead_mm, not self._state.held_is_inspected, ahead_mm)
+        if belt_mm - self._state.last_frame_mm > _SILENT_VIEWS * self.grid.length_mm:
             yield NotInspected(alarms.CAMERA_SILENT)
 
     def finish(self) -> Iterator[Result]:
-        """No frame will follow."""
         yield from self._reach(math.inf, True)
-        if self._held:
-            self._source.release(self._held)
-            self._held = None
+        if self._state.held:
+            self._source.release(self._state.held)
+            self._state.held = None
 
     @property
     def awaits_frame(self) -> bool:
-        """Whether the next frame will be needed as soon as it comes."""
-        next_mm = (self._last_frame_mm or 0) + self._step_mm
+        next_mm = (self._state.last_frame_mm or 0) + self._state.step_mm
         return (
-            self._step_mm > self.grid.cell_mm and self.inspection.frontier_mm < next_mm + self._step_mm - self._lead_mm
+            self._state.step_mm > self.grid.cell_mm
+            and self.inspection.state.frontier_mm < next_mm + self._state.step_mm - self._lead_mm
         )
 
     @property
@@ -152,18 +165,18 @@ class BeltInspector:
 
     @property
     def _held_mm(self) -> float:
-        return self._held.belt_mm if self._held else math.inf
+        return self._state.held.belt_mm if self._state.held else math.inf
 
     def _reach(self, must_reach_mm: float, worthwhile: bool, ahead_mm: float = 0) -> Iterator[Result]:
         """The belt moves `ahead_mm` before there can be a better frame."""
-        frame, grid, due_mm = self._held, self.grid, must_reach_mm + ahead_mm
+        frame, grid, due_mm = self._state.held, self.grid, must_reach_mm + ahead_mm
         if frame is None or not worthwhile:
             return
-        if self.inspection.frontier_mm >= min(due_mm, frame.belt_mm + grid.length_mm / 2 - grid.cell_mm / 2):
+        if self.inspection.state.frontier_mm >= min(due_mm, frame.belt_mm + grid.length_mm / 2 - grid.cell_mm / 2):
             return
         if frame.belt_mm + grid.length_mm / 2 < self.belt_mm - self._lead_mm:
             return  # All of its verdicts would come too late, and would only make the next look's late too.
-        self._looked_at = frame
+        self._state.held_is_inspected = True
         self.looks += 1
         try:
             raw = self._source.pixels(frame)
@@ -174,12 +187,12 @@ class BeltInspector:
 
     def _look(self, frame: Frame, raw: Image, must_reach_mm: float, due_mm: float) -> Iterator[Result]:
         inspection, calibration = self.inspection, self._calibration
-        if inspection.segmenter.learned_at_mm is None:
+        if inspection.segmenter.state.learned_at_mm is None:
             calibration.try_on(raw)
-        if alarm := self._motion.fault or calibration.refusal:
+        if alarm := self._motion.state.fault or calibration.state.refusal:
             yield NotInspected(alarm)
             return
-        if calibration.fits:  # A recording's first frames then need not be empty.
+        if calibration.state.fits:  # A recording's first frames then need not be empty.
             frame = frame._replace(known_empty=False)
         self.in_view = frame.belt_mm, (raw := calibration.correct(raw))
         for result in inspection.look(frame, raw, must_reach_mm, due_mm):

@@ -29,22 +29,20 @@ class DefectView(NamedTuple):
 class DefectViews:
     """They are for people to look at, and decide nothing."""
 
-    UNSAVED = ("_views",)
-
     def __init__(self, grid: Grid) -> None:
         self._grid = grid
         self._views: list[DefectView] = []
 
-    def note(self, frame_mm: float, raw: Image, sightings: Sequence[ItemView], names: Sequence[str]) -> None:
+    def note(self, frame_mm: float, raw: Image, items: Sequence[ItemView], names: Sequence[str]) -> None:
         gone_mm = frame_mm - _KEPT_FOR_VIEWS * self._grid.length_mm
         self._views = [view for view in self._views if view.place.belt_mm > gone_mm]
-        for sighting in sightings:
-            for spot in sighting.spots or ():
+        for item in items:
+            for spot in item.spots or ():
                 finding, label = spot.finding, names[spot.finding.class_index]
                 rank = round(finding.score, 1), finding.length_mm * finding.width_mm  # A slant only shortens it.
-                best = self._find(sighting.place, label)
+                best = self._find(item.place, label)
                 if label.casefold() not in GOOD_NAMES and (not best or rank > best.rank):
-                    new = DefectView(sighting.place, label, rank, *self._cut_out(frame_mm, raw, sighting.place, spot))
+                    new = DefectView(item.place, label, rank, *self._cut_out(frame_mm, raw, item.place, spot))
                     self._views = [*(view for view in self._views if view is not best), new]
 
     def deciding(self, verdict: Verdict) -> DefectView | None:

@@ -75,7 +75,7 @@ class CarrierDetector:
         return use
 
     def find(self, frame_mm: float, raw: Image) -> list[ItemView] | NotInspected:
-        """What shares a carrier is one sighting, since no outlet can part it."""
+        """What shares a carrier is one view, since no outlet can part it."""
         if isinstance(outlines := self.backdrop.find(raw), NotInspected):
             return outlines
         groups: list[tuple[Floats, list[Ints]]] = []
@@ -93,11 +93,11 @@ class CarrierDetector:
             else:
                 groups.append((box, [outline]))
         self.crumbs = len(outlines) - sum(len(group) for _, group in groups)
-        sightings = [self._sighting(frame_mm, group) for _, group in groups]
+        views = [self._item_view(frame_mm, group) for _, group in groups]
         for outline in self.pattern.hidden(self.backdrop.picture, self.backdrop.mask) if self.pattern else ():
             if not any(self._share_a_carrier(_box(outline), box) for box, _ in groups):
-                sightings.append(replace(self._sighting(frame_mm, [outline]), foreign=True))
-        return sightings
+                views.append(replace(self._item_view(frame_mm, [outline]), foreign=True))
+        return views
 
     def _is_crumb(self, box: Floats, share: float, item: Floats) -> bool:
         """`share` is of the item's area. A stone in a cob's tray goes where the cob does, so it is no crumb."""
@@ -118,7 +118,7 @@ class CarrierDetector:
         lanes = {((box[0] + box[2]) / 2 * self._grid.cell_mm - self._first_lane_mm) // self._lane_mm for box in (a, b)}
         return len(lanes) == 1 and bool(abs(a[1] + a[3] - b[1] - b[3]) < self._pitch_rows)
 
-    def _sighting(self, frame_mm: float, outlines: list[Ints]) -> ItemView:
+    def _item_view(self, frame_mm: float, outlines: list[Ints]) -> ItemView:
         grid, box = self._grid, _box(np.vstack(outlines))
         return ItemView(
             Place(*grid.to_places(frame_mm, box[None])[0].tolist()),
@@ -138,19 +138,19 @@ class CarrierDetector:
 
     def search(self, raw: Image, wanted: list[ItemView], others: list[ItemView]) -> None:
         """Fills in the spots of those `wanted`, from tiles that cover only them, at full detail."""
-        for sighting in wanted:
-            sighting.spots = []
+        for view in wanted:
+            view.spots = []
         if not (wanted and self._packer.model.names):
             return
         boxes = self._grid.to_pixels(np.array([each.box for each in (*wanted, *others)]))
-        self._packer.set_belt_colour(self.backdrop.colour)
+        self._packer.set_belt_colour(self.backdrop.state.colour)
         found, patch = self._packer.read(raw, grown(boxes[: len(wanted)], _MARGIN_PX))
         # A patch shows the rims of its neighbours too.
         centres = found.centres[:, None]
         nearest = np.maximum(boxes[:, :2] - centres, centres - boxes[:, 2:]).max(axis=2).argmin(axis=1)
-        for index, sighting in enumerate(wanted):
+        for index, view in enumerate(wanted):
             own = one_per_class(found[(patch == index) & (nearest == index)])
-            sighting.spots = self._spots(sighting, self._second_look(raw, own))
+            view.spots = self._spots(view, self._second_look(raw, own))
 
     def _second_look(self, raw: Image, found: Detections) -> Detections:
         """A small, doubtful finding gets two more looks, in mirrors. They may confirm it, and never excuse it."""
@@ -162,16 +162,16 @@ class CarrierDetector:
             found.scores[doubtful] = np.maximum(first, self._packer.with_mirrors(raw, boxes, first))
         return found
 
-    def _spots(self, sighting: ItemView, found: Detections) -> list[Spot]:
+    def _spots(self, view: ItemView, found: Detections) -> list[Spot]:
         """`found` comes best first. What lies mostly within a better finding of its class is a part of that."""
         classes = found.scores.argmax(axis=1)
         parts = np.tril((overlaps(found.boxes, found.boxes) > 0.6) & (classes[:, None] == classes), -1).any(axis=1)
-        cell_mm, halves = self._grid.cell_mm, (sighting.box[2:] - sighting.box[:2]) / 2
+        cell_mm, halves = self._grid.cell_mm, (view.box[2:] - view.box[:2]) / 2
         spots = []
         for index in np.flatnonzero(~parts):
             box = self._grid.from_pixels(found.boxes[index][None])[0]
             width_mm, length_mm = ((box[2:] - box[:2]) * cell_mm).tolist()
-            offset = (box[:2] + box[2:]) / 2 - sighting.box[:2] - halves
+            offset = (box[:2] + box[2:]) / 2 - view.box[:2] - halves
             finding = Finding(int(classes[index]), float(found.scores[index].max()), length_mm, width_mm)
             facing = math.sqrt(max(1 - float(np.square(offset / halves).sum()), 0))
             spots.append(Spot(finding, float(offset[0]) * cell_mm, facing, tuple(found.boxes[index].tolist())))

@@ -5,9 +5,9 @@ say which chain may be vouched for unseen, because it holds no carrier.
 """
 
 import math
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from dataclasses import dataclass, field
 from itertools import islice
 
 from sorter.camera.frames import DamagedFrame, Frame, FrameSource
@@ -27,6 +27,7 @@ from sorter.vision.carriers.track import CarrierTrack
 from sorter.vision.evidence.likeness import Likeness
 from sorter.vision.grid import Grid
 from sorter.vision.outlines.foreground import SPECKS
+from sorter.vision.state import PlainState, as_plain, restore_into
 from sorter.vision.view.calibration import Calibration
 from sorter.vision.view.motion import MotionCheck
 
@@ -43,73 +44,108 @@ _EMPTY_FRAMES = 16
 _PULSES_JUDGED, _MOST_STRAYS = 20, 5
 
 
+@dataclass
+class _State:
+    classes: tuple[str, ...]
+    classifies_whole_items: bool
+    model_rests: bool = False
+    strays: list[bool] = field(default_factory=list)
+    """Which of the last pulses fitted no carrier."""
+    offset_mm: float | None = None
+    """Where trays' items usually lie, from the middle of their frames."""
+    tracks: list[CarrierTrack] = field(default_factory=list)
+    reported: list[CarrierTrack] = field(default_factory=list)
+    shown: list[tuple[float, float]] = field(default_factory=list)
+    """Stretches that frames vouch for, and that have not been reported yet."""
+    frontier_mm: float = -math.inf
+    inspected_at_mm: float = -math.inf
+    last_frame_mm: float | None = None
+    likeness: Likeness = field(default_factory=Likeness)
+    crumbs: int = 0
+
+
 class CarrierInspector:
     """It looks at each frame as it comes, and reports an item once no later frame can add to what is known of it."""
+
+    chooses_frames = awaits_frame = False
 
     def __init__(self, config: LineFile, source: FrameSource, engine: Engine, pitch_mm: float | None) -> None:
         self._config, self._source, self._pitch_mm = config, source, pitch_mm
         self.grid = Grid(config, source.format)
-        self._sighter = CarrierDetector(config, self.grid, engine, pitch_mm)
+        self._detector = CarrierDetector(config, self.grid, engine, pitch_mm)
         self._calibration, self._motion = Calibration(config, self.grid), MotionCheck(config, self.grid)
         self._rolls = config.line.kind == "rollers"
         self._chain = Chain(pitch_mm) if pitch_mm and config.frames_are_pulses else None
-        self._strays: deque[bool] = deque(maxlen=_PULSES_JUDGED)
-        self._offset_mm: float | None = None
-        """Where trays' items usually lie, from the middle of their frames."""
         self._step_mm = _LEAST_STEP_MM
         if config.camera.source != "recording" and not config.frames_are_pulses:
             self._step_mm = self.grid.length_mm / MOST_LOOKS_A_VIEW
-        self._riders: list[CarrierTrack] = []
-        self._reported: list[CarrierTrack] = []
-        self._shown: list[tuple[float, float]] = []
-        """Stretches that frames vouch for, and that have not been reported yet."""
-        self._frontier_mm = self._looked_at_mm = -math.inf
-        self._last_frame_mm: float | None = None
+        self._state = _State(engine.model.names, engine.model.names_whole_items)
         self.speed_mm_s = config.line.speed_mm_s
+        self.belt_mm = -math.inf
         self.looks = 0
         self.in_view: tuple[float, Image] | None = None
-        self._names, self._names_whole, self._resting = engine.model.names, engine.model.names_whole_items, False
         self.defect_views = DefectViews(self.grid)
-        self._likeness = Likeness()
-        self._crumbs = 0
         self.traced: dict[Place, Floats] = {}
         """Always empty. An item's place is merged from several frames, so no one outline is its own."""
         self.relearn()
 
     def prepare(self, engine: Engine) -> Callable[[], None]:
-        """Makes all that another engine needs, in any thread. What it returns puts that to use, between looks."""
-        use_canvases, names = self._sighter.prepare(engine), engine.model.names
+        use_canvases, names = self._detector.prepare(engine), engine.model.names
 
         def use() -> None:
             use_canvases()
-            for rider in self._riders:
-                rider.renumber({index: names.index(name) for index, name in enumerate(self._names) if name in names})
-            if names != self._names:
-                self._likeness = Likeness()
-            self._names, self._names_whole = names, engine.model.names_whole_items
+            for track in self._state.tracks:
+                track.renumber(
+                    {index: names.index(name) for index, name in enumerate(self._state.classes) if name in names}
+                )
+            if names != self._state.classes:
+                self._state.likeness = Likeness()
+            self._state.classes, self._state.classifies_whole_items = names, engine.model.names_whole_items
 
         return use
 
     @property
     def set_aside(self) -> dict[str, int]:
         """A speck is counted in each look that shows it."""
-        return {SPECKS: self._crumbs} if self._crumbs else {}
+        return {SPECKS: self._state.crumbs} if self._state.crumbs else {}
 
     @property
     def masks(self) -> list[Image]:
-        return [self._sighter.backdrop.mask]
+        return [self._detector.backdrop.mask]
+
+    def state(self) -> PlainState:
+        plain: PlainState = as_plain(self._states())
+        return plain
+
+    def restore(self, state: PlainState) -> None:
+        restore_into(self._states(), state)
+
+    def _states(self) -> dict[str, object]:
+        pattern = self._detector.pattern
+        states = {
+            "carriers": self._state,
+            "calibration": self._calibration.state,
+            "motion": self._motion.state,
+            "backdrop": self._detector.backdrop.state,
+            "pattern": pattern and pattern.state,
+            "chain": self._chain,
+        }
+        return {name: state for name, state in states.items() if state}
+
+    def postpone_audits(self, must_wait: Callable[[], bool]) -> None:
+        """There are none."""
 
     def measure_items(self, wanted: bool) -> None:
         """Carried items always are."""
 
     def rest_model(self, resting: bool) -> None:
-        self._resting = resting
+        self._state.model_rests = resting
 
     def relearn(self) -> None:
         """From the recording of empty carriers, or else at the next look."""
-        self._sighter.backdrop.forget()
-        if self._sighter.pattern:
-            self._sighter.pattern.forget()
+        self._detector.backdrop.forget()
+        if self._detector.pattern:
+            self._detector.pattern.forget()
         if not (path := self._config.carriers.empty):
             return
         key = ("carriers", "empty")
@@ -121,7 +157,7 @@ class CarrierInspector:
             for frame in islice(empty.frames(), _EMPTY_FRAMES):
                 try:
                     self._calibration.try_on(raw := empty.pixels(frame))
-                    problem = self._sighter.backdrop.learn(self._calibration.correct(raw), empty=True)
+                    problem = self._detector.backdrop.learn(self._calibration.correct(raw), empty=True)
                 except DamagedFrame as damage:
                     problem = lost_frames(str(damage))
                 if problem:
@@ -129,24 +165,25 @@ class CarrierInspector:
 
     @property
     def warnings(self) -> list[Alarm]:
-        strays = sum(self._strays)
-        out_of_step = alarms.OUT_OF_STEP(count=strays, pulses=len(self._strays)) if strays >= _MOST_STRAYS else None
-        return list(filter(None, [out_of_step, self._calibration.warning]))
+        strays = sum(self._state.strays)
+        out_of_step = (
+            alarms.OUT_OF_STEP(count=strays, pulses=len(self._state.strays)) if strays >= _MOST_STRAYS else None
+        )
+        return list(filter(None, [out_of_step, self._calibration.state.warning]))
 
     def offer(self, frame: Frame) -> Iterator[Result]:
-        """Takes the frame over, and releases it."""
-        self._last_frame_mm, steps = frame.belt_mm, None
+        self._state.last_frame_mm, steps = frame.belt_mm, None
         if self._chain and not frame.known_empty:
             steps = self._chain.pulse(frame.belt_mm)
-            self._strays.append(steps is None)
+            self._state.strays = [*self._state.strays, steps is None][-_PULSES_JUDGED:]
             if steps and steps > 1:
                 missed = f"{steps - 1} of the last {steps} carriers had no frame"
                 yield lost_frames(f"{missed}. Check their sensor, and the camera's top rate")
         try:
             # A fruit is not shown from another side by a bounce, nor while the chain stands.
-            bounced = self._rolls and steps == 0 and len(self._strays) > 1
-            if frame.known_empty or (frame.belt_mm >= self._looked_at_mm + self._step_mm and not bounced):
-                yield from self._look(frame, self._source.pixels(frame), in_step=bool(steps))
+            bounced = self._rolls and steps == 0 and len(self._state.strays) > 1
+            if frame.known_empty or (frame.belt_mm >= self._state.inspected_at_mm + self._step_mm and not bounced):
+                yield from self._inspect(frame, self._source.pixels(frame), in_step=bool(steps))
         except DamagedFrame as damage:
             yield lost_frames(str(damage))
         finally:
@@ -155,66 +192,65 @@ class CarrierInspector:
 
     def belt_at(self, belt_mm: float) -> Iterator[Result]:
         """Between frames, the outlets still come nearer."""
-        if self._riders:
+        if self._state.tracks:
             yield from self._report(belt_mm - self._lead_mm)
-        if self._last_frame_mm is None:
-            self._last_frame_mm = belt_mm
-        if belt_mm - self._last_frame_mm > _SILENT * (self._pitch_mm or self.grid.length_mm):
+        if self._state.last_frame_mm is None:
+            self._state.last_frame_mm = belt_mm
+        if belt_mm - self._state.last_frame_mm > _SILENT * (self._pitch_mm or self.grid.length_mm):
             yield NotInspected(alarms.CAMERA_SILENT)
 
     def finish(self) -> Iterator[Result]:
-        """No frame will follow."""
         yield from self._report(math.inf)
 
     @property
     def _lead_mm(self) -> float:
         return min(lead_mm(each, self.speed_mm_s, self._config.vision.verdict_ms) for each in self._config.outlets)
 
-    def _look(self, frame: Frame, raw: Image, in_step: bool) -> Iterator[Result]:
+    def _inspect(self, frame: Frame, raw: Image, in_step: bool) -> Iterator[Result]:
         self.looks += 1
         frame_mm, half_view_mm = frame.belt_mm, self.grid.length_mm / 2
-        if self._looked_at_mm == -math.inf:
+        if self._state.inspected_at_mm == -math.inf:
             self._calibration.try_on(raw)
-        if isinstance(sightings := self._sight(frame, raw := self._calibration.correct(raw)), NotInspected):
-            yield sightings
+        if isinstance(views := self._find(frame, raw := self._calibration.correct(raw)), NotInspected):
+            yield views
             return
-        self._looked_at_mm, self.in_view = frame_mm, (frame_mm, raw)
-        self._crumbs += self._sighter.crumbs
-        own = sightings
+        self._state.inspected_at_mm, self.in_view = frame_mm, (frame_mm, raw)
+        self._state.crumbs += self._detector.crumbs
+        own = views
         if self._chain and not self._rolls:
             own = [each for each in own if abs(each.place.belt_mm - frame_mm) <= _OWN * self._chain.pitch_mm]
-        self._shown.append(self._vouched(frame_mm, own, in_step))
-        self._reported = [each for each in self._reported if _end_mm(each, 1) > frame_mm - half_view_mm]
+        self._state.shown.append(self._vouched(frame_mm, own, in_step))
+        self._state.reported = [each for each in self._state.reported if _end_mm(each, 1) > frame_mm - half_view_mm]
         new = [each for each in own if not self._was_reported(each)]
-        wanted = [each for each in new if each.whole and not self._resting]
-        self._sighter.search(raw, wanted, [each for each in sightings if not any(each is one for one in wanted)])
-        self.defect_views.note(frame_mm, raw, wanted, self._names)
-        for sighting in new:
-            if not (rider := _holding(self._riders, sighting)):
-                self._riders.append(rider := CarrierTrack())
-            rider.add(frame.number, sighting)
+        wanted = [each for each in new if each.whole and not self._state.model_rests]
+        self._detector.search(raw, wanted, [each for each in views if not any(each is one for one in wanted)])
+        self.defect_views.note(frame_mm, raw, wanted, self._state.classes)
+        for view in new:
+            if not (track := _holding(self._state.tracks, view)):
+                self._state.tracks.append(track := CarrierTrack())
+            track.add(frame.number, view)
         next_mm = frame_mm + ((1 - _UNSEEN) * self._chain.pitch_mm if self._chain and in_step else 0)
         yield from self._report(max(next_mm - half_view_mm + self.grid.cell_mm, frame_mm - self._lead_mm))
 
-    def _sight(self, frame: Frame, raw: Image) -> list[ItemView] | NotInspected:
-        backdrop, motion = self._sighter.backdrop, self._motion
-        if self._calibration.refusal:
-            return NotInspected(self._calibration.refusal)
+    def _find(self, frame: Frame, raw: Image) -> list[ItemView] | NotInspected:
+        backdrop, motion = self._detector.backdrop, self._motion
+        if self._calibration.state.refusal:
+            return NotInspected(self._calibration.state.refusal)
         problem = backdrop.learn(raw, empty=True) if frame.known_empty else None
-        sightings = problem or self._sighter.find(frame.belt_mm, raw)
+        views = problem or self._detector.find(frame.belt_mm, raw)
         # A frame for each tray shows nothing move, and `OUT_OF_STEP` watches their pitch.
-        if isinstance(sightings, list) and (self._rolls or not self._config.frames_are_pulses):
+        if isinstance(views, list) and (self._rolls or not self._config.frames_are_pulses):
             if motion.wants(frame.belt_mm):
                 motion.compare(frame.belt_mm, backdrop.mask)
             motion.begin(frame.belt_mm, backdrop.mask)
-        return NotInspected(motion.fault) if motion.fault else sightings
+        return NotInspected(motion.state.fault) if motion.state.fault else views
 
-    def _was_reported(self, sighting: ItemView) -> bool:
+    def _was_reported(self, view: ItemView) -> bool:
         """A row of touching items can go on beyond the part of it that had to be reported."""
-        rider, place = _holding(self._reported, sighting), sighting.place
+        track, place = _holding(self._state.reported, view), view.place
         slack_mm = min(place.length_mm, place.width_mm) / 4 + self.grid.cell_mm
         # Guard: a stray trigger shifts the trays.
-        return rider is not None and place.belt_mm + place.length_mm / 2 < _end_mm(rider, 1) + slack_mm
+        return track is not None and place.belt_mm + place.length_mm / 2 < _end_mm(track, 1) + slack_mm
 
     def _vouched(self, frame_mm: float, own: list[ItemView], in_step: bool) -> tuple[float, float]:
         """The stretch in which no item can be centred that this frame does not account for."""
@@ -224,9 +260,11 @@ class CarrierInspector:
         pitch_mm = self._chain.pitch_mm
         if in_step and (whole := [each.place.belt_mm - frame_mm for each in own if each.whole]):
             offset_mm = min(whole, key=abs)
-            self._offset_mm = offset_mm if self._offset_mm is None else 0.8 * self._offset_mm + 0.2 * offset_mm
-        offset_mm = self._offset_mm or 0
-        if in_step and sum(self._strays) < 2 and abs(offset_mm) <= min(_CENTRED * pitch_mm, half_mm):
+            self._state.offset_mm = (
+                offset_mm if self._state.offset_mm is None else 0.8 * self._state.offset_mm + 0.2 * offset_mm
+            )
+        offset_mm = self._state.offset_mm or 0
+        if in_step and sum(self._state.strays) < 2 and abs(offset_mm) <= min(_CENTRED * pitch_mm, half_mm):
             frame_mm, half_mm = frame_mm + offset_mm, (1 - _UNSEEN) * pitch_mm  # Guard: a tray has no frame.
         else:
             half_mm = min(half_mm, _OWN * pitch_mm)
@@ -234,41 +272,41 @@ class CarrierInspector:
 
     def _report(self, due_mm: float) -> Iterator[Inspected]:
         """What starts before `due_mm` cannot wait. Nothing is vouched for from the first item that does."""
-        done = [each for each in self._riders if _end_mm(each, -1) < due_mm or (each.views and not self._rolls)]
-        self._riders = [each for each in self._riders if each not in done]
-        self._reported += done
+        done = [each for each in self._state.tracks if _end_mm(each, -1) < due_mm or (each.views and not self._rolls)]
+        self._state.tracks = [each for each in self._state.tracks if each not in done]
+        self._state.reported += done
         items = [self._item(each) for each in done]
-        waits_mm = min((_end_mm(each, -1) for each in self._riders), default=math.inf)
+        waits_mm = min((_end_mm(each, -1) for each in self._state.tracks), default=math.inf)
         stretches: list[tuple[float, float]] = []
-        for from_mm, to_mm in sorted(self._shown):
-            from_mm, to_mm = max(from_mm, self._frontier_mm), min(to_mm, waits_mm)
+        for from_mm, to_mm in sorted(self._state.shown):
+            from_mm, to_mm = max(from_mm, self._state.frontier_mm), min(to_mm, waits_mm)
             if from_mm < to_mm:
-                joins = stretches and from_mm == self._frontier_mm
+                joins = stretches and from_mm == self._state.frontier_mm
                 stretches.append((stretches.pop()[0] if joins else from_mm, to_mm))
-                self._frontier_mm = to_mm
-        self._shown = [each for each in self._shown if each[1] > self._frontier_mm]
+                self._state.frontier_mm = to_mm
+        self._state.shown = [each for each in self._state.shown if each[1] > self._state.frontier_mm]
         if items and not stretches:
-            at_mm = self._frontier_mm if self._frontier_mm > -math.inf else items[0].place.belt_mm
+            at_mm = self._state.frontier_mm if self._state.frontier_mm > -math.inf else items[0].place.belt_mm
             stretches.append((at_mm, at_mm))
         for from_mm, to_mm in stretches:  # Verdicts go first, so that no stretch is vouched for without them.
             yield Inspected(from_mm, to_mm, items)
             items = []
 
-    def _item(self, rider: CarrierTrack) -> Item:
+    def _item(self, track: CarrierTrack) -> Item:
         """Under a model that classes whole items, one that it does not class is unknown, and not clean."""
-        item = rider.item(self._config.carriers.views, self._pitch_mm)
-        if item.findings is None or not (item.measures and self._names):
+        item = track.item(self._config.carriers.views, self._pitch_mm)
+        if item.findings is None or not (item.measures and self._state.classes):
             return item
-        if self._names_whole:
+        if self._state.classifies_whole_items:
             return item if any(each.spans(item.place) for each in item.findings) else item._replace(findings=None)
-        return item._replace(doubt=REASONS[UNFAMILIAR]) if self._likeness.is_unfamiliar(item.measures) else item
+        return item._replace(doubt=REASONS[UNFAMILIAR]) if self._state.likeness.is_unfamiliar(item.measures) else item
 
 
-def _end_mm(rider: CarrierTrack, side: int) -> float:
-    return rider.place.belt_mm + side * rider.place.length_mm / 2
+def _end_mm(track: CarrierTrack, side: int) -> float:
+    return track.place.belt_mm + side * track.place.length_mm / 2
 
 
-def _holding(riders: list[CarrierTrack], sighting: ItemView) -> CarrierTrack | None:
-    rider = max(riders, key=lambda each: each.shares(sighting.place), default=None)
-    least = _SAME_ITEM if sighting.whole or (rider and rider.views) else _SAME_PIECE
-    return rider if rider and rider.shares(sighting.place) > least else None
+def _holding(tracks: list[CarrierTrack], view: ItemView) -> CarrierTrack | None:
+    track = max(tracks, key=lambda each: each.shares(view.place), default=None)
+    least = _SAME_ITEM if view.whole or (track and track.views) else _SAME_PIECE
+    return track if track and track.shares(view.place) > least else None

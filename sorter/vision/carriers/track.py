@@ -1,5 +1,6 @@
-"""An item in a tray or a cup: its sightings, merged into one item with each defect once."""
+"""An item in a tray or a cup: its views, merged into one item with each defect once."""
 
+from dataclasses import dataclass, field
 from statistics import median
 
 from sorter.core.items import CLUMP, REASONS, Finding, Item, Measures, Place, around
@@ -7,26 +8,23 @@ from sorter.vision.carriers.detector import ItemView, Spot
 
 _DRIFT = 0.08  # Of the item's width: how far it may wander sideways between two views.
 _ONE_CARRIER = 1.3  # Of a pitch.
+_NOWHERE = Place(0, 0, 0, 0)
 
 
+@dataclass(eq=False)
 class CarrierTrack:
-    def __init__(self) -> None:
-        self._cut: list[Place] = []
-        self._views: dict[int, ItemView] = {}
-        """The whole ones, by frame."""
-        self.place = Place(0, 0, 0, 0)
+    cut: list[Place] = field(default_factory=list)
+    views: dict[int, ItemView] = field(default_factory=dict)
+    """The whole ones, by frame."""
+    place: Place = _NOWHERE
 
-    @property
-    def views(self) -> int:
-        return len(self._views)
-
-    def add(self, frame: int, sighting: ItemView) -> None:
-        if not sighting.whole:
-            self._cut.append(sighting.place)
-        elif (other := self._views.setdefault(frame, sighting)) is not sighting:
-            other.place, other.several = around([other.place, sighting.place]), True
-        places = [each.place for each in self._views.values()]
-        self.place = Place(*map(median, zip(*places, strict=True))) if places else around(self._cut)
+    def add(self, frame: int, view: ItemView) -> None:
+        if not view.whole:
+            self.cut.append(view.place)
+        elif (other := self.views.setdefault(frame, view)) is not view:
+            other.place, other.several = around([other.place, view.place]), True
+        places = [each.place for each in self.views.values()]
+        self.place = Place(*map(median, zip(*places, strict=True))) if places else around(self.cut)
 
     def shares(self, place: Place) -> float:
         """How much of the smaller of the two the other covers."""
@@ -38,7 +36,7 @@ class CarrierTrack:
 
     def renumber(self, classes: dict[int, int]) -> None:
         """For another model. A view with a finding that it has no class for counts as unsearched."""
-        for view in self._views.values():
+        for view in self.views.values():
             if view.spots and any(spot.finding.class_index not in classes for spot in view.spots):
                 view.spots = None
             for index, spot in enumerate(spots := view.spots or []):
@@ -46,7 +44,7 @@ class CarrierTrack:
                 spots[index] = spot._replace(finding=finding)
 
     def item(self, least_views: int, pitch_mm: float | None) -> Item:
-        views = list(self._views.values())
+        views = list(self.views.values())
         if not views:
             return Item(self.place, (), seen_whole=False)
         if 2 * sum(each.several for each in views) >= len(views):

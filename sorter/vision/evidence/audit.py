@@ -1,6 +1,7 @@
 """Checks the packed path against a whole frame now and then, and gives it up if the two disagree."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,23 +14,25 @@ _SURE = 0.8
 _MOST_RENAMED = 0.05
 
 
+@dataclass
 class Audit:
     """Audits come close together at first, when a wrong set-up is likeliest, and thin out to `every_mm`."""
 
-    def __init__(self, first_gap_mm: float, every_mm: float, whole_frames: bool) -> None:
-        self._first_gap_mm, self._every_mm = min(first_gap_mm, every_mm), every_mm
-        self.hasten()
-        self.whole_frames = whole_frames
-        self.warning: Alarm | None = None
+    first_gap_mm: float
+    every_mm: float
+    whole_frames: bool
+    gap_mm: float = 0
+    due_mm: float = 0
+    warning: Alarm | None = None
 
     def hasten(self) -> None:
         """For a new engine. Whole frames stay, as neither that nor a new recipe makes items any easier to outline."""
-        self._gap_mm, self._due_mm = self._first_gap_mm, -math.inf
+        self.gap_mm, self.due_mm = min(self.first_gap_mm, self.every_mm), -math.inf
 
     def due(self, belt_mm: float) -> bool:
-        if self.whole_frames or belt_mm < self._due_mm:
+        if self.whole_frames or belt_mm < self.due_mm:
             return False
-        self._due_mm, self._gap_mm = belt_mm + self._gap_mm, min(2 * self._gap_mm, self._every_mm)
+        self.due_mm, self.gap_mm = belt_mm + self.gap_mm, min(2 * self.gap_mm, self.every_mm)
         return True
 
     def compare(self, packed: Detections, whole: Detections, noticed: Ints) -> None:

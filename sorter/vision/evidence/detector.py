@@ -21,13 +21,13 @@ _WORTH_PACKING = 0.8
 
 
 class Detector:
-    """Its findings are in cells. With no model, or while it rests, it has none."""
+    """Its findings are in cells. With no model it has none."""
 
     def __init__(self, options: Vision, grid: Grid, engine: Engine) -> None:
         self._grid = grid
         self.audit = Audit(grid.length_mm, options.audit_every_mm, options.mode == "whole")
         self.audit_must_wait: Callable[[], bool] = lambda: False
-        self.resting = False
+        self.audit.hasten()
         self._packer = Packer(engine, grid.format, grid.zoom_for(engine.model))
 
     def prepare(self, engine: Engine) -> Callable[[], None]:
@@ -45,15 +45,16 @@ class Detector:
         """Of the model's classes. There are none with no model."""
         return self._packer.model.names
 
-    def survey(self, raw: Image) -> Floats:
+    def survey(self, raw: Image, belt: Floats) -> Floats:
         """The boxes of the items in a whole frame, whatever the background model makes of it."""
+        self._packer.set_belt_colour(belt)
         return sift(self._read(raw, np.array([[-1, -1, self._grid.columns + 1, self._grid.rows + 1]]))[0]).boxes
 
     def detect(
         self, frame_mm: float, raw: Image, blobs: Blobs, wanted: Ints, belt: Floats, from_row: float
     ) -> Detections:
         """For the blobs that are `wanted`. The belt has the colour `belt`, and is inspected up to `from_row`."""
-        if self.resting or not self.names:
+        if not self.names:
             return Detections(np.zeros((0, 4)), np.zeros((0, 1), np.float32))
         self._packer.set_belt_colour(belt)
         found = self._first_look(frame_mm, raw, blobs, wanted, from_row)

@@ -1,6 +1,6 @@
 """Tells a foreign object in a carrier, on which a search for defects finds nothing, from the items before it."""
 
-from collections import deque
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,15 +12,15 @@ _SLACK = np.array([0.33, 0.33, 0.1, 0.45, 0.7, 0.55])
 """By how much two items of one product may differ, as logarithms of what `_traits` lists."""
 
 
+@dataclass
 class Likeness:
-    def __init__(self) -> None:
-        self._recent: deque[list[float]] = deque(maxlen=_REMEMBERED)
+    recent: list[list[float]] = field(default_factory=list)
 
     def is_unfamiliar(self, measures: Measures) -> bool:
         """Every item is remembered, so another product is familiar after a few."""
         traits = _traits(measures)
-        distances = (np.abs(np.array([traits, *self._recent])[1:] - traits) / _SLACK).max(axis=1)
-        self._recent.append(traits)
+        distances = (np.abs(np.array([traits, *self.recent])[1:] - traits) / _SLACK).max(axis=1)
+        self.recent = [*self.recent, traits][-_REMEMBERED:]
         # Against few items, less is known of how they differ.
         allowed = 1 + 2 / max(len(distances), 1)
         return len(distances) >= _LEAST and bool(np.sort(distances)[int(_NEIGHBOURS * len(distances))] > allowed)

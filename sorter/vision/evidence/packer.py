@@ -36,8 +36,6 @@ _Placed = list[int]
 class _Canvases:
     """Those of one size, used in turn, and the raw pixels on their way to one of them."""
 
-    UNSAVED = ("raw",)
-
     def __init__(self, engine: Engine, format: Format, height_px: int, width_px: int) -> None:
         self.turns = deque(engine.canvas(height_px, width_px) for _ in range(engine.buffer_sets))
         height_px, width_px = self.turns[0].pixels.shape[:2]

@@ -3,6 +3,8 @@
 A box has room in its corners for a stone. But the stone has a colour that no item of that class has in its middle.
 """
 
+from dataclasses import dataclass, field
+
 import numpy as np
 
 from sorter.core.images import Floats, Image, Ints
@@ -22,37 +24,34 @@ def middle_cells(boxes: Floats, shape: tuple[int, ...]) -> Ints:
     return cells_at(_TO_POINTS @ boxes.T, shape)
 
 
+@dataclass
 class Palette:
-    def __init__(self) -> None:
-        self.forget()
-
-    def forget(self) -> None:
-        self._counts: dict[int, Floats] = {}
-        self._strange = np.zeros((0, _BINS**3), bool)
-        self._looks = 0
+    counts: dict[int, Floats] = field(default_factory=dict)
+    strange: Ints = field(default_factory=lambda: np.zeros((0, _BINS**3), bool))
+    inspections: int = 0
 
     def learn(self, picture: Image, mask: Image, boxes: Floats, classes: Ints) -> None:
-        self._looks += 1
+        self.inspections += 1
         for index in set(classes.tolist()):
-            counts = self._counts.setdefault(index, np.zeros(_BINS**3, np.float32))
+            counts = self.counts.setdefault(index, np.zeros(_BINS**3, np.float32))
             items = float(counts.sum()) / len(_POINTS)
-            if items > _YOUNG and self._looks % _LEARN_EVERY:
+            if items > _YOUNG and self.inspections % _LEARN_EVERY:
                 continue
             own = boxes.compress(classes == index, axis=0)
             cells = middle_cells(own, mask.shape).ravel()
             colours = picture.reshape(-1, 3).take(cells.compress(mask.take(cells)), axis=0)
             counts *= min(_REMEMBERED / (items + len(own)), 1)
             counts += np.bincount(_bins(colours), minlength=len(counts))
-            if index >= len(self._strange):
-                self._strange = np.pad(self._strange, ((0, index + 1 - len(self._strange)), (0, 0)))
+            if index >= len(self.strange):
+                self.strange = np.pad(self.strange, ((0, index + 1 - len(self.strange)), (0, 0)))
             # Until a class is known well, it may have the colours of any class.
-            known = counts if items + len(own) >= _LEAST_ITEMS else np.sum([*self._counts.values()], axis=0)
+            known = counts if items + len(own) >= _LEAST_ITEMS else np.sum([*self.counts.values()], axis=0)
             if known.sum() >= (_LEAST_ITEMS - 1) * len(_POINTS) or known is counts:
-                self._strange[index] = _near(known) < max(_RARE * counts.sum(), _LEAST_SAMPLES)
+                self.strange[index] = _near(known) < max(_RARE * counts.sum(), _LEAST_SAMPLES)
 
     def is_strange(self, colours: Image, classes: Ints) -> Ints:
         """Each colour, for its class."""
-        strange: Ints = self._strange.take(classes * _BINS**3 + _bins(colours))
+        strange: Ints = self.strange.take(classes * _BINS**3 + _bins(colours))
         return strange
 
 

@@ -11,8 +11,6 @@ _MARGIN_PX = 2  # The packer rounds patches outwards.
 
 
 class Rescaler:
-    UNSAVED = ("_rgb", "_scaled")
-
     def __init__(self, format: Format, zoom: float) -> None:
         self._source, self._zoom = format, zoom
         self.format = Format("RGB8", int(format.width_px * zoom), int(format.height_px * zoom))

@@ -18,8 +18,6 @@ _OUTWARDS = np.array([-1, -1, 1, 1])
 class Blobs:
     """Label 0 is the bare belt. `boxes` and `areas` are indexed by label."""
 
-    UNSAVED = ("labels", "_padded")
-
     def __init__(self, grid: Grid) -> None:
         self.labels = np.zeros((grid.rows, grid.columns), np.int32)
         self.boxes: Ints = np.zeros((1, 4), np.int32)

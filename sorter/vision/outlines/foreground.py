@@ -32,8 +32,6 @@ class Foreground:
     """What has a colour of its own is a thing. What is only brighter or darker than the belt is one too, unless it is
     a shadow, a known mark, smaller than any item, or a stain, which is faint and has no sharp edge."""
 
-    UNSAVED = ("coloured", "shadow", "_grey", "_shade", "_dull", "_casters", "_spare", "_tints")
-
     def __init__(self, grid: Grid, background: BeltBackground) -> None:
         self._grid, self._background = grid, background
         self.marks: Marks | None = None
@@ -155,7 +153,7 @@ class Foreground:
         if not inside.any():
             return True
         step = median(away[inside].tolist()) - median(away[outside].tolist())
-        return bool(step < _SHARP * median(away[own].tolist()) / background.smoothing)
+        return bool(step < _SHARP * median(away[own].tolist()) / background.state.smoothing)
 
 
 def _beside(cells: Ints) -> Ints:

@@ -41,8 +41,6 @@ class Outlines:
 
 
 class Ownership:
-    UNSAVED = ("_left", "_wide", "_blobs", "_owners")
-
     def __init__(self, grid: Grid, foreground: Foreground, picture: Image) -> None:
         self._grid, self._foreground, self._picture = grid, foreground, picture
         self._left, self._wide, self._blobs = grid.new_mask(), grid.new_mask(), Blobs(grid)

@@ -1,6 +1,6 @@
 """Takes the grid's picture from a frame. A woven belt is averaged first, or its samples would show moiré."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -14,24 +14,27 @@ _WOVEN = 0.07  # The deviation within a few pixels, as a share of the belt's bri
 _BLOCK = 4  # Green pixels a side.
 
 
-class CellSampler:
-    UNSAVED = ("_rgb",)
+@dataclass
+class SamplerState:
+    is_woven: bool = False
 
+
+class CellSampler:
     def __init__(self, config: LineFile, grid: Grid) -> None:
         self._grid, self._rgb_grid = grid, Grid(config, replace(grid.format, pixels="RGB8"))
         self._rgb = np.empty((grid.format.height_px, grid.format.width_px, 3), np.uint8)
         """It takes no memory until it is used."""
-        self._is_woven = False
+        self.state = SamplerState()
 
     def learn(self, raw: Image) -> None:
         green = self._grid.format.planes(raw)[1][::2, ::2]
         rows, columns = (side // _BLOCK for side in green.shape)
         blocks = green[: rows * _BLOCK, : columns * _BLOCK].reshape(rows, _BLOCK, columns, _BLOCK)[::3, :, ::3]
         # Product is rough too, so it is the smoother blocks that count.
-        self._is_woven = bool(np.quantile(blocks.std(axis=(1, 3)), 0.35) > _WOVEN * max(np.median(blocks), LIT))
+        self.state.is_woven = bool(np.quantile(blocks.std(axis=(1, 3)), 0.35) > _WOVEN * max(np.median(blocks), LIT))
 
     def sample(self, raw: Image, picture: Image) -> None:
-        if not self._is_woven:
+        if not self.state.is_woven:
             self._grid.sample(raw, picture)
             return
         self._grid.format.to_rgb(raw, self._rgb)

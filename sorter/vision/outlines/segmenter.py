@@ -1,6 +1,7 @@
 """From a raw frame of a belt to its foreground. It learns the background from the first frame that will do."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -23,13 +24,26 @@ _RETRY_FRAMES = 20
 _RETRY_VIEWS = 0.2
 
 
-class Segmenter:
-    """`survey` gives the boxes of the items that a model finds in a whole frame."""
+@dataclass
+class SegmenterState:
+    learned_at_mm: float | None = None
+    believed: bool = False
+    misled: bool = False
+    proven: bool = False
+    """The background model is proven once it has lasted for a view's length, or if the view was known to be belt."""
+    refusal: tuple[float, NotInspected] | None = None
+    skipped: int = 0
 
-    UNSAVED = ("picture", "_taken")
+
+class Segmenter:
+    """`survey` gives the boxes of the items that a model finds in a whole frame, on a belt of some colour."""
 
     def __init__(
-        self, config: LineFile, grid: Grid, calibration: Calibration, survey: Callable[[Image], Floats] | None = None
+        self,
+        config: LineFile,
+        grid: Grid,
+        calibration: Calibration,
+        survey: Callable[[Image, Floats], Floats] | None = None,
     ) -> None:
         self._grid, self._calibration, self._survey = grid, calibration, survey
         self._sampler = CellSampler(config, grid)
@@ -37,22 +51,28 @@ class Segmenter:
         self.foreground = Foreground(grid, self.background)
         self.foreground.marks = calibration.marks
         self.picture, self._taken = grid.new_picture(), grid.new_mask()
-        self.learned_at_mm: float | None = None
-        self._believed = self._misled = self._proven = False
-        """What is learned is proven once it has lasted for a view's length, or if it was known to be belt."""
-        self._refusal: tuple[float, NotInspected] | None = None
-        self._skipped = 0
+        self.state = SegmenterState()
+
+    def states(self) -> dict[str, object]:
+        marks = self.foreground.marks
+        return {
+            "segmenter": self.state,
+            "sampler": self._sampler.state,
+            "background": self.background.state,
+            "lighting": self.background.lighting.state,
+            "shadows": self.foreground.shadows.state,
+        } | ({"marks": marks.state} if marks else {})
 
     def segment(self, frame: Frame, raw: Image) -> NotInspected | None:
-        if self.learned_at_mm is None:
+        if self.state.learned_at_mm is None:
             if problem := self._learn(frame, raw):
                 return problem
-            self.learned_at_mm = frame.belt_mm
+            self.state.learned_at_mm = frame.belt_mm
         if problem := self.outline(frame, raw):
             return self.disbelieve(frame, problem)
-        if self._misled and not self._has_lasted(frame):
+        if self.state.misled and not self._has_lasted(frame):
             return covered("it has changed since the start, and must last for a view's length to count as belt")
-        self._misled = False
+        self.state.misled = False
         return None
 
     def outline(self, frame: Frame, raw: Image) -> NotInspected | None:
@@ -66,27 +86,31 @@ class Segmenter:
     def believe(self, frame: Frame, lit: bool) -> None:
         """The last frame did show the belt. `lit` says that the lamp was surely on."""
         self.background.follow(cv2.bitwise_or(self.foreground.mask, self.foreground.shadow, self._taken))
-        self._believed = True
-        self._proven |= lit and (frame.known_empty or self._has_lasted(frame))
+        self.state.believed = True
+        self.state.proven |= lit and (frame.known_empty or self._has_lasted(frame))
 
     def disbelieve(self, frame: Frame, problem: NotInspected) -> NotInspected:
         """What filled the first view may have been a sheet, a cover or an unlit belt. So until it is proven, any
         problem has the belt learned again."""
-        if not self._proven:
-            self.learned_at_mm, self._refusal, self._misled = None, (frame.belt_mm, problem), self._believed
+        if not self.state.proven:
+            self.state.learned_at_mm, self.state.refusal, self.state.misled = (
+                None,
+                (frame.belt_mm, problem),
+                self.state.believed,
+            )
         return problem
 
     def _has_lasted(self, frame: Frame) -> bool:
-        return self.learned_at_mm is not None and frame.belt_mm - self.learned_at_mm > self._grid.length_mm
+        return self.state.learned_at_mm is not None and frame.belt_mm - self.state.learned_at_mm > self._grid.length_mm
 
     def _learn(self, frame: Frame, raw: Image) -> NotInspected | None:
         """It takes longer than a frame lasts, so it is not tried on each of a run of frames that are alike."""
-        if self._refusal:
-            self._skipped += 1
-            views = abs(frame.belt_mm - self._refusal[0]) / self._grid.length_mm
-            if self._skipped / _RETRY_FRAMES + views / _RETRY_VIEWS < 1:
-                return self._refusal[1]
-        self._skipped = 0
+        if self.state.refusal:
+            self.state.skipped += 1
+            views = abs(frame.belt_mm - self.state.refusal[0]) / self._grid.length_mm
+            if self.state.skipped / _RETRY_FRAMES + views / _RETRY_VIEWS < 1:
+                return self.state.refusal[1]
+        self.state.skipped = 0
         self._sampler.learn(raw)
         self._sampler.sample(raw, self.picture)
         self.foreground.shadows.forget()
@@ -96,14 +120,14 @@ class Segmenter:
             if not (problem := problem or self.outline(frame, raw)):
                 self.background.settle(self.foreground.mask)
                 self.foreground.shadows.forget()
-        self._refusal = (frame.belt_mm, problem) if problem else None
+        self.state.refusal = (frame.belt_mm, problem) if problem else None
         return problem
 
     def _heap(self, raw: Image) -> NotInspected | None:
         """A carpet of like items fits as well as a textured belt does. But a model finds items in it."""
-        if not (self.background.is_rough and self._survey):
+        if not (self.background.state.is_rough and self._survey):
             return None
-        items = self._survey(raw)
+        items = self._survey(raw, self.background.lighting.colour)
         taken_for_belt = np.count_nonzero(at(self.background.differing, items) == 0)
         if taken_for_belt < max(_LEAST_HEAP, len(items) / 4):
             return None

@@ -5,6 +5,7 @@ Their noise differs and the grain is shared, so grain makes the halves depart fr
 """
 
 import math
+from dataclasses import dataclass
 from enum import Enum, auto
 
 import cv2
@@ -29,41 +30,45 @@ class Visibility(Enum):
     BLIND = auto()
 
 
+@dataclass
+class TextureState:
+    expected: bool
+    before: tuple[float, Floats, Visibility] | None = None
+
+
 class BeltTexture:
     """With `demanded`, grain must show and move. Without, it must only stay if the first view had it."""
-
-    UNSAVED = ("_bands",)
 
     def __init__(self, format: Format, mm_per_px: float, demanded: bool) -> None:
         rows, self._columns = format.height_px // _BLOCK_PX, format.width_px // _BLOCK_PX
         self._bands = np.zeros((2 * rows, format.width_px * (3 if format.pixels in ("RGB8", "BGR8") else 1)), np.uint16)
         self._testable = rows * (self._columns - 2 * _NEIGHBOURS) >= _LEAST_BLOCKS
-        self._demanded, self._expected = demanded, demanded and self._testable
+        self._demanded = demanded
         self._shift_mm = SHIFT_PX * mm_per_px
-        self._before: tuple[float, Floats, Visibility] | None = None
+        self.state = TextureState(expected=demanded and self._testable)
 
     def learn(self, raw: Image) -> None:
         """From a view of empty belt."""
         if self._testable and not self._demanded:
-            self._expected = _agreement(*self._halves(raw)) > _PLAIN_TO_SEE
+            self.state.expected = _agreement(*self._halves(raw)) > _PLAIN_TO_SEE
 
     def saw_product(self) -> None:
-        self._before = None
+        self.state.before = None
 
     def judge(self, raw: Image, belt_mm: float) -> Visibility:
-        if not self._expected:
+        if not self.state.expected:
             return Visibility.SEES
         upper, lower = self._halves(raw)
-        before, self._before = self._before, None
+        before, self.state.before = self.state.before, None
         if _agreement(upper, lower) < _SEEN:
             return Visibility.BLIND
         if not self._demanded:
             return Visibility.SEES
         if before is None or abs(belt_mm - before[0]) < self._shift_mm:
-            self._before = before or (belt_mm, lower, Visibility.UNPROVEN)
+            self.state.before = before or (belt_mm, lower, Visibility.UNPROVEN)
         elif _agreement(upper, lower - before[1]) < _MOVED:
-            self._before = belt_mm, lower, Visibility.BLIND
-        return self._before[2] if self._before else Visibility.SEES
+            self.state.before = belt_mm, lower, Visibility.BLIND
+        return self.state.before[2] if self.state.before else Visibility.SEES
 
     def _halves(self, raw: Image) -> Floats:
         """[2, rows, columns], as shares of the view's brightness."""

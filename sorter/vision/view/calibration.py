@@ -1,5 +1,7 @@
 """Puts the stored view to use, but only where the camera still shows it."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 
@@ -24,25 +26,30 @@ _LEAST_SHARE = 0.15
 _LIT = 30
 
 
+@dataclass
+class CalibrationState:
+    fits: bool = False
+    same_exposure: bool = False
+    light: float = 1
+    warning: Alarm | None = None
+    refusal: Alarm | None = None
+    """In its place, if the colours were far from true: nothing then says what they are now."""
+
+
 class Calibration:
     """With nothing stored, it does nothing."""
 
-    UNSAVED = ("_gains", "_corrected", "guides")
-
     def __init__(self, config: LineFile, grid: Grid, stored: StoredView | None = None) -> None:
         self._grid, self._on_a_belt = grid, config.line.kind == "belt"
-        self.fits = False
-        self.warning: Alarm | None = None
-        self.refusal: Alarm | None = None
-        """In its place, if the colours were far from true: nothing then says what they are now."""
+        self.state = CalibrationState()
         self._gains: Image | None = None
-        self._light, self._misfit = 1.0, ""
+        self._misfit = ""
         self.marks: Marks | None = None
         self.guides = np.zeros(grid.columns, bool)
         """Columns that showed no moving belt."""
         stored = stored or load_view(config)
         self._is_stored = stored is not None
-        self.same_exposure = stored is not None and stored.exposure_us == (config.camera.exposure_us or 0)
+        self.state.same_exposure = stored is not None and stored.exposure_us == (config.camera.exposure_us or 0)
         if stored is None:
             return
         cast = np.abs(np.log(stored.gains / stored.gains[..., 1:2])).max()
@@ -69,32 +76,34 @@ class Calibration:
         if not self._is_stored:
             return
         why = self._misfit or self._compare(self._smooth, cv2.medianBlur(self._sample(raw), 3))
-        self.fits = not why
-        if self.fits and self.same_exposure and not self._has_its_light:
-            why = f"the light is at {100 * self._light:.0f} % of what it was"
+        self.state.fits = not why
+        if self.state.fits and self.state.same_exposure and not self._has_its_light:
+            why = f"the light is at {100 * self.state.light:.0f} % of what it was"
         alarm = alarms.STALE_CALIBRATION(why=why) if why else None
-        self.warning, self.refusal = (None, alarm) if self._is_vital and not self.fits else (alarm, None)
+        self.state.warning, self.state.refusal = (
+            (None, alarm) if self._is_vital and not self.state.fits else (alarm, None)
+        )
 
     def correct(self, raw: Image) -> Image:
         """Valid until the next call."""
-        if self._gains is None or not self.fits:
+        if self._gains is None or not self.state.fits:
             return raw
         return cv2.multiply(raw, self._gains, self._corrected, self._unit)
 
     def amend(self, belt: BeltBackground, problem: NotInspected | None) -> NotInspected | None:
         """The stored belt is taken if the view gave none, or something else. Otherwise the view's own is fresher."""
-        if not self.fits:
+        if not self.state.fits:
             return problem
         gains = np.ones(3) if self._gains is None else self._sample(self._gains) * self._unit
         if self._has_its_light:
-            stored = cv2.convertScaleAbs(self._empty * (self._light * gains))
+            stored = cv2.convertScaleAbs(self._empty * (self.state.light * gains))
             if problem or _alike(belt.picture, cv2.medianBlur(stored, 5)).mean() < 0.5:
                 problem = belt.learn(stored, known_empty=True)
         return problem
 
     @property
     def _has_its_light(self) -> bool:
-        return 1 / _SAME_LIGHT < self._light < _SAME_LIGHT
+        return 1 / _SAME_LIGHT < self.state.light < _SAME_LIGHT
 
     def _sample(self, raw: Image) -> Image:
         self._grid.sample(raw, picture := self._grid.new_picture())
@@ -113,7 +122,7 @@ class Calibration:
         for light in (near, min(np.median(ratios), _MOST_LIGHT)):
             alike = _alike(stored * light, now)
             if cv2.resize(alike.astype(np.float32), (3, 3), interpolation=cv2.INTER_AREA).min() >= _LEAST_SHARE:
-                self._light = float(np.median(ratios[alike]))
+                self.state.light = float(np.median(ratios[alike]))
                 return ""
         return "the belt or its light has changed, or little bare belt is in view"
 

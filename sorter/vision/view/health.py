@@ -1,7 +1,7 @@
 """Judges each look as a whole: whether the camera can have seen what passed, and is clean and in focus."""
 
 import math
-from collections import deque
+from dataclasses import dataclass, field
 from statistics import median
 
 import cv2
@@ -37,40 +37,46 @@ _WIDTH_OF_BLUR = math.sqrt(2 * math.pi)  # Of an edge, in deviations of its blur
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
-class ViewHealth:
-    UNSAVED = ("_same", "_change")
+@dataclass
+class HealthState:
+    standing: Image
+    """For how many inspections in a row each cell has held the same thing."""
+    last_picture: Image
+    inspections: int = 0
+    dim_items: int = 0
+    spots: float = 0
+    spotted: bool = False
+    blurs_px: list[float] = field(default_factory=list)
 
+
+class ViewHealth:
     def __init__(self, config: LineFile, grid: Grid, segmenter: Segmenter, calibration: Calibration) -> None:
         self._grid, self._segmenter, self._foreground = grid, segmenter, segmenter.foreground
         # Stored frames may be drawn, with a belt that is perfectly plain or the same in each.
         demanded = config.camera.source in ("genicam", "virtual") and not config.vision.plain_belt
-        self._grain = BeltTexture(grid.format, config.camera.mm_per_px, demanded)
+        self.texture = BeltTexture(grid.format, config.camera.mm_per_px, demanded)
         self.blind = BlindStrips(grid)
         self._calibration = calibration
-        self._standing = grid.new_mask()
-        """For how many looks in a row each cell has held the same thing."""
-        self._same, self._last_picture, self._change = grid.new_mask(), grid.new_picture(), grid.new_picture()
-        self._looks = self._dim_items = 0
-        self._spots, self._spotted = 0.0, False
-        self._blurs_px: deque[float] = deque(maxlen=_FOCUS_ITEMS)
+        self.state = HealthState(grid.new_mask(), grid.new_picture())
+        self._same, self._change = grid.new_mask(), grid.new_picture()
         self._most_blur_px = config.vision.max_blur_px
 
     def vouches_mm(self, frame: Frame, raw: Image, product: Floats) -> float | NotInspected:
         """For how much belt this look can stand. `product` in a new place proves sight, and so does a moving grain."""
         mask = self._foreground.mask
-        if not self._looks and cv2.countNonZero(mask) < _EMPTY_SHARE * mask.size:
-            self._grain.learn(raw)
-        self._looks += 1
+        if not self.state.inspections and cv2.countNonZero(mask) < _EMPTY_SHARE * mask.size:
+            self.texture.learn(raw)
+        self.state.inspections += 1
         if frame.unchanged_over_mm and self._stayed(product, frame.unchanged_over_mm / self._grid.cell_mm):
             return NotInspected(alarms.CAMERA_FROZEN)
         vouches_mm = math.inf
-        if len(product) >= _MANY or ((at(self._standing, product) <= 1) & (at(mask, product) > 0)).any():
-            self._grain.saw_product()
-        elif (sight := self._grain.judge(raw, frame.belt_mm)) is Visibility.BLIND:  # Guard: the lens is covered.
+        if len(product) >= _MANY or ((at(self.state.standing, product) <= 1) & (at(mask, product) > 0)).any():
+            self.texture.saw_product()
+        elif (sight := self.texture.judge(raw, frame.belt_mm)) is Visibility.BLIND:  # Guard: the lens is covered.
             return NotInspected(alarms.NOTHING_MOVES)
         elif sight is Visibility.UNPROVEN:
             vouches_mm = SHIFT_PX * self._grid.mm_per_px
-        self.blind.guides[:] = self._calibration.guides & self._calibration.fits
+        self.blind.guides[:] = self._calibration.guides & self._calibration.state.fits
         self.blind.look(self._segmenter.picture, mask, self._foreground.coloured)
         return vouches_mm
 
@@ -89,29 +95,31 @@ class ViewHealth:
             return 0
         colours = self._segmenter.picture[self._foreground.mask.view(bool)]
         lit = np.count_nonzero(colours > _BRIGHT) >= self._grid.least_cells
-        self._dim_items = 0 if lit else self._dim_items + items
-        return self._dim_items
+        self.state.dim_items = 0 if lit else self.state.dim_items + items
+        return self.state.dim_items
 
     def passed(self, raw: Image, belt_mm: float, outlines: Outlines) -> None:
         """This much more belt was inspected."""
         if belt_mm < self._grid.cell_mm:
             return
-        if self._looks % _STANDING_EVERY == 0 or self._standing.max() > _SUSPECT_LOOKS:
+        if self.state.inspections % _STANDING_EVERY == 0 or self.state.standing.max() > _SUSPECT_LOOKS:
             self._count_standing()
         self._count_spots(belt_mm, outlines)
-        if len(outlines.boxes) and (len(self._blurs_px) < _FOCUS_ITEMS or self._looks % _FOCUS_EVERY == 0):
+        if len(outlines.boxes) and (
+            len(self.state.blurs_px) < _FOCUS_ITEMS or self.state.inspections % _FOCUS_EVERY == 0
+        ):
             self._measure_blur(raw, outlines.boxes[len(outlines.boxes) // 2])
 
     def _count_standing(self) -> None:
         """Product that comes in lanes or pockets fills the same cells too, but with ever other colours."""
         picture, same = self._segmenter.picture, self._same
-        cv2.cvtColor(cv2.absdiff(picture, self._last_picture, self._change), cv2.COLOR_RGB2GRAY, same)
+        cv2.cvtColor(cv2.absdiff(picture, self.state.last_picture, self._change), cv2.COLOR_RGB2GRAY, same)
         cv2.threshold(same, _SAME_COLOUR, 255, cv2.THRESH_BINARY_INV, same)
         same &= self._foreground.mask
-        self._standing &= cv2.erode(same, _SQUARE, same)
-        self._standing += self._standing < 255
-        self._standing &= self._foreground.mask
-        self._last_picture[:] = picture
+        self.state.standing &= cv2.erode(same, _SQUARE, same)
+        self.state.standing += self.state.standing < 255
+        self.state.standing &= self._foreground.mask
+        self.state.last_picture[:] = picture
 
     def _count_spots(self, belt_mm: float, outlines: Outlines) -> None:
         """They are faint and grey, and a model gives them no class."""
@@ -121,8 +129,8 @@ class ViewHealth:
                 faint = _FAINT[0] < cv2.mean(light[window], cells)[0] < _FAINT[1]
                 area_mm2 += faint * max(cv2.countNonZero(cells) * grid.cell_mm**2, _LEAST_SPOT_MM2)
         spots_mm = min(area_mm2 / grid.width_mm, _MOST_SPOTS_IN_A_LOOK * grid.length_mm)
-        self._spots += (spots_mm - self._spots * min(belt_mm, _SPOTS_OVER_MM)) / _SPOTS_OVER_MM
-        self._spotted = self._spots > (_CLEAN_SHARE if self._spotted else _DIRTY_SHARE)
+        self.state.spots += (spots_mm - self.state.spots * min(belt_mm, _SPOTS_OVER_MM)) / _SPOTS_OVER_MM
+        self.state.spotted = self.state.spots > (_CLEAN_SHARE if self.state.spotted else _DIRTY_SHARE)
 
     def _measure_blur(self, raw: Image, box: Floats) -> None:
         """On the side of one item."""
@@ -133,11 +141,12 @@ class ViewHealth:
             # Edges that are too soft to be found at full size show at half of it.
             half = cv2.resize(rgb, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
             blur = blur_px(rgb, sideways, least_points=10) or 2 * (blur_px(half, sideways, least_points=5) or 0)
-            self._blurs_px.extend([blur] if blur else [])
+            if blur:
+                self.state.blurs_px = [*self.state.blurs_px, blur][-_FOCUS_ITEMS:]
 
     @property
     def _edge_px(self) -> float:
-        return _WIDTH_OF_BLUR * median(self._blurs_px) if len(self._blurs_px) == _FOCUS_ITEMS else 0
+        return _WIDTH_OF_BLUR * median(self.state.blurs_px) if len(self.state.blurs_px) == _FOCUS_ITEMS else 0
 
     @property
     def is_too_blurred(self) -> bool:
@@ -148,17 +157,17 @@ class ViewHealth:
     def warnings(self) -> list[Alarm]:
         grid, lighting = self._grid, self._segmenter.background.lighting
         found = lighting.warnings
-        if self.blind.strips:
+        if self.blind.state.strips:
             from_mm, to_mm = (
-                edge * grid.cell_mm for edge in max(self.blind.strips, key=lambda each: each[1] - each[0])
+                edge * grid.cell_mm for edge in max(self.blind.state.strips, key=lambda each: each[1] - each[0])
             )
             found.append(alarms.BLIND_STRIP(from_mm=from_mm, to_mm=to_mm))
-        if np.count_nonzero(self._standing >= _STANDING_LOOKS) >= grid.least_cells:
+        if np.count_nonzero(self.state.standing >= _STANDING_LOOKS) >= grid.least_cells:
             found.append(alarms.SMEARED_WINDOW)
         if self._edge_px > self._most_blur_px:
             found.append(alarms.BLURRED(width_px=self._edge_px))
-        if self._spotted:
+        if self.state.spotted:
             found.append(alarms.DIRTY_BELT(why="it carries many faint spots"))
-        elif lighting.filmed:
+        elif lighting.state.filmed:
             found.append(alarms.DIRTY_BELT(why="parts of it have changed their shade since the start"))
         return found

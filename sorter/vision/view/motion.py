@@ -52,6 +52,17 @@ class _Suspicion:
         return np.array([abs(self.seen[0] - self.stated), abs(self.seen[1])])
 
 
+@dataclass
+class MotionState:
+    before: Image
+    gap_mm: float
+    from_mm: float | None = None
+    due_mm: float = -math.inf
+    open_checks: int = 0
+    suspicion: _Suspicion = field(default_factory=_Suspicion)
+    fault: Alarm | None = None
+
+
 class MotionCheck:
     """`begin` is offered the mask of each look. If it then `wants` a frame, that frame's mask goes to `compare`."""
 
@@ -63,47 +74,44 @@ class MotionCheck:
         self._slack, self._misplaced = np.array([_ONWARD + reckoned, _ASIDE]), _MISPLACED_MM / grid.cell_mm
         # Full carriers look the same whichever way they move, so each gap among them counts, and none may be missed.
         self._is_regular = config.line.kind != "belt"
-        self._before, self._after = grid.new_mask(), grid.new_mask()
-        self._from_mm: float | None = None
-        self._due_mm, self._gap_mm, self._open_checks = -math.inf, grid.length_mm / 8, 0
-        self._suspicion = _Suspicion()
-        self.fault: Alarm | None = None
+        self._after = grid.new_mask()
+        self.state = MotionState(grid.new_mask(), gap_mm=grid.length_mm / 8)
 
     def begin(self, belt_mm: float, mask: Image) -> None:
-        if self._from_mm is None and belt_mm >= self._due_mm and cv2.countNonZero(mask) >= LEAST_CELLS:
-            self._from_mm = belt_mm
-            _soften(mask, self._before)
+        if self.state.from_mm is None and belt_mm >= self.state.due_mm and cv2.countNonZero(mask) >= LEAST_CELLS:
+            self.state.from_mm = belt_mm
+            _soften(mask, self.state.before)
 
     def wants(self, belt_mm: float) -> bool:
-        if self._from_mm is None or self.fault:
+        if self.state.from_mm is None or self.state.fault:
             return False
-        views = (belt_mm - self._from_mm) / self._grid.length_mm
+        views = (belt_mm - self.state.from_mm) / self._grid.length_mm
         if not 0 <= views <= _LONGEST_SPAN:
-            self._from_mm = None
+            self.state.from_mm = None
             return False
-        return views >= _SPANS[self._open_checks % 2]
+        return views >= _SPANS[self.state.open_checks % 2]
 
     def compare(self, belt_mm: float, mask: Image) -> None:
-        assert self._from_mm is not None
-        from_mm, self._from_mm = self._from_mm, None
-        if belt_mm - self._suspicion.at_mm > _REMEMBERED_VIEWS * self._grid.length_mm:
-            self._suspicion = _Suspicion()
+        assert self.state.from_mm is not None
+        from_mm, self.state.from_mm = self.state.from_mm, None
+        if belt_mm - self.state.suspicion.at_mm > _REMEMBERED_VIEWS * self._grid.length_mm:
+            self.state.suspicion = _Suspicion()
         _soften(mask, self._after)
         shift = self._measure((belt_mm - from_mm) / self._grid.cell_mm)
         if shift is not None:
             self._add(from_mm, belt_mm, shift)
-        if not self._suspicion.links:
+        if not self.state.suspicion.links:
             sound = shift is not None
-            self._gap_mm = min(self._gap_mm * (4 if sound else 1.3), _RAREST_MM)
-            self._due_mm = belt_mm + (0 if sound and self._is_regular else self._gap_mm)
-            self._open_checks = 0 if sound else self._open_checks + 1
-        goes_on = shift is not None if self._suspicion.links else self._open_checks % 2 == 1
+            self.state.gap_mm = min(self.state.gap_mm * (4 if sound else 1.3), _RAREST_MM)
+            self.state.due_mm = belt_mm + (0 if sound and self._is_regular else self.state.gap_mm)
+            self.state.open_checks = 0 if sound else self.state.open_checks + 1
+        goes_on = shift is not None if self.state.suspicion.links else self.state.open_checks % 2 == 1
         if goes_on:
-            self._before, self._after, self._from_mm = self._after, self._before, belt_mm
+            self.state.before, self._after, self.state.from_mm = self._after, self.state.before, belt_mm
 
     def _measure(self, rows: float) -> Floats | None:
         """How far the items have moved, if the masks can tell. Another shift counts only if the stated one fails."""
-        masks, stated_shift, suspicion = (self._before, self._after), np.array([rows, 0]), self._suspicion
+        masks, stated_shift, suspicion = (self.state.before, self._after), np.array([rows, 0]), self.state.suspicion
         if miss(*masks, stated_shift) == math.inf:
             return None
         near = np.full(2, _NEAR * rows + 2)
@@ -116,25 +124,25 @@ class MotionCheck:
                 return suspect
             if (suspected < _EXPLAINS and self._is_regular) or (suspected == math.inf and stated > _EXPLAINS):
                 return None
-            self._suspicion = _Suspicion()
+            self.state.suspicion = _Suspicion()
         if stated < (_CLEARLY_WORSE if self._is_regular else _EXPLAINS):
             return sharpened(*masks, shift)
         best, other = best_shift(*masks)
         if _beats(best, rival) and np.abs(other).max() > _NEAR * rows:
-            self._suspicion = _Suspicion()
+            self.state.suspicion = _Suspicion()
             return other
         return sharpened(*masks, shift) if stated < _EXPLAINS else None
 
     def _rival(self, stated: float, shift: Floats) -> float:
         """The miss that another shift must beat. Dirt on the window and a frozen camera have alarms of their own."""
-        masks = self._before, self._after
+        masks = self.state.before, self._after
         if not self._is_regular:  # A faint item may show in one frame only, so the stated shift must fail outright.
             of_what_moved = miss(cv2.subtract(*masks), cv2.subtract(*masks[::-1]), shift) if stated > _FAILS else 0
             stated *= _FAILS < of_what_moved < math.inf
         return min(stated, miss(*masks, np.zeros(2)))
 
     def _add(self, from_mm: float, belt_mm: float, shift: Floats) -> None:
-        suspicion = self._suspicion
+        suspicion = self.state.suspicion
         suspicion.stated += (belt_mm - from_mm) / self._grid.cell_mm
         suspicion.seen += shift
         suspicion.chains += not suspicion.links or from_mm != suspicion.at_mm
@@ -147,9 +155,9 @@ class MotionCheck:
             suspicion.things += len(areas)
         enough = suspicion.links >= _LEAST_LINKS and suspicion.things >= _LEAST_THINGS
         if excess.max() <= 0:
-            self._suspicion = _Suspicion()
+            self.state.suspicion = _Suspicion()
         elif enough and excess.max() > suspicion.chains * self._misplaced:
-            self.fault = self._name(*suspicion.seen / suspicion.stated)
+            self.state.fault = self._name(*suspicion.seen / suspicion.stated)
 
     def _name(self, onward: float, aside: float) -> Alarm:
         middle = np.array([self._grid.columns, self._grid.rows] * 2) / 2
