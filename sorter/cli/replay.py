@@ -160,7 +160,7 @@ def _decide(
 
 
 def _compared(first: "Replay", second: "Replay") -> Document:
-    from sorter.recording.flight.compare import compare
+    from sorter.recording.compare import compare
 
     comparison = compare(first.verdicts, second.verdicts)
     return {

@@ -15,8 +15,8 @@ from sorter.core.errors import InputError
 
 if TYPE_CHECKING:
     from sorter.control.traffic import Traffic
-    from sorter.recording.flight.passage import Passage
-    from sorter.recording.flight.why import Story
+    from sorter.recording.valve_activity import ValveActivity
+    from sorter.recording.why import ItemRecord
 
 Document = dict[str, Any]
 
@@ -49,30 +49,30 @@ def why(
     from sorter.config.line import load_line
     from sorter.core.images import check_image_name, write_image
     from sorter.pipeline.product import load_product
-    from sorter.recording.flight import why as asking
     from sorter.recording.flight.conditions import changed_settings
     from sorter.recording.flight.journal import Journal
-    from sorter.recording.flight.passage import lanes_of
+    from sorter.recording.valve_activity import lanes_of
+    from sorter.recording.why import ItemSearch, deciding_rule, item_picture, valve_activities
     from sorter.vision.grid import Grid
 
-    config, journal, search = load_line(line), Journal.of(recording), asking.ItemSearch(item)
+    config, journal, search = load_line(line), Journal.of(recording), ItemSearch(item)
     if picture:
         check_image_name(picture)
         if os.path.lexists(picture):
             raise InputError(f"{picture}: exists already, and was left as it is. Give another name.")
     with closing(open_stored(recording, config)) as stored:
         width_mm = Grid(config, stored.format).width_mm
-        story = search.in_journal(journal) if journal else search.in_replay(load_product(config), stored)
+        record = search.in_journal(journal) if journal else search.in_replay(load_product(config), stored)
     if journal and (changed := changed_settings(config, journal.notes)):
         warn([f"The line file has changed since this was recorded: {changed}. So the lanes may be wrong."])
     if picture:
         with closing(open_stored(recording, config)) as stored:
-            write_image(picture, asking.picture(story.item.place, config, stored))
-    own = [each for each in config.outlets if each.name == story.verdict.outlet]
-    document = _document(story) | {
-        "rule": asking.deciding_rule(story),
-        "lanes": lanes_of(story.item.place, own[0], width_mm)[0] if own else [],
-        "passages": [_passage(each, story) for each in asking.passages(story, config, journal, width_mm)]
+            write_image(picture, item_picture(record.item.place, config, stored))
+    own = [each for each in config.outlets if each.name == record.verdict.outlet]
+    document = _document(record) | {
+        "rule": deciding_rule(record),
+        "lanes": lanes_of(record.item.place, own[0], width_mm)[0] if own else [],
+        "passages": [_activity(each, record) for each in valve_activities(record, config, journal, width_mm)]
         if journal
         else [],
         "picture": picture and str(picture),
@@ -80,44 +80,44 @@ def why(
     show(as_json, document, (folded(text, hanging=10) for text in _describe(document)))
 
 
-def _document(story: "Story") -> Document:
+def _document(record: "ItemRecord") -> Document:
     from sorter.recording.item_log import record_of
 
-    item, names = story.item, story.recipe["classes"]
+    item, names = record.item, record.recipe["classes"]
     findings = [
         {"class": names[each.class_index], "score": each.score, "length_mm": each.length_mm, "width_mm": each.width_mm}
         for each in item.findings or ()
     ]
-    return record_of(story.verdict) | {
+    return record_of(record.verdict) | {
         "scores": dict(zip(names, item.scores, strict=False)),
         "findings": None if item.findings is None else findings,
-        "recipe": story.recipe["name"],
-        "model": story.recipe["model"],
-        "live": bool(story.live),
-        "decided_at_mm": story.live and story.live.belt_mm,
+        "recipe": record.recipe["name"],
+        "model": record.recipe["model"],
+        "live": bool(record.live),
+        "decided_at_mm": record.live and record.live.belt_mm,
     }
 
 
-def _passage(passage: "Passage", story: "Story") -> Document:
-    from sorter.recording.flight.passage import acted_mm
+def _activity(activity: "ValveActivity", record: "ItemRecord") -> Document:
+    from sorter.recording.valve_activity import acted_mm
 
     def request(traffic: "Traffic | None") -> Document | None:
-        if not (traffic and story.live):
+        if not (traffic and record.live):
             return None
         return {
-            "from_centre_mm": round(acted_mm(traffic) - story.item.place.belt_mm, 2),
-            "after_verdict_s": round(traffic.sent_s - story.live.host_s, 4),
+            "from_centre_mm": round(acted_mm(traffic) - record.item.place.belt_mm, 2),
+            "after_verdict_s": round(traffic.sent_s - record.live.host_s, 4),
             "bus": traffic.bus,
             "request": traffic.request.hex(" "),
             "received": traffic.received.hex(" "),
             "problem": traffic.problem or None,
         }
 
-    found = {"outlet": passage.outlet, "lanes": passage.lanes, "met": passage.met.value}
+    found = {"outlet": activity.outlet, "lanes": activity.lanes, "met": activity.state.value}
     return found | {
-        "opening": request(passage.opening),
-        "closing": request(passage.closing),
-        "problem": passage.problem or None,
+        "opening": request(activity.opening),
+        "closing": request(activity.closing),
+        "problem": activity.problem or None,
     }
 
 

@@ -19,7 +19,7 @@ from sorter.recording.recent.ring import Ring
 
 _EVERY_S = 0.1
 _NICENESS = 5
-_REELS_IN_A_FLIGHT = 1.5  # With the traffic, and the looks as the belt stops.
+_RINGS_IN_A_FLIGHT = 1.5  # With the traffic, and the looks as the belt stops.
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,7 @@ class Job:
     cause: str
     fact: str
     newest: int
-    """The reel's last entry at that moment."""
+    """The frame ring's last entry at that moment."""
     with_past_frames: bool
     follow_s: float
 
@@ -42,19 +42,19 @@ class Saved:
     problem: str
 
 
-def main(supervisor: Link, reel: FrameRing, ring: Ring, job: Job) -> None:
+def main(supervisor: Link, frame_ring: FrameRing, ring: Ring, job: Job) -> None:
     os.nice(_NICENESS)
     disk, writer, problem = Disk(job.folder, job.min_free_bytes), None, ""
     try:
-        needed_bytes = _REELS_IN_A_FLIGHT * reel.room
+        needed_bytes = _RINGS_IN_A_FLIGHT * frame_ring.room
         folder, most_bytes = make_room(job.folder, job.cause, needed_bytes, job.quota_bytes, disk.room_bytes())
         writer = RecordingWriter(
             folder, lambda: min(disk.room_bytes(), most_bytes - (writer.size_bytes if writer else 0))
         )
         now = datetime.fromtimestamp(wall_s(), timezone.utc)
         writer.note(cause=job.cause, fact=job.fact, time=now.isoformat(timespec="seconds"))
-        first = first_of_last_run(reel, job.newest) if job.with_past_frames else job.newest + 1
-        copier, until_s = Copier(reel, Recent(ring), writer, first, 0), time.monotonic() + job.follow_s
+        first = first_of_last_run(frame_ring, job.newest) if job.with_past_frames else job.newest + 1
+        copier, until_s = Copier(frame_ring, Recent(ring), writer, first, 0), time.monotonic() + job.follow_s
         copier.copy()
         while time.monotonic() < until_s and not select.select([supervisor], [], [], _EVERY_S)[0]:
             copier.copy()

@@ -9,7 +9,6 @@ from typing import BinaryIO
 from sorter.config.line import LineFile
 from sorter.core.errors import InputError
 from sorter.core.names import checked_name, spelling
-from sorter.recording.recent.png import to_png
 from sorter.recording.recent.reader import Recent, RecentItem
 
 MOST_OF_A_CLASS = 2000
@@ -106,7 +105,7 @@ class ClassWriter:
         self.folder.mkdir(parents=True, exist_ok=True)
         partial = self.folder / f".{seen.number}"  # The trainer passes over hidden files.
         try:
-            self._room -= partial.write_bytes(to_png(picture))
+            self._room -= partial.write_bytes(picture.png())
             partial.replace(self.folder / f"{seen.number}.png")
         finally:
             partial.unlink(missing_ok=True)

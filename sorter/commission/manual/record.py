@@ -75,12 +75,12 @@ def _unwritten(folder: Path, error: OSError) -> str:
 def from_daemon(config: LineFile, job: RecordingJob) -> None:
     """The frames that it looks at. This process writes them, so the daemon needs no right to the folder."""
     line, copier = config.source.path, None
-    recent, status = Recent.of(line), ask(line, "flight-reel")
-    reel, ask_at_s, until_s = FrameRing(status["descriptor"]), 0.0, time.monotonic() + job.seconds
+    recent, status = Recent.of(line), ask(line, "flight-frames")
+    frame_ring, ask_at_s, until_s = FrameRing(status["descriptor"]), 0.0, time.monotonic() + job.seconds
     if too_small := [each for each in status["warnings"] if "store.flight_memory_mb" in each]:
         raise Fault(too_small[0])
     with writing(config, job) as (writer, thread):
-        copier = Copier(reel, recent, writer, status["newest"] + 1, recent.newest_traffic)
+        copier = Copier(frame_ring, recent, writer, status["newest"] + 1, recent.newest_traffic)
         while writer.frames < job.most_frames and time.monotonic() < until_s and not nobody_reads():
             time.sleep(_COPY_EVERY_S)
             thread.submit(copier.copy, job.most_frames).result()

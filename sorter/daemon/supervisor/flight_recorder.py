@@ -1,4 +1,4 @@
-"""The supervisor's side: owns the reel, and has it saved at each fault and when asked. It touches no disk."""
+"""The supervisor's side: owns the frame ring, and has it saved at each fault and when asked. It touches no disk."""
 
 import logging
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from sorter.recording.flight.archive import ASKED, flights_folder
 from sorter.recording.flight.frame_ring import FrameRing
 from sorter.recording.recent.ring import Ring
 
-FLIGHT_VERBS = ("flight-save", "flight-reel")
+FLIGHT_VERBS = ("flight-save", "flight-frames")
 
 _AFTER_A_STOP_S, _LONGEST_FOLLOW_S = 0.5, 5.0
 _HUNG_AFTER_S = 60.0
@@ -31,23 +31,23 @@ class FlightRecorder:
     def __init__(self, ring: Ring) -> None:
         self._ring = ring
         self._config: LineFile | None = None
-        self._reel: FrameRing | None = None
+        self._frame_ring: FrameRing | None = None
         self._fault_code = ""
         self._waiting: Job | None = None
         self._saver: tuple[BaseProcess, Link, float] | None = None
         self._asked = self._begun = 0
         self._saved_to = -1
-        """The reel's newest entry when the last whole flight was begun."""
+        """The frame ring's newest entry when the last whole flight was begun."""
         self.last: FlightJson | None = None
 
     def frame_ring_for(self, config: LineFile) -> FrameRing | None:
         self._config, room = config, round(config.store.flight_memory_mb * 1e6)
-        if room != (self._reel.room if self._reel else 0):
-            self._reel, self._saved_to, self._waiting = FrameRing.create(room) if room else None, -1, None
-        return self._reel
+        if room != (self._frame_ring.room if self._frame_ring else 0):
+            self._frame_ring, self._saved_to, self._waiting = FrameRing.create(room) if room else None, -1, None
+        return self._frame_ring
 
     def serve(self, request: CommandRequest, tell_vision: Callable[[object], None] | None, status: LineStatus) -> None:
-        if not (self._reel and self._config):
+        if not (self._frame_ring and self._config):
             request.refuse("The daemon keeps no frames. Set store.flight_memory_mb above 0, and restart it.")
         elif request.command == "flight-save" and not self._config.store.flights_mb:
             request.refuse("Flights have no room on the disk. Set store.flights_mb above 0, and restart the daemon.")
@@ -56,7 +56,7 @@ class FlightRecorder:
             request.reply({"status": {**status, "flight": self._asked}})
         elif tell_vision:
             tell_vision(Word.OPEN_ANEW)
-            request.reply({"status": {**status, "newest": self._reel.newest}}, self._reel.descriptor)
+            request.reply({"status": {**status, "newest": self._frame_ring.last}}, self._frame_ring.descriptor)
         else:
             request.refuse("The line is still being checked, or vision is down. See `sorter status`.")
 
@@ -76,13 +76,13 @@ class FlightRecorder:
             self._saver[0].kill()
 
     def _call_for(self, cause: str, fact: str, at_a_fault: bool) -> None:
-        reel, config = self._reel, self._config
-        if not (reel and config and config.store.flights_mb):
+        frame_ring, config = self._frame_ring, self._config
+        if not (frame_ring and config and config.store.flights_mb):
             return
         self._asked += 1
         if self._waiting and not at_a_fault:
             return
-        folder, newest = flights_folder(config.resolve(config.line.data_dir).absolute()), reel.newest
+        folder, newest = flights_folder(config.resolve(config.line.data_dir).absolute()), frame_ring.last
         # A run of faults on a line that stands must not push out the flight of the first with copies of it.
         with_past_frames = newest != self._saved_to or not at_a_fault
         follow_s = min(config.drive.stop_s + _AFTER_A_STOP_S, _LONGEST_FOLLOW_S) if at_a_fault else 0
@@ -92,7 +92,7 @@ class FlightRecorder:
     def _begin(self, job: Job, now_s: float) -> None:
         self._waiting, self._begun, self._saved_to = None, self._asked, job.newest
         try:
-            process, link = spawn("sorter.daemon.flight_process:main", self._reel, self._ring, job)
+            process, link = spawn("sorter.daemon.flight_process:main", self._frame_ring, self._ring, job)
         except OSError as error:
             self._tell(Saved(None, 0, f"Its process could not be started: {error.strerror}"))
         else:

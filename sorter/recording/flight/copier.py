@@ -1,4 +1,4 @@
-"""Copies a running daemon's reel and bus traffic into a recording, in a process of its own. It loads no numpy."""
+"""Copies a running daemon's frame ring and bus traffic into a recording, in a process of its own. It loads no numpy."""
 
 import json
 import math
@@ -8,18 +8,18 @@ from pathlib import Path
 from sorter.camera.notes import STORED_VIEW
 from sorter.camera.recording_writer import FrameHeader, RecordingWriter
 from sorter.recording.flight import journal
-from sorter.recording.flight.entries import OPENING, PICTURE, Call, Opening
+from sorter.recording.flight.entries import CHECKPOINT, FRAME, Call, Checkpoint
 from sorter.recording.flight.frame_ring import FrameRing
 from sorter.recording.recent.reader import Recent
 from sorter.recording.recent.ring import SWITCHES, TRAFFIC
 
 
-def first_of_last_run(reel: FrameRing, newest: int) -> int:
+def first_of_last_run(frame_ring: FrameRing, newest: int) -> int:
     """The number of the oldest opening of the run that this entry belongs to."""
     first, run = newest + 1, None
-    for number in reversed(reel.numbers(newest)):
-        if (head := reel.head(number)) and head[0] == OPENING:
-            if (run := run or Opening(*head[1:]).run) != Opening(*head[1:]).run:
+    for number in reversed(frame_ring.numbers(newest)):
+        if (head := frame_ring.head(number)) and head[0] == CHECKPOINT:
+            if (run := run or Checkpoint(*head[1:]).run) != Checkpoint(*head[1:]).run:
                 break
             first = number
     return first
@@ -29,12 +29,12 @@ class Copier:
     """It begins at the first opening from entry `first` on. If it falls behind, it goes on from the next one."""
 
     def __init__(
-        self, reel: FrameRing, recent: Recent, writer: RecordingWriter, first: int, after_traffic: int
+        self, frame_ring: FrameRing, recent: Recent, writer: RecordingWriter, first: int, after_traffic: int
     ) -> None:
-        self._reel, self._recent, self._writer, self._next = reel, recent, writer, first
+        self._frame_ring, self._recent, self._writer, self._next = frame_ring, recent, writer, first
         self._copied = {journal.TRAFFIC: after_traffic, journal.SWITCHES: 0}
         self._run, self._in_step, self._states = "", False, 0
-        self._opening: tuple[Opening, bytes] | None = None
+        self._opening: tuple[Checkpoint, bytes] | None = None
         self._pictures: list[tuple[FrameHeader, bytes]] = []
         """With the opening, what waits for the calls that it belongs to."""
         self.gaps = 0
@@ -42,29 +42,29 @@ class Copier:
 
     def copy(self, most_frames: float = math.inf) -> None:
         """All that has come since the last call. Raises OSError as the writer does."""
-        newest = self._reel.newest
+        newest = self._frame_ring.last
         while self._next <= newest and not self.run_is_over and self._writer.frames < most_frames:
             self._take(self._next, most_frames)
             self._next += 1
-        for name, shelf in ((journal.SWITCHES, SWITCHES), (journal.TRAFFIC, TRAFFIC)):
-            if rows := list(self._recent.traffic(self._copied[name], shelf)):
+        for name, section in ((journal.SWITCHES, SWITCHES), (journal.TRAFFIC, TRAFFIC)):
+            if rows := list(self._recent.traffic(self._copied[name], section)):
                 self._writer.append(name, "".join(json.dumps(journal.traffic_record(*row)) + "\n" for row in rows))
                 self._copied[name] = rows[-1][0]
 
     def _take(self, number: int, most_frames: float) -> None:
-        if (head := self._reel.head(number)) and head[0] == OPENING:
-            opening = Opening(*head[1:])
+        if (head := self._frame_ring.head(number)) and head[0] == CHECKPOINT:
+            opening = Checkpoint(*head[1:])
             self.run_is_over = self._run not in ("", opening.run)
             if self.run_is_over or (self._in_step and opening.joined):
                 return
         elif not self._in_step:
             return
-        if head is None or (body := self._reel.body(number)) is None:
+        if head is None or (body := self._frame_ring.body(number)) is None:
             self.gaps += self._in_step and bool(self._run)
             self._in_step, self._pictures = False, []
-        elif head[0] == OPENING:
+        elif head[0] == CHECKPOINT:
             self._in_step, self._opening, self._pictures = True, (opening, body), []
-        elif head[0] == PICTURE:
+        elif head[0] == FRAME:
             self._pictures.append((FrameHeader(*head[1:]), body))
         else:
             self._save([Call(*each) for each in head[1:]], most_frames)

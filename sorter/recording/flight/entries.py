@@ -1,16 +1,16 @@
-"""What the reel holds. An entry's head is its kind, and then the fields of that kind."""
+"""What the frame ring holds. An entry's head is its kind, and then the fields of that kind."""
 
 from typing import Any, NamedTuple
 
 from sorter.camera.notes import Notes
 
-OPENING, PICTURE, CALLS = range(3)
-"""An `Opening`; a recording's `Picture`, with the frame as its body; and some `Call`s, each as a plain tuple."""
+CHECKPOINT, FRAME, CALLS = range(3)
+"""An `Checkpoint`; a recording's `Picture`, with the frame as its body; and some `Call`s, each as a plain tuple."""
 
 FrameFields = tuple[int, float, bool, float]
 
 
-class Opening(NamedTuple):
+class Checkpoint(NamedTuple):
     """A place from which all that follows can be decided again. Its body has the arrays of `state`.
 
     A `run` lasts for as long as vision, the recipe and teaching stay as they are.
@@ -24,7 +24,7 @@ class Opening(NamedTuple):
     """None if there is no room for it."""
 
 
-class Stretch(NamedTuple):
+class LoggedStretch(NamedTuple):
     """What a call reported, with each of its items and their verdicts. `belt_mm` is where the belt was by then."""
 
     from_mm: float
@@ -34,7 +34,7 @@ class Stretch(NamedTuple):
     new_lots_mm: list[float]
     """Where the belt was at each change of lot since the last stretch."""
     graded: list[Any]
-    """Packed in the reel, and `Graded` when they have been read."""
+    """Packed in the frame ring, and `Graded` when they have been read."""
 
 
 class Call(NamedTuple):
@@ -49,4 +49,4 @@ class Call(NamedTuple):
     """The frames whose pixels it asked for."""
     audits_waited: list[bool]
     stretches: list[Any]
-    """Plain tuples in the reel, and each a `Stretch` when they have been read."""
+    """Plain tuples in the frame ring, and each a `LoggedStretch` when they have been read."""

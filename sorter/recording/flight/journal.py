@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from sorter.camera.notes import NOTES, Notes, read_notes
 from sorter.control.traffic import Switching, Traffic
 from sorter.core.errors import InputError
-from sorter.recording.flight.entries import Call, FrameFields, Stretch
+from sorter.recording.flight.entries import Call, FrameFields, LoggedStretch
 from sorter.recording.recent.entries import graded_from
 
 CALLS, TRAFFIC, SWITCHES = "calls.jsonl", "traffic.jsonl", "switches.jsonl"
@@ -24,7 +24,7 @@ _TAIL_BYTES = 1 << 16
 _Row = TypeVar("_Row")
 
 
-class Checkpoint(NamedTuple):
+class StateFile(NamedTuple):
     """Among the calls: all that vision had learned by here is in this file."""
 
     name: str
@@ -41,7 +41,7 @@ def pack_state(tree: object, arrays: bytes) -> bytes:
 def call_line(call: Call) -> str:
     stretches = [
         each._asdict() | {"graded": list(map(marshal.loads, each.graded))}
-        for each in map(Stretch._make, call.stretches)
+        for each in map(LoggedStretch._make, call.stretches)
     ]
     return json.dumps(call._asdict() | {"stretches": stretches}) + "\n"
 
@@ -75,13 +75,13 @@ class Journal:
             raise InputError(f"{folder / NOTES}: is damaged. Remove {CALLS} beside it to use the frames alone.")
         return Journal(folder, notes)
 
-    def calls(self) -> Iterator[Call | Checkpoint]:
+    def calls(self) -> Iterator[Call | StateFile]:
         return _rows(self.folder / CALLS, _read_call)
 
-    def stretches(self) -> Iterator[Stretch]:
+    def stretches(self) -> Iterator[LoggedStretch]:
         return (stretch for call in self.calls() if isinstance(call, Call) for stretch in call.stretches)
 
-    def state(self, state: Checkpoint) -> tuple[Any, bytes]:
+    def state(self, state: StateFile) -> tuple[Any, bytes]:
         """Its tree and its arrays."""
         try:
             with gzip.open(path := self.folder / Path(state.name).name) as file:
@@ -111,13 +111,13 @@ def _rows(path: Path, read: Callable[[Any], _Row], after_byte: int = 0) -> Itera
             yield row
 
 
-def _read_call(record: dict[str, Any]) -> Call | Checkpoint:
+def _read_call(record: dict[str, Any]) -> Call | StateFile:
     if "state" in record:
-        return Checkpoint(str(record["state"]))
+        return StateFile(str(record["state"]))
     call = Call(**record)
     argument = _ARGUMENTS[call.verb](call.argument)
     told = float(call.speed_mm_s), None if call.belt_mm is None else float(call.belt_mm)
-    stretches = [Stretch(**each | {"graded": list(map(graded_from, each["graded"]))}) for each in call.stretches]
+    stretches = [LoggedStretch(**each | {"graded": list(map(graded_from, each["graded"]))}) for each in call.stretches]
     return Call(call.verb, argument, *told, list(map(_frame, call.read)), list(call.audits_waited), stretches)
 
 

@@ -1,5 +1,5 @@
 """Vision's side. It stands between the loop and the inspector, and between the inspector and the camera, and puts
-all that passes on the reel. A frame is copied only if it was looked at, and after its verdicts have gone to control.
+all that passes on the frame ring. A frame is copied only if it was looked at, and after its verdicts have gone to control.
 """
 
 import math
@@ -17,38 +17,40 @@ from sorter.engine.interface import Engine
 from sorter.pipeline.active_recipe import ActiveRecipe
 from sorter.pipeline.product import Routed
 from sorter.recording.flight.conditions import recipe_of, settings_of, stored_view_of
-from sorter.recording.flight.entries import CALLS, OPENING, PICTURE, Call, FrameFields, Opening, Stretch
+from sorter.recording.flight.entries import CALLS, CHECKPOINT, FRAME, Call, Checkpoint, FrameFields, LoggedStretch
 from sorter.recording.flight.frame_ring import FrameRing
 from sorter.recording.flight.state import Snapshots
 from sorter.vision.inspector import open_inspector
 
-_PARTS = 4  # A frame or a state may take one such part of the reel, and there is an opening after each part's frames.
+_PARTS = (
+    4  # A frame or a state may take one such part of the frame ring, and there is an opening after each part's frames.
+)
 _MOST_IDLE_CALLS = 1000
 _MOST_BLIND_LOOKS = 3  # In a row. A blind camera has every frame looked at, which would push out what led up to it.
 
 
 class Recorder:
-    """The loop calls its `offer`, `belt_at` and `finish` in place of the `inspector`'s. With no reel, it keeps nothing.
+    """The loop calls its `offer`, `belt_at` and `finish` in place of the `inspector`'s. With no frame_ring, it keeps nothing.
 
     Calls that look at nothing wait for the next that does, so a line that stands keeps its last looks.
     """
 
-    def __init__(self, reel: FrameRing | None, camera: FrameSource, engine: Engine, judge: ActiveRecipe) -> None:
+    def __init__(self, frame_ring: FrameRing | None, camera: FrameSource, engine: Engine, judge: ActiveRecipe) -> None:
         self._camera, self._judge, self.engine = camera, judge, engine.description
         self.format, self.stored = camera.format, getattr(camera, "stored", None)
         self._frame_bytes, self.warning = math.prod(shape_of(camera.format)), ""
-        if reel and _PARTS * self._frame_bytes > reel.room:
+        if frame_ring and _PARTS * self._frame_bytes > frame_ring.room:
             least_mb = math.ceil(2 * _PARTS * self._frame_bytes / 1e6)
-            reel, self.warning = None, f"No frame can be recorded. Raise store.flight_memory_mb to {least_mb}."
-        self._reel, self._part_bytes = reel, reel.room // _PARTS if reel else 0
+            frame_ring, self.warning = None, f"No frame can be recorded. Raise store.flight_memory_mb to {least_mb}."
+        self._frame_ring, self._part_bytes = frame_ring, frame_ring.room // _PARTS if frame_ring else 0
         self._snapshots = Snapshots(self._part_bytes)
         self._graded_by: tuple[Routed, bool] | None = None
         self._run, config = "", judge.routed.config
         self._notes: Notes = {"settings": settings_of(config), "stored_view": stored_view_of(config)}
         self._notes |= config.camera.model_dump(include={"region"})
-        self._opening: Opening | None = None
+        self._opening: Checkpoint | None = None
         self._calls: list[Call] = []
-        """With the opening before them, what is not on the reel yet."""
+        """With the opening before them, what is not on the frame ring yet."""
         self._opening_is_due, self._joined = True, False
         self._since_opening_bytes = self._blind_looks = 0
         self._call: Call | None = None
@@ -71,7 +73,9 @@ class Recorder:
         """Of the result that has just been read."""
         if self._call:
             edges = float(stretch.from_mm), float(stretch.to_mm)
-            self._call.stretches.append(tuple(Stretch(*edges, time.monotonic(), belt_mm, self._new_lots_mm, packed)))
+            self._call.stretches.append(
+                tuple(LoggedStretch(*edges, time.monotonic(), belt_mm, self._new_lots_mm, packed))
+            )
         self._new_lots_mm = []
 
     def new_lot(self, belt_mm: float) -> None:
@@ -102,7 +106,7 @@ class Recorder:
         """The camera is closed by whoever opened it."""
 
     def _record(self, verb: str, argument: FrameFields | float | None, results: Iterator[Result]) -> Iterator[Result]:
-        if not self._reel:
+        if not self._frame_ring:
             yield from results
             return
         self._open_if_due()
@@ -117,7 +121,7 @@ class Recorder:
         finally:  # The frame on which an engine fails is the one that is wanted most.
             self._copy()
             self._call = None
-            self._end(call, self._reel)
+            self._end(call, self._frame_ring)
 
     def _open_if_due(self) -> None:
         routed, teaching = self._judge.routed, self._judge.teaching
@@ -128,7 +132,7 @@ class Recorder:
             return
         state = self._snapshots.take((self.inspector, self._judge.allowance))
         self._joined &= not self._calls
-        self._opening, self._calls, self._new_lots_mm = Opening(self._run, self._joined, self._notes, state), [], []
+        self._opening, self._calls, self._new_lots_mm = Checkpoint(self._run, self._joined, self._notes, state), [], []
         self._opening_is_due, self._since_opening_bytes, self._copied_number = False, 0, None
 
     def _is_one_blind_look_too_many(self, call: Call) -> bool:
@@ -136,23 +140,23 @@ class Recorder:
 
     def _copy(self) -> None:
         uncopied, self._uncopied = self._uncopied, None
-        if not (uncopied and self._reel and self._call) or self._is_one_blind_look_too_many(self._call):
+        if not (uncopied and self._frame_ring and self._call) or self._is_one_blind_look_too_many(self._call):
             return
         (frame, raw), format = uncopied, self.format
         if frame.number != self._copied_number:
-            self._put_opening(self._reel)
+            self._put_opening(self._frame_ring)
             picture = FrameHeader(
                 *_fields(frame)[:3], time.monotonic(), format.pixels, format.width_px, format.height_px
             )
-            self._reel.put((PICTURE, *picture), raw.reshape(-1).data)
+            self._frame_ring.append((FRAME, *picture), raw.reshape(-1).data)
             self._copied_number, self._since_opening_bytes = frame.number, self._since_opening_bytes + raw.size
 
-    def _put_opening(self, reel: FrameRing) -> None:
+    def _put_opening(self, frame_ring: FrameRing) -> None:
         if self._opening:
-            reel.put((OPENING, *self._opening), self._snapshots.arrays)
+            frame_ring.append((CHECKPOINT, *self._opening), self._snapshots.arrays)
             self._opening = None
 
-    def _end(self, call: Call, reel: FrameRing) -> None:
+    def _end(self, call: Call, frame_ring: FrameRing) -> None:
         if not (call.read or call.stretches):
             if call.verb != "belt_at":
                 self._calls.append(call)
@@ -160,8 +164,8 @@ class Recorder:
         elif self._is_one_blind_look_too_many(call):
             self._opening_is_due, self._joined = True, False
         else:
-            self._put_opening(reel)
-            reel.put((CALLS, *map(tuple, self._calls), tuple(call)))
+            self._put_opening(frame_ring)
+            frame_ring.append((CALLS, *map(tuple, self._calls), tuple(call)))
             self._blind_looks = self._blind_looks + 1 if self._troubled and not call.stretches else 0
             self._calls, self._joined = [], True
             self._opening_is_due |= self._since_opening_bytes >= self._part_bytes

@@ -16,7 +16,7 @@ from sorter.pipeline.active_recipe import ActiveRecipe
 from sorter.pipeline.product import Product
 from sorter.recording.flight.conditions import changed_settings
 from sorter.recording.flight.entries import Call
-from sorter.recording.flight.journal import Checkpoint, Journal
+from sorter.recording.flight.journal import Journal, StateFile
 from sorter.recording.flight.state import Unfit, restore
 from sorter.recording.replay import Account, Listen, Replay, replay
 from sorter.vision.belt.inspector import BeltInspector
@@ -31,7 +31,7 @@ def retrace(
         why = f"The line file has changed since this was recorded: {changed}."
     elif journal.notes.get("stored_view") and not (journal.folder / STORED_VIEW).is_file():
         why = f"The daemon's {STORED_VIEW} is not in this recording."
-    elif not isinstance(next(journal.calls(), None), Checkpoint):
+    elif not isinstance(next(journal.calls(), None), StateFile):
         why = "What vision had learned is not in this recording. Raise store.flight_memory_mb for the next."
     else:
         try:
@@ -95,7 +95,7 @@ class _Retracer:
         outcome = self._account.outcome
         outcome.as_live = self._chooses_alike
         for call in self._journal.calls():
-            if isinstance(call, Checkpoint):
+            if isinstance(call, StateFile):
                 self._finish_chosen()
                 self._restore(call)
             else:
@@ -104,7 +104,7 @@ class _Retracer:
         outcome.looks += self._inspector.looks
         return self._account.close()
 
-    def _restore(self, state: Checkpoint) -> None:
+    def _restore(self, state: StateFile) -> None:
         self._account.outcome.looks += self._inspector.looks
         restore((self._inspector, self._judge.allowance), *self._journal.state(state))
         self._inspector.looks = 0

@@ -1,12 +1,18 @@
 """What the ring holds, and its bytes. Only plain values are stored, so that a reader needs no numpy."""
 
 import marshal
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sorter.control.traffic import Switching, Traffic
 from sorter.core.items import Finding, Item, Measures, Place, Verdict, verdict_on
 
+if TYPE_CHECKING:
+    from sorter.config.camera import PixelFormat
+
 Box = tuple[float, float, float, float]
+
+_BLACK, _CYAN = (0, 0, 0), (0, 255, 255)  # No food is cyan.
+_MARK_RINGS = ((3, _BLACK), (4, _CYAN), (5, _CYAN), (6, _CYAN), (7, _BLACK))
 
 
 class GradedItem(NamedTuple):
@@ -20,13 +26,31 @@ class GradedItem(NamedTuple):
 class RawPatch(NamedTuple):
     """The camera's own pixels around an item. With a `step` above 1, only every so many were kept."""
 
-    pixels: str
+    pixels: "PixelFormat"
     width_px: int
     height_px: int
     step: int
     raw: bytes
     mark: Box | None = None
     """Where the defect that decided its verdict lies, in shares of the picture."""
+
+    def png(self) -> bytes:
+        """Demosaiced as the line's own frames are, so that a model learns from what it will see."""
+        import cv2  # A reader that shows no picture is spared their memory.
+        import numpy as np
+
+        from sorter.camera.frames import Format
+        from sorter.camera.raw import shape_of
+
+        format = Format(self.pixels, self.width_px, self.height_px)
+        rgb = format.as_rgb(np.frombuffer(self.raw, np.uint8).reshape(shape_of(format)))
+        if self.mark:
+            size = np.array([self.width_px, self.height_px])
+            box = np.reshape(self.mark, (2, 2)) * size
+            for gap_px, colour in _MARK_RINGS:
+                corners = (box + np.array([[-gap_px], [gap_px]])).round().clip(0, size - 1)
+                cv2.rectangle(rgb, *corners.astype(int).tolist(), colour)
+        return cv2.imencode(".png", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))[1].tobytes()
 
 
 def pack_graded(item: Item, verdict: Verdict, model: str) -> bytes:

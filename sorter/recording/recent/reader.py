@@ -10,8 +10,8 @@ from sorter.control.traffic import Traffic
 from sorter.core.items import Verdict
 from sorter.ipc.client import ask
 from sorter.recording.recent.entries import Box, GradedItem, RawPatch, unpack_graded, unpack_traffic
-from sorter.recording.recent.png import to_png
-from sorter.recording.recent.ring import ITEMS, ITEMS_KEPT, LIVE, PICTURES, REJECTS, TRAFFIC, TRIED, Ring, RingSection
+from sorter.recording.recent.ring import ITEMS, ITEMS_KEPT, LIVE, PICTURES, REJECTS, TRAFFIC, TRIED, Ring
+from sorter.recording.ring import RingSection
 
 
 class RecentItem(NamedTuple):
@@ -70,17 +70,18 @@ class Recent:
         return RawPatch(*marshal.loads(entry)) if entry else None
 
     def png(self, number: int) -> bytes | None:
-        return to_png(picture) if (picture := self.picture(number)) else None
+        picture = self.picture(number)
+        return picture.png() if picture else None
 
     @property
     def newest_traffic(self) -> int:
         return self._ring.newest(TRAFFIC)
 
-    def traffic(self, after: int = 0, shelf: RingSection = TRAFFIC) -> Iterator[tuple[int, Traffic]]:
+    def traffic(self, after: int = 0, section: RingSection = TRAFFIC) -> Iterator[tuple[int, Traffic]]:
         """The requests on all buses, numbered as they ended. A gap in the numbers is what was overwritten."""
-        newest = self._ring.newest(shelf)
-        for number in range(max(after, newest - shelf.slots) + 1, newest + 1):
-            if entry := self._ring.get(shelf, number):
+        newest = self._ring.newest(section)
+        for number in range(max(after, newest - section.slots) + 1, newest + 1):
+            if entry := self._ring.get(section, number):
                 yield number, unpack_traffic(entry)
 
     def live(self) -> Live | None:
@@ -89,5 +90,5 @@ class Recent:
         if not (entry := self._ring.get(LIVE, number := self._ring.newest(LIVE))):
             return None
         made_s, belt_mm, jpeg, numbers, boxes = marshal.loads(entry)
-        items = [(tuple(box), seen) for box, seen in zip(boxes, map(self.item, numbers), strict=True) if seen]
+        items = [(tuple(box), item) for box, item in zip(boxes, map(self.item, numbers), strict=True) if item]
         return Live(number, max(now_s - made_s, 0), belt_mm, jpeg, items)

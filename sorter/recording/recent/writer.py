@@ -44,7 +44,7 @@ class RecentWriter:
         patches = patches_around(self._grid, frame_mm, raw, places)
         packed = [pack_graded(item, verdict, model) for item, verdict in zip(items, verdicts, strict=True)]
         pictures = list(map(self._picture, patches, verdicts))
-        rejects = (picture if verdict.outlet else b"" for picture, verdict in zip(pictures, verdicts, strict=True))
+        rejects = [picture if verdict.outlet else b"" for picture, verdict in zip(pictures, verdicts, strict=True)]
         self._ring.put_all(PICTURES, self._number + 1, pictures)
         self._ring.put_all(REJECTS, self._number + 1, rejects)
         self._ring.put_all(ITEMS, self._number + 1, packed)
@@ -73,7 +73,7 @@ class RecentWriter:
         self._ring.put(LIVE, self._ring.newest(LIVE) + 1, marshal.dumps(entry))
 
     def _picture(self, patch: Image, verdict: Verdict) -> bytes:
-        """A packed `Picture`, or nothing for an item that is out of view."""
+        """A packed `RawPatch`, or nothing for an item that is out of view."""
         mark = None
         if self._defects and (view := self._defects.deciding(verdict)):
             patch, step, mark = view.patch, view.step, view.mark

@@ -21,8 +21,8 @@ from sorter.recording.recent.ring import Ring
 class Bench:
     def __init__(self, config, source, memory_mb=8, product=None):
         self.config, self.product = config, product or load_product(config)
-        self.reel, self.judge = FrameRing.create(round(memory_mb * 1e6)), ActiveRecipe(self.product.routed)
-        self.recorder = Recorder(self.reel, source, self.product.engine, self.judge)
+        self.frame_ring, self.judge = FrameRing.create(round(memory_mb * 1e6)), ActiveRecipe(self.product.routed)
+        self.recorder = Recorder(self.frame_ring, source, self.product.engine, self.judge)
         self.verdicts, self._frames = [], source.frames()
 
     def run(self, to_mm=math.inf):
@@ -41,10 +41,10 @@ class Bench:
                 self.verdicts += stretch.verdicts
 
     def copier(self, folder, first, room_bytes=lambda: math.inf):
-        return Copier(self.reel, Recent(Ring.create(0)), RecordingWriter(folder, room_bytes), first, 0)
+        return Copier(self.frame_ring, Recent(Ring.create(0)), RecordingWriter(folder, room_bytes), first, 0)
 
     def save(self, folder):
-        self.copier(folder, first_of_last_run(self.reel, self.reel.newest)).copy()
+        self.copier(folder, first_of_last_run(self.frame_ring, self.frame_ring.last)).copy()
         return folder
 
     def retrace(self, folder, config=None, product=None):

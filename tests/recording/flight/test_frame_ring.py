@@ -5,11 +5,11 @@ from sorter.recording.flight.frame_ring import FrameRing
 
 
 def test_an_entry_is_read_as_it_was_written_or_not_at_all():
-    reel, chance, written = FrameRing.create(10_000), random.Random(0), {}
-    reader = FrameRing(os.dup(reel.descriptor))
+    frame_ring, chance, written = FrameRing.create(10_000), random.Random(0), {}
+    reader = FrameRing(os.dup(frame_ring.descriptor))
     for number in range(1, 300):
         written[number] = chance.randbytes(chance.choice([0, 10, 3000, 9000, 20_000]))
-        reel.put(("entry", number), written[number])
+        frame_ring.append(("entry", number), written[number])
         kept = {
             each: body for each in range(max(number - 30, 1), number + 2) if (body := reader.body(each)) is not None
         }
@@ -19,13 +19,13 @@ def test_an_entry_is_read_as_it_was_written_or_not_at_all():
 
 
 def test_an_entry_that_is_overwritten_while_it_is_read_is_not_given(monkeypatch):
-    reel, pread = FrameRing.create(10_000), os.pread
-    reel.put((), b"a" * 6000)
+    frame_ring, pread = FrameRing.create(10_000), os.pread
+    frame_ring.append((), b"a" * 6000)
 
     def read_as_another_is_written(descriptor, length, offset):
         if length == 6000:
-            reel.put((), b"b" * 6000)
+            frame_ring.append((), b"b" * 6000)
         return pread(descriptor, length, offset)
 
     monkeypatch.setattr(os, "pread", read_as_another_is_written)
-    assert reel.body(1) is None
+    assert frame_ring.body(1) is None

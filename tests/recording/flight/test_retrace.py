@@ -10,7 +10,7 @@ from sorter.camera.recording import Recording
 from sorter.core.errors import InputError
 from sorter.grade.library import Library
 from sorter.pipeline.product import load_product
-from sorter.recording.flight.compare import compare
+from sorter.recording.compare import compare
 from sorter.recording.flight.journal import Journal
 from sorter.recording.flight.retrace import live_verdicts
 from sorter.recording.replay import replay
@@ -222,7 +222,7 @@ def test_trays_and_rollers_are_retraced_from_the_middle_of_a_run(tmp_path, kind,
         carriers.product(config),
     )
     bench.run(pieces[1].belt_mm)
-    before, copier = len(bench.verdicts), bench.copier(tmp_path / "recording", bench.reel.newest + 1)
+    before, copier = len(bench.verdicts), bench.copier(tmp_path / "recording", bench.frame_ring.last + 1)
     bench.recorder.open_anew()
     bench.run()
     copier.copy()

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from sorter.grade.grader import grade_all
-from sorter.recording.recent.png import to_png
 from sorter.recording.recent.reader import Recent
 from sorter.recording.recent.ring import Ring
 from sorter.recording.recent.writer import RecentWriter
@@ -30,7 +29,7 @@ def pictures_of(config, pieces):
 
 
 def decoded(picture):
-    return cv2.imdecode(np.frombuffer(to_png(picture), np.uint8), cv2.IMREAD_COLOR_RGB).astype(float)
+    return cv2.imdecode(np.frombuffer(picture.png(), np.uint8), cv2.IMREAD_COLOR_RGB).astype(float)
 
 
 @pytest.mark.parametrize(("kind", "flaw"), [("rollers", ("scab", 14)), ("trays", ("mould", 12))])

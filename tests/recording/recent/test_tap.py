@@ -31,5 +31,5 @@ def test_a_pulse_is_kept_apart_from_the_polls(tmp_path):
     line, recent = tapped(tmp_path)
     line.put(Piece(300, 94.5, 5, "reject"))
     line.run_to(750)
-    *_, opening, closing = (each.switching for _, each in recent.traffic(shelf=SWITCHES))
+    *_, opening, closing = (each.switching for _, each in recent.traffic(section=SWITCHES))
     assert (opening.open, closing.open) == (1 << 10, 0) and 292 < opening.item_mm < 300 < closing.item_mm < 308

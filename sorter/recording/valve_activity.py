@@ -13,7 +13,7 @@ from sorter.schedule.timetable import lanes_under
 _LATEST_VERDICT_S = 5.0  # No verdict comes so long after its item has passed.
 
 
-class Met(str, Enum):
+class ValveState(str, Enum):
     PULSE = "pulse"
     PURGE = "purge"
     NOTHING = "nothing"
@@ -25,12 +25,12 @@ class Met(str, Enum):
 
 
 @dataclass(frozen=True)
-class Passage:
+class ValveActivity:
     """`opening` is of the pulse that the item met, or else of one that came while it was still over the nozzles."""
 
     outlet: str
     lanes: list[int]
-    met: Met
+    state: ValveState
     opening: Traffic | None = None
     closing: Traffic | None = None
     problem: str = ""
@@ -50,18 +50,18 @@ def lanes_of(place: Place, outlet: Outlet, view_width_mm: float) -> tuple[list[i
     return [lane for lane in lanes if 0 <= lane < outlet.lanes], centre
 
 
-def passage(
+def valve_activity(
     place: Place,
     decided_s: float,
     outlet: Outlet,
     view_width_mm: float,
     switches: Iterable[tuple[int, Traffic]],
     last_traffic: Iterable[Traffic],
-) -> Passage:
+) -> ValveActivity:
     """As control does, it goes by the module under the item's centre. `last_traffic` shows how far the belt got."""
     lanes, centre = lanes_of(place, outlet, view_width_mm)
     if centre not in lanes:
-        return Passage(outlet.name, lanes, Met.NOTHING)
+        return ValveActivity(outlet.name, lanes, ValveState.NOTHING)
     requests = _of_module(switches, last_traffic, outlet.name, centre)
     opening, before, sure, passed = None, None, False, False
     for request in requests:
@@ -80,14 +80,14 @@ def passage(
         opening, before = (opening or traffic) if is_open else None, request
         sure = is_open and (sure or not traffic.problem)
     if not (passed and before):
-        return Passage(outlet.name, lanes, Met.UNKNOWN)
+        return ValveActivity(outlet.name, lanes, ValveState.UNKNOWN)
     if not opening:
         late = _opens(switching, lanes) and switching.item_mm < place.belt_mm + place.length_mm / 2
-        return Passage(outlet.name, lanes, Met.NOTHING, traffic if late else None, None, before[0].problem)
+        return ValveActivity(outlet.name, lanes, ValveState.NOTHING, traffic if late else None, None, before[0].problem)
     later = (each for each in (request, *_until_a_gap(requests, lanes)) if each and not _opens(each[1], lanes))
-    met = Met.PURGE if before[1].purging else Met.PULSE
-    met = Met.NO_AIR if not before[1].has_air else met if sure else Met.UNCONFIRMED
-    return Passage(outlet.name, lanes, met, opening, next((each[0] for each in later), None), before[0].problem)
+    state = ValveState.PURGE if before[1].purging else ValveState.PULSE
+    state = ValveState.NO_AIR if not before[1].has_air else state if sure else ValveState.UNCONFIRMED
+    return ValveActivity(outlet.name, lanes, state, opening, next((each[0] for each in later), None), before[0].problem)
 
 
 _Request = tuple[Traffic, Switching]

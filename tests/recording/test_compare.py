@@ -1,5 +1,5 @@
 from sorter.core.items import Place, Verdict
-from sorter.recording.flight.compare import compare
+from sorter.recording.compare import compare
 
 
 def verdict(belt_mm, across_mm, outlet=None, size_mm=10):

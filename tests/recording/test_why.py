@@ -6,7 +6,7 @@ from sorter.config.recipe import load_recipe, route
 from sorter.core.items import Finding, Item, Place
 from sorter.grade.allowance import Allowance
 from sorter.grade.grader import grade
-from sorter.recording.flight.why import Story, deciding_rule, picture
+from sorter.recording.why import ItemRecord, deciding_rule, item_picture
 from tests import carriers
 
 NAMES, PLACE = ("good", "cracked", "mouldy", "clean"), Place(0, 0, 10, 10)
@@ -38,11 +38,13 @@ classes = ["cracked"]
 def test_the_part_of_the_recipe_that_decided_is_named(item, rule):
     routes = route(*load_recipe(Path("any.toml"), RECIPE), NAMES, 0.75, ["reject"], "reject")
     about = {"path": "any.toml", "text": RECIPE, "confidence": 0.75, "rules": [each.title for each in routes.rules]}
-    assert deciding_rule(Story(item, grade(item, routes, Allowance()), about)) == rule
+    assert deciding_rule(ItemRecord(item, grade(item, routes, Allowance()), about)) == rule
 
 
 def test_a_fruit_is_pictured_from_each_side(tmp_path):
     fruit = carriers.piece("rollers", 3)
     film = carriers.Film("rollers", [fruit], carriers.pulses("rollers", 0, 6))
-    strip = picture(Place(fruit.belt_mm, fruit.across_mm, 80, 80), carriers.carrier_line(tmp_path, "rollers"), film)
+    strip = item_picture(
+        Place(fruit.belt_mm, fruit.across_mm, 80, 80), carriers.carrier_line(tmp_path, "rollers"), film
+    )
     assert strip.shape[1] >= 2.9 * strip.shape[0] and not film.held

@@ -34,11 +34,11 @@ from sorter.core.items import (
 )
 from sorter.pipeline.product import Product
 from sorter.recording.flight.conditions import recipe_of
-from sorter.recording.flight.entries import Stretch
+from sorter.recording.flight.entries import LoggedStretch
 from sorter.recording.flight.journal import SWITCHES, Journal, read_traffic
-from sorter.recording.flight.passage import Passage, passage
 from sorter.recording.item_log import item_id
 from sorter.recording.replay import replay
+from sorter.recording.valve_activity import ValveActivity, valve_activity
 from sorter.vision.grid import Grid
 from sorter.vision.pictures import patches_around
 
@@ -48,12 +48,12 @@ _MOST_LISTED, _MOST_VIEWS = 12, 8
 
 
 @dataclass(frozen=True)
-class Story:
+class ItemRecord:
     item: Item
     verdict: Verdict
     recipe: dict[str, Any]
     """As in a recording's notes."""
-    live: Stretch | None = None
+    live: LoggedStretch | None = None
     """The stretch in which the daemon reported it. None if it was decided by a replay."""
 
 
@@ -64,21 +64,21 @@ class ItemSearch:
         if not (position := _POSITION.fullmatch(wanted)):
             raise InputError(f"{wanted[:40]!r} is not an item's place. Write belt_mm x across_mm, such as 1250.5x84.2.")
         self._belt_mm, self._across_mm = float(position[1]), position[2] and float(position[2])
-        self._found: list[Story] = []
+        self._found: list[ItemRecord] = []
         self._nearest: Place | None = None
 
-    def in_journal(self, journal: Journal) -> Story:
+    def in_journal(self, journal: Journal) -> ItemRecord:
         for stretch in journal.stretches():
             for item, verdict, _ in stretch.graded:
-                self._consider(Story(item, verdict, journal.notes["recipe"], stretch))
+                self._consider(ItemRecord(item, verdict, journal.notes["recipe"], stretch))
         return self._conclude()
 
-    def in_replay(self, product: Product, stored: Stored) -> Story:
+    def in_replay(self, product: Product, stored: Stored) -> ItemRecord:
         recipe = recipe_of(product.routed)
 
         def listen(items: Sequence[Item], stretch: GradedStretch) -> None:
             for item, verdict in zip(items, stretch.verdicts, strict=True):
-                self._consider(Story(item, verdict, recipe))
+                self._consider(ItemRecord(item, verdict, recipe))
 
         replay(product.routed.config, product, stored, lambda inspector: listen)
         return self._conclude()
@@ -90,27 +90,27 @@ class ItemSearch:
     def _apart_mm(self, place: Place) -> float:
         return math.hypot(*self._offsets_mm(place))
 
-    def _consider(self, story: Story) -> None:
-        along_mm, across_mm = self._offsets_mm(place := story.item.place)
+    def _consider(self, record: ItemRecord) -> None:
+        along_mm, across_mm = self._offsets_mm(place := record.item.place)
         if along_mm <= place.length_mm / 2 + _SLACK_MM and across_mm <= place.width_mm / 2 + _SLACK_MM:
-            self._found.append(story)
+            self._found.append(record)
         self._nearest = min(self._nearest or place, place, key=self._apart_mm)
 
-    def _conclude(self) -> Story:
+    def _conclude(self) -> ItemRecord:
         if not self._nearest:
             raise InputError("No item was found in this recording.")
         if not self._found:
             raise InputError(f"No item was found there. The nearest is {item_id(self._nearest)}.")
-        found = sorted(self._found, key=lambda story: self._apart_mm(story.item.place))
+        found = sorted(self._found, key=lambda record: self._apart_mm(record.item.place))
         if self._across_mm is None and len(found) > 1:
-            ids = "".join(f"\n  {item_id(story.item.place)}" for story in found[:_MOST_LISTED])
+            ids = "".join(f"\n  {item_id(record.item.place)}" for record in found[:_MOST_LISTED])
             raise InputError(f"{len(found)} items lie at that position. Name one of them:{ids}")
         return found[0]
 
 
-def deciding_rule(story: Story) -> str:
+def deciding_rule(record: ItemRecord) -> str:
     """The part of the recipe that decided, as it would be written there."""
-    verdict, about = story.verdict, story.recipe
+    verdict, about = record.verdict, record.recipe
     recipe = load_recipe(Path(about["path"]), about["text"])[0]
     for title, rule in zip(about["rules"], recipe.rule, strict=True):
         if verdict.reason.startswith(f"{title}: "):
@@ -138,18 +138,20 @@ def deciding_rule(story: Story) -> str:
     return rule_text
 
 
-def passages(story: Story, config: LineFile, journal: Journal, view_width_mm: float) -> Iterator[Passage]:
+def valve_activities(
+    record: ItemRecord, config: LineFile, journal: Journal, view_width_mm: float
+) -> Iterator[ValveActivity]:
     """At each outlet in turn, up to its own. Another item's pulse or a purge can take it sooner."""
-    assert story.live
+    assert record.live
     last = [traffic for _, traffic in read_traffic(journal.folder, only_the_last=True)]
     for outlet in sorted(config.outlets, key=lambda each: each.distance_mm):
         switches = read_traffic(journal.folder, SWITCHES)
-        yield passage(story.item.place, story.live.host_s, outlet, view_width_mm, switches, last)
-        if outlet.name == story.verdict.outlet:
+        yield valve_activity(record.item.place, record.live.host_s, outlet, view_width_mm, switches, last)
+        if outlet.name == record.verdict.outlet:
             return
 
 
-def picture(place: Place, config: LineFile, stored: Stored) -> Image:
+def item_picture(place: Place, config: LineFile, stored: Stored) -> Image:
     """From the frame that shows it most centrally. A fruit turns, so there the views stand side by side."""
     grid, views, best_mm = Grid(config, stored.format), list[Image](), math.inf
     for frame in stored.frames():
