@@ -1,5 +1,5 @@
 """Vision's side. It stands between the loop and the inspector, and between the inspector and the camera, and puts
-all that passes on the frame ring. A frame is copied only if it was looked at, and after its verdicts have gone to control.
+all that passes on the ring. A frame is copied only if it was looked at, and after its verdicts have gone to control.
 """
 
 import math
@@ -30,7 +30,7 @@ _MOST_BLIND_LOOKS = 3  # In a row. A blind camera has every frame looked at, whi
 
 
 class Recorder:
-    """The loop calls its `offer`, `belt_at` and `finish` in place of the `inspector`'s. With no frame_ring, it keeps nothing.
+    """The loop calls its `offer`, `belt_at` and `finish` in place of the `inspector`'s. With no ring, it keeps nothing.
 
     Calls that look at nothing wait for the next that does, so a line that stands keeps its last looks.
     """
