@@ -3,22 +3,20 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from sorter.core.errors import InputError
 from sorter.core.files import read_text
-from sorter.training.dataset.labels import Images, LabelErrors, Row, parse_json, row_from_pixels, size_of, unheld
-from sorter.training.dataset.photos import Dataset, split_in
+from sorter.training.dataset.label_set import LabelSet, Shape
+from sorter.training.dataset.labels import not_held_out, parse_json
+from sorter.training.dataset.photos import Dataset
 
 _LIMIT_MB = 512
 _LISTS = ("images", "categories", "annotations")
 _BETWEEN_VALUES = re.compile(r"[\s,:]*")
-
-_Labels = tuple[tuple[float, float], list[tuple[str, Row]]]
-"""An image's stated size, and its rows, each with its file and line."""
 
 
 @dataclass(frozen=True)
@@ -67,29 +65,20 @@ def is_coco(path: Path) -> bool:
 def open_coco(path: Path, root: Path, paths: Sequence[Path]) -> Dataset:
     # COCO's own download keeps captions and key points beside the boxes.
     files = [_read(each) for each in [each for each in paths if each.name.startswith("instances")] or paths]
-    names: dict[str, str] = {}
+    labels, names = LabelSet(root), list[str]()
     for file in files:
-        for name in _categories(file).values():
-            names.setdefault(name.casefold(), name)
-    notes: list[str] = []
-    report, images = LabelErrors(notes), Images(root)
-    gathered: dict[str, dict[Path, _Labels]] = {}
-    for file in files:
-        classes = {key: list(names).index(name.casefold()) for key, name in _categories(file).items()}
-        split = split_in(file.path.relative_to(root)) or "train"
-        _gather(file, classes, images, report, gathered.setdefault(split, {}))
-    if "train" in gathered:
-        gathered["train"] = {image: gathered["train"][image] for image in unheld(gathered, notes)}
-    splits = {
-        split: [report.photo(image, rows, size_px) for image, (size_px, rows) in labels.items()]
-        for split, labels in gathered.items()
-    }
-    report.close()
+        categories = _categories(file)
+        names += categories.values()
+        _add(file, categories, labels)
+    if "train" in labels.splits:
+        train = labels.splits["train"]
+        labels.splits["train"] = {image: train[image] for image in not_held_out(labels.splits, labels.notes)}
+    dataset = labels.dataset(path, names)
     # An export for a contest has a test split with no labels.
-    labelled = {split: photos.copy for split, photos in splits.items() if any(len(each.classes) for each in photos)}
-    if not labelled:
+    splits = {split: read for split, read in dataset.splits.items() if any(len(each.classes) for each in read())}
+    if not splits:
         raise InputError(f"{files[0].path}: holds no box. Export the labels with their boxes.")
-    return Dataset(path, tuple(names.values()), labelled, notes)
+    return replace(dataset, splits=splits)
 
 
 def _read(path: Path) -> _File:
@@ -120,40 +109,31 @@ def _categories(file: _File) -> dict[str, str]:
     return names
 
 
-def _gather(
-    file: _File, classes: dict[str, int], images: Images, report: LabelErrors, into: dict[Path, _Labels]
-) -> None:
-    """An image that several files or entries label gets all their boxes."""
-    found: dict[str, _Labels | None] = {}
-    given: dict[Path, str] = {}
-    for index, entry in enumerate(file.lists["images"]):
-        key, name = str(entry.get("id")), str(entry.get("file_name"))
-        try:
-            if key in found:
-                raise ValueError(f"a second image has the id {key[:40]}. Give each its own")
-            found[key] = None
-            image = images.find(name, file.path)
-            if given.setdefault(image, name) != name:
-                raise ValueError(f'"{name[-80:]}" and "{given[image][-80:]}" are both {image}. Add the missing image')
-            size_px = size_of(image, entry.get("width"), entry.get("height"))
-            found[key] = size_px, into.setdefault(image, (size_px, []))[1]
-        except ValueError as error:
-            report.error(f"{file.where('images', index)}: {error}.")
+def _add(file: _File, categories: dict[str, str], labels: LabelSet) -> None:
+    shapes: dict[str, list[Shape]] = {str(entry.get("id")): [] for entry in file.lists["images"]}
     for index, entry in enumerate(file.lists["annotations"]):
         key, category = str(entry.get("image_id")), str(entry.get("category_id"))
         where = file.where("annotations", index)
-        try:
-            if key not in found:
+        with labels.report.checking(where):
+            if key not in shapes:
                 raise ValueError(f'no image has the id {key[:40]}. Add it to "images", or remove the annotation')
-            if category not in classes:
+            if category not in categories:
                 raise ValueError(f'no category has the id {category[:40]}. Add it to "categories"')
             if entry.get("iscrowd") in (1, "1"):
-                report.leave_out("crowds", where)
-            elif labels := found[key]:
-                size_px, rows = labels
-                rows.append((where, row_from_pixels(classes[category], _corners(entry), size_px)))
-        except ValueError as error:
-            report.error(f"{where}: {error}.")
+                labels.report.leave_out("crowds", where)
+            else:
+                shapes[key].append(Shape(where, categories[category], _corners(entry)))
+    given: dict[Path, str] = {}
+    split = labels.split_of(file.path)
+    for index, entry in enumerate(file.lists["images"]):
+        key, name = str(entry.get("id")), str(entry.get("file_name"))
+        with labels.report.checking(file.where("images", index)):
+            if key not in shapes:
+                raise ValueError(f"a second image has the id {key[:40]}. Give each its own")
+            own, image = shapes.pop(key), labels.find(name, file.path)
+            if given.setdefault(image, name) != name:
+                raise ValueError(f'"{name[-80:]}" and "{given[image][-80:]}" are both {image}. Add the missing image')
+            labels.add(image, (entry.get("width"), entry.get("height")), own, split)
 
 
 def _corners(entry: dict[str, Any]) -> list[float]:

@@ -1,15 +1,12 @@
 """Data sets that CVAT exports as "CVAT for images": one XML file with the shapes of every image."""
 
 import math
-from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from sorter.core.errors import InputError
-from sorter.training.dataset.labels import LabelErrors
-from sorter.training.dataset.photos import Dataset, split_called, split_in
-from sorter.training.dataset.sheets import ImageLabels, Shape, corners_of, open_sheets
+from sorter.training.dataset.label_set import LabelSet, Shape, corners_of
+from sorter.training.dataset.photos import split_called
 from sorter.training.dataset.xml_file import opening_of, place_of, read_xml
 
 _LIMIT_MB = 128
@@ -20,34 +17,34 @@ def is_cvat(path: Path) -> bool:
     return b"<annotations" in opening_of(path)
 
 
-def open_cvat(root: Path, files: Sequence[Path]) -> Dataset:
-    return open_sheets(root, files, partial(_read, root))
-
-
-def _read(root: Path, file: Path, report: LabelErrors) -> Iterator[ImageLabels]:
+def read_cvat(file: Path, labels: LabelSet) -> None:
     tree = read_xml(file, _LIMIT_MB)
-    if (track := tree.find("track")) is not None:
+    for track in tree.iterfind("track"):
         raise InputError(f'{place_of(file, track)}: holds tracks. Export it as "CVAT for images", with its images.')
     for image in tree.iterfind("image"):
+        shapes = []
+        for element in image:
+            where = place_of(file, element)
+            if element.tag not in _WITH_AREA:
+                labels.report.leave_out("tags, points and lines", where)
+                continue
+            with labels.report.checking(where):
+                shapes.append(_shape(where, element))
         subset, size = image.get("subset", ""), (image.get("width"), image.get("height"))
         # A project's export has a folder of images for each subset, and their names may repeat.
         name = "/".join(filter(None, (subset, image.get("name"))))
-        split = split_called(subset) or split_in(file.relative_to(root)) or "train"
-        yield ImageLabels(file, place_of(file, image), [name], size, list(_shapes(file, image, report)), split)
+        with labels.report.checking(place_of(file, image)):
+            labels.add(labels.claim(file, name), size, shapes, split_called(subset) or labels.split_of(file))
 
 
-def _shapes(file: Path, image: Element, report: LabelErrors) -> Iterator[Shape]:
-    for element in image:
-        where, name = place_of(file, element), element.get("label", "").strip()
-        if element.tag not in _WITH_AREA:
-            report.leave_out("tags, points and lines", where)
-        elif not name:
-            report.error(f"{where}: the {element.tag} has no label. Give its class.")
-        else:
-            try:
-                yield Shape(where, name, _corners(element))
-            except (KeyError, ValueError):
-                report.error(f"{where}: the {element.tag} lacks a coordinate, or has one that is no plain number.")
+def _shape(where: str, element: Element) -> Shape:
+    name = element.get("label", "").strip()
+    if not name:
+        raise ValueError(f"the {element.tag} has no label. Give its class")
+    try:
+        return Shape(where, name, _corners(element))
+    except (KeyError, ValueError):
+        raise ValueError(f"the {element.tag} lacks a coordinate, or has one that is no plain number") from None
 
 
 def _corners(element: Element) -> list[float]:

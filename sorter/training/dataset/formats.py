@@ -8,8 +8,9 @@ from sorter.core.files import read_text
 from sorter.core.images import IMAGE_SUFFIXES, files_under
 from sorter.training.dataset.class_folders import open_class_folders
 from sorter.training.dataset.coco import is_coco, open_coco
-from sorter.training.dataset.cvat import is_cvat, open_cvat
-from sorter.training.dataset.labelme import is_labelme, open_labelme
+from sorter.training.dataset.cvat import is_cvat, read_cvat
+from sorter.training.dataset.label_set import open_label_files
+from sorter.training.dataset.labelme import is_labelme, read_labelme
 from sorter.training.dataset.photos import Dataset, split_called
 from sorter.training.dataset.sources import with_valid_split
 from sorter.training.dataset.voc import is_voc, open_voc
@@ -40,7 +41,7 @@ def _open_file(path: Path) -> Dataset:
         folder = path.resolve().parent
         return open_coco(path, folder.parent if folder.name.casefold() == "annotations" else folder, [path.resolve()])
     if path.suffix.lower() == ".xml" and is_cvat(path):
-        return open_cvat(path.parent, [path])
+        return open_label_files(path.parent, [path], read_cvat)
     if path.suffix.lower() in _YAML or path.name.casefold() in CLASS_LISTS:
         return open_yolo(path, path)
     raise InputError(f"{path}: is not a data.yaml, a COCO file or a CVAT file. Give the data set's folder.")
@@ -69,9 +70,10 @@ def _open_folder(path: Path, line: Path | None) -> Dataset:
             return open_yolo(path, described[0])
         raise InputError(f"{path}: has YOLO labels, such as {labels}, but no names. Add a data.yaml or a classes.txt.")
     if found := [file for file in ending(".xml") if is_cvat(file)]:
-        return open_cvat(path, found)
+        return open_label_files(path, found, read_cvat)
     if any(map(is_labelme, ending(".json"))):
-        return open_labelme(path, [file for file in ending(".json") if is_labelme(file) or _lies_by_an_image(file)])
+        found = [file for file in ending(".json") if is_labelme(file) or _lies_by_an_image(file)]
+        return open_label_files(path, found, read_labelme)
     if drawn := next((file for file in ending(".json") if b'"coordinates"' in opening_of(file)), None):  # CreateML's.
         raise InputError(f"{drawn}: holds labels in a format that is not read. Export them as YOLO, COCO or VOC.")
     nearby = (folder / "line.toml" for folder in (path, path.resolve().parent))

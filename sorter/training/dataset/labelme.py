@@ -1,16 +1,13 @@
 """LabelMe data sets: a JSON file of shapes for each image."""
 
 import math
-from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from sorter.core.errors import InputError
 from sorter.core.files import read_text
-from sorter.training.dataset.labels import LabelErrors, parse_json
-from sorter.training.dataset.photos import Dataset, split_in
-from sorter.training.dataset.sheets import ImageLabels, Shape, corners_of, names_beside, open_sheets
+from sorter.training.dataset.label_set import LabelSet, Shape, corners_of
+from sorter.training.dataset.labels import parse_json
 
 _LIMIT_MB = 64  # A file may hold a copy of its image.
 _NO_AREA = ("point", "points", "line", "linestrip")
@@ -20,11 +17,7 @@ def is_labelme(path: Path) -> bool:
     return '"shapes"' in read_text(path, _LIMIT_MB)
 
 
-def open_labelme(root: Path, files: Sequence[Path]) -> Dataset:
-    return open_sheets(root, files, partial(_read, root))
-
-
-def _read(root: Path, file: Path, report: LabelErrors) -> list[ImageLabels]:
+def read_labelme(file: Path, labels: LabelSet) -> None:
     document = parse_json(file, read_text(file, _LIMIT_MB))
     entries = document.get("shapes") if isinstance(document, dict) else None
     if not (isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries)):
@@ -33,15 +26,12 @@ def _read(root: Path, file: Path, report: LabelErrors) -> list[ImageLabels]:
     for index, entry in enumerate(entries):
         where = f"{file}: shapes[{index}]"
         if entry.get("shape_type") in _NO_AREA:
-            report.leave_out("points and lines", where)
+            labels.report.leave_out("points and lines", where)
             continue
-        try:
+        with labels.report.checking(where):
             shapes.append(Shape(where, _name(entry), _corners(entry)))
-        except ValueError as error:
-            report.error(f"{where}: {error}.")
-    names = names_beside(file, str(document.get("imagePath") or ""))
-    size = document.get("imageWidth"), document.get("imageHeight")
-    return [ImageLabels(file, str(file), names, size, shapes, split_in(file.parent.relative_to(root)) or "train")]
+    image = labels.claim(file, str(document.get("imagePath") or ""), beside=True)
+    labels.add(image, (document.get("imageWidth"), document.get("imageHeight")), shapes, labels.split_of(file.parent))
 
 
 def _name(entry: dict[str, Any]) -> str:

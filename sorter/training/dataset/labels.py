@@ -1,17 +1,18 @@
-"""What the readers of drawn labels share: the report of bad ones, and finding the image that they belong to."""
+"""What every reader of drawn labels shares: the report of bad ones, and the rule for an image in two splits."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
-from pathlib import Path, PureWindowsPath
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sorter.core.errors import InputError
-from sorter.core.images import files_under, read_header, read_image
-from sorter.training.dataset.photos import Photo, split_in
+from sorter.core.images import read_header
+from sorter.training.dataset.photos import Photo
 
-Row = tuple[int, float, float, float, float]
+Row = tuple[float, ...]
 """A class, and a box's corners as shares of the image."""
 
 OVERHANG = 0.05  # Tools let a box reach a little past the image's edge.
@@ -27,8 +28,15 @@ class LabelErrors:
         self._left_out: dict[str, list[str]] = {}
         self._turned: list[Path] = []
 
-    def error(self, message: str) -> None:
-        self._errors.append(message)
+    @contextmanager
+    def checking(self, where: str) -> Iterator[None]:
+        """A ValueError says what is wrong at `where`, and an InputError names its own place. Reading goes on."""
+        try:
+            yield
+        except InputError as error:
+            self._errors.append(str(error))
+        except ValueError as error:
+            self._errors.append(f"{where}: {error}.")
 
     def leave_out(self, what: str, where: str) -> None:
         self._left_out.setdefault(what, []).append(where)
@@ -49,8 +57,9 @@ class LabelErrors:
         return Photo(path, table[:, 1:].clip(0, 1), table[:, 0].astype(np.int64), stated_px=stated_px)
 
     def close(self) -> None:
-        if more := self._errors[_MOST_LISTED:]:
-            self._errors[_MOST_LISTED:] = [f"There are {len(more)} more."]
+        more = len(self._errors) - _MOST_LISTED
+        if more > 0:
+            self._errors[_MOST_LISTED:] = [f"There are {more} more."]
         if self._errors:
             raise InputError("\n".join(self._errors))
         for what, places in self._left_out.items():
@@ -73,79 +82,15 @@ def parse_json(path: Path, text: str) -> Any:
         raise InputError(f"{path}: is not a file of labels. Export it again.") from None
 
 
-def unheld(splits: Mapping[str, Collection[Path]], notes: list[str]) -> list[Path]:
+def not_held_out(splits: Mapping[str, Collection[Path]], notes: list[str]) -> list[Path]:
     """The training images that no other split holds. If that leaves none, all of them."""
     train = list(splits["train"])
     held = {image for split, images in splits.items() if split != "train" for image in images}
-    if not (own := [image for image in train if image not in held]):
+    own = [image for image in train if image not in held]
+    if not own:
         if train:
             notes.append("Every training image is also in valid or test, so the scores flatter a model.")
         return train
-    if shared := len(train) - len(own):
-        notes.append(f"Left out of training {shared} images that are also in valid or test.")
+    if len(own) < len(train):
+        notes.append(f"Left out of training {len(train) - len(own)} images that are also in valid or test.")
     return own
-
-
-def row_from_pixels(class_index: int, corners: Sequence[float], size_px: tuple[float, float]) -> Row:
-    """A ValueError says what is wrong with the box."""
-    x1, y1, x2, y2 = (value / size for value, size in zip(corners, size_px * 2, strict=True))
-    if not all(-OVERHANG <= share <= 1 + OVERHANG for share in (x1, y1, x2, y2)):
-        raise ValueError(
-            f"the box lies outside its image of {size_px[0]:g}×{size_px[1]:g}. Correct the box or the size"
-        )
-    if x2 < x1 or y2 < y1:
-        raise ValueError("the box ends before it starts. Correct its corners")
-    if max(corners) <= 1 and x1 < x2 and any(value % 1 for value in corners):
-        raise ValueError("the box is under one pixel. Give it in pixels, not in shares of the image")
-    return class_index, x1, y1, x2, y2
-
-
-def size_of(image: Path, width: object, height: object) -> tuple[float, float]:
-    """The size that a label file states. Some tools leave it out or write 0, and then the image is read."""
-    try:
-        stated = float(str(width)), float(str(height))
-        if all(0 < side < 1e6 for side in stated):
-            return stated
-    except ValueError:
-        pass
-    rows, columns = read_image(image).shape[:2]
-    return columns, rows
-
-
-class Images:
-    """Label files name images by their path on another computer, so they are found by name."""
-
-    def __init__(self, root: Path) -> None:
-        self._root = root
-        self.paths = files_under(root)
-        self._by_stem: dict[str, list[Path]] = {}
-        for path in self.paths:
-            self._by_stem.setdefault(path.stem.casefold(), []).append(path)
-
-    def find(self, given: str, labels: Path) -> Path:
-        """Of images with one name, that which agrees best with the given path and the label file's place."""
-        stated = PureWindowsPath(given.casefold())
-        split = split_in(labels.relative_to(self._root))
-
-        def agreement(path: Path) -> tuple[int, ...]:
-            parts = [part.casefold() for part in path.parts]
-            return (
-                _common(parts[-2::-1], stated.parts[-2::-1]),
-                split_in(path.parent.relative_to(self._root)) == split,
-                _common(path.parent.parts, labels.parent.parts),
-                parts[-1] == stated.name,
-                not any(part.startswith(("segmentation", "mask")) for part in parts[-3:-1]),
-            )
-
-        ranked = sorted(self._by_stem.get(stated.stem, ()), key=agreement, reverse=True)
-        if not ranked:
-            raise ValueError(
-                f'there is no image "{given[-80:]}" under {self._root}. Put it there, or remove its labels'
-            )
-        if ranked[1:] and agreement(ranked[0]) == agreement(ranked[1]):
-            raise ValueError(f"the image could be {ranked[0]} or {ranked[1]}. Rename or remove one")
-        return ranked[0]
-
-
-def _common(a: Sequence[str], b: Sequence[str]) -> int:
-    return next((n for n, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))

@@ -6,9 +6,8 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from sorter.core.files import read_text
-from sorter.training.dataset.labels import LabelErrors
-from sorter.training.dataset.photos import Dataset, split_called, split_in
-from sorter.training.dataset.sheets import ImageLabels, Shape, names_beside, open_sheets
+from sorter.training.dataset.label_set import LabelSet, Shape, open_label_files
+from sorter.training.dataset.photos import Dataset, split_called
 from sorter.training.dataset.xml_file import opening_of, place_of, read_xml
 
 _LIMIT_MB = 4
@@ -20,21 +19,19 @@ def is_voc(path: Path) -> bool:
 
 
 def open_voc(root: Path, files: Sequence[Path]) -> Dataset:
-    return open_sheets(root, files, partial(_read, root, _image_sets(root)))
+    return open_label_files(root, files, partial(_read, _image_sets(root)))
 
 
-def _read(root: Path, listed: dict[str, str], file: Path, report: LabelErrors) -> list[ImageLabels]:
+def _read(listed: dict[str, str], file: Path, labels: LabelSet) -> None:
     tree, shapes = read_xml(file, _LIMIT_MB), []
     for item in tree.iterfind("object"):
         where = place_of(file, item)
-        try:
-            shapes.append(Shape(where, _name(item), _corners(item)))
-        except ValueError as error:
-            report.error(f"{where}: {error}.")
-    where, names = place_of(file, next(tree.iter("filename"), tree)), names_beside(file, _text(tree, "filename"))
+        with labels.report.checking(where):
+            shapes.append(_shape(where, item))
     size = _text(tree, "size/width"), _text(tree, "size/height")
-    split = listed.get(file.stem.casefold()) if listed else split_in(file.parent.relative_to(root)) or "train"
-    return [ImageLabels(file, where, names, size, shapes, split)]
+    split = listed.get(file.stem.casefold()) if listed else labels.split_of(file.parent)
+    with labels.report.checking(place_of(file, next(tree.iter("filename"), tree))):
+        labels.add(labels.claim(file, _text(tree, "filename"), beside=True), size, shapes, split)
 
 
 def _text(element: Element, path: str) -> str:
@@ -53,15 +50,12 @@ def _image_sets(root: Path) -> dict[str, str]:
     }
 
 
-def _name(item: Element) -> str:
-    if not (name := _text(item, "name")):
+def _shape(where: str, item: Element) -> Shape:
+    """Corners are as written. VOC itself counts from 1 and its labelling tools from 0, and no file says which."""
+    name = _text(item, "name")
+    if not name:
         raise ValueError("the object has no <name>. Give its class")
-    return name
-
-
-def _corners(item: Element) -> list[float]:
-    """As they are written. VOC itself counts from 1 and its labelling tools from 0, and no file says which."""
     try:
-        return [float(_text(item, f"bndbox/{corner}")) for corner in _CORNERS]
+        return Shape(where, name, [float(_text(item, f"bndbox/{corner}")) for corner in _CORNERS])
     except ValueError:
         raise ValueError("the object needs a <bndbox> of xmin, ymin, xmax and ymax, as plain numbers") from None

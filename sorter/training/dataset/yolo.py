@@ -9,7 +9,7 @@ import yaml
 from sorter.core.errors import InputError
 from sorter.core.files import read_text
 from sorter.core.images import IMAGE_SUFFIXES, files_under
-from sorter.training.dataset.labels import OVERHANG, LabelErrors, Row, unheld
+from sorter.training.dataset.labels import OVERHANG, LabelErrors, Row, not_held_out
 from sorter.training.dataset.photos import Dataset, Photo, split_called, split_in
 
 CLASS_LISTS = ("classes.txt", "obj.names")
@@ -116,7 +116,7 @@ def _places(description: dict[str, Any], file: Path, notes: list[str]) -> dict[s
     if not places:
         raise InputError(f"{file}: names no folder that exists. Give one, such as train: train/images.")
     if "train" in places:
-        places["train"] = places["train"][0], unheld({split: at[1] for split, at in places.items()}, notes)
+        places["train"] = places["train"][0], not_held_out({split: at[1] for split, at in places.items()}, notes)
     return places
 
 
@@ -150,11 +150,10 @@ def _photos(place: Path, images: list[Path], class_count: int, notes: list[str])
     for image, file in zip(images, files, strict=True):
         rows = []
         for number, line in enumerate(read_text(file).splitlines() if file.is_file() else [], 1):
-            try:
-                if line.strip():
-                    rows.append((f"{file}:{number}", _row(line, class_count)))
-            except ValueError as error:
-                report.error(f"{file}:{number}: {error}.")
+            if line.strip():
+                where = f"{file}:{number}"
+                with report.checking(where):
+                    rows.append((where, _row(line, class_count)))
         photos.append(report.photo(image, rows))
     if place.is_dir():
         present = {each for folder in {file.parent for file in files} for each in folder.glob("[!.]*.txt")}
@@ -164,7 +163,8 @@ def _photos(place: Path, images: list[Path], class_count: int, notes: list[str])
     report.close()
     if not any(len(photo.classes) for photo in photos):
         raise InputError(f"{place}: holds no labelled image. Each images/NAME.jpg needs a labels/NAME.txt.")
-    if bare := [image for image, file in zip(images, files, strict=True) if not file.is_file()]:
+    bare = [image for image, file in zip(images, files, strict=True) if not file.is_file()]
+    if bare:
         notes.append(f"{len(bare)} images, such as {bare[0]}, have no label file and count as showing nothing.")
     return photos
 
