@@ -15,6 +15,7 @@ def test_the_board_and_its_gauge_come_out_at_their_true_size(tmp_path, paper, si
     pages = pypdfium2.PdfDocument(sorter_json("calibrate", "--board", tmp_path / "b.pdf", "--paper", paper)["board"])
     board, gauge = (pages[n].render(scale=PX_PER_MM * 25.4 / 72).to_numpy()[..., 0].copy() for n in (0, 1))
     assert np.divide(board.shape, PX_PER_MM) == pytest.approx(size_mm, abs=0.2)
+    assert len(pages) == 3 and not pypdfium2.raw.FPDF_VIEWERREF_GetPrintScaling(pages)
     corners = find_corners(board)
     assert len(corners.image_px) == 16 * 11
     assert np.ptp(corners.image_px / PX_PER_MM - corners.board_mm, axis=0).max() < 0.2
