@@ -84,6 +84,10 @@ class LineFile(Wiring):
         return self.line.reject_outlet or (self.outlets[0].name if len(self.outlets) == 1 else "reject")
 
     @property
+    def has_carriers(self) -> bool:
+        return self.line.kind in ("trays", "rollers")
+
+    @property
     def frames_are_pulses(self) -> bool:
         return takes_a_frame_a_pulse(self.line.kind, self.carriers, self.camera)
 

@@ -4,9 +4,9 @@ import math
 from collections import deque
 from collections.abc import Callable, Sequence
 
-from sorter.control.outlet import OutletStation
-from sorter.control.station import Station
 from sorter.control.traffic import Traffic
+from sorter.devices.actuators.coils import CoilModule
+from sorter.devices.bus_device import BusDevice
 from sorter.devices.modbus.master import Master, Transaction
 from sorter.schedule.position import Track
 
@@ -15,11 +15,11 @@ _NOISY_FAILURES, _NOISY_WITHIN, _NOISY_FOR = 4, 1000, 5000  # In requests.
 
 
 class BusTimetable:
-    def __init__(self, master: Master, stations: Sequence[Station]) -> None:
-        self._master, self._stations = master, stations
-        self._outlets = [station for station in stations if isinstance(station, OutletStation)]
-        self._longest_write_s = max((outlet.slot_s for outlet in self._outlets), default=0)
-        self._asking: Station | None = None
+    def __init__(self, master: Master, devices: Sequence[BusDevice]) -> None:
+        self._master, self._devices = master, devices
+        self._modules = [device for device in devices if isinstance(device, CoilModule)]
+        self._longest_write_s = max((module.slot_s for module in self._modules), default=0)
+        self._asking: BusDevice | None = None
         self._requests = self._noisy_until = 0
         self._failed: deque[int] = deque(maxlen=_NOISY_FAILURES)
         """The requests that began the last few runs of failures."""
@@ -32,20 +32,17 @@ class BusTimetable:
     def tap(self, name: str, track: Track, listener: Callable[[Traffic], None]) -> None:
         def tell(sent_s: float, ended_s: float, request: bytes, received: bytes, outcome: Transaction | None) -> None:
             asking, problem = self._asking, outcome.problem if outcome else ""
-            switching = asking.switching(outcome) if outcome and isinstance(asking, OutletStation) else None
+            switching = asking.actuator.switching(outcome) if outcome and isinstance(asking, CoilModule) else None
             listener(Traffic(name, sent_s, ended_s, request, received, problem, track.at(sent_s).belt_mm, switching))
 
         self._master.tap = tell
 
     def step(self, now_s: float) -> float:
         """Returns when it must run again, unless bytes arrive first."""
-        if (outcome := self._master.poll(now_s)) and self._asking:
+        outcome = self._master.poll(now_s)
+        if outcome and self._asking:
             self._asking.done(outcome)
-            self._requests += 1
-            if self._asking.failures == 1:
-                self._failed.append(self._requests)
-                if len(self._failed) == _NOISY_FAILURES and self._requests - self._failed[0] < _NOISY_WITHIN:
-                    self._noisy_until = self._requests + _NOISY_FOR
+            self._count_request(began_failing=self._asking.failures == 1)
             self._asking = None
         if self._asking or now_s < self._master.wake_s:
             return self._master.wake_s
@@ -53,14 +50,14 @@ class BusTimetable:
         lag_s = max(self._master.lag_s, _WAKING_S)
         write_s = self._longest_write_s + lag_s
         # A device that keeps failing waits its turn, or its timeouts would starve the others.
-        answering = [outlet for outlet in self._outlets if not outlet.failing]
-        writes = [(*outlet.next_writes_s(now_s), outlet) for outlet in answering]
+        answering = [module for module in self._modules if not module.failing]
+        writes = [(*module.actuator.next_writes_s(now_s), module) for module in answering]
         writes.sort(key=lambda write: write[0])
         opening_s = min((write[0] - n * write_s for n, write in enumerate(writes)), default=math.inf)
         closing_s, closer = min(((s, each) for _, s, each in writes), key=lambda c: c[0], default=(math.inf, None))
         # Only a pulse cannot wait for a device's late reply to pass.
         chore_s, chore = min(
-            ((max(each.due_s, self._master.free_s(each.unit)), each) for each in self._stations),
+            ((max(each.due_s, self._master.free_s(each.unit)), each) for each in self._devices),
             key=lambda pair: (max(pair[0], now_s), pair[1].due_s + pair[1].patience_s),
         )
 
@@ -70,7 +67,7 @@ class BusTimetable:
         busy_until_s = now_s + (self._slot_s(wanted) + lag_s if wanted else 0)
         if opening_s <= busy_until_s:
             first_s, _, opener = writes[0]
-            # The write must hold until this outlet's next turn, which comes after the others that are due.
+            # The write must hold until this module's next turn, which comes after the others that are due.
             turns = sum(write[0] <= busy_until_s + len(writes) * write_s for write in writes)
             next_turn_s = (now_s if wanted is opener else busy_until_s) + turns * write_s
             return self._send(opener, now_s, max(first_s + _WAKING_S, next_turn_s))
@@ -78,10 +75,17 @@ class BusTimetable:
             return self._send(wanted, now_s, now_s + write_s)
         return min(opening_s, closing_s, chore_s if chore_s > now_s else chore.due_s + chore.patience_s)
 
-    def _slot_s(self, station: Station) -> float:
-        return station.slot_s + self._master.extra_s(station.unit)
+    def _count_request(self, began_failing: bool) -> None:
+        self._requests += 1
+        if began_failing:
+            self._failed.append(self._requests)
+            if len(self._failed) == _NOISY_FAILURES and self._requests - self._failed[0] < _NOISY_WITHIN:
+                self._noisy_until = self._requests + _NOISY_FOR
 
-    def _send(self, station: Station, now_s: float, stands_until_s: float) -> float:
-        self._asking = station
-        self._master.send(station.request(now_s, stands_until_s), now_s)
+    def _slot_s(self, device: BusDevice) -> float:
+        return device.slot_s + self._master.extra_s(device.unit)
+
+    def _send(self, device: BusDevice, now_s: float, stands_until_s: float) -> float:
+        self._asking = device
+        self._master.send(device.request(now_s, stands_until_s), now_s)
         return self._master.wake_s

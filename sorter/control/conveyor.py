@@ -4,12 +4,12 @@ import math
 
 from sorter.config.line import LineFile
 from sorter.control.limits import least_speed_mm_s, speed_limits, speed_refusal
-from sorter.control.ramp import RampTimer, Turning
-from sorter.control.stations import Stations
+from sorter.control.line_devices import LineDevices
 from sorter.core import alarms
 from sorter.core.alarms import Alarm
 from sorter.core.status import VISION_SPEAKS_S, View
 from sorter.devices.profiles import Profiles
+from sorter.devices.ramp import RampTimer, Turning
 from sorter.schedule.governor import MOST_CLUMPED, Governor
 from sorter.schedule.position import Track
 from sorter.schedule.speed import SpeedHold
@@ -26,16 +26,16 @@ _TWO_READINGS_S = 0.2
 
 
 class Conveyor:
-    def __init__(self, config: LineFile, profiles: Profiles, view: View, track: Track, stations: Stations) -> None:
-        self._config, self._profiles, self._track, self._stations = config, profiles, track, stations
-        self._drive, self._motion = stations.drive, stations.position.motion
+    def __init__(self, config: LineFile, profiles: Profiles, view: View, track: Track, devices: LineDevices) -> None:
+        self._config, self._profiles, self._track, self._devices = config, profiles, track, devices
+        self._drive, self._motion = devices.drive, devices.position.motion
         self.reckoned = profiles.encoder is None
         self.set_mm_s, self._least_mm_s = config.line.speed_mm_s, least_speed_mm_s(config, profiles)
         self.feeder_mm = config.feeder.distance_mm if config.feeder else view.length_mm
-        crowded = config.vision.crowded_percent / 100 if config.line.kind == "belt" else math.inf
+        crowded = math.inf if config.has_carriers else config.vision.crowded_percent / 100
         self.governor = Governor(bool(config.feeder), self.feeder_mm, crowded)
         self._hold = SpeedHold(self.set_mm_s, config.drive.mm_s_per_unit or 1)
-        self._ramp, self._timer = stations.ramp, RampTimer(track)
+        self._ramp, self._timer = devices.ramp, RampTimer(track)
         self._flight_s = max(outlet.flight_ms for outlet in config.outlets) / 1000
         self._due_s = self._advanced_s = self._on_speed_s = self.started_s = self._stopped_s = 0.0
         self._told_s, self._needs_s = math.inf, config.drive.stop_s
@@ -51,11 +51,11 @@ class Conveyor:
 
     def set_speed(self, speed_mm_s: float) -> str:
         """Returns why not."""
-        if refusal := speed_refusal(speed_mm_s, self._least_mm_s, self._limits):
-            return refusal
-        self.set_mm_s = speed_mm_s
-        self._aim()
-        return ""
+        refusal = speed_refusal(speed_mm_s, self._least_mm_s, self._limits)
+        if not refusal:
+            self.set_mm_s = speed_mm_s
+            self._aim()
+        return refusal
 
     @property
     def _full_mm_s(self) -> float:
@@ -87,12 +87,12 @@ class Conveyor:
 
     def _aim(self) -> None:
         self._hold.aim(self.allowed_mm_s)
-        self._stations.expect_speed(self.allowed_mm_s)
+        self._devices.expect_speed(self.allowed_mm_s)
 
     @property
     def feed(self) -> float:
         """It pauses while a look takes so long that belt leaves the view unseen, and until that look is judged."""
-        return self.governor.feed * (not self._vision_is_stuck)
+        return 0.0 if self._vision_is_stuck else self.governor.feed
 
     @property
     def stop_s(self) -> float:
@@ -102,7 +102,7 @@ class Conveyor:
 
     def at_risk(self) -> tuple[float, float]:
         """If this computer failed now: the belt that would pass, slowing evenly, and any speed that it would keep."""
-        halted_s, speed_mm_s = self._stations.halted_within_s, self._top_mm_s
+        halted_s, speed_mm_s = self._devices.halted_within_s, self._top_mm_s
         if halted_s is None or self.runs_on:
             return speed_mm_s * self.stop_s / 2, speed_mm_s
         return speed_mm_s * (halted_s + self.stop_s / 2), 0.0
@@ -135,12 +135,11 @@ class Conveyor:
         """Returns the fault, if the belt does not do as it is told."""
         self._timer.step(now_s)
         if now_s - self._advanced_s > STALLED_S:
-            if (
-                not self.reckoned
-                and self._track.mean_speed_mm_s(now_s, SpeedHold.PERIOD_S) < -_CREEP * self.allowed_mm_s
-            ):
+            if self.reckoned:
+                return alarms.DRIVE_STANDS
+            if self._track.mean_speed_mm_s(now_s, SpeedHold.PERIOD_S) < -_CREEP * self.allowed_mm_s:
                 return alarms.REVERSED
-            return alarms.DRIVE_STANDS if self.reckoned else alarms.STALLED if self._drive else alarms.BELT_STANDS
+            return alarms.STALLED if self._drive else alarms.BELT_STANDS
         stuck = now_s - self.vision_spoke_s > VISION_SPEAKS_S + self._view_mm / self.allowed_mm_s
         self._vision_is_stuck |= stuck
         if now_s < self._due_s or not self._track.knows(now_s):
@@ -205,7 +204,7 @@ class Conveyor:
 
     @property
     def _watchdog_s(self) -> float | None:
-        watchdog = self._stations.drive_watchdog
+        watchdog = self._devices.drive_watchdog
         return watchdog.timeout_s if watchdog and watchdog.armed else None
 
     @property

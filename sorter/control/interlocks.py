@@ -5,11 +5,11 @@ from collections import deque
 from itertools import repeat
 
 from sorter.config.line import LineFile
-from sorter.control.signals import InputStation
-from sorter.control.stations import Stations
+from sorter.control.line_devices import LineDevices
 from sorter.core import alarms
 from sorter.core.alarms import Alarm
 from sorter.core.counts import Counts
+from sorter.devices.signals import InputDevice
 
 SILENT_S = 0.3
 WHEN_OFF = {
@@ -22,11 +22,11 @@ _COUNTED_LATE_S = 0.15  # An ejection is counted at the write that follows it.
 
 
 class Interlocks:
-    def __init__(self, config: LineFile, stations: Stations, counts: Counts) -> None:
-        self._config, self._stations = config, stations
-        self._inputs = [each for means in WHEN_OFF for each in stations.inputs if each.wired.means == means]
+    def __init__(self, config: LineFile, devices: LineDevices, counts: Counts) -> None:
+        self._config, self._devices = config, devices
+        self._inputs = [each for means in WHEN_OFF for each in devices.inputs if each.wired.means == means]
         self._air = [each for each in self._inputs if each.wired.means == "air"]
-        self._sensors = [_Confirmation(each, counts) for each in stations.inputs if each.wired.means == "confirm"]
+        self._sensors = [_Confirmation(each, counts) for each in devices.inputs if each.wired.means == "confirm"]
         self._slowest_mm_s = math.inf
 
     @property
@@ -34,24 +34,25 @@ class Interlocks:
         return all(each.on for each in self._air)
 
     def inputs_off(self) -> list[Alarm]:
-        return [alarm for each in self._inputs if (alarm := _when_off(each))]
+        return [_when_off(each) for each in self._inputs if each.is_off]
 
     def first_off(self, cleaning: bool = False) -> Alarm | None:
         """Air and bins are often taken away for cleaning."""
         for each in self._inputs:
-            if (alarm := _when_off(each)) and not (cleaning and each.wired.means in ("air", "bin")):
-                return alarm
+            if each.is_off and not (cleaning and each.wired.means in ("air", "bin")):
+                return _when_off(each)
         return None
 
     def device_fault(self, now_s: float) -> Alarm | None:
-        for station in self._stations.needed:
-            if station.failing and now_s - station.failing_since_s > SILENT_S:
-                alarm = alarms.DEVICE_REFUSES if station.refused else alarms.NO_CONTACT
-                return alarm(device=station.title, problem=station.problem)
-        for watchdog in self._stations.watchdogs:
+        for device in self._devices.needed:
+            if device.failing and now_s - device.failing_since_s > SILENT_S:
+                alarm = alarms.DEVICE_REFUSES if device.refused else alarms.NO_CONTACT
+                return alarm(device=device.title, problem=device.problem)
+        for watchdog in self._devices.watchdogs:
             if watchdog.tripped:
                 return alarms.WATCHDOG(device=watchdog.title)
-        if (drive := self._stations.drive) and drive.fault_code:
+        drive = self._devices.drive
+        if drive and drive.fault_code:
             return alarms.DRIVE(code=drive.fault_code)
         return None
 
@@ -64,23 +65,24 @@ class Interlocks:
 
     def open_too_long(self, now_s: float, speed_mm_s: float) -> Alarm | None:
         """A purge that began on a slow belt keeps the time that it was given."""
-        opened = any(module.open_since_s < math.inf for module in self._stations.valves)
+        opened = any(each.open_since_s < math.inf for each in self._devices.actuators)
         self._slowest_mm_s = min(speed_mm_s, self._slowest_mm_s if opened else math.inf)
-        for module in self._stations.valves if opened else ():  # Guard: a long purge stops the belt.
-            if now_s - module.open_since_s > self._config.max_open_s(module.outlet, self._slowest_mm_s):
-                purging = module.all_open_since_s < math.inf
-                return (alarms.LONG_PURGE if purging else alarms.LONG_OPEN)(device=module.title)
+        for actuator in self._devices.actuators if opened else ():
+            # Guard: a long purge stops the belt.
+            if now_s - actuator.open_since_s > self._config.max_open_s(actuator.outlet, self._slowest_mm_s):
+                alarm = alarms.LONG_PURGE if actuator.purging_since_s < math.inf else alarms.LONG_OPEN
+                return alarm(device=actuator.device.title)
         return None
 
 
-def _when_off(each: InputStation) -> Alarm | None:
-    return WHEN_OFF[each.wired.means](device=each.title) if each.heard and not each.on else None
+def _when_off(each: InputDevice) -> Alarm:
+    return WHEN_OFF[each.wired.means](device=each.title)
 
 
 class _Confirmation:
     """A sensor in an outlet's chute. It cannot tell neighbours apart, so any sighting confirms all that are due."""
 
-    def __init__(self, sensor: InputStation, counts: Counts) -> None:
+    def __init__(self, sensor: InputDevice, counts: Counts) -> None:
         assert sensor.wired.outlet
         self._sensor, self._counts, self._outlet = sensor, counts, sensor.wired.outlet
         self._ejected = counts.ejected[self._outlet]

@@ -6,7 +6,7 @@ import math
 from sorter.config.devices import Outlet
 from sorter.config.line import LineFile
 from sorter.control.breakdown import Breakdown
-from sorter.control.stations import Stations
+from sorter.control.line_devices import LineDevices
 from sorter.control.timing import Delays
 from sorter.core import alarms
 from sorter.core.alarms import Alarm
@@ -25,13 +25,13 @@ _ROLL_BACK_MM = 5000.0
 
 class Ledger:
     def __init__(
-        self, config: LineFile, view: View, track: Track, coverage: Coverage, counts: Counts, stations: Stations
+        self, config: LineFile, view: View, track: Track, coverage: Coverage, counts: Counts, devices: LineDevices
     ) -> None:
-        self._config, self._view, self._track, self._coverage = config, view, track, coverage
-        self._counts, self._stations = counts, stations
+        self._config, self._view, self._track, self._cameras = config, view, track, coverage.cameras
+        self._counts, self._devices = counts, devices
         self._errors_mm = {each.name: config.position_error_mm(each, view.length_mm) for each in config.outlets}
         self.last_outlet_mm = max(outlet.distance_mm for outlet in config.outlets)
-        self._purging = stations.outlets[config.reject_outlet][0].outlet
+        self._purging = devices.outlets[config.reject_outlet][0].outlet
         self.last_item_mm = -math.inf
         self._chain = Chain(config.carriers.pitch_mm) if config.carriers.pitch_mm else None
         self._riding_on: list[float] = []
@@ -45,15 +45,16 @@ class Ledger:
 
     def acknowledge(self) -> None:
         """Clears its alarms. The normal share of rejects is learnt anew, and so are the delays."""
-        self.delays = Delays(self._track, [modules[0] for modules in self._stations.outlets.values()])
+        self.delays = Delays(self._track, [actuators[0] for actuators in self._devices.outlets.values()])
         self._rejects = RejectShare(self._config.line.reject_alarm_percent / 100)
         self._known_missed, self._known_leaked_mm = self._counts.missed, self._counts.leaked_mm
 
     def warnings(self) -> list[Alarm]:
         found = []
-        if missed := self._counts.missed - self._known_missed:
+        missed, leaked_mm = self._counts.missed - self._known_missed, self._counts.leaked_mm - self._known_leaked_mm
+        if missed:
             found.append(alarms.MISSED(count=missed))  # Guard: a miss raises an alarm.
-        if leaked_mm := self._counts.leaked_mm - self._known_leaked_mm:
+        if leaked_mm:
             found.append(alarms.LEAK(belt_mm=max(leaked_mm, 1)))
         if self._rejects.high:
             found.append(alarms.REJECT_RUN(percent=100 * self._rejects.recent))
@@ -62,8 +63,8 @@ class Ledger:
     @property
     def clear_mm(self) -> float:
         """How much inspected belt lies before the reject outlet, up to the first that is not."""
-        at_mm = (self._track.latest.belt_mm if self._track.latest else 0) - self._purging.distance_mm
-        return self._coverage.next_gap(at_mm)[0] - at_mm
+        at_mm = self._track.latest_mm - self._purging.distance_mm
+        return min(camera.next_gap(at_mm)[0] for camera in self._cameras) - at_mm
 
     def vision_restarted(self) -> None:
         """It will report again what lies in view. Those verdicts are obeyed, but their items have been counted."""
@@ -72,13 +73,14 @@ class Ledger:
     def pulsed(self, belt_mm: float) -> None:
         """An outlet that is placed by a count of carriers is as far away as the last so many were long."""
         if self._chain and self._chain.pulse(belt_mm):
-            for module in self._stations.valves:
-                if module.outlet.pitches:
-                    module.distance_mm = self._chain.span_mm(module.outlet.pitches)
+            for actuator in self._devices.actuators:
+                if actuator.outlet.pitches:
+                    actuator.distance_mm = self._chain.span_mm(actuator.outlet.pitches)
 
     def inspected(self, stretch: GradedStretch, speed_mm_s: float) -> None:
-        self._coverage.add(stretch.from_mm, stretch.to_mm)  # Guard: a lost frame is purged.
-        self._coverage.scatter_mm = self._scatter_mm(self._purging, speed_mm_s)
+        camera = self._cameras[stretch.camera]
+        camera.add(stretch.from_mm, stretch.to_mm)  # Guard: a lost frame is purged.
+        camera.scatter_mm = self._scatter_mm(self._purging, speed_mm_s)
         for verdict in stretch.verdicts:
             # Guard: what a restarted vision sees again.
             counted = not verdict.continues and not self._was_counted(verdict.place)
@@ -107,9 +109,9 @@ class Ledger:
         )
 
     def _aim(self, verdict: Verdict, name: str, speed_mm_s: float, counted: bool, share: float | None) -> None:
-        """Gives each module its share of the pulse. The one under the item's centre counts it."""
-        modules, place = self._stations.outlets[name], verdict.place  # Guard: ejection drifts with inference time.
-        outlet, first = modules[0].outlet, 0
+        """Gives each actuator its share of the pulse. The one under the item's centre counts it."""
+        actuators, place = self._devices.outlets[name], verdict.place  # Guard: ejection drifts with inference time.
+        outlet = actuators[0].outlet
         error_mm = self._errors_mm[name] + self._scatter_mm(outlet, speed_mm_s)
         if not verdict.seen_whole:  # Its centre could be anywhere, so the air covers all that was seen, and more.
             length_mm = (place.length_mm + _PIECE_MARGIN_MM) / min(outlet.pulse_share, 1)
@@ -119,20 +121,22 @@ class Ledger:
         lanes, centre = lanes_under(place, outlet, self._view.width_mm)
         if counted:
             self._breakdown.expect(verdict, centre)
-        for module in modules:
-            own = range(first, first := first + len(module.coils))
-            if mask := sum(1 << lane - own.start for lane in lanes if lane in own):
-                half_mm = pulse_mm(place.length_mm, outlet, speed_mm_s, error_mm, module.step_s) / 2
-                if outlet.stroke_ms:  # Its timetable takes the span in which the item's centre can lie.
-                    half_mm = error_mm + (0 if verdict.seen_whole else verdict.place.length_mm / 2)
-                pulse = Pulse(mask, place.belt_mm - half_mm, place.belt_mm + half_mm, counted and centre in own)
-                module.timetable.add(pulse, speed_mm_s * outlet.recovery_ms / 1000)
+        for actuator in actuators:
+            own = actuator.lanes
+            mask = sum(1 << lane - own.start for lane in lanes if lane in own)
+            if not mask:
+                continue
+            half_mm = pulse_mm(place.length_mm, outlet, speed_mm_s, error_mm, actuator.step_s) / 2
+            if outlet.stroke_ms:  # Its timetable takes the span in which the item's centre can lie.
+                half_mm = error_mm + (0 if verdict.seen_whole else verdict.place.length_mm / 2)
+            pulse = Pulse(mask, place.belt_mm - half_mm, place.belt_mm + half_mm, counted and centre in own)
+            actuator.timetable.add(pulse, speed_mm_s * outlet.recovery_ms / 1000)
         if not 0 <= centre < outlet.lanes and counted:
             self._counts.passed(name, hit=False)
 
     def _scatter_mm(self, outlet: Outlet, speed_mm_s: float) -> float:
         """How far either way a pulse may lie off its aim. A stale count misplaces both the frame and the pulse."""
-        return speed_mm_s * (outlet.scan_ms / 2000 + self._stations.position.motion.scatter_s)
+        return speed_mm_s * (outlet.scan_ms / 2000 + self._devices.position.motion.scatter_s)
 
     def count(self, now_s: float) -> None:
         counts, passed_mm = self._counts, self._track.at(now_s).belt_mm - self.last_outlet_mm
@@ -141,16 +145,18 @@ class Ledger:
             counts.on_the_way -= 1
             counts.accepted += 1
         self._breakdown.settle()
-        self._coverage.forget(passed_mm - _ROLL_BACK_MM)
-        purging = self._stations.outlets[self._config.reject_outlet]
-        counts.purged_mm = self._purged_before_mm + max(module.purged_mm for module in purging)
+        for camera in self._cameras:
+            camera.forget(passed_mm - _ROLL_BACK_MM)
+        purging = self._devices.outlets[self._config.reject_outlet]
+        counts.purged_mm = self._purged_before_mm + max(actuator.purged_mm for actuator in purging)
         # Rounded, as the position of a belt at rest creeps by less than a micrometre.
-        counts.leaked_mm = self._leaked_before_mm + round(max(module.leaked_mm for module in purging), 3)
+        counts.leaked_mm = self._leaked_before_mm + round(max(actuator.leaked_mm for actuator in purging), 3)
 
     def void(self) -> None:
         """Nothing that the camera has seen so far can be placed."""
-        self._coverage.void((self._track.latest.belt_mm if self._track.latest else 0) + self._view.length_mm)
-        lost = len(self._riding_on) + sum(each.timetable.void() for each in self._stations.valves)
+        for camera in self._cameras:
+            camera.void(self._track.latest_mm + self._view.length_mm)
+        lost = len(self._riding_on) + sum(each.timetable.void() for each in self._devices.actuators)
         self._riding_on.clear()
         self._breakdown.void()
         self._counts.on_the_way -= lost

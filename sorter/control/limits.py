@@ -131,7 +131,7 @@ def _of_camera(config: LineFile, view: View | None) -> Iterator[Limit]:
         remedy = "give more light and a shorter exposure, or raise vision.max_blur_px"
         yield Limit("blur", config.vision.max_blur_px / px_per_mm_s, ("camera", "exposure_us"), problem, remedy)
     rate_hz = camera.top_rate_hz or (view and view.frame_rate_hz) or camera.frame_rate_hz
-    share = MOST_OF_A_VIEW if config.line.kind == "belt" else 1 / (config.carriers.views + 1)
+    share = 1 / (config.carriers.views + 1) if config.has_carriers else MOST_OF_A_VIEW
     step_mm = camera.pitch_mm or (view and share * view.length_mm)
     if rate_hz and step_mm:
         needed_hz = math.ceil(100 * set_mm_s / step_mm) / 100
@@ -146,7 +146,7 @@ def _of_distance(config: LineFile, view: View) -> Iterator[Limit]:
     for index, outlet in enumerate(config.outlets):
         delay_s = (verdict_ms + outlet.scan_ms + outlet.response_ms) / 1000
         short_mm = -spare_mm(outlet, view.length_mm, set_mm_s, verdict_ms)
-        if config.line.kind != "belt":  # An item may be looked at until it leaves the view.
+        if config.has_carriers:  # An item may be looked at until it leaves the view.
             last_mm = max(view.length_mm / 2, (config.carriers.pitch_mm or 0) / 4)
             short_mm = last_mm - lead_mm(outlet, set_mm_s, verdict_ms)
         needed_mm = math.ceil(outlet.distance_mm + short_mm)

@@ -1,24 +1,25 @@
 """The machine's deciding loop. It is given its ports and its clock, so tests run it in simulated time."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
 
 from sorter.config.line import LineFile
 from sorter.control.conveyor import Conveyor
 from sorter.control.interlocks import Interlocks
 from sorter.control.ledger import Ledger
-from sorter.control.outlet import ValveMode
-from sorter.control.stations import Stations
+from sorter.control.line_devices import LineDevices
 from sorter.core import alarms
 from sorter.core.alarms import Alarm
 from sorter.core.counts import Counts
 from sorter.core.items import CLUMP, GradedStretch, Verdict
 from sorter.core.status import State, Status, View
+from sorter.devices.actuators.interface import ValveMode
 from sorter.devices.modbus.master import Port
 from sorter.devices.profiles import Profiles
 from sorter.schedule.coverage import Coverage
 from sorter.schedule.position import Track
+from sorter.schedule.timetable import lanes_across
 
 _HEARTBEAT_S = 0.25
 _TO_EMPTY = "To empty the belt, start the line and then drain it."
@@ -47,7 +48,9 @@ class Machine:
         ports: Mapping[str, Port],
         counts: Counts | None = None,
         job: State = State.RUNNING,
+        cameras_across_mm: Sequence[tuple[float, float]] = (),
     ) -> None:
+        """`cameras_across_mm` is the strip of the `view` that each camera sees. By default, one sees all of it."""
         self._config, self._view = config, view
         self.phase = Phase.CHECKING
         self.fault: Alarm | None = None
@@ -59,12 +62,14 @@ class Machine:
             self.counts.ejected.setdefault(outlet.name, 0)
         self.track = Track(config.encoder.max_age_ms / 1000)
         purging = next(outlet for outlet in config.outlets if outlet.name == config.reject_outlet)
-        coverage = Coverage(config.position_error_mm(purging, view.length_mm))
+        strips_mm = cameras_across_mm or [(0, view.width_mm)]
+        lanes_by_camera = [lanes_across(low_mm, high_mm, purging, view.width_mm) for low_mm, high_mm in strips_mm]
+        coverage = Coverage(lanes_by_camera, config.position_error_mm(purging, view.length_mm))
         purged = coverage if self._purges else None
-        self.stations = Stations(config, profiles, ports, self.track, purged, self.counts, self._jumped)
-        self.ledger = Ledger(config, view, self.track, coverage, self.counts, self.stations)
-        self.conveyor = Conveyor(config, profiles, view, self.track, self.stations)
-        self._interlocks = Interlocks(config, self.stations, self.counts)
+        self.devices = LineDevices(config, profiles, ports, self.track, purged, self.counts, self._jumped)
+        self.ledger = Ledger(config, view, self.track, coverage, self.counts, self.devices)
+        self.conveyor = Conveyor(config, profiles, view, self.track, self.devices)
+        self._interlocks = Interlocks(config, self.devices, self.counts)
         self._job = job
         """Running, draining or cleaning: what the belt runs for, or last ran for."""
         self._drained_at_mm = 0.0
@@ -84,12 +89,13 @@ class Machine:
             return f"The line is {self._job.value}. Stop it first."
         if self.phase is Phase.STOPPED and job is State.DRAINING:
             return f"The line is stopped already, so nothing was moved. {_TO_EMPTY}"
-        if off := self._interlocks.first_off(cleaning):
+        off = self._interlocks.first_off(cleaning)
+        if off:
             return str(off)
         if cleaning and self.counts.on_the_way:
             return f"{self.counts.on_the_way} items lie on the belt, and would all reach the good bin. {_TO_EMPTY}"
         self._job = job
-        self._drained_at_mm = (self.track.latest.belt_mm if self.track.latest else 0) + self.conveyor.feeder_mm
+        self._drained_at_mm = self.track.latest_mm + self.conveyor.feeder_mm
         if self.phase is Phase.STOPPED:
             self.phase = Phase.STARTING
         return ""
@@ -97,7 +103,7 @@ class Machine:
     def stop(self, now_s: float, fault: Alarm | None = None) -> None:
         """The drive is told even if it was not this program that started it."""
         self.fault = self.fault or fault
-        strays = self.phase is Phase.STOPPED and self.stations.drive and self.conveyor.moving(now_s)
+        strays = self.phase is Phase.STOPPED and self.devices.drive and self.conveyor.moving(now_s)
         if strays or self.phase in (Phase.STARTING, Phase.RUNNING):
             self.conveyor.stop(now_s)
             self.phase = Phase.STOPPING
@@ -119,7 +125,7 @@ class Machine:
             return "The belt is still stopping. Wait until it stands."
         else:
             self.phase, self._was_reset, self.fault = Phase.CHECKING, self.fault, None
-            self.stations.check_again()
+            self.devices.check_again()
         return ""
 
     def _acknowledge(self) -> None:
@@ -143,13 +149,15 @@ class Machine:
 
     def step(self, now_s: float) -> float:
         """Returns when it must run again, unless bytes or a message arrive first."""
+        self.devices.position.advance(now_s, self.phase in (Phase.STARTING, Phase.RUNNING))
         unconfirmed = self._interlocks.unconfirmed(now_s)
-        if not self.fault and (fault := self._find_fault(now_s) or unconfirmed):
+        fault = None if self.fault else self._find_fault(now_s) or unconfirmed
+        if fault:
             self.stop(now_s, fault)  # Guard: a fault halts the belt.
         self._advance(now_s)
         self._set_valves(now_s)
         self._set_signals(now_s)
-        wake_s = self.stations.step(now_s)
+        wake_s = self.devices.step(now_s)
         self.ledger.count(now_s)
         return wake_s
 
@@ -168,14 +176,15 @@ class Machine:
         """All but the fault."""
         found = [*self._interlocks.inputs_off(), *filter(None, [self._jump]), *self.ledger.warnings()]
         # The fault that latched first must not hide a belt that has not stopped.
-        runs_on = self.conveyor.may_run_on or (self.conveyor.runs_on and self.stations.drive)
-        if (self._leaving or (runs_on and self.fault != alarms.RUNS_ON)) and (undone := self.left_unsafe):
-            found.insert(0, alarms.LEFT_UNSAFE(what=", nor ".join(undone)))
-        return found + self.stations.warnings() + (self.conveyor.warnings() if self.state is State.RUNNING else [])
+        runs_on = self.conveyor.may_run_on or (self.conveyor.runs_on and self.devices.drive)
+        if (self._leaving or (runs_on and self.fault != alarms.RUNS_ON)) and self.left_unsafe:
+            found.insert(0, alarms.LEFT_UNSAFE(what=", nor ".join(self.left_unsafe)))
+        return found + self.devices.warnings() + (self.conveyor.warnings() if self.state is State.RUNNING else [])
 
     def status(self, now_s: float) -> Status:
         _, belt_mm, speed_mm_s = self.track.latest or (0.0, 0.0, 0.0)
         conveyor, governor = self.conveyor, self.conveyor.governor
+        feed = conveyor.feed if self.state is State.RUNNING else 0.0
         product_may_move = self._driven or conveyor.runs_on or conveyor.may_run_on
         return Status(
             self.state,
@@ -188,7 +197,7 @@ class Machine:
             speed_mm_s,
             conveyor.limit,
             conveyor.allowed_mm_s,
-            100 * conveyor.feed * (self.state is State.RUNNING) if self._config.feeder else None,
+            100 * feed if self._config.feeder else None,
             governor.load,
             100 * governor.covered,
             self._job is not State.CLEANING,
@@ -201,33 +210,34 @@ class Machine:
     @property
     def at_rest(self) -> bool:
         """The belt is stopped, the valves are closed and the signals say so, as far as the devices can be reached."""
-        return self.phase is Phase.STOPPED and self.stations.at_rest
+        return self.phase is Phase.STOPPED and self.devices.at_rest
 
     @property
     def left_unsafe(self) -> list[str]:
         """What could not be done, once the line has stopped."""
-        return self.stations.left_unsafe(self.conveyor.runs_on) if self.phase is Phase.STOPPED else []
+        return self.devices.left_unsafe(self.conveyor.runs_on) if self.phase is Phase.STOPPED else []
 
     def _find_fault(self, now_s: float) -> Alarm | None:
         # Inputs come first, as an emergency stop also trips the drive.
-        starts_or_runs = self.phase in (Phase.STARTING, Phase.RUNNING)
-        if starts_or_runs and (off := self._interlocks.first_off(self._job is State.CLEANING)):
+        off = self._interlocks.first_off(self._job is State.CLEANING)
+        if off and self.phase in (Phase.STARTING, Phase.RUNNING):
             return off
-        if (fault := self._interlocks.device_fault(now_s)) or self.phase is not Phase.RUNNING:
+        fault = self._interlocks.device_fault(now_s)
+        if fault or self.phase is not Phase.RUNNING:
             return fault
         return self._interlocks.open_too_long(now_s, self.conveyor.allowed_mm_s) or self.conveyor.run(now_s)
 
     def _advance(self, now_s: float) -> None:
-        stations, conveyor = self.stations, self.conveyor
+        devices, conveyor = self.devices, self.conveyor
         if self.phase is Phase.CHECKING:
             if self.fault:
                 self.phase = Phase.STOPPED
-            elif stations.checked:
+            elif devices.checked:
                 self._end_check()
         elif self.phase is Phase.STARTING:
             # The valves act first, for an item that stopped right at the nozzles.
-            waits = stations.drive and self._job is not State.CLEANING
-            if not waits or all(each.written_as is ValveMode.TIMETABLE for each in stations.valves):
+            waits = devices.drive and self._job is not State.CLEANING
+            if not waits or all(each.confirmed_mode is ValveMode.TIMETABLE for each in devices.actuators):
                 conveyor.start(now_s)
                 self.phase = Phase.RUNNING
         elif self.phase is Phase.RUNNING and self._job is State.DRAINING:
@@ -242,7 +252,7 @@ class Machine:
 
     def _end_check(self) -> None:
         self.phase = Phase.STOPPED
-        self.notices += [each.warning for each in self.stations.watchdogs if each.warning]
+        self.notices += [each.warning for each in self.devices.watchdogs if each.warning]
         if self._was_reset in self._interlocks.inputs_off():
             self.fault = self._was_reset
         else:
@@ -251,44 +261,43 @@ class Machine:
     @property
     def _coasts(self) -> bool:
         """Whether the drive may have let go of its motor. Any fault drops a permit, and so the drive's enable."""
-        if self.stations.drive and self.stations.drive.fault_code:
+        if self.devices.drive and self.devices.drive.fault_code:
             return True
-        permitted = any(shows in ("permit", "heartbeat") for shows, _ in self.stations.signals)
+        permitted = any(shows in ("permit", "heartbeat") for shows, _ in self.devices.signals)
         return self.fault is not None and (permitted or self.fault.code == alarms.EMERGENCY_STOP.code)
 
     def _come_to_rest(self, now_s: float) -> None:
         conveyor, self.phase = self.conveyor, Phase.STOPPED
         if conveyor.runs_on:
-            self.fault = self.fault or (alarms.RUNS_ON if self.stations.drive else alarms.NOBODY_STOPPED_IT)
+            self.fault = self.fault or (alarms.RUNS_ON if self.devices.drive else alarms.NOBODY_STOPPED_IT)
         if conveyor.position_lost or not self.track.knows(now_s) or self._job is State.CLEANING:
             self.ledger.void()
         conveyor.position_lost = False
 
     def _set_valves(self, now_s: float) -> None:
         driven, has_air = self._driven, self._interlocks.has_air
-        sorts = (driven and self.stations.drive) or self.conveyor.moving(now_s)
+        sorts = (driven and self.devices.drive) or self.conveyor.moving(now_s)
         blind = driven and (self.conveyor.position_lost or not self.track.knows(now_s))
         blind |= self.conveyor.may_run_unseen(now_s, self.ledger.clear_mm)
         # After cleaning, hands may still be at the nozzles, so only a start lets the valves act again.
         if self._job is State.CLEANING or (self._leaving and not driven):
             sorts = blind = False
-        for module in self.stations.valves:
-            module.supply(has_air)
+        for actuator in self.devices.actuators:
+            actuator.supply(has_air)
             if blind:  # Guard: with no position every lane opens.
-                module.valves = (
-                    ValveMode.ALL_OPEN if module.outlet.name == self._config.reject_outlet else ValveMode.CLOSED
-                )
+                takes_all = actuator.outlet.name == self._config.reject_outlet
+                actuator.mode = ValveMode.ALL_OPEN if takes_all else ValveMode.CLOSED
             else:
                 # Guard: rejects are ejected until the belt stands.
-                module.valves = ValveMode.TIMETABLE if sorts else ValveMode.CLOSED  # Guard: valves close at standstill.
+                actuator.mode = ValveMode.TIMETABLE if sorts else ValveMode.CLOSED  # Guard: valves close at standstill.
 
     def _set_signals(self, now_s: float) -> None:
-        stations, state = self.stations, self.state
-        for shows, signal in stations.signals:
+        devices, state = self.devices, self.state
+        for shows, signal in devices.signals:
             signal.show(self._is_lit(shows, state, now_s))
-        if stations.feeder:
+        if devices.feeder:
             # Guard: a stop halts the feeder.
-            stations.feed(self.conveyor.feed if state is State.RUNNING and self.conveyor.moving(now_s) else 0, now_s)
+            devices.feed(self.conveyor.feed if state is State.RUNNING and self.conveyor.moving(now_s) else 0, now_s)
 
     def _is_lit(self, shows: str, state: State, now_s: float) -> bool:
         if shows == "running":

@@ -86,9 +86,9 @@ class ManualMachine(Machine):
         """With `reset`, the drive's own fault is cleared first."""
         super().__init__(config, profiles, View(1, 1), ports, job=State.CLEANING)
         self._profiles = profiles
-        self.stations.signals = [each for each in self.stations.signals if each[0] != "ready"]
-        self.motion = self.stations.position.motion
-        self.shots = Shots(self.stations, self.track)
+        self.devices.signals = [each for each in self.devices.signals if each[0] != "ready"]
+        self.motion = self.devices.position.motion
+        self.shots = Shots(self.devices, self.track)
         self.ending = Ending.TOLD
         self.jumps = 0
         """How often the position has carried on past counts that it could not believe."""
@@ -96,13 +96,13 @@ class ManualMachine(Machine):
         self._began = self.track.at(0)
         self._patient_until_s = self._hold_due_s = 0.0
         if reset:
-            self.stations.check_again()
+            self.devices.check_again()
 
     def run(self, run: BeltRun, now_s: float) -> str:
         """A belt that runs already takes the new speed, and its time and distance count from now."""
         if refusal := run_refusal(self._config, self._profiles, run) or self._objection(firing=False):
             return refusal
-        drive, starts = self.stations.drive, self.phase is Phase.STOPPED
+        drive, starts = self.devices.drive, self.phase is Phase.STOPPED
         self._run, self._began, self.phase = run, self.track.at(now_s), Phase.RUNNING
         self._hold = SpeedHold(run.speed_mm_s, self._config.drive.mm_s_per_unit or 1)
         self.motion.aimed_mm_s = self.conveyor.set_mm_s = run.speed_mm_s
@@ -163,7 +163,7 @@ class ManualMachine(Machine):
             self._end(Ending.STALLED, now_s)
         elif now_s - self._began.host_s >= self._run.seconds:
             self._end(Ending.TIME, now_s)
-        elif self._run.hold and now_s >= self._hold_due_s and (drive := self.stations.drive):
+        elif self._run.hold and now_s >= self._hold_due_s and (drive := self.devices.drive):
             self._hold_due_s = now_s + SpeedHold.PERIOD_S
             if self._hold.settled(speed_mm_s := abs(self.track.mean_speed_mm_s(now_s, SpeedHold.PERIOD_S))):
                 self._hold.correct(speed_mm_s)

@@ -7,12 +7,12 @@ from enum import Enum, auto
 from sorter.config.devices import DeviceConfig
 from sorter.config.line import LineFile
 from sorter.control.conveyor import LONGEST_STOP_S
-from sorter.control.drive import OTHER_MAKE
-from sorter.control.encoder import position_station
 from sorter.core.errors import Fault
+from sorter.devices.drive import OTHER_MAKE
 from sorter.devices.modbus.master import Transaction
 from sorter.devices.modbus.rtu import EVERY_UNIT, Request
 from sorter.devices.outputs import OutputImage, output_images
+from sorter.devices.position.kinds import position_source
 from sorter.devices.probe import Probes
 from sorter.devices.profiles import DriveProfile, Profiles
 from sorter.schedule.position import Track
@@ -51,7 +51,7 @@ class _Hands:
     def __init__(self, config: LineFile, profiles: Profiles, buses: "_Buses") -> None:
         self._config, self._profiles, self._buses = config, profiles, buses
         self._images = output_images(config, profiles)
-        self._position = position_station(config, profiles, Track(1), lambda: None)
+        self._position = position_source(config, profiles, Track(1), lambda: None).device
         self._speed = profiles.drive.speed if profiles.drive else None
         self.problems: dict[str, str] = {}
 
@@ -102,12 +102,12 @@ class _Hands:
         while True:
             time.sleep(_POLL_S)
             reading, waited_s = self._read_position(), time.monotonic() - began_s
-            if reading is None or before is None:
+            if not self._position or reading is None or before is None:
                 was_moving, moves = True, False
             else:
                 moves = self._position.moves(before, reading)
             moves = moves or self._drive_turns()
-            if waited_s > (LONGEST_STOP_S if moves and self._profiles.drive else stop_s * (was_moving or moves)):
+            if waited_s > (LONGEST_STOP_S if moves and self._profiles.drive else stop_s if was_moving or moves else 0):
                 break
             self.purge()
             before = reading
@@ -125,6 +125,8 @@ class _Hands:
         return self._speed.speed(outcome.data) != 0
 
     def _read_position(self) -> bytes | None:
+        if not self._position:
+            return None
         outcome = self._buses.transact(self._position.bus, self._position.poll)
         return None if outcome.problem else outcome.data
 

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass, field
 
-from sorter.control.outlet import OutletStation, ValveMode
-from sorter.control.stations import Stations
+from sorter.control.line_devices import LineDevices
+from sorter.devices.actuators.interface import Actuator, ValveMode
 from sorter.schedule.position import Fix, Track
 from sorter.schedule.timetable import Pulse
 
@@ -64,9 +64,9 @@ class _Clock(Track):
 
 @dataclass(slots=True)
 class _Part:
-    """A module's share of a shot."""
+    """An actuator's share of a shot."""
 
-    module: OutletStation
+    actuator: Actuator
     lanes: int
     pulse: Pulse | None = None
     on_s: float | None = None
@@ -84,8 +84,8 @@ class _Live:
 
 
 class Shots:
-    def __init__(self, stations: Stations, track: Track) -> None:
-        self._stations, self._track, self._clock = stations, track, _Clock()
+    def __init__(self, devices: LineDevices, track: Track) -> None:
+        self._devices, self._track, self._clock = devices, track, _Clock()
         self._live: list[_Live] = []
         self.fired: list[Fired] = []
         """The caller takes them away."""
@@ -96,19 +96,19 @@ class Shots:
 
     def add(self, number: int, shot: Shot) -> None:
         live = _Live(number, shot)
-        for module in self._stations.outlets[shot.outlet]:
-            own = range(module.first_lane, module.first_lane + len(module.coils))
-            if lanes := sum(1 << lane - own.start for lane in set(shot.lanes) if lane in own):
-                live.parts.append(_Part(module, lanes))
+        for actuator in self._devices.outlets[shot.outlet]:
+            lanes = sum(1 << bit for bit, lane in enumerate(actuator.lanes) if lane in shot.lanes)
+            if lanes:
+                live.parts.append(_Part(actuator, lanes))
         self._live.append(live)
 
     def drop(self) -> None:
         for part in (part for live in self._live for part in live.parts):
             part.dropped = True
-            part.module.timetable.void()
+            part.actuator.timetable.void()
 
     def step(self, now_s: float) -> None:
-        """Sets each module's mode. One with nothing to fire is closed."""
+        """Sets each actuator's mode. One with nothing to fire is closed."""
         firing = set()
         for live in self._live:
             for part in (part for part in live.parts if not part.over):
@@ -116,52 +116,48 @@ class Shots:
                     self._aim(part, live.shot, now_s)
                 self._follow(part, now_s)
                 if not part.dropped and not part.over:
-                    firing.add(part.module)
-        for module in self._stations.valves:
-            if module not in firing:
-                module.valves = ValveMode.CLOSED
+                    firing.add(part.actuator)
+        for actuator in self._devices.actuators:
+            actuator.switched.clear()
+            if actuator not in firing:
+                actuator.mode = ValveMode.CLOSED
         for live in [live for live in self._live if all(part.over for part in live.parts)]:
             self._live.remove(live)
             self.fired.append(self._outcome(live))
 
     def _aim(self, part: _Part, shot: Shot, now_s: float) -> None:
-        module, outlet = part.module, part.module.outlet
+        actuator, outlet = part.actuator, part.actuator.outlet
         # A write that is still under way was placed on the last track, and would be judged on this one.
-        if module.valves is module.written_as is ValveMode.CLOSED:
-            module.track = self._track if isinstance(shot, AtPosition) else self._clock
-            module.valves, module.aimed_mm_s = ValveMode.TIMETABLE, 1.0
-        if not module.valves is module.written_as is ValveMode.TIMETABLE:
+        if actuator.mode is actuator.confirmed_mode is ValveMode.CLOSED:
+            actuator.track = self._track if isinstance(shot, AtPosition) else self._clock
+            actuator.mode, actuator.aimed_mm_s = ValveMode.TIMETABLE, 1.0
+        if not actuator.mode is actuator.confirmed_mode is ValveMode.TIMETABLE:
             return
         if isinstance(shot, AtPosition):
             centre_mm, length_mm = shot.belt_mm, shot.length_mm
         else:
             length_mm = _MM_S * (outlet.stroke_ms / 1000 or shot.seconds)
-            from_mm = module.at_nozzles(now_s + _SOON_S).belt_mm
+            from_mm = actuator.at_nozzles(now_s + _SOON_S).belt_mm
             if shot.host_s is not None:
-                from_mm = _MM_S * (shot.host_s - outlet.flight_ms / 1000) - module.distance_mm
+                from_mm = _MM_S * (shot.host_s - outlet.flight_ms / 1000) - actuator.distance_mm
             centre_mm = from_mm + length_mm / 2
         half_mm = 0 if outlet.stroke_ms else length_mm / 2
         part.pulse = Pulse(part.lanes, centre_mm - half_mm, centre_mm + half_mm, counted=False)
-        module.timetable.add(part.pulse)
+        actuator.timetable.add(part.pulse)
 
     def _follow(self, part: _Part, now_s: float) -> None:
-        module, pulse = part.module, part.pulse
-        acted_s, late_s, lanes = module.switched
-        if pulse and part.on_s is None and lanes & part.lanes == part.lanes:
-            # Another shot may hold these lanes open.
-            begun = pulse.opened or (module.outlet.stroke_ms and self._within_reach(module, pulse, acted_s))
-            part.on_s, part.late_s = (acted_s, late_s) if begun else (None, 0.0)
-        elif part.on_s is not None and not lanes & part.lanes:
-            part.off_s, part.late_s, part.over = acted_s, max(part.late_s, late_s), True
-        passed = pulse and module.at_nozzles(now_s).belt_mm > pulse.close_mm + module.outlet.reach_mm
-        if part.on_s is None and (passed or part.dropped) and not module.open_lanes & part.lanes:
+        actuator, pulse = part.actuator, part.pulse
+        for host_s, late_s, lanes in actuator.switched:
+            if part.on_s is None:
+                if pulse and lanes & part.lanes == part.lanes and actuator.has_begun(pulse, host_s):
+                    part.on_s, part.late_s = host_s, late_s
+            elif not lanes & part.lanes:
+                part.off_s, part.late_s, part.over = host_s, max(part.late_s, late_s), True
+                break
+        passed = pulse and actuator.at_nozzles(now_s).belt_mm > pulse.close_mm + actuator.outlet.reach_mm
+        if part.on_s is None and (passed or part.dropped) and not actuator.open_lanes & part.lanes:
             part.over = True
-        part.over |= part.dropped and module.failing
-
-    @staticmethod
-    def _within_reach(module: OutletStation, pulse: Pulse, acted_s: float) -> bool:
-        stroke_ends_mm = module.at_nozzles(acted_s + module.outlet.stroke_ms / 1000).belt_mm
-        return stroke_ends_mm + module.outlet.reach_mm / 2 >= pulse.centre_mm
+        part.over |= part.dropped and actuator.device.failing
 
     def _outcome(self, live: _Live) -> Fired:
         times = [(part.on_s, part.off_s) for part in live.parts if part.on_s is not None and part.off_s is not None]

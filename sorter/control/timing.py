@@ -5,9 +5,9 @@ from bisect import bisect_left, insort
 from collections import deque
 from collections.abc import Sequence
 
-from sorter.control.outlet import OutletStation
 from sorter.core.items import GradedStretch
 from sorter.core.status import Timing
+from sorter.devices.actuators.interface import Actuator
 from sorter.schedule.position import Track
 
 _LOOKS = 1000
@@ -35,8 +35,8 @@ class _Tail:
 
 
 class Delays:
-    def __init__(self, track: Track, modules: Sequence[OutletStation]) -> None:
-        self._track, self._modules = track, modules
+    def __init__(self, track: Track, actuators: Sequence[Actuator]) -> None:
+        self._track, self._actuators = track, actuators
         self._verdict_s, self._late_s = _Tail(), _Tail()
         self._looks = 0
 
@@ -51,7 +51,9 @@ class Delays:
         self._looks += 1
         self._verdict_s.add(max(now_s - exposed_s, 0))
         # Guard: timing ends at the wire.
-        self._late_s.add((max(each.at_nozzles(now_s).belt_mm for each in self._modules) - stretch.from_mm) / speed_mm_s)
+        self._late_s.add(
+            (max(each.at_nozzles(now_s).belt_mm for each in self._actuators) - stretch.from_mm) / speed_mm_s
+        )
 
     @property
     def timing(self) -> Timing | None:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from sorter.control.stations import Stations
+from sorter.control.line_devices import LineDevices
 from sorter.core.status import View
 from sorter.devices.modbus.connection import Connection
 
@@ -23,12 +23,12 @@ class Vitals:
     """How much the encoder's readings differ in age, as far as the belt has run."""
 
 
-def vitals(stations: Stations, ports: Mapping[str, Connection], view: View) -> Vitals:
+def vitals(devices: LineDevices, ports: Mapping[str, Connection], view: View) -> Vitals:
     return Vitals(
         os.sched_getscheduler(0) & ~os.SCHED_RESET_ON_FORK == os.SCHED_FIFO,
         view,
         {name: port.warnings for name, port in ports.items()},
-        [(each.bus, each.unit, each.warning) for each in stations.watchdogs if each.checked],
-        stations.drive.fault_code if stations.drive else None,
-        stations.position.motion.scatter_s,
+        [(each.bus, each.unit, each.warning) for each in devices.watchdogs if each.checked],
+        devices.drive.fault_code if devices.drive else None,
+        devices.position.motion.scatter_s,
     )

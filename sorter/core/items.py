@@ -89,12 +89,15 @@ class Inspected(NamedTuple):
     from_mm: float
     to_mm: float
     items: list[Item]
+    camera: int = 0
+    """Its number in the line file. It says nothing of what another camera sees."""
 
 
 class NotInspected(NamedTuple):
     """A frame that says nothing of the belt. It must never be taken for an empty one."""
 
     alarm: Alarm
+    camera: int = 0
 
     @property
     def why(self) -> str:
@@ -162,3 +165,4 @@ class GradedStretch(NamedTuple):
     """The recipe's, in place of each outlet's own."""
     frame_mm: float | None = None
     """Where the belt was when the frame that gave these verdicts was exposed."""
+    camera: int = 0

@@ -35,7 +35,7 @@ def main(supervisor: Link, vision: Link, config: LineFile, profiles: Profiles, r
         config, profiles, view, ports, begin.counts, State.RUNNING if begin.valves_act else State.CLEANING
     )
     machine.fault = begin.fault
-    machine.stations.tap(Tap(ring).keep)
+    machine.devices.tap(Tap(ring).keep)
     if begin.set_speed_mm_s:
         machine.conveyor.set_speed(begin.set_speed_mm_s)
     machine.notices += [warning for port in ports.values() for warning in port.warnings]
@@ -87,7 +87,7 @@ class _Loop:
                 supervisor.send(machine.status(now_s))
             elif now_s >= vitals_due_s:
                 vitals_due_s = now_s + TOLD_EVERY_S
-                supervisor.send(vitals(machine.stations, ports, self._view))
+                supervisor.send(vitals(machine.devices, ports, self._view))
             if self._leaving and machine.at_rest:
                 return
             ready = sleep_until(wake_s, (supervisor, vision), ports.values())

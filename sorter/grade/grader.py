@@ -32,4 +32,4 @@ def grade_all(items: Sequence[Item], routes: Routes, allowance: Allowance | None
 
 def grade_stretch(looked: Inspected, routes: Routes, allowance: Allowance | None = None) -> GradedStretch:
     verdicts = grade_all(looked.items, routes, allowance)
-    return GradedStretch(looked.from_mm, looked.to_mm, verdicts, pulse_share=routes.pulse_share)
+    return GradedStretch(looked.from_mm, looked.to_mm, verdicts, pulse_share=routes.pulse_share, camera=looked.camera)

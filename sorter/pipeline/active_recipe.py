@@ -23,7 +23,7 @@ class ActiveRecipe:
             return grade_stretch(looked, self.routed.routes, self.allowance)
         reject, reason = self.routed.routes.unseen, "teaching: nothing is sorted"
         verdicts = [verdict_on(item, reject, reason, TEACHING) for item in looked.items]
-        return GradedStretch(looked.from_mm, looked.to_mm, verdicts)
+        return GradedStretch(looked.from_mm, looked.to_mm, verdicts, camera=looked.camera)
 
     def adopt(self, routed: Routed) -> None:
         self.routed, self.from_mm = routed, self._graded_to_mm

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from enum import Enum
 
 from sorter.config.devices import Outlet
-from sorter.control.outlet import LATE_S
-from sorter.control.traffic import Switching, Traffic
+from sorter.control.traffic import Traffic
 from sorter.core.items import Place
+from sorter.devices.actuators.interface import LATE_S, Switching
 from sorter.schedule.timetable import lanes_under
 
 _LATEST_VERDICT_S = 5.0  # No verdict comes so long after its item has passed.

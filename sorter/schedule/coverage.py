@@ -1,12 +1,14 @@
-"""Which belt has been inspected. The rest is a gap, and is ejected on every lane."""
+"""Which belt each camera has inspected. The rest is a gap, and is ejected on that camera's lanes."""
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 _ROUNDING_MM = 1e-6
 _PURGE_MARGIN_MM = 3.0
 
 
-class Coverage:
+class CameraCoverage:
     def __init__(self, position_error_mm: float = 0) -> None:
         self._margin_mm = _PURGE_MARGIN_MM + position_error_mm
         self.scatter_mm = 0.0
@@ -35,9 +37,6 @@ class Coverage:
         while len(self._stretches) > 1 and self._stretches[0][1] < before_mm:
             del self._stretches[0]
 
-    def covers(self, belt_mm: float) -> bool:
-        return any(low <= belt_mm <= high for low, high in self._stretches)
-
     def next_gap(self, belt_mm: float) -> tuple[float, float]:
         """The first gap that ends after `belt_mm`, with a margin. There always is one: the belt to come."""
         start_mm, margin_mm = -math.inf, self._margin_mm + self.scatter_mm
@@ -46,3 +45,27 @@ class Coverage:
                 return start_mm, low + margin_mm
             start_mm = high - margin_mm
         return start_mm, math.inf
+
+
+class LaneCoverage(NamedTuple):
+    """A camera, and a bit for each of an actuator's lanes that is purged where it has a gap."""
+
+    lanes: int
+    camera: CameraCoverage
+
+
+class Coverage:
+    """A lane is clear only where every camera that sees it has looked. One that no camera sees needs them all."""
+
+    def __init__(self, lanes_by_camera: Sequence[range], position_error_mm: float) -> None:
+        self._lanes_by_camera = lanes_by_camera
+        self.cameras = [CameraCoverage(position_error_mm) for _ in lanes_by_camera]
+
+    def of_lanes(self, lanes: range) -> list[LaneCoverage]:
+        unseen = set(lanes).difference(*self._lanes_by_camera)
+        found = []
+        for seen, camera in zip(self._lanes_by_camera, self.cameras, strict=True):
+            mask = sum(1 << bit for bit, lane in enumerate(lanes) if lane in seen or lane in unseen)
+            if mask:
+                found.append(LaneCoverage(mask, camera))
+        return found

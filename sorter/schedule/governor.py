@@ -99,7 +99,8 @@ class Governor:
     def _judge(self, now_s: float, least_pace: float) -> None:
         # Clumps go with the feed, as the cover does. Those from before the last step are no reason for another.
         clumping = self.clumped / MOST_CLUMPED if self._clumps_are_known else min(self.clumped / MOST_CLUMPED, 1)
-        work, crowding = self.load / MOST_LOAD, max(self.covered / self._crowded, clumping) * self._has_feeder
+        work = self.load / MOST_LOAD
+        crowding = max(self.covered / self._crowded, clumping) if self._has_feeder else 0
         strain = max(work, crowding)
         before_cut, self._before_cut = self._before_cut, None
         warned, self._warned = self._warned, strain > 1
@@ -114,9 +115,8 @@ class Governor:
     def _cut(self, work: float, crowding: float, before_cut: tuple[float, float] | None, least_pace: float) -> None:
         if before_cut and crowding <= 1:
             density, load = before_cut
-            if 1 - self.load / load < _HELPED * (
-                1 - self._density / density
-            ):  # The work is the belt's, not the items'.
+            relief, cut = 1 - self.load / load, 1 - self._density / density
+            if relief < _HELPED * cut:  # The work is the belt's, not the items'.
                 self._density, self.pace = density, max(self.pace * _AIM * MOST_LOAD / load, least_pace)
                 return
         if self._has_feeder and self._density > _LEAST_FEED:
@@ -135,7 +135,8 @@ class Governor:
         if self.pace < 1:
             self.pace, self._rose_s = min(self.pace * min(_AIM / max(strain, 1e-9), _LARGEST_RISE), 1), now_s
         elif self._density < 1:
-            if (factor := min(self._fitting(work, strain), _LARGEST_RISE)) >= _AIM / _CALM:
+            factor = min(self._fitting(work, strain), _LARGEST_RISE)
+            if factor >= _AIM / _CALM:
                 self._density, self._rose_s = min(self._density * factor, 1), now_s
         elif now_s - self._rose_s > _CALM_FOR_S[1]:
             self._calm_for_s = _CALM_FOR_S[0]

@@ -20,6 +20,10 @@ class Fix(NamedTuple):
     belt_mm: float
     speed_mm_s: float
 
+    def reaches_s(self, belt_mm: float) -> float:
+        """When the belt gets there at this speed, and no sooner than now."""
+        return self.host_s + max(belt_mm - self.belt_mm, 0) / max(self.speed_mm_s, 1e-3)
+
 
 class Track:
     """The belt's recent past, and its near future at its present speed."""
@@ -31,6 +35,10 @@ class Track:
     @property
     def latest(self) -> Fix | None:
         return self._fixes[-1] if self._fixes else None
+
+    @property
+    def latest_mm(self) -> float:
+        return self._fixes[-1].belt_mm if self._fixes else 0.0
 
     def add(self, fix: Fix) -> None:
         self._fixes.append(fix)
@@ -154,7 +162,8 @@ class Odometer(Motion):
         half = self._wraps_at // 2
         step = (count - self._count + half) % self._wraps_at - half  # Guard: the counter wraps.
         step_mm, self._count = step * self._mm_per_count, count
-        if (last := self._track.latest) is None:
+        last = self._track.latest
+        if last is None:
             self._track.add(Fix(host_s, 0.0, 0.0))
             return False
         self.counts += step

@@ -6,10 +6,11 @@ is a span that must be swept. So a purge is a run of strokes, and needs to know 
 
 import math
 from bisect import insort
+from collections.abc import Sequence
 from dataclasses import replace
 
-from sorter.schedule.coverage import Coverage
-from sorter.schedule.timetable import Pulse, Timetable
+from sorter.schedule.coverage import LaneCoverage
+from sorter.schedule.timetable import Pulse, Timetable, lanes_in
 
 _SPARE = 0.25  # Of the reach: how late a stroke may be and still take the start of its span.
 
@@ -17,7 +18,7 @@ _SPARE = 0.25  # Of the reach: how late a stroke may be and still take the start
 class Strokes(Timetable):
     """Its pulses have one lane each, and `open_mm` is the start of what is still to be swept."""
 
-    def __init__(self, lanes: int, purges: Coverage | None, reach_mm: float) -> None:
+    def __init__(self, lanes: int, purges: Sequence[LaneCoverage], reach_mm: float) -> None:
         super().__init__(lanes, purges)
         self._reach_mm = reach_mm
         self.travel_mm = 0.0
@@ -25,31 +26,38 @@ class Strokes(Timetable):
         self.ready = self.every_lane
         """The lanes that can begin a stroke."""
         self.unswept_mm = 0.0
-        """A running total of uninspected chain that passed between strokes."""
+        """Uninspected chain that passed between strokes. The caller takes it away."""
         self._purged_to_mm = [-math.inf] * lanes
         self._hits: list[bool] = []
 
     def add(self, pulse: Pulse, recovery_mm: float = 0) -> None:
-        lanes = [1 << lane for lane in range(pulse.lanes.bit_length()) if pulse.lanes >> lane & 1]
+        lanes = [1 << lane for lane in lanes_in(pulse.lanes)]
         for lane in lanes:
             own = replace(pulse, lanes=lane, counted=pulse.counted and lane == lanes[len(lanes) // 2])
             insort(self._pulses, own, key=lambda each: each.open_mm)
 
+    def _next_gap(self, lane: int, at_mm: float) -> tuple[float, float]:
+        gaps = (purge.camera.next_gap(at_mm) for purge in self._purges if purge.lanes >> lane & 1)
+        return min(gaps, default=(math.inf, math.inf))
+
     def start_mm(self, lane: int, at_mm: float) -> float:
         """Where the lane's next stroke should begin: so that it is centred, unless its span is too long for that."""
         passed_mm = at_mm - self._reach_mm / 2
-        gap_from_mm, gap_to_mm = self._next_gap(from_mm := max(self._purged_to_mm[lane], passed_mm))
+        from_mm = max(self._purged_to_mm[lane], passed_mm)
+        gap_from_mm, gap_to_mm = self._next_gap(lane, from_mm)
         spans = [(max(gap_from_mm, from_mm), gap_to_mm)]
-        if pulse := next((each for each in self._pulses if each.lanes >> lane & 1 and each.close_mm > passed_mm), None):
-            spans.append((pulse.open_mm, pulse.close_mm))
+        for pulse in self._pulses:
+            if pulse.lanes >> lane & 1 and pulse.close_mm > passed_mm:
+                spans.append((pulse.open_mm, pulse.close_mm))
+                break
         return min(min((low + high - self.travel_mm) / 2, low + _SPARE * self._reach_mm) for low, high in spans)
 
     def purge_ends_mm(self, at_mm: float) -> float:
-        return self._next_gap(at_mm)[1] if self.purging else math.inf
+        return min((purge.camera.next_gap(at_mm)[1] for purge in self._purging), default=math.inf)
 
     def plan(self, from_mm: float, to_mm: float, room: float = math.inf) -> int:
         """The lanes that begin a stroke with a write that acts at `from_mm`."""
-        self.purging = self._next_gap(from_mm)[0] <= to_mm
+        self._plan_purges(from_mm, to_mm)
         room -= (self.every_lane & ~self.ready).bit_count()
         lanes, passed_mm = 0, from_mm - self._reach_mm / 2
         # It begins early only by so much that it still reaches its item.
@@ -58,14 +66,15 @@ class Strokes(Timetable):
             # No stroke can have reached further than one would now, whatever the position was thought to be.
             self._purged_to_mm[lane] = min(purged_to_mm, from_mm + self.travel_mm + self._reach_mm / 2)
             self._pass(lane, passed_mm)
-            allowed = self.ready >> lane & 1 and (self.purging or lanes.bit_count() < room)
+            allowed = self.ready >> lane & 1 and (self.purged_lanes >> lane & 1 or lanes.bit_count() < room)
             if allowed and self.start_mm(lane, from_mm) <= to_mm:
                 lanes |= 1 << lane
         return lanes
 
     def _pass(self, lane: int, passed_mm: float) -> None:
-        if -math.inf < (purged_to_mm := self._purged_to_mm[lane]) < passed_mm:
-            low, high = self._next_gap(purged_to_mm)
+        purged_to_mm = self._purged_to_mm[lane]
+        if -math.inf < purged_to_mm < passed_mm:
+            low, high = self._next_gap(lane, purged_to_mm)
             self.unswept_mm += max(min(high, passed_mm) - max(low, purged_to_mm), 0) / len(self._purged_to_mm)
         self._purged_to_mm[lane] = max(purged_to_mm, passed_mm)
 
@@ -91,11 +100,12 @@ class Strokes(Timetable):
     def settle(self, to_mm: float, lanes_open: int) -> list[bool]:
         hits, self._hits = self._hits, []
         while self._pulses and self._pulses[0].close_mm < to_mm - self._reach_mm / 2:
-            hits += [False] * self._pulses.pop(0).counted
+            if self._pulses.pop(0).counted:
+                hits.append(False)
         return hits
 
     def close(self) -> None:
-        self.purging = False
+        self._purging = []
 
     def rest(self) -> None:
         """The outlet is switched off, as for cleaning, so what passes now is no leak."""

@@ -2,11 +2,12 @@
 
 import math
 from bisect import insort
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sorter.config.devices import Outlet
 from sorter.core.items import Place
-from sorter.schedule.coverage import Coverage
+from sorter.schedule.coverage import LaneCoverage
 
 _SHORTEST_PULSE_MM = 3.0
 _ROLLED_BACK_MM = 2.0
@@ -28,6 +29,16 @@ class Pulse:
         return (self.open_mm + self.close_mm) / 2
 
 
+def lanes_in(mask: int) -> list[int]:
+    return [lane for lane in range(mask.bit_length()) if mask >> lane & 1]
+
+
+def lanes_across(from_mm: float, to_mm: float, outlet: Outlet, view_width_mm: float) -> range:
+    """Every lane that has a part in this strip of the belt."""
+    first, last = ((edge_mm - outlet.offset_mm) / outlet.lane_mm(view_width_mm) for edge_mm in (from_mm, to_mm))
+    return range(math.floor(first + 1e-6), math.ceil(last - 1e-6))
+
+
 def lanes_under(place: Place, outlet: Outlet, view_width_mm: float) -> tuple[range, int]:
     """Every lane under the middle half of the item, so one on a boundary gets both, and the lane of its centre.
 
@@ -47,12 +58,13 @@ def pulse_mm(item_mm: float, outlet: Outlet, speed_mm_s: float, position_error_m
 
 
 class Timetable:
-    def __init__(self, lanes: int, purges: Coverage | None) -> None:
+    def __init__(self, lanes: int, purges: Sequence[LaneCoverage]) -> None:
         self.every_lane = (1 << lanes) - 1
-        self.purging = False
         self.tail_mm = 0.0
         """How much further the belt moves before a closing takes effect than before an opening does."""
-        self._coverage = purges
+        self._purges = purges
+        self._purging: list[LaneCoverage] = []
+        """Those whose gap is at the nozzles."""
         self._pulses: list[Pulse] = []
         self._settled_to_mm = self._planned_to_mm = -math.inf
 
@@ -66,8 +78,12 @@ class Timetable:
         for each in (pulse, *bridges):
             insort(self._pulses, each, key=lambda each: each.open_mm)
 
-    def _next_gap(self, at_mm: float) -> tuple[float, float]:
-        return self._coverage.next_gap(at_mm) if self._coverage else (math.inf, math.inf)
+    @property
+    def purged_lanes(self) -> int:
+        lanes = 0
+        for purge in self._purging:
+            lanes |= purge.lanes
+        return lanes
 
     @property
     def _purge_tail_mm(self) -> float:
@@ -76,11 +92,15 @@ class Timetable:
 
     def next_edges(self, at_mm: float) -> tuple[float, float]:
         """Where the next valve must open, and where the next may close."""
-        gap_from_mm, gap_to_mm = self._next_gap(at_mm + self._purge_tail_mm)
-        opening_mm, closing_mm = gap_from_mm, math.inf
-        if self.purging:
-            still_ahead = gap_from_mm > self._planned_to_mm + _ROLLED_BACK_MM and gap_from_mm > at_mm
-            opening_mm, closing_mm = math.inf, at_mm if still_ahead else gap_to_mm - self._purge_tail_mm
+        opening_mm = closing_mm = math.inf
+        for purge in self._purges:
+            gap_from_mm, gap_to_mm = purge.camera.next_gap(at_mm + self._purge_tail_mm)
+            if purge not in self._purging:
+                opening_mm = min(opening_mm, gap_from_mm)
+            elif gap_from_mm > max(self._planned_to_mm + _ROLLED_BACK_MM, at_mm):
+                closing_mm = min(closing_mm, at_mm)
+            else:
+                closing_mm = min(closing_mm, gap_to_mm - self._purge_tail_mm)
         for pulse in self._pulses:
             if pulse.opened:
                 closing_mm = min(closing_mm, pulse.close_mm - self.tail_mm)
@@ -112,8 +132,12 @@ class Timetable:
                 early_mm = max(pulse.open_mm - from_mm, 0)
                 pulse.open_mm, pulse.close_mm, pulse.opened = pulse.open_mm - early_mm, pulse.close_mm + early_mm, True
                 lanes |= pulse.lanes
-        self.purging, self._planned_to_mm = self._next_gap(from_mm + self._purge_tail_mm)[0] <= to_mm, to_mm
-        return self.every_lane if self.purging else lanes
+        self._plan_purges(from_mm + self._purge_tail_mm, to_mm)
+        return lanes | self.purged_lanes
+
+    def _plan_purges(self, from_mm: float, to_mm: float) -> None:
+        self._purging = [purge for purge in self._purges if purge.camera.next_gap(from_mm)[0] <= to_mm]
+        self._planned_to_mm = to_mm
 
     def open_until_mm(self, lane: int, from_mm: float, bridge_mm: float) -> float:
         """Where a lane may close, if pulses that are less than `bridge_mm` apart run together."""
@@ -126,7 +150,7 @@ class Timetable:
         return until_mm
 
     def close(self) -> None:
-        self.purging = False
+        self._purging = []
         for pulse in self._pulses:
             if pulse.opened and pulse.settled:
                 # The position overshoots as the belt halts, so this item may yet be short of the nozzles.
@@ -142,7 +166,8 @@ class Timetable:
                 break
             due += 1
             blowing = lanes_open & pulse.lanes == pulse.lanes
-            if pulse.centre_mm <= to_mm + blowing * max(self.tail_mm, 0) and not pulse.settled:
+            tail_mm = max(self.tail_mm, 0) if blowing else 0
+            if pulse.centre_mm <= to_mm + tail_mm and not pulse.settled:
                 pulse.settled = True
                 if pulse.counted:
                     passed.append(blowing and pulse.centre_mm > self._settled_to_mm)
@@ -152,6 +177,6 @@ class Timetable:
 
     def void(self) -> int:
         """Drops every pulse. Returns how many items they were for."""
-        lost = sum(pulse.counted and not pulse.settled for pulse in self._pulses)
+        lost = sum(1 for pulse in self._pulses if pulse.counted and not pulse.settled)
         self._pulses.clear()
         return lost

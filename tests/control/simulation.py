@@ -54,7 +54,7 @@ class Simulation:
         self.now_s = 100.0
         self.rig = Rig(config, VIEW.width_mm, belt or belt_for(config), wraps_after_mm, stretch)
         self.ports = {name: SimulatedPort(self, wire) for name, wire in self.rig.wires.items()}
-        self._file = config
+        self._config = config
         prepare(self)
         self.restart_control()
         self.pieces = []
@@ -70,8 +70,8 @@ class Simulation:
         self.run(3, until=lambda: self.machine.phase is not Phase.CHECKING)
 
     def restart_control(self, config=None):
-        self._file = config or self._file
-        self.machine = Machine(self._file, load_profiles(self._file), VIEW, self.ports)
+        self._config = config or self._config
+        self.machine = Machine(self._config, load_profiles(self._config), VIEW, self.ports)
 
     def strew(self, from_mm, to_mm, count, seed=0, outlets=("reject", *[None] * 9)):
         """Items 10 mm across, which do not touch."""

@@ -14,7 +14,7 @@ from tests.lines import make_line
 def gaps_ms(config):
     """On the motion bus, through a start and a stop: each request's unit, and the silence before it."""
     line, traffic = Simulation(config), []
-    line.machine.stations.tap(traffic.append)
+    line.machine.devices.tap(traffic.append)
     line.run_to(300)
     line.halt()
     assert not line.machine.fault

@@ -20,11 +20,11 @@ def sort(folder, refresh_ms=0, **outlet):
 @pytest.mark.parametrize("refresh_ms", [5, 10, 20])
 def test_a_count_that_is_refreshed_now_and_then_is_found_out_and_costs_no_reject(tmp_path, refresh_ms):
     line = sort(tmp_path, refresh_ms)
-    assert 0.004 < line.machine.stations.position.motion.scatter_s < 0.015 and len(losses(line.pieces)) < 45
+    assert 0.004 < line.machine.devices.position.motion.scatter_s < 0.015 and len(losses(line.pieces)) < 45
 
 
 def test_an_instant_count_lengthens_no_pulse(tmp_path):
-    assert sort(tmp_path).machine.stations.position.motion.scatter_s == 0
+    assert sort(tmp_path).machine.devices.position.motion.scatter_s == 0
 
 
 def test_outputs_that_follow_a_scan_miss_no_reject(tmp_path):

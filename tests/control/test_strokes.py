@@ -22,7 +22,7 @@ class Chained(Simulation):
         super().__init__(config, stretch=stretch)
 
     def fill(self, first, outlets):
-        lanes = self._file.outlets[0].lanes
+        lanes = self._config.outlets[0].lanes
         pieces = []
         for n, outlet in enumerate(outlets):
             carrier, lane = first + n // lanes, n % lanes

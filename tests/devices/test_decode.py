@@ -62,7 +62,7 @@ def test_all_that_control_writes_has_words(tmp_path, drive, outlet):
         texts.add(decoded.text)
 
     line = Simulation(config)
-    line.machine.stations.tap(hear)
+    line.machine.devices.tap(hear)
     line.strew(0, 10, 1)
     line.run_to(250)
     line.halt()

@@ -18,7 +18,7 @@ class Tapped(Simulation):
 
     def restart_control(self):
         super().restart_control()
-        self.machine.stations.tap(Tap(self.ring).keep)
+        self.machine.devices.tap(Tap(self.ring).keep)
 
     def passage(self, piece, decided_s=0):
         recent, place = Recent(self.ring), Place(piece.belt_mm, piece.across_mm, 10, 10)

@@ -7,16 +7,16 @@ from sorter.commission.bus.target import BusTarget
 from sorter.commission.interruption import deaf, unsuspendable
 from sorter.config.line import LineFile
 from sorter.control.interlocks import WHEN_OFF
-from sorter.control.signals import InputStation
-from sorter.control.station import Station
-from sorter.control.watchdog import WatchdogStation
 from sorter.core.errors import Fault, InputError
+from sorter.devices.bus_device import BusDevice
 from sorter.devices.decode import Decoder
 from sorter.devices.modbus import rtu
 from sorter.devices.modbus.frames import Asked, find_reply, parse_request
 from sorter.devices.outputs import OutputImage, output_images
 from sorter.devices.probe import Probe, Probes
 from sorter.devices.profiles import Profiles
+from sorter.devices.signals import InputDevice
+from sorter.devices.watchdog import WatchdogDevice
 
 _TRIES = 3
 _TICK_S = 0.02
@@ -102,24 +102,24 @@ class RawWrite:
             raise Fault(f"Unit {request.unit}: {problem}. {remedy}")
 
 
-def _serve(station: Station, probe: Probe) -> None:
-    station.done(probe.ask(station.request(time.monotonic(), 0), _TRIES))
+def _serve(device: BusDevice, probe: Probe) -> None:
+    device.done(probe.ask(device.request(time.monotonic(), 0), _TRIES))
 
 
 def _check_inputs(config: LineFile, profiles: Profiles, probes: Probes) -> None:
     for each in config.inputs:
         if each.means in ("permit", "emergency-stop"):
-            _serve(station := InputStation(config, each, profiles.modules[each.profile]), probes[each.bus])
-            if station.problem:
-                raise Fault(f"Cannot tell whether {station.title} is on: {station.problem}. Check its wiring.")
-            if not station.on:
-                raise Fault(WHEN_OFF[each.means](device=station.title))
+            _serve(device := InputDevice(config, each, profiles.modules[each.profile]), probes[each.bus])
+            if device.problem:
+                raise Fault(f"Cannot tell whether {device.title} is on: {device.problem}. Check its wiring.")
+            if not device.on:
+                raise Fault(WHEN_OFF[each.means](device=device.title))
 
 
-def _armed_watchdog(config: LineFile, image: OutputImage, coils: list[int], probe: Probe) -> WatchdogStation | None:
+def _armed_watchdog(config: LineFile, image: OutputImage, coils: list[int], probe: Probe) -> WatchdogDevice | None:
     if not image.profile.watchdog:
         return None
-    watchdog = WatchdogStation(config, f"the {image.profile.title}", image.device, image.profile.watchdog, coils)
+    watchdog = WatchdogDevice(config, f"the {image.profile.title}", image.device, image.profile.watchdog, coils)
     while not watchdog.checked:
         _serve(watchdog, probe)
     return watchdog

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass, field
 
 from sorter.config.line import LineFile
-from sorter.control.encoder import position_station
 from sorter.control.limits import least_speed_mm_s, rounds_s
 from sorter.core.status import View
+from sorter.devices.position.kinds import position_source
 from sorter.devices.profiles import Profiles
 from sorter.schedule.position import Track
 from sorter.schedule.timetable import pulse_mm
@@ -61,9 +61,12 @@ def _position(
     notes: Notes, config: LineFile, profiles: Profiles, view: View | None, writes_s: dict[str, float]
 ) -> None:
     say, encoder = config.source.say, config.encoder
-    poller = position_station(config, profiles, Track(0), lambda: None)
+    poller = position_source(config, profiles, Track(0), lambda: None).device
+    if not poller:
+        return
     silences_s = sum(profiles.silences_s(config, poller.bus).values()) if config.buses[poller.bus].baud else 0
-    if (age_ms := 1000 * (3 * poller.slot_s + 2 * writes_s[poller.bus] + silences_s)) > encoder.max_age_ms:
+    age_ms = 1000 * (3 * poller.slot_s + 2 * writes_s[poller.bus] + silences_s)
+    if age_ms > encoder.max_age_ms:
         message = (
             f"the belt's position would be {math.ceil(age_ms)} ms old, and counts as unknown from "
             f"{encoder.max_age_ms:.0f} ms. Raise the baud rate, or encoder.max_age_ms."

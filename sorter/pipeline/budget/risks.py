@@ -3,9 +3,9 @@
 from sorter.config.line import LineFile
 from sorter.config.toml_file import Key
 from sorter.control.interlocks import SILENT_S
-from sorter.control.signals import HEARTBEAT_RELAY_S
 from sorter.core.status import CONTROL_SILENT_S
 from sorter.devices.profiles import Profiles
+from sorter.devices.signals import HEARTBEAT_RELAY_S
 from sorter.pipeline.budget.devices import Notes
 
 

@@ -25,9 +25,9 @@ def heard(folder, fault=None, echoes=False, refresh_s=0):
 
     line, traffic = Simulation(config := make_line(folder), prepare=prepare), []
     line.machine.start()
-    line.machine.stations.tap(traffic.append)
+    line.machine.devices.tap(traffic.append)
     line.run(1.5)
-    told = asdict(vitals(line.machine.stations, line.ports, VIEW))
+    told = asdict(vitals(line.machine.devices, line.ports, VIEW))
     return [asdict(each) for each in traffic_checks(config, load_profiles(config), traffic, told)]
 
 

@@ -8,7 +8,7 @@ from tests.lines import make_line
 
 def tapped(folder):
     line, ring = Simulation(make_line(folder)), Ring.create(0)
-    line.machine.stations.tap(Tap(ring).keep)
+    line.machine.devices.tap(Tap(ring).keep)
     return line, Recent(ring)
 
 

@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple
 
 from sorter.config.line import LineFile
-from sorter.control.drive import DriveStation
-from sorter.control.station import Station
+from sorter.devices.bus_device import BusDevice
+from sorter.devices.drive import DriveDevice
 from sorter.devices.modbus.master import Transaction
 from sorter.devices.modbus.registers import RegisterValue
 from sorter.devices.modbus.rtu import Request
@@ -26,7 +26,7 @@ class Turning(NamedTuple):
     slows_mm_s2: float
 
 
-class RampStation(Station):
+class RampReader(BusDevice):
     """Reads a drive's deceleration time as it is checked, and its speed while it stops.
 
     The line can sort without either, so a register that the drive lacks is not asked for again.
@@ -34,7 +34,7 @@ class RampStation(Station):
 
     patience_s = _POLL_S
 
-    def __init__(self, config: LineFile, profile: DriveProfile, drive: DriveStation) -> None:
+    def __init__(self, config: LineFile, profile: DriveProfile, drive: DriveDevice) -> None:
         super().__init__(config, "the drive", config.drive)
         self._profile, self._drive, self._mm_s_per_unit = profile, drive, config.drive.mm_s_per_unit
         self.slot_s = self._wire.slot_s(profile.fault.request(self.unit))

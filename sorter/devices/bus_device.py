@@ -11,7 +11,7 @@ from sorter.devices.modbus.rtu import Request, WireTime
 _FAILURES_IN_A_ROW = 3
 
 
-class Station(ABC):
+class BusDevice(ABC):
     slot_s: float
     """How long one of its requests holds the bus."""
     patience_s: float
@@ -38,7 +38,7 @@ class Station(ABC):
 
     @abstractmethod
     def request(self, now_s: float, stands_until_s: float) -> Request:
-        """What to send now. The station may not get the bus again before `stands_until_s`."""
+        """What to send now. The device may not get the bus again before `stands_until_s`."""
 
     @abstractmethod
     def _take(self, outcome: Transaction) -> None: ...

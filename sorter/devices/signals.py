@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from sorter.config.devices import DeviceConfig, FeederConfig, Input, Signal
 from sorter.config.line import LineFile
-from sorter.control.station import Station
+from sorter.devices.bus_device import BusDevice
 from sorter.devices.modbus import rtu
 from sorter.devices.modbus.master import Transaction
 from sorter.devices.outputs import OutputImage
@@ -19,7 +19,7 @@ _REFRESH_S = 0.25
 _STUCK_S = 30.0
 
 
-class InputStation(Station):
+class InputDevice(BusDevice):
     def __init__(self, config: LineFile, wired: Input, profile: OutputsProfile) -> None:
         super().__init__(config, f'input "{wired.name}"', wired)
         self.wired = wired
@@ -29,6 +29,10 @@ class InputStation(Station):
         self.on = False
         self.seen_s = self._off_s = -math.inf
         """When it was last on, unless it has been on for so long that it must be stuck."""
+
+    @property
+    def is_off(self) -> bool:
+        return self.heard and not self.on
 
     def request(self, now_s: float, stands_until_s: float) -> rtu.Request:
         self.due_s = now_s + self._poll_s
@@ -43,7 +47,7 @@ class InputStation(Station):
                 self.seen_s = outcome.acted_s
 
 
-class OutputStation(Station):
+class OutputDevice(BusDevice):
     """Holds a coil or a register at a value, and writes it again now and then."""
 
     patience_s = _POLL_S
@@ -58,11 +62,11 @@ class OutputStation(Station):
         self._written: float | None = None
 
     @staticmethod
-    def for_coil(config: LineFile, wired: Signal | FeederConfig, image: OutputImage) -> "OutputStation":
-        return OutputStation(config, wired.title, wired, lambda on: image.write(wired.coils, bool(on)))
+    def for_coil(config: LineFile, wired: Signal | FeederConfig, image: OutputImage) -> "OutputDevice":
+        return OutputDevice(config, wired.title, wired, lambda on: image.write(wired.coils, bool(on)))
 
     @staticmethod
-    def for_level(config: LineFile, feeder: FeederConfig) -> "OutputStation":
+    def for_level(config: LineFile, feeder: FeederConfig) -> "OutputDevice":
         """Its value is the share of the full feed rate."""
         level = feeder.level
         assert level
@@ -71,7 +75,7 @@ class OutputStation(Station):
             value = round(level.zero + share * (level.full - level.zero))
             return rtu.write_one(level.unit, rtu.WRITE_REGISTER, level.address, value)
 
-        return OutputStation(config, "the feeder's level", feeder.model_copy(update={"unit": level.unit}), write)
+        return OutputDevice(config, "the feeder's level", feeder.model_copy(update={"unit": level.unit}), write)
 
     @property
     def obeyed(self) -> bool:

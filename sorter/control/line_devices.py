@@ -1,33 +1,33 @@
-"""Every device of a line as a station, each on its bus's timetable."""
+"""Every device of a line, each on its bus's timetable."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
 
 from sorter.config.line import LineFile
 from sorter.control.bus import BusTimetable
-from sorter.control.drive import DriveStation
-from sorter.control.encoder import position_station
-from sorter.control.outlet import OutletStation, ValveMode
-from sorter.control.ramp import RampStation
-from sorter.control.signals import HEARTBEAT_RELAY_S, InputStation, OutputStation
-from sorter.control.station import Station
-from sorter.control.stroke_outlet import StrokeStation
-from sorter.control.timed_outlet import TimedOutletStation
 from sorter.control.traffic import Traffic
-from sorter.control.watchdog import WatchdogStation
 from sorter.core.alarms import NOISY_BUS, SINGLE_COILS, Alarm
 from sorter.core.counts import Counts
+from sorter.devices.actuators.base import ActuatorParts
+from sorter.devices.actuators.interface import Actuator, ValveMode
+from sorter.devices.actuators.kinds import make_actuator
+from sorter.devices.bus_device import BusDevice
+from sorter.devices.drive import DriveDevice
 from sorter.devices.modbus.master import Port
 from sorter.devices.modbus.single_coils import FallbackMaster
 from sorter.devices.outputs import output_images
+from sorter.devices.position.kinds import position_source
 from sorter.devices.profiles import Profiles
+from sorter.devices.ramp import RampReader
+from sorter.devices.signals import HEARTBEAT_RELAY_S, InputDevice, OutputDevice
+from sorter.devices.watchdog import WatchdogDevice
 from sorter.schedule.coverage import Coverage
 from sorter.schedule.position import Track
 
 _LAST_TRIES = 6
 
 
-class Stations:
+class LineDevices:
     def __init__(
         self,
         config: LineFile,
@@ -39,65 +39,66 @@ class Stations:
         on_jump: Callable[[], None],
     ) -> None:
         self._track, images = track, output_images(config, profiles)
-        self.position = position_station(config, profiles, track, on_jump)
+        self.position = position_source(config, profiles, track, on_jump)
         self.drive = self.ramp = None
         if profiles.drive:
-            self.drive = DriveStation(config, profiles.drive)
-            self.ramp = RampStation(config, profiles.drive, self.drive)
-        self.outlets: dict[str, list[OutletStation]] = {outlet.name: [] for outlet in config.outlets}
-        """Each outlet's modules, from lane 0 on."""
+            self.drive = DriveDevice(config, profiles.drive)
+            self.ramp = RampReader(config, profiles.drive, self.drive)
+        self.outlets: dict[str, list[Actuator]] = {outlet.name: [] for outlet in config.outlets}
+        """Each outlet's actuators, from lane 0 on."""
         for outlet in config.outlets:
-            purges = coverage if outlet.name == config.reject_outlet else None
+            first = 0
             for module in outlet.spread():
-                image = images[module.bus, module.unit]
-                valves = TimedOutletStation if image.profile.timer else OutletStation
-                kind = StrokeStation if outlet.stroke_ms else valves
-                modules = self.outlets[outlet.name]
-                modules.append(kind(config, outlet, module, image, purges, track, counts))
-                modules[-1].first_lane = sum(len(each.coils) for each in modules[:-1])
-        self.valves = [station for modules in self.outlets.values() for station in modules]
-        if most := config.line.most_open_valves:
-            for station in self.valves:
-                station.room = partial(self._room, most, station)
-        self.inputs = [InputStation(config, each, profiles.modules[each.profile]) for each in config.inputs]
+                lanes, image = range(first, first + module.lanes), images[module.bus, module.unit]
+                purges = coverage.of_lanes(lanes) if coverage and outlet.name == config.reject_outlet else []
+                parts = ActuatorParts(config, outlet, module, first, image, purges, track, counts)
+                self.outlets[outlet.name].append(make_actuator(parts))
+                first = lanes.stop
+        self.actuators = [actuator for actuators in self.outlets.values() for actuator in actuators]
+        self._modules = [each.device for each in self.actuators]
+        if config.line.most_open_valves:
+            for actuator in self.actuators:
+                actuator.room = partial(self._room, config.line.most_open_valves, actuator)
+        self.inputs = [InputDevice(config, each, profiles.modules[each.profile]) for each in config.inputs]
         self.signals = [
-            (each.shows, OutputStation.for_coil(config, each, images[each.bus, each.unit])) for each in config.signals
+            (each.shows, OutputDevice.for_coil(config, each, images[each.bus, each.unit])) for each in config.signals
         ]
         self.feeder = self._level = None
         if feeder := config.feeder:
-            self.feeder = OutputStation.for_coil(config, feeder, images[feeder.bus, feeder.unit])
-            self._level = OutputStation.for_level(config, feeder) if feeder.level else None
+            self.feeder = OutputDevice.for_coil(config, feeder, images[feeder.bus, feeder.unit])
+            self._level = OutputDevice.for_level(config, feeder) if feeder.level else None
             self._feed_cycle_s = feeder.cycle_s
-        self._switches = [*filter(None, [self.feeder, self._level]), *(station for _, station in self.signals)]
-        self.needed: list[Station] = [self.position, *filter(None, [self.drive]), *self.valves]
+        self._switches = [*filter(None, [self.feeder, self._level]), *(device for _, device in self.signals)]
+        self.needed: list[BusDevice] = [*filter(None, [self.position.device, self.drive]), *self._modules]
         """Those that the line cannot run without."""
         self.needed += [*self.inputs, *self._switches]
 
         self.drive_watchdog = None
         if profiles.drive and profiles.drive.watchdog:
-            self.drive_watchdog = WatchdogStation(config, "the drive", config.drive, profiles.drive.watchdog)
+            self.drive_watchdog = WatchdogDevice(config, "the drive", config.drive, profiles.drive.watchdog)
         self.watchdogs = [self.drive_watchdog] if self.drive_watchdog else []
         for place, image in images.items():
             if watchdog := image.profile.watchdog:
                 title, coils = f"the {image.profile.title}", config.coils_at(*place)
-                self.watchdogs.append(WatchdogStation(config, title, image.device, watchdog, coils))
+                self.watchdogs.append(WatchdogDevice(config, title, image.device, watchdog, coils))
 
         switched = {(each.bus, each.unit) for each in config.signals if each.works_the_belt}
         self._halting = [
             each for each in self.watchdogs if each is self.drive_watchdog or (each.bus, each.unit) in switched
         ]
 
-        stations = [*self.needed, *self.watchdogs, *filter(None, [self.ramp])]
+        devices = [*self.needed, *self.watchdogs, *filter(None, [self.ramp])]
         self._masters = {
             name: FallbackMaster.on(ports[name], config.buses[name], profiles.silences_s(config, name))
-            for name in sorted({station.bus for station in stations})
+            for name in sorted({device.bus for device in devices})
         }
         self._buses = {
-            name: BusTimetable(self._masters[name], [s for s in stations if s.bus == name]) for name in self._masters
+            name: BusTimetable(self._masters[name], [each for each in devices if each.bus == name])
+            for name in self._masters
         }
 
-    def _room(self, most: int, module: OutletStation) -> int:
-        return most - sum(other.open_lanes.bit_count() for other in self.valves if other is not module)
+    def _room(self, most: int, actuator: Actuator) -> int:
+        return most - sum(other.open_lanes.bit_count() for other in self.actuators if other is not actuator)
 
     @property
     def checked(self) -> bool:
@@ -114,13 +115,13 @@ class Stations:
     @property
     def at_rest(self) -> bool:
         return (
-            all(each.valves is ValveMode.CLOSED for each in self.valves)
-            and all(each.written_as is each.valves or each.failures >= _LAST_TRIES for each in self.valves)
+            all(each.mode is ValveMode.CLOSED for each in self.actuators)
+            and all(each.confirmed_mode is each.mode or each.device.failures >= _LAST_TRIES for each in self.actuators)
             and all(each.obeyed or each.failing for each in (self.drive, *self._switches) if each)
         )
 
     def left_unsafe(self, belt_runs_on: bool) -> list[str]:
-        problems = [f"close the valves of {each.title}" for each in self.valves if each.failures >= _LAST_TRIES]
+        problems = [f"close the valves of {each.title}" for each in self._modules if each.failures >= _LAST_TRIES]
         if belt_runs_on or (self.drive and self.drive.failing and not self.drive.obeyed):
             problems.append("stop the belt")
         if self.feeder and self.feeder.failing:
@@ -135,8 +136,8 @@ class Stations:
 
     def check_again(self) -> None:
         """Also clears the drive's fault."""
-        for station in self.needed:
-            station.forget()
+        for device in self.needed:
+            device.forget()
         for watchdog in self.watchdogs:
             watchdog.restart()
         if self.drive and self.ramp:
@@ -145,8 +146,8 @@ class Stations:
 
     def expect_speed(self, speed_mm_s: float) -> None:
         self.position.motion.aimed_mm_s = speed_mm_s
-        for module in self.valves:
-            module.aimed_mm_s = speed_mm_s
+        for actuator in self.actuators:
+            actuator.aimed_mm_s = speed_mm_s
 
     def tap(self, listener: Callable[[Traffic], None]) -> None:
         """It is told of each request as that ends, and must not wait."""
@@ -155,8 +156,10 @@ class Stations:
 
     def warnings(self) -> list[Alarm]:
         noisy = [NOISY_BUS(bus=name, percent=100 * bus.noise) for name, bus in self._buses.items() if bus.noise]
-        singly = [each for each in self.valves if len(each.coils) > 1 and each.unit in self._masters[each.bus].singly]
-        return noisy + [SINGLE_COILS(device=each.title) for each in singly]
+        several = [each.device for each in self.actuators if len(each.lanes) > 1]
+        return noisy + [
+            SINGLE_COILS(device=each.title) for each in several if each.unit in self._masters[each.bus].singly
+        ]
 
     def step(self, now_s: float) -> float:
         """Returns when it must run again, unless bytes arrive first."""

@@ -3,7 +3,7 @@
 import math
 
 from sorter.config.line import LineFile
-from sorter.control.station import Station
+from sorter.devices.bus_device import BusDevice
 from sorter.devices.modbus.master import Transaction
 from sorter.devices.modbus.registers import Write
 from sorter.devices.modbus.rtu import Request
@@ -17,7 +17,7 @@ OTHER_MAKE = "it lacks its profile's registers, so it may be another make and ge
 _Command = tuple[Request, float]  # And the pause after it, in seconds.
 
 
-class DriveStation(Station):
+class DriveDevice(BusDevice):
     patience_s = 0.03
 
     def __init__(self, config: LineFile, profile: DriveProfile) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Generator, Sequence
 
 from sorter.config.devices import Drive, OutputsConfig
 from sorter.config.line import LineFile
-from sorter.control.station import Station
+from sorter.devices.bus_device import BusDevice
 from sorter.devices.modbus.master import Transaction
 from sorter.devices.modbus.registers import RegisterValue, Watchdog
 from sorter.devices.modbus.rtu import EVERY_UNIT, Request
@@ -14,7 +14,7 @@ FEED_S = 0.25
 _TRIES = 3
 
 
-class WatchdogStation(Station):
+class WatchdogDevice(BusDevice):
     """A setting is read first and written only if it differs, since most live in EEPROM.
 
     A watchdog that cannot be armed is a warning: the line can still sort.

@@ -1,0 +1,1 @@
+"""What tells where the belt is. A new kind is one file here, and a line in `kinds.py`."""

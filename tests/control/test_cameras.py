@@ -1,0 +1,39 @@
+"""Coverage by camera and lane."""
+
+import pytest
+
+from sorter.control.machine import Machine
+from sorter.devices.profiles import load_profiles
+from tests.control.simulation import VIEW, Simulation
+from tests.lines import make_line
+
+SIDE_BY_SIDE, FACING = [(0, 144), (144, 288)], [(0, 288), (0, 288)]
+
+
+class TwoCameras(Simulation):
+    """The first reports every item. The second reports only that it has looked, but for the belt in `blind_mm`."""
+
+    def __init__(self, config, across_mm, blind_mm):
+        self._across_mm, self._blind_mm = across_mm, blind_mm
+        super().__init__(config)
+
+    def restart_control(self):
+        config = self.rig.config
+        self.machine = Machine(config, load_profiles(config), VIEW, self.ports, cameras_across_mm=self._across_mm)
+        inspected = self.machine.inspected
+
+        def by_both(stretch, now_s):
+            inspected(stretch, now_s)
+            if stretch.to_mm < self._blind_mm[0] or stretch.from_mm > self._blind_mm[1]:
+                inspected(stretch._replace(verdicts=[], camera=1), now_s)
+
+        self.machine.inspected = by_both
+
+
+@pytest.mark.parametrize(("across_mm", "purged_from_mm"), [(SIDE_BY_SIDE, 144), (FACING, 0)])
+def test_a_blind_camera_purges_its_own_lanes_and_no_other_vouches_for_them(tmp_path, across_mm, purged_from_mm):
+    line = TwoCameras(make_line(tmp_path), across_mm, blind_mm=(400, 600))
+    unseen, seen = line.strew(400, 600, 40, outlets=[None]), line.strew(700, 800, 20, outlets=[None])
+    line.run_to(1300)
+    assert [bool(piece.landed_in) for piece in unseen] == [piece.across_mm > purged_from_mm for piece in unseen]
+    assert not any(piece.landed_in for piece in seen) and not line.machine.counts.leaked_mm
