@@ -36,7 +36,7 @@ FLOW = [
     ("module", "heavy"),
     [
         ("sorter.cli.main", {"numpy", "pydantic"}),
-        ("sorter.console.process", {"numpy", "paho", "prometheus_client"}),
+        ("sorter.daemon.console_process", {"numpy", "paho", "prometheus_client"}),
         ("sorter.daemon.control_process", {"numpy"}),
         ("sorter.daemon.flight_process", {"numpy", "pydantic"}),
         ("sorter.recipes.client", {"numpy"}),

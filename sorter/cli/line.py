@@ -107,14 +107,14 @@ def run(
     signal.pthread_sigmask(signal.SIG_BLOCK, ENDING_SIGNALS)  # Until the supervisor can take them.
     from sorter.config.line import load_line
     from sorter.daemon.supervisor.loop import Supervisor
-    from sorter.daemon.supervisor.service import Service, start_logging
+    from sorter.daemon.supervisor.systemd import Service, start_logging
     from sorter.ipc.command_socket import CommandSocket
 
     if not (stay := stay or "NOTIFY_SOCKET" in os.environ):
         load_line(line)  # A wrong path must not leave a data folder behind.
     start_logging()
-    with closing(CommandSocket(line)) as desk:
-        status = Supervisor(line, desk, Service(), start, stay, item_log).run()
+    with closing(CommandSocket(line)) as command_socket:
+        status = Supervisor(line, command_socket, Service(), start, stay, item_log).run()
     show(as_json, status, [count_line(status["counts"])])
 
 

@@ -5,26 +5,24 @@ import signal
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from sorter.commission.interruption import interruptible
-from sorter.core.errors import Fault
-from sorter.core.status import State
-from sorter.daemon.supervisor.hardware_lease import loan_refusal
 from sorter.ipc.client import NoDaemon, ask
+from sorter.ipc.lease import check_can_lend
 from sorter.ipc.link import Link
 
-_loans: dict[Path, Link] = {}
+_leases: dict[Path, Link] = {}
 
 
 def items_on_the_belt(line: Path) -> int:
-    """That have verdicts, which a loan voids. Raises what `borrowed` would, so that nobody is asked in vain."""
+    """That have verdicts, which a lease voids. Raises what `borrowed` would, so that nobody is asked in vain."""
     with suppress(NoDaemon):
         status = ask(line, "status")
-        if line not in _loans and (refusal := loan_refusal(State(status["state"]), status["moving"], status["lent"])):
-            raise Fault(refusal)
-        return int(status["counts"]["on_the_way"])
+        if line not in _leases:
+            check_can_lend(status["state"], status["moving"], status["lent"])
+        return status["counts"]["on_the_way"]
     return 0
 
 
@@ -36,25 +34,26 @@ def borrowed(line: Path) -> Iterator[Link | None]:
     the link to close, and then reads the line file again, so what the tool has written there takes effect.
     """
     with interruptible(), ExitStack() as stack:
-        if line not in _loans:
+        if line not in _leases:
             with suppress(NoDaemon):
-                loan = stack.enter_context(closing(Link(socket.socket(fileno=ask(line, "lend")["descriptor"]))))
-                stack.enter_context(_heeding_recall(loan))
-                _loans[line] = loan
-                stack.callback(_loans.pop, line)
-        yield _loans.get(line)
+                lease = Link(socket.socket(fileno=ask(line, "lend")["descriptor"]))
+                stack.callback(lease.close)
+                stack.enter_context(_interrupted_by_recall(lease))
+                _leases[line] = lease
+                stack.callback(_leases.pop, line)
+        yield _leases.get(line)
 
 
 @contextmanager
-def _heeding_recall(loan: Link) -> Iterator[None]:
+def _interrupted_by_recall(lease: Link) -> Iterator[None]:
     ours, theirs = Link.pair()
     main = threading.get_ident()
 
-    def heed() -> None:
-        if theirs not in select.select([loan, theirs], [], [])[0]:
+    def watch() -> None:
+        if theirs not in select.select([lease, theirs], [], [])[0]:
             signal.pthread_kill(main, signal.SIGINT)
 
-    watcher = threading.Thread(target=heed, daemon=True)
+    watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
     try:
         yield

@@ -68,6 +68,15 @@ class VisionProgress:
 
 
 @dataclass(frozen=True, slots=True)
+class ConsoleHeartbeat:
+    """From the console, every second. `url` is None while it does not listen."""
+
+    url: str | None
+    port: int
+    alarms: list[Alarm]
+
+
+@dataclass(frozen=True, slots=True)
 class NewLot:
     """To vision: a lot has begun, and so has its allowance of minor defects."""
 

@@ -84,7 +84,7 @@ class StoreWriter:
         if now_s >= self._tried_at_s + _SAVE_EVERY_S or urgent or (batch.hurry and not self._trouble):
             self._tried_at_s, self._space = now_s, self._disk.alarms()
             counted = not self._saved or of_product(self._saved.totals) != of_product(batch.progress.totals)
-            if counted or self._entries or self._trouble or batch.hurry or self._housework_is_due(now_s):
+            if counted or self._entries or self._trouble or batch.hurry or self._maintenance_is_due(now_s):
                 self._saved_at_s = now_s
                 self._save()
         alarms = {alarm.code: alarm for alarm in (*self._space, self._trouble) if alarm}
@@ -95,7 +95,7 @@ class StoreWriter:
             self._save()
         self._close_writer()
 
-    def _housework_is_due(self, now_s: float) -> bool:
+    def _maintenance_is_due(self, now_s: float) -> bool:
         crowded = self._writer and self._writer.has_too_many_samples(*self._room())
         return bool(crowded) or now_s >= self._saved_at_s + _IDLE_SAVE_EVERY_S
 
@@ -185,7 +185,7 @@ def _let_go_of_the_daemon() -> None:
         os.dup2(nowhere, stream)
 
 
-def _serve(supervisor: Link, keeper: StoreWriter) -> None:
+def _serve(supervisor: Link, writer: StoreWriter) -> None:
     heat, read_at_s = Heat(), float("-inf")
     entries: list[Entry] = []
     while supervisor.open:
@@ -197,6 +197,6 @@ def _serve(supervisor: Link, keeper: StoreWriter) -> None:
             batch, entries = replace(message, entries=entries), []
             if (now_s := time.monotonic()) >= read_at_s + _READ_HEAT_EVERY_S:
                 hot, read_at_s = heat.alarms(), now_s
-            report = keeper.take(batch, now_s)
+            report = writer.take(batch, now_s)
             supervisor.send(replace(report, alarms=report.alarms + hot))
-    keeper.close()
+    writer.close()

@@ -7,6 +7,7 @@ import pwd
 import select
 import socket
 import struct
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +31,9 @@ class CommandRequest:
         given = [] if descriptor is None else [(socket.SOL_SOCKET, socket.SCM_RIGHTS, struct.pack("i", descriptor))]
         with self._connection, suppress(OSError):
             self._connection.sendmsg([json.dumps(document).encode()], given, socket.MSG_DONTWAIT)
+
+    def answer(self, status: Mapping[str, object], descriptor: int | None = None) -> None:
+        self.reply({"status": status}, descriptor)
 
     def refuse(self, why: str, bad_input: bool = False) -> None:
         self.reply({"refusal": why, "bad_input": bad_input})

@@ -1,8 +1,10 @@
 """The link that carries messages between two processes."""
 
 import pickle
+import select
 import socket
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Protocol
 
 _LARGEST_MESSAGE = 1 << 17
 
@@ -51,3 +53,12 @@ class Link:
 
     def close(self) -> None:
         self._end.close()
+
+
+class Selectable(Protocol):
+    def fileno(self) -> int: ...
+
+
+def readable(watched: Iterable[Selectable], wait_s: float = 0) -> list[Selectable]:
+    """Those that have something to read, or have closed. It waits for the first."""
+    return select.select(watched, [], [], wait_s)[0]

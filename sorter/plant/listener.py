@@ -35,7 +35,7 @@ class Listener:
     def __init__(self, table: str, options: Listening, serve: Callable[[TcpClient], None]) -> None:
         self._table, self._options, self._serve = table, options, serve
         self._networks = list(map(ip_network, options.clients))
-        self._callers: dict[TcpClient, threading.Thread] = {}
+        self._clients: dict[TcpClient, threading.Thread] = {}
         self._alarms: list[Alarm] = []
         self._closed = threading.Event()
         threading.Thread(target=self._run, name=table, daemon=True).start()
@@ -58,45 +58,46 @@ class Listener:
                 problem = os.strerror(error.errno or 0)
                 self._alarms = [NO_PLANT_PORT(table=self._table, address=address, port=port, problem=problem)]
                 self._closed.wait(_RETRY_S)
-        for caller in list(self._callers):
-            self._drop(caller)
+        for client in list(self._clients):
+            self._drop(client)
 
     def _listen(self, server: socket.socket) -> None:
         server.setblocking(False)
         while not self._closed.is_set():
             waiting = select.select([server], [], [], _TICK_S)[0]
-            for caller, thread in list(self._callers.items()):
-                if not thread.is_alive() or time.monotonic() - caller.since_s > self._options.idle_s:
-                    self._drop(caller)
+            for client, thread in list(self._clients.items()):
+                if not thread.is_alive() or time.monotonic() - client.since_s > self._options.idle_s:
+                    self._drop(client)
             if waiting:
                 with suppress(BlockingIOError, ConnectionError):
                     connection, (host, *_) = server.accept()
                     self._admit(TcpClient(connection, host))
 
-    def _admit(self, caller: TcpClient) -> None:
-        if self._networks and not any(ip_address(caller.host) in network for network in self._networks):
-            caller.connection.close()
+    def _admit(self, client: TcpClient) -> None:
+        if self._networks and not any(ip_address(client.host) in network for network in self._networks):
+            client.connection.close()
             return
-        if len(self._callers) >= self._options.most_connections:
-            self._drop(min(self._callers, key=lambda each: (each.served, each.since_s)))
-        self._callers[caller] = threading.Thread(target=self._attend, args=(caller,), name=self._table, daemon=True)
-        self._callers[caller].start()
+        if len(self._clients) >= self._options.most_connections:
+            self._drop(min(self._clients, key=lambda each: (each.served, each.since_s)))
+        thread = threading.Thread(target=self._serve_client, args=(client,), name=self._table, daemon=True)
+        self._clients[client] = thread
+        thread.start()
 
-    def _attend(self, caller: TcpClient) -> None:
+    def _serve_client(self, client: TcpClient) -> None:
         try:
             with suppress(OSError):
-                caller.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                self._serve(caller)
+                client.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                self._serve(client)
         finally:
-            _hang_up(caller)
+            _hang_up(client)
 
-    def _drop(self, caller: TcpClient) -> None:
-        _hang_up(caller)
-        self._callers.pop(caller).join()
-        caller.connection.close()
+    def _drop(self, client: TcpClient) -> None:
+        _hang_up(client)
+        self._clients.pop(client).join()
+        client.connection.close()
 
 
-def _hang_up(caller: TcpClient) -> None:
+def _hang_up(client: TcpClient) -> None:
     """It also wakes a thread that waits on the connection."""
     with suppress(OSError):
-        caller.connection.shutdown(socket.SHUT_RDWR)
+        client.connection.shutdown(socket.SHUT_RDWR)

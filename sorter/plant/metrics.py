@@ -12,8 +12,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from sorter.core.line_status import CountsJson, LineStatus, yield_share
 from sorter.core.status import State
+from sorter.plant.line_access import Latest
 from sorter.plant.listener import TcpClient
-from sorter.plant.status import Latest
 
 _LOCAL_HOST = re.compile(r"(localhost|[\d.]+|\[[\da-f:]+\])(:\d+)?", re.I)
 

@@ -14,15 +14,14 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from sorter.config.plant import MqttOptions
 from sorter.core.alarms import NO_BROKER, TOPIC_DENIED, Alarm
+from sorter.core.backoff import Backoff
 from sorter.core.errors import Fault, InputError
 from sorter.core.files import read_text
-from sorter.plant.status import Latest
-from sorter.plant.topics import ONLINE, News, base_topic, news_of
+from sorter.plant.line_access import Latest
+from sorter.plant.topics import ONLINE, TopicUpdate, base_topic, updates_of
 
 _KEEP_ALIVE_S = 15
 _TICK_S = 0.2
-_RETRY_S = (1.0, 30.0)
-_STAYED_UP_S = 30.0
 _LONGEST_PASSWORD = 4096
 
 
@@ -32,7 +31,7 @@ class _Unanswered(Fault):
 
 @dataclass
 class _Sent:
-    news: News
+    update: TopicUpdate
     sent_s: float
     message_id: int
     answer: ReasonCode | None = None
@@ -62,7 +61,7 @@ class Publisher:
         self._closed.set()
 
     def _run(self) -> None:
-        retry_s = _RETRY_S[0]
+        backoff = Backoff(first_s=1, stayed_up_s=30)
         while not self._closed.is_set():
             began_s = time.monotonic()
             try:
@@ -70,9 +69,7 @@ class Publisher:
             except Exception as error:  # Whatever the other end sends, this thread must go on trying.
                 problem = self._explain(error).rstrip(".")
                 self._alarms = [NO_BROKER(host=self._options.host, port=self._port, problem=problem)]
-            retry_s = _RETRY_S[0] if time.monotonic() - began_s > _STAYED_UP_S else retry_s
-            self._closed.wait(retry_s)
-            retry_s = min(2 * retry_s, _RETRY_S[1])
+            self._closed.wait(backoff.wait_s(time.monotonic() - began_s))
 
     def _explain(self, error: Exception) -> str:
         if isinstance(error, ssl.SSLCertVerificationError):
@@ -121,16 +118,16 @@ class Publisher:
 
     def _publish(self, client: Client, sent: dict[str, _Sent]) -> None:
         now_s = time.monotonic()
-        for news in news_of(self._latest()):
-            if last := sent.get(news.topic):
-                is_owed = news.repeats or news != last.news or last.denied
+        for update in updates_of(self._latest()):
+            if last := sent.get(update.topic):
+                is_owed = update.repeats or update != last.update or last.denied
                 is_due = is_owed and now_s - last.sent_s >= self._options.every_s
-                if last.answer is None or not (is_due or news.gist != last.news.gist):
+                if last.answer is None or not (is_due or update.trigger != last.update.trigger):
                     continue
-            receipt = client.publish(f"{self._base}/{news.topic}", news.payload(self._options.line), 1, retain=True)
+            receipt = client.publish(f"{self._base}/{update.topic}", update.payload(self._options.line), 1, retain=True)
             if receipt.rc != MQTTErrorCode.MQTT_ERR_SUCCESS:
                 raise Fault("the connection was lost")
-            sent[news.topic] = _Sent(news, now_s, receipt.mid)
+            sent[update.topic] = _Sent(update, now_s, receipt.mid)
 
     def _new_client(self, version: MQTTProtocolVersion) -> Client:
         """Its files are read at each connection, so a renewed certificate or password needs no restart."""

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from sorter.config.line import LineFile
 from sorter.core.alarms import Alarm
+from sorter.plant.line_access import Command, Latest
 from sorter.plant.listener import Listener
-from sorter.plant.status import Command, Latest
 
 if TYPE_CHECKING:
     from sorter.plant.mqtt import Publisher

@@ -12,11 +12,11 @@ from sorter.core.line_status import LineStatus, yield_share
 ONLINE = "online"
 
 
-class News(NamedTuple):
-    """It is sent at once when `gist` changes, and otherwise at most every `every_s`."""
+class TopicUpdate(NamedTuple):
+    """It is sent at once when `trigger` changes, and otherwise at most every `every_s`."""
 
     topic: str
-    gist: object
+    trigger: object
     document: Mapping[str, object] | bool
     repeats: bool = False
     """Whether it is sent again even if nothing has changed."""
@@ -33,7 +33,7 @@ def base_topic(options: MqttOptions) -> str:
     return "/".join(quote(level, safe="") for level in (*filter(None, options.topic.split("/")), options.line))
 
 
-def news_of(status: LineStatus | None) -> Iterator[News]:
+def updates_of(status: LineStatus | None) -> Iterator[TopicUpdate]:
     """`online` comes last, so that it never vouches for what an earlier run left at the broker."""
     if status:
         recipe, lot, fault = status["recipe"], status["lot"], status["fault"]
@@ -51,7 +51,7 @@ def news_of(status: LineStatus | None) -> Iterator[News]:
             "lot": lot_names,
         }
         figures = {"speed_mm_s": round(status["speed_mm_s"], 1), "counts": status["counts"], "lot": lot_figures}
-        yield News("state", state, state)
-        yield News("alarms", [alarm["code"] for alarm in status["alarms"]], {"alarms": status["alarms"]})
-        yield News("counts", state, figures, repeats=True)
-    yield News(ONLINE, bool(status), bool(status))
+        yield TopicUpdate("state", state, state)
+        yield TopicUpdate("alarms", [alarm["code"] for alarm in status["alarms"]], {"alarms": status["alarms"]})
+        yield TopicUpdate("counts", state, figures, repeats=True)
+    yield TopicUpdate(ONLINE, bool(status), bool(status))

@@ -1,7 +1,7 @@
 import pytest
 
 from sorter.core.errors import InputError
-from sorter.daemon.supervisor.console_process import is_wanted
+from sorter.daemon.supervisor.console import is_wanted
 from tests.lines import make_line
 
 BROKER = {"host": "broker.example", "line": "one"}

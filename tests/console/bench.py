@@ -51,7 +51,7 @@ class Bench:
     def tick(self):
         self.logins.read_users()
         self.server.keep_up(self.logins.has_users)
-        self.line.watch.poll()
+        self.line.poller.poll()
 
     def web(self, role=None, **options):
         web = Web(self.server.url, **options)
@@ -59,10 +59,10 @@ class Bench:
             assert web.post("/api/login", {"name": role, "password": PASSWORD}).status == 200
         return web
 
-    def answer(self, desk, ended):
+    def answer(self, command_socket, ended):
         while not ended.is_set():
-            select.select(desk.sockets, [], [], 0.05)
-            for request in desk.requests(time.monotonic(), os.getpid()):
+            select.select(command_socket.sockets, [], [], 0.05)
+            for request in command_socket.requests(time.monotonic(), os.getpid()):
                 if request.command != "status":
                     self.told.append((request.who, request.command))
                 if request.command.startswith("recipe-"):
@@ -74,8 +74,8 @@ class Bench:
 @contextmanager
 def open_bench(folder, roles=(), **console):
     bench, ended = Bench(folder, console), threading.Event()
-    with closing(CommandSocket(bench.path)) as desk, closing(bench.server):
-        (thread := threading.Thread(target=bench.answer, args=(desk, ended))).start()
+    with closing(CommandSocket(bench.path)) as command_socket, closing(bench.server):
+        (thread := threading.Thread(target=bench.answer, args=(command_socket, ended))).start()
         try:
             bench.set_users(*map(user, roles))
             yield bench

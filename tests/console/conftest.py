@@ -11,7 +11,7 @@ __all__ = ["line", "recorded"]
 
 @pytest.fixture
 def bench_with(tmp_path, monkeypatch):
-    monkeypatch.setattr("sorter.console.watch._STALE_AFTER_S", math.inf)  # A bench is polled only at each tick.
+    monkeypatch.setattr("sorter.console.status_poller._STALE_AFTER_S", math.inf)  # A bench is polled only at each tick.
     with ExitStack() as stack:
         yield lambda *roles, folder="line", **console: stack.enter_context(
             open_bench(tmp_path / folder, roles, **console)

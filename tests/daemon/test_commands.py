@@ -74,11 +74,11 @@ def test_a_set_speed_gives_way_to_a_new_one_in_the_line_file_or_the_recipe(tmp_p
 
 
 def test_a_stop_holds_though_its_caller_has_gone_and_a_start_does_not(line):
-    with closing(CommandSocket(line.config.source.path)) as desk:
+    with closing(CommandSocket(line.config.source.path)) as command_socket:
         for command in ("start", "stop"):
             with ExitStack() as stack:
                 call(stack, line, json.dumps({"command": command}).encode())
-        (request,) = desk.requests(0)
+        (request,) = command_socket.requests(0)
         request.reply({})
     assert request.command == "stop"
 
@@ -86,12 +86,12 @@ def test_a_stop_holds_though_its_caller_has_gone_and_a_start_does_not(line):
 def test_a_stop_that_crosses_the_end_of_the_checks_cancels_the_start(tmp_path):
     """Control's word that it is ready arrives before its answer to the stop."""
     supervisor = Supervisor(tmp_path / "line.toml", Mock(), Mock(), start=True, stay=False, item_log=None)
-    crew = Mock(ended=False, status=Status(State.STOPPED, None, [], Counts(), 300))
-    roster = supervisor._roster
-    roster.crew, roster.config, roster.status = crew, Mock(), crew.status
+    workers = Mock(ended=False, status=Status(State.STOPPED, None, [], Counts(), 300))
+    policy = supervisor._policy
+    policy.workers, policy.config, policy.status = workers, Mock(), workers.status
     supervisor._serve(CommandRequest("stop", {}, "someone", Mock()))
-    supervisor._follow(crew)
-    assert [told.args[0].verb for told in crew.tell.call_args_list] == ["stop"]
+    supervisor._finish_starting(workers)
+    assert [told.args[0].verb for told in workers.send_to_control.call_args_list] == ["stop"]
 
 
 def test_bad_and_idle_callers_keep_nobody_out(line):
@@ -156,10 +156,10 @@ def test_a_line_that_is_not_there_leaves_nothing_behind(tmp_path):
 def test_a_service_is_found_whatever_becomes_of_its_line_file(tmp_path, monkeypatch):
     path = tmp_path / "etc/line.toml"
     monkeypatch.setenv("RUNTIME_DIRECTORY", str(tmp_path / "run"))
-    with closing(CommandSocket(path)) as desk:
+    with closing(CommandSocket(path)) as command_socket:
         assert (tmp_path / "run" / SOCKET).is_socket() and not path.parent.exists()
         path.parent.mkdir()
         path.write_text('data_dir = "kept"')
         for _ in range(2):
-            desk.listen_in_data_folder(path)
-        assert (path.parent / "kept" / SOCKET).is_socket() and len(desk.sockets) == 2
+            command_socket.listen_in_data_folder(path)
+        assert (path.parent / "kept" / SOCKET).is_socket() and len(command_socket.sockets) == 2

@@ -1,13 +1,12 @@
 """Lets a tool move the belt and fire outlets, and leaves the line safe however the tool ends.
 
-with by_hand(file) as line:
-    line.run(Run(200, seconds=20))
+with by_hand(config) as line:
+    line.run(BeltRun(200, seconds=20))
     number = line.fire(AtPosition("reject", (3,), line.belt_mm + 50, length_mm=10))
     fired = line.fired(number)
     line.stop()
 """
 
-import select
 import signal
 import threading
 import time
@@ -28,7 +27,7 @@ from sorter.core.errors import Fault, InputError
 from sorter.core.status import CONTROL_SILENT_S
 from sorter.daemon.messages import CommandReply, Notice, Word
 from sorter.devices.profiles import load_profiles
-from sorter.ipc.link import Link
+from sorter.ipc.link import Link, readable
 from sorter.ipc.process import ENDING_SIGNALS, end, spawn
 from sorter.schedule.position import Fix, Track
 
@@ -61,9 +60,9 @@ class _SharedTrack(Track):
 class HandLine:
     """A thread keeps `track` and `readings` up to date, so the caller may block. Calls raise Fault after a fault."""
 
-    def __init__(self, config: LineFile, reset: bool, loan: Link | None) -> None:
-        self._loan = loan
-        self._news = threading.Condition()
+    def __init__(self, config: LineFile, reset: bool, lease: Link | None) -> None:
+        self._lease = lease
+        self._changed = threading.Condition()
         self._number = 0
         self._start(config, reset)
 
@@ -74,20 +73,20 @@ class HandLine:
         self._readings: deque[PositionReading] = deque(maxlen=_MOST_READINGS)
         self.warnings: list[str] = []
         self.report = ManualStatus()
-        self._answers: dict[int, str] = {}
+        self._refusals: dict[int, str] = {}
         self._fired: dict[int, Fired] = {}
         self._error: InputError | Fault | None = None
         self._ports_are_safe = False
         self._left_unsafe: tuple[str, ...] = ()
-        loan = self._loan and self._loan.copy()
+        lease = self._lease and self._lease.copy()
         resource_tracker.ensure_running()  # Now, as starting it lets signals through.
         before = signal.pthread_sigmask(signal.SIG_BLOCK, ENDING_SIGNALS)  # The process and the thread inherit this.
         try:
             self._process, self._link = spawn(
-                "sorter.commission.manual.manual_process:main", config, self._profiles, reset, loan
+                "sorter.commission.manual.manual_process:main", config, self._profiles, reset, lease
             )
-            self._keeper = threading.Thread(target=self._keep, daemon=True)
-            self._keeper.start()
+            self._listener = threading.Thread(target=self._listen, daemon=True)
+            self._listener.start()
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
@@ -111,7 +110,7 @@ class HandLine:
 
     def readings(self, since_s: float = 0) -> list[PositionReading]:
         """Of the last ten minutes at least. With no encoder, their counts are 0."""
-        with self._news:
+        with self._changed:
             return [each for each in self._readings if each.fix.host_s >= since_s]
 
     @property
@@ -148,8 +147,8 @@ class HandLine:
 
     def wait_until(self, happened: Callable[[], bool], limit_s: float | None = None) -> bool:
         """`happened` is asked at each new reading, and must be quick."""
-        with self._news:
-            result = self._news.wait_for(lambda: bool(self._error or self.report.fault) or happened(), limit_s)
+        with self._changed:
+            result = self._changed.wait_for(lambda: bool(self._error or self.report.fault) or happened(), limit_s)
             if self._error or self.report.fault:
                 raise self._error or Fault(self.report.fault)
             return result
@@ -158,59 +157,59 @@ class HandLine:
         self.sleep(0)
         self._number += 1
         self._link.send(Command(self._number, what))
-        self.wait_until(lambda: self._number in self._answers)
-        if refusal := self._answers.pop(self._number):
+        self.wait_until(lambda: self._number in self._refusals)
+        if refusal := self._refusals.pop(self._number):
             raise Fault(refusal)
         return self._number
 
-    def _keep(self) -> None:
+    def _listen(self) -> None:
         alive_due_s, patience_s, silent_s = 0.0, _STARTS_WITHIN_S, 0.0
         while self._link.open and silent_s < patience_s:
             # Counted in waits, as the clock also runs while this process is suspended.
-            silent_s = 0 if select.select([self._link], [], [], _ALIVE_S)[0] else silent_s + _ALIVE_S
-            with self._news:
+            silent_s = 0 if readable([self._link], _ALIVE_S) else silent_s + _ALIVE_S
+            with self._changed:
                 for message in self._link.receive():
-                    self._heed(message)
+                    self._handle(message)
                     patience_s = _SILENT_S
                 if time.monotonic() >= alive_due_s:
                     alive_due_s = time.monotonic() + _ALIVE_S
                     if nobody_reads() or not threading.main_thread().is_alive():
                         self._error = self._error or Fault("Nobody reads this command's output any more.")
                     self._link.send(Word.SHUT_DOWN if self._error else Word.ALIVE)
-                self._news.notify_all()
+                self._changed.notify_all()
         end(self._process, 0.5 if self._ports_are_safe else 0)
         problems = self.report.left_unsafe
         if not self._ports_are_safe:
             problems = tuple(make_safe(self.config, self._profiles, Beforehand.NOT_SORTING))
-        with self._news:
+        with self._changed:
             self._left_unsafe = problems
             self._error = self._error or Fault("The process that works the ports has ended. Try again.")
-            self._news.notify_all()
+            self._changed.notify_all()
 
-    def _heed(self, message: object) -> None:
+    def _handle(self, message: object) -> None:
         if isinstance(message, PositionReading):
             self.track.add(message.fix)
             self._readings.append(message)
         elif isinstance(message, ManualStatus):
             self.report = message
         elif isinstance(message, CommandReply):
-            self._answers[message.number] = message.refusal
+            self._refusals[message.number] = message.refusal
         elif isinstance(message, Fired):
             self._fired[message.number] = message
         elif isinstance(message, Notice):
             self.warnings.append(message.text)
-        else:  # Its last word, or why it could not open a port.
+        else:  # Its last message, or why it could not open a port.
             self._ports_are_safe = True
             self._error = message if isinstance(message, InputError | Fault) else self._error
 
     def close(self) -> None:
         """Returns once the belt stands and the valves are closed, and raises if they could not be made to."""
         with deaf():
-            with self._news:
+            with self._changed:
                 self._error = self._error or Fault("The line has been given back.")
-                if self._keeper.is_alive():
+                if self._listener.is_alive():
                     self._link.send(Word.SHUT_DOWN)
-            self._keeper.join()
+            self._listener.join()
             self._link.close()
             self._raise_if_unsafe()
 
@@ -229,11 +228,11 @@ def by_hand(config: LineFile, reset: bool = False) -> Iterator[HandLine]:
     Ctrl-C, SIGTERM, SIGHUP and `sorter stop` raise KeyboardInterrupt in the block, and Fault once all is safe.
     With `reset`, the drive's own fault is cleared first.
     """
-    with borrowed(config.source.path) as loan:
+    with borrowed(config.source.path) as lease:
         try:
             with ExitStack() as stack:
                 with deaf():
-                    stack.callback((line := HandLine(config, reset, loan)).close)
+                    stack.callback((line := HandLine(config, reset, lease)).close)
                 line.wait_until_checked()
                 yield line
         except KeyboardInterrupt:

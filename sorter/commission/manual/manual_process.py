@@ -2,7 +2,6 @@
 
 import gc
 import os
-import select
 import signal
 import time
 from collections.abc import Callable
@@ -19,11 +18,11 @@ from sorter.daemon.control_process import sleep_until
 from sorter.daemon.messages import SUPERVISOR_SILENT_S, CommandReply, Notice, Word
 from sorter.devices.modbus.connection import Connection
 from sorter.devices.profiles import Profiles
-from sorter.ipc.link import Link
+from sorter.ipc.link import Link, readable
 from sorter.ipc.process import take_real_time_priority
 from sorter.schedule.position import Fix
 
-_REPORT_S, _UNHEEDED_S = 0.1, 1.0
+_REPORT_S, _UNREAD_S = 0.1, 1.0
 
 
 class PositionReading(NamedTuple):
@@ -50,8 +49,8 @@ class ManualStatus:
     left_unsafe: tuple[str, ...] = ()
 
 
-def main(tool: Link, config: LineFile, profiles: Profiles, reset: bool, loan: Link | None) -> None:
-    """Holding the `loan` keeps a daemon from the ports until this process has ended, and lets it end this one."""
+def main(tool: Link, config: LineFile, profiles: Profiles, reset: bool, lease: Link | None) -> None:
+    """Holding the `lease` keeps a daemon from the ports until this process has ended, and lets it end this one."""
     os.setsid()  # Out of reach of Ctrl-Z, and of a kill that is meant for the whole job.
     signals: list[int] = []  # `sorter safe` names this process as the one to stop.
     signal.signal(signal.SIGTERM, lambda number, frame: signals.append(number))
@@ -63,12 +62,8 @@ def main(tool: Link, config: LineFile, profiles: Profiles, reset: bool, loan: Li
         machine.notices += [warning for port in ports.values() for warning in port.warnings]
         take_real_time_priority(40)
         gc.freeze()
-        _serve(machine, tool, list(ports.values()), lambda: bool(signals or (loan and _has_news(loan))))
+        _serve(machine, tool, list(ports.values()), lambda: bool(signals or (lease and readable([lease]))))
     tool.send(Word.AT_REST)
-
-
-def _has_news(link: Link) -> bool:
-    return bool(select.select([link], [], [], 0)[0])
 
 
 def _serve(machine: ManualMachine, tool: Link, ports: list[Connection], recalled: Callable[[], bool]) -> None:
@@ -77,24 +72,24 @@ def _serve(machine: ManualMachine, tool: Link, ports: list[Connection], recalled
     while True:
         messages, now_s = tool.receive(), time.monotonic()
         heard_s = now_s if messages else heard_s
-        answers = [_obey(machine, each, now_s) for each in messages if isinstance(each, Command)]
+        replies = [_obey(machine, each, now_s) for each in messages if isinstance(each, Command)]
         if leaving := leaving or recalled() or Word.SHUT_DOWN in messages or not tool.open:
             machine.shut_down(now_s)
         elif now_s - heard_s > SUPERVISOR_SILENT_S and (machine.phase is Phase.RUNNING or machine.shots.pending):
             machine.stop(now_s)
         wake_s = machine.step(now_s)
-        heeded = now_s - heard_s < _UNHEEDED_S  # Or readings would fill the link, and leave no room for news.
-        if heeded and (fix := machine.track.latest) and fix is not sent_fix:
+        is_read = now_s - heard_s < _UNREAD_S  # Or readings would fill the link, and leave no room for news.
+        if is_read and (fix := machine.track.latest) and fix is not sent_fix:
             tool.send(PositionReading(sent_fix := fix, machine.motion.counts))
         report = ManualStatus(machine.phase, machine.fault, machine.ending, machine.jumps, tuple(machine.left_unsafe))
         for message in (*map(Notice, machine.notices), *machine.shots.fired):
             tool.send(message)
         machine.notices, machine.shots.fired = [], []
-        if report != sent_report or (heeded and now_s >= report_due_s):
+        if report != sent_report or (is_read and now_s >= report_due_s):
             tool.send(sent_report := report)
             report_due_s = now_s + _REPORT_S
-        for answer in answers:
-            tool.send(answer)
+        for reply in replies:
+            tool.send(reply)
         if leaving and machine.at_rest:
             return
         sleep_until(wake_s, [tool], ports)

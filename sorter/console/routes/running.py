@@ -31,7 +31,7 @@ class ConsoleStatus(LineStatus):
 
 
 def latest(line: ConsoleLine) -> LineStatus:
-    if not (status := line.watch.status):
+    if not (status := line.poller.status):
         raise HTTPException(503, "The daemon does not answer. If the belt runs, use the emergency stop.")
     return status
 

@@ -16,8 +16,8 @@ router = APIRouter(prefix="/api")
 
 @router.get("/live")
 async def live(line: TheLine, person: Viewer, after: int = 0) -> Response:
-    album = line.album if line.has_album else await run_in_threadpool(lambda: line.album)
-    document = album.live_json(after)
+    thumbnails = line.thumbnails if line.has_thumbnails else await run_in_threadpool(lambda: line.thumbnails)
+    document = thumbnails.live_json(after)
     return Response(document, media_type="application/json") if document else Response(status_code=204)
 
 
@@ -29,12 +29,12 @@ def items(
     label: str | None = None,
     most: Annotated[int, Query(ge=1, le=200)] = 48,
 ) -> Response:
-    return reply([seen.as_record() for seen in line.album.latest(kind, label, most)])
+    return reply([seen.as_record() for seen in line.thumbnails.latest(kind, label, most)])
 
 
 @router.get("/items/{number}.png")
 def item_picture(number: ItemNumber, line: TheLine, person: Viewer) -> Response:
-    return picture(line.album.png(number))
+    return picture(line.thumbnails.png(number))
 
 
 @router.get("/trends")

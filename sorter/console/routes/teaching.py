@@ -62,7 +62,7 @@ def end_teaching(line: TheLine, person: Operator) -> Response:
 
 @router.post("/items/{number}/mark")
 def mark(number: ItemNumber, body: ClassRequest, line: TheLine, person: Operator) -> Response:
-    Crops(line.config).mark(line.album, number, body.set_name, body.class_name)
+    Crops(line.config).mark(line.thumbnails, number, body.set_name, body.class_name)
     return reply({})
 
 
@@ -129,8 +129,8 @@ def remove_crops(body: Removal, line: TheLine, person: Operator) -> Response:
 
 
 def _training(line: ConsoleLine) -> Response:
-    newest = next((each for each in Models(line.config).all() if each.classes), None) if line.file_if_sound else None
-    return reply(line.workshop.document() | {"model": newest and newest._asdict()})
+    newest = next((each for each in Models(line.config).all() if each.classes), None) if line.config_if_valid else None
+    return reply(line.training.document() | {"model": newest and newest._asdict()})
 
 
 @router.get("/training")
@@ -140,13 +140,13 @@ def training(line: TheLine, person: Viewer) -> Response:
 
 @router.post("/training")
 def train(body: Training, line: TheLine, person: Operator) -> Response:
-    line.workshop.train(line.config, latest(line), body.set_name, body.minutes, body.steps)
+    line.training.train(line.config, latest(line), body.set_name, body.minutes, body.steps)
     return _training(line)
 
 
 @router.delete("/training")
 def cancel_training(line: TheLine, person: Operator) -> Response:
-    line.workshop.cancel("It was cancelled.")
+    line.training.cancel("It was cancelled.")
     return _training(line)
 
 
@@ -157,7 +157,7 @@ async def upload(name: str, request: Request, line: TheLine, person: Operator) -
         async for part in request.stream():
             await run_in_threadpool(content.write, part)
         await run_in_threadpool(content.seek, 0)
-        installed = await run_in_threadpool(line.workshop.install, line.config, name, content)
+        installed = await run_in_threadpool(line.training.install, line.config, name, content)
     return reply(installed._asdict())
 
 
@@ -168,7 +168,7 @@ def models(line: TheLine, person: Viewer) -> Response:
 
 @router.get("/model")
 def one_model(model: str, line: TheLine, person: Viewer) -> Response:
-    return reply(line.workshop.model(line.config, model)._asdict())
+    return reply(line.training.model(line.config, model)._asdict())
 
 
 @router.delete("/model")

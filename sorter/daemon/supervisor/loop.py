@@ -2,36 +2,40 @@
 
 import logging
 import os
-import select
 import signal
 import time
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import cast
 
 from sorter.config.line import LineFile, load_line
 from sorter.core.alarms import Alarm
-from sorter.core.errors import Fault, choose_from
+from sorter.core.errors import Fault, InputError, choose_from
 from sorter.core.line_status import ControlFields, LineStatus
 from sorter.core.status import State
 from sorter.daemon.messages import Begin, NewLot, Order
-from sorter.daemon.supervisor.console_process import ConsoleProcess
+from sorter.daemon.supervisor.alarm_log import AlarmLog
+from sorter.daemon.supervisor.console import ConsoleProcess
 from sorter.daemon.supervisor.flight_recorder import FLIGHT_VERBS, FlightRecorder
-from sorter.daemon.supervisor.logbook import Logbook
-from sorter.daemon.supervisor.lots import LOT_VERBS, Lots, in_use
-from sorter.daemon.supervisor.orders import VERBS, ControlCommands
-from sorter.daemon.supervisor.recipe_commands import RECIPE_VERBS, RecipeCommands
+from sorter.daemon.supervisor.line_commands import LineCommands
+from sorter.daemon.supervisor.lot_commands import LotCommands, in_use
+from sorter.daemon.supervisor.recipe_commands import RecipeCommands
 from sorter.daemon.supervisor.restart_policy import RestartPolicy
-from sorter.daemon.supervisor.service import Service
 from sorter.daemon.supervisor.set_speed import KeptSpeed
 from sorter.daemon.supervisor.storage import Storage
+from sorter.daemon.supervisor.systemd import Service
 from sorter.daemon.supervisor.workers import Workers
 from sorter.devices.profiles import Profiles, load_profiles
 from sorter.ipc.command_socket import CommandRequest, CommandSocket
+from sorter.ipc.link import readable
 from sorter.ipc.process import ENDING_SIGNALS
 from sorter.pipeline.budget.readiness import played_back, unready
 from sorter.store.events import Changed, Event
 from sorter.store.last_line import remember
+
+CommandHandler = Callable[[CommandRequest], None]
+"""It answers the request, now or later, or raises the refusal."""
 
 _TICK_S = 0.05
 _EXTEND_START_S = 60.0
@@ -43,198 +47,210 @@ class Supervisor:
     """A signal ends it well: what goes wrong on the way out is an alarm in the log and in the last status."""
 
     def __init__(
-        self, line: Path, desk: CommandSocket, service: Service, start: bool, stay: bool, item_log: Path | None
+        self, line: Path, socket: CommandSocket, service: Service, start: bool, stay: bool, item_log: Path | None
     ) -> None:
-        self._line, self._desk, self._service, self._item_log = line, desk, service, item_log
-        self._roster = RestartPolicy(self._read, self._hire, start, stay)
+        self._line, self._socket, self._service, self._item_log = line, socket, service, item_log
+        self._policy = RestartPolicy(self._read_files, self._new_workers, start, stay)
         self._storage: Storage | None = None
         self._speed: KeptSpeed | None = None
-        self._unready: list[Alarm] = []
         self._played_back: list[Alarm] = []
-        self._console = ConsoleProcess(line)
-        self._logbook, self._orders = Logbook(self._record), ControlCommands(self._obeyed)
-        self._clerk = RecipeCommands(self._record)
-        self._flights = FlightRecorder(self._clerk.handover().ring)
-        self._lots = Lots(self._document, self._begin_allowance)
         self._announced = self._resetting = False
+        self._console = ConsoleProcess(line)
+        self._alarm_log = AlarmLog(self._record)
+        self._recipes = RecipeCommands(self._record, self._status)
+        self._flights = FlightRecorder(self._recipes.ring)
+        self._lots = LotCommands(self._status, self._begin_allowance)
+        self._line_commands = LineCommands(line, self._policy, self._recipes, self._command_done)
+        self._commands: dict[str, CommandHandler] = {
+            "status": self._show_status,
+            "lend": self._lend,
+            "start": self._line_commands.move,
+            "stop": self._line_commands.stop,
+            "drain": self._line_commands.move,
+            "clean": self._line_commands.move,
+            "reset": self._line_commands.reset,
+            "speed": self._line_commands.set_speed,
+            "recent": self._recipes.share_ring,
+            "recipe-show": self._recipes.show,
+            "recipe-use": self._change_recipe,
+            "recipe-undo": self._change_recipe,
+            "recipe-try": self._change_recipe,
+            "end-trial": self._change_recipe,
+            "teach": self._change_recipe,
+            "end-teaching": self._change_recipe,
+            "lot-start": self._change_lot,
+            "lot-end": self._change_lot,
+            "lot-set": self._change_lot,
+            **dict.fromkeys(FLIGHT_VERBS, self._serve_flight),
+        }
 
     def run(self) -> LineStatus:
         """Until a signal. Returns the last status, or raises what ended the daemon."""
-        roster = self._roster
+        policy = self._policy
         for number in ENDING_SIGNALS:
             signal.signal(number, self._on_signal)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDING_SIGNALS)
         try:
-            roster.load(None)
-            while roster.crew or not roster.leaving:
-                select.select([*self._desk.sockets, *(roster.crew.links if roster.crew else ())], [], [], _TICK_S)
+            policy.start_workers(None)
+            while policy.workers or not policy.leaving:
+                readable([*self._socket.sockets, *policy.links], _TICK_S)
                 self._step(time.monotonic())
-            document = self._document()
+            last = self._status()
         finally:
-            if roster.crew:
-                roster.crew.abandon()
+            if policy.workers:
+                policy.workers.abandon()
             if self._storage:
-                self._storage.close(roster.status.counts)
+                self._storage.close(policy.status.counts)
             if self._speed:
                 self._speed.close()
             self._console.close()
             self._flights.close()
-        if roster.error:
-            raise roster.error
-        return document
+        if policy.error:
+            raise policy.error
+        return last
 
     def _on_signal(self, number: int, frame: object) -> None:
-        self._roster.leaving = True
+        self._policy.leaving = True
 
-    def _read(self) -> tuple[LineFile, Profiles]:
-        self._clerk.vision_ended(read_again=True)
-        self._console.follow(config := load_line(self._line))
+    def _read_files(self) -> tuple[LineFile, Profiles]:
+        self._recipes.vision_ended(read_again=True)
+        config = load_line(self._line)
+        self._console.follow(config)
         profiles = load_profiles(config)
-        self._desk.listen_in_data_folder(self._line)
+        self._socket.listen_in_data_folder(self._line)
         remember(self._line)
         self._speed = self._speed or KeptSpeed(config.resolve(config.line.data_dir))
-        self._unready, self._played_back = unready(config), played_back(config)
-        if self._unready and self._roster.start and not self._roster.stay:
-            raise Fault("\n".join(map(str, self._unready)))
-        self._roster.start &= not self._unready
+        self._played_back = played_back(config)
+        self._line_commands.unready = lacking = unready(config)
+        if lacking and self._policy.start and not self._policy.stay:
+            raise Fault("\n".join(map(str, lacking)))
+        if lacking:
+            self._policy.start = False
         return config, profiles
 
-    def _hire(self, config: LineFile, profiles: Profiles, begin: Begin) -> Workers:
+    def _new_workers(self, config: LineFile, profiles: Profiles, begin: Begin) -> Workers:
         self._storage = self._storage or Storage(config)
-        return Workers(
-            config, profiles, begin, self._item_log, self._record, self._clerk, self._flights.frame_ring_for(config)
-        )
+        frame_ring = self._flights.frame_ring_for(config)
+        return Workers(config, profiles, begin, self._item_log, self._record, self._recipes, frame_ring)
 
     def _step(self, now_s: float) -> None:
-        roster = self._roster
-        if (crew := roster.crew) and roster.leaving and crew.shut_down():
+        policy, workers = self._policy, self._policy.workers
+        if workers and policy.leaving and workers.shut_down():
             self._service.stopping()
-        roster.step(now_s)
-        if crew:
-            self._orders.collect(crew)
-            if crew.takes_orders:
-                self._follow(crew)
-        self._follow_reset()
-        if not roster.leaving:
+        policy.step(now_s)
+        if workers:
+            self._line_commands.collect_replies(workers)
+        if workers and workers.take_commands:
+            self._follow_speed(workers)
+            self._finish_starting(workers)
+        self._finish_reset()
+        if not policy.leaving:
             self._console.step(now_s, ready=self._announced)
-        for request in self._desk.requests(now_s, self._console.pid):
+        for request in self._socket.requests(now_s, self._console.pid):
             self._serve(request)
+        status = policy.status
         if self._storage:
-            self._storage.risk(roster.status.at_risk_mm, roster.status.at_risk_mm_s)
-            self._storage.step(now_s, roster.status.counts)
-            self._lots.step(self._storage, now_s, roster.status, in_use(self._clerk.standing))
-        if not roster.error:  # That is printed as the daemon ends.
-            self._logbook.note(roster.status.state, self._alarms())
-        self._flights.step(now_s, roster.status.fault, roster.leaving)
+            self._storage.risk(status.at_risk_mm, status.at_risk_mm_s)
+            self._storage.step(now_s, status.counts)
+            self._lots.step(self._storage, now_s, status, in_use(self._recipes.state))
+        if not policy.error:  # That is printed as the daemon ends.
+            self._alarm_log.note(status.state, self._alarms())
+        self._flights.step(now_s, status.fault, policy.leaving)
         self._tell_systemd(now_s)
 
-    def _follow(self, crew: Workers) -> None:
-        roster = self._roster
-        self._follow_speed(crew)
-        if not self._announced and not roster.leaving:
-            if roster.status.fault and not roster.stay:
-                roster.error, roster.leaving = Fault(roster.status.fault), True
-            elif roster.status.state is State.STOPPED:
-                log.info("Ready. Every device answers, and the valves are closed.")
-                roster.stay = True
-                if roster.start:  # Guard: a restart leaves the belt still.
-                    crew.tell(Order(0, "start"))
-                    self._record(Changed("--start", "start"))
-
-    def _follow_speed(self, crew: Workers) -> None:
-        roster, standing = self._roster, self._clerk.standing
-        if not standing or not self._speed:
+    def _finish_starting(self, workers: Workers) -> None:
+        policy = self._policy
+        if self._announced or policy.leaving:
             return
-        usual_mm_s = standing.in_force.speed_mm_s or roster.config.line.speed_mm_s
-        speed_mm_s = self._clerk.new_speed_mm_s(roster.config)
-        if roster.set_mm_s is None:
-            speed_mm_s = self._speed.instead_of(usual_mm_s) or speed_mm_s
-        if speed_mm_s:
-            roster.set_mm_s = speed_mm_s
-            if speed_mm_s != roster.status.set_speed_mm_s:
-                crew.tell(Order(0, "speed", speed_mm_s))
-        self._speed.keep(roster.set_mm_s or usual_mm_s, usual_mm_s)
+        if policy.status.fault and not policy.stay:
+            policy.error, policy.leaving = Fault(policy.status.fault), True
+        elif policy.status.state is State.STOPPED:
+            log.info("Ready. Every device answers, and the valves are closed.")
+            policy.stay = True
+            if policy.start:  # Guard: a restart leaves the belt still.
+                workers.send_to_control(Order(0, "start"))
+                self._record(Changed("--start", "start"))
 
-    def _tell_systemd(self, now_s: float) -> None:
-        roster = self._roster
-        state, fault = roster.status.state, roster.status.fault
-        if not self._announced and state is State.CHECKING:
-            self._service.extend_start(_EXTEND_START_S)
-        elif not self._announced and not roster.leaving:
-            self._announced = True
-            self._service.ready()
-        self._service.status(f"{state.value}: {fault.fact}" if fault else state.value)
-        if not roster.crew or roster.crew.progresses(now_s):
-            self._service.alive()
-
-    def _serve(self, request: CommandRequest) -> None:
-        roster, crew = self._roster, self._roster.crew
-        roster.start &= request.command != "stop"
-        if request.command == "status":
-            more = crew.vitals() if crew and request.arguments.get("vitals") else {}
-            request.reply({"status": {**self._document(), **more}})
-        elif request.command in RECIPE_VERBS:
-            ready = crew if crew and crew.takes_orders and crew.progress else None
-            self._clerk.serve(request, (roster.config, ready.tell_vision) if ready else None, self._document)
-        elif request.command in FLIGHT_VERBS:
-            tell_vision = crew.tell_vision if crew and crew.progress else None
-            self._flights.serve(request, tell_vision, self._document())
-        elif request.command in LOT_VERBS:
-            self._lots.serve(self._storage, request, roster.status.counts)
-        elif request.command == "lend":
-            if roster.leaving:
-                request.refuse("The daemon is ending. Try again later.")
-            elif roster.lend(request):
-                self._record(Changed(request.who, request.command))
-        elif request.command not in VERBS:
-            known = ("status", "lend", *VERBS, *RECIPE_VERBS, *LOT_VERBS, *FLIGHT_VERBS)
-            request.refuse(f"There is no such command. {choose_from(request.command, known)}", True)
-        elif roster.loan.is_open and request.command != "stop":
-            request.refuse(str(roster.loan.alarms[0]))
-        elif request.command == "start" and self._unready:
-            request.refuse(str(self._unready[0]))
-        elif crew and (objection := self._clerk.objection(request.command, roster.config)):
-            request.refuse(objection)
-        elif crew and crew.takes_orders and request.command == "reset" and roster.was_corrected(self._line):
-            roster.end_crew()
-            self._obeyed(request)
-        elif crew and crew.takes_orders:
-            self._orders.give(request, crew)
-        elif request.command == "stop":  # Nothing moves, or it is being stopped already.
-            roster.loan.recall()
-            self._obeyed(request)
-        elif roster.leaving or crew:
-            request.refuse(f"The daemon is {'ending' if roster.leaving else 'still starting'}. Try again later.")
-        elif request.command == "reset":
-            roster.load(None)
-            self._obeyed(request)
-        else:
-            request.refuse(f"The line is faulted, and needs a reset. {roster.status.fault}")
-
-    def _obeyed(self, request: CommandRequest) -> None:
-        roster = self._roster
-        if request.command == "speed":
-            old, roster.set_mm_s = roster.set_mm_s or roster.config.line.speed_mm_s, request.arguments["speed_mm_s"]
-            log.info("%s set the speed to %g mm/s.", request.who, roster.set_mm_s)
-            self._record(Changed(request.who, "speed_mm_s", old, roster.set_mm_s))
-        else:
-            log.info("%s said %s.", request.who, request.command)
-            self._record(Changed(request.who, request.command))
-        self._resetting |= request.command == "reset"
-        self._follow_reset()
-        request.reply({"status": self._document()})
-
-    def _follow_reset(self) -> None:
+    def _finish_reset(self) -> None:
         """As in control, one that leaves a fault standing clears nothing."""
-        status = self._roster.status
+        status = self._policy.status
         if self._resetting and status.state is not State.CHECKING:
             self._resetting = False
             if self._storage and not status.fault:
                 self._storage.acknowledge()
 
+    def _follow_speed(self, workers: Workers) -> None:
+        policy, recipes = self._policy, self._recipes.state
+        if not recipes or not self._speed:
+            return
+        usual_mm_s = recipes.in_force.speed_mm_s or policy.config.line.speed_mm_s
+        speed_mm_s = self._recipes.new_speed_mm_s(policy.config)
+        if policy.set_mm_s is None:
+            speed_mm_s = self._speed.instead_of(usual_mm_s) or speed_mm_s
+        if speed_mm_s:
+            policy.set_mm_s = speed_mm_s
+            if speed_mm_s != policy.status.set_speed_mm_s:
+                workers.send_to_control(Order(0, "speed", speed_mm_s))
+        self._speed.keep(policy.set_mm_s or usual_mm_s, usual_mm_s)
+
+    def _tell_systemd(self, now_s: float) -> None:
+        policy = self._policy
+        state, fault = policy.status.state, policy.status.fault
+        if not self._announced and state is State.CHECKING:
+            self._service.extend_start(_EXTEND_START_S)
+        elif not self._announced and not policy.leaving:
+            self._announced = True
+            self._service.ready()
+        self._service.status(f"{state.value}: {fault.fact}" if fault else state.value)
+        if not policy.workers or not policy.workers.are_stuck(now_s):
+            self._service.alive()
+
+    def _serve(self, request: CommandRequest) -> None:
+        try:
+            if request.command not in self._commands:
+                raise InputError(f"There is no such command. {choose_from(request.command, self._commands)}")
+            self._commands[request.command](request)
+        except (InputError, Fault) as error:
+            request.refuse(str(error), bad_input=isinstance(error, InputError))
+
+    def _show_status(self, request: CommandRequest) -> None:
+        workers = self._policy.workers
+        vitals = workers.vitals() if workers and request.arguments.get("vitals") else {}
+        request.answer({**self._status(), **vitals})
+
+    def _lend(self, request: CommandRequest) -> None:
+        self._policy.lend(request)
+        self._record(Changed(request.who, request.command))
+
+    def _change_recipe(self, request: CommandRequest) -> None:
+        workers = self._policy.ready_workers
+        vision = (self._policy.config, workers.send_to_vision) if workers and workers.progress else None
+        self._recipes.change(request, vision)
+
+    def _change_lot(self, request: CommandRequest) -> None:
+        self._lots.change(self._storage, request, self._policy.status.counts)
+
+    def _serve_flight(self, request: CommandRequest) -> None:
+        workers = self._policy.workers
+        self._flights.serve(request, workers.send_to_vision if workers and workers.progress else None, self._status())
+
+    def _command_done(self, request: CommandRequest) -> None:
+        policy = self._policy
+        if request.command == "speed":
+            old_mm_s = policy.set_mm_s or policy.config.line.speed_mm_s
+            policy.set_mm_s = request.arguments["speed_mm_s"]
+            log.info("%s set the speed to %g mm/s.", request.who, policy.set_mm_s)
+            self._record(Changed(request.who, "speed_mm_s", old_mm_s, policy.set_mm_s))
+        else:
+            log.info("%s said %s.", request.who, request.command)
+            self._record(Changed(request.who, request.command))
+        self._resetting |= request.command == "reset"
+        self._finish_reset()
+        request.answer(self._status())
+
     def _begin_allowance(self) -> None:
-        if crew := self._roster.crew:
-            crew.tell_vision(NewLot())
+        if self._policy.workers:
+            self._policy.workers.send_to_vision(NewLot())
 
     def _record(self, event: Event) -> None:
         if self._storage:
@@ -242,30 +258,38 @@ class Supervisor:
 
     def _alarms(self) -> list[Alarm]:
         """The fault first."""
-        status, crew = self._roster.status, self._roster.crew
-        found = [*filter(None, [status.fault]), *(crew.alarms if crew else ()), *status.alarms]
-        found += [*self._roster.loan.alarms, *self._unready, *self._played_back]
-        return list(dict.fromkeys(found + (self._storage.alarms if self._storage else []) + self._console.alarms))
+        policy = self._policy
+        found = [
+            policy.status.fault,
+            *(policy.workers.vision_alarms if policy.workers else ()),
+            *policy.status.alarms,
+            *policy.lease.alarms,
+            *self._line_commands.unready,
+            *self._played_back,
+            *(self._storage.alarms if self._storage else ()),
+            *self._console.alarms,
+        ]
+        return list(dict.fromkeys(filter(None, found)))
 
-    def _document(self) -> LineStatus:
-        crew, storage = self._roster.crew, self._storage
-        progress = crew.progress if crew else None
+    def _status(self) -> LineStatus:
+        workers, storage = self._policy.workers, self._storage
+        progress = workers.progress if workers else None
         return {
-            **cast(ControlFields, asdict(replace(self._roster.status, alarms=self._alarms()))),
-            "starting_stages": bool(crew and not (crew.takes_orders and progress)),
-            "warnings": crew.notices if crew else [],
+            **cast(ControlFields, asdict(replace(self._policy.status, alarms=self._alarms()))),
+            "starting_stages": bool(workers and not (workers.take_commands and progress)),
+            "warnings": workers.notices if workers else [],
             "engine": progress.engine if progress else None,
             "frames": progress.frames if progress else {},
             "set_aside": progress.set_aside if progress else {},
             "lot": storage.lot if storage else None,
             "console": self._console.url,
-            "lent": self._roster.loan.is_open,
-            **self._clerk.document(),
+            "lent": self._policy.lease.is_open,
+            **self._recipes.status_fields(),
             "last_flight": self._flights.last,
             "lot_saved": not (storage and storage.unsaved_lot_changes),
             "pids": {
                 "supervisor": os.getpid(),
-                **(crew.pids if crew else {}),
+                **(workers.pids if workers else {}),
                 "store": storage.pid if storage else None,
                 "console": self._console.pid,
             },

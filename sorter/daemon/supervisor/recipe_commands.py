@@ -1,4 +1,4 @@
-"""The supervisor's side: passes people's wishes on to vision, and records what comes of them. It touches no disk."""
+"""Passes the commands about recipes on to vision, and records what comes of them. It touches no disk."""
 
 import logging
 from collections import Counter, deque
@@ -25,17 +25,6 @@ from sorter.recipes.messages import (
 from sorter.recording.recent.ring import Ring
 from sorter.store.events import Changed
 
-RECIPE_VERBS = (
-    "recent",
-    "recipe-show",
-    "recipe-use",
-    "recipe-undo",
-    "recipe-try",
-    "end-trial",
-    "teach",
-    "end-teaching",
-)
-
 _ITEMS_A_SECOND = 100_000  # Far more than any line sees, so that no two runs give an item the same number.
 _OUTCOMES_KEPT = 8
 
@@ -43,12 +32,13 @@ log = logging.getLogger("sorter")
 
 
 class RecipeCommands:
-    """`standing` is None until vision has read a recipe, and outlasts vision."""
+    """`state` is None until vision has read a recipe, and outlasts vision."""
 
-    def __init__(self, record: Callable[[Changed], None]) -> None:
-        self._record, self._ring = record, Ring.create(int(wall_s()) * _ITEMS_A_SECOND)
-        self.standing: RecipeState | None = None
-        self._lesson: TeachTarget | None = None
+    def __init__(self, record: Callable[[Changed], None], status: Callable[[], LineStatus]) -> None:
+        self._record, self._status = record, status
+        self.ring = Ring.create(int(wall_s()) * _ITEMS_A_SECOND)
+        self.state: RecipeState | None = None
+        self._teach_target: TeachTarget | None = None
         self._waiting: tuple[str, RecipeRequest] | None = None
         self._number = 0
         self._outcomes: deque[RecipeChangeJson] = deque(maxlen=_OUTCOMES_KEPT)
@@ -56,63 +46,56 @@ class RecipeCommands:
         self._undone_to_mm_s: float | None = None
 
     def handover(self) -> Handover:
-        return Handover(self._ring, self.standing.in_force.choice if self.standing else None, self._lesson)
+        return Handover(self.ring, self.state.in_force.choice if self.state else None, self._teach_target)
 
-    def serve(
-        self,
-        request: CommandRequest,
-        vision: tuple[LineFile, Callable[[RecipeRequest], None]] | None,
-        status: Callable[[], LineStatus],
-    ) -> None:
-        """`vision` is its line file and the way to tell it, once it is ready."""
-        if request.command == "recent":
-            return request.reply({"status": status()}, self._ring.descriptor)
-        try:
-            if request.command == "recipe-show":
-                choice = self._choice(on_trial=bool(request.arguments.get("trial")))
-                return request.reply({"status": {**status(), "path": str(choice.path.absolute()), "text": choice.text}})
-            wish = _wish_of(request)
-            if not vision:
-                raise Fault("The line is still being checked, or vision is down. See the alarms.")
-            config, tell = vision
-            if self._waiting:
-                raise Fault(BUSY)
-            # Guard: a stale draft is applied.
-            if (seen := request.arguments.get("in_force")) is not None and seen != self._choice().version:
-                raise Fault("The recipe in force has just been changed from elsewhere. Look at it, and try again.")
-            if (
-                wish.teach_target
-                and not can_eject_everything(config)
-                and status()["state"] not in ("stopped", "cleaning")
-            ):
-                raise Fault("This line's air cannot eject every item, so it teaches as it cleans. Drain it first.")
-        except (InputError, Fault) as error:
-            return request.refuse(str(error), isinstance(error, InputError))
-        self._number, self._waiting = self._number + 1, (request.who, wish)
-        now = status()
-        tell(replace(wish, speed_mm_s=now["set_speed_mm_s"]))
-        return request.reply({"status": {**now, "change": self._number}})
+    def share_ring(self, request: CommandRequest) -> None:
+        request.answer(self._status(), self.ring.descriptor)
+
+    def show(self, request: CommandRequest) -> None:
+        choice = self._choice(on_trial=bool(request.arguments.get("trial")))
+        request.answer({**self._status(), "path": str(choice.path.absolute()), "text": choice.text})
+
+    def change(self, request: CommandRequest, vision: tuple[LineFile, Callable[[RecipeRequest], None]] | None) -> None:
+        """`vision` is its line file and the way to send to it, once it is ready."""
+        wanted = _recipe_request(request)
+        if not vision:
+            raise Fault("The line is still being checked, or vision is down. See the alarms.")
+        config, send = vision
+        if self._waiting:
+            raise Fault(BUSY)
+        version = request.arguments.get("in_force")
+        if version is not None and version != self._choice().version:  # Guard: a stale draft is applied.
+            raise Fault("The recipe in force has just been changed from elsewhere. Look at it, and try again.")
+        status = self._status()
+        if wanted.teach_target and not can_eject_everything(config) and status["state"] not in ("stopped", "cleaning"):
+            raise Fault("This line's air cannot eject every item, so it teaches as it cleans. Drain it first.")
+        self._number += 1
+        self._waiting = request.who, wanted
+        send(replace(wanted, speed_mm_s=status["set_speed_mm_s"]))
+        request.answer({**status, "changing": True, "change": self._number})
 
     def _choice(self, on_trial: bool = False) -> RecipeChoice:
-        if not self.standing:
+        if not self.state:
             raise Fault("The daemon has not read a recipe. See the alarms.")
-        if not (recipe := self.standing.on_trial if on_trial else self.standing.in_force):
+        recipe = self.state.on_trial if on_trial else self.state.in_force
+        if not recipe:
             raise Fault("No recipe is on trial.")
         return recipe.choice
 
-    def objection(self, command: str, config: LineFile) -> str:
-        teaches = self._lesson or (self._waiting and self._waiting[1].teach_target)
-        if teaches and command in ("start", "drain") and not can_eject_everything(config):
-            return "This line teaches as it cleans. Take the good bin away and clean the belt, or end teaching first."
-        return ""
+    def check_may_sort(self, config: LineFile) -> None:
+        teaches = self._teach_target or (self._waiting and self._waiting[1].teach_target)
+        if teaches and not can_eject_everything(config):
+            raise Fault(
+                "This line teaches as it cleans. Take the good bin away and clean the belt, or end teaching first."
+            )
 
-    def heed(self, message: RecipeState | RecipeReply) -> None:
+    def handle(self, message: RecipeState | RecipeReply) -> None:
         who = self._waiting[0] if self._waiting else "the daemon"
         if isinstance(message, RecipeState):
-            for change in _changes(who, self.standing, message) if self.standing else ():
+            for change in _changes(who, self.state, message) if self.state else ():
                 log.info("%s changed %s to %.200r.", who, change.what, change.new)
                 self._record(change)
-            self.standing, self._lesson = message, message.teach_target
+            self.state, self._teach_target = message, message.teach_target
         elif self._waiting:
             for text in filter(None, (message.refusal, *message.warnings)):
                 log.warning("%s, by %s: %s", self._waiting[1].verb, who, text)
@@ -120,34 +103,35 @@ class RecipeCommands:
             self._waiting, self._undone_to_mm_s = None, message.speed_mm_s
 
     def vision_ended(self, read_again: bool) -> None:
-        self.heed(RecipeReply("Vision ended during the change. Check which recipe is in force."))
+        self.handle(RecipeReply("Vision ended during the change. Check which recipe is in force."))
         if read_again:
-            self.standing = None
+            self.state = None
 
     def new_speed_mm_s(self, config: LineFile) -> float | None:
         """Once for each recipe that brings a speed, and the line file's for the first after it that has none.
 
         Undoing such a change goes back to the speed that was set before it.
         """
-        if not self.standing or self._waiting:
+        if not self.state or self._waiting:
             return None
-        recipe = self.standing.in_force
-        before, self._speed_of = self._speed_of, (recipe.choice.name, recipe.speed_mm_s) if recipe.speed_mm_s else None
-        undone_to_mm_s, self._undone_to_mm_s = self._undone_to_mm_s, None
+        recipe = self.state.in_force
+        before, undone_to_mm_s = self._speed_of, self._undone_to_mm_s
+        self._speed_of = (recipe.choice.name, recipe.speed_mm_s) if recipe.speed_mm_s else None
+        self._undone_to_mm_s = None
         return None if before == self._speed_of else undone_to_mm_s or recipe.speed_mm_s or config.line.speed_mm_s
 
-    def document(self) -> RecipeFields:
-        standing, lesson = self.standing, self._lesson
+    def status_fields(self) -> RecipeFields:
+        state, target = self.state, self._teach_target
         return {
-            "recipe": {**_described(standing.in_force), "from_mm": standing.from_mm} if standing else None,
-            "trial": _described(standing.on_trial) if standing and standing.on_trial else None,
-            "teaching": {"set": lesson.set_name, "class": lesson.class_name} if lesson else None,
+            "recipe": {**_described(state.in_force), "from_mm": state.from_mm} if state else None,
+            "trial": _described(state.on_trial) if state and state.on_trial else None,
+            "teaching": {"set": target.set_name, "class": target.class_name} if target else None,
             "changing": bool(self._waiting),
             "changes": list(self._outcomes),
         }
 
 
-def _wish_of(request: CommandRequest) -> RecipeRequest:
+def _recipe_request(request: CommandRequest) -> RecipeRequest:
     verb, given = request.command, request.arguments
     if verb == "teach":
         if given.get("set") is None and given.get("class") is None:
@@ -175,12 +159,12 @@ def _described(recipe: RecipeSummary) -> RecipeJson:
 
 
 def _changes(who: str, old: RecipeState, new: RecipeState) -> list[Changed]:
-    def values(standing: RecipeState) -> dict[str, str | None]:
-        recipe, trial, lesson = standing.in_force, standing.on_trial, standing.teach_target
+    def values(state: RecipeState) -> dict[str, str | None]:
+        recipe, trial, target = state.in_force, state.on_trial, state.teach_target
         return {
             "model": f"{recipe.model} ({recipe.model_key})",
             "trial": trial.choice.name if trial else None,
-            "teaching": ("/".join(filter(None, lesson)) or "not recording") if lesson else None,
+            "teaching": ("/".join(filter(None, target)) or "not recording") if target else None,
         }
 
     before, after = values(old), values(new)

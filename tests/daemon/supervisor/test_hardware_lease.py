@@ -21,12 +21,10 @@ from sorter.ipc.command_socket import CommandRequest
 def test_a_stop_that_comes_before_the_handover_refuses_the_tool():
     daemon, tool = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     with tool:
-        loan = HardwareLease()
-        assert loan.accept(
-            CommandRequest("lend", {}, "ann", daemon), Status(State.STOPPED, None, [], Counts(), 0), True
-        )
-        loan.recall()
-        assert loan.has_ended() and not loan.is_open
+        lease = HardwareLease()
+        lease.accept(CommandRequest("lend", {}, "ann", daemon), Status(State.STOPPED, None, [], Counts(), 0), True)
+        lease.recall()
+        assert lease.has_ended() and not lease.is_open
         assert "told to stop" in json.loads(tool.recv(999))["refusal"]
 
 
@@ -55,7 +53,7 @@ def test_an_idle_daemon_lends_its_ports_and_a_sorting_one_only_shows_its_traffic
         assert heard["requests"] > len(heard["traffic"]) and line.status()["state"] == "running"
 
 
-def test_the_valves_of_a_line_that_was_being_cleaned_stay_closed_after_a_loan(line):
+def test_the_valves_of_a_line_that_was_being_cleaned_stay_closed_after_a_lease(line):
     with line.daemon():
         line.status(lambda now: now["state"] == "stopped")
         for words in ("clean", "stop", "bus read drive 0x2100"):

@@ -6,8 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from sorter.core.counts import Counts
+from sorter.core.errors import Fault, InputError
 from sorter.core.status import State, Status
-from sorter.daemon.supervisor.lots import Lots
+from sorter.daemon.supervisor.lot_commands import LotCommands
 from sorter.ipc.client import ask
 from sorter.store.events import Used
 from sorter.store.reports.report import LotSelection, read_report
@@ -16,13 +17,13 @@ from tests.store.desk import wait_until
 from tests.store.reports.shift import used
 
 
-class Office:
-    """`Lots`, with a store and a caller that only take notes."""
+class LotBench:
+    """`LotCommands`, with a store and a caller that only take notes."""
 
     def __init__(self):
         self.lot, self.unsaved_lot_changes, self.recorded, self.answers = {"id": 7}, 0, [], []
         self.record, self.spend = self.recorded.append, lambda state, fault: None
-        self.lots, self.counts = Lots(dict, lambda: self.record("allowance")), Counts()
+        self.lots, self.counts = LotCommands(dict, lambda: self.record("allowance")), Counts()
 
     def begin_lot(self, counts):
         self.unsaved_lot_changes += 1
@@ -33,32 +34,33 @@ class Office:
         self.lots.step(self, now_s, Status(State.RUNNING, None, [], self.counts, 0), recipe)
 
     def ask(self, command, **arguments):
-        answers = {"reply": self.answers.append, "refuse": lambda why, bad=False: self.answers.append((why, bad))}
-        self.lots.serve(self, SimpleNamespace(command=command, arguments=arguments, who="ana", **answers), self.counts)
+        request = SimpleNamespace(command=command, arguments=arguments, who="ana", answer=self.answers.append)
+        self.lots.change(self, request, self.counts)
 
 
 def test_a_lot_records_only_the_recipes_that_judged_its_items():
-    office = Office()
+    bench = LotBench()
     for seen, on_the_way, name in [(0, 0, "idle"), (10, 10, "a"), (20, 10, "b"), (25, 10, "b"), (28, 10, "c")]:
-        office.step(0, seen, on_the_way, used(name))
-    office.ask("lot-end")
-    office.step(0, 40, 5, used("c"))
-    office.step(0, 40, 0, used("d"))
-    office.ask("lot-end")
-    office.step(0, 41, 1, used("c"))
-    told = [each.recipe if isinstance(each, Used) else each for each in office.recorded if type(each) in (Used, str)]
+        bench.step(0, seen, on_the_way, used(name))
+    bench.ask("lot-end")
+    bench.step(0, 40, 5, used("c"))
+    bench.step(0, 40, 0, used("d"))
+    bench.ask("lot-end")
+    bench.step(0, 41, 1, used("c"))
+    told = [each.recipe if isinstance(each, Used) else each for each in bench.recorded if type(each) in (Used, str)]
     assert told == ["a", "b", "c", "cut", "allowance", "b", "c", "cut", "allowance", "c"]
 
 
 def test_a_command_is_answered_once_it_is_saved_or_the_disk_has_had_its_time():
-    office = Office()
-    office.ask("lot-end", lot=7)
-    office.step(1)
-    assert not office.answers
-    office.ask("lot-end", lot=7)
-    assert "no longer the open one" in office.answers.pop()[0] and office.recorded.count("cut") == 1
-    office.step(4)
-    assert office.answers == [{"status": {}}]
+    bench = LotBench()
+    bench.ask("lot-end", lot=7)
+    bench.step(1)
+    assert not bench.answers
+    with pytest.raises(Fault, match="no longer the open one"):
+        bench.ask("lot-end", lot=7)
+    assert bench.recorded.count("cut") == 1
+    bench.step(4)
+    assert bench.answers == [{}]
 
 
 @pytest.mark.parametrize(
@@ -70,9 +72,10 @@ def test_a_command_is_answered_once_it_is_saved_or_the_disk_has_had_its_time():
     ],
 )
 def test_a_bad_name_or_weight_is_refused_and_the_open_lot_stays(arguments):
-    office = Office()
-    office.ask("lot-start", **arguments)
-    assert office.answers[0][1] is True and not office.recorded
+    bench = LotBench()
+    with pytest.raises(InputError):
+        bench.ask("lot-start", **arguments)
+    assert not bench.recorded
 
 
 def test_lots_changed_on_a_running_belt_hold_each_item_once_and_outlast_a_killed_daemon(line, recorded):

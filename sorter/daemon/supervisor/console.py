@@ -5,34 +5,23 @@ import math
 import os
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from sorter.config.line import LineFile
 from sorter.core.alarms import NO_CONSOLE, Alarm
-from sorter.daemon.messages import Notice
+from sorter.core.backoff import Backoff
+from sorter.daemon.messages import ConsoleHeartbeat, Notice
 from sorter.ipc.link import Link
 from sorter.ipc.process import end, spawn
 
 _NICENESS = 5
 _STARTS_ANYWAY_AFTER_S = 4.0
 _HUNG_AFTER_S = 60.0
-_RETRY_S = (0.5, 30.0)
-_STAYED_UP_S = 60.0
 _LAST_REPLY_S = 1.0
 _ENDS_WITHIN_S = 0.3
 
 log = logging.getLogger("sorter")
-
-
-@dataclass(frozen=True, slots=True)
-class Serving:
-    """From the console, every second. `url` is None while it does not listen."""
-
-    url: str | None
-    port: int
-    alarms: list[Alarm]
 
 
 def is_wanted(config: LineFile | None) -> bool:
@@ -47,8 +36,8 @@ class ConsoleProcess:
         self._line = line
         self._config: LineFile | None = None
         self._child: tuple[BaseProcess, Link] | None = None
-        self._serving = Serving(None, 0, [])
-        self._start_at_s, self._retry_s = time.monotonic() + _STARTS_ANYWAY_AFTER_S, _RETRY_S[0]
+        self._heartbeat = ConsoleHeartbeat(None, 0, [])
+        self._start_at_s, self._backoff = time.monotonic() + _STARTS_ANYWAY_AFTER_S, Backoff()
         self._started_s: float | None = None
         self._heard_s, self._replace_at_s = 0.0, math.inf
 
@@ -58,11 +47,11 @@ class ConsoleProcess:
 
     @property
     def url(self) -> str | None:
-        return self._serving.url
+        return self._heartbeat.url
 
     @property
     def alarms(self) -> list[Alarm]:
-        return self._serving.alarms
+        return self._heartbeat.alarms
 
     def follow(self, config: LineFile) -> None:
         """The line file has been read, perhaps at a `reset` from the console, which must first have its reply."""
@@ -73,7 +62,7 @@ class ConsoleProcess:
     def step(self, now_s: float, ready: bool) -> None:
         """It starts once the line is `ready`, so as not to delay that, or when the checks take long."""
         if self._child:
-            self._heed(*self._child, now_s)
+            self._read(*self._child, now_s)
         elif is_wanted(self._config) and (now_s >= self._start_at_s or (ready and self._started_s is None)):
             self._start(now_s)
 
@@ -86,19 +75,19 @@ class ConsoleProcess:
     def _start(self, now_s: float) -> None:
         self._started_s = self._heard_s = now_s
         try:
-            self._child = spawn("sorter.console.process:main", self._line, self._config, self._serving.port)
+            self._child = spawn("sorter.daemon.console_process:main", self._line, self._config, self._heartbeat.port)
         except OSError as error:
             return self._lose(f"its process could not be started: {error.strerror}", now_s)
         with suppress(OSError):
             os.setpriority(os.PRIO_PROCESS, self.pid or -1, os.nice(0) + _NICENESS)
         return None
 
-    def _heed(self, process: BaseProcess, link: Link, now_s: float) -> None:
+    def _read(self, process: BaseProcess, link: Link, now_s: float) -> None:
         for message in link.receive():
-            if isinstance(message, Serving):
+            if isinstance(message, ConsoleHeartbeat):
                 if message.url and message.url != self.url:
                     log.info("The console is at %s", message.url)
-                self._serving, self._heard_s = message, now_s
+                self._heartbeat, self._heard_s = message, now_s
             else:
                 log.warning("%s", message.text if isinstance(message, Notice) else message)
         if now_s >= self._replace_at_s:
@@ -111,7 +100,6 @@ class ConsoleProcess:
             self._child[0].kill()
             self._child[1].close()
         self._child, self._replace_at_s = None, math.inf
-        self._serving = Serving(None, self._serving.port, [NO_CONSOLE(problem=problem)] if problem else [])
-        if not problem or now_s - (self._started_s or 0) > _STAYED_UP_S:
-            self._retry_s = _RETRY_S[0]
-        self._start_at_s, self._retry_s = now_s + self._retry_s, min(2 * self._retry_s, _RETRY_S[1])
+        self._heartbeat = ConsoleHeartbeat(None, self._heartbeat.port, [NO_CONSOLE(problem=problem)] if problem else [])
+        lasted_s = now_s - (self._started_s or 0) if problem else math.inf
+        self._start_at_s = now_s + self._backoff.wait_s(lasted_s)

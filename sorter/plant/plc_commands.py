@@ -8,7 +8,7 @@ from enum import IntEnum
 from sorter.config.line import LineFile
 from sorter.config.plant import PlcOptions
 from sorter.core.errors import Fault, InputError
-from sorter.plant.status import Command, Latest
+from sorter.plant.line_access import Command, Latest
 from sorter.recipes.client import Recipes
 
 _VERBS = ("", "start", "stop", "reset", "drain", "recipe")
@@ -17,7 +17,7 @@ _ON_THE_MOVE = ("starting", "running", "draining", "cleaning")
 log = logging.getLogger("sorter")
 
 
-class Code(IntEnum):
+class ExceptionCode(IntEnum):
     """Modbus's exception codes."""
 
     ILLEGAL_FUNCTION = 1
@@ -28,12 +28,12 @@ class Code(IntEnum):
 
 
 class PlcRefusal(Exception):
-    def __init__(self, code: Code) -> None:
+    def __init__(self, code: ExceptionCode) -> None:
         super().__init__(code)
         self.code = code
 
 
-class Result(IntEnum):
+class CommandResult(IntEnum):
     NONE = 0
     UNDER_WAY = 1
     DONE = 2
@@ -49,23 +49,25 @@ class PlcCommands:
         self._in_turn, self._aside = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         """A change of recipe can take minutes, and a stop must not wait for it."""
         self._written: dict[str, tuple[int | None, int]] = {}
-        self._refused: dict[str, Code] = {}
+        self._refused: dict[str, ExceptionCode] = {}
         """A refused command stays refused until its value changes, or writing it again would have it obeyed later."""
-        self._under_way: list[tuple[str, Future[Result]]] = []
-        self._last: Future[Result] | None = None
+        self._under_way: list[tuple[str, Future[CommandResult]]] = []
+        self._last: Future[CommandResult] | None = None
         self._number = 0
 
     def registers(self, host: str) -> tuple[int, int, int, int]:
         with self._lock:
             command, recipe = self._written.get(host, (None, 0))
-            result = Result.NONE if not self._last else self._last.result() if self._last.done() else Result.UNDER_WAY
+            result = CommandResult.NONE
+            if self._last:
+                result = self._last.result() if self._last.done() else CommandResult.UNDER_WAY
             return command or 0, recipe, result, self._number % 0x10000
 
     def write(self, host: str, command: int | None, recipe: int | None) -> None:
         """None is a register that is not written."""
         with self._lock:
             if not self._options.allow:
-                raise PlcRefusal(Code.ILLEGAL_FUNCTION)
+                raise PlcRefusal(ExceptionCode.ILLEGAL_FUNCTION)
             before, chosen = self._written.get(host, (None, 0))
             chosen = chosen if recipe is None else recipe
             self._written[host] = before if command is None else command, chosen
@@ -73,35 +75,35 @@ class PlcCommands:
                 self._refused.pop(host, None)
             try:
                 if command:
-                    self._heed(host, command, before, chosen)
+                    self._submit(host, command, before, chosen)
             except PlcRefusal as refusal:
                 self._refused[host] = refusal.code
                 raise
 
-    def _heed(self, host: str, command: int, before: int | None, recipe: int) -> None:
+    def _submit(self, host: str, command: int, before: int | None, recipe: int) -> None:
         if host in self._refused:
             raise PlcRefusal(self._refused[host])
         if command >= len(_VERBS) or (verb := _VERBS[command]) not in self._options.allow:
-            raise PlcRefusal(Code.ILLEGAL_VALUE)
+            raise PlcRefusal(ExceptionCode.ILLEGAL_VALUE)
         self._under_way = [(each, future) for each, future in self._under_way if not future.done()]
         if verb == "stop":
             status = self._latest()
-            is_news = command != before or not status or status["state"] in _ON_THE_MOVE
+            is_needed = command != before or not status or status["state"] in _ON_THE_MOVE
             is_queued = any(each == verb and not future.running() for each, future in self._under_way[-1:])
-            if is_queued or not is_news:
+            if is_queued or not is_needed:
                 return
         elif command == before:
             return
         # A first value may have stood there since before this process started.
         elif before is None or (verb == "recipe" and not 1 <= recipe <= len(self._options.recipes)):
-            raise PlcRefusal(Code.ILLEGAL_VALUE)
+            raise PlcRefusal(ExceptionCode.ILLEGAL_VALUE)
         elif any(each != "stop" for each, _ in self._under_way):
-            raise PlcRefusal(Code.BUSY)
+            raise PlcRefusal(ExceptionCode.BUSY)
         self._last = (self._aside if verb == "recipe" else self._in_turn).submit(self._obey, host, verb, recipe)
         self._under_way.append((verb, self._last))
         self._number += 1
 
-    def _obey(self, host: str, verb: str, recipe: int) -> Result:
+    def _obey(self, host: str, verb: str, recipe: int) -> CommandResult:
         who = f"PLC at {host}"
         try:
             if verb == "recipe":
@@ -111,5 +113,5 @@ class PlcCommands:
                 self._command(who, verb)
         except (Fault, InputError, OSError) as error:
             log.warning("%s said %s, which was refused. %s", who, verb, error)
-            return Result.REFUSED
-        return Result.DONE
+            return CommandResult.REFUSED
+        return CommandResult.DONE

@@ -21,8 +21,7 @@ from sorter.console.trends import TRENDS_FILE, TrendsSaver
 from sorter.console.users import users_path
 from sorter.core.alarms import Alarm
 from sorter.core.errors import InputError
-from sorter.daemon.messages import Notice
-from sorter.daemon.supervisor.console_process import Serving
+from sorter.daemon.messages import ConsoleHeartbeat, Notice
 from sorter.ipc.link import Link
 from sorter.plant.services import serve_plant
 
@@ -31,23 +30,24 @@ _LONGEST_ENTRY = 4000
 
 
 def main(supervisor: Link, path: Path, config: LineFile | None, last_port: int) -> None:
-    """Until the supervisor closes the link. `file` is None if the line file cannot be read."""
+    """Until the supervisor closes the link. `config` is None if the line file cannot be read."""
     logging.basicConfig(handlers=[_ToSupervisor(supervisor)], format="Console: %(message)s", level=logging.WARNING)
     line, options = ConsoleLine(path, config), config.console if config else _salvage_options(path)
     logins = Logins(users_path(path), options)
     server = Server(make_app(line, options, logins), options, path.parent, last_port, line.data_dir / PORT_FILE)
     with ExitStack() as services:
-        # Whatever else serves the line starts here, ends with `services`, and adds its warnings to `troubles`.
-        troubles: list[Callable[[], list[Alarm]]] = [lambda: server.alarms, lambda: logins.alarms]
+        # Whatever else serves the line starts here, ends with `services`, and adds its warnings to `alarm_sources`.
+        alarm_sources: list[Callable[[], list[Alarm]]] = [lambda: server.alarms, lambda: logins.alarms]
         services.callback(TrendsSaver(line.trends, line.data_dir / TRENDS_FILE).close)
         services.callback(server.leave)
-        troubles += serve_plant(config, lambda: line.watch.status, line.command, services) if config else []
-        threading.Thread(target=line.watch.run, name="watch", daemon=True).start()
+        alarm_sources += serve_plant(config, lambda: line.poller.status, line.command, services) if config else []
+        threading.Thread(target=line.poller.run, name="status", daemon=True).start()
         while supervisor.open:
             if options.enabled:
                 logins.read_users()
                 server.keep_up(logins.has_users)
-            supervisor.send(Serving(server.url, server.port, [alarm for each in troubles for alarm in each()]))
+            alarms = [alarm for source in alarm_sources for alarm in source()]
+            supervisor.send(ConsoleHeartbeat(server.url, server.port, alarms))
             select.select([supervisor], [], [], _REPORT_EVERY_S)
             supervisor.receive()
     os._exit(0)  # Python would wait for each thread that serves a request.

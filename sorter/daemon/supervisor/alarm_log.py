@@ -10,7 +10,7 @@ from sorter.store.events import Cleared, Entered, Event, Raised
 log = logging.getLogger("sorter")
 
 
-class Logbook:
+class AlarmLog:
     def __init__(self, record: Callable[[Event], None]) -> None:
         self._record = record
         self._state = State.CHECKING

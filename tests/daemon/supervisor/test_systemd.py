@@ -7,10 +7,10 @@ from contextlib import suppress
 
 import pytest
 
-from sorter.daemon.supervisor.service import Service
+from sorter.daemon.supervisor.systemd import Service
 
 START = """import logging, sys
-from sorter.daemon.supervisor.service import *
+from sorter.daemon.supervisor.systemd import *
 start_logging(); log = logging.getLogger('sorter')
 """
 

@@ -21,7 +21,7 @@ class StatusPoller:
         self._ask, self._wanted = ask, threading.Event()
         self._latest: tuple[float, LineStatus | None] = -math.inf, None
         self.listeners: list[Callable[[float, LineStatus], None]] = []
-        """Each gets the monotonic time and every new status, in the watch's thread, and must not wait."""
+        """Each gets the monotonic time and every new status, in the poller's thread, and must not wait."""
 
     @property
     def status(self) -> LineStatus | None:

@@ -16,8 +16,6 @@ from sorter.ipc.command_socket import CommandRequest
 from sorter.recipes.messages import RecipeState
 from sorter.store.events import Changed, Described, Used
 
-LOT_VERBS = ("lot-start", "lot-end", "lot-set")
-
 _LONGEST_NAME = 100
 _ITEM_RANGE_G = (0.0001, 100_000)
 _SAVED_WITHIN_S = 3.0
@@ -27,7 +25,7 @@ _MOST_WAITING = 32
 log = logging.getLogger("sorter")
 
 
-class Lots:
+class LotCommands:
     """A command is answered once it is on the disk, or with `lot_saved` false if that takes long."""
 
     def __init__(self, status: Callable[[], LineStatus], on_new_lot: Callable[[], None]) -> None:
@@ -48,16 +46,14 @@ class Lots:
             self._uses = [*self._still_on_the_way(counts), (recipe, counts.seen)]
         self._seen = counts.seen
         while self._waiting and (not storage.unsaved_lot_changes or now_s > self._waiting[0][1]):
-            self._waiting.pop(0)[0].reply({"status": self._status()})
+            request, _ = self._waiting.pop(0)
+            request.answer(self._status())
 
-    def serve(self, storage: Storage | None, request: CommandRequest, counts: Counts) -> None:
+    def change(self, storage: Storage | None, request: CommandRequest, counts: Counts) -> None:
         if not storage:
-            return request.refuse("The daemon could not read its files, so it keeps no lots yet. See `sorter status`.")
-        try:
-            details = _details(request)
-            self._check_is_open(storage, request.arguments.get("lot"))
-        except (InputError, Fault) as error:
-            return request.refuse(str(error), isinstance(error, InputError))
+            raise Fault("The daemon could not read its files, so it keeps no lots yet. See `sorter status`.")
+        details = _details(request)
+        self._check_is_open(storage, request.arguments.get("lot"))
         if request.command == "lot-start":
             self._begin(storage, counts)
             details = Described(details.name, details.operator or request.who, details.item_g)
@@ -67,7 +63,7 @@ class Lots:
         storage.record(Changed(request.who, request.command, None, told or None))
         if request.command == "lot-end":
             self._begin(storage, counts)
-        return self._waiting.append((request, self._now_s + _SAVED_WITHIN_S))
+        self._waiting.append((request, self._now_s + _SAVED_WITHIN_S))
 
     def _check_is_open(self, storage: Storage, meant: object) -> None:
         """A caller may say which lot it means, so that a second tap on End does not end the next one."""
@@ -88,9 +84,9 @@ class Lots:
         return [(recipe, seen) for recipe, seen in self._uses if seen > counts.seen - counts.on_the_way]
 
 
-def in_use(standing: RecipeState | None) -> Used | None:
+def in_use(state: RecipeState | None) -> Used | None:
     """In teach mode, no recipe judges."""
-    return _as_used(standing.in_force) if standing and not standing.teach_target else None
+    return _as_used(state.in_force) if state and not state.teach_target else None
 
 
 @lru_cache(maxsize=1)
