@@ -35,10 +35,12 @@ def scan(
 
     Example: sorter bus scan --port /dev/ttyUSB0
     """
-    from sorter.commission.bus.scan import Scan, Scope
+    from sorter.commission.bus.scan import SLOWEST_S, Scan
+    from sorter.commission.bus.search import Scope
 
     target = pointed_at(config, bus, port, baud, parity)
-    scope, scans = Scope(numbers(units, "unit", 1, 247), bool(baud), bool(parity), everything), []
+    scope = Scope(numbers(units, "unit", 1, 247), bool(baud), bool(parity), everything, SLOWEST_S)
+    scans = []
     with target.hold(), progress_bar() as bar:
         task = bar.add_task("", total=None)
         for name in target.buses:
@@ -49,20 +51,21 @@ def scan(
                 scans[-1].error = "The scan was interrupted."
                 break
     failed = any(each.problems() for each in scans)
-    lines = (line for each in scans for line in _tell_scan(each))
+    lines = (line for each in scans for line in _tell_scan(each, bool(target.line)))
     show(as_json, {"ok": not failed, "buses": [each.as_record() for each in scans]}, lines)
     if failed:
         raise typer.Exit(1)
 
 
-def _tell_scan(scan: "Scan") -> Iterator[str]:
+def _tell_scan(scan: "Scan", has_line: bool) -> Iterator[str]:
     from sorter.commission.bus.scan import setting_of
 
     yield folded(scan.name if scan.name == scan.bus.port else f'Bus "{scan.name}", on {scan.bus.port}')
     for found in scan.found:
         member = scan.member(found)
-        name = "not in the line file" * bool(scan.target.line)
-        name = f"{member.name}{'?' * (member.unit != found.unit)}" if member else name
+        name = "not in the line file" if has_line else ""
+        if member:
+            name = member.name if member.unit == found.unit else f"{member.name}?"
         took = "garbled" if found.garbled else f"{found.round_trip_ms:.1f} ms"
         yield folded(f"unit {found.unit:<4}{setting_of(found.bus):<26}{took:>9}  {name}", 2)
     yield from (folded(each, 2) for each in (*scan.problems(), *scan.notes, scan.extent) if each)

@@ -26,7 +26,7 @@ _SWEEP_TIMEOUT_MS, _LAST_REPLY_MS, _CONFIRM_TIMEOUT_MS = 15, 100, 250
 _MOST_GARBLED = 8
 GATEWAY_REFUSALS = (10, 11)
 
-_Knocks = tuple[Request, Request]
+_Reads = tuple[Request, Request]
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,42 +106,43 @@ class Probe:
         bus = self.bus
         # A slow device's reply is still heard, during the next units' turns. A gateway would drop it.
         self.allow(bus.timeout_ms if bus.tcp_address else _SWEEP_TIMEOUT_MS)
-        stirred = self._sweep([_knocks(unit, reads) for unit in units], linger_s)
+        candidates = self._sweep((_reads_for(unit, reads) for unit in units), linger_s)
         self.allow(max(bus.timeout_ms, _CONFIRM_TIMEOUT_MS))
-        return [found for knocks in stirred if (found := self._confirm(knocks))]
+        return [found for pair in candidates if (found := self._confirm(pair))]
 
-    def _sweep(self, units: list[_Knocks], linger_s: float) -> list[_Knocks]:
+    def _sweep(self, units: Iterable[_Reads], linger_s: float) -> list[_Reads]:
         """Those that seem to answer."""
-        garbled, heard = [], b""
-        for knocks in units:
+        asked, garbled, heard = [], [], b""
+        for pair in units:
+            asked.append(pair)
             self.heard = b""
-            for request in knocks:
+            for request in pair:
                 time.sleep(max(self._master.wake_s - time.monotonic(), 0))
                 problem = self._transact(request).problem
                 if not self._connection.port:
                     raise Fault(f"{self.bus.port}: {problem}. Check the adapter and its cable.")
-                if _reply_to(knocks, self.heard):
+                if _reply_to(pair, self.heard):
                     break
             else:
                 time.sleep(linger_s)
                 self._master.poll(time.monotonic())
             heard += self.heard
-            self.echoed |= knocks[0].frame in self.heard
-            if _is_garbled(knocks, self.heard):
-                garbled.append(knocks)
-        time.sleep(max(self.bus.timeout_ms, _LAST_REPLY_MS) / 1000 if units else 0)
+            self.echoed |= pair[0].frame in self.heard
+            if _is_garbled(pair, self.heard):
+                garbled.append(pair)
+        time.sleep(max(self.bus.timeout_ms, _LAST_REPLY_MS) / 1000 if asked else 0)
         self.heard = b""
         self._master.poll(time.monotonic())
-        # Noise stirs every unit, and each takes a while to rule out.
-        return [each for each in units if _is_there(each, heard + self.heard) or each in garbled[:_MOST_GARBLED]]
+        # Noise seems to come from every unit, and each takes a while to rule out.
+        return [each for each in asked if _is_there(each, heard + self.heard) or each in garbled[:_MOST_GARBLED]]
 
-    def _confirm(self, knocks: _Knocks) -> AnsweringUnit | None:
-        unit, garbled = knocks[0].unit, 0
-        for request in 2 * knocks:
+    def _confirm(self, pair: _Reads) -> AnsweringUnit | None:
+        unit, garbled = pair[0].unit, 0
+        for request in 2 * pair:
             round_trip_ms = 1000 * (self.ask(request).ended_s - self.sent_s)
-            if _reply_to(knocks, self.heard):
-                return AnsweringUnit(unit, self.bus, round_trip_ms) if _is_there(knocks, self.heard) else None
-            garbled += _is_garbled(knocks, self.heard)
+            if _reply_to(pair, self.heard):
+                return AnsweringUnit(unit, self.bus, round_trip_ms) if _is_there(pair, self.heard) else None
+            garbled += _is_garbled(pair, self.heard)
         return AnsweringUnit(unit, self.bus, 0, garbled=True) if garbled > 1 else None
 
     def close(self) -> None:
@@ -174,7 +175,7 @@ def settings(bus: Bus, bauds: Sequence[int] = BAUDS) -> list[Bus]:
     return [bus, *others[1:]]
 
 
-def _knocks(unit: int, reads: Mapping[int, Request]) -> _Knocks:
+def _reads_for(unit: int, reads: Mapping[int, Request]) -> _Reads:
     """Two reads, as a device may ignore an address that it lacks, or the first frame after power-up.
 
     One built on libmodbus takes whatever follows another unit's request for that unit's reply. A read at 0x0300 is
@@ -192,6 +193,6 @@ def _is_there(reads: Sequence[Request], heard: bytes) -> bool:
     return reply is not None and not (reply[1] & rtu.REFUSED and reply[2] in GATEWAY_REFUSALS)
 
 
-def _is_garbled(knocks: _Knocks, heard: bytes) -> bool:
-    besides_echo = heard.replace(knocks[0].frame, b"").replace(knocks[1].frame, b"")
-    return len(besides_echo) >= rtu.REFUSAL_LENGTH and not _reply_to(knocks, heard)
+def _is_garbled(pair: _Reads, heard: bytes) -> bool:
+    besides_echo = heard.replace(pair[0].frame, b"").replace(pair[1].frame, b"")
+    return len(besides_echo) >= rtu.REFUSAL_LENGTH and not _reply_to(pair, heard)

@@ -24,7 +24,7 @@ from tests.lines import PATIENT, make_line, sorter
 @pytest.fixture
 def config(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("sorter.commission.bus.scan._USUAL_UNITS", range(1, 8))
+    monkeypatch.setattr("sorter.commission.bus.search.USUAL_UNITS", range(1, 8))
     return make_line(tmp_path, bus=PATIENT)
 
 

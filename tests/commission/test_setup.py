@@ -38,8 +38,8 @@ def run(step, path, *answers):
 def sockets(tmp_path, monkeypatch):
     """Stands for the computer's own adapters, which a test must leave alone."""
     monkeypatch.setattr("sorter.commission.setup.devices.ADAPTERS", folder := tmp_path / "by-path")
-    monkeypatch.setattr("sorter.commission.setup.devices._UNITS", range(1, 6))
-    monkeypatch.setattr("sorter.commission.setup.devices.settings", lambda bus: settings(bus, (57_600,))[:2])
+    monkeypatch.setattr("sorter.commission.setup.devices.USUAL_UNITS", range(1, 6))
+    monkeypatch.setattr("sorter.commission.bus.search.settings", lambda bus, bauds: settings(bus, (57_600,))[:2])
     folder.mkdir()
     return folder
 

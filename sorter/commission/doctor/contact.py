@@ -1,12 +1,12 @@
-"""What the answers on a bus say of its adapter, its cable and each device's contact."""
+"""What the replies on a bus say of its adapter, its cable and each device's contact."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 
+from sorter.commission.bus.replies import BusReply
 from sorter.commission.doctor.check import Check, of_message
 from sorter.commission.doctor.checked_device import CheckedDevice, titles
 from sorter.commission.doctor.host import ZEROED_BYTES_FIX
-from sorter.commission.doctor.replies import BusReply, ReplyKind
 from sorter.config.devices import Bus
 
 _LAGGING_S = 0.006
@@ -18,12 +18,12 @@ _TIMER_FIX = "Install deploy/99-sorter-serial.rules, which sets it to 1 ms, and 
 
 
 def is_silent(replies: Sequence[BusReply]) -> bool:
-    return all(each.kind is ReplyKind.NOTHING for each in replies)
+    return not any(each.whole or each.garbled for each in replies)
 
 
 def is_shared(replies: Sequence[BusReply]) -> bool:
     """Noise spoils some replies. Two devices that answer together spoil nearly all."""
-    spoilt = [each for each in replies if each.doubled or (each.kind is ReplyKind.GARBLE and any(each.heard))]
+    spoilt = [each for each in replies if each.doubled or (each.garbled and any(each.heard))]
     return len(spoilt) >= max(_MOSTLY * len(replies), 3)
 
 
@@ -34,19 +34,25 @@ def trouble(device: CheckedDevice, replies: Sequence[BusReply], bus: Bus) -> Che
         fact = f"answers {how}, so two devices share unit {device.unit}."
         fix = "Give each its own unit: unplug one, and set the other. If there is only one, check the cable and parity."
         return device.check("fail", fact, fix)
-    if not (whole := [each for each in replies if each.whole]):
+    whole = [each for each in replies if each.whole]
+    if not whole:
         if not any(any(each.heard) for each in replies):  # Guard: doctor names zeroed bytes on a bus.
             fact = "answers, but every byte reads as zero, as on the Jetson's own serial port under JetPack 6.2.2."
             return device.check("fail", fact, ZEROED_BYTES_FIX)
         return device.check("fail", "gives no whole reply, only noise.", _CABLE_FIX)
-    if (lag_ms := 1000 * min(each.lag_s for each in whole)) > bus.timeout_ms:
-        fact = f"answers after {lag_ms:.0f} ms, and the daemon waits only {bus.timeout_ms:g} ms."
-        return device.check("fail", fact, f"Lower its reply delay, or raise bus.{device.bus}.timeout_ms.")
+    lag_ms = 1000 * min(each.lag_s for each in whole)
+    if lag_ms > bus.timeout_ms:
+        return too_slow(device, f"after {lag_ms:.0f} ms, and", bus)
     return None
 
 
+def too_slow(device: CheckedDevice, when: str, bus: Bus) -> Check:
+    fact = f"answers {when} the daemon waits only {bus.timeout_ms:g} ms."
+    return device.check("fail", fact, f"Lower its reply delay, or raise bus.{device.bus}.timeout_ms.")
+
+
 def silence(device: CheckedDevice, echoes: bool, searched: str, fix: str) -> Check:
-    echo = " Only the adapter's echo comes back, which can pass for a reply to a write." * echoes
+    echo = " Only the adapter's echo comes back, which can pass for a reply to a write." if echoes else ""
     return device.check("fail", f"does not answer.{echo}{searched}", fix)
 
 
@@ -55,20 +61,19 @@ def unreachable(name: str, devices: list[CheckedDevice], error: object) -> Check
     return Check(told.name, "fail", f"{told.detail} So nothing reaches {titles(devices)}.", told.fix)
 
 
-def port(name: str, bus: Bus, warnings: Sequence[str], echoes: bool) -> list[Check]:
-    if warnings:
-        return [of_message(f"bus {name}", "warn", each) for each in warnings]
-    echo = "Its adapter echoes, which is allowed for." if echoes else "No echo."
-    how = "is connected." if bus.tcp_address else f"is open at {setting(bus)}. {echo}"
-    return [Check(f"bus {name}", "ok", f"{bus.port} {how}")]
-
-
 def setting(bus: Bus) -> str:
     return f"{bus.baud} baud with {'no' if bus.parity == 'none' else bus.parity} parity"
 
 
-def traffic(name: str, bus: Bus, replies: Mapping[str, Sequence[BusReply]]) -> Iterator[Check]:
-    """The round trip and the errors, from the answers of the devices that are in contact, by their titles."""
+def bus_checks(
+    name: str, bus: Bus, warnings: Sequence[str], echoes: bool, replies: Mapping[str, Sequence[BusReply]]
+) -> Iterator[Check]:
+    """The port, the round trip and the errors. `replies` are of the devices that are in contact, by their titles."""
+    yield from (of_message(f"bus {name}", "warn", each) for each in warnings)
+    if not warnings:
+        echo = "Its adapter echoes, which is allowed for." if echoes else "No echo."
+        how = "is connected." if bus.tcp_address else f"is open at {setting(bus)}. {echo}"
+        yield Check(f"bus {name}", "ok", f"{bus.port} {how}")
     whole = {title: good for title, some in replies.items() if (good := [each for each in some if each.whole])}
     if not whole:
         return

@@ -1,4 +1,4 @@
-"""The examination with no daemon, which takes the ports and the camera for a few seconds."""
+"""The offline checks, with no daemon. They take the ports and the camera for a few seconds."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -7,13 +7,12 @@ from dataclasses import replace
 from functools import partial
 
 from sorter.commission.doctor import engine, host, missing
-from sorter.commission.doctor.buses import BusFindings, visit
+from sorter.commission.doctor.buses import examine_bus
 from sorter.commission.doctor.camera import CameraChecks
 from sorter.commission.doctor.check import Check, of_message
 from sorter.commission.doctor.checked_device import checked_devices
 from sorter.commission.doctor.picture import judge_calibrated
-from sorter.commission.doctor.readiness import readiness
-from sorter.commission.doctor.timing import timing
+from sorter.commission.doctor.readiness import readiness, timing
 from sorter.config.line import LineFile
 from sorter.core.errors import Fault, InputError
 from sorter.devices.profiles import Profiles
@@ -27,18 +26,21 @@ SEARCH_S = 18.0
 
 
 class BusChecks:
-    """The buses are visited at once, while nothing else here could lengthen their round trips. The search for what
-    is missing goes on beside the caller, until `finish`."""
+    """The buses are examined at once, while nothing else here could lengthen their round trips. The search for what
+    is missing goes on in the background, until `finish`."""
 
     def __init__(self, config: LineFile, profiles: Profiles, search_s: float = SEARCH_S) -> None:
         self._ends_s = time.monotonic() + search_s
         devices = checked_devices(config, profiles)
-        buses = {name: on for name in config.buses if (on := [each for each in devices if each.bus == name])}
-        self._threads = ThreadPoolExecutor(len(buses))
-        visits: list[BusFindings] = list(self._threads.map(partial(visit, config), buses, buses.values()))
-        self._checks = [check for each in visits for check in each.checks]
-        self._checks += missing.elsewhere(config, visits)
-        self._searches = [self._threads.submit(missing.look_for, config, each, lambda: self._ends_s) for each in visits]
+        names = [name for name in config.buses if any(each.bus == name for each in devices)]
+        self._threads = ThreadPoolExecutor(len(names))
+        buses = list(self._threads.map(partial(examine_bus, config, devices), names))
+        self._checks = [check for each in buses for check in each.checks]
+        self._checks += missing.elsewhere(config, buses)
+        self._searches = [self._threads.submit(missing.search_for, config, each, self._out_of_time) for each in buses]
+
+    def _out_of_time(self) -> bool:
+        return time.monotonic() > self._ends_s
 
     def finish(self) -> list[Check]:
         return self._checks + [check for search in self._searches for check in search.result()]
@@ -51,8 +53,8 @@ class BusChecks:
 def offline_checks(config: LineFile, profiles: Profiles, search_s: float = SEARCH_S) -> list[Check]:
     checks = [*host.computer(config), *host.as_this_user(config)]
     with closing(BusChecks(config, profiles, search_s)) as wiring:
-        seeing, deciding = examine_vision(config, profiles)
-        return checks + seeing + wiring.finish() + deciding + readiness(config)
+        of_camera, of_engine = examine_vision(config, profiles)
+        return checks + of_camera + wiring.finish() + of_engine + readiness(config)
 
 
 def examine_vision(config: LineFile, profiles: Profiles) -> tuple[list[Check], list[Check]]:

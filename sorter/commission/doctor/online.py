@@ -1,4 +1,4 @@
-"""The examination beside a daemon. It opens no port and no camera, and only reads what the daemon shows."""
+"""The online checks, beside a daemon. They open no port and no camera, and only read what the daemon shows."""
 
 import time
 from collections.abc import Iterator
@@ -11,8 +11,7 @@ from sorter.commission.doctor.camera import lost_frames, no_picture
 from sorter.commission.doctor.check import Check, of_alarm, of_message
 from sorter.commission.doctor.frame import CheckedFrame
 from sorter.commission.doctor.picture import judge
-from sorter.commission.doctor.readiness import NAMES, readiness
-from sorter.commission.doctor.timing import timing
+from sorter.commission.doctor.readiness import NAMES, readiness, timing
 from sorter.commission.doctor.traffic import traffic_checks
 from sorter.config.line import LineFile, load_line
 from sorter.config.recipe import load_recipe
@@ -31,12 +30,13 @@ _STARTS_WITHIN_S = 15.0
 _LISTEN_S = 1.5 * TOLD_EVERY_S
 _FRESH_S = 5.0
 _SAID_ELSEWHERE = {each.code for each in (alarms.HOT, alarms.DISK_FILLING, alarms.DISK_FULL)} | NAMES.keys()
-_BLINDING = {each.code for each in (alarms.CAMERA_GONE, alarms.CAMERA_FROZEN)}
+_NO_FRAMES = {each.code for each in (alarms.CAMERA_GONE, alarms.CAMERA_FROZEN)}
 
 
 def online_checks(line: Path) -> list[Check]:
     """Raises `NoDaemon` if there is none."""
-    before, ends_s = _status(line), time.monotonic() + _STARTS_WITHIN_S
+    before = _status(line)
+    ends_s = time.monotonic() + _STARTS_WITHIN_S
     while before["state"] == "checking" and time.monotonic() < ends_s:
         time.sleep(0.2)
         before = _status(line)
@@ -45,10 +45,12 @@ def online_checks(line: Path) -> list[Check]:
     after_request = recent.newest_traffic
     recent.live()  # Vision then makes pictures, as it does for the console.
     time.sleep(_LISTEN_S)
-    traffic, live, now = [each for _, each in recent.traffic(after_request)], recent.live(), _status(line)
+    traffic = [each for _, each in recent.traffic(after_request)]
+    live, now = recent.live(), _status(line)
 
     checks = [*host.computer(config), *_daemon(line, config, now), *readiness(config)]
-    if not (control := now.get("control")):
+    control = now.get("control")
+    if not control:
         detail = "The daemon has not opened them, so the camera, the buses, the engine and the timing were not checked."
         fix = "Run this again once the daemon is ready, or after you have stopped it."
         return [*checks, Check("hardware", "warn", detail, fix)]
@@ -75,11 +77,11 @@ def _daemon(line: Path, config: LineFile, now: StatusReply) -> Iterator[Check]:
     elif not now["fault"]:
         yield Check("daemon", "ok", f"It was asked, and the line is {now['state']}.")
     for alarm in (Alarm(**each) for each in now["alarms"] if each["code"] not in _SAID_ELSEWHERE):
-        name = "camera" if alarm.code in _BLINDING else f"alarm {alarm.code}"
+        name = "camera" if alarm.code in _NO_FRAMES else f"alarm {alarm.code}"
         if alarm.code in (alarms.BAD_FILE.code, alarms.CANNOT_START.code):
             yield of_message("daemon", "fail", alarm.fact)
         else:
-            yield of_alarm(name, "fail" if alarm.stops or alarm.code in _BLINDING else "warn", alarm)
+            yield of_alarm(name, "fail" if alarm.stops or alarm.code in _NO_FRAMES else "warn", alarm)
     try:
         if replace(load_line(line), source=config.source) != config:
             detail = f"{line} has changed since the daemon read it. The old one is in force, and was checked."
@@ -89,9 +91,10 @@ def _daemon(line: Path, config: LineFile, now: StatusReply) -> Iterator[Check]:
 
 
 def _camera(config: LineFile, view: View, before: StatusReply, now: StatusReply, live: Live | None) -> Iterator[Check]:
-    came = {name: count - before["frames"].get(name, 0) for name, count in now["frames"].items()}
-    lost = came.get("lost", 0) + came.get("damaged", 0)
-    if (taken := came.get("received", 0) + lost) > 0:
+    counts = {name: count - before["frames"].get(name, 0) for name, count in now["frames"].items()}
+    lost = counts.get("lost", 0) + counts.get("damaged", 0)
+    taken = counts.get("received", 0) + lost
+    if taken > 0:
         yield lost_frames(taken, lost)
     if live and live.age_s < _FRESH_S:
         yield from judge(config, CheckedFrame.of_jpeg(live.jpeg, config, view))

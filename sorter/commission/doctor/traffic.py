@@ -1,18 +1,18 @@
-"""Judges the buses and the devices by the daemon's own traffic."""
+"""The traffic checks, which judge the buses and the devices by the daemon's own traffic."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sorter.commission.doctor import contact, states
+from sorter.commission.bus.replies import BusReply, reply_of
+from sorter.commission.doctor import contact
 from sorter.commission.doctor.check import Check, of_message
 from sorter.commission.doctor.checked_device import CheckedDevice, checked_devices
-from sorter.commission.doctor.replies import BusReply, ReplyKind, reply_of
 from sorter.config.line import LineFile
 from sorter.control.traffic import Traffic
 from sorter.devices.modbus.rtu import crc
 from sorter.devices.profiles import DriveProfile, Profiles
 
-_ALONE = "stop the daemon and run this again"
+_OFFLINE = "stop the daemon and run this again"
 
 
 def traffic_checks(
@@ -22,8 +22,9 @@ def traffic_checks(
     for name in filter(vitals["port_warnings"].__contains__, config.buses):
         bus, seen = config.buses[name], [each for each in traffic if each.bus == name]
         on_bus = [each for each in devices if each.bus == name]
-        if lost := next((each.problem for each in seen[-1:] if each.problem.startswith("the port failed")), None):
-            checks.append(contact.unreachable(name, on_bus, f"{bus.port}: {lost}. Plug its adapter in again."))
+        if seen and seen[-1].problem.startswith("the port failed"):
+            lost = f"{bus.port}: {seen[-1].problem}. Plug its adapter in again."
+            checks.append(contact.unreachable(name, on_bus, lost))
             continue
         of_devices, sound, echoes = list[Check](), dict[str, list[BusReply]](), False
         for device in on_bus:
@@ -38,8 +39,8 @@ def traffic_checks(
             else:
                 sound[device.title] = replies
                 of_devices += _state(device, vitals)
-        checks += contact.port(name, bus, vitals["port_warnings"][name], echoes)
-        checks += [*contact.traffic(name, bus, sound), *of_devices]
+        checks += contact.bus_checks(name, bus, vitals["port_warnings"][name], echoes, sound)
+        checks += of_devices
     return checks + _scatter(config, vitals["scatter_s"])
 
 
@@ -58,29 +59,30 @@ def _trouble(config: LineFile, device: CheckedDevice, replies: list[BusReply], s
     if not replies:
         return device.check("warn", "was not asked while this listened.", "Run this again.")
     if not any(each.whole for each in replies):
-        if any(
-            each.received[:1] == bytes((device.unit,)) and not crc(each.received) for each in seen if not each.request
-        ):
-            fact = f"answers too late: the daemon waits only {bus.timeout_ms:g} ms."
-            return device.check("fail", fact, f"Lower its reply delay, or raise bus.{device.bus}.timeout_ms.")
+        unasked = [each.received for each in seen if not each.request]
+        if any(each[:1] == bytes((device.unit,)) and not crc(each) for each in unasked):
+            return contact.too_slow(device, "too late:", bus)
         if contact.is_silent(replies):
-            fix = f"Check its power and its cable. To search other units, baud rates and ports for it, {_ALONE}."
+            fix = f"Check its power and its cable. To search other units, baud rates and ports for it, {_OFFLINE}."
             return contact.silence(device, any(each.echoed for each in replies), "", fix)
-    refusals = [each for each in replies if each.kind is ReplyKind.REFUSAL]
+    refusals = [each for each in replies if each.exception is not None]
     if 2 * len(refusals) > len(replies):
         fact = f"refuses the daemon's requests (exception {refusals[-1].exception}), so it has the wrong profile."
-        return device.check("fail", fact, f"Read its nameplate. To find the profile or the coils that fit, {_ALONE}.")
+        return device.check("fail", fact, f"Read its nameplate. To find the profile or the coils that fit, {_OFFLINE}.")
     return contact.trouble(device, replies, bus)
 
 
 def _state(device: CheckedDevice, vitals: dict[str, Any]) -> Iterator[Check]:
     if isinstance(device.profile, DriveProfile) and vitals["drive_fault"] is not None:
-        yield states.drive_fault(device, device.profile, vitals["drive_fault"])
+        yield device.drive_fault(device.profile, vitals["drive_fault"])
     else:
-        yield states.answering(device)
+        yield device.answering()
     if not device.watchdog:
-        yield from states.no_watchdog(device)
+        yield from device.no_watchdog()
     for bus, unit, warning in vitals["watchdogs"]:
-        if (bus, unit) == (device.bus, device.unit):
-            unarmed = of_message(f"{device.name} watchdog", "warn", warning) if warning else None
-            yield unarmed or (states.armed(device) if device.may_arm else states.left_unarmed(device))
+        if (bus, unit) != (device.bus, device.unit):
+            continue
+        if warning:
+            yield of_message(f"{device.name} watchdog", "warn", warning)
+        else:
+            yield device.armed() if device.may_arm else device.left_unarmed()

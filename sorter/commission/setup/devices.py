@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from sorter.commission.bus.search import USUAL_UNITS, BusSearch, Scope
 from sorter.commission.doctor.contact import setting
-from sorter.commission.doctor.identify import drive_readings
+from sorter.commission.doctor.devices import drive_readings
 from sorter.commission.session import CalibrationSession, Step
 from sorter.commission.setup.parts import ask_parts, modules_at
 from sorter.commission.technician import Technician
@@ -16,15 +17,13 @@ from sorter.config.line import LineFile
 from sorter.config.toml_file import Key
 from sorter.core.errors import Fault
 from sorter.devices.decode import spans
-from sorter.devices.probe import AnsweringUnit, Probe, settings
+from sorter.devices.probe import AnsweringUnit, Probe
 from sorter.devices.profiles import DriveProfile, load_profiles
 from sorter.devices.roll import Member, roll
 
 ADAPTERS = Path("/dev/serial/by-path")
 """Named by their USB sockets, since cheap adapters all have one serial number."""
 
-_UNITS = range(1, 17)
-_LINGER_S = 0.035
 _RENUMBERED = re.compile(r"/dev/tty(USB|ACM)\d+")
 _TELLING_FIRST = {"drive": 0, "encoder": 1}  # Many a device lets a coil be read.
 
@@ -42,7 +41,8 @@ def _run(session: CalibrationSession) -> None:
 def _locate(config: LineFile, technician: Technician) -> dict[Key, object]:
     members = sorted(roll(config, load_profiles(config)), key=lambda each: _TELLING_FIRST.get(each.name, 2))
     names = list(dict.fromkeys(each.bus for each in members))
-    if not (ports := _ports(config, names)):
+    ports = _ports(config, names)
+    if not ports:
         raise Fault("There is no serial port to search. Plug the RS485 adapters in.")
     technician.say("Modbus reads will be sent on these ports. Nothing is written, and nothing moves.")
     technician.say("\n".join(f"  {port}" for port in ports))
@@ -86,26 +86,23 @@ def _search(
     config: LineFile, name: str, own: Bus, members: list[Member], technician: Technician
 ) -> list[AnsweringUnit]:
     """What answers at the first setting at which anything does."""
-    reads = {each.unit: each.read for each in reversed(members)}
     technician.say(f"Searching {own.port} ...")
-    for bus in settings(own):
-        try:
-            with closing(Probe(config, name, bus)) as probe:
-                found = probe.search(sorted({*_UNITS, *reads}), reads, _LINGER_S)
-        except Fault as fault:  # A port may refuse a parity.
-            if bus is own:
-                technician.say(f"  {fault}")
-                return []
-            continue
-        if whole := [each for each in found if not each.garbled]:
-            where = "" if bus.tcp_address else f", at {setting(bus)}"
-            technician.say(f"  Unit{'s' * (len(whole) > 1)} {spans([each.unit for each in whole])}{where}.")
-        if garbled := [each.unit for each in found if each.garbled]:
-            technician.say(f"  Garbled replies from units {spans(garbled)}, as when two devices share one.")
-        if whole:
-            return whole
-    technician.say(f"  Nothing answers as units {spans(_UNITS)}, at any usual baud rate or parity.")
-    return []
+    search = BusSearch(config, name, own, members, Scope(sorted({*USUAL_UNITS, *(each.unit for each in members)})))
+    search.stop = lambda: bool(search.answering)
+    try:
+        search.run()
+    except Fault as fault:
+        technician.say(f"  {fault}")
+        return []
+    found = search.answering
+    if found:
+        where = "" if own.tcp_address else f", at {setting(found[0].bus)}"
+        technician.say(f"  {'Units' if len(found) > 1 else 'Unit'} {spans([each.unit for each in found])}{where}.")
+    if garbled := {each.unit for each in search.found} - {each.unit for each in found}:
+        technician.say(f"  Garbled replies from units {spans(garbled)}, as when two devices share one.")
+    if not found:
+        technician.say(f"  Nothing answers as units {spans(USUAL_UNITS)}, at any usual baud rate or parity.")
+    return found
 
 
 def _fits(config: LineFile, members: list[Member], found: list[AnsweringUnit]) -> dict[Member, list[int]]:
@@ -130,7 +127,9 @@ def _assign(fits: dict[Member, list[int]], technician: Technician) -> Iterator[t
     taken = {units[0] for units in fits.values() if len(units) == 1}
     given: set[int] = set()
     for member, units in fits.items():
-        if not (free := [unit for unit in units if unit not in (given if len(units) == 1 else given | taken)]):
+        barred = given if len(units) == 1 else given | taken
+        free = [unit for unit in units if unit not in barred]
+        if not free:
             raise Fault(f"Unit {units[0]} answers for two devices. Check that each has power and a unit of its own.")
         unit = member.unit if member.unit in free else free[0]
         if len(free) > 1 and member.unit not in free:
