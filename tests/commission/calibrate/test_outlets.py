@@ -36,15 +36,15 @@ def test_distance_delay_and_lanes_are_found_from_far_off_values_despite_a_mistak
 def test_a_fault_in_one_pass_repeats_that_pass_alone_and_the_guess_gives_way_to_what_was_measured(tmp_path):
     stated = make_line(tmp_path, outlet={"distance_mm": None, "rough_distance_mm": 400})
     yard = Yard(stated, true := hidden(stated, 0))
-    look = yard.look
+    poll = yard.poll
 
     def trip_once(track, now_s):
         if yard.said.count("Pass 5.") == 1 and yard.said.count("Drop 12") == 5 and yard.line._edges:
             yard.line.report = ManualStatus(fault=DRIVE(code=21))
             raise Fault(yard.line.report.fault)
-        return look(track, now_s)
+        return poll(track, now_s)
 
-    yard.look = trip_once
+    yard.poll = trip_once
     found = yard.calibrate()
     assert "fault 21" in yard.said and [yard.said.count(f"Pass {number}.") for number in (1, 4, 5)] == [1, 1, 2]
     assert errors(found, true).distance_mm < 1 and found.outlets[0].is_measured and not stated.outlets[0].is_measured

@@ -38,7 +38,7 @@ def watch(config, scene, positions_mm):
     for number, belt_mm in enumerate(positions_mm):
         track.add(Fix(number, belt_mm, 0))
         camera.due.append(Frame(number, belt_mm))
-        seen += [(piece, belt_mm) for piece in finder.look(track, number)]
+        seen += [(piece, belt_mm) for piece in finder.poll(track, number)]
     return finder, seen
 
 

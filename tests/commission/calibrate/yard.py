@@ -9,7 +9,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
 
-from sorter.commission.calibrate.outlets.passes import Passes, unaimed
+from sorter.commission.calibrate.outlets.passes import Passes, uncompensated
 from sorter.commission.calibrate.outlets.step import measure_outlets
 from sorter.commission.manual.manual_process import ManualStatus, PositionReading
 from sorter.commission.session import CalibrationSession, Options
@@ -40,7 +40,7 @@ class WiredLine(Simulation):
     report, most_open = ManualStatus(), 0
 
     def __init__(self, stated, true):
-        self._stated, self._numbers, self._readings = unaimed(stated), itertools.count(), []
+        self._stated, self._numbers, self._readings = uncompensated(stated), itertools.count(), []
         super().__init__(true, stretch=STRETCH)
         self.track, self.step, self.run = self.machine.track, self.run, self._start
 
@@ -159,7 +159,7 @@ class Habits:
 
 
 class Yard:
-    """It is the technician's two streams, and the eyes."""
+    """It is the technician's two streams, and the piece finder."""
 
     view = VIEW
     expects_more = False
@@ -184,8 +184,8 @@ class Yard:
     def begin(self):
         self._coming, self._dropped = [], []
 
-    def look(self, track, now_s):
-        self.looked_at_mm = belt_mm = self.line.rig.belt.at(now_s)[0]
+    def poll(self, track, now_s):
+        self.inspected_mm = belt_mm = self.line.rig.belt.at(now_s)[0]
         for piece in self._hand.drops(now_s):
             reach_mm, wander_mm = self._habits.reach_mm, self._habits.wander_mm
             along_mm, across_mm = (each + self._random.gauss(0, wander_mm) for each in (piece.belt_mm, piece.across_mm))

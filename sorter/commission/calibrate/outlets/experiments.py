@@ -1,18 +1,17 @@
-"""Chooses what a pass asks, and aims at its pieces so that their count answers it.
+"""Chooses what a pass tests, and aims at its pieces so that their count tells the most.
 
 A pulse has four edges: its start, its end and its two sides. Three are put where the piece is surely taken. The fourth
-is the question, and is a rung higher for each piece, so that every count is about as likely as any other.
-A scan of the modules shows only in how many pieces a pulse misses that would just do without one, so that is asked too.
+is tested, and is a step further for each piece, so that every count is about as likely as any other.
+A scan of the modules shows only in how many pieces a pulse misses that would just do without one, so that is tried too.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from sorter.commission.calibrate.outlets.particle_filter import Burst, Parameter, Particles, TestPass
+from sorter.commission.calibrate.outlets.particle_filter import Burst, Particles, TestPass
 from sorter.commission.calibrate.outlets.valves import ValveTiming
 from sorter.core.images import Floats
 from sorter.core.items import Place
@@ -26,7 +25,7 @@ _SCAN_WITHIN_S = 0.008  # A longer scan lengthens the pulses, and so allows as m
 _SCAN_KNOWN_S, _SCAN_KNOWN_SHARE = 0.004, 0.6
 _BRISK_MM_S = 1000.0
 _AGREEING = 0.97
-_LIKELY = (0.08, 0.92)  # Wider, a pulse would cover the next piece for the sake of an answer that may be mistaken.
+_LIKELY = (0.08, 0.92)  # Wider, a pulse would cover the next piece for the sake of a count that may be mistaken.
 _SAMPLED = 1000
 _CLEAR_MM = 1.5
 
@@ -47,7 +46,7 @@ class DropPattern:
     apart_mm: float
     width_mm: float
 
-    def imagined(self) -> list[Place]:
+    def typical_pieces(self) -> list[Place]:
         golden = (math.sqrt(5) - 1) / 2
         shares = [(number + 0.5) * golden % 1 for number in range(self.pieces)]
         return [
@@ -61,12 +60,11 @@ class Staircase:
 
     def __init__(self, particles: Particles, experiment: Experiment, pattern: DropPattern, valves: ValveTiming) -> None:
         values = particles.values
-        if experiment.edge == "side":  # A side is asked of the likelier order.
-            flipped = particles[Parameter.FLIPPED] > 0
-            values = values[:, flipped == (flipped.mean() > 0.5)]
+        if experiment.edge == "side":  # A side is tested in the likelier order.
+            values = values[:, particles.flipped == (particles.flipped.mean() > 0.5)]
         self._particles = Particles(values[:, :_SAMPLED], particles.lanes)
         self._experiment, self._pattern, self._valves = experiment, pattern, valves
-        self._blur_mm = float(np.median(self._particles.blur_mm(experiment.speed_mm_s)))
+        self._blur_mm = float(np.median(self._particles.blur_mm + experiment.speed_mm_s * self._particles.jitter_s))
         self._aimed, self._on_mm = 0, -math.inf
 
     def __call__(self, piece: Place, speed_mm_s: float) -> list[Burst]:
@@ -76,7 +74,7 @@ class Staircase:
         latest, earliest = (np.sort(each) for each in self._particles.window(speed_mm_s))
         on_mm, off_mm = self._around(latest)[0], self._around(earliest)[1]
         if edge == "start":
-            # Pulses that run together have one start, and then the pieces' own spacing makes the rungs.
+            # Pulses that run together have one start, and then the pieces' own spacing makes the steps.
             on_mm = min(_quantile(latest, level), _quantile(latest, 0.5) + pattern.apart_mm * (pattern.pieces - 1) / 2)
             on_mm = max(on_mm, self._on_mm - piece.belt_mm)
             self._on_mm = on_mm + piece.belt_mm
@@ -98,17 +96,18 @@ class Staircase:
         lanes, pitch_mm = particles.lane(piece.across_mm), float(np.median(particles.pitch_mm))
         ordered = np.sort(lanes)
         low_mm, high_mm = self._around(ordered * pitch_mm)
-        spare_mm = (high_mm - low_mm) / 4 if self._experiment.edge != "side" else 0
-        first, last = (
-            min(max(math.floor(edge_mm / pitch_mm), 0), particles.lanes - 1)
-            for edge_mm in (low_mm - min(spare_mm, 20), high_mm + min(spare_mm, 20))
-        )
-        if self._experiment.edge != "side":
+        tests_a_side = self._experiment.edge == "side"
+        spare_mm = 0 if tests_a_side else min((high_mm - low_mm) / 4, 20)
+        edges_mm = np.array([low_mm - spare_mm, high_mm + spare_mm])
+        first, last = np.floor(edges_mm / pitch_mm).clip(0, particles.lanes - 1).astype(int).tolist()
+        if not tests_a_side:
             return range(first, last + 1)
-        side = self._experiment.sides[piece.across_mm > self._pattern.width_mm / 2]
-        aside, edges = particles.aside_mm / pitch_mm, np.arange(first, last + 1)[:, None]
+        left, right = self._experiment.sides
+        side = right if piece.across_mm > self._pattern.width_mm / 2 else left
+        aside, edges = particles.side_reach_mm / pitch_mm, np.arange(first, last + 1)[:, None]
         chances = (lanes + aside >= edges if side < 0 else lanes - aside < edges + 1).mean(axis=1)
-        edge = first + int(np.argmin(np.abs(chances - level) + (np.abs(chances - 0.5) > 0.45) * (2 - chances)))
+        penalty = np.where(np.abs(chances - 0.5) > 0.45, 2 - chances, 0)  # A foregone result tells nothing.
+        edge = first + int(np.argmin(np.abs(chances - level) + penalty))
         return range(edge, last + 1) if side < 0 else range(first, edge + 1)
 
 
@@ -116,17 +115,17 @@ def _quantile(ordered: Floats, share: float) -> float:
     return float(ordered[int(share * len(ordered))])
 
 
-def errors(particles: Particles, width_mm: float) -> Floats:
-    """[5, guesses]: distance, delay, scan, and the lanes near each side, off their medians, in what is allowed."""
-    within_mm = _LANES_WITHIN_MM + max(float(np.median(particles.aside_mm)), 0) / 2
+def _deviations(particles: Particles, width_mm: float) -> Floats:
+    """[5, particles]: distance, delay, scan, and the lanes near each side, off their medians, in what is allowed."""
+    within_mm = _LANES_WITHIN_MM + max(float(np.median(particles.side_reach_mm)), 0) / 2
     within = max(_LANES_WITHIN, within_mm / float(np.median(particles.pitch_mm)))
     scan_s = float(np.median(particles.scan_s))
-    covered_s = 2 * max(float(np.median(particles[Parameter.REACH_MM])), 0) / _BRISK_MM_S  # By the outlet's reach.
+    covered_s = 2 * max(float(np.median(particles.reach_mm)), 0) / _BRISK_MM_S  # By the outlet's reach.
     coarser = max(scan_s / _SCAN_WITHIN_S, 1)
     rows = np.stack(
         [
-            particles[Parameter.DISTANCE_MM] / DISTANCE_WITHIN_MM / coarser,
-            particles[Parameter.DELAY_S] / DELAY_WITHIN_S / coarser,
+            particles.distance_mm / DISTANCE_WITHIN_MM / coarser,
+            particles.delay_s / DELAY_WITHIN_S / coarser,
             particles.scan_s / (_SCAN_KNOWN_S + _SCAN_KNOWN_SHARE * scan_s + covered_s),
             *(particles.lane(share * width_mm) / within for share in (0.1, 0.9)),
         ]
@@ -137,31 +136,27 @@ def errors(particles: Particles, width_mm: float) -> Floats:
 
 def uncertainty(particles: Particles, width_mm: float) -> float:
     """How far off the least sure value may be, in units of what is allowed."""
-    return float(np.quantile(np.abs(errors(particles, width_mm)), _AGREEING, axis=1).max())
+    return float(np.quantile(np.abs(_deviations(particles, width_mm)), _AGREEING, axis=1).max())
 
 
 def best_experiment(particles: Particles, patterns: dict[float, DropPattern], valves: ValveTiming) -> Experiment:
-    """The one whose answer is expected to leave the least doubt. `layouts` has one for each speed."""
+    """The one whose count is expected to leave the least uncertainty. `patterns` has one for each speed."""
     sample = Particles(particles.values[:, :_SAMPLED], particles.lanes)
-    apart = errors(sample, next(iter(patterns.values())).width_mm).astype(np.float64)
-    # A few far guesses must not hide how close the others are.
+    apart = _deviations(sample, next(iter(patterns.values())).width_mm).astype(np.float64)
+    # A few far particles must not hide how close the others are.
     limits = np.maximum(2 * np.quantile(np.abs(apart), 0.9, axis=1, keepdims=True), 2)
     apart = apart.clip(-limits, limits)
 
     def uncertainty_after(experiment: Experiment) -> float:
         pattern = patterns[experiment.speed_mm_s]
-        aim, pieces = Staircase(particles, experiment, pattern, valves.afresh()), pattern.imagined()
-        answers = sample.answers(
-            TestPass(pieces, [each for piece in pieces for each in aim(piece, experiment.speed_mm_s)])
-        )
-        shares = answers.sum(axis=1)
-        variances = (apart**2) @ answers.T / shares - (apart @ answers.T / shares) ** 2
+        aim = Staircase(particles, experiment, pattern, valves.for_new_pass())
+        pieces = pattern.typical_pieces()
+        bursts = [burst for piece in pieces for burst in aim(piece, experiment.speed_mm_s)]
+        likelihoods = sample.likelihoods(TestPass(pieces, bursts))
+        shares = likelihoods.sum(axis=1)
+        variances = (apart**2) @ likelihoods.T / shares - (apart @ likelihoods.T / shares) ** 2
         return float(np.log(variances + (SURE / 2.5) ** 2).sum(axis=0) @ shares / shares.sum())
 
-    return min(_experiments(list(patterns)), key=uncertainty_after)
-
-
-def _experiments(speeds_mm_s: Sequence[float]) -> list[Experiment]:
     edges = [(edge, (0, 0)) for edge in ("start", "end", "both")]
     edges += [("side", (left, right)) for left in (-1, 1) for right in (-1, 1)]
-    return [Experiment(speed_mm_s, edge, sides) for speed_mm_s in speeds_mm_s for edge, sides in edges]
+    return min((Experiment(speed_mm_s, *edge) for speed_mm_s in patterns for edge in edges), key=uncertainty_after)

@@ -1,4 +1,4 @@
-"""Turns what is believed of an outlet into the keys of its table."""
+"""Turns the estimate of an outlet into the keys of its table."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sorter.commission.calibrate.outlets.experiments import DELAY_WITHIN_S
-from sorter.commission.calibrate.outlets.particle_filter import Burst, Parameter, Particles
+from sorter.commission.calibrate.outlets.particle_filter import Burst, Particles
 from sorter.commission.calibrate.outlets.valves import ValveTiming
 from sorter.config.devices import Outlet
 from sorter.config.line import LineFile
@@ -20,25 +20,26 @@ _LEAST_LANE_GAP = 0.3  # Of a lane's share of the view.
 
 def keys_of(particles: Particles, outlet: Outlet, config: LineFile, speeds_mm_s: Sequence[float]) -> dict[str, Any]:
     """None removes a key. The place is always `distance_mm`."""
-    middle = np.median(particles.values, axis=1).tolist()
-    low, high = np.quantile(particles.values, (0.05, 0.95), axis=1).tolist()
-    tail_s = middle[Parameter.TAIL_S]
-    if outlet.stroke_ms or abs(tail_s) < _LEAST_TAIL_S or low[Parameter.TAIL_S] < 0 < high[Parameter.TAIL_S]:
+    distance_mm, delay_s, tail_s, first_mm, last_mm = np.median(
+        [particles.distance_mm, particles.delay_s, particles.tail_s, particles.first_mm, particles.last_mm], axis=1
+    ).tolist()
+    least_tail_s, most_tail_s = np.quantile(particles.tail_s, (0.05, 0.95))
+    if outlet.stroke_ms or abs(tail_s) < _LEAST_TAIL_S or least_tail_s < 0 < most_tail_s:
         tail_s = 0
     speeds_mm_s = [*speeds_mm_s, config.line.speed_mm_s]
-    # Too short a scan would let rejects pass, so the doubt goes the other way.
+    # Too short a scan would let rejects pass, so it errs on the long side.
     likely_s, longest_s = np.quantile(particles.scan_s, (0.5, 0.85)).tolist()
     scan_ms = math.ceil(1000 * longest_s) if likely_s > _LEAST_SCAN_S else 0
-    keys = _timing(outlet, 1000 * (middle[Parameter.DELAY_S] - tail_s / 2), 1000 * tail_s, scan_ms, speeds_mm_s)
+    keys = _timing(outlet, 1000 * (delay_s - tail_s / 2), 1000 * tail_s, scan_ms, speeds_mm_s)
     # What cannot be written as a delay is taken up by the distance, at the set speed.
-    unwritten_s = _with(outlet, keys).delay_ms / 1000 - middle[Parameter.DELAY_S]
-    keys = {"distance_mm": round(middle[Parameter.DISTANCE_MM] + config.line.speed_mm_s * unwritten_s, 1)} | keys
+    unwritten_s = _with(outlet, keys).delay_ms / 1000 - delay_s
+    keys = {"distance_mm": round(distance_mm + config.line.speed_mm_s * unwritten_s, 1)} | keys
     if outlet.stroke_ms:  # Too long a reach would leave gaps in a purge.
-        keys["reach_mm"] = max(math.floor(min(2 * low[Parameter.REACH_MM], config.carriers.pitch_mm or math.inf)), 1)
-    if config.line.kind == "belt" or outlet.lanes > 1:
-        first_mm, last_mm = middle[Parameter.FIRST_MM], middle[Parameter.LAST_MM]
+        least_mm = 2 * float(np.quantile(particles.reach_mm, 0.05))
+        keys["reach_mm"] = max(math.floor(min(least_mm, config.carriers.pitch_mm or math.inf)), 1)
+    if not config.has_carriers or outlet.lanes > 1:
         keys |= {"offset_mm": round(first_mm, 1), "pitch_mm": round((last_mm - first_mm) / outlet.lanes, 3)}
-        keys["reversed"] = outlet.reversed != (middle[Parameter.FLIPPED] > 0) or None
+        keys["reversed"] = outlet.reversed != bool(particles.flipped.mean() > 0.5) or None
     return keys
 
 
@@ -64,7 +65,7 @@ def _with(outlet: Outlet, keys: dict[str, Any]) -> Outlet:
     )
 
 
-class AsSorted:
+class SortingAim:
     """Aims at each piece as the daemon would with these keys."""
 
     def __init__(self, outlet: Outlet, keys: dict[str, Any], width_mm: float, valves: ValveTiming) -> None:
@@ -76,13 +77,14 @@ class AsSorted:
     def __call__(self, piece: Place, speed_mm_s: float) -> list[Burst]:
         found = self._found
         under, centre = lanes_under(piece, found, self._width_mm)
-        self.in_lanes += 0 <= centre < found.lanes
+        if 0 <= centre < found.lanes:
+            self.in_lanes += 1
         first, end = max(under.start, 0), min(under.stop, found.lanes)
         lanes = range(found.lanes - end, found.lanes - first) if self._flipped else range(first, end)
         middle_mm = piece.belt_mm + found.distance_mm - speed_mm_s * found.delay_ms / 1000
         scatter_mm = speed_mm_s * found.scan_ms / 2000
-        half_mm = (pulse_mm(piece.length_mm, found, speed_mm_s, scatter_mm, 0) - speed_mm_s * found.tail_s) / 2
-        half_mm *= not found.stroke_ms
+        length_mm = pulse_mm(piece.length_mm, found, speed_mm_s, scatter_mm, 0) - speed_mm_s * found.tail_s
+        half_mm = 0 if found.stroke_ms else length_mm / 2
         return self._valves.fit(Burst(lanes, middle_mm - half_mm, middle_mm + half_mm, speed_mm_s), 0.5)
 
 

@@ -28,7 +28,7 @@ _FIRST_PIECE_WITHIN_S, _NEXT_PIECE_WITHIN_S = 60.0, 4.0
 _BLIND_VIEWS = 3
 
 
-def unaimed(config: LineFile) -> LineFile:
+def uncompensated(config: LineFile) -> LineFile:
     """Its outlets switch just where they are told to, with nothing added for what the file says of them."""
     keys = "distance_mm", "pitches", "response_ms", "scan_ms", "flight_ms", "stroke_ms", "reach_mm"
     plain = dict.fromkeys(keys, 0)
@@ -42,7 +42,7 @@ def unaimed(config: LineFile) -> LineFile:
 
 
 class Passes:
-    """`line` runs on an `unaimed` file."""
+    """`line` runs on an `uncompensated` file."""
 
     def __init__(self, line: HandLine, finder: PieceFinder, clock: Callable[[], float]) -> None:
         self._line, self.finder, self._clock = line, finder, clock
@@ -76,27 +76,29 @@ class Passes:
         finder.begin()
         line.run(BeltRun(speed_mm_s, LONGEST_RUN_S, hold=True))
         began_mm = clear_mm = line.belt_mm
-        patient_until_s = None
+        wait_until_s = None
         while line.running:
             line.sleep(_POLL_S)
             now_s = self._clock()
-            due, belt_mm = finder.look(line.track, now_s), line.track.at(now_s).belt_mm
+            due = finder.poll(line.track, now_s)
+            belt_mm = line.track.at(now_s).belt_mm
             now_mm_s = line.track.mean_speed_mm_s(now_s - _POLL_S, _SPEED_OVER_S)
             for piece in due:
                 seen.append(piece)
-                patient_until_s, clear_mm = now_s + _NEXT_PIECE_WITHIN_S, max(clear_mm, piece.belt_mm + carry_mm)
+                wait_until_s = now_s + _NEXT_PIECE_WITHIN_S
+                clear_mm = max(clear_mm, piece.belt_mm + carry_mm)
                 for burst in aim(piece, max(now_mm_s, 1)):
                     middle_mm, length_mm = (burst.on_mm + burst.off_mm) / 2, burst.off_mm - burst.on_mm
                     fired[line.fire(AtPosition(outlet, tuple(burst.lanes), middle_mm, length_mm))] = burst
                     clear_mm = max(clear_mm, burst.off_mm)
-            self._check(belt_mm - began_mm, belt_mm - max(finder.looked_at_mm, began_mm), len(seen))
-            if patient_until_s is None:
+            self._check(belt_mm - began_mm, belt_mm - max(finder.inspected_mm, began_mm), len(seen))
+            if wait_until_s is None:
                 steady = abs(now_mm_s / speed_mm_s - 1) < _UP_TO_SPEED or now_s > began_s + _UP_TO_SPEED_WITHIN_S
-                if steady and finder.looked_at_mm > -math.inf:
+                if steady and finder.inspected_mm > -math.inf:
                     ready()
-                    patient_until_s = now_s + _FIRST_PIECE_WITHIN_S
+                    wait_until_s = now_s + _FIRST_PIECE_WITHIN_S
                 continue
-            dropped = (len(seen) >= pieces or now_s > patient_until_s) and not finder.expects_more
+            dropped = (len(seen) >= pieces or now_s > wait_until_s) and not finder.expects_more
             if dropped and belt_mm > clear_mm + now_mm_s * _SPEED_OVER_S:
                 break
         else:

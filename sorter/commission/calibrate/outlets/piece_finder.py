@@ -21,7 +21,7 @@ from sorter.vision.view.calibration import Calibration
 
 _CELL_PX = 6  # Its sample lies at its very middle.
 _FAINT = 0.6
-_LOOKS_A_VIEW = 16
+_INSPECTIONS_A_VIEW = 16
 _LEAST_OF_A_PITCH = 0.2
 
 
@@ -32,29 +32,29 @@ class PieceFinder:
         self._grid = grid = Grid(replace(config, vision=fine), camera.format)
         self.view = View(grid.width_mm, grid.length_mm, camera.exposure_s)
         self._least_mm = max(config.vision.smallest_item_mm, _LEAST_OF_A_PITCH * (config.carriers.pitch_mm or 0))
-        self._light, self._knows_the_view = Calibration(config, grid), False
+        self._light, self._has_background = Calibration(config, grid), False
         self._finder: Segmenter | Backdrop = Backdrop(grid, config.carriers.any_colour)
-        if config.line.kind == "belt":
+        if not config.has_carriers:
             self._finder = Segmenter(config, grid, self._light)
         self._runs_mm: list[list[float]] = []
         """The positions of each pass's frames."""
         self.begin()
 
     def begin(self) -> None:
-        self.looked_at_mm = -math.inf
+        self.inspected_mm = -math.inf
         self.problem = "no frame came"
         self._coming: list[list[Place]] = []
         self._reported: list[Place] = []
         self._runs_mm.append([])
 
-    def look(self, track: Track, now_s: float) -> list[Place]:
-        """At the frames that have arrived. It does not wait."""
+    def poll(self, track: Track, now_s: float) -> list[Place]:
+        """Inspects the frames that have arrived, and returns the pieces that are due. It does not wait."""
         while (frame := self._camera.take(track, now_s)) is not None:
             if isinstance(frame, NotInspected):
                 self.problem = frame.why
                 break
             try:
-                self._look_at(frame)
+                self._inspect(frame)
             except DamagedFrame as damage:
                 self.problem = str(damage)
             finally:
@@ -69,32 +69,34 @@ class PieceFinder:
     def expects_more(self) -> bool:
         return bool(self._coming)
 
-    def _look_at(self, frame: Frame) -> None:
+    def _inspect(self, frame: Frame) -> None:
         self._runs_mm[-1].append(frame.belt_mm)
         grid = self._grid
-        if frame.belt_mm < self.looked_at_mm + grid.length_mm / _LOOKS_A_VIEW:
+        if frame.belt_mm < self.inspected_mm + grid.length_mm / _INSPECTIONS_A_VIEW:
             return
-        if isinstance(boxes := self._find(frame, self._camera.pixels(frame)), NotInspected):
+        boxes = self._find(frame, self._camera.pixels(frame))
+        if isinstance(boxes, NotInspected):
             self.problem = boxes.why
             return
-        self.looked_at_mm, self._knows_the_view = frame.belt_mm, True
+        self.inspected_mm, self._has_background = frame.belt_mm, True
         whole = boxes[(boxes[:, 1] > 0) & (boxes[:, 3] < grid.rows)]
         for place in (Place(*row) for row in grid.to_places(frame.belt_mm, whole).tolist()):
             if min(place[2:]) < self._least_mm or any(_overlap(place, each) for each in self._reported):
                 continue
-            if sightings := next((each for each in self._coming if _overlap(place, each[0])), None):
-                sightings.append(place)
+            if same_piece := next((each for each in self._coming if _overlap(place, each[0])), None):
+                same_piece.append(place)
             else:
                 self._coming.append([place])
 
     def _find(self, frame: Frame, raw: Image) -> Floats | NotInspected:
-        if not self._knows_the_view:
+        if not self._has_background:
             self._light.try_on(raw)
         finder, raw = self._finder, self._light.correct(raw)
         if isinstance(finder, Backdrop):
-            if not self._knows_the_view and (problem := finder.learn(raw, empty=True)):
+            if not self._has_background and (problem := finder.learn(raw, empty=True)):
                 return problem
-            if isinstance(outlines := finder.find(raw), NotInspected):
+            outlines = finder.find(raw)
+            if isinstance(outlines, NotInspected):
                 return outlines
             boxes = np.array([cv2.boundingRect(each) for each in outlines], float).reshape(-1, 4)
             boxes[:, 2:] += boxes[:, :2]

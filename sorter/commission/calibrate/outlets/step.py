@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import asdict, replace
 
 from sorter.camera.sources import open_camera
-from sorter.commission.calibrate.outlets.passes import Passes, unaimed
+from sorter.commission.calibrate.outlets.passes import Passes, uncompensated
 from sorter.commission.calibrate.outlets.piece_finder import PieceFinder
 from sorter.commission.calibrate.outlets.search import PIECES, OutletResult, OutletSearch
 from sorter.commission.calibrate.outlets.valves import ValveTiming
@@ -28,7 +28,7 @@ def _run(session: CalibrationSession) -> None:
     config = session.config
     if config.camera.source in ("recording", "video"):
         raise config.source.error(("camera", "source"), "shows no test pieces. Name the line's camera first.")
-    with by_hand(unaimed(config)) as line, closing(open_camera(config)) as camera:
+    with by_hand(uncompensated(config)) as line, closing(open_camera(config)) as camera:
         measure_outlets(session, Passes(line, PieceFinder(config, camera), time.monotonic))
 
 
@@ -41,7 +41,7 @@ def measure_outlets(session: CalibrationSession, passes: Passes) -> None:
         each.name: _speeds(config, profiles, each, passes.finder.view, session.options.speeds_mm_s) for each in wanted
     }
     where = "where product lands, a hand apart and all across the belt"
-    if config.line.kind != "belt":
+    if config.has_carriers:
         where = "upstream of the camera and in every lane, with now one and now two empty carriers between them"
     technician.say(
         f"You need {PIECES} test pieces of one size that stand out in colour and do not roll. Good product will do. "

@@ -1,4 +1,4 @@
-"""What an outlet's valves, or its pushers, can do of the bursts that a pass would like."""
+"""What an outlet's valves, or its pushers, can do of the bursts that a pass asks for."""
 
 import math
 from itertools import accumulate, pairwise
@@ -23,13 +23,13 @@ class ValveTiming:
         self._longest_s = _MOST_OF_MAX_OPEN * config.max_open_s(outlet, config.line.speed_mm_s)
         self._given: list[Burst] = []
 
-    def afresh(self) -> "ValveTiming":
+    def for_new_pass(self) -> "ValveTiming":
         return ValveTiming(self._config, self._outlet, self._round_s)
 
     def fit(self, wanted: Burst, kept: float) -> list[Burst]:
         """One for each module, as they are not switched together. `kept` is 0 to hold the start, and 1 the end."""
         fitted = self._strokes(wanted, kept) if self._outlet.stroke_ms else self._pulse(wanted, kept)
-        fitted = [each._replace(lanes=lanes) for each in fitted if (lanes := self._within_the_air(each))]
+        fitted = [each._replace(lanes=lanes) for each in fitted if (lanes := self._within_air_supply(each))]
         self._given += fitted
         return [
             each._replace(lanes=lanes)
@@ -38,7 +38,7 @@ class ValveTiming:
             if (lanes := range(max(each.lanes.start, module.start), min(each.lanes.stop, module.stop)))
         ]
 
-    def _within_the_air(self, burst: Burst) -> range:
+    def _within_air_supply(self, burst: Burst) -> range:
         """The middle ones, if the supply cannot feed them all."""
         others = (each for each in self._given if each.on_mm < burst.off_mm and burst.on_mm < each.off_mm)
         in_use = {lane for each in others for lane in each.lanes}
