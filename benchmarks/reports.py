@@ -39,9 +39,9 @@ def run_a_lot(shift, name, chance):
         shift.record(Changed("Ana", "start"), Changed("Ana", "stop"))
         for state in ("checking", "stopped", "starting", "running", "draining", "stopping", "faulted"):
             shift.record(Entered(state))
-            shift.spend(state, seconds := chance.uniform(1, 60))
+            shift.add_time(state, seconds := chance.uniform(1, 60))
             left_s -= seconds
-    shift.spend("running", left_s)
+    shift.add_time("running", left_s)
     for label in GOOD:
         shift.sort(label, chance.randrange(2_000_000))
     for label in DEFECTS:

@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.store.desk import counts_after, sample
+from tests.store.bench import counts_after, sample
 from tests.store.disks import after_power_cut, ext4, open_desk
 
 CUTS, WEAR_S, STEP_S = 40, 30, 0.05
@@ -25,23 +25,23 @@ def written_bytes(point):
 def main(folder):
     chance, counted_at_s, lost_s, costs_s = random.Random(0), {}, [], []
     with ext4(folder) as point:
-        desk = open_desk(folder)
+        bench = open_desk(folder)
 
         def run(seconds, samples=()):
             for _ in range(round(seconds / STEP_S)):
-                desk.steps += 1
-                counts, before_s = counts_after(desk.steps), time.thread_time()
+                bench.steps += 1
+                counts, before_s = counts_after(bench.steps), time.thread_time()
                 counted_at_s[counts.seen] = time.monotonic()
-                for each in samples if desk.steps % round(1 / STEP_S) == 0 else ():
-                    desk.storage.record(each)
-                desk.storage.step(time.monotonic(), counts)
+                for each in samples if bench.steps % round(1 / STEP_S) == 0 else ():
+                    bench.storage.record(each)
+                bench.storage.step(time.monotonic(), counts)
                 costs_s.append(time.thread_time() - before_s)
                 time.sleep(STEP_S)
 
         for _ in range(CUTS):
             run(chance.uniform(1.2, 2.2))
             cut_at_s = time.monotonic()
-            lost_s.append(cut_at_s - counted_at_s[after_power_cut(desk, folder)["lot"]["counts"]["seen"]])
+            lost_s.append(cut_at_s - counted_at_s[after_power_cut(bench, folder)["lot"]["counts"]["seen"]])
         print(f"Counts lost in {CUTS} power cuts: mean {sum(lost_s) / CUTS:.2f} s, most {max(lost_s):.2f} s")
 
         both = [sample(3000, "reject"), sample(3000, "doubtful")]
@@ -53,7 +53,7 @@ def main(folder):
             rate = (written_bytes(point) - before) / (time.monotonic() - began_s)
             print(f"Written for {name}: {rate * 86_400 / 1e9:.1f} GB a day")
         print(f"CPU time of a step in the supervisor: mean {1e3 * sum(costs_s) / len(costs_s):.2f} ms")
-        desk.storage.close(counts_after(desk.steps))
+        bench.storage.close(counts_after(bench.steps))
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ async def identify(request: Request) -> Person:
     logins: Logins = request.app.state.logins
     caller: Caller = request.scope["caller"]
     if (given := request.headers.get("authorization")) is not None:
-        user = await logins.prove(caller, *_name_and_password(given))
+        user = await logins.authenticate(caller, *_name_and_password(given))
         return Person(user.name, user.role)
     least = logins.panel_role if caller.at_panel else Role.none
     if known := logins.user_of(request.cookies.get(cookie_name(request), "")):

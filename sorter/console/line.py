@@ -24,7 +24,7 @@ class ConsoleLine:
         self._ask = partial(ask_at, self.data_dir, path)
         self.poller = StatusPoller(lambda: self._ask("status"))
         self.trends, self.training = Trends(), TrainingJob()
-        self.poller.listeners += [self.trends.note, self.training.give_way]
+        self.poller.listeners += [self.trends.note, self.training.cancel_if_sorting]
         self.stops = 0
         """How often Stop has been pressed."""
 
@@ -59,5 +59,5 @@ class ConsoleLine:
     def command(self, who: str, command: str, **arguments: Any) -> StatusReply:
         """It waits for the daemon, which records `who`. A refusal is raised."""
         status = self._ask(command, **arguments, **{"for": who})
-        self.poller.hurry()
+        self.poller.poll_soon()
         return status

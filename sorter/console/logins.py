@@ -39,10 +39,10 @@ class Logins:
         self._path, self._options, self._clock = path, options, clock
         self._users: dict[str, User] = {}
         self._sessions: dict[str, tuple[User, float]] = {}
-        self._proven: dict[bytes, User] = {}
+        self._authenticated: dict[bytes, User] = {}
         """By a digest of the caller, the name and the password, so that a script is not hashed at each request."""
         self._pepper = secrets.token_bytes(32)
-        self._guesses = _Guesses()
+        self._guesses = _RateLimit()
         self._hasher, self._waiting = ThreadPoolExecutor(1, "scrypt"), 0
         self.alarms: list[Alarm] = []
         self.has_users = True
@@ -60,19 +60,19 @@ class Logins:
         """Of someone at the panel who has not logged in."""
         return Role[self._options.panel_role or ("viewer" if self.has_users else "technician")]
 
-    async def prove(self, caller: Caller, name: str, password: str) -> User:
+    async def authenticate(self, caller: Caller, name: str, password: str) -> User:
         """Guesses count against the caller and against the name. Those from afar cannot lock the panel out."""
         key, now_s = key_of(name)[: 4 * LONGEST_NAME], self._clock()
         digest = hmac.digest(self._pepper, ascii((caller, key, password)).encode(), "sha256")
         self._guesses.spend(caller, now_s)
         user = self._users.get(key, NOBODY)
-        if self._proven.get(digest) != user:
+        if self._authenticated.get(digest) != user:
             self._guesses.spend(account := (key, caller.at_panel), now_s)
             if not await self._check(user, password):
                 log.warning("A wrong password for %s came from %s.", user.name or "an unknown name", caller.address)
                 raise HTTPException(401, "That name or password is wrong.")
             self._guesses.refund(account)
-            self._proven = dict([*self._proven.items(), (digest, user)][-_MOST_REMEMBERED:])
+            self._authenticated = dict([*self._authenticated.items(), (digest, user)][-_MOST_REMEMBERED:])
         self._guesses.refund(caller)
         return user
 
@@ -103,7 +103,7 @@ class Logins:
         return user if self._users.get(key_of(user.name)) == user and self._clock() < ends_s else None
 
 
-class _Guesses:
+class _RateLimit:
     """Each guess is paid for before it is checked, so that many at once gain nothing."""
 
     def __init__(self) -> None:

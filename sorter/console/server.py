@@ -45,7 +45,7 @@ class Server:
         self.port = last_port
         self.alarms: list[Alarm] = []
 
-    def keep_up(self, has_users: bool) -> None:
+    def ensure_listening(self, has_users: bool) -> None:
         """Listens where it may. After a failure, each call tries again."""
         wanted = self._options.address
         address = wanted if has_users or ip_address(wanted).is_loopback else LOOPBACK

@@ -29,7 +29,7 @@ class StatusPoller:
         at_s, status = self._latest
         return status if time.monotonic() - at_s < _STALE_AFTER_S else None
 
-    def hurry(self) -> None:
+    def poll_soon(self) -> None:
         self._wanted.set()
 
     def run(self) -> None:

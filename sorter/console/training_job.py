@@ -26,7 +26,7 @@ _AT_REST = ("stopped", "faulted")
 _LAST_LINES = 6
 _LEARNED = 0.5
 # It must not outlive the console, and it is the first to go if memory runs out.
-_HUMBLY = ("setpriv", "--pdeathsig", "KILL", "choom", "-n", "1000", "--", "nice", "-n", "5")
+_LOW_PRIORITY = ("setpriv", "--pdeathsig", "KILL", "choom", "-n", "1000", "--", "nice", "-n", "5")
 
 
 def has_trainer() -> bool:
@@ -91,7 +91,7 @@ class TrainingJob:
                 if run.process:
                     run.process.kill()
 
-    def give_way(self, now_s: float, status: LineStatus) -> None:
+    def cancel_if_sorting(self, now_s: float, status: LineStatus) -> None:
         """A listener to the status."""
         if not _is_at_rest(status):
             self.cancel("The line was started, which ends training. Stop it, and train again.")
@@ -100,7 +100,7 @@ class TrainingJob:
         """The child dies with this thread."""
         try:
             with tempfile.TemporaryDirectory(prefix="sorter-training-") as out:
-                command = [*_HUMBLY, sys.executable, "-m", "sorter", "model", "train", str(folder.absolute())]
+                command = [*_LOW_PRIORITY, sys.executable, "-m", "sorter", "model", "train", str(folder.absolute())]
                 pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
                 with self._lock:
                     if run.problem:

@@ -33,7 +33,7 @@ class TrendPoint(TypedDict):
     defect_percent: dict[str, float]
 
 
-class _Mark(NamedTuple):
+class _Snapshot(NamedTuple):
     """Running totals, over all the daemon's runs."""
 
     at_s: float
@@ -41,24 +41,24 @@ class _Mark(NamedTuple):
     labels: Counter[str]
     accepted: Counter[str]
 
-    def plus(self, other: "_Mark") -> "_Mark":
-        return _Mark(other.at_s, self.seen + other.seen, self.labels + other.labels, self.accepted + other.accepted)
+    def plus(self, other: "_Snapshot") -> "_Snapshot":
+        return _Snapshot(other.at_s, self.seen + other.seen, self.labels + other.labels, self.accepted + other.accepted)
 
 
 class Trends:
-    """It keeps a few marks for each span, and subtracts."""
+    """It keeps a few snapshots for each span, and subtracts."""
 
     def __init__(self) -> None:
-        self._marks = {span_s: deque[_Mark](maxlen=POINTS + 1) for span_s in SPANS_S}
-        self._lately = deque[_Mark]()
-        self._latest = self._earlier_runs = _Mark(-math.inf, 0, Counter(), Counter())
+        self._snapshots = {span_s: deque[_Snapshot](maxlen=POINTS + 1) for span_s in SPANS_S}
+        self._lately = deque[_Snapshot]()
+        self._latest = self._earlier_runs = _Snapshot(-math.inf, 0, Counter(), Counter())
         self._supervisor: int | None = None
         """Its process id tells one run of the daemon from the next."""
         self._lock = threading.Lock()
 
     def note(self, now_s: float, status: LineStatus) -> None:
         counts, supervisor = status["counts"], status["pids"]["supervisor"]
-        run = _Mark(now_s, counts["seen"], Counter(counts["labels"]), Counter(counts["accepted_labels"]))
+        run = _Snapshot(now_s, counts["seen"], Counter(counts["labels"]), Counter(counts["accepted_labels"]))
         with self._lock:
             # After a reboot, the new supervisor may have the old one's id.
             counts_fell = not self._lately and self._earlier_runs.seen + run.seen < self._latest.seen
@@ -67,57 +67,57 @@ class Trends:
                 self._stand_still_until(now_s)
             elif self._earlier_runs.seen + run.seen == self._latest.seen:
                 self._stand_still_until(now_s)
-            self._latest = mark = self._earlier_runs.plus(run)
-            for span_s, marks in self._marks.items():
-                if not marks or now_s >= marks[-1].at_s + span_s / POINTS:
-                    marks.append(mark)
-            self._lately.append(mark)
+            self._latest = snapshot = self._earlier_runs.plus(run)
+            for span_s, snapshots in self._snapshots.items():
+                if not snapshots or now_s >= snapshots[-1].at_s + span_s / POINTS:
+                    snapshots.append(snapshot)
+            self._lately.append(snapshot)
             while now_s - self._lately[0].at_s > _RATE_OVER_S:
                 self._lately.popleft()
 
     def _stand_still_until(self, now_s: float) -> None:
-        """Fills in the marks of a time in which nobody took notes, and nothing was sorted."""
-        for span_s, marks in self._marks.items():
+        """Fills in the snapshots of a time in which nobody took notes, and nothing was sorted."""
+        for span_s, snapshots in self._snapshots.items():
             step_s = span_s / POINTS
-            while marks and (at_s := max(marks[-1].at_s + step_s, now_s - span_s - step_s)) < now_s - step_s:
-                marks.append(self._latest._replace(at_s=at_s))
+            while snapshots and (at_s := max(snapshots[-1].at_s + step_s, now_s - span_s - step_s)) < now_s - step_s:
+                snapshots.append(self._latest._replace(at_s=at_s))
 
     def now(self) -> TrendPoint | None:
         """Over the last ten seconds."""
-        marks = self._lately.copy()
-        return _between(marks[0], marks[-1], marks[-1].at_s) if len(marks) > 1 else None
+        snapshots = self._lately.copy()
+        return _between(snapshots[0], snapshots[-1], snapshots[-1].at_s) if len(snapshots) > 1 else None
 
     def over(self, span_s: int) -> list[TrendPoint]:
         """The oldest first. The last may cover less time than the others."""
         with self._lock:
-            marks = [*self._marks[span_s], self._latest]
-        return [_between(a, b, marks[-1].at_s) for a, b in pairwise(marks) if b.at_s - a.at_s >= 1]
+            snapshots = [*self._snapshots[span_s], self._latest]
+        return [_between(a, b, snapshots[-1].at_s) for a, b in pairwise(snapshots) if b.at_s - a.at_s >= 1]
 
     @property
     def seen(self) -> int:
         return self._latest.seen
 
     def document(self, now_s: float) -> dict[str, Any]:
-        """Each mark has its age in place of its time."""
+        """Each snapshot has its age in place of its time."""
 
-        def aged(mark: _Mark) -> tuple[object, ...]:
-            return round(now_s - mark.at_s, 2), *mark[1:]
+        def aged(snapshot: _Snapshot) -> tuple[object, ...]:
+            return round(now_s - snapshot.at_s, 2), *snapshot[1:]
 
         with self._lock:
             return {
                 "supervisor": self._supervisor,
                 "earlier_runs": aged(self._earlier_runs._replace(at_s=now_s)),
                 "latest": aged(self._latest),
-                "marks": [list(map(aged, marks)) for marks in self._marks.values()],
+                "marks": [list(map(aged, snapshots)) for snapshots in self._snapshots.values()],
             }
 
     def restore(self, document: dict[str, Any], made_s: float) -> None:
-        def dated(values: list[Any]) -> _Mark:
+        def dated(values: list[Any]) -> _Snapshot:
             age_s, seen, labels, accepted = values
-            return _Mark(made_s - age_s, int(seen), +Counter(labels), +Counter(accepted))
+            return _Snapshot(made_s - age_s, int(seen), +Counter(labels), +Counter(accepted))
 
-        spans = [deque(map(dated, marks), POINTS + 1) for marks in document["marks"]]
-        self._marks, self._latest, self._earlier_runs, self._supervisor = (
+        spans = [deque(map(dated, snapshots), POINTS + 1) for snapshots in document["marks"]]
+        self._snapshots, self._latest, self._earlier_runs, self._supervisor = (
             dict(zip(SPANS_S, spans, strict=True)),
             dated(document["latest"]),
             dated(document["earlier_runs"]),
@@ -125,7 +125,7 @@ class Trends:
         )
 
 
-def _between(first: _Mark, last: _Mark, now_s: float) -> TrendPoint:
+def _between(first: _Snapshot, last: _Snapshot, now_s: float) -> TrendPoint:
     labels, accepted = last.labels - first.labels, last.accepted - first.accepted
     del labels[TEACHING]
     passed = labels.total()

@@ -71,7 +71,7 @@ class RecipeJson(TypedDict):
 
 
 class ActiveRecipeJson(RecipeJson):
-    """`from_mm` is where on the belt it came into force, or null if it has judged all that vision saw."""
+    """`from_mm` is where on the belt it came into force, or null if it has graded all that vision saw."""
 
     from_mm: float | None
 

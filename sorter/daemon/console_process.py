@@ -32,7 +32,7 @@ _LONGEST_ENTRY = 4000
 def main(supervisor: Link, path: Path, config: LineFile | None, last_port: int) -> None:
     """Until the supervisor closes the link. `config` is None if the line file cannot be read."""
     logging.basicConfig(handlers=[_ToSupervisor(supervisor)], format="Console: %(message)s", level=logging.WARNING)
-    line, options = ConsoleLine(path, config), config.console if config else _salvage_options(path)
+    line, options = ConsoleLine(path, config), config.console if config else _options_from_broken_file(path)
     logins = Logins(users_path(path), options)
     server = Server(make_app(line, options, logins), options, path.parent, last_port, line.data_dir / PORT_FILE)
     with ExitStack() as services:
@@ -45,7 +45,7 @@ def main(supervisor: Link, path: Path, config: LineFile | None, last_port: int) 
         while supervisor.open:
             if options.enabled:
                 logins.read_users()
-                server.keep_up(logins.has_users)
+                server.ensure_listening(logins.has_users)
             alarms = [alarm for source in alarm_sources for alarm in source()]
             supervisor.send(ConsoleHeartbeat(server.url, server.port, alarms))
             select.select([supervisor], [], [], _REPORT_EVERY_S)
@@ -58,7 +58,7 @@ class _OneTable(Section):
     console: ConsoleOptions = ConsoleOptions()
 
 
-def _salvage_options(path: Path) -> ConsoleOptions:
+def _options_from_broken_file(path: Path) -> ConsoleOptions:
     """The mistake is usually in another table, and the console must be there to show it."""
     with suppress(InputError):
         return load_toml(path, _OneTable)[0].console

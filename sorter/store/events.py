@@ -72,7 +72,7 @@ class Described:
 
 @dataclass(frozen=True, slots=True)
 class Used:
-    """A recipe and a model have judged items of the open lot."""
+    """A recipe and a model have graded items of the open lot."""
 
     recipe: str
     recipe_hash: str

@@ -26,11 +26,11 @@ class Samples:
     def __init__(self, database: sqlite3.Connection, folder: Path) -> None:
         self._database, self._folder = database, folder
         self.used_bytes = 0
-        shelves = {int(path.name) for path in folder.glob("samples/*") if path.name.isdecimal()}
+        folders = {int(path.name) for path in folder.glob("samples/*") if path.name.isdecimal()}
         for id, size_bytes in database.execute("SELECT id, size_bytes FROM samples"):
             self.used_bytes += _on_disk(size_bytes)
-            shelves.add(id // _FILES_PER_FOLDER)
-        self._unswept = sorted(shelves)
+            folders.add(id // _FILES_PER_FOLDER)
+        self._unswept = sorted(folders)
 
     def allowance(self, quota_bytes: float, spare_bytes: float) -> float:
         """The quota, or less where the disk has only `spare_bytes` more to give. That may be negative."""

@@ -5,7 +5,7 @@ from sorter.store.events import Changed, Cleared, Dropped, Entry, Raised, Stamp
 from sorter.store.totals import flatten
 from sorter.store.writer import RunProgress, Writer
 from tests.lines import sorter, sorter_json, write_line
-from tests.store.desk import counts_after
+from tests.store.bench import counts_after
 
 EVENTS = [
     Raised(alarms.LOW_AIR(device="the switch")),

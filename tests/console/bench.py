@@ -50,7 +50,7 @@ class Bench:
 
     def tick(self):
         self.logins.read_users()
-        self.server.keep_up(self.logins.has_users)
+        self.server.ensure_listening(self.logins.has_users)
         self.line.poller.poll()
 
     def web(self, role=None, **options):

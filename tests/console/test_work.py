@@ -186,7 +186,7 @@ def test_a_model_that_did_not_learn_says_so_and_every_model_is_offered_after_a_r
     )
     trainer = f"cp {model} $8; echo '{json.dumps({'classes': [good, bad]})}'"  # Its eighth word is the folder.
     monkeypatch.setattr(training_job, "has_trainer", lambda: True)
-    monkeypatch.setattr(training_job, "_HUMBLY", ("sh", "-c", trainer, "sh"))
+    monkeypatch.setattr(training_job, "_LOW_PRIORITY", ("sh", "-c", trainer, "sh"))
     bench.web().post("/api/training", {"set": "peas"})
     wait_for(lambda: bench.web().get("/api/training").json["training"]["state"] != "training")
     bench.line.training = training_job.TrainingJob()
@@ -212,7 +212,7 @@ def test_training_is_refused_or_ended_while_the_line_moves_and_refused_with_no_p
     assert "no PyTorch" in train().json["error"]
     monkeypatch.setattr(training_job, "has_trainer", lambda: True)
     assert "Stop the line first" in train(state="running", moving=True).json["error"]
-    monkeypatch.setattr(training_job, "_HUMBLY", (*training_job._HUMBLY, "sh", "-c", "exec sleep 600"))
+    monkeypatch.setattr(training_job, "_LOW_PRIORITY", (*training_job._LOW_PRIORITY, "sh", "-c", "exec sleep 600"))
     assert train(state="stopped", moving=False).json["training"]["state"] == "training"
     assert "is being trained" in train().json["error"]
     train(state="starting")

@@ -7,7 +7,7 @@ from tests.lines import sorter_json
 from tests.plant.bench import connect, free_port
 from tests.plant.test_metrics import get, values
 from tests.plant.test_plc import DONE, RECIPE, START, STOP, Client, mbpoll
-from tests.store.desk import wait_until
+from tests.store.bench import wait_until
 
 
 def test_a_plc_runs_the_real_daemon_with_the_web_page_off(line):

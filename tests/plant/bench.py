@@ -13,7 +13,7 @@ from sorter.core.errors import Fault
 from sorter.core.status import State, Status
 from sorter.plant.services import serve_plant
 from tests.lines import make_line
-from tests.store.desk import wait_until
+from tests.store.bench import wait_until
 
 ODD = 'a/b+#"\\ é玉'
 

@@ -4,7 +4,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from sorter.core import alarms
 from tests.plant.bench import ODD, Bench, connect, free_port, hung_up, peer, run, status_of
-from tests.store.desk import wait_until
+from tests.store.bench import wait_until
 
 
 def get(port, path="/metrics", host="localhost"):

@@ -12,7 +12,7 @@ import pytest
 from sorter.core import alarms
 from sorter.plant import mqtt
 from tests.plant.bench import ODD, Bench, connect, free_port, peer, run, status_of
-from tests.store.desk import wait_until
+from tests.store.bench import wait_until
 
 PASSWORD = "s3cret wörd"
 

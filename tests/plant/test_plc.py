@@ -11,7 +11,7 @@ from pymodbus.client import ModbusTcpClient
 
 from sorter.core import alarms
 from tests.plant.bench import Bench, connect, free_port, hung_up, run, status_of
-from tests.store.desk import wait_until
+from tests.store.bench import wait_until
 
 START, STOP, RESET, DRAIN, RECIPE = range(1, 6)
 UNDER_WAY, DONE, REFUSED = 1, 2, 3

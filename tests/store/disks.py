@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sorter.store.events import Entered
 from tests.lines import make_line
-from tests.store.desk import Desk, adds_up, counts_after, history, process_state, sample, wait_until
+from tests.store.bench import StoreBench, adds_up, counts_after, history, process_state, sample, wait_until
 
 
 def run(*command):
@@ -46,14 +46,14 @@ def frozen(point):
 
 
 def open_desk(folder):
-    desk = Desk(make_line(folder))
-    desk.catch_up()
-    return desk
+    bench = StoreBench(make_line(folder))
+    bench.catch_up()
+    return bench
 
 
-def after_power_cut(desk, folder):
+def after_power_cut(bench, folder):
     """The history on a copy of the disk, which lacks all that is only in the kernel's cache."""
-    with desk.suspended():
+    with bench.suspended():
         run("cp", "--sparse=always", folder / "disk.img", folder / "cut.img")
     with mounted(folder / "cut", "-o", "loop", folder / "cut.img") as point:
         found = history(point / "store")
@@ -64,55 +64,55 @@ def after_power_cut(desk, folder):
 def power_cuts(folder):
     chance = random.Random(0)
     with ext4(folder):
-        desk = open_desk(folder)
+        bench = open_desk(folder)
         for _ in range(6):
             for _ in range(chance.randrange(10, 40)):
-                desk.step()
-            found = after_power_cut(desk, folder)
+                bench.step()
+            found = after_power_cut(bench, folder)
             counts = found["lot"]["counts"]
-            assert counts["seen"] >= desk.saved_seen and adds_up(counts)
+            assert counts["seen"] >= bench.saved_seen and adds_up(counts)
             assert [change["new"] for change in found["changes"]] == list(range(len(found["changes"]), 0, -1))
-        desk.finish()
+        bench.finish()
 
 
 def full_disk(folder):
     with mounted(folder / "data", "-t", "tmpfs", "-o", "size=8M", "none") as point:
-        desk = open_desk(folder)
+        bench = open_desk(folder)
         for _ in range(70):
-            desk.storage.record(sample(100_000))
-        desk.run_until(lambda: 70 in [each["id"] for each in history(desk.folder)["samples"]])
-        assert 0 < len(history(desk.folder)["samples"]) < 70 and not desk.codes
+            bench.storage.record(sample(100_000))
+        bench.run_until(lambda: 70 in [each["id"] for each in history(bench.folder)["samples"]])
+        assert 0 < len(history(bench.folder)["samples"]) < 70 and not bench.codes
 
         (point / "hog").write_bytes(bytes(shutil.disk_usage(point).free - 700_000))
-        kept = len(history(desk.folder)["samples"])
-        desk.run_until(lambda: len(history(desk.folder)["samples"]) < kept and not desk.codes)
+        kept = len(history(bench.folder)["samples"])
+        bench.run_until(lambda: len(history(bench.folder)["samples"]) < kept and not bench.codes)
 
         def fill():
             with suppress(OSError), (point / "hog").open("ab", buffering=0) as hog:
                 while True:
                     hog.write(bytes(4096))
 
-        wait_until(lambda: not history(desk.folder)["samples"], lambda: (fill(), desk.step()))
+        wait_until(lambda: not history(bench.folder)["samples"], lambda: (fill(), bench.step()))
         for _ in range(60):
             fill()
             for _ in range(3):
-                desk.storage.record(Entered("more than the log has room for" * 200))
-            desk.step()
-        stuck_at = desk.saved_seen
-        desk.run_until(lambda: desk.codes == {"disk-full"})
+                bench.storage.record(Entered("more than the log has room for" * 200))
+            bench.step()
+        stuck_at = bench.saved_seen
+        bench.run_until(lambda: bench.codes == {"disk-full"})
         for _ in range(40):
-            desk.step()
-        assert desk.saved_seen == stuck_at and adds_up(history(desk.folder)["lot"]["counts"])
+            bench.step()
+        assert bench.saved_seen == stuck_at and adds_up(history(bench.folder)["lot"]["counts"])
 
         (point / "hog").unlink()
-        desk.run_until(lambda: not desk.codes)
-        desk.finish()
-        assert len(history(desk.folder)["states"]) == 180
+        bench.run_until(lambda: not bench.codes)
+        bench.finish()
+        assert len(history(bench.folder)["states"]) == 180
 
         fill()
-        again = Desk(make_line(folder))
+        again = StoreBench(make_line(folder))
         again.run_until(lambda: again.codes)
-        assert again.codes == {"disk-full"} and history(desk.folder)["lot"] == desk.storage.lot
+        assert again.codes == {"disk-full"} and history(bench.folder)["lot"] == bench.storage.lot
         (point / "hog").unlink()
         again.catch_up()
         again.storage.close(counts_after(again.steps))
@@ -120,17 +120,17 @@ def full_disk(folder):
 
 def frozen_disk(folder):
     with ext4(folder) as point:
-        desk = open_desk(folder)
-        pid = desk.storage.pid
+        bench = open_desk(folder)
+        pid = bench.storage.pid
         with frozen(point):
-            desk.run_until(lambda: process_state(pid) == "D")
+            bench.run_until(lambda: process_state(pid) == "D")
             for _ in range(200):
-                desk.step(step_s=0.25, pause_s=0)
-            assert desk.codes == {"disk-frozen"} and desk.storage.pid == pid
-        desk.run_until(lambda: desk.storage.pid != pid)
-        desk.catch_up()
-        assert "disk-frozen" not in desk.codes
-        desk.finish()
+                bench.step(step_s=0.25, pause_s=0)
+            assert bench.codes == {"disk-frozen"} and bench.storage.pid == pid
+        bench.run_until(lambda: bench.storage.pid != pid)
+        bench.catch_up()
+        assert "disk-frozen" not in bench.codes
+        bench.finish()
 
 
 def exit_on_frozen_disk(folder):
@@ -151,10 +151,10 @@ def daemon(folder):
     """Prints its store's process id, and runs until SIGTERM."""
     signalled = []
     signal.signal(signal.SIGTERM, lambda *_: signalled.append(True))
-    desk = open_desk(folder)
-    print(desk.storage.pid, flush=True)
-    desk.run_until(lambda: signalled)
-    desk.storage.close(counts_after(desk.steps))
+    bench = open_desk(folder)
+    print(bench.storage.pid, flush=True)
+    bench.run_until(lambda: signalled)
+    bench.storage.close(counts_after(bench.steps))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@ import pickle
 
 from sorter.store.events import Changed, Cut, Described, Dropped, Entry, Sample, Stamp
 from sorter.store.outbox import MOST_BYTES, MOST_ENTRIES, Outbox
-from tests.store.desk import sample
+from tests.store.bench import sample
 
 NOW = Stamp(0, 0, True)
 

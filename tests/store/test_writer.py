@@ -15,7 +15,7 @@ from sorter.store.events import Changed, Cleared, Entered, Entry, Raised, Stamp
 from sorter.store.samples import sample_path
 from sorter.store.totals import flatten
 from sorter.store.writer import RunProgress, Writer
-from tests.store.desk import adds_up, counts_after, history, sample
+from tests.store.bench import adds_up, counts_after, history, sample
 
 DAY_S = 86_400
 

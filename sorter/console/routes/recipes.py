@@ -57,7 +57,7 @@ def _described(choice: RecipeChoice, text: str) -> dict[str, Any]:
 
 
 @router.get("/recipes")
-def recipes(line: TheLine, person: Viewer) -> Response:
+def list_recipes(line: TheLine, person: Viewer) -> Response:
     library, previous = Library(line.config), None
     with suppress(InputError):
         previous = library.previous().name
@@ -71,9 +71,9 @@ def recipes(line: TheLine, person: Viewer) -> Response:
 
 @router.get("/recipe")
 def recipe(line: TheLine, person: Viewer, name: str | None = None) -> Response:
-    book = line.recipes(person.who)
-    choice = book.in_force() if name is None else book.library.find(name)
-    return reply(_described(choice, book.library.portable(choice)) | {"version": choice.version})
+    recipes = line.recipes(person.who)
+    choice = recipes.in_force() if name is None else recipes.library.find(name)
+    return reply(_described(choice, recipes.library.portable(choice)) | {"version": choice.version})
 
 
 @router.delete("/recipe")
@@ -102,9 +102,9 @@ def merge(body: Merge, line: TheLine, person: Viewer) -> Response:
 
 @router.post("/recipe/preview")
 def preview(body: RecipeText, line: TheLine, person: Operator) -> Response:
-    book = line.recipes(person.who)
+    recipes = line.recipes(person.who)
     with _previewing:
-        found = asdict(book.preview(book.library.requested(body.name, body.text)))
+        found = asdict(recipes.preview(recipes.library.requested(body.name, body.text)))
     shown = found["changed"][:_CHANGES_SHOWN]
     line.thumbnails.hold(each["number"] for each in shown)
     return reply(found | {"changed": shown, "changed_items": len(found["changed"])})
@@ -112,24 +112,24 @@ def preview(body: RecipeText, line: TheLine, person: Operator) -> Response:
 
 @router.post("/recipe/use")
 def use(body: Use, line: TheLine, person: Operator) -> Response:
-    book = line.recipes(person.who)
+    recipes = line.recipes(person.who)
     if body.text is not None:
-        _check_authority(person, book.library, book.library.draft(body.name, body.text))
-    return reply(book.use(body.name, body.text, body.in_force))
+        _check_authority(person, recipes.library, recipes.library.draft(body.name, body.text))
+    return reply(recipes.use(body.name, body.text, body.in_force))
 
 
 def _check_authority(person: Person, library: Library, draft: RecipeChoice) -> None:
     """An operator decides where items go. How the line looks at them must be as in a recipe that is saved."""
     if person.role < Role.technician:
-        wanted = _way_of_looking(draft)
+        wanted = _vision_settings(draft)
         for saved in library.recipes().values():
             with suppress(InputError):
-                if _way_of_looking(saved) == wanted:
+                if _vision_settings(saved) == wanted:
                     return
         require(person, Role.technician, "Log in as a technician to put a new model or a new exposure in force.")
 
 
-def _way_of_looking(choice: RecipeChoice) -> tuple[object, ...]:
+def _vision_settings(choice: RecipeChoice) -> tuple[object, ...]:
     recipe = load_recipe(choice.path, choice.text)[0]
     model = model_path(recipe.model, choice.path.parent).resolve() if recipe.has_model else None
     return model, recipe.layout, recipe.names, recipe.model_mm_per_px, recipe.boxes, recipe.exposure_us
@@ -142,9 +142,9 @@ def undo(line: TheLine, person: Operator, body: Undo | None = None) -> Response:
 
 @router.get("/trial")
 def trial(line: TheLine, person: Viewer) -> Response:
-    book = line.recipes(person.who)
-    choice = book.on_trial()
-    return reply(_described(choice, book.library.portable(choice)))
+    recipes = line.recipes(person.who)
+    choice = recipes.on_trial()
+    return reply(_described(choice, recipes.library.portable(choice)))
 
 
 @router.post("/trial")

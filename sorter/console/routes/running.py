@@ -83,7 +83,7 @@ async def _give(line: ConsoleLine, who: str, command: str, **arguments: float) -
 @router.post("/drain", response_model=LineStatus)
 @router.post("/clean", response_model=LineStatus)
 @router.post("/reset", response_model=LineStatus)
-async def order(request: Request, line: TheLine, person: Operator) -> Response:
+async def command(request: Request, line: TheLine, person: Operator) -> Response:
     return await _give(line, person.who, request.scope["path"].rpartition("/")[2])
 
 

@@ -25,7 +25,7 @@ async def session(request: Request, person: Anyone) -> Response:
 @router.post("/login")
 async def login(body: Credentials, request: Request) -> Response:
     logins: Logins = request.app.state.logins
-    user = await logins.prove(request.scope["caller"], body.name, body.password)
+    user = await logins.authenticate(request.scope["caller"], body.name, body.password)
     logins.close_session(request.cookies.get(name := cookie_name(request), ""))
     response, secure = reply({"name": user.name, "role": user.role.name}), request.scope["scheme"] == "https"
     response.set_cookie(name, logins.open_session(user), secure=secure, httponly=True, samesite="strict")

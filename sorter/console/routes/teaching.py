@@ -173,7 +173,7 @@ def one_model(model: str, line: TheLine, person: Viewer) -> Response:
 
 @router.delete("/model")
 def remove_model(model: str, line: TheLine, person: Technician) -> Response:
-    book = line.recipes(person.who)
-    on_trial = [book.on_trial()] if latest(line).get("trial") else []
-    Models(line.config).remove(model, [book.in_force(), *on_trial, *book.library.recipes().values()])
+    recipes = line.recipes(person.who)
+    on_trial = [recipes.on_trial()] if latest(line).get("trial") else []
+    Models(line.config).remove(model, [recipes.in_force(), *on_trial, *recipes.library.recipes().values()])
     return reply({})

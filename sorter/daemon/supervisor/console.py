@@ -1,4 +1,4 @@
-"""The supervisor's side of the console's process. Nothing that befalls it is more than a warning."""
+"""The supervisor's side of the console's process. No failure of it is more than a warning."""
 
 import logging
 import math

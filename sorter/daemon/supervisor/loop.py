@@ -150,7 +150,7 @@ class Supervisor:
             self._serve(request)
         status = policy.status
         if self._storage:
-            self._storage.risk(status.at_risk_mm, status.at_risk_mm_s)
+            self._storage.set_at_risk(status.at_risk_mm, status.at_risk_mm_s)
             self._storage.step(now_s, status.counts)
             self._lots.step(self._storage, now_s, status, in_use(self._recipes.state))
         if not policy.error:  # That is printed as the daemon ends.

@@ -37,7 +37,7 @@ class LotCommands:
 
     def step(self, storage: Storage, now_s: float, status: Status, recipe: Used | None) -> None:
         counts, self._now_s = status.counts, now_s
-        storage.spend(status.state.value, status.fault)
+        storage.add_time(status.state.value, status.fault)
         if recipe and counts.seen > self._seen:
             if self._uses and self._uses[-1][0] == recipe:
                 self._uses.pop()
@@ -85,7 +85,7 @@ class LotCommands:
 
 
 def in_use(state: RecipeState | None) -> Used | None:
-    """In teach mode, no recipe judges."""
+    """In teach mode, no recipe grades."""
     return _as_used(state.in_force) if state and not state.teach_target else None
 
 

@@ -68,7 +68,7 @@ class Storage:
         if self._of_last_run:
             self._of_last_run = []
 
-    def risk(self, belt_mm: float, speed_mm_s: float) -> None:
+    def set_at_risk(self, belt_mm: float, speed_mm_s: float) -> None:
         """What the next run must take to have passed unsorted, should this one end now."""
         self._times |= {AT_RISK_MM: belt_mm, AT_RISK_MM_S: speed_mm_s}
 
@@ -79,7 +79,7 @@ class Storage:
     def begin_lot(self, counts: Counts) -> None:
         self.record(Cut(pack(flatten(counts) | self._times).encode()))
 
-    def spend(self, state: str, fault: Alarm | None) -> None:
+    def add_time(self, state: str, fault: Alarm | None) -> None:
         """The line has been like this since the last call."""
         passed_s = self._clock.lap_s()
         self._add((SPENT_S, state), passed_s)
@@ -97,7 +97,7 @@ class Storage:
         self._silent_s += min(now_s - self._now_s, _LONGEST_STEP_S)  # A stall of our own is not the store's.
         self._now_s = now_s
         self._clock.watch(now_s)
-        self._listen()
+        self._receive()
         if self._process.exitcode is None:
             if self._silent_s > self._hung_at_s:
                 self._process.kill()  # On a frozen disk it lingers, and no other is started beside it.
@@ -107,7 +107,7 @@ class Storage:
 
     def close(self, counts: Counts) -> None:
         deadline_s = time.monotonic() + _CLOSE_WITHIN_S
-        self._listen()
+        self._receive()
         if self._is_silent():
             self._process.kill()
         saved = restarted = False
@@ -119,7 +119,7 @@ class Storage:
                 self._outbox.drop_samples()
             self._send(counts, closing=True)
             select.select([self._link] if self._link.open else [], [], [], min(left_s, 0.02))
-            self._listen()
+            self._receive()
             kept = self._report and (self._report.in_reserve or self._report.saved)
             saved = bool(kept and kept.closed)
         self._link.close()
@@ -153,7 +153,7 @@ class Storage:
             self._link.open, self._asked = False, True
             self._log_failure(f"Its process could not be started: {error.strerror}.")
 
-    def _listen(self) -> None:
+    def _receive(self) -> None:
         for message in self._link.receive():
             if not isinstance(message, StoreStatus):
                 self._log_failure(message)

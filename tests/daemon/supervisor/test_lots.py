@@ -13,7 +13,7 @@ from sorter.ipc.client import ask
 from sorter.store.events import Used
 from sorter.store.reports.report import LotSelection, read_report
 from tests.lines import sorter_json
-from tests.store.desk import wait_until
+from tests.store.bench import wait_until
 from tests.store.reports.shift import used
 
 
@@ -22,7 +22,7 @@ class LotBench:
 
     def __init__(self):
         self.lot, self.unsaved_lot_changes, self.recorded, self.answers = {"id": 7}, 0, [], []
-        self.record, self.spend = self.recorded.append, lambda state, fault: None
+        self.record, self.add_time = self.recorded.append, lambda state, fault: None
         self.lots, self.counts = LotCommands(dict, lambda: self.record("allowance")), Counts()
 
     def begin_lot(self, counts):

@@ -16,28 +16,28 @@ from sorter.store.reserve import Reserve, Unsaved
 from sorter.store.totals import AT_RISK_MM, AT_RISK_MM_S, flatten
 from sorter.store.writer import RunProgress
 from tests.lines import make_line, sorter_json
-from tests.store.desk import Desk, adds_up, counts_after, history, process_state, sample, wait_until
+from tests.store.bench import StoreBench, adds_up, counts_after, history, process_state, sample, wait_until
 
 
 @pytest.fixture
-def open_desk(tmp_path):
-    desks = []
+def open_bench(tmp_path):
+    benches = []
 
-    def open_desk(**tables):
-        desks.append(Desk(make_line(tmp_path, **tables)))
-        return desks[-1]
+    def open_bench(**tables):
+        benches.append(StoreBench(make_line(tmp_path, **tables)))
+        return benches[-1]
 
-    yield open_desk
-    for desk in desks:
-        if process_state(desk.storage.pid) != "Z":
-            os.kill(desk.storage.pid, signal.SIGKILL)
+    yield open_bench
+    for bench in benches:
+        if process_state(bench.storage.pid) != "Z":
+            os.kill(bench.storage.pid, signal.SIGKILL)
 
 
 @pytest.fixture
-def desk(open_desk):
-    desk = open_desk()
-    desk.catch_up()
-    return desk
+def bench(open_bench):
+    bench = open_bench()
+    bench.catch_up()
+    return bench
 
 
 @pytest.fixture
@@ -45,81 +45,81 @@ def patient_close(monkeypatch):
     monkeypatch.setattr(storage_module, "_CLOSE_WITHIN_S", 60)
 
 
-def test_close_saves_a_backlog_and_the_next_run_loses_what_was_on_the_way(open_desk, patient_close):
-    first = open_desk()
+def test_close_saves_a_backlog_and_the_next_run_loses_what_was_on_the_way(open_bench, patient_close):
+    first = open_bench()
     for number in range(1000):
         first.storage.record(Changed("test", "speed", None, number))
     first.storage.close(counts_after(5))
     assert process_state(first.storage.pid) == "Z" and len(history(first.folder)["changes"]) == 1000
 
-    second = open_desk()
+    second = open_bench()
     second.storage.close(counts_after(1))
     counts = second.storage.lot["counts"]
     assert (counts["seen"], counts["lost"], counts["on_the_way"]) == (66, 3, 3) and adds_up(counts)
 
 
-def test_a_store_killed_at_random_moments_loses_nothing_and_repeats_nothing(desk):
+def test_a_store_killed_at_random_moments_loses_nothing_and_repeats_nothing(bench):
     chance = random.Random(0)
     for _ in range(8):
-        pid = desk.storage.pid
+        pid = bench.storage.pid
         for _ in range(chance.randrange(1, 30)):
-            desk.storage.record(sample())
-            desk.step(pause_s=chance.uniform(0, 0.03))
+            bench.storage.record(sample())
+            bench.step(pause_s=chance.uniform(0, 0.03))
         os.kill(pid, signal.SIGKILL)
-        desk.run_until(lambda pid=pid: desk.storage.pid != pid, step_s=0.1)
-        assert desk.codes & {"store-lost", "disk-frozen"}
-        assert adds_up(history(desk.folder)["lot"]["counts"])
-    desk.finish()
+        bench.run_until(lambda pid=pid: bench.storage.pid != pid, step_s=0.1)
+        assert bench.codes & {"store-lost", "disk-frozen"}
+        assert adds_up(history(bench.folder)["lot"]["counts"])
+    bench.finish()
 
 
-def test_a_suspended_store_raises_the_alarm_and_is_replaced(desk):
-    pid = desk.storage.pid
+def test_a_suspended_store_raises_the_alarm_and_is_replaced(bench):
+    pid = bench.storage.pid
     os.kill(pid, signal.SIGSTOP)
-    desk.run_until(lambda: desk.codes == {"disk-frozen"}, step_s=0.25)
-    assert desk.storage.pid == pid
-    desk.run_until(lambda: desk.storage.pid != pid, step_s=0.25)
-    desk.catch_up()
-    assert desk.codes == {"store-lost"} and process_state(pid) == "Z"
-    desk.run_until(lambda: not desk.codes, step_s=0.1)
-    desk.finish()
+    bench.run_until(lambda: bench.codes == {"disk-frozen"}, step_s=0.25)
+    assert bench.storage.pid == pid
+    bench.run_until(lambda: bench.storage.pid != pid, step_s=0.25)
+    bench.catch_up()
+    assert bench.codes == {"store-lost"} and process_state(pid) == "Z"
+    bench.run_until(lambda: not bench.codes, step_s=0.1)
+    bench.finish()
 
 
-def test_close_replaces_a_suspended_store_to_save_the_last_counts(desk, patient_close):
-    os.kill(desk.storage.pid, signal.SIGSTOP)
-    desk.run_until(lambda: desk.codes, step_s=0.25)
-    desk.storage.close(counts_after(1000))
-    assert history(desk.folder)["lot"]["counts"]["seen"] == counts_after(1000).seen
+def test_close_replaces_a_suspended_store_to_save_the_last_counts(bench, patient_close):
+    os.kill(bench.storage.pid, signal.SIGSTOP)
+    bench.run_until(lambda: bench.codes, step_s=0.25)
+    bench.storage.close(counts_after(1000))
+    assert history(bench.folder)["lot"]["counts"]["seen"] == counts_after(1000).seen
 
 
-def test_a_stall_of_the_supervisor_is_not_blamed_on_the_disk(desk):
-    with desk.suspended():
-        desk.step()
-        desk.step(step_s=3600)
-        assert not desk.codes
+def test_a_stall_of_the_supervisor_is_not_blamed_on_the_disk(bench):
+    with bench.suspended():
+        bench.step()
+        bench.step(step_s=3600)
+        assert not bench.codes
 
 
 @pytest.mark.parametrize("limit_bytes", [0, 100_000])
-def test_a_file_size_limit_counts_as_a_full_disk_and_loses_nothing(desk, limit_bytes):
-    resource.prlimit(desk.storage.pid, resource.RLIMIT_FSIZE, (limit_bytes, resource.RLIM_INFINITY))
-    desk.run_until(lambda: desk.codes)
-    assert desk.codes == {"disk-full"}
-    resource.prlimit(desk.storage.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
-    desk.run_until(lambda: not desk.codes)
-    desk.finish()
+def test_a_file_size_limit_counts_as_a_full_disk_and_loses_nothing(bench, limit_bytes):
+    resource.prlimit(bench.storage.pid, resource.RLIMIT_FSIZE, (limit_bytes, resource.RLIM_INFINITY))
+    bench.run_until(lambda: bench.codes)
+    assert bench.codes == {"disk-full"}
+    resource.prlimit(bench.storage.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    bench.run_until(lambda: not bench.codes)
+    bench.finish()
 
 
-def next_run(open_desk):
-    desk = open_desk()
-    desk.catch_up()
-    return desk, {alarm.code: alarm.fact for alarm in desk.storage.alarms}
+def next_run(open_bench):
+    bench = open_bench()
+    bench.catch_up()
+    return bench, {alarm.code: alarm.fact for alarm in bench.storage.alarms}
 
 
-def test_after_a_power_cut_the_next_run_owns_up_to_the_belt_that_was_at_risk_once(open_desk, desk, patient_close):
-    desk.storage.risk(600, 0)
-    desk.catch_up()
-    os.kill(desk.storage.pid, signal.SIGKILL)
+def test_after_a_power_cut_the_next_run_owns_up_to_the_belt_that_was_at_risk_once(open_bench, bench, patient_close):
+    bench.storage.set_at_risk(600, 0)
+    bench.catch_up()
+    os.kill(bench.storage.pid, signal.SIGKILL)
 
-    second, facts = next_run(open_desk)
+    second, facts = next_run(open_bench)
     assert "600 mm of belt may have passed unsorted" in facts["power-cut"]
     os.kill(pid := second.storage.pid, signal.SIGKILL)
     second.run_until(lambda: second.storage.pid != pid, step_s=0.1)
@@ -128,26 +128,26 @@ def test_after_a_power_cut_the_next_run_owns_up_to_the_belt_that_was_at_risk_onc
     assert "power-cut" not in second.codes
     os.kill(second.storage.pid, signal.SIGKILL)
 
-    third, facts = next_run(open_desk)
+    third, facts = next_run(open_bench)
     assert not facts and third.storage.lot["counts"]["leaked_mm"] == 600
 
 
-def test_a_lot_that_was_sorted_on_a_full_disk_outlasts_the_daemon(open_desk, desk, patient_close):
-    resource.prlimit(desk.storage.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
-    desk.run_until(lambda: desk.codes)
+def test_a_lot_that_was_sorted_on_a_full_disk_outlasts_the_daemon(open_bench, bench, patient_close):
+    resource.prlimit(bench.storage.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+    bench.run_until(lambda: bench.codes)
     for _ in range(300):
-        desk.storage.record(sample())
-    desk.step()
-    desk.storage.begin_lot(counts_after(100))
-    desk.storage.record(Described("B-1042"))
-    desk.storage.close(counts_after(300))
+        bench.storage.record(sample())
+    bench.step()
+    bench.storage.begin_lot(counts_after(100))
+    bench.storage.record(Described("B-1042"))
+    bench.storage.close(counts_after(300))
 
-    second, facts = next_run(open_desk)
+    second, facts = next_run(open_bench)
     assert list(facts) == ["unsaved-run"] and "missed 300 rejects" in facts["unsaved-run"]
     lot = second.storage.lot
     assert lot["name"] == "B-1042" and 200 <= lot["counts"]["missed"] <= 200 + second.steps and adds_up(lot["counts"])
-    assert sum(gap["samples"] for gap in history(desk.folder)["gaps"]) == 300
-    assert not Reserve(desk.folder).read()
+    assert sum(gap["samples"] for gap in history(bench.folder)["gaps"]) == 300
+    assert not Reserve(bench.folder).read()
 
 
 def test_a_belt_that_nothing_stopped_is_taken_to_have_run_until_the_next_start(tmp_path):
@@ -170,43 +170,43 @@ def test_a_power_cut_while_the_reserve_is_written_leaves_what_it_held_before(tmp
     assert reserve.read() == runs[:1]
 
 
-def test_a_damaged_database_is_kept_and_nothing_is_lost_once_it_is_moved_aside(tmp_path, open_desk):
+def test_a_damaged_database_is_kept_and_nothing_is_lost_once_it_is_moved_aside(tmp_path, open_bench):
     (tmp_path / "data/store").mkdir(parents=True)
     (tmp_path / "data/store/store.db").write_bytes(b"rubbish" * 1000)
-    desk = open_desk()
-    desk.run_until(lambda: desk.codes)
-    assert desk.codes == {"store-damaged"} and desk.storage.lot is None
-    desk.folder.rename(tmp_path / "aside")
-    desk.run_until(lambda: not desk.codes)
-    desk.finish()
+    bench = open_bench()
+    bench.run_until(lambda: bench.codes)
+    assert bench.codes == {"store-damaged"} and bench.storage.lot is None
+    bench.folder.rename(tmp_path / "aside")
+    bench.run_until(lambda: not bench.codes)
+    bench.finish()
     assert (tmp_path / "aside/store.db").read_bytes() == b"rubbish" * 1000
 
 
-def test_a_data_folder_that_cannot_be_made_is_named(tmp_path, open_desk):
+def test_a_data_folder_that_cannot_be_made_is_named(tmp_path, open_bench):
     (tmp_path / "data").touch()
-    desk = open_desk()
-    desk.run_until(lambda: desk.codes)
-    assert desk.codes == {"cannot-store"} and "Not a directory" in desk.storage.alarms[0].fact
+    bench = open_bench()
+    bench.run_until(lambda: bench.codes)
+    assert bench.codes == {"cannot-store"} and "Not a directory" in bench.storage.alarms[0].fact
     (tmp_path / "data").unlink()
-    desk.catch_up()
-    desk.finish()
+    bench.catch_up()
+    bench.finish()
 
 
-def test_a_folder_moved_from_under_a_running_store_is_made_anew(desk, tmp_path):
-    desk.folder.rename(tmp_path / "aside")
-    desk.catch_up()
-    desk.catch_up()
-    assert history(desk.folder)["lot"]["counts"]["seen"] >= desk.saved_seen
+def test_a_folder_moved_from_under_a_running_store_is_made_anew(bench, tmp_path):
+    bench.folder.rename(tmp_path / "aside")
+    bench.catch_up()
+    bench.catch_up()
+    assert history(bench.folder)["lot"]["counts"]["seen"] >= bench.saved_seen
 
 
-def test_a_step_of_the_wall_clock_is_reported_and_changes_no_order_or_duration(desk, monkeypatch):
+def test_a_step_of_the_wall_clock_is_reported_and_changes_no_order_or_duration(bench, monkeypatch):
     wall_s = storage_module.wall_s
     monkeypatch.setattr(storage_module, "wall_s", lambda: wall_s() - 86_400)
-    desk.run_until(lambda: desk.codes)
-    assert desk.codes == {"clock-stepped"} and "-86400 s" in desk.storage.alarms[0].fact
-    desk.run_until(lambda: not desk.codes, step_s=0.25)
-    desk.finish()
-    newest, *_, oldest = history(desk.folder)["changes"]
+    bench.run_until(lambda: bench.codes)
+    assert bench.codes == {"clock-stepped"} and "-86400 s" in bench.storage.alarms[0].fact
+    bench.run_until(lambda: not bench.codes, step_s=0.25)
+    bench.finish()
+    newest, *_, oldest = history(bench.folder)["changes"]
     assert newest["time"] < oldest["time"] and 0 < newest["at_s"] - oldest["at_s"] < 3600
 
 

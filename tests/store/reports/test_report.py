@@ -33,8 +33,8 @@ def one_lot(shift, name="B-1042", operator="Ana", defect="mouldy"):
     shift.sort("chipped", 20)
     shift.sort(defect, 90, "reject", volume_mm3=50, missed=10)
     shift.counts.confirmed["reject"] = shift.counts.ejected["reject"] - 3
-    shift.spend("running", 3000)
-    shift.spend("faulted", 600)
+    shift.add_time("running", 3000)
+    shift.add_time("faulted", 600)
     shift.begin()
 
 
@@ -75,7 +75,7 @@ def test_every_label_has_its_count_and_a_reason_has_its_words(shift):
 def test_a_lot_in_which_the_line_was_cleaned_or_taught_says_so(shift):
     shift.sort("good", 50)
     assert "teach" not in str(shift.report()["notes"])
-    shift.spend("cleaning", 40)
+    shift.add_time("cleaning", 40)
     shift.sort("teaching", 200, "reject")
     cleaned, taught, *_ = shift.report()["notes"]
     assert "40 s unsorted" in cleaned and "200 items were ejected in teach mode" in taught
@@ -119,7 +119,7 @@ def test_each_item_is_in_the_lot_that_was_open_as_it_landed_however_late_the_cut
         shift.sort(f"class {number}", landed, "reject" if number % 2 else None)
         shift.counts.seen += on_the_way - shift.counts.on_the_way
         shift.counts.on_the_way = on_the_way
-        shift.spend("running", 10)
+        shift.add_time("running", 10)
         if saving:
             shift.save(entries=(saved := 2 * number + 2 if saving == "save" else saved))
     found = [lot for lot in shift.report(**EVERY)["lots"] if lot["name"].startswith("L") and " " not in lot["name"]]
@@ -136,12 +136,12 @@ def test_a_lot_goes_on_after_a_power_cut_and_an_unset_clock_is_flagged(shift, sy
     shift.record(used())
     shift.sort("good", 50)
     shift.counts.seen, shift.counts.on_the_way = 54, 4
-    shift.spend("running", 100)
+    shift.add_time("running", 100)
     shift.save()
     after = Shift(shift.folder, "second", NOON_S + 1000 if synchronised else 5, synchronised)
     after.record(used())
     after.sort("good", 6)
-    after.spend("running", 10)
+    after.add_time("running", 10)
     report = after.report()
     [lot], notes = report["lots"], " ".join(report["notes"])
     assert (lot["name"], lot["items"], lot["lost"], lot["crashes"], len(lot["recipes"])) == ("Night", 60, 4, 1, 1)
@@ -154,7 +154,7 @@ def test_a_lot_goes_on_after_a_power_cut_and_an_unset_clock_is_flagged(shift, sy
 
 def test_the_wait_between_lots_is_no_lot_but_product_sorted_in_it_is(shift):
     one_lot(shift, "First")
-    shift.spend("stopped", 5000)
+    shift.add_time("stopped", 5000)
     one_lot(shift, "Second")
     shift.sort("good", 1)
     one_lot(shift, "Third")
@@ -186,7 +186,7 @@ def test_lots_are_chosen_by_name_number_or_day(shift):
 def test_a_night_shift_is_in_the_next_days_report_and_every_lot_can_be_paged_to(shift):
     for name, hours in (("Day", 10), ("Night", 8), ("Morning", 1)):
         shift.begin(name)
-        shift.spend("running", hours * 3600)
+        shift.add_time("running", hours * 3600)
 
     def names(**choice):
         return [lot["name"] for lot in shift.report(**choice)["lots"]]

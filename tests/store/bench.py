@@ -46,7 +46,7 @@ def wait_until(condition, pause=lambda: time.sleep(0.01)):
         pause()
 
 
-class Desk:
+class StoreBench:
     """Each step counts items and records a numbered change, so that a loss or a repeat shows."""
 
     def __init__(self, config):
