@@ -67,5 +67,5 @@ class Breakdown:
             counts.accepted_mm3 += volume_mm3
         else:
             counts.ejected_mm3[outlet] += volume_mm3
-            if 0 <= lane < len(lanes := counts.lanes[outlet]):
-                lanes[lane] += 1
+            if 0 <= lane < len(counts.lanes[outlet]):
+                counts.lanes[outlet][lane] += 1

@@ -32,10 +32,16 @@ def speed_limits(config: LineFile, profiles: Profiles, view: View | None) -> lis
     return sorted(limits, key=lambda limit: limit.speed_mm_s)
 
 
+def drive_range_mm_s(config: LineFile, profiles: Profiles) -> tuple[float, float]:
+    if not profiles.drive:
+        return 1, math.inf
+    ratio = config.drive.mm_s_per_unit
+    return max(ratio * profiles.drive.setpoint.min, 1), ratio * profiles.drive.top_speed(config.drive)
+
+
 def least_speed_mm_s(config: LineFile, profiles: Profiles) -> float:
     """What the drive and the outlets need."""
-    by_drive = config.drive.mm_s_per_unit * profiles.drive.setpoint.min if profiles.drive else 0
-    return max(1, by_drive, *(outlet.min_speed_mm_s or 0 for outlet in config.outlets))
+    return max(drive_range_mm_s(config, profiles)[0], *(outlet.min_speed_mm_s or 0 for outlet in config.outlets))
 
 
 def speed_refusal(speed_mm_s: float, least_mm_s: float, limits: list[Limit]) -> str:
@@ -60,10 +66,11 @@ def rounds_s(config: LineFile, profiles: Profiles) -> dict[str, float]:
 
 def _of_devices(config: LineFile, profiles: Profiles) -> Iterator[Limit]:
     set_mm_s = config.line.speed_mm_s
-    if drive := profiles.drive:
-        top_mm_s = config.drive.mm_s_per_unit * drive.top_speed(config.drive)
+    if profiles.drive:
+        top_mm_s = drive_range_mm_s(config, profiles)[1]
         problem = f"the drive reaches only {int(top_mm_s)} mm/s"
-        yield Limit("drive", top_mm_s, ("line", "speed_mm_s"), problem, f"correct drive.mm_s_per_{drive.set_in}")
+        remedy = f"correct drive.mm_s_per_{profiles.drive.set_in}"
+        yield Limit("drive", top_mm_s, ("line", "speed_mm_s"), problem, remedy)
     rounds = rounds_s(config, profiles)
     for bus, round_s in rounds.items():
         if round_s:
@@ -122,7 +129,8 @@ def _of_strokes(config: LineFile, index: int, round_s: float) -> Iterator[Limit]
 
 def _of_camera(config: LineFile, view: View | None) -> Iterator[Limit]:
     camera, set_mm_s = config.camera, config.line.speed_mm_s
-    if exposure_s := (view and view.exposure_s) or (camera.exposure_us or 0) / 1e6:
+    exposure_s = (view and view.exposure_s) or (camera.exposure_us or 0) / 1e6
+    if exposure_s:
         px_per_mm_s = exposure_s / camera.mm_per_px
         problem = (
             f"an exposure of {1000 * exposure_s:g} ms smears items over {math.ceil(set_mm_s * px_per_mm_s)} px, "

@@ -83,8 +83,8 @@ class Machine:
         cleaning = job is State.CLEANING
         if self.fault:
             return f"The line is faulted, and needs a reset. {self.fault}"  # Guard: a fault latches.
-        if self._leaving or self.phase in (Phase.CHECKING, Phase.STOPPING):
-            return f"The line is still {self.phase.name.lower()}. Wait until it has stopped."
+        if self._why_busy():
+            return self._why_busy()
         if self.phase is not Phase.STOPPED and cleaning != (self._job is State.CLEANING):
             return f"The line is {self._job.value}. Stop it first."
         if self.phase is Phase.STOPPED and job is State.DRAINING:
@@ -99,6 +99,10 @@ class Machine:
         if self.phase is Phase.STOPPED:
             self.phase = Phase.STARTING
         return ""
+
+    def _why_busy(self) -> str:
+        busy = self._leaving or self.phase in (Phase.CHECKING, Phase.STOPPING)
+        return f"The line is still {self.phase.name.lower()}. Wait until it has stopped." if busy else ""
 
     def stop(self, now_s: float, fault: Alarm | None = None) -> None:
         """The drive is told even if it was not this program that started it."""

@@ -10,6 +10,7 @@ from enum import Enum
 
 from sorter.config.line import LineFile
 from sorter.control.conveyor import STALLED_S, STARTED_BY_HAND_S
+from sorter.control.limits import drive_range_mm_s
 from sorter.control.machine import Machine, Phase
 from sorter.control.shots import AtPosition, AtTime, Shot, Shots
 from sorter.core.alarms import Alarm
@@ -56,21 +57,21 @@ class Ending(str, Enum):
 def run_refusal(config: LineFile, profiles: Profiles, run: BeltRun) -> str:
     if not 0 < run.seconds <= LONGEST_RUN_S or not run.distance_mm > 0:
         return f"A movement must take more than 0 and at most {LONGEST_RUN_S:.0f} s. Choose another length or speed."
-    if drive := profiles.drive:
-        least_mm_s = max(config.drive.mm_s_per_unit * drive.setpoint.min, 1)
-        if not least_mm_s <= run.speed_mm_s <= (top_mm_s := config.drive.mm_s_per_unit * drive.top_speed(config.drive)):
-            return f"The drive allows {least_mm_s:.0f} to {top_mm_s:.0f} mm/s. Choose from those."
+    least_mm_s, top_mm_s = drive_range_mm_s(config, profiles)
+    if profiles.drive and not least_mm_s <= run.speed_mm_s <= top_mm_s:
+        return f"The drive allows {least_mm_s:.0f} to {top_mm_s:.0f} mm/s. Choose from those."
     return ""
 
 
 def shot_refusal(config: LineFile, shot: Shot) -> str:
     outlets = {outlet.name: outlet for outlet in config.outlets}
-    if not (outlet := outlets.get(shot.outlet)):
+    outlet = outlets.get(shot.outlet)
+    if not outlet:
         return f'There is no outlet "{shot.outlet}". {choose_from(shot.outlet, outlets)}'
     if not shot.lanes or not all(0 <= lane < outlet.lanes for lane in shot.lanes):
         return f'Outlet "{outlet.name}" has the lanes 0 to {outlet.lanes - 1}. Choose from those.'
-    if len(set(shot.lanes)) > (most := config.line.most_open_valves or math.inf):
-        return f"The air supply allows {most} open valves. Choose fewer lanes."
+    if len(set(shot.lanes)) > (config.line.most_open_valves or math.inf):
+        return f"The air supply allows {config.line.most_open_valves} open valves. Choose fewer lanes."
     longest_s = config.max_open_s(outlet, config.line.speed_mm_s)
     if isinstance(shot, AtTime) and not 0 < shot.seconds < longest_s:
         return f'Outlet "{outlet.name}" must be open for less than {longest_s:.3g} s. Choose a shorter pulse.'
@@ -139,9 +140,7 @@ class ManualMachine(Machine):
     def _objection(self, firing: bool) -> str:
         if fault := self.fault or self._input_off(firing):
             return str(fault)
-        if self._leaving or self.phase in (Phase.CHECKING, Phase.STOPPING):
-            return f"The line is still {self.phase.name.lower()}. Wait until it has stopped."
-        return ""
+        return self._why_busy()
 
     def _input_off(self, firing: bool) -> Alarm | None:
         """As in cleaning, the air and the bins may be away while only the belt moves."""
@@ -149,7 +148,8 @@ class ManualMachine(Machine):
 
     def _find_fault(self, now_s: float) -> Alarm | None:
         firing = bool(self.shots.pending)
-        if (firing or self.phase is Phase.RUNNING) and (off := self._input_off(firing)):
+        off = self._input_off(firing)
+        if off and (firing or self.phase is Phase.RUNNING):
             return off
         speed_mm_s = min(self._config.line.speed_mm_s, self.conveyor.set_mm_s)
         return self._interlocks.device_fault(now_s) or self._interlocks.open_too_long(now_s, speed_mm_s)
@@ -163,11 +163,12 @@ class ManualMachine(Machine):
             self._end(Ending.STALLED, now_s)
         elif now_s - self._began.host_s >= self._run.seconds:
             self._end(Ending.TIME, now_s)
-        elif self._run.hold and now_s >= self._hold_due_s and (drive := self.devices.drive):
+        elif self._run.hold and now_s >= self._hold_due_s and self.devices.drive:
             self._hold_due_s = now_s + SpeedHold.PERIOD_S
-            if self._hold.settled(speed_mm_s := abs(self.track.mean_speed_mm_s(now_s, SpeedHold.PERIOD_S))):
+            speed_mm_s = abs(self.track.mean_speed_mm_s(now_s, SpeedHold.PERIOD_S))
+            if self._hold.settled(speed_mm_s):
                 self._hold.correct(speed_mm_s)
-                drive.set_speed(self._hold.setpoint)
+                self.devices.drive.set_speed(self._hold.setpoint)
 
     def _set_valves(self, now_s: float) -> None:
         if not self.track.knows(now_s) and any(isinstance(shot, AtPosition) for shot in self.shots.pending):

@@ -38,7 +38,7 @@ class BusDevice(ABC):
 
     @abstractmethod
     def request(self, now_s: float, stands_until_s: float) -> Request:
-        """What to send now. The device may not get the bus again before `stands_until_s`."""
+        """What to send now. It may not get the bus again before `stands_until_s`."""
 
     @abstractmethod
     def _take(self, outcome: Transaction) -> None: ...

@@ -146,9 +146,11 @@ def load_profiles(config: LineFile) -> Profiles:
 
     encoder = drive = None
     if config.encoder.profile != NONE:
-        _check_encoder(config, encoder := load(("encoder",), config.encoder, "encoders", EncoderProfile, NONE))
+        encoder = load(("encoder",), config.encoder, "encoders", EncoderProfile, NONE)
+        _check_encoder(config, encoder)
     if config.drive.profile != NONE:
-        _check_drive(config, drive := load(("drive",), config.drive, "drives", DriveProfile, NONE))
+        drive = load(("drive",), config.drive, "drives", DriveProfile, NONE)
+        _check_drive(config, drive)
     modules: dict[str, OutputsProfile] = {}
     for key, device in config.devices:
         if key[0] not in ("encoder", "drive") and device.profile not in modules:
@@ -182,7 +184,8 @@ def _check_drive(config: LineFile, profile: DriveProfile) -> None:
 def _check_input(config: LineFile, key: Key, each: Input, profile: OutputsProfile) -> None:
     if not profile.inputs:
         raise config.source.error((*key, "profile"), f"the {profile.title} has no inputs. Choose a module that has.")
-    if each.channel >= (channels := min(profile.inputs.channels, 0x10000 - profile.inputs.address)):
+    channels = min(profile.inputs.channels, 0x10000 - profile.inputs.address)
+    if each.channel >= channels:
         message = f"the {profile.title} has no input {each.channel}. Choose one from 0 to {channels - 1}."
         raise config.source.error((*key, "channel"), message)
 
@@ -192,6 +195,9 @@ def _check_outputs(config: LineFile, modules: dict[str, OutputsProfile]) -> None
         profile = modules[output.profile]
         addresses = 0x10000 - (profile.address if output.address is None else output.address)
         channels = min(profile.channels or 0x10000, addresses * (16 if profile.method == "register" else 1))
-        if (coil := max(output.coils)) >= channels:
-            message = f"coil {coil} does not exist: the last is {channels - 1}. Choose others, or add `modules`."
+        coil = max(output.coils)
+        if coil >= channels:
+            message = (
+                f"coil {coil} does not exist: the last is {channels - 1}. Choose others, or add `modules`."
+            )
             raise config.source.error(coil_key(key, output), message)

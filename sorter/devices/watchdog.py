@@ -62,8 +62,10 @@ class WatchdogDevice(BusDevice):
         tripped = (yield from self._read(flag)) if flag else None
         if flag and clear and tripped:
             yield from self._ask(clear.request(self.unit))
-            self.tripped = bool(tripped := (yield from self._read(flag)))
-        if self._may_arm and (problem := (yield from self._arm())):
+            tripped = yield from self._read(flag)
+            self.tripped = bool(tripped)
+        problem = (yield from self._arm()) if self._may_arm else ""
+        if problem:
             self.warning = (
                 f"The watchdog of {self.title} is not armed: {problem}. "
                 f"If this computer fails, the device stays as it is. {self._watchdog.by_hand}"
@@ -72,9 +74,11 @@ class WatchdogDevice(BusDevice):
         while feed or tripped is not None:
             if feed:
                 yield feed
-            if flag and tripped is not None and not (outcome := (yield flag.request(self.unit))).problem:
-                before, tripped = tripped, flag.value(outcome.data)
-                self.tripped |= bool(tripped and not before)
+            if flag and tripped is not None:
+                outcome = yield flag.request(self.unit)
+                if not outcome.problem:
+                    before, tripped = tripped, flag.value(outcome.data)
+                    self.tripped |= bool(tripped and not before)
             self.due_s += FEED_S
 
     def _arm(self) -> Generator[Request, Transaction, str]:
@@ -82,8 +86,9 @@ class WatchdogDevice(BusDevice):
             for reading, write in setting.each(self._coils):
                 value = yield from self._read(reading)
                 if value not in (None, write.value) and not setting.read_only:
-                    if problem := (yield from self._ask(write.request(self.unit))).problem:
-                        return problem
+                    outcome = yield from self._ask(write.request(self.unit))
+                    if outcome.problem:
+                        return outcome.problem
                     value = yield from self._read(reading)
                 if value != write.value:
                     return self.problem if value is None else setting.mismatch(write.address, value)
@@ -97,6 +102,7 @@ class WatchdogDevice(BusDevice):
 
     def _ask(self, request: Request) -> Generator[Request, Transaction, Transaction]:
         for _ in range(_TRIES):
-            if not (outcome := (yield request)).problem:
+            outcome = yield request
+            if not outcome.problem:
                 break
         return outcome

@@ -34,14 +34,16 @@ class Chain:
         steps = self._steps(self.pulses[-1][1], belt_mm)
         if steps is None:
             stray_mm, self.stray_mm = self.stray_mm, belt_mm
-            if stray_mm is None or (steps := self._steps(stray_mm, belt_mm)) is None or steps < 1:
+            steps = None if stray_mm is None else self._steps(stray_mm, belt_mm)
+            if stray_mm is None or steps is None or steps < 1:
                 return None
             self.pulses.clear()
             self.pulses.append((0, stray_mm))
         if steps < 1:  # A bounce, or a carrier that has rolled back and comes again.
             return 0
         self.stray_mm = None
-        self.pulses.append((count := self.pulses[-1][0] + steps, belt_mm))
+        count = self.pulses[-1][0] + steps
+        self.pulses.append((count, belt_mm))
         first, first_mm = self.pulses[0]
         if count - first >= _SETTLED_PITCHES:
             stretch = (belt_mm - first_mm) / (count - first) / self.nominal_mm - 1

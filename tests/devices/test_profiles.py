@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-import sorter.devices.modbus
+import sorter.devices
 from sorter.core.errors import InputError
 from sorter.devices.modbus import rtu
 from sorter.devices.modbus.tcp_port import to_tcp
@@ -16,7 +16,7 @@ from sorter.virtual.devices.modules import MODULES
 from tests.control.simulation import DRIVE_KEYS, ENCODER_KEYS, NO_DRIVE, NO_ENCODER
 from tests.lines import make_line
 
-SHIPPED = Path(sorter.devices.modbus.__file__).with_name("profiles")
+SHIPPED = Path(sorter.devices.__file__).with_name("profiles")
 
 
 def same(requests, *frames):

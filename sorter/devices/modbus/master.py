@@ -157,7 +157,8 @@ class Master:
             self._port_failed(error)
         if arrived:
             self._silent_since_s = max(self._silent_since_s, now_s)
-        if (request := self._request) is None:
+        request = self._request
+        if request is None:
             if arrived:  # A late reply or noise: drop it, and let the wire fall silent, if it will.
                 self.wake_s = max(self.wake_s, min(now_s + self.wire.gap_s, self._ended_s + self._timeout_s))
                 if self.tap:
@@ -176,7 +177,8 @@ class Master:
         self._received = (self._received + arrived)[-512:]
         reply = self._find_reply(self._probe or request)
         if not reply and not self._probe and self._came_damaged(request):
-            if now_s >= (quiet_s := self._reply_due_s + self.lag_s + self.wire.silence_s):
+            quiet_s = self._reply_due_s + self.lag_s + self.wire.silence_s
+            if now_s >= quiet_s:
                 return self._end(request, now_s, b"", GARBLED)  # It has answered, so no late reply will follow.
             self.wake_s = quiet_s
         if not reply and now_s < self.wake_s:
@@ -257,7 +259,8 @@ class Master:
     def _end(self, request: Request, now_s: float, data: bytes, problem: str, late_s: float = 0) -> Transaction:
         self._request, self._ended_s = None, now_s
         self.wake_s = max(now_s, self._sent_until_s) + self.wire.gap_s
-        self._tell_tap(now_s, outcome := Transaction(request, self._acted_s, now_s, data, problem, late_s))
+        outcome = Transaction(request, self._acted_s, now_s, data, problem, late_s)
+        self._tell_tap(now_s, outcome)
         return outcome
 
     def _tell_tap(self, now_s: float, outcome: Transaction | None) -> None:

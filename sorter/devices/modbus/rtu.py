@@ -100,7 +100,7 @@ class WireTime:
         """A Modbus TCP bus has a baud rate only if it is a gateway to a serial one."""
         if not bus.baud:
             return WireTime(0, _NETWORK_S, bus.silence_ms / 1000)
-        character_s = (9 + (bus.parity != "none") + bus.stop_bits) / bus.baud
+        character_s = (9 + (0 if bus.parity == "none" else 1) + bus.stop_bits) / bus.baud
         return WireTime(character_s, 0.00175 if bus.baud > 19_200 else 3.5 * 11 / bus.baud, bus.silence_ms / 1000)
 
     @property

@@ -3,8 +3,9 @@
 import marshal
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from sorter.control.traffic import Switching, Traffic
+from sorter.control.traffic import Traffic
 from sorter.core.items import Finding, Item, Measures, Place, Verdict, verdict_on
+from sorter.devices.actuators.interface import Switching
 
 if TYPE_CHECKING:
     from sorter.config.camera import PixelFormat
