@@ -81,7 +81,7 @@ def _belt(length_mm, step_mm):
 
 
 def cost(folder):
-    """CPU time in the recorder's own work, once the reel has gone round."""
+    """CPU time in the recorder's own work, once the frame ring has gone round."""
     bench, spent_s = Bench(make_line(folder), _belt(9000, 4.6), memory_mb=32), [0.0]
 
     def timed(function):
@@ -92,15 +92,15 @@ def cost(folder):
 
         return run
 
-    for name in ("_open_if_due", "_copy", "_end", "graded"):
+    for name in ("_checkpoint_if_due", "pixels_expire", "_end", "graded"):
         setattr(bench.recorder, name, timed(getattr(bench.recorder, name)))
     bench.run(4500)
-    spent_s[0], looks = 0.0, bench.recorder.inspector.looks
+    spent_s[0], looks = 0.0, bench.pipeline.inspector.looks
     bench.run()
-    looks = bench.recorder.inspector.looks - looks
+    looks = bench.pipeline.inspector.looks - looks
     flight = Recording(bench.save(folder / "flight"), bench.config)
     print(f"The recorder takes {1000 * spent_s[0] / looks:.2f} ms of CPU time for each look, over {looks} looks.")
-    print(f"A state has {len(bench.recorder._snapshots.arrays) / 1e6:.1f} MB.")
+    print(f"A state has {bench.recorder._state_bytes / 1e6:.1f} MB.")
     print(f"A flight has {len(flight.names)} frames, over {np.ptp(flight.positions_mm):.0f} mm.")
 
 

@@ -10,7 +10,7 @@ from sorter.core.files import read_text
 INDEX, NOTES = "frames.csv", "sorter.json"
 STORED_VIEW = "empty-view.npz"
 """In the data folder, and in each recording of a daemon that had one."""
-VERSION = 1
+VERSION = 2
 
 Notes = dict[str, Any]
 

@@ -8,6 +8,7 @@ import typer
 
 from sorter.cli.control import Config
 from sorter.cli.output import Json, show, warn
+from sorter.core.names import is_recipe_file, recipe_name
 
 if TYPE_CHECKING:
     from sorter.ipc.client import StatusReply
@@ -27,14 +28,6 @@ def _recipes(line: Path) -> "Recipes":
     from sorter.recipes.client import Recipes
 
     return Recipes(load_line(line))
-
-
-def is_file(which: str) -> bool:
-    return "/" in which or (which.lower().endswith(".toml") and Path(which).exists())
-
-
-def recipe_name(which: str) -> str:
-    return which[:-5] if which.lower().endswith(".toml") else which
 
 
 def _conclude(status: "StatusReply", as_json: bool) -> None:
@@ -87,7 +80,8 @@ def use(config: Config, which: Which, as_json: Json = False) -> None:
     """
     recipes = _recipes(config)
     _conclude(
-        recipes.use(*recipes.bring_in(Path(which))) if is_file(which) else recipes.use(recipe_name(which)), as_json
+        recipes.use(*recipes.bring_in(Path(which))) if is_recipe_file(which) else recipes.use(recipe_name(which)),
+        as_json,
     )
 
 
@@ -119,7 +113,9 @@ def preview(config: Config, which: Which, as_json: Json = False) -> None:
     from sorter.grade.library import read_choice
 
     recipes = _recipes(config)
-    found = recipes.preview(read_choice(Path(which)) if is_file(which) else recipes.library.find(recipe_name(which)))
+    found = recipes.preview(
+        read_choice(Path(which)) if is_recipe_file(which) else recipes.library.find(recipe_name(which))
+    )
     more = found.more_ejected_percent
     lines = [
         f"Of the last {found.items} items, this would eject {abs(more):.1f} % {'fewer' if more < 0 else 'more'}. "

@@ -11,7 +11,6 @@ import typer
 
 from sorter.cli.line import LinePath
 from sorter.cli.output import Json, printable, show_rows, warn
-from sorter.cli.recipe import is_file, recipe_name
 from sorter.core.errors import Fault, InputError
 from sorter.core.items import REASONS
 
@@ -20,14 +19,13 @@ if TYPE_CHECKING:
     from sorter.core.items import GradedStretch
     from sorter.grade.library import RecipeChoice
     from sorter.recording.flight.journal import Journal
-    from sorter.recording.replay import Listen, Listener, Replay
+    from sorter.recording.replay import Replay
     from sorter.vision.inspector import Inspector
 
 Document = dict[str, Any]
 RecordingPath = Annotated[Path, typer.Argument(metavar="RECORDING", help="A recording, a flight or a video.")]
 
 _MOST_LISTED = 20
-_FIELDS = ("uninspected_mm", "warnings", "frames", "looks", "set_aside")
 _RECORDED = "recorded"
 
 
@@ -56,7 +54,7 @@ def replay(
     from sorter.config.line import load_line
     from sorter.pipeline.product import route_choice
     from sorter.recording.flight.journal import Journal
-    from sorter.recording.flight.retrace import live_verdicts
+    from sorter.recording.replay import live_verdicts
 
     config, journal = load_line(line), Journal.of(recording)
     choices = [_choose(config, journal, recipe, model)]
@@ -65,11 +63,9 @@ def replay(
             _choose(config, journal, against, against_model) if against else _with(choices[0], against_model)
         )
         route_choice(config, choices[1])  # Its mistakes must not wait for the first replay's end.
-    listeners = [partial(_listen, as_json, annotate), partial(_listen, as_json, None)]
-    first, *others = (
-        _decide(config, choice, recording, None if afresh else journal, listen)
-        for choice, listen in zip(choices, listeners, strict=False)
-    )
+    learned, measure = None if afresh else journal, as_json or bool(annotate)
+    first = _decide(config, choices[0], recording, learned, measure, annotate)
+    others = [_decide(config, choice, recording, learned, as_json, None) for choice in choices[1:]]
     warn(dict.fromkeys(warning for outcome in (first, *others) for warning in outcome.warnings))
     document: Document = {
         key: getattr(first, key) for key in ("uninspected_mm", "warnings", "frames", "looks", "set_aside")
@@ -89,33 +85,23 @@ def replay(
         raise Fault("Most of the belt could not be inspected, so a line would have ejected it.")
 
 
-def _listen(measured: bool, folder: Path | None, inspector: "Inspector") -> "Listener":
-    """Has the items measured if they are to be shown, and saves each look in `folder`."""
+def _save_look(folder: Path, inspector: "Inspector", items: object, stretch: "GradedStretch") -> None:
     import cv2
 
     from sorter.core.files import write_whole
     from sorter.vision.annotation import annotated
 
-    if measured or folder:
-        inspector.measure_items(True)
-
-    def save(items: object, stretch: "GradedStretch") -> None:
-        if folder and (view := inspector.in_view):
-            picture = annotated(inspector.grid, view, stretch.verdicts, inspector.traced, inspector.masks)
-            write_whole(
-                folder / f"{inspector.looks:05}-{view[0]:.0f}mm.jpg", cv2.imencode(".jpg", picture)[1].tobytes()
-            )
-
-    return save
+    if view := inspector.in_view:
+        picture = annotated(inspector.grid, view, stretch.verdicts, inspector.traced, inspector.masks)
+        path = folder / f"{inspector.inspections:05}-{view[0]:.0f}mm.jpg"
+        write_whole(path, cv2.imencode(".jpg", picture)[1].tobytes())
 
 
 def _choose(config: "LineFile", journal: "Journal | None", recipe: str | None, model: str | None) -> "RecipeChoice":
-    from sorter.grade.library import Library, RecipeChoice, read_choice
+    from sorter.grade.library import Library, RecipeChoice
 
-    if recipe is None:
-        choice = Library(config).chosen()
-    elif recipe.lower() != _RECORDED:
-        choice = read_choice(Path(recipe)) if is_file(recipe) else Library(config).find(recipe_name(recipe))
+    if recipe is None or recipe.lower() != _RECORDED:
+        choice = Library(config).named(recipe)
     elif journal:
         name, path, text = (journal.notes["recipe"][key] for key in ("name", "path", "text"))
         # On another computer, its model is looked for from the line file's folder.
@@ -139,12 +125,16 @@ def _with(choice: "RecipeChoice", model: str | None) -> "RecipeChoice":
 
 
 def _decide(
-    config: "LineFile", choice: "RecipeChoice", path: Path, journal: "Journal | None", listen: "Listen"
+    config: "LineFile",
+    choice: "RecipeChoice",
+    path: Path,
+    journal: "Journal | None",
+    measure: bool,
+    annotate: Path | None,
 ) -> "Replay":
     from sorter.camera.recording import Recording
     from sorter.camera.sources import open_stored
     from sorter.pipeline.product import load_product
-    from sorter.recording.flight.retrace import retrace
     from sorter.recording.replay import replay
 
     product = load_product(config, choice=choice)
@@ -152,9 +142,7 @@ def _decide(
     with closing(open_stored(path, config)) as stored:
         if isinstance(stored, Recording):
             stored.read_ahead()
-            if journal:
-                return retrace(config, product, stored, journal, listen)
-        outcome = replay(config, product, stored, listen)
+        outcome = replay(config, product, stored, journal, partial(_save_look, annotate) if annotate else None, measure)
     outcome.warnings[:0] = stored.warnings
     return outcome
 

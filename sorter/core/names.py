@@ -1,6 +1,7 @@
 """Names that people type, as the names of files."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from unicodedata import normalize
 
 from sorter.core.errors import InputError
@@ -21,3 +22,11 @@ def spelling(name: str, taken: Iterable[str]) -> str:
     """As it is spelled in `taken`, if it is there in any letter case."""
     alike = [each for each in taken if normalize("NFC", each).casefold() == name.casefold()]
     return name if name in alike or not alike else alike[0]
+
+
+def is_recipe_file(which: str) -> bool:
+    return "/" in which or (which.lower().endswith(".toml") and Path(which).exists())
+
+
+def recipe_name(which: str) -> str:
+    return which[:-5] if which.lower().endswith(".toml") else which

@@ -19,8 +19,8 @@ from sorter.engine.lodged import lodge
 from sorter.engine.model import Model
 from sorter.grade.library import Library, RecipeChoice, RecipeSummary
 from sorter.ipc.link import Link
-from sorter.pipeline.active_recipe import ActiveRecipe
 from sorter.pipeline.budget.timing import work_out
+from sorter.pipeline.pipeline import Pipeline
 from sorter.pipeline.product import Routed, open_routed, route_choice
 from sorter.recipes.crops import Crops
 from sorter.recipes.messages import (
@@ -34,7 +34,6 @@ from sorter.recipes.messages import (
 from sorter.recipes.trial import MOST_AT_ONCE, RecipeTrial
 from sorter.recording.recent.follower import Follower
 from sorter.recording.recent.reader import Recent, RecentItem
-from sorter.vision.inspector import Inspector
 
 _SWITCH_S = 0.0002  # The loop gives the interpreter up at each call of numpy or OpenCV, and must get it back quickly.
 _LONGEST_REFUSAL = 2000
@@ -51,39 +50,37 @@ class RecipeLoader:
         config: LineFile,
         profiles: Profiles,
         handover: Handover,
-        judge: ActiveRecipe,
-        inspector: Inspector,
+        pipeline: Pipeline,
         adopt: Callable[[Routed, View | None, str | None], None],
     ) -> None:
         self._supervisor, self._config, self._profiles, self._ring = supervisor, config, profiles, handover.ring
-        self._judge, self._inspector, self._adopt = judge, inspector, adopt
+        self._active, self._inspector, self._adopt = pipeline.recipe, pipeline.inspector, adopt
         self._library, self._recent = Library(config), Recent(handover.ring)
         self._swaps: SimpleQueue[tuple[Callable[[], None], Future[None]]] = SimpleQueue()
         self._trial: tuple[RecipeSummary, Follower] | None = None
-        self._recorder: Follower | None = None
-        inspector.measure_items(judge.routed.routes.needs_measures)
-        self._set_lesson(handover.teach_target)
-        self._tell_standing()
+        self._crop_saver: Follower | None = None
+        self._set_target(handover.teach_target)
+        self._tell_state()
 
     @property
     def warnings(self) -> list[Alarm]:
-        found, config, trial, recorder = [], self._config, self._trial, self._recorder
-        if self._judge.teaching:
-            where = (
-                f'goes to outlet "{config.reject_outlet}"' if can_eject_everything(config) else "reaches the good bin"
+        found = []
+        if self._active.teaching:
+            ejected = f'goes to outlet "{self._config.reject_outlet}"'
+            found.append(
+                alarms.TEACHING(where=ejected if can_eject_everything(self._config) else "reaches the good bin")
             )
-            found.append(alarms.TEACHING(where=where))
-        if recorder and recorder.problem:
-            found.append(alarms.NOT_RECORDING(why=recorder.problem))
-        if trial and trial[1].problem:
-            found.append(alarms.TRIAL_FAILED(why=trial[1].problem))
+        if self._crop_saver and self._crop_saver.problem:
+            found.append(alarms.NOT_RECORDING(why=self._crop_saver.problem))
+        if self._trial and self._trial[1].problem:
+            found.append(alarms.TRIAL_FAILED(why=self._trial[1].problem))
         return found
 
-    def begin(self, wish: RecipeRequest) -> None:
+    def begin(self, request: RecipeRequest) -> None:
         """The supervisor sends no other until it has this one's outcome."""
         sys.setswitchinterval(_SWITCH_S)
         _libc.mallopt(_M_ARENA_MAX, 1)  # Or each thread would keep a heap as large as the engine that it opened.
-        threading.Thread(target=self._grant, args=(wish,), name="changer", daemon=True).start()
+        threading.Thread(target=self._serve, args=(request,), name="recipe loader", daemon=True).start()
 
     def swap(self) -> None:
         """The loop calls it between looks."""
@@ -98,24 +95,25 @@ class RecipeLoader:
         done: Future[None] = Future()
         self._swaps.put((swap, done))
         done.result()
-        self._tell_standing()
+        self._tell_state()
 
-    def _tell_standing(self) -> None:
-        judge, trial = self._judge, self._trial[0] if self._trial else None
-        self._supervisor.send(RecipeState(judge.routed.summary, judge.from_mm, trial, self._target), wait=True)
+    def _tell_state(self) -> None:
+        trial = self._trial[0] if self._trial else None
+        state = RecipeState(self._active.routed.summary, self._active.from_mm, trial, self._target)
+        self._supervisor.send(state, wait=True)
 
-    def _grant(self, wish: RecipeRequest) -> None:
+    def _serve(self, request: RecipeRequest) -> None:
         warnings: list[str] = []
         try:
-            speed_mm_s = self._library.last_step().speed_mm_s if wish.verb == "recipe-undo" else None
-            if wish.verb in ("teach", "end-teaching"):
-                self._teach(wish.teach_target)
-            elif wish.verb == "end-trial":
+            speed_mm_s = self._library.last_step().speed_mm_s if request.verb == "recipe-undo" else None
+            if request.verb in ("teach", "end-teaching"):
+                self._teach(request.teach_target)
+            elif request.verb == "end-trial":
                 self._in_loop(self._end_trial)
-            elif wish.verb == "recipe-try":
-                self._try(self._library.requested(wish.name, wish.text))
+            elif request.verb == "recipe-try":
+                self._try(self._library.requested(request.name, request.text))
             else:
-                warnings = self._use(self._library.requested(wish.name, wish.text), wish)
+                warnings = self._use(self._library.requested(request.name, request.text), request)
             outcome = RecipeReply(
                 warnings=tuple(each[:_LONGEST_REFUSAL] for each in warnings[:3]), speed_mm_s=speed_mm_s
             )
@@ -127,8 +125,8 @@ class RecipeLoader:
     def _open(self, model: Model, routed: Routed) -> Engine:
         return lodge(partial(open_routed, model, routed, lambda text: None))
 
-    def _use(self, choice: RecipeChoice, wish: RecipeRequest) -> list[str]:
-        (model, new), old = route_choice(self._config, choice), self._judge.routed
+    def _use(self, choice: RecipeChoice, request: RecipeRequest) -> list[str]:
+        (model, new), old = route_choice(self._config, choice), self._active.routed
         view, description, put_to_use, warnings = None, None, None, []
         if new.proven_for != old.proven_for:
             engine = self._open(model, new)
@@ -142,13 +140,13 @@ class RecipeLoader:
             self._adopt(new, view, description)
             if put_to_use:
                 put_to_use()
-            self._judge.adopt(new)
+            self._active.adopt(new)
             self._end_trial()
-            self._set_lesson(None)
+            self._set_target(None)
 
         self._in_loop(swap)
         try:
-            self._library.keep(choice, old.summary.choice, wish.verb == "recipe-undo", wish.speed_mm_s)
+            self._library.keep(choice, old.summary.choice, request.verb == "recipe-undo", request.speed_mm_s)
         except OSError as error:
             unsaved = (
                 f"It is in force, but {error.filename} cannot be saved: {error.strerror}. A restart would lose it."
@@ -158,7 +156,7 @@ class RecipeLoader:
 
     def _try(self, choice: RecipeChoice) -> None:
         model, new = route_choice(self._config, choice)
-        if new.summary.model_key != self._judge.routed.summary.model_key:
+        if new.summary.model_key != self._active.routed.summary.model_key:
             self._only_on_belts("try another model")
         # Teaching may begin later, and then nothing else has scores for it.
         engine = self._open(model, new) if self._config.line.kind == "belt" and model.names else None
@@ -167,7 +165,7 @@ class RecipeLoader:
         def swap() -> None:
             self._end_trial()
             self._trial = new.summary, Follower(self._recent, trial.grade, MOST_AT_ONCE)
-            self._inspector.measure_items(new.routes.needs_measures or self._judge.routed.routes.needs_measures)
+            self._inspector.measure_items(new.routes.needs_measures or self._active.routed.routes.needs_measures)
 
         self._in_loop(swap)
 
@@ -175,30 +173,30 @@ class RecipeLoader:
         if self._trial:
             self._trial[1].close()
         self._trial = None
-        self._inspector.measure_items(self._judge.routed.routes.needs_measures)
+        self._inspector.measure_items(self._active.routed.routes.needs_measures)
 
-    def _teach(self, lesson: TeachTarget | None) -> None:
-        if lesson:
+    def _teach(self, target: TeachTarget | None) -> None:
+        if target:
             self._only_on_belts("be taught")
-        if lesson and lesson.set_name and lesson.class_name:
-            Crops(self._config).batch(lesson.set_name, lesson.class_name).folder.mkdir(parents=True, exist_ok=True)
-        self._in_loop(partial(self._set_lesson, lesson))
+        if target and target.set_name and target.class_name:
+            Crops(self._config).batch(target.set_name, target.class_name).folder.mkdir(parents=True, exist_ok=True)
+        self._in_loop(partial(self._set_target, target))
 
     def _only_on_belts(self, what: str) -> None:
         if self._config.line.kind != "belt":
             raise InputError(f"Only a belt line can {what} in this way, as its items are named whole. Use a recording.")
 
-    def _set_lesson(self, lesson: TeachTarget | None) -> None:
-        if self._recorder:
-            self._recorder.close()
-        if bool(lesson) != self._judge.teaching:
-            self._inspector.rest_model(bool(lesson))
-        self._judge.teaching, self._target, self._recorder = bool(lesson), lesson, None
-        if lesson and lesson.set_name and lesson.class_name:
-            batch = cache(partial(Crops(self._config).batch, lesson.set_name, lesson.class_name))  # It reads the disk.
+    def _set_target(self, target: TeachTarget | None) -> None:
+        if self._crop_saver:
+            self._crop_saver.close()
+        if bool(target) != self._active.teaching:
+            self._inspector.rest_model(bool(target))
+        self._active.teaching, self._target, self._crop_saver = bool(target), target, None
+        if target and target.set_name and target.class_name:
+            batch = cache(partial(Crops(self._config).batch, target.set_name, target.class_name))  # It reads the disk.
 
             def record(items: list[RecentItem]) -> None:
-                for seen in items:
-                    batch().add(self._recent, seen)
+                for item in items:
+                    batch().add(self._recent, item)
 
-            self._recorder = Follower(self._recent, record)
+            self._crop_saver = Follower(self._recent, record)

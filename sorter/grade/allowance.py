@@ -13,6 +13,13 @@ class Allowance:
         """In items."""
         self._passed_mm: deque[float] = deque(maxlen=_REMEMBERED)
 
+    def state(self) -> dict[str, object]:
+        return {"room": self._room, "passed_mm": list(self._passed_mm)}
+
+    def restore(self, room: float, passed_mm: list[float]) -> None:
+        self._room = float(room)
+        self._passed_mm = deque(map(float, passed_mm), _REMEMBERED)
+
     def earn(self, share: float) -> None:
         self._room += share
 

@@ -13,7 +13,7 @@ from sorter.config.line import LineFile
 from sorter.config.recipe import NO_MODEL, Recipe, load_recipe
 from sorter.core.errors import InputError, choose_from
 from sorter.core.files import read_text, write_whole
-from sorter.core.names import checked_name, spelling
+from sorter.core.names import checked_name, is_recipe_file, recipe_name, spelling
 from sorter.engine.shipped import model_path, shipped_models
 from sorter.grade.choice_file import CHOICE_FILE, UndoStep, read_choices, write_choices
 
@@ -152,6 +152,14 @@ class Library:
             message = f"{self._own} does not exist. Give the path of a recipe."
             raise self._config.source.error(("line", "recipe"), message)
         return self._read(self._own)
+
+    def named(self, which: str | os.PathLike[str] | None) -> RecipeChoice:
+        """By a name or a path. With neither, the chosen one."""
+        if which is None:
+            return self.chosen()
+        if not isinstance(which, str) or is_recipe_file(which):
+            return read_choice(Path(which))
+        return self.find(recipe_name(which))
 
     def requested(self, name: str | None, text: str | None) -> RecipeChoice:
         """With no name, the one before the last change."""

@@ -1,25 +1,25 @@
 """Decides on stored frames with the daemon's own code, as fast as possible and with no hardware."""
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from sorter.camera.frames import Stored
+from sorter.camera.recording import Recording
 from sorter.config.line import LineFile
-from sorter.core.alarms import Alarm
-from sorter.core.items import GradedStretch, Item, Measures, NotInspected, Place, Result, Verdict, around
-from sorter.pipeline.active_recipe import ActiveRecipe
+from sorter.core.items import GradedStretch, Item, Measures, Place, Verdict, around
+from sorter.pipeline.api import SortRun
 from sorter.pipeline.product import Product
+from sorter.recording.flight.flight_run import OTHER_VERSION, FlightRun, why_not_repeatable
+from sorter.recording.flight.journal import Journal
 from sorter.recording.item_log import record_of
-from sorter.vision.inspector import Inspector, open_inspector
+from sorter.vision.inspector import Inspector
+from sorter.vision.state import UnfitState
 
 _RECENT_PIECES, _ADJOINS_MM = 256, 5.0
 
-Listener = Callable[[Sequence[Item], GradedStretch], None]
-"""Is given each stretch, with the items of its verdicts."""
-Listen = Callable[[Inspector], Listener]
-"""Makes a listener, once the inspector is there."""
+Listener = Callable[[Inspector, Sequence[Item], GradedStretch], None]
+"""Is given each stretch with the items of its verdicts, while its frame is in view."""
 
 
 @dataclass
@@ -83,67 +83,47 @@ class Replay:
         return True
 
 
-class Account:
-    """Grades what an inspector reports, and adds it up."""
-
-    def __init__(self, inspector: Inspector, judge: ActiveRecipe, listen: Listen | None) -> None:
-        inspector.measure_items(judge.routed.routes.needs_measures)
-        self._inspector, self._judge, self._listener = inspector, judge, listen(inspector) if listen else None
-        self.outcome = Replay()
-        self._reached_mm, self._furthest_mm = math.inf, -math.inf
-        self._first_mm = math.inf
-        self._problems: dict[str, None] = {}
-        self._warnings: dict[str, Alarm] = {}
-
-    def expect(self, frame_mm: float) -> None:
-        """What a frame here shows is uninspected, unless it is reported."""
-        half_view_mm = self._inspector.grid.length_mm / 2
-        if self._reached_mm == math.inf:
-            self._reached_mm = self._first_mm = frame_mm - half_view_mm
-        self._furthest_mm = max(self._furthest_mm, frame_mm + half_view_mm)
-
-    def take(self, result: Result) -> GradedStretch | None:
-        self._warnings |= {alarm.code: alarm for alarm in self._inspector.warnings}
-        if isinstance(result, NotInspected):
-            self._problems[str(result.alarm)] = None
-            return None
-        if result.from_mm > self._reached_mm:
-            self._leave_out(result.from_mm)
-        self._reached_mm, stretch = result.to_mm, self._judge.grade(result)
-        self.outcome.add(stretch.verdicts, [item.measures for item in result.items])
-        if self._listener:
-            self._listener(result.items, stretch)
-        return stretch
-
-    def close(self) -> Replay:
-        if self._furthest_mm > self._reached_mm + self._inspector.grid.cell_mm:
-            self._leave_out(self._furthest_mm)
-        self.outcome.shown_mm = max(self._furthest_mm - self._first_mm, 0)
-        self.outcome.set_aside = self._inspector.set_aside
-        self.outcome.verdicts.sort(key=lambda verdict: verdict.place)
-        self.outcome.warnings += [*self._problems, *map(str, self._warnings.values())]
-        return self.outcome
-
-    def _leave_out(self, to_mm: float) -> None:
-        gaps, from_mm = self.outcome.uninspected_mm, self._reached_mm
-        gaps.append((gaps.pop()[0] if gaps and gaps[-1][1] == from_mm else from_mm, to_mm))
+def replay(
+    config: LineFile,
+    product: Product,
+    stored: Stored,
+    journal: Journal | None = None,
+    listener: Listener | None = None,
+    measure: bool = False,
+) -> Replay:
+    """From what the `journal` says that vision had learned. Without that, as a daemon that had just started would."""
+    why_afresh = ""
+    if journal and isinstance(stored, Recording):
+        why_afresh = why_not_repeatable(config, journal)
+        if not why_afresh:
+            try:
+                return _outcome(FlightRun(config, product, stored, journal), listener, measure)
+            except UnfitState:
+                why_afresh = OTHER_VERSION
+    outcome = _outcome(SortRun(config, product, stored), listener, measure)
+    if why_afresh:
+        consequence = "So the belt is learned anew, and verdicts may differ from the live ones."
+        outcome.warnings.insert(0, f"{why_afresh} {consequence}")
+    return outcome
 
 
-def replay(config: LineFile, product: Product, stored: Stored, listen: Listen | None = None) -> Replay:
-    """From nothing but the frames, as a daemon that had just started would."""
-    inspector = open_inspector(config, stored, product.engine)
-    account = Account(inspector, ActiveRecipe(product.routed), listen)
-    outcome, first_mm, advances = account.outcome, 0.0, False
-    for frame in stored.frames():
-        first_mm = first_mm if outcome.frames else frame.belt_mm
-        advances |= frame.belt_mm > first_mm + 1e-6
-        outcome.frames += 1
-        account.expect(frame.belt_mm)
-        for result in inspector.offer(frame):
-            account.take(result)
-    for result in inspector.finish():
-        account.take(result)
-    if outcome.frames > 2 and not advances:
-        outcome.warnings.append("The belt never runs forward in these frames. Check that belt_mm grows.")
-    outcome.looks = inspector.looks
-    return account.close()
+def live_verdicts(journal: Journal) -> Replay:
+    outcome = Replay()
+    for stretch in journal.stretches():
+        outcome.add(each.verdict for each in stretch.graded)
+    return outcome
+
+
+def _outcome(run: SortRun, listener: Listener | None, measure: bool) -> Replay:
+    inspector, outcome = run.pipeline.inspector, Replay(uninspected_mm=run.uninspected_mm)
+    if measure:
+        inspector.measure_items(True)
+    for items, stretch in run.stretches:
+        outcome.add(stretch.verdicts, [item.measures for item in items])
+        if listener:
+            listener(inspector, items, stretch)
+    outcome.verdicts.sort(key=lambda verdict: verdict.place)
+    outcome.warnings, outcome.set_aside = run.warnings, run.set_aside
+    outcome.shown_mm, outcome.frames, outcome.looks = run.shown_mm, run.frames, inspector.inspections
+    outcome.as_live = isinstance(run, FlightRun) and run.as_live
+    return outcome

@@ -76,11 +76,11 @@ class ItemSearch:
     def in_replay(self, product: Product, stored: Stored) -> ItemRecord:
         recipe = recipe_of(product.routed)
 
-        def listen(items: Sequence[Item], stretch: GradedStretch) -> None:
+        def listen(inspector: object, items: Sequence[Item], stretch: GradedStretch) -> None:
             for item, verdict in zip(items, stretch.verdicts, strict=True):
                 self._consider(ItemRecord(item, verdict, recipe))
 
-        replay(product.routed.config, product, stored, lambda inspector: listen)
+        replay(product.routed.config, product, stored, listener=listen)
         return self._conclude()
 
     def _offsets_mm(self, place: Place) -> tuple[float, float]:

@@ -67,7 +67,7 @@ def test_a_row_that_the_disk_takes_only_a_part_of_is_taken_back(tmp_path):
     assert len(read_back(writer.folder).names) == writer.frames == len(list(writer.folder.glob("*.pgm"))) > 3
 
 
-@pytest.mark.parametrize(("notes", "says"), [('{"version": 2}', "newer version"), ("[]", "damaged"), ("{", "damaged")])
+@pytest.mark.parametrize(("notes", "says"), [('{"version": 3}', "newer version"), ("[]", "damaged"), ("{", "damaged")])
 def test_notes_that_cannot_be_read_are_not_passed_over(tmp_path, notes, says):
     write(RecordingWriter(tmp_path / "new", lambda: math.inf), 1)
     (tmp_path / "new/sorter.json").write_text(notes)

@@ -47,7 +47,7 @@ def once_each(vision):
 def status_of(vision):
     return {
         key: each and each._asdict()
-        for key, each in (("recipe", vision.standing.in_force), ("trial", vision.standing.on_trial))
+        for key, each in (("recipe", vision.recipe_state.in_force), ("trial", vision.recipe_state.on_trial))
     }
 
 
@@ -56,13 +56,13 @@ def test_the_model_changes_at_a_known_position_with_no_item_lost_and_a_bad_one_i
     other_model(tmp_path)
     with Vision(make_line(tmp_path), Belt(900, 60)).running() as vision:
         vision.run_to(200)
-        refused = vision.wish(RecipeRequest("recipe-use", "bad", OTHER.replace("other", "bad")))
+        refused = vision.request(RecipeRequest("recipe-use", "bad", OTHER.replace("other", "bad")))
         assert refused.bad_input and "bad.toml:1: model: " in refused.refusal and not (tmp_path / "bad.toml").exists()
         vision.supervisor.send(RecipeRequest("recipe-use", "Milled", OTHER))
         vision.run_to(400)
         assert not vision.outcome().refusal
         vision.run_to(900)
-    from_mm, pairs = vision.standing.from_mm, once_each(vision)
+    from_mm, pairs = vision.recipe_state.from_mm, once_each(vision)
     before = [(piece, verdict) for piece, verdict in pairs if piece.belt_mm < from_mm]
     after = [(piece, verdict) for piece, verdict in pairs if piece.belt_mm > from_mm + 10]
     assert len(before) > 5 and all(v.label in drawn.NAMES and v.outlet == p.belongs_in for p, v in before)
@@ -120,13 +120,14 @@ def test_teaching_ejects_everything_and_records_class_folders_that_the_trainer_r
         belt.seed(480 + 20 * number, 30 + 5 * number, "mouldy")
     with Vision(config := make_line(tmp_path), belt).running() as vision:
         crops = Crops(config)
-        assert vision.wish(RecipeRequest("teach", teach_target=TeachTarget("beans", "good"))) == RecipeReply()
+        assert vision.request(RecipeRequest("teach", teach_target=TeachTarget("beans", "good"))) == RecipeReply()
         vision.run_to(420)
-        assert vision.wish(RecipeRequest("teach", teach_target=TeachTarget("Beans", "<b>bad"))) == RecipeReply()
+        assert vision.request(RecipeRequest("teach", teach_target=TeachTarget("Beans", "<b>bad"))) == RecipeReply()
         vision.run_to(900)
         wait_for(lambda: {"teaching", "not-recording"} <= {alarm.code for alarm in vision.alarms})
         assert (
-            "has 12 crops" in vision.wish(RecipeRequest("teach", teach_target=TeachTarget("beans", "<B>bad"))).refusal
+            "has 12 crops"
+            in vision.request(RecipeRequest("teach", teach_target=TeachTarget("beans", "<B>bad"))).refusal
         )
     assert {(verdict.outlet, verdict.label) for _, verdict in once_each(vision)} == {("reject", "teaching")}
     assert not any(each.graded.item.scores for each in vision.recent.items())
@@ -143,9 +144,10 @@ def test_a_model_on_trial_fires_nothing_and_shows_its_verdicts_in_the_live_view(
     other_model(tmp_path)
     (tmp_path / "corn.toml").write_text(OTHER)
     with Vision(config, Belt(500, 24)).running() as vision:
-        assert vision.wish(RecipeRequest("recipe-try", "drawn-corn")) == RecipeReply()
+        assert vision.request(RecipeRequest("recipe-try", "drawn-corn")) == RecipeReply()
         assert (
-            not teaching or vision.wish(RecipeRequest("teach", teach_target=TeachTarget(None, None))) == RecipeReply()
+            not teaching
+            or vision.request(RecipeRequest("teach", teach_target=TeachTarget(None, None))) == RecipeReply()
         )
         vision.run_to(200)
         assert vision.recent.live() is None
@@ -178,14 +180,14 @@ def test_another_exposure_is_set_only_while_the_belt_stands(tmp_path):
         live.tally, live.expose = FrameCounts(), lambda us: exposures_us.append(us) or us / 1e6
         return live
 
-    belt, wish = Belt(700, 0), RecipeRequest("recipe-use", "dim", f"exposure_us = 100\n{ONLY_WHITE}")
+    belt, request = Belt(700, 0), RecipeRequest("recipe-use", "dim", f"exposure_us = 100\n{ONLY_WHITE}")
     belt.seed(500, 60, "white-waxy")
     belt.spoil = lambda frame, raw: cv2.convertScaleAbs(raw, alpha=1 if exposures_us else 0.4)
     with Vision(make_line(tmp_path), belt, camera).running() as vision:
         vision.run_to(200)
         vision.control.send(Fix(1, 200, 300))
-        assert "Stop it first" in vision.wish(wish).refusal and not exposures_us
+        assert "Stop it first" in vision.request(request).refusal and not exposures_us
         vision.control.send(Fix(2, 200, 0))
-        assert not vision.wish(wish).refusal and exposures_us == [100]
+        assert not vision.request(request).refusal and exposures_us == [100]
         vision.run_to(700)
     assert [verdict.label for _, verdict in once_each(vision)] == ["white-waxy"]

@@ -25,7 +25,7 @@ def test_rejects_are_pictured_and_a_full_item_log_only_warns(line, tmp_path):
 
 def test_looks_at_a_turning_fruit_count_as_work_though_they_report_nothing(tmp_path, monkeypatch):
     looks = []
-    monkeypatch.setattr("sorter.daemon.vision_process.time", SimpleNamespace(monotonic=lambda: len(looks) / 100))
+    monkeypatch.setattr("sorter.daemon.vision_reporter.time", SimpleNamespace(monotonic=lambda: len(looks) / 100))
     apples = [piece("rollers", cup) for cup in (3, 4, 5)]
     positions_mm = [0, *(apples[0].belt_mm + 32 * step for step in range(-7, 18))]
     film = Film("rollers", apples, positions_mm, lambda frame, raw: looks.append(frame), empty=1)

@@ -7,7 +7,7 @@ from queue import SimpleQueue
 
 from sorter.core.items import GradedStretch
 from sorter.core.status import View
-from sorter.daemon.vision_process import _Loop
+from sorter.daemon.vision_process import VisionLoop
 from sorter.devices.profiles import load_profiles
 from sorter.ipc.link import Link
 from sorter.pipeline.product import load_product
@@ -40,7 +40,7 @@ class Vision:
     def __init__(self, config, belt, camera=None):
         self.config, self.belt, self.format, self._frames = config, belt, belt.format, belt.frames()
         self.pixels, self.release, self.exhausted = belt.pixels, belt.release, False
-        self.ring, self.stretches, self.standing = Ring.create(1000), [], None
+        self.ring, self.stretches, self.recipe_state = Ring.create(1000), [], None
         self.recent = Recent(self.ring)
         (self.supervisor, self._supervisor), (self.control, self._control) = Link.pair(), Link.pair()
         self._outcomes, self._reached = SimpleQueue(), threading.Event()
@@ -51,7 +51,7 @@ class Vision:
         self.stretches += [each for each in self.control.receive() if isinstance(each, GradedStretch)]
         for message in self.supervisor.receive():
             if isinstance(message, RecipeState):
-                self.standing = message
+                self.recipe_state = message
             elif isinstance(message, RecipeReply):
                 self._outcomes.put(message)
             self.alarms = getattr(message, "alarms", self.alarms)
@@ -69,7 +69,7 @@ class Vision:
         def run():
             product, handover = load_product(self.config, lambda text: None), Handover(self.ring, None, None)
             peers = self._supervisor, self._control, self.config, load_profiles(self.config)
-            _Loop(*peers, handover, self.camera, product, View(128, 96), None).run()
+            VisionLoop(*peers, handover, self.camera, product, View(128, 96), None).run()
 
         (thread := threading.Thread(target=run, daemon=True)).start()
         try:
@@ -86,8 +86,8 @@ class Vision:
     def outcome(self):
         return self._outcomes.get(timeout=60)
 
-    def wish(self, wish):
-        self.supervisor.send(wish)
+    def request(self, request):
+        self.supervisor.send(request)
         return self.outcome()
 
     @property

@@ -16,7 +16,7 @@ from sorter.console.users import load_users
 from sorter.grade.library import Library
 from sorter.recipes.crops import Crops
 from sorter.recording.flight.journal import Journal
-from sorter.recording.flight.retrace import live_verdicts
+from sorter.recording.replay import live_verdicts
 from sorter.vision.view.stored_view import load_view
 from tests.lines import sorter, sorter_json
 

@@ -15,18 +15,20 @@ from sorter.recording.recent.ring import SWITCHES, TRAFFIC
 
 
 def first_of_last_run(frame_ring: FrameRing, newest: int) -> int:
-    """The number of the oldest opening of the run that this entry belongs to."""
+    """The number of the oldest checkpoint of the run that this entry belongs to."""
     first, run = newest + 1, None
     for number in reversed(frame_ring.numbers(newest)):
-        if (head := frame_ring.head(number)) and head[0] == CHECKPOINT:
-            if (run := run or Checkpoint(*head[1:]).run) != Checkpoint(*head[1:]).run:
+        head = frame_ring.head(number)
+        if head and head[0] == CHECKPOINT:
+            run = run or Checkpoint(*head[1:]).run
+            if run != Checkpoint(*head[1:]).run:
                 break
             first = number
     return first
 
 
 class Copier:
-    """It begins at the first opening from entry `first` on. If it falls behind, it goes on from the next one."""
+    """It begins at the first checkpoint from entry `first` on. If it falls behind, it goes on from the next one."""
 
     def __init__(
         self, frame_ring: FrameRing, recent: Recent, writer: RecordingWriter, first: int, after_traffic: int
@@ -34,9 +36,9 @@ class Copier:
         self._frame_ring, self._recent, self._writer, self._next = frame_ring, recent, writer, first
         self._copied = {journal.TRAFFIC: after_traffic, journal.SWITCHES: 0}
         self._run, self._in_step, self._states = "", False, 0
-        self._opening: tuple[Checkpoint, bytes] | None = None
-        self._pictures: list[tuple[FrameHeader, bytes]] = []
-        """With the opening, what waits for the calls that it belongs to."""
+        self._checkpoint: tuple[Checkpoint, bytes] | None = None
+        self._frames: list[tuple[FrameHeader, bytes]] = []
+        """With the checkpoint, what waits for the calls that it belongs to."""
         self.gaps = 0
         self.run_is_over = False
 
@@ -52,40 +54,44 @@ class Copier:
                 self._copied[name] = rows[-1][0]
 
     def _take(self, number: int, most_frames: float) -> None:
-        if (head := self._frame_ring.head(number)) and head[0] == CHECKPOINT:
-            opening = Checkpoint(*head[1:])
-            self.run_is_over = self._run not in ("", opening.run)
-            if self.run_is_over or (self._in_step and opening.joined):
+        head = self._frame_ring.head(number)
+        if head and head[0] == CHECKPOINT:
+            checkpoint = Checkpoint(*head[1:])
+            self.run_is_over = self._run not in ("", checkpoint.run)
+            if self.run_is_over or (self._in_step and checkpoint.joined):
                 return
         elif not self._in_step:
             return
-        if head is None or (body := self._frame_ring.body(number)) is None:
-            self.gaps += self._in_step and bool(self._run)
-            self._in_step, self._pictures = False, []
+        body = self._frame_ring.body(number)
+        if head is None or body is None:
+            if self._in_step and self._run:
+                self.gaps += 1
+            self._in_step, self._frames = False, []
         elif head[0] == CHECKPOINT:
-            self._in_step, self._opening, self._pictures = True, (opening, body), []
+            self._in_step, self._checkpoint, self._frames = True, (checkpoint, body), []
         elif head[0] == FRAME:
-            self._pictures.append((FrameHeader(*head[1:]), body))
+            self._frames.append((FrameHeader(*head[1:]), body))
         else:
             self._save([Call(*each) for each in head[1:]], most_frames)
 
     def _save(self, calls: list[Call], most_frames: float) -> None:
         lines, writer = [], self._writer
-        if self._opening:
-            (opening, arrays), self._opening = self._opening, None
+        if self._checkpoint:
+            (checkpoint, state), self._checkpoint = self._checkpoint, None
             if not self._run:
-                writer.note(**opening.notes)
-                if view := opening.notes["stored_view"]:
+                writer.note(**checkpoint.notes)
+                if view := checkpoint.notes["stored_view"]:
                     self._save_view(Path(view["path"]), view["crc32"])
-            self._run = opening.run
-            if opening.state is not None:
-                writer.create(name := f"state-{self._states}.gz", journal.pack_state(opening.state, arrays))
+            self._run = checkpoint.run
+            if state:
+                name = f"state-{self._states}.npz"
+                writer.create(name, state)
                 lines.append(journal.state_line(name))
                 self._states += 1
-        while self._pictures:
+        while self._frames:
             if writer.frames >= most_frames:
                 return  # Calls are saved only with all their frames.
-            writer.add_frame(*self._pictures.pop(0))
+            writer.add_frame(*self._frames.pop(0))
         writer.append(journal.CALLS, "".join([*lines, *map(journal.call_line, calls)]))
 
     def _save_view(self, path: Path, crc32: int) -> None:

@@ -11,7 +11,7 @@ FrameFields = tuple[int, float, bool, float]
 
 
 class Checkpoint(NamedTuple):
-    """A place from which all that follows can be decided again. Its body has the arrays of `state`.
+    """A place from which all that follows can be decided again. Its body is the pipeline's state, if that fits.
 
     A `run` lasts for as long as vision, the recipe and teaching stay as they are.
     """
@@ -20,8 +20,6 @@ class Checkpoint(NamedTuple):
     joined: bool
     """Whether no call is missing between the last entry and this one."""
     notes: Notes
-    state: Any
-    """None if there is no room for it."""
 
 
 class LoggedStretch(NamedTuple):
@@ -34,7 +32,7 @@ class LoggedStretch(NamedTuple):
     new_lots_mm: list[float]
     """Where the belt was at each change of lot since the last stretch."""
     graded: list[Any]
-    """Packed in the frame ring, and `Graded` when they have been read."""
+    """Packed in the frame ring, and `GradedItem` when they have been read."""
 
 
 class Call(NamedTuple):

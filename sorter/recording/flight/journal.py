@@ -1,9 +1,7 @@
 """The files that a recording of the daemon has beside its frames. It loads no numpy."""
 
-import gzip
 import json
 import marshal
-import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -19,7 +17,6 @@ CALLS, TRAFFIC, SWITCHES = "calls.jsonl", "traffic.jsonl", "switches.jsonl"
 
 _RECIPE_KEYS = {"name", "path", "text", "model", "model_key", "classes", "confidence", "rules"}
 _DAMAGE = (ValueError, LookupError, TypeError, AttributeError)
-_LARGEST_STATE = 1 << 30
 _TAIL_BYTES = 1 << 16
 
 _Row = TypeVar("_Row")
@@ -33,10 +30,6 @@ class StateFile(NamedTuple):
 
 def state_line(name: str) -> str:
     return json.dumps({"state": name}) + "\n"
-
-
-def pack_state(tree: object, arrays: bytes) -> bytes:
-    return gzip.compress(json.dumps(tree).encode() + b"\n" + arrays, 1)
 
 
 def call_line(call: Call) -> str:
@@ -82,14 +75,6 @@ class Journal:
     def stretches(self) -> Iterator[LoggedStretch]:
         return (stretch for call in self.calls() if isinstance(call, Call) for stretch in call.stretches)
 
-    def state(self, state: StateFile) -> tuple[Any, bytes]:
-        """Its tree and its arrays."""
-        try:
-            with gzip.open(path := self.folder / Path(state.name).name) as file:
-                return json.loads(file.readline(_LARGEST_STATE)), file.read(_LARGEST_STATE)
-        except (OSError, EOFError, ValueError, zlib.error):
-            raise InputError(f"{path}: is missing or damaged. Replay the frames alone, with --afresh.") from None
-
 
 def read_traffic(folder: Path, name: str = TRAFFIC, only_the_last: bool = False) -> Iterator[tuple[int, Traffic]]:
     """Numbered as they ended. A gap in the numbers is what could not be kept."""
@@ -114,7 +99,7 @@ def _rows(path: Path, read: Callable[[Any], _Row], after_byte: int = 0) -> Itera
 
 def _read_call(record: dict[str, Any]) -> Call | StateFile:
     if "state" in record:
-        return StateFile(str(record["state"]))
+        return StateFile(Path(record["state"]).name)
     call = Call(**record)
     argument = _ARGUMENTS[call.verb](call.argument)
     told = float(call.speed_mm_s), None if call.belt_mm is None else float(call.belt_mm)

@@ -1,0 +1,114 @@
+"""The public Python API, which docs/python.md describes."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from os import PathLike
+from pathlib import Path
+
+from sorter.camera.frames import Stored
+from sorter.config.line import LineFile, load_line
+from sorter.core.alarms import Alarm
+from sorter.core.images import Image
+from sorter.core.items import GradedStretch, Item, NotInspected, Result, Verdict
+from sorter.grade.library import Library
+from sorter.pipeline.arrays import ArrayFrames
+from sorter.pipeline.pipeline import Pipeline
+from sorter.pipeline.product import Product, load_product
+
+
+class SortRun:
+    """Iterating over it, once, inspects the frames and gives each item with its verdict. The rest grows meanwhile."""
+
+    def __init__(self, config: LineFile, product: Product, source: Stored) -> None:
+        self.pipeline = Pipeline(config, product, source)
+        self.frames = 0
+        self.uninspected_mm: list[tuple[float, float]] = []
+        """Stretches within the frames that a live line would have ejected."""
+        self._source = source
+        self._first_mm = self._reached_mm = math.inf
+        self._furthest_mm = -math.inf
+        self._problems: dict[str, None] = {}
+        self._alarms: dict[str, Alarm] = {}
+        self.stretches = self._graded()
+        """Each is given while its frame is still `in_view`."""
+
+    def __iter__(self) -> Iterator[tuple[Item, Verdict]]:
+        for items, stretch in self.stretches:
+            yield from zip(items, stretch.verdicts, strict=True)
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*self._problems, *map(str, self._alarms.values())]
+
+    @property
+    def set_aside(self) -> dict[str, int]:
+        return self.pipeline.inspector.set_aside
+
+    @property
+    def shown_mm(self) -> float:
+        """How much belt the frames show."""
+        return max(self._furthest_mm - self._first_mm, 0)
+
+    def _results(self) -> Iterator[Result]:
+        for frame in self._source.frames():
+            self.frames += 1
+            self._expect(frame.belt_mm)
+            yield from self.pipeline.offer(frame)
+        yield from self.pipeline.finish()
+        if self.frames > 2 and self.shown_mm < self.pipeline.inspector.grid.length_mm + 1e-6:
+            self._problems["The belt never runs forward in these frames. Check that belt_mm grows."] = None
+
+    def _expect(self, frame_mm: float) -> None:
+        """What a frame here shows is uninspected, unless it is reported."""
+        half_view_mm = self.pipeline.inspector.grid.length_mm / 2
+        if self._reached_mm == math.inf:
+            self._reached_mm = self._first_mm = frame_mm - half_view_mm
+        self._furthest_mm = max(self._furthest_mm, frame_mm + half_view_mm)
+
+    def _graded(self) -> Iterator[tuple[Sequence[Item], GradedStretch]]:
+        inspector = self.pipeline.inspector
+        for result in self._results():
+            self._alarms |= {alarm.code: alarm for alarm in inspector.warnings}
+            if isinstance(result, NotInspected):
+                self._problems[str(result.alarm)] = None
+                continue
+            if result.from_mm > self._reached_mm:
+                self._leave_out(result.from_mm)
+            self._reached_mm = result.to_mm
+            yield result.items, self.pipeline.recipe.grade(result)
+        if self._furthest_mm > self._reached_mm + inspector.grid.cell_mm:
+            self._leave_out(self._furthest_mm)
+
+    def _leave_out(self, to_mm: float) -> None:
+        from_mm = self._reached_mm
+        if self.uninspected_mm and self.uninspected_mm[-1][1] == from_mm:
+            from_mm = self.uninspected_mm.pop()[0]
+        self.uninspected_mm.append((from_mm, to_mm))
+
+
+class Sorter:
+    """A line file with a recipe, by name or as a path, and that recipe's model. It opens no camera and no port."""
+
+    def __init__(self, line: str | PathLike[str], recipe: str | PathLike[str] | None = None) -> None:
+        config = load_line(Path(line))
+        self._product = load_product(config, say=lambda text: None, choice=Library(config).named(recipe))
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The names of an item's `scores`."""
+        return tuple(self._product.routes.names)
+
+    def sort(
+        self,
+        frames: Iterable[tuple[Image, float]],
+        *,
+        pixel_format: str | None = None,
+        empty_frames: int = 0,
+        measure: bool = False,
+    ) -> SortRun:
+        """`frames` are pairs of an image and its `belt_mm`. Each run learns the belt anew."""
+        config = self._product.routed.config
+        run = SortRun(config, self._product, ArrayFrames(config, frames, pixel_format, empty_frames))
+        if measure:
+            run.pipeline.inspector.measure_items(True)
+        return run
