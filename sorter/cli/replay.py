@@ -93,7 +93,7 @@ def _save_look(folder: Path, inspector: "Inspector", items: object, stretch: "Gr
 
     if view := inspector.in_view:
         picture = annotated(inspector.grid, view, stretch.verdicts, inspector.traced, inspector.masks)
-        path = folder / f"{inspector.inspections:05}-{view[0]:.0f}mm.jpg"
+        path = folder / f"{inspector.looks:05}-{view[0]:.0f}mm.jpg"
         write_whole(path, cv2.imencode(".jpg", picture)[1].tobytes())
 
 

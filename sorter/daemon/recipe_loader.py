@@ -157,9 +157,9 @@ class RecipeLoader:
     def _try(self, choice: RecipeChoice) -> None:
         model, new = route_choice(self._config, choice)
         if new.summary.model_key != self._active.routed.summary.model_key:
-            self._only_on_belts("try another model")
+            self._only_for_loose_product("try another model")
         # Teaching may begin later, and then nothing else has scores for it.
-        engine = self._open(model, new) if self._config.line.kind == "belt" and model.names else None
+        engine = self._open(model, new) if model.names and not self._config.has_carriers else None
         trial = RecipeTrial(self._ring, new.routes, new.summary.model_key, engine, self._inspector.grid)
 
         def swap() -> None:
@@ -177,13 +177,13 @@ class RecipeLoader:
 
     def _teach(self, target: TeachTarget | None) -> None:
         if target:
-            self._only_on_belts("be taught")
+            self._only_for_loose_product("be taught")
         if target and target.set_name and target.class_name:
             Crops(self._config).batch(target.set_name, target.class_name).folder.mkdir(parents=True, exist_ok=True)
         self._in_loop(partial(self._set_target, target))
 
-    def _only_on_belts(self, what: str) -> None:
-        if self._config.line.kind != "belt":
+    def _only_for_loose_product(self, what: str) -> None:
+        if self._config.has_carriers:
             raise InputError(f"Only a belt line can {what} in this way, as its items are named whole. Use a recording.")
 
     def _set_target(self, target: TeachTarget | None) -> None:

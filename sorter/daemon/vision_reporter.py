@@ -52,9 +52,9 @@ class Reporter:
     def report(self, results: Iterable[Result], before_grading: Callable[[], None]) -> None:
         """The looks are made as `results` is read. Most looks at a turning fruit give none, and are work too."""
         began_s = self._timing.inspection_began_s = time.monotonic()
-        inspections = self._inspector.inspections
+        looks = self._inspector.looks
         for result in results:
-            inspections = self._inspector.inspections
+            looks = self._inspector.looks
             if isinstance(result, NotInspected):
                 self._note_trouble(result.alarm, began_s)
                 continue
@@ -65,7 +65,7 @@ class Reporter:
             self.troubles.looked()
             self._keep(result, stretch, began_s)
             began_s = time.monotonic()
-        if self._inspector.inspections > inspections:
+        if self._inspector.looks > looks:
             self._untold_work_s += time.monotonic() - began_s
 
     def _note_trouble(self, alarm: Alarm, now_s: float) -> None:

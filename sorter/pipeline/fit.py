@@ -12,10 +12,10 @@ from sorter.devices.profiles import load_profiles
 def fit_to_line(
     recipe: Recipe, source: KeyLocations, names: Sequence[str], confidence: float, config: LineFile
 ) -> Routes:
-    if config.line.kind == "belt":
-        check_whole_items(recipe, source)
-    else:
+    if config.has_carriers:
         check_searched_items(recipe, source)
+    else:
+        check_whole_items(recipe, source)
     if config.carriers.empty and recipe.exposure_us not in (None, config.camera.exposure_us):
         message = "carriers.empty was recorded at the line file's exposure. Remove one of the two keys."
         raise source.error(("exposure_us",), message)

@@ -6,7 +6,7 @@ from sorter.pipeline.budget.devices import Notes
 
 
 def check_carriers(notes: Notes, config: LineFile, view: View | None) -> None:
-    if config.line.kind == "belt":
+    if not config.has_carriers:
         return
     say, carriers = config.source.say, config.carriers
     name = "trays" if config.line.kind == "trays" else "cups"

@@ -102,7 +102,7 @@ def _between_looks_mm(config: LineFile, view: View) -> float:
     camera = config.camera
     if config.frames_are_pulses and config.carriers.pitch_mm:
         return config.carriers.pitch_mm
-    if config.line.kind == "belt" or config.frames_are_pulses or camera.source == "recording":
+    if not config.has_carriers or config.frames_are_pulses or camera.source == "recording":
         return MOST_OF_A_VIEW * view.length_mm / config.carriers.views
     least_mm = view.length_mm / MOST_LOOKS_A_VIEW
     frames_mm = camera.pitch_mm or (config.line.speed_mm_s / camera.frame_rate_hz if camera.frame_rate_hz else least_mm)

@@ -50,7 +50,8 @@ class RawPatch(NamedTuple):
             box = np.reshape(self.mark, (2, 2)) * size
             for gap_px, colour in _MARK_RINGS:
                 corners = (box + np.array([[-gap_px], [gap_px]])).round().clip(0, size - 1)
-                cv2.rectangle(rgb, *corners.astype(int).tolist(), colour)
+                first, last = corners.astype(int).tolist()
+                cv2.rectangle(rgb, first, last, colour)
         return cv2.imencode(".png", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))[1].tobytes()
 
 
