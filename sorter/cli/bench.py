@@ -77,7 +77,8 @@ def _usual_if_sound() -> Path | None:
     from sorter.config.line import load_line
     from sorter.devices.profiles import load_profiles
 
-    if not (line := usual_line()).exists():
+    line = usual_line()
+    if not line.exists():
         return None
     try:
         load_profiles(load_line(line))

@@ -58,8 +58,10 @@ def read(
     from sorter.devices.probe import Probe
 
     target, first = pointed_at(config, bus, port, baud, parity), number(address, "address")
-    (bus, unit), function = target.find(device), 1 + list(ModbusTable).index(table)
-    if count > (most := min(2000 if function <= rtu.READ_INPUTS else 125, 0x10000 - first)):
+    bus, unit = target.find(device)
+    function = 1 + list(ModbusTable).index(table)
+    most = min(2000 if function <= rtu.READ_INPUTS else 125, 0x10000 - first)
+    if count > most:
         raise InputError(f"--count: one request reaches at most {most} {table.value} from there. Ask for fewer.")
     request = rtu.read(unit, function, first, count)
     with target.hold(), closing(Probe(target.wiring, bus)) as probe:
@@ -78,11 +80,11 @@ def read(
     ]
     head = f"{'address':>13}  value" + ("" if asked.of_bits else "     hex  signed")
     document = {"bus": bus, "unit": unit, "table": table.value, "address": first, "values": values, "meaning": meaning}
-    show(as_json, document, [head, *lines, *[folded(meaning)] * bool(meaning)])
+    show(as_json, document, [head, *lines, folded(meaning)] if meaning else [head, *lines])
 
 
 def _signed(word: int) -> int:
-    return word - 0x10000 * (word >= 0x8000)
+    return word - 0x10000 if word >= 0x8000 else word
 
 
 @app.command()
@@ -110,16 +112,19 @@ def write(
     if table not in (ModbusTable.coils, ModbusTable.registers):
         raise InputError(f"--table: {table.value} can only be read. Use registers or coils.")
     target, first = pointed_at(config, bus, port, baud, parity), number(address, "address")
-    (bus, unit), words = target.find(device), [number(each, "value", -0x8000) & 0xFFFF for each in values]
+    bus, unit = target.find(device)
+    words = [number(each, "value", -0x8000) & 0xFFFF for each in values]
     asked = write_of(unit, table is ModbusTable.coils, first, words)
     raw_write = RawWrite(target, bus, asked)
     hold_s = raw_write.hold_s(a_number(hold_s))
-    what = f"{in_numbers(asked)}{f' ({raw_write.meaning})' * bool(raw_write.meaning)}"
+    what = f"{in_numbers(asked)} ({raw_write.meaning})" if raw_write.meaning else in_numbers(asked)
     after = "It stays as written, and may start a motor or open a valve."
-    after = f"Keep hands clear. The outputs go off again after {hold_s:g} s." if raw_write.switches else after
+    done = f"Unit {unit} acknowledged: {what}."
+    if raw_write.switches:
+        after = f"Keep hands clear. The outputs go off again after {hold_s:g} s."
+        done += " Its outputs are off again."
     confirm(config, f'To unit {unit} on "{bus}": {what}. {after}', yes)
     with target.hold():
         warn(raw_write.send(hold_s))
     document = {"bus": bus, "unit": unit, "table": table.value, "address": first, "values": words}
-    done = f"Unit {unit} acknowledged: {what}.{' Its outputs are off again.' * raw_write.switches}"
     show(as_json, document | {"meaning": raw_write.meaning, "switched_off": raw_write.switches}, [folded(done)])

@@ -29,7 +29,8 @@ Units = Annotated[str, typer.Option(metavar="LIST", help="Only these units, such
 
 def number(text: str, what: str, least: int = 0, most: int = 0xFFFF) -> int:
     with suppress(ValueError):
-        if least <= (value := int(text, 16 if text.lower().startswith("0x") else 10)) <= most:
+        value = int(text, 16 if text.lower().startswith("0x") else 10)
+        if least <= value <= most:
             return value
     raise InputError(f'"{text}" is no {what}. Give a whole number from {least} to {most}, in decimal or after 0x.')
 

@@ -151,7 +151,7 @@ def monitor(
     listener = TrafficMonitor(target, math.inf if seconds is None else a_number(seconds))
     decoder, changes = Decoder(target.line), Changes()
     totals = dict.fromkeys(("requests", "failed", "stray_bytes"), 0)
-    shown, error = 0, None
+    comma, error = "", None
     with (
         interruptible(),
         suppress(KeyboardInterrupt),
@@ -163,23 +163,22 @@ def monitor(
                 decoded = decoder.decode(name, exchange.request, exchange.received, problem)
                 if chosen and decoded.unit not in chosen:
                     continue
-                totals["requests"] += bool(exchange.request)
-                totals["failed"] += bool(exchange.request and decoded.problem)
-                totals["stray_bytes"] += 0 if decoded.unit is not None else len(exchange.received)
+                if exchange.request:
+                    totals["requests"] += 1
+                    totals["failed"] += 1 if decoded.problem else 0
+                if decoded.unit is None:
+                    totals["stray_bytes"] += len(exchange.received)
                 if everything or changes.is_news(name, exchange, decoded):
                     record = listener.record(name, exchange, decoded)
-                    line = (
-                        f"{',' * bool(shown)}{json.dumps(record)}"
-                        if as_json
-                        else tell_exchange(record, decoded, everything)
-                    )
-                    shown += 1
+                    line = comma + json.dumps(record) if as_json else tell_exchange(record, decoded, everything)
+                    comma = ","
                     print(line, flush=True)
         except Fault as fault:
             error = fault
     totals["missed"] = listener.missed
     summary = "{requests} requests, of which {failed} failed. {stray_bytes} stray bytes.".format(**totals)
-    summary += f" {listener.missed} more went by unread." * bool(listener.missed)
+    if listener.missed:
+        summary += f" {listener.missed} more went by unread."
     print(f"], {json.dumps(totals)[1:]}" if as_json else summary)
     if error:
         raise error
@@ -187,7 +186,7 @@ def monitor(
 
 def tell_exchange(record: dict[str, object], decoded: "Decoded", with_bytes: bool) -> str:
     who = f"{str(record['bus'])[-12:]} {'' if decoded.unit is None else decoded.unit} {decoded.device}".strip()
-    problem = f" ! {decoded.problem}" * bool(decoded.problem)
+    problem = f" ! {decoded.problem}" if decoded.problem else ""
     lines = [folded(f"{record['time_s']:.3f}  {who:<19} {decoded.text}{problem}", 1, 27)]
     if with_bytes and record["request"]:
         lines.append(folded(f"> {record['request']}  < {record['received']}", 8))

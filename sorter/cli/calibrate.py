@@ -88,10 +88,10 @@ def calibrate(
         if name not in known:
             raise InputError(f"{line}: has no outlet {name[:40]!r}. {choose_from(name, known)}")
     to_do = chosen(steps or (["belt"] if recording else []), config, STEPS)
-    belt_alone = [step.name for step in to_do] == ["belt"]
-    if recording and not belt_alone:
+    belt_only = [step.name for step in to_do] == ["belt"]
+    if recording and not belt_only:
         raise InputError("--recording is for the step `belt` alone. Run the others without it.")
-    if belt_alone and not recording and config.camera.source in ("recording", "video"):
+    if belt_only and not recording and config.camera.source in ("recording", "video"):
         recording = config.resolve(config.camera.path or "")
     return _guide("calibrate", config, to_do, Options(outlets, speeds or (), recording), as_json)
 
@@ -142,7 +142,8 @@ def _report(name: str, session: "CalibrationSession", done: list[str], left: lis
     command = [name, str(path), *left] if left else ["doctor", str(path)]
     if not left and "scale" in done and "outlets" not in done:  # Their distances are in the old millimetres.
         command = [name, str(path), "outlets"]
-    if left and isinstance(measured := session.facts.get("outlets"), dict) and measured:
+    measured = session.facts.get("outlets")
+    if left and isinstance(measured, dict) and measured:
         wanted = session.options.outlets or [each.name for each in session.config.outlets]
         command += [word for each in wanted if each not in measured for word in ("--outlet", each)]
     lines += [f"{'To go on' if left else 'Next'}: sorter {shlex.join(command)}"]

@@ -21,7 +21,7 @@ def confirm(line: Path, what: str, yes: bool) -> None:
     from sorter.commission.lease import items_on_the_belt
 
     count = items_on_the_belt(line) if line.exists() else 0
-    losses = [f"{count} items on the belt lose their verdicts."] * bool(count)
+    losses = [f"{count} items on the belt lose their verdicts."] if count else []
     if yes:
         warn(losses)
         return

@@ -25,7 +25,8 @@ def doctor(line: AnyLine = None, as_json: Json = False) -> None:
     """
     from sorter.commission.doctor.examine import examine, report
 
-    document = report(checks := examine(line or usual_line()))
+    checks = examine(line or usual_line())
+    document = report(checks)
     show(as_json, document, _for_people(checks))
     if not document["ok"]:
         raise typer.Exit(1)

@@ -110,7 +110,8 @@ def run(
     from sorter.daemon.supervisor.systemd import Service, start_logging
     from sorter.ipc.command_socket import CommandSocket
 
-    if not (stay := stay or "NOTIFY_SOCKET" in os.environ):
+    stay = stay or "NOTIFY_SOCKET" in os.environ
+    if not stay:
         load_line(line)  # A wrong path must not leave a data folder behind.
     start_logging()
     with closing(CommandSocket(line)) as command_socket:
@@ -131,18 +132,21 @@ def safe(line: LinePath, as_json: Json = False) -> None:
 
     status = None
     with suppress(Fault, InputError):
-        if (now := ask(line, "status"))["pids"].get("control") or now["lent"]:
+        now = ask(line, "status")
+        if now["pids"].get("control") or now["lent"]:
             status = halt(line)
     if status:
-        undone = status["left_unsafe"] or ["stop the belt"] * status["moving"]
+        undone = status["left_unsafe"] or (["stop the belt"] if status["moving"] else [])
         return _tell_safe(undone, "The belt is stopped.", as_json)
     try:
-        profiles = load_profiles(config := load_line(line))
+        config = load_line(line)
+        profiles = load_profiles(config)
     except InputError as error:
-        if (last := recall(line)) is None:
+        last = recall(line)
+        if last is None:
             raise
         warn([f"{error}\nGoing by the line file as the daemon last read it."])
-        profiles = load_profiles(config := last)
+        config, profiles = last, load_profiles(last)
     belt = "There is no drive, so stop the belt by hand." if config.drive.profile == "none" else "The belt is stopped."
     return _tell_safe(make_safe(config, profiles, Beforehand.UNKNOWN), belt, as_json)
 

@@ -37,7 +37,7 @@ def _in_hand(line_config: "LineFile", reset: bool) -> Iterator["HandLine"]:
     except Fault as fault:
         alarm = fault.args[0]
         tripped = isinstance(alarm, alarms.Alarm) and alarm.code == alarms.DRIVE.code
-        text = f"{fault}{' Here, that is done by adding --reset.' * tripped}"
+        text = f"{fault} Here, that is done by adding --reset." if tripped else str(fault)
         raise Fault("\n".join(map(folded, text.splitlines()))) from None
 
 
@@ -65,7 +65,8 @@ def test(
     from sorter.devices.decode import spans
     from sorter.devices.profiles import load_profiles
 
-    load_profiles(line_config := load_line(config))
+    line_config = load_line(config)
+    load_profiles(line_config)
     outlets = {each.name: each for each in line_config.outlets}
     chosen, pause_s = numbers(lanes, "lane", 0, 255), a_number(pause_ms) / 1000
     walk = {
@@ -80,7 +81,7 @@ def test(
     took_s = repeat * sum((outlets[s.outlet].stroke_ms / 1000 or s.seconds) + rests_s[s.outlet] for s in shots)
     if took_s > _LONGEST_WALK_S:
         raise InputError(f"That would take {took_s:.0f} s, and {_LONGEST_WALK_S:.0f} s is the most. Fire fewer pulses.")
-    what = " and ".join(f'lane{"s" * (len(own) > 1)} {spans(own)} of "{name}"' for name, own in walk.items())
+    what = " and ".join(f'{"lanes" if len(own) > 1 else "lane"} {spans(own)} of "{name}"' for name, own in walk.items())
     confirm(config, f"This fires {what}, over about {max(took_s, 1):.0f} s. Keep hands and eyes clear.", yes)
     records: list[dict[str, object]] = []
     with _in_hand(line_config, reset) as line:
@@ -119,7 +120,8 @@ def jog(
     from sorter.control.manual import Ending
     from sorter.devices.profiles import load_profiles
 
-    profiles = load_profiles(line_config := load_line(config))
+    line_config = load_line(config)
+    profiles = load_profiles(line_config)
     run, mm = plan_jog(line_config, profiles, mm, seconds, speed_mm_s)
     confirm(config, f"The belt will move about {mm:.0f} mm at {run.speed_mm_s:g} mm/s. {UNSORTED}", yes)
     with _in_hand(line_config, reset) as line:

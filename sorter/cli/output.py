@@ -46,9 +46,9 @@ def show_rows(key: str, rows: Iterable[object], rest: dict[str, object]) -> None
     print(f'{{"{key}": [', end="")
     try:
         for number, row in enumerate(rows):
-            sys.stdout.write(", " * bool(number) + json.dumps(row))
+            sys.stdout.write(f", {json.dumps(row)}" if number else json.dumps(row))
     finally:
-        print(f"]{', ' * bool(rest)}{json.dumps(rest)[1:]}")
+        print(f"], {json.dumps(rest)[1:]}" if rest else "]}")
 
 
 def printable(line: str) -> str:
@@ -58,7 +58,7 @@ def printable(line: str) -> str:
 
 def folded(text: str, indent: int = 0, hanging: int = 0) -> str:
     """To fit 80 columns. Later lines are indented by `hanging` more, and by 2 at least if the first is."""
-    first, rest = " " * indent, " " * (indent + (hanging or 2 * bool(indent)))
+    first, rest = " " * indent, " " * (indent + (hanging or (2 if indent else 0)))
     return textwrap.fill(printable(text), 79, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False)
 
 

@@ -91,7 +91,7 @@ def restore(
         line = usual_line()
         if folder:
             line = folder / ("line.toml" if (folder / "line.toml").exists() else checked.line_name)
-        done = Restoration(checked, line).carry_out(overwrite)
+        done = Restoration(checked, line).run(overwrite)
     steps = [*(f"Not in the backup: {each}" for each in checked.left_out), *next_steps(line)]
     places = {"line": str(line), "data_dir": str(done.data_dir), "set_aside": list(map(str, done.set_aside))}
     rows = [f"Restored {line}, in {done.files} files.", f"It is from {checked.origin}."]

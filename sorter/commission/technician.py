@@ -18,8 +18,8 @@ AnswerT = TypeVar("AnswerT")
 
 
 class Technician:
-    def __init__(self, hears: TextIO, answers: TextIO) -> None:
-        self._hears, self._answers = hears, answers
+    def __init__(self, output: TextIO, answers: TextIO) -> None:
+        self._output, self._answers = output, answers
 
     def say(self, text: str) -> None:
         for line in text.split("\n"):
@@ -27,7 +27,7 @@ class Technician:
             filled = textwrap.fill(
                 line, _COLUMNS, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
             )
-            print(filled, file=self._hears, flush=True)
+            print(filled, file=self._output, flush=True)
 
     def ask(self, question: str, hint: str, read: Callable[[str], AnswerT]) -> AnswerT:
         """`read` is given the answer in lower case. If it raises ValueError, the question is put again."""
@@ -35,10 +35,10 @@ class Technician:
             if self._answers.isatty():  # A stray Enter, pressed while waiting, must not start the belt.
                 termios.tcflush(self._answers, termios.TCIFLUSH)
             self.say(question)
-            print(f"[{hint}] {PROMPT}", end="", file=self._hears, flush=True)
+            print(f"[{hint}] {PROMPT}", end="", file=self._output, flush=True)
             answer = self._answers.readline(_LONGEST_ANSWER)
             if not (answer and self._answers.isatty()):
-                print(file=self._hears, flush=True)
+                print(file=self._output, flush=True)
             if not answer:
                 raise Fault("Standard input ended with a question open. Run the command again in a terminal.")
             try:
@@ -77,7 +77,7 @@ class Technician:
             (name,) = [name for typed, name in answers.items() if name and typed == answer]
             return name
 
-        hint = f"1 to {len(titles)}" + f", Enter for {usual}" * (usual in titles)
+        hint = f"1 to {len(titles)}, Enter for {usual}" if usual in titles else f"1 to {len(titles)}"
         return self.ask("\n".join([question, *rows]), hint, read)
 
     def agrees(self, question: str, usually: bool = False) -> bool:

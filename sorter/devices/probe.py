@@ -74,15 +74,18 @@ class Probe:
 
     def wait(self, seconds: float) -> None:
         """Until bytes have come, or for this long."""
-        select.select([port] if (port := self._connection.port) else [], [], [], max(seconds, 0))
+        port = self._connection.port
+        select.select([port] if port else [], [], [], max(seconds, 0))
 
     def ask(self, request: Request, tries: int = 1) -> Transaction:
         """The round trip is `outcome.ended_s - sent_s`. Only a request that is harmless twice may have `tries`."""
         while True:
             time.sleep(max(self._master.free_s(request.unit) - time.monotonic(), 0))
             self._master.poll(time.monotonic())
-            self.heard, tries = b"", tries - 1
-            if not (outcome := self._transact(request)).problem or tries <= 0:
+            self.heard = b""
+            tries -= 1
+            outcome = self._transact(request)
+            if not outcome.problem or tries <= 0:
                 return outcome
 
     def _transact(self, request: Request) -> Transaction:

@@ -61,10 +61,10 @@ class Scan(BusSearch):
         return f"Tried units {spans(self.tried[self.bus])} at {setting_of(self.bus)}{more}."
 
     def as_record(self) -> dict[str, object]:
+        names = {found: member.name for member, found in self.matches.items()}
         devices = [
             {"unit": each.unit, "baud": each.bus.baud, "parity": each.bus.parity, "garbled": each.garbled}
-            | {"name": member.name if (member := self.member(each)) else None}
-            | {"round_trip_ms": None if each.garbled else round(each.round_trip_ms, 2)}
+            | {"name": names.get(each), "round_trip_ms": None if each.garbled else round(each.round_trip_ms, 2)}
             for each in self.found
         ]
         tried = [{"baud": bus.baud, "parity": bus.parity, "units": spans(units)} for bus, units in self.tried.items()]

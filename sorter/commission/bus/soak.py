@@ -59,7 +59,8 @@ def soak(probes: Probes, tallies: Sequence[SoakCounts], seconds: float, progress
     """Each is asked at least once. A device's own refusal is a reply like any other, as it came whole."""
     began_s = time.monotonic()
     for tally in cycle(tallies):
-        if (elapsed_s := time.monotonic() - began_s) >= seconds and tally.requests:
+        elapsed_s = time.monotonic() - began_s
+        if elapsed_s >= seconds and tally.requests:
             return
         progress(elapsed_s)
         probe = probes[tally.member.bus]

@@ -43,11 +43,14 @@ class BusTarget:
     def find(self, device: str) -> tuple[str, int]:
         """The bus and the unit, from a unit's number or a device's name."""
         if device.isdecimal() and len(device) < 9:
-            if (unit := int(device)) not in ALL_UNITS:
+            unit = int(device)
+            if unit not in ALL_UNITS:
                 raise InputError(f"There can be no unit {unit}. Choose one from 1 to 247.")
             places = [(each.bus, unit) for each in self.members if each.unit == unit]
             places = places or [(bus, unit) for bus in self.buses]
-        elif not (places := [(each.bus, each.unit) for each in self.members if each.name == device.lower()]):
+        else:
+            places = [(each.bus, each.unit) for each in self.members if each.name == device.lower()]
+        if not places:
             names = list(dict.fromkeys(each.name for each in self.members))
             raise InputError(f'No device is called "{device}". {choose_from(device, [*names, "a unit number"])}')
         if len(places) > 1:
@@ -66,8 +69,10 @@ def find_target(path: Path, bus: str | None, port: str | None, baud: int | None,
             return _bare(path, _checked({"port": port, **changes}))
     if not path.exists():
         raise InputError(f"{path}: does not exist. Name a line file with --config, or a serial port with --port.")
-    profiles = load_profiles(config := load_line(path))
-    if bus and (bus := bus.lower()) not in config.buses:
+    config = load_line(path)
+    profiles = load_profiles(config)
+    bus = bus.lower() if bus else None
+    if bus and bus not in config.buses:
         raise InputError(f'{path}: there is no bus "{bus}". {choose_from(bus, config.buses)}')
     if port:
         changes["port"] = port if "://" in port else str(Path(port).absolute())

@@ -23,7 +23,8 @@ _TICK_S = 0.02
 
 
 def write_of(unit: int, coils: bool, address: int, values: list[int]) -> Asked:
-    if len(values) > (most := min(1968 if coils else 123, 0x10000 - address)):
+    most = min(1968 if coils else 123, 0x10000 - address)
+    if len(values) > most:
         raise InputError(f"One request reaches at most {most} addresses from there. Give fewer values.")
     if coils and max(values) > 1:
         raise InputError("A coil is on or off. Give 1 or 0.")
@@ -52,7 +53,8 @@ class RawWrite:
 
     def _refuse_a_start(self, config: LineFile, profiles: Profiles) -> None:
         asked, unit = self._asked, self._asked.request.unit
-        if not (drive := profiles.drive) or (self._bus, unit) != (config.drive.bus, config.drive.unit):
+        drive = profiles.drive
+        if not drive or (self._bus, unit) != (config.drive.bus, config.drive.unit):
             return
         written = range(asked.address, asked.address + asked.quantity)
         harmless = [write.request(unit) for write in (*drive.stop, *drive.reset)]
@@ -81,7 +83,7 @@ class RawWrite:
                 watchdog = _armed_watchdog(config, image, coils, probe)
             try:
                 self._write(probe)
-                until_s = time.monotonic() + hold_s * self.switches
+                until_s = time.monotonic() + (hold_s if self.switches else 0)
                 while time.monotonic() < until_s:
                     if watchdog and watchdog.due_s < time.monotonic():
                         _serve(watchdog, probe)
@@ -97,7 +99,8 @@ class RawWrite:
         """Once only, since a timed pulse whose reply was lost would fire again."""
         request = self._asked.request
         if problem := probe.ask(request).problem:
-            refused = (reply := find_reply(request, probe.heard)) and reply[1] & rtu.REFUSED
+            reply = find_reply(request, probe.heard)
+            refused = reply and reply[1] & rtu.REFUSED
             remedy = "Check the address and the value." if refused else "Read it back, as it may have been done."
             raise Fault(f"Unit {request.unit}: {problem}. {remedy}")
 
@@ -109,7 +112,8 @@ def _serve(device: BusDevice, probe: Probe) -> None:
 def _check_inputs(config: LineFile, profiles: Profiles, probes: Probes) -> None:
     for each in config.inputs:
         if each.means in ("permit", "emergency-stop"):
-            _serve(device := InputDevice(config, each, profiles.modules[each.profile]), probes[each.bus])
+            device = InputDevice(config, each, profiles.modules[each.profile])
+            _serve(device, probes[each.bus])
             if device.problem:
                 raise Fault(f"Cannot tell whether {device.title} is on: {device.problem}. Check its wiring.")
             if not device.on:

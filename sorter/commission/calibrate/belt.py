@@ -40,20 +40,19 @@ _LEAST_SHEET = 0.05
 
 def measure_view(config: LineFile, series: FrameSeries, has_sheet: bool = True) -> tuple[StoredView, Floats | None]:
     """With the colour of the sheet that lay in the first frame, if one did."""
-    empty = _emptiest(config, series) if config.line.kind == "belt" else series.frames[-1]
+    empty = series.frames[-1] if config.has_carriers else _emptiest(config, series)
     small = _small(series, empty)
     gains = np.ones(small.shape, np.float32)
-    if config.line.kind == "belt":  # Carriers have shapes and gloss, which would pass for shading.
+    if not config.has_carriers:  # Carriers have shapes and gloss, which would pass for shading.
         surface = fit_surface(small) + 1
-        if (usual := np.median(surface, axis=(0, 1))).max() > _DARK:
+        usual = np.median(surface, axis=(0, 1))
+        if usual.max() > _DARK:
             # What the belt reflects too little of is taken to be lit like its brightest colour.
             shading = np.where(usual > _DARK, usual / surface, (usual / surface)[..., [usual.argmax()]])
             gains = shading.clip(*_SHADING_RANGE).astype(np.float32)
-    white = (
-        None
-        if series.frames[0].known_empty or not has_sheet
-        else _sheet(_small(series, series.frames[0]), small, gains)
-    )
+    first, white = series.frames[0], None
+    if has_sheet and not first.known_empty:
+        white = _sheet(_small(series, first), small, gains)
     if white is not None:
         gains *= white[1] / white
         if not GAIN_RANGE[0] <= gains.min() <= gains.max() <= GAIN_RANGE[1]:
@@ -116,7 +115,7 @@ def _from_recording(config: LineFile, path: Path) -> StoredView:
         view, earlier = measure_view(config, series, has_sheet=False)[0], load_view(config)
         if earlier and earlier.format == view.format and np.array_equal(earlier.white_balance, view.white_balance):
             view = replace(view, gains=earlier.gains)
-        if config.line.kind == "belt":
+        if not config.has_carriers:
             view = with_marks(config, view, stored.format, chain(series.frames, frames))
     return view
 
@@ -136,7 +135,7 @@ def _from_the_line(session: CalibrationSession) -> tuple[StoredView, Floats | No
     technician.wait("Clear the whole belt, and lay a blank white sheet under the camera. It will ride off the end.")
     series = capture_series(session, _VIEWS, at_set_speed=True)
     view, white = measure_view(config, series)
-    if config.line.kind == "belt":  # So short a run shows the guides, and seldom a mark.
+    if not config.has_carriers:  # So short a run shows the guides, and seldom a mark.
         later = [kept for kept in series.frames[len(series.frames) // 2 :] if kept.belt_mm >= series.frames[0].belt_mm]
         guides_mm = with_marks(config, view, series.format, later or series.frames[-1:]).guides_mm
         earlier = load_view(config)
@@ -154,14 +153,14 @@ def _run(session: CalibrationSession) -> None:
         technician.say(f"White shows {100 * white[0]:.0f} % red and {100 * white[2]:.0f} % blue, against its green.")
     if evenness < 1:
         technician.say(f"The dimmest part of the view has {100 * evenness:.0f} % of the brightest's light.")
-    marks_mm2 = (
-        0 if view.marks is None else np.count_nonzero(view.marks != BARE) * Grid(config, view.format).cell_mm ** 2
-    )
+    marked = 0 if view.marks is None else np.count_nonzero(view.marks != BARE)
+    marks_mm2 = marked * Grid(config, view.format).cell_mm ** 2
     if recording:
         technician.say(f"The belt's marks cover {marks_mm2:.0f} mm² of the recording.")
     for from_mm, to_mm in view.guides_mm.tolist():
         technician.say(f"No belt shows at {from_mm:.0f} to {to_mm:.0f} mm. If no guide is there, clean the window.")
-    technician.say(f"This {'replaces' if (path := view_path(config)).exists() else 'goes into'} {path}.")
+    path = view_path(config)
+    technician.say(f"This {'replaces' if path.exists() else 'goes into'} {path}.")
     colour = None if white is None else [round(float(each), 3) for each in white]
     session.facts["belt"] = {
         "file": str(path),

@@ -12,7 +12,7 @@ from sorter.vision.calibration_target import Corners
 from sorter.vision.lens import Flattener
 
 Pass = Sequence[Corners]
-"""The frames of one ride, in which the board only shifts."""
+"""The frames of one pass of the board, in which it only shifts."""
 
 # How large each term is likely to be. That settles those which the board cannot, such as a true lens's axis.
 _LIKELY = np.array([0.3, 0.03, 0.03, 0.03, 0.05, 0.05])
@@ -34,23 +34,20 @@ class LensFit(NamedTuple):
 def fit_lens(passes: Sequence[Pass], size_px: list[int]) -> LensFit:
     """By Gauss-Newton steps, and again without the corners that strayed."""
     terms = _descend(np.zeros(len(_LIKELY)), passes, size_px)
-    misses = [
-        [np.hypot(*each.T) for each in _place(_lens(terms, size_px), board_pass).misses_px] for board_pass in passes
-    ]
-    limit_px = max(
-        _STRAY * float(np.median(np.concatenate([each for board_pass in misses for each in board_pass]))), 0.5
-    )
+    lens = _lens(terms, size_px)
+    misses = [[np.hypot(*each.T) for each in _place(lens, frames).misses_px] for frames in passes]
+    usual_px = float(np.median(np.concatenate([each for frames in misses for each in frames])))
+    limit_px = max(_STRAY * usual_px, 0.5)
     passes = [
         [_without(corners, miss > max(limit_px, np.median(miss))) for corners, miss in zip(*pair, strict=True)]
         for pair in zip(passes, misses, strict=True)
     ]
     lens = _lens(_descend(terms, passes, size_px), size_px)
-    placed = [_place(lens, board_pass) for board_pass in passes]
-    miss_px = math.sqrt(
-        np.square(np.vstack([each for board_pass in placed for each in board_pass.misses_px])).sum(axis=1).mean()
-    )
-    mm_per_px = float(np.mean([board_pass.mm_per_px for board_pass in placed]))
-    return LensFit(lens, mm_per_px, miss_px, [board_pass.places_px for board_pass in placed])
+    placed = [_place(lens, frames) for frames in passes]
+    misses_px = np.vstack([miss for each in placed for miss in each.misses_px])
+    miss_px = math.sqrt(np.square(misses_px).sum(axis=1).mean())
+    mm_per_px = float(np.mean([each.mm_per_px for each in placed]))
+    return LensFit(lens, mm_per_px, miss_px, [each.places_px for each in placed])
 
 
 def _without(corners: Corners, strays: Floats) -> Corners:

@@ -19,7 +19,7 @@ from sorter.vision.grid import Grid
 from sorter.vision.lens import Flattener, travel_of
 
 _LEAST_MOVED_PX = 100
-_MOST_SCATTER = 0.01  # Of the ride.
+_MOST_SCATTER = 0.01  # Of the distance moved.
 _AXES = {"down": 90, "up": -90, "right": 0, "left": 180}
 
 _VIEWS = 1.5
@@ -51,7 +51,8 @@ def measure_motion(belt_mm: Floats, places_px: Floats, mm_per_px: float) -> Meas
         )
     sign = math.copysign(1, belt_mm[-1] - belt_mm[0])
     x, y = step_px = sign * step_px
-    skew_deg = (math.degrees(math.atan2(y, x)) - _AXES[travel := travel_of(step_px)] + 180) % 360 - 180
+    travel = travel_of(step_px)
+    skew_deg = (math.degrees(math.atan2(y, x)) - _AXES[travel] + 180) % 360 - 180
     return MeasuredTravel(travel, skew_deg, sign * math.hypot(x, y) * mm_per_px, scatter_px * mm_per_px)
 
 
@@ -98,7 +99,8 @@ def follow(series: FrameSeries, lens: LensConfig | None) -> tuple[Floats, Floats
             runs[-1].append((belt_mm, runs[-1][-1][1] + np.median(alike, axis=0)))
         else:
             runs.append([(belt_mm, np.zeros(2))])
-    if len(longest := max(runs, key=len)) < _LEAST_FRAMES:
+    longest = max(runs, key=len)
+    if len(longest) < _LEAST_FRAMES:
         raise Fault(
             f"Nothing could be followed through {_LEAST_FRAMES} frames. Strew more product, and check the lamp."
         )
@@ -110,7 +112,8 @@ def _tracks(before: Image, after: Image) -> tuple[Floats, Floats]:
     """Corners, and where they went, if they can be followed back from there."""
     contrast = cv2.morphologyEx(cv2.blur(before, (3, 3)), cv2.MORPH_GRADIENT, np.ones((7, 7), np.uint8))
     bold = (contrast >= _LEAST_CONTRAST).astype(np.uint8)
-    if (start := cv2.goodFeaturesToTrack(before, _POINTS, 0.1, 10, mask=bold, blockSize=7)) is None:
+    start = cv2.goodFeaturesToTrack(before, _POINTS, 0.1, 10, mask=bold, blockSize=7)
+    if start is None:
         return np.zeros((0, 2)), np.zeros((0, 2))
     # A fast belt carries an item further than it can be followed, and past others like it.
     coarse = [cv2.pyrDown(cv2.pyrDown(cv2.pyrDown(each))).astype(np.float32) for each in (before, after)]

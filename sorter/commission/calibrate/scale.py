@@ -60,7 +60,7 @@ def find_board(series: FrameSeries) -> BoardPass:
             f"The board was found in {len(found)} of {len(frames)} frames. Lay it in the view, face up, "
             "and check the focus and the exposure with `sorter camera focus`."
         )
-    positions_mm, seen = zip(*found[len(found) > 3 :], strict=True)
+    positions_mm, seen = zip(*(found[1:] if len(found) > 3 else found), strict=True)
     return BoardPass(np.array(positions_mm), list(seen))
 
 
@@ -74,10 +74,8 @@ def measure_geometry(board_passes: Sequence[BoardPass], size_px: list[int], prin
         raise Fault(f"The camera is {abs(motion.skew_deg):.0f}° askew. Turn it until the belt runs along an edge.")
     if np.abs(fit.lens.tilt).max() > _MOST_TILT:
         raise Fault("The camera looks at the board from the side. Level the board, and aim the camera straight at it.")
-    across = int(motion.travel in ("left", "right"))
-    reached_px = np.concatenate(
-        [each.image_px[:, across] for board_pass in board_passes for each in board_pass.corners]
-    )
+    across = 1 if motion.travel in ("left", "right") else 0
+    reached_px = np.concatenate([each.image_px[:, across] for one in board_passes for each in one.corners])
     lens = fit.lens.model_copy(update={"skew_deg": motion.skew_deg})
     return Geometry(mm_per_px, lens, motion, fit.miss_px, float(np.ptp(reached_px)) / size_px[across])
 
@@ -97,7 +95,8 @@ def _run(session: CalibrationSession) -> None:
     percent = technician.number("What does the gauge on page 2 read, with a bank card on it?", *PRINTED_PERCENT, 100)
     technician.wait(_LAY)
     while True:
-        board_passes.append(find_board(series := capture_series(session, views=1, at_set_speed=False)))
+        series = capture_series(session, views=1, at_set_speed=False)
+        board_passes.append(find_board(series))
         geometry = measure_geometry(board_passes, [series.format.width_px, series.format.height_px], percent)
         again = f"The board has covered {100 * geometry.covered:.0f} % of the view's width. Measure further out too?"
         if (

@@ -33,7 +33,7 @@ _USB_MEMORY = Path("/sys/module/usbcore/parameters/usbfs_memory_mb")
 
 
 class CameraChecks:
-    """What the camera showed. The grid is None if its frame's size could not be learned."""
+    """What the camera showed. The grid is None if its frame's size could not be found."""
 
     def __init__(self, config: LineFile) -> None:
         self._config = config
@@ -49,7 +49,7 @@ class CameraChecks:
             elif config.camera.source == "virtual":
                 with closing(open_virtual(config)) as device:
                     self.checks.append(Check("camera", "ok", "The virtual camera answers."))
-                    self._take(device)
+                    self._capture(device)
             else:
                 self._stored()
         except (InputError, Fault) as error:
@@ -63,11 +63,13 @@ class CameraChecks:
     def _stored(self) -> None:
         """Of a few frames, the fullest is judged."""
         config = self._config
-        with closing(open_stored(path := config.resolve(config.camera.path or ""), config)) as stored:
+        path = config.resolve(config.camera.path or "")
+        with closing(open_stored(path, config)) as stored:
             samples, empty = [], None
             for frame in islice(stored.frames(), _STORED_FRAMES[-1] + 1):
                 if frame.number in _STORED_FRAMES:
-                    samples.append(CheckedFrame(stored.format, raw := _pixels(stored, frame), empty))
+                    raw = _pixels(stored, frame)
+                    samples.append(CheckedFrame(stored.format, raw, empty))
                     empty = raw if frame.known_empty and not view_path(config).exists() else empty
                 stored.release(frame)
         self.frame = max(samples, key=lambda each: int(contents_of(config, each).things.sum()))
@@ -89,10 +91,10 @@ class CameraChecks:
             size = f"{format.width_px}×{format.height_px} {device.settings.pixel_format}"
             self.checks.append(Check("camera", "ok", f"{found.vendor} {found.model} {found.serial} sends {size}."))
             self.checks += _link(device)
-            self._take(device)
+            self._capture(device)
             self.checks.append(lost_frames(device.tally.taken, device.tally.lost + device.tally.damaged))
 
-    def _take(self, device: CameraDevice) -> None:
+    def _capture(self, device: CameraDevice) -> None:
         self.grid, self.exposure_s = Grid(self._config, device.format), device.exposure_s
         arrivals_s: list[float] = []
         for exposure in exposures(device, _FRAMES_WITHIN_S):
@@ -110,7 +112,8 @@ def exposures(device: CameraDevice, seconds: float) -> Iterator[Exposure]:
     """Each is held until the next is asked for."""
     ends_s = time.monotonic() + seconds
     while time.monotonic() < ends_s:
-        if not isinstance(exposure := device.grab(), Exposure):
+        exposure = device.grab()
+        if not isinstance(exposure, Exposure):
             time.sleep(0.002)
             continue
         try:

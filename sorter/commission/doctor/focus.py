@@ -58,7 +58,8 @@ def from_daemon(line: Path, config: LineFile) -> CheckedFrames:
     def frames() -> CheckedFrames:
         number, shown_s = None, time.monotonic()
         while time.monotonic() - shown_s < _PATIENCE_S:
-            if (live := recent.live()) and live.number != number and live.age_s < 1:
+            live = recent.live()
+            if live and live.number != number and live.age_s < 1:
                 number, shown_s = live.number, time.monotonic()
                 yield CheckedFrame.of_jpeg(live.jpeg, config, View(**control["view"]))
             time.sleep(_EVERY_S / 2)

@@ -58,7 +58,7 @@ class FrameContents:
     things: Image
     """True where something lies on the belt or in a carrier."""
     belt: Image | None = None
-    """The belt without them. None for carriers, and where it could not be learned."""
+    """The background model. None for carriers, and where there is none."""
     problem: NotInspected | None = None
 
 
@@ -71,7 +71,7 @@ def warm(picture: Image) -> Image:
 def contents_of(config: LineFile, frame: CheckedFrame) -> FrameContents:
     grid = Grid(config, frame.format)
     picture, mask = grid.new_picture(), grid.new_mask()
-    if config.line.kind != "belt":
+    if config.has_carriers:
         grid.sample(frame.raw, picture)
         smooth = cv2.medianBlur(picture, 3)
         return FrameContents(picture, _rounded(warm(smooth)) | _rounded(warm(smooth[..., ::-1])))

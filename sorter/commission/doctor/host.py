@@ -48,7 +48,8 @@ def computer(config: LineFile, root: Path = ROOT) -> Iterator[Check]:
 def as_this_user(config: LineFile, root: Path = ROOT) -> Iterator[Check]:
     """What a daemon would meet if this user ran it."""
     user, data = _user(os.geteuid()), _nearest(config.resolve(config.line.data_dir))
-    barred = [node for name in _GPU_NODES if (node := root / name).exists() and not os.access(node, os.R_OK | os.W_OK)]
+    nodes = [root / name for name in _GPU_NODES]
+    barred = [node for node in nodes if node.exists() and not os.access(node, os.R_OK | os.W_OK)]
     if not (data.is_dir() and os.access(data, os.W_OK | os.X_OK)):
         detail = f"{user} cannot write to {data}, which must hold the daemon's socket."
         yield Check("permissions", "fail", detail, "Join the group that owns it, or choose another line.data_dir.")
@@ -106,10 +107,12 @@ def _power_mode(root: Path) -> Check:
         return Check("power mode", "warn", "It could not be read.", "Look at it with `sudo nvpmodel -q`.")
 
     def power(number: str) -> tuple[bool, bool, int]:
-        watts = re.search(r"(\d+)W", name := modes[number])
+        name = modes[number]
+        watts = re.search(r"(\d+)W", name)
         return "MAXN" in name, "SUPER" in name, int(watts[1]) if watts else 0
 
-    if power(now[1]) == power(best := max(modes, key=power)):
+    best = max(modes, key=power)
+    if power(now[1]) == power(best):
         return Check("power mode", "ok", f"{modes[now[1]]}, the highest.")
     fix = f"If the supply and the cooling allow it, run `sudo nvpmodel -m {best}` and restart the computer."
     return Check("power mode", "warn", f"It is {modes[now[1]]}, which is slower than {modes[best]}.", fix)
@@ -136,7 +139,8 @@ def _heat(root: Path) -> Check:
     heat = Heat(root / "sys/class/thermal")
     if hot := heat.alarms():
         return of_alarm("heat", "warn", hot[0])
-    if not (readings := heat.readings()):
+    readings = heat.readings()
+    if not readings:
         return Check("heat", "warn", "This computer shows no temperature.", "Watch its cooling yourself.")
     spare_c, now_c, _ = min(readings)
     return Check("heat", "ok", f"{now_c:.0f} °C, which is {spare_c:.0f} °C below its limit.")

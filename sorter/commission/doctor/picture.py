@@ -40,7 +40,8 @@ def judge_calibrated(config: LineFile, frame: CheckedFrame, recognise: Recognise
         checks.append(of_alarm(name, "fail" if calibration.state.refusal else "warn", alarm))
     elif calibration.state.fits:
         checks.append(Check(name, "ok", "The camera still shows the stored empty view."))
-    if (evened := calibration.correct(frame.raw)) is frame.raw:
+    evened = calibration.correct(frame.raw)
+    if evened is frame.raw:
         return checks
     light = [each for each in judge(config, CheckedFrame(frame.format, evened)) if each.name == "camera light"]
     return [each for each in checks if each.name != "camera light"] + light
@@ -54,13 +55,14 @@ def judge(config: LineFile, frame: CheckedFrame, recognise: Recognise | None = N
         fix = "Check the lamp, the lens and camera.exposure_us, with product in view."
         yield Check("camera exposure", "warn", detail, fix)
         return
-    yield (exposure := _exposure(contents, in_view))
+    exposure = _exposure(contents, in_view)
+    yield exposure
     if shifted := _shifted_pattern(config, frame):
         yield shifted
         return
     blur_px = frame.blur_px(config.camera.sideways)
     if blur_px is not None or in_view:
-        yield _focus(blur_px, soft_px(frame), small_items=in_view and config.line.kind == "belt")
+        yield _focus(blur_px, soft_px(frame), small_items=in_view and not config.has_carriers)
     if contents.problem:
         yield of_alarm("camera view", "warn", contents.problem.alarm)
     elif not in_view:
@@ -128,7 +130,7 @@ def _colours(config: LineFile, frame: CheckedFrame, contents: FrameContents, rec
     if blue_cells < max(3 * warm_cells, _LEAST_CELLS):
         return Check(name, "ok", "What lies in view is not blue, as it would be with red and blue swapped.")
     fix = _format_fix(config, _SWAPPED.get(frame.format.pixels))
-    if recognise and config.line.kind == "belt":
+    if recognise and not config.has_carriers:
         as_is, swapped = recognise(frame.rgb), recognise(frame.rgb[..., ::-1])
         if swapped >= 2 * as_is + 2:
             detail = "The camera's red and blue are swapped: the model knows the product only once they are put back."

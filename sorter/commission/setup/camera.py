@@ -34,7 +34,8 @@ def _run(session: CalibrationSession) -> None:
     if config.camera.source == "virtual":
         return technician.say("The practice rig's camera is set up already.")
     producers = find_producers(producer_of(config))
-    serial = _choose(discovery := Discovery(producers), config, technician)
+    discovery = Discovery(producers)
+    serial = _choose(discovery, config, technician)
     with closing(discovery.open(serial)) as connection:
         offered = connection.features.choices("PixelFormat")
     # Raw frames are a third of the size, and only the patches that are looked at are demosaiced.
@@ -96,7 +97,8 @@ def _expose(device: GenicamDevice, frames: CheckedFrames, config: LineFile) -> N
     most_us = round(1e6 * _OF_THE_BLUR * config.vision.max_blur_px * config.camera.mm_per_px / config.line.speed_mm_s)
     for _ in range(_MOST_TRIES):
         level = float(np.quantile(next(frames).rgb[::4, ::4].max(axis=2), _BRIGHTEST_SHARE))
-        if (exposure_us := device.settings.exposure_us) is None:
+        exposure_us = device.settings.exposure_us
+        if exposure_us is None:
             return
         factor = 0.4 if level >= CLIPPED else _AIM / max(level, 10)
         wanted_us = min(round(exposure_us * factor), most_us)

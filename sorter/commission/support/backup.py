@@ -29,18 +29,19 @@ _ONLY_OWNER = 0o600
 
 
 @dataclass(frozen=True)
-class Written:
+class WrittenBackup:
     files: int
     left_out: list[str]
     database_problem: str
 
 
-def write_backup(line: Path, path: Path) -> Written:
+def write_backup(line: Path, path: Path) -> WrittenBackup:
     """A database that cannot be read must not keep the rest from being saved."""
     inventory, problem = Inventory(line), ""
     files = inventory.files
     with scratch_in(path.parent) as scratch:
-        if database_path(store := store_folder(inventory.own.data_dir)).exists():
+        store = store_folder(inventory.own.data_dir)
+        if database_path(store).exists():
             try:
                 with reading(store) as source, closing(sqlite3.connect(database_path(scratch))) as copy:
                     source.backup(copy)
@@ -50,8 +51,8 @@ def write_backup(line: Path, path: Path) -> Written:
                 problem = f"{database_path(store)} could not be copied: {error}"
         sizes = [len(each) if isinstance(each, bytes) else each.stat().st_size for each in files.values()]
         _check_size(f"{line}: its files", sizes, "Remove old models, or sets of pictures")
-        if unfit := [name for name in files if not _is_safe(name)]:
-            raise InputError(f"{unfit[0]!r}: a backup cannot hold a file of this name. Rename it.")
+        if unsafe := [name for name in files if not _is_safe(name)]:
+            raise InputError(f"{unsafe[0]!r}: a backup cannot hold a file of this name. Rename it.")
         with new_archive(path, _ONLY_OWNER) as archive:
             manifest = {
                 "kind": "backup",
@@ -60,11 +61,11 @@ def write_backup(line: Path, path: Path) -> Written:
                 "made": datetime.now().astimezone().isoformat(timespec="seconds"),
                 "computer": platform.node(),
                 "line": line.name,
-                "left_out": inventory.left_out + [problem] * bool(problem),
+                "left_out": [*inventory.left_out, problem] if problem else inventory.left_out,
                 "files": {name: _store(archive, name, each) for name, each in files.items()},
             }
             archive.writestr(MANIFEST, json.dumps(manifest, indent=1))
-    return Written(len(files), inventory.left_out, problem)
+    return WrittenBackup(len(files), inventory.left_out, problem)
 
 
 def _store(archive: ZipFile, name: str, content: Path | bytes) -> str:
@@ -84,7 +85,8 @@ def digest_of(source: IO[bytes], copy: IO[bytes] | None = None) -> str:
 
 def check_database(folder: Path) -> None:
     with reading(folder) as database:
-        if (finding := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+        finding = database.execute("PRAGMA quick_check(1)").fetchone()[0]
+        if finding != "ok":
             raise sqlite3.DatabaseError(finding.splitlines()[-1])
 
 
@@ -119,7 +121,8 @@ def open_backup(path: Path) -> Backup:
         members = {each.filename: each.file_size for each in archive.infolist()}
         if members.pop(MANIFEST) > _LARGEST_MANIFEST_MB * 1e6:
             raise ValueError
-        if (manifest := json.loads(archive.read(MANIFEST)))["kind"] != "backup":
+        manifest = json.loads(archive.read(MANIFEST))
+        if manifest["kind"] != "backup":
             raise InputError(f"{path}: is a bundle for support, and no backup. Make one with `sorter backup`.")
         if manifest["format"] != FORMAT:
             raise InputError(f"{path}: is of a format that this release does not know. Upgrade sorter first.")

@@ -53,11 +53,11 @@ class Bundle:
         text = ""
         with suppress(OSError, InputError):  # It is tried again as a part, which then says why.
             text = text_of(line)
-        self._own, self._archive, self._contents = LineFolder(line, text), archive, Contents()
-        self._redactor = Redactor()
+        self._files, self._archive = LineFolder(line, text), archive
+        self._contents, self._redactor = Contents(), Redactor()
 
     def fill(self, flights_mb: float, with_doctor: bool) -> Contents:
-        own, data_dir = self._own, self._own.data_dir
+        own, data_dir = self._files, self._files.data_dir
         for path in (own.line, *own.folder.glob("*.bak"), _VARIABLES):
             self._redactor.learn(path)
         self._toml("line.toml", own.line)
@@ -93,7 +93,8 @@ class Bundle:
         return None
 
     def _add(self, name: str, content: Callable[[], str | bytes]) -> None:
-        if (data := self._try(name, content)) is not None:
+        data = self._try(name, content)
+        if data is not None:
             self._archive.writestr(name, data.encode(errors="replace") if isinstance(data, str) else data)
             self._contents.files.append(name)
 
@@ -104,16 +105,16 @@ class Bundle:
         self._add(name, lambda: json.dumps(self._redactor.document(document()), indent=1))
 
     def _recipes(self) -> None:
-        for path in self._own.recipes():
-            elsewhere = "" if path.parent == self._own.folder else "elsewhere/"
+        for path in self._files.recipes():
+            elsewhere = "" if path.parent == self._files.folder else "elsewhere/"
             self._toml(f"recipes/{elsewhere}{path.name}", path)
 
     def _profiles(self) -> None:
-        for path in sorted(self._own.profiles.glob("*/*.toml")):
+        for path in sorted(self._files.profiles.glob("*/*.toml")):
             self._toml(f"profiles/{path.parent.name}/{path.name}", path)
 
     def _data(self) -> None:
-        choice, last_line, view = (self._own.data_dir / name for name in (CHOICE_FILE, LAST_LINE, STORED_VIEW))
+        choice, last_line, view = (self._files.data_dir / name for name in (CHOICE_FILE, LAST_LINE, STORED_VIEW))
         if choice.exists():
             self._json("chosen-recipe.json", lambda: {"name": json.loads(choice.read_bytes())["name"]})
         if last_line.exists():
@@ -122,7 +123,7 @@ class Bundle:
             self._add(STORED_VIEW, view.read_bytes)
 
     def _history(self) -> dict[str, Any]:
-        history = read_history(store_folder(self._own.data_dir), _HISTORY_ROWS)
+        history = read_history(store_folder(self._files.data_dir), _HISTORY_ROWS)
         for change in history["changes"]:  # Some are lines of a recipe, with their comments.
             for key in ("old", "new"):
                 if isinstance(change[key], str) and "#" in change[key]:
@@ -131,12 +132,13 @@ class Bundle:
 
     def _flights(self, room_bytes: float) -> None:
         """The newest first. The first that does not fit goes without its frames, and is the last."""
-        for flight in reversed(saved_flights(flights_folder(self._own.data_dir))):
+        for flight in reversed(saved_flights(flights_folder(self._files.data_dir))):
             name, whole = f"flights/{flight.folder.name}", flight.size_bytes <= room_bytes
-            suffixes = _JOURNALS + _FRAMES * whole
+            suffixes = _JOURNALS + _FRAMES if whole else _JOURNALS
             paths = [path for path in sorted(flight.folder.iterdir()) if path.suffix in suffixes]
             paths = [path for path in paths if path.is_file() and not path.is_symlink()]
-            if (room_bytes := room_bytes - sum(path.stat().st_size for path in paths)) >= 0:
+            room_bytes -= sum(path.stat().st_size for path in paths)
+            if room_bytes >= 0:
                 if notes := self._try(f"{name}/{NOTES}", partial(self._notes, flight.folder / NOTES)):
                     self._archive.writestr(f"{name}/{NOTES}", json.dumps(notes, indent=1))
                 for path in paths:

@@ -42,16 +42,17 @@ _LARGEST_RECORDING_MB = 500
 
 class Inventory:
     def __init__(self, line: Path) -> None:
-        self.own = own = LineFolder(line, text := text_of(line))
+        text = text_of(line)
+        self.own = own = LineFolder(line, text)
         self.files: dict[str, Path | bytes] = {}
         self.left_out: list[str] = []
         self._changes = self._named_files()
         for path in (own.profiles, own.folder / "models", users_path(line), *own.folder.glob("*.toml*.bak")):
-            self._take(path)
+            self._add(path)
         for recipe in own.recipes():
             before = text_of(recipe)
             after = self._with_its_model(before, recipe.parent, str(recipe))
-            self.files[f"{LINE}/{self._home(recipe)}"] = recipe if after == before else after.encode()
+            self.files[f"{LINE}/{self._place(recipe)}"] = recipe if after == before else after.encode()
         for name in (STORED_VIEW, "crops"):
             for path in files_in(own.data_dir / name):
                 self.files[f"{DATA}/{path.relative_to(own.data_dir)}"] = path
@@ -62,7 +63,8 @@ class Inventory:
         """Returns what must change in the line file."""
         own, changes = self.own, dict[Key, object]()
         for keys in _NAMED_FILES:
-            if not (path := own.path(keys)):
+            path = own.path(keys)
+            if not path:
                 continue
             if keys == _RECORDING:
                 if own.texts.get(("camera", "source"), "").lower() not in ("recording", "video"):
@@ -71,14 +73,16 @@ class Inventory:
                 if sum(each.stat().st_size for each in files_in(whole)) > _LARGEST_RECORDING_MB * 1e6:
                     self.left_out.append(f"{whole}: a recording over {_LARGEST_RECORDING_MB} MB. Copy it yourself.")
                     continue
-                self._take(whole)
+                self._add(whole)
             if not path.exists():
                 self.left_out.append(f"{path}: is named by {'.'.join(keys)}, but does not exist.")
-            elif Path(home := self._take(path)) != Path(own.texts[keys]):
-                changes[keys] = home
+                continue
+            place = self._add(path)
+            if Path(place) != Path(own.texts[keys]):
+                changes[keys] = place
         return changes
 
-    def _home(self, path: Path) -> str:
+    def _place(self, path: Path) -> str:
         """Where it goes, from the line's folder. A link within that folder becomes what it leads to."""
         folder = self.own.folder
         if path.is_relative_to(folder) and ".." not in (inside := path.relative_to(folder)).parts:
@@ -86,28 +90,31 @@ class Inventory:
         real, folder = path.resolve() if path.is_dir() else path.parent.resolve() / path.name, folder.resolve()
         return str(real.relative_to(folder)) if real.is_relative_to(folder) else f"carried{real}"
 
-    def _take(self, path: Path) -> str:
-        home, store = self._home(path), store_folder(self.own.data_dir)
+    def _add(self, path: Path) -> str:
+        place, store = self._place(path), store_folder(self.own.data_dir)
         for each in files_in(path):
             if not each.is_relative_to(store) and each != self.own.data_dir / LOCK:
-                self.files.setdefault(str(Path(LINE, home, each.relative_to(path))), each)
-        return home
+                self.files.setdefault(str(Path(LINE, place, each.relative_to(path))), each)
+        return place
 
     def _with_its_model(self, text: str, folder: Path, recipe: str) -> str:
-        """Takes a recipe's model, and returns the recipe as it must read in the backup."""
-        if not (name := texts_in(text).get(("model",))) or name in shipped_models() or name.lower() == NO_MODEL:
+        """Adds a recipe's model, and returns the recipe as it must read in the backup."""
+        name = texts_in(text).get(("model",))
+        if not name or name in shipped_models() or name.lower() == NO_MODEL:
             return text
-        if not (model := resolved(name, folder)).is_file():
+        model = resolved(name, folder)
+        if not model.is_file():
             self.left_out.append(f"{model}: is the model of {recipe}, but does not exist.")
             return text
-        for beside in ("check_frames", *_weights_beside(model)):
-            self._take(model.parent / beside)
-        new = os.path.relpath(self._take(model), self._home(folder))
+        for neighbour in ("check_frames", *_external_weights(model)):
+            self._add(model.parent / neighbour)
+        new = os.path.relpath(self._add(model), self._place(folder))
         return text if Path(new) == Path(name) else with_values(Path(recipe), text, {("model",): new})
 
     def _choice(self) -> None:
         """Which recipe is in force, and the texts that `recipe undo` goes back to."""
-        if not (path := self.own.data_dir / CHOICE_FILE).exists():
+        path = self.own.data_dir / CHOICE_FILE
+        if not path.exists():
             return
         try:
             record = json.loads(path.read_bytes())
@@ -132,7 +139,7 @@ def files_in(path: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]
                 yield from files_in(each, above | {real, *real.parents})
 
 
-def _weights_beside(model: Path) -> set[str]:
+def _external_weights(model: Path) -> set[str]:
     with suppress(Exception):  # Protobuf's errors. A damaged model is copied as it is.
         tensors = onnx.load_model_from_string(model.read_bytes()).graph.initializer
         names = {entry.value for tensor in tensors for entry in tensor.external_data if entry.key == "location"}

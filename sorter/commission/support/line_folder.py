@@ -28,9 +28,11 @@ class LineFolder:
 
     def recipes(self) -> list[Path]:
         """The line's own, and those beside the line file."""
-        found = [own] if (own := self.path(RECIPE)) and own.is_file() else []
+        own = self.path(RECIPE)
+        found = [own] if own and own.is_file() else []
         for path in sorted(self.folder.iterdir()):
             if path.suffix.lower() == ".toml" and path.is_file() and path != self.line and path not in found:
                 with suppress(InputError):
-                    found += [path] * (("model",) in texts_in(text_of(path)) and not path.name.startswith("."))
+                    if not path.name.startswith(".") and ("model",) in texts_in(text_of(path)):
+                        found.append(path)
         return found

@@ -15,11 +15,12 @@ def next_steps(line: Path) -> Iterator[str]:
         yield f"Correct the line file. {error}"
         return
     for name, bus in config.buses.items():
+        port = Path(bus.port)
         if bus.tcp_address:
             yield f"Bus {name}: give this computer an address that reaches {bus.port}."
         elif config.resolve(bus.port).exists():
             yield f"Bus {name}: check that {bus.port} is its adapter here too."
-        elif (port := Path(bus.port)).parent == Path("/dev/sorter"):
+        elif port.parent == Path("/dev/sorter"):
             yield f"Bus {name}: name its adapter with `sudo sorter-install name-port {port.name} DEVICE`."
         else:
             yield f"Bus {name}: {bus.port} does not exist. Plug it in, or correct its port."

@@ -70,7 +70,8 @@ class Redactor:
 
     def _learn_file(self, name: str, folder: Path) -> bool:
         with suppress(OSError, InputError):
-            if (path := resolved(name, folder)).is_file():
+            path = resolved(name, folder)
+            if path.is_file():
                 self._files.add(name)
                 self._secrets.update(map(str.strip, text_of(path).splitlines()))
         return name in self._files
@@ -99,7 +100,8 @@ class Redactor:
             return f"{self._dotted(keys)} = {self._value(table + keys, value)}"
         if table:
             return f"[[{self._dotted(table)}]]" if text.lstrip().startswith("[[") else f"[{self._dotted(table)}]"
-        if (number := _MISTYPED_NUMBER.fullmatch(text)) and self._may_show((number[1],)):
+        number = _MISTYPED_NUMBER.fullmatch(text)
+        if number and self._may_show((number[1],)):
             return f"{number[1]} = {number[2].strip()}"
         return "" if valid else f"{REMOVED} This line is not valid TOML."
 

@@ -47,7 +47,8 @@ class Restoration:
         text = self._line_bytes.decode("utf-8-sig", "replace").replace("\r\n", "\n")
         texts = texts_in(text)
         before = texts.get(DATA_DIR, "data")
-        if (data_name := self._data_name(before)) != before:
+        data_name = self._data_name(before)
+        if data_name != before:
             self._line_bytes = with_values(Path(own_name), text, {DATA_DIR: data_name}).encode()
         self._data_dir = resolved(data_name, self._folder)
         self._profiles = self._folder / texts.get(PROFILES, "profiles")
@@ -60,21 +61,18 @@ class Restoration:
     def _data_name(self, before: str) -> str:
         """A path from the archive is never trusted to lead anywhere but into the line's folder."""
         if self._line.exists():
-            if (found := data_folder(self._line)) == resolved(before, self._folder):
+            found = data_folder(self._line)
+            if found == resolved(before, self._folder):
                 return before
             return str(found.relative_to(self._folder) if found.is_relative_to(self._folder) else found)
         if self._line.absolute() == INSTALLED_LINE:
             return str(INSTALLED_DATA)
-        return before if self._is_inside(resolved(before, self._folder), self._folder) else "data"
-
-    @staticmethod
-    def _is_inside(path: Path, root: Path) -> bool:
-        return path.resolve().is_relative_to(root.resolve())
+        return before if _is_inside(resolved(before, self._folder), self._folder) else "data"
 
     def _place(self, name: str) -> Path:
         root, _, rest = name.partition("/")
         path = self._roots[root] / rest
-        if not self._is_inside(path.parent, self._roots[root]):
+        if not _is_inside(path.parent, self._roots[root]):
             raise InputError(f"{path.parent}: is a link that leaves {self._roots[root]}. Remove it, and restore again.")
         if path.is_dir() or any(os.path.lexists(each) and not each.is_dir() for each in path.parents):
             raise InputError(f"{path}: a folder stands where a file must, or a file where a folder must. Move it away.")
@@ -91,42 +89,41 @@ class Restoration:
 
     def _leftovers(self) -> Iterator[Path]:
         """What the backup does not replace, but would change how the restored line sorts or damage its database."""
-        places = [
-            store_folder(self._data_dir),
-            *(self._data_dir / name for name in (CHOICE_FILE, LAST_LINE, STORED_VIEW)),
-        ]
-        found = [path for place in places for path in files_in(place)]
-        found += self._profiles.glob("*/*.toml") if self._is_inside(self._profiles, self._folder) else []
-        return (
-            path for path in found if path not in self._wanted and self._is_inside(path.parent, self._root_of(path))
-        )
+        found = list(files_in(store_folder(self._data_dir)))
+        found += [path for name in (CHOICE_FILE, LAST_LINE, STORED_VIEW) for path in files_in(self._data_dir / name)]
+        found += self._profiles.glob("*/*.toml") if _is_inside(self._profiles, self._folder) else []
+        return (path for path in found if path not in self._wanted and _is_inside(path.parent, self._root_of(path)))
 
-    def carry_out(self, overwrite: bool) -> Restored:
-        self._refuse_beside_a_daemon()
+    def run(self, overwrite: bool) -> Restored:
+        self._refuse_if_daemon_runs()
         new = {path: name for path, name in self._wanted.items() if not self._is_there(path, name)}
         in_the_way = [*(path for path in reversed(new) if os.path.lexists(path)), *self._leftovers()]
         if in_the_way and not overwrite:
-            listed = "".join(f"\n  {path}" for path in in_the_way[:_MOST_LISTED])
-            more = f"\n  and {len(in_the_way) - _MOST_LISTED} more" * (len(in_the_way) > _MOST_LISTED)
-            raise InputError(
-                f"Nothing was restored, since these would be replaced:{listed}{more}\n"
-                "Add --overwrite, which sets them aside, or name an empty folder."
-            )
+            rows = ["Nothing was restored, since these would be replaced:"]
+            rows += [f"  {path}" for path in in_the_way[:_MOST_LISTED]]
+            if len(in_the_way) > _MOST_LISTED:
+                rows.append(f"  and {len(in_the_way) - _MOST_LISTED} more")
+            raise InputError("\n".join([*rows, "Add --overwrite, which sets them aside, or name an empty folder."]))
         self._check_room(new)
         self._folder.mkdir(0o755, parents=True, exist_ok=True)
         self._make_folder(self._data_dir)
         with ExitStack() as stack:
-            take_lock(stack.enter_context((self._data_dir / LOCK).open("ab")).fileno(), self._data_dir, self._line)
-            self._give_away(self._data_dir / LOCK)
-            moves, asides = self._moves_aside(in_the_way)
+            lock = stack.enter_context((self._data_dir / LOCK).open("ab"))
+            take_lock(lock.fileno(), self._data_dir, self._line)
+            self._set_owner(self._data_dir / LOCK)
+            asides = {root: self._new_aside(root) for root in dict.fromkeys(map(self._root_of, in_the_way))}
+            moves = []
+            for path in in_the_way:
+                root = self._root_of(path)
+                moves.append((path, asides[root] / path.relative_to(root)))
             scratches = {root: stack.enter_context(scratch_in(root)) for root in self._roots.values()}
             for number, (path, name) in enumerate(new.items()):
                 moves.append((self._unpack(name, scratches[self._root_of(path)] / str(number)), path))
             self._move_all(moves)
         os.sync()  # One wait for thousands of files.
-        return Restored(self._line, self._data_dir, len(self._wanted), asides)
+        return Restored(self._line, self._data_dir, len(self._wanted), list(asides.values()))
 
-    def _refuse_beside_a_daemon(self) -> None:
+    def _refuse_if_daemon_runs(self) -> None:
         with suppress(NoDaemon, InputError):
             ask_at(self._data_dir, self._line, "status")
             how = "Run `sudo systemctl stop sorter`" if self._line.absolute() == INSTALLED_LINE else "End it"
@@ -143,18 +140,15 @@ class Restoration:
                 needed_mb = math.ceil(needed_bytes / 1e6)
                 raise InputError(f"{root}: has no room for {needed_mb} MB. Free some, and restore again.")
 
-    def _moves_aside(self, paths: list[Path]) -> tuple[list[tuple[Path, Path]], list[Path]]:
-        asides: dict[Path, Path] = {}
-        for root in dict.fromkeys(map(self._root_of, paths)):
-            asides[root] = Path(tempfile.mkdtemp(prefix=f"before-restore-{stamp()}-", dir=root))
-            self._give_away(asides[root])
-        moves = [(path, asides[root := self._root_of(path)] / path.relative_to(root)) for path in paths]
-        return moves, list(asides.values())
+    def _new_aside(self, root: Path) -> Path:
+        aside = Path(tempfile.mkdtemp(prefix=f"before-restore-{stamp()}-", dir=root))
+        self._set_owner(aside)
+        return aside
 
     def _unpack(self, name: str, path: Path) -> Path:
         with self._open(name) as member, path.open("wb") as file:
             shutil.copyfileobj(member, file)
-        self._give_away(path)
+        self._set_owner(path)
         return path
 
     def _move_all(self, moves: list[tuple[Path, Path]]) -> None:
@@ -170,12 +164,16 @@ class Restoration:
         if not folder.is_dir():
             self._make_folder(folder.parent)
             folder.mkdir()
-            self._give_away(folder)
+            self._set_owner(folder)
 
-    def _give_away(self, path: Path) -> None:
+    def _set_owner(self, path: Path) -> None:
         """To whoever owns the line's folder, and to its group only if that may write there, as the service's may."""
         like = self._folder.stat()
         mode = like.st_mode & 0o2770 if like.st_mode & 0o020 else 0o700
         with suppress(PermissionError):
             os.chown(path, like.st_uid if os.geteuid() == 0 else -1, like.st_gid)
             path.chmod(mode if path.is_dir() else mode & 0o660)
+
+
+def _is_inside(path: Path, root: Path) -> bool:
+    return path.resolve().is_relative_to(root.resolve())

@@ -97,7 +97,8 @@ def _values(config: LineFile, outlet: Outlet, found: OutletResult, pitch_mm: flo
         values = {("carriers", "pitch_mm"): round(pitch_mm, 2), ("camera", "trigger_every_mm"): None}
         if "reach_mm" in keys:
             keys["reach_mm"] = min(keys["reach_mm"], int(pitch_mm))
-    if outlet.pitches and (pitch_mm := pitch_mm or config.carriers.pitch_mm):
+    pitch_mm = pitch_mm or config.carriers.pitch_mm
+    if outlet.pitches and pitch_mm:
         keys = {"pitches": round(keys.pop("distance_mm") / pitch_mm, 3)} | keys
     keys |= {"rough_distance_mm": None, "rough_pitches": None}
     return values | {("outlet", config.outlets.index(outlet), key): value for key, value in keys.items()}
