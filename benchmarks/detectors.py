@@ -24,12 +24,12 @@ from sorter.engine.shipped import shipped_models
 from sorter.training import trainer
 from sorter.training.checkpoint import WEIGHTS, load_weights
 from sorter.training.cost import latencies_ms
+from sorter.training.cost import measure as size_of
 from sorter.training.dataset.formats import open_dataset
 from sorter.training.dataset.photos import Dataset
-from sorter.training.evaluate import evaluate
+from sorter.training.evaluate.detection import evaluate
 from sorter.training.plan import TrainingPlan
 from sorter.training.pruning import Pruning
-from sorter.training.size import measure as size_of
 from sorter.training.start import StartingPoint
 
 TRAINING_MINUTES, PRUNING_MINUTES = 3.5, 2.5

@@ -14,7 +14,7 @@ from sorter.engine.size import measure
 from sorter.training.checkpoint import find_weights, load_weights
 from sorter.training.cost import latencies_ms
 from sorter.training.dataset.formats import open_dataset
-from sorter.training.evaluate import evaluate
+from sorter.training.evaluate.detection import evaluate
 from sorter.training.quantize import quantize
 from sorter.training.run_folder import RunFolder
 

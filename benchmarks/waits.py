@@ -97,14 +97,14 @@ def training(data, scratch):
     from sorter.training.networks import build
     from sorter.training.plan import TrainingPlan, TrainingProgress
 
-    corn, team = open_dataset(data / "corn-kernels"), ProcessGroup()
+    corn, group = open_dataset(data / "corn-kernels"), ProcessGroup()
     photos = corn.photos("train")
     for split in ("train", "valid"):
         write_dataset(scratch / split, "YOLO", corn.names, spread(photos, TRAINING_PHOTOS))
         (scratch / split / "labels").symlink_to("images")
     description = {"path": str(scratch), "train": "train/images", "val": "valid/images", "names": corn.names}
     (scratch / "data.yaml").write_text(json.dumps(description))
-    batches = Batches(open_dataset(scratch), TrainingPlan(batch=BATCH), team)
+    batches = Batches(open_dataset(scratch), TrainingPlan(batch=BATCH), group)
 
     def row(title, ends_s):
         step_s = float(np.median(np.diff(ends_s[WARM_UP_STEPS - 1 :])))
@@ -113,13 +113,13 @@ def training(data, scratch):
     torch.set_num_threads(1)
     cv2.setNumThreads(0)
     for precision in ("auto", "fp32"):
-        learner, ends_s = Learner(build("yolov8s:width=0.5", len(corn.names)), team, precision), []
+        learner, ends_s = Learner(build("yolov8s:width=0.5", len(corn.names)), group, precision), []
         with closing(batches.following(TrainingProgress("", {}, 0, None, None), 0)) as coming:
             for images, targets in islice(coming, STEPS):
                 learner.learn(images, targets, 1e-3, lambda _: 0.0)
                 learner.update_average(len(ends_s))
                 ends_s.append(time.process_time())
-        kind = str(number_type(precision, team.device)).removeprefix("torch.")
+        kind = str(number_type(precision, group.device)).removeprefix("torch.")
         yield row(f"sorter, `--precision {precision}` ({kind})", ends_s)
     command, options = peer("steps.py", scratch)
     cost_of(*command, scratch / "data.yaml", images.shape[-1], BATCH, STEPS, scratch / "steps.json", **options)

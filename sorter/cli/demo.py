@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sorter.cli.control import count_line
-from sorter.cli.output import Json, a_number, progress_bar, share, show
+from sorter.cli.model_options import number
+from sorter.cli.output import Json, progress_bar, share, show
 from sorter.core.errors import Fault, InputError
 from sorter.virtual.effects import NAMES, parse_effects
 from sorter.virtual.faults.injections import FAULTS, find_fault
@@ -53,19 +54,10 @@ def demo(
         Path | None,
         typer.Option(metavar="LINE", help="Build the buses and devices of this line file, or of this one in deploy/."),
     ] = None,
-    speed_mm_s: Annotated[
-        float | None, typer.Option(min=10, max=5000, callback=a_number, help="By default 300, or 10 carriers a second.")
-    ] = None,
-    rate: Annotated[
-        float | None,
-        typer.Option(
-            min=0.1, max=2000, callback=a_number, help="Items a second. By default 100, or most carriers full."
-        ),
-    ] = None,
-    bad_triggers: Annotated[
-        float, typer.Option(min=0, max=1, callback=a_number, help="The share of tray or cup pulses that go wrong.")
-    ] = 0,
-    defects: Annotated[float, typer.Option(min=0, max=1, callback=a_number, help="The share of rejects.")] = 0.1,
+    speed_mm_s: Annotated[float | None, number(10, 5000, "By default 300, or 10 carriers a second.")] = None,
+    rate: Annotated[float | None, number(0.1, 2000, "Items a second. By default 100, or most carriers full.")] = None,
+    bad_triggers: Annotated[float, number(0, 1, "The share of tray or cup pulses that go wrong.")] = 0,
+    defects: Annotated[float, number(0, 1, "The share of rejects.")] = 0.1,
     effects: Annotated[
         str | None,
         typer.Option(
@@ -74,7 +66,7 @@ def demo(
             f"{', '.join(NAMES)}. By default mild, or none with --practice.",
         ),
     ] = None,
-    seconds: Annotated[float, typer.Option(min=0.1, max=3600, callback=a_number, help="How long to feed.")] = 10,
+    seconds: Annotated[float, number(0.1, 3600, "How long to feed.")] = 10,
     seed: Annotated[int, typer.Option(min=0, help="Chooses the items and their places.")] = 0,
     fault: Annotated[
         str | None,

@@ -19,9 +19,10 @@ from sorter.cli.model_options import (
     ModelName,
     Threads,
     engine_options,
+    number,
     open_model,
 )
-from sorter.cli.output import Json, a_number, printable, warn
+from sorter.cli.output import Json, printable, warn
 from sorter.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def detect(
     size: Annotated[
         int | None, typer.Option(min=32, max=8192, metavar="PX", help="Scale images to fit this, if the model allows.")
     ] = None,
-    confidence: Annotated[float, typer.Option(min=0.0001, max=1, callback=a_number, help="The least score.")] = 0.25,
+    confidence: Annotated[float, number(0.0001, 1, "The least score.")] = 0.25,
     annotate: Annotated[Path | None, typer.Option(metavar="DIR", help="Save annotated pictures here.")] = None,
     threads: Threads = USEFUL_CORES,
     as_json: Json = False,
@@ -61,12 +62,12 @@ def detect(
     opening, between, ending = ("[", ", ", "]") if as_json else ("", "\n", "")
     # An error leaves nothing on standard output, so results wait, and on disk if they are many.
     with SpooledTemporaryFile(_HELD_BYTES, "w+", encoding="utf-8", newline="") as results:
-        for number, (entry, rgb) in enumerate(_read_ahead(pictures) if threads > 1 else pictures):
+        for index, (entry, rgb) in enumerate(_read_ahead(pictures) if threads > 1 else pictures):
             try:
                 found = detector.detect(rgb, confidence)
             except InputError as error:
                 raise InputError(f"{entry['file']}: {error}") from None
-            results.write(between if number else opening)
+            results.write(between if index else opening)
             results.write((_as_json if as_json else _for_people)(entry, found, loaded.names))
             if annotate:
                 _annotate(annotate, entry, rgb, found, loaded.names)
@@ -146,8 +147,8 @@ def _read_ahead(pictures: Iterator[tuple[Entry, "Image"]]) -> Iterator[tuple[Ent
 
 def _unused(folder: Path, stem: str) -> Path:
     """Never an input, nor the picture of another input with the same name."""
-    path, number = folder / f"{stem}.jpg", 1
+    path, copies = folder / f"{stem}.jpg", 1
     while path.exists():
-        number += 1
-        path = folder / f"{stem}-{number}.jpg"
+        copies += 1
+        path = folder / f"{stem}-{copies}.jpg"
     return path

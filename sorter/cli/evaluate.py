@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -17,6 +17,7 @@ from sorter.cli.model_options import (
     Threads,
     engine_options,
     need,
+    number,
     open_model,
 )
 from sorter.cli.output import Json, a_number, progress_bar, share, show, warn
@@ -25,7 +26,7 @@ from sorter.core.files import resolved
 
 if TYPE_CHECKING:
     from sorter.config.line import LineFile
-    from sorter.training.evaluate import Evaluation
+    from sorter.training.evaluate.detection import Evaluation
     from sorter.training.evaluate.speeds import MotionBlur, SortingEvaluation
 
 
@@ -46,10 +47,6 @@ def table(evaluation: "Evaluation") -> list[str]:
     ]
 
 
-def _number(low: float, high: float, help: str) -> Any:
-    return typer.Option(min=low, max=high, metavar="N", callback=a_number, help=help)
-
-
 def evaluate_model(
     model: ModelName,
     dataset: DatasetPath,
@@ -61,7 +58,7 @@ def evaluate_model(
         Path | None,
         typer.Option(metavar="FILE", help="Which classes are defects. By default, the one beside the model."),
     ] = None,
-    confidence: Annotated[float | None, _number(0.05, 0.999, "In place of the recipe's.")] = None,
+    confidence: Annotated[float | None, number(0.05, 0.999, "In place of the recipe's.", "N")] = None,
     line: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A line file, for its recipe, speed, exposure and scale.")
     ] = None,
@@ -74,8 +71,10 @@ def evaluate_model(
             help=f"Repeat for several. By default, 1, 2, 3 and 5 times the line's, or {_SPEED_MM_S}. 0 skips them.",
         ),
     ] = None,
-    exposure_us: Annotated[float | None, _number(1, 1_000_000, f"By default, the line's, or {_EXPOSURE_US}.")] = None,
-    mm_per_px: Annotated[float | None, _number(0.005, 10, f"By default, the line's, or {_MM_PER_PX}.")] = None,
+    exposure_us: Annotated[
+        float | None, number(1, 1_000_000, f"By default, the line's, or {_EXPOSURE_US}.", "N")
+    ] = None,
+    mm_per_px: Annotated[float | None, number(0.005, 10, f"By default, the line's, or {_MM_PER_PX}.", "N")] = None,
     layout: LayoutName = None,
     names: ClassNames = None,
     threads: Threads = USEFUL_CORES,

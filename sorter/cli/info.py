@@ -85,8 +85,8 @@ def _architecture(name: str, classes: int, shipped: list[str]) -> Report:
     if not find_spec("torch"):
         raise InputError(f'{problem}{choose_from(name, shipped)} An architecture needs: pip install ".[train]"')
     from sorter.engine.layouts.table import USUAL_PX
+    from sorter.training.cost import measure
     from sorter.training.networks import ARCHITECTURES, build, split_name
-    from sorter.training.size import measure
 
     architecture, (family, _) = name.lower(), split_name(name)
     if family not in ARCHITECTURES:

@@ -3,11 +3,11 @@
 import os
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sorter.cli.output import warn
+from sorter.cli.output import a_number, warn
 from sorter.core.errors import InputError
 from sorter.core.files import read_text, resolved
 
@@ -39,6 +39,10 @@ Threads = Annotated[int, typer.Option(min=1, max=256, help="Processor cores to u
 ALL_CORES = len(os.sched_getaffinity(0))
 USEFUL_CORES = min(ALL_CORES, 8)
 _MOST_ENGINE_THREADS = 64
+
+
+def number(low: float, high: float, help: str, metavar: str | None = None) -> Any:
+    return typer.Option(min=low, max=high, metavar=metavar, callback=a_number, help=help)
 
 
 def need(*modules: str) -> None:

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from sorter.cli.output import Json, a_number, printable, share, show
+from sorter.cli.model_options import number
+from sorter.cli.output import Json, printable, share, show
 from sorter.core.errors import Fault
 from sorter.virtual.practice.handle import handle, once_over
 
@@ -59,7 +60,7 @@ def drop(
 @app.command()
 def pour(
     folder: Folder,
-    seconds: Annotated[float, typer.Option(min=0, max=3600, callback=a_number, help="How long it lasts.")] = 10,
+    seconds: Annotated[float, number(0, 3600, "How long it lasts.")] = 10,
     as_json: Json = False,
 ) -> None:
     """Empty the bins, and pour product into the feeder.

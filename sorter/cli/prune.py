@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sorter.cli import train_options as options
-from sorter.cli.model_options import ALL_CORES, DatasetPath, Threads
-from sorter.cli.output import Json, a_number, show
+from sorter.cli.model_options import DatasetPath, number
+from sorter.cli.output import Json, show
+from sorter.cli.train_options import Out, TrainingOptions, first_model, with_training_options
 from sorter.cli.train_output import described, for_the_line, reporting
 from sorter.core.errors import InputError
 
@@ -19,44 +19,23 @@ if TYPE_CHECKING:
 _LEAST_RATIO, _MOST_RATIO = 1.01, 1000
 
 
+@with_training_options
 def prune(
+    options: TrainingOptions,
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A run's folder, its model.onnx, or a shipped model.")],
     dataset: DatasetPath,
-    out: options.Out,
-    ratio: Annotated[
-        float | None,
-        typer.Option(min=_LEAST_RATIO, max=_MOST_RATIO, callback=a_number, help="Divides FLOPs. By default, 2."),
-    ] = None,
-    rate: Annotated[
-        float | None, typer.Option(min=0.01, max=0.999, callback=a_number, help="Or, the share of FLOPs to remove.")
-    ] = None,
-    latency_ms: Annotated[
-        float | None, typer.Option(min=0.01, max=1e6, callback=a_number, help="Or, the time for 640×640 on one core.")
-    ] = None,
+    out: Out,
+    ratio: Annotated[float | None, number(_LEAST_RATIO, _MOST_RATIO, "Divides FLOPs. By default, 2.")] = None,
+    rate: Annotated[float | None, number(0.01, 0.999, "Or, the share of FLOPs to remove.")] = None,
+    latency_ms: Annotated[float | None, number(0.01, 1e6, "Or, the time for 640×640 on one core.")] = None,
     sweep: Annotated[
         str | None, typer.Option(metavar="RATIOS", help="Or, try several, such as 1.5,2,3, and keep the knee.")
     ] = None,
     round_to: Annotated[int, typer.Option(min=1, max=256, help="Channels are left in multiples of this.")] = 32,
-    distil: Annotated[
-        float, typer.Option(min=0, max=100, callback=a_number, help="The unpruned model's weight. The labels' is 1.")
-    ] = 5,
+    distil: Annotated[float, number(0, 100, "The unpruned model's weight. The labels' is 1.")] = 5,
     first: Annotated[
         str | None, typer.Option("--from", metavar="PRUNED", help="Go on with a model that was pruned from MODEL.")
     ] = None,
-    minutes: options.Minutes = None,
-    steps: options.Steps = None,
-    seed: options.Seed = 0,
-    threads: Threads = ALL_CORES,
-    batch: options.Batch = 12,
-    learning_rate: options.LearningRate = None,
-    precision: options.Numbers = options.TrainingPrecision.auto,
-    check_every: options.CheckEvery = 1000,
-    patience: options.Patience = 20,
-    boxes: options.Boxes = options.Around.auto,
-    line: options.Line = None,
-    blur_px: options.BlurPx = None,
-    resume: options.Resume = False,
-    overwrite: options.Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Remove a model's least useful channels. The rest are taught to answer as it did.
@@ -67,20 +46,16 @@ def prune(
     if sum(target is not None for target in (ratio, rate, latency_ms, sweep)) > 1:
         raise InputError("Give one target: --ratio, --rate, --latency-ms or --sweep.")
     ratios = None if sweep is None else _ratios(sweep)
-    options.need_training(resume, overwrite)
+    options.check()
     from sorter.training.checkpoint import find_weights
-    from sorter.training.plan import TrainingPlan
     from sorter.training.pruning import Pruning
     from sorter.training.starter_recipe import recipe_to_inherit
     from sorter.training.sweep import Sweep, in_order_of, knee
 
-    plan = TrainingPlan(
-        minutes, steps, seed, threads, batch, learning_rate, precision.value, check_every, patience, resume, overwrite
-    )
-    data, plan = options.open_to_train(dataset, plan, boxes, line, blur_px)
-    teacher = in_order_of(options.first_model(model, out), data)
+    data, plan = options.open(dataset)
+    teacher = in_order_of(first_model(model, out), data)
     recipe = recipe_to_inherit(find_weights(model).parent)
-    student = in_order_of(options.first_model(first, out), data) if first else None
+    student = in_order_of(first_model(first, out), data) if first else None
     pruning = Pruning(teacher, 1 / (1 - rate) if rate else ratio or 2, latency_ms, round_to, distil, student)
     trials = Sweep(data, pruning, began_s)
     with reporting("Pruning") as report:

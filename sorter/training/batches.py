@@ -22,9 +22,9 @@ _APART = 24  # Steps between the views of a canvas. Most counts of workers divid
 
 
 class Batches(data.Dataset[tuple[Tensor, Tensor, Tensor]]):
-    def __init__(self, dataset: Dataset, plan: TrainingPlan, team: ProcessGroup, mirrored: bool = False) -> None:
+    def __init__(self, dataset: Dataset, plan: TrainingPlan, group: ProcessGroup, mirrored: bool = False) -> None:
         """If `mirrored`, a canvas comes back in its three mirror images in later batches, which spares drawing."""
-        self._plan, self._team, self._views = plan, team, 4 if mirrored else 1
+        self._plan, self._group, self._views = plan, group, 4 if mirrored else 1
         self._rng = np.random.default_rng(plan.seed)
         self._canvases = Canvases(dataset.photos("train"), self._rng, plan.boxes, plan.blur_px)
         self._scene = lru_cache((_APART + 1) * plan.batch if mirrored else 0)(self._draw)
@@ -35,7 +35,7 @@ class Batches(data.Dataset[tuple[Tensor, Tensor, Tensor]]):
         return self._canvases.kind
 
     def _draw(self, step: int, number: int, closing: bool) -> Scene:
-        self._rng.bit_generator.state = np.random.PCG64([self._plan.seed, self._team.rank, step, number]).state
+        self._rng.bit_generator.state = np.random.PCG64([self._plan.seed, self._group.rank, step, number]).state
         return self._canvases.draw(closing)
 
     def __getitem__(self, order: tuple[int, bool]) -> tuple[Tensor, Tensor, Tensor]:
@@ -50,14 +50,19 @@ class Batches(data.Dataset[tuple[Tensor, Tensor, Tensor]]):
         return torch.from_numpy(images), torch.from_numpy(boxes), torch.from_numpy(classes)
 
     def following(self, progress: TrainingProgress, workers: int) -> Generator[tuple[Tensor, Targets], None, None]:
-        """Without end, on the team's device. `workers` processes draw ahead."""
+        """Without end, on the group's device. `workers` processes draw ahead."""
         orders = ((step, progress.is_closing(step)) for step in itertools.count(progress.step + 1))
         # Forked, they share the decoded photographs.
         context = "fork" if workers else None
         for batch in data.DataLoader(
-            self, None, sampler=orders, num_workers=workers, worker_init_fn=_deaf, multiprocessing_context=context
+            self,
+            None,
+            sampler=orders,
+            num_workers=workers,
+            worker_init_fn=_ignore_stop_signals,
+            multiprocessing_context=context,
         ):
-            images, boxes, classes = (tensor.to(self._team.device) for tensor in batch)
+            images, boxes, classes = (tensor.to(self._group.device) for tensor in batch)
             yield images.permute(0, 3, 1, 2) / 255, Targets(boxes, classes)
 
 
@@ -71,7 +76,7 @@ def _mirror(scene: Scene, view: int) -> Scene:
     return Scene(image, boxes, scene.classes)
 
 
-def _deaf(worker: int) -> None:
+def _ignore_stop_signals(worker: int) -> None:
     """A signal to the whole process group must leave the trainer time to save. Workers end when it does."""
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)

@@ -1,7 +1,6 @@
 """Removes a network's least important channels by LAMP score. The only module that imports torch-pruning."""
 
 import copy
-import itertools
 import warnings
 from typing import Any, NamedTuple
 
@@ -64,13 +63,11 @@ def prune_channels(network: DetectorNetwork, ratio: float, multiple: int) -> Det
 
 def _cuts(number: int, group: Any, multiple: int) -> list[_Cut]:
     scores, order = torch_pruning.importance.LAMPImportance()(group).nan_to_num().sort()
-    width, cuts = len(order), []
-    for turn in itertools.count():
-        if not (next_width := narrower(width, multiple)):
-            break
+    width, cuts = len(order), list[_Cut]()
+    while next_width := narrower(width, multiple):
         going = slice(len(order) - width, len(order) - next_width)
         was_round = narrower(width + 1, multiple) == width
-        cuts.append(_Cut(was_round, float(scores[going].mean()), number, turn, order[going].tolist()))
+        cuts.append(_Cut(was_round, float(scores[going].mean()), number, len(cuts), order[going].tolist()))
         width = next_width
     return cuts
 

@@ -121,7 +121,8 @@ def for_classes(trained: TrainedNetwork, names: Sequence[str]) -> TrainedNetwork
     learned = {name.casefold(): number for number, name in enumerate(trained.names)}
     for key, head in fresh.named_modules():
         # A head gives, for each anchor, the rows of a box and then one for each class.
-        if head not in heads or not (anchors := len(one_more.get_parameter(f"{key}.weight")) - len(head.weight)):
+        anchors = len(one_more.get_parameter(f"{key}.weight")) - len(head.weight) if head in heads else 0
+        if not anchors:
             continue
         box_rows = len(head.weight) // anchors - len(names)
         known = [box_rows + learned[name.casefold()] if name.casefold() in learned else -1 for name in names]

@@ -8,7 +8,7 @@ from sorter.engine.onnx_runtime import OnnxRuntimeEngine
 from sorter.training.checkpoint import Tensors, TrainedNetwork, rebuild
 from sorter.training.curves import write_curves
 from sorter.training.dataset.photos import Dataset
-from sorter.training.evaluate import Evaluation, evaluate
+from sorter.training.evaluate.detection import Evaluation, evaluate
 from sorter.training.learner import Learner, as_section
 from sorter.training.networks import DetectorNetwork
 from sorter.training.plan import TrainingPlan, TrainingProgress

@@ -1,16 +1,22 @@
-"""What a network costs to run, as the file that it exports to: arithmetic, and time on this machine."""
+"""What a network costs to run: its size, and its time on this machine."""
 
+import copy
 import statistics
 import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
 from sorter.engine.layouts.table import USUAL_PX
 from sorter.engine.model import Model, load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
+from sorter.engine.size import Size
 from sorter.training.checkpoint import TrainedNetwork
 from sorter.training.export import export
+from sorter.training.networks import DetectorNetwork
 
 _ENOUGH_S = 0.25
 _FEWEST_RUNS = 3
@@ -32,3 +38,11 @@ def latencies_ms(models: Sequence[Model], each_s: float = _ENOUGH_S) -> list[flo
             canvas.run(USUAL_PX[0])
             taken_s.append(time.thread_time() - began_s)
     return [1000 * statistics.median(taken_s) for taken_s in times_s]
+
+
+def measure(network: DetectorNetwork, size_px: tuple[int, int]) -> Size:
+    """As it will be run, with its parallel branches fused."""
+    shapes_only = copy.deepcopy(network).eval().fuse().to("meta")
+    with torch.no_grad(), FlopCounterMode(display=False) as counter:
+        shapes_only(torch.zeros(1, 3, *size_px, device="meta"))
+    return Size(sum(weights.numel() for weights in shapes_only.parameters()), counter.get_total_flops() / 1e9)

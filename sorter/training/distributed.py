@@ -1,4 +1,4 @@
-"""The processes that torchrun starts, one for each GPU or machine. Without torchrun, the team is this process."""
+"""The processes that torchrun starts, one for each GPU or machine. Without torchrun, the group is this process."""
 
 import atexit
 import os

@@ -46,15 +46,15 @@ class _Pass(nn.Module):
 
 
 class Learner:
-    def __init__(self, network: DetectorNetwork, team: ProcessGroup, precision: str) -> None:
-        self._device, self._type = team.device, number_type(precision, team.device)
+    def __init__(self, network: DetectorNetwork, group: ProcessGroup, precision: str) -> None:
+        self._device, self._type = group.device, number_type(precision, group.device)
         self.network = self.placed(network).train().requires_grad_()
         self.average = self.placed(network)
-        self._pass = team.in_step(_Pass(self.network))
+        self._pass = group.in_step(_Pass(self.network))
         weights = [each for each in self.network.parameters() if each.ndim > 1]
         others = [each for each in self.network.parameters() if each.ndim <= 1]
-        groups = [{"params": weights, "weight_decay": _DECAY}, {"params": others, "weight_decay": 0.0}]
-        self._optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), foreach=True)
+        by_decay = [{"params": weights, "weight_decay": _DECAY}, {"params": others, "weight_decay": 0.0}]
+        self._optimiser = torch.optim.AdamW(by_decay, betas=(0.9, 0.99), foreach=True)
         # Small gradients vanish in fp16 unless the loss is scaled up.
         self._scaler = torch.GradScaler(self._device.type, init_scale=1024, enabled=self._type == torch.float16)
 
@@ -76,8 +76,8 @@ class Learner:
         self._scaler.scale(loss).backward()
         self._scaler.unscale_(self._optimiser)
         norm = nn.utils.clip_grad_norm_(self.network.parameters(), 5.0)
-        for group in self._optimiser.param_groups:
-            group["lr"] = rate
+        for parameters in self._optimiser.param_groups:
+            parameters["lr"] = rate
         self._scaler.step(self._optimiser)
         self._scaler.update()
         # The scaler skips a step whose gradients overflow. Without it, such a step has ruined the weights.

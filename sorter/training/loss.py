@@ -1,4 +1,4 @@
-"""How far boxes are from their labels, and the default network's assignment and loss."""
+"""The losses: of boxes against their labels, of the default network, and of a pruned network against its teacher."""
 
 import math
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from torch.nn import functional
 _CORE = 0.4  # Of the way from a box's centre to its edge: cells within it must name the item.
 _BOX_GAIN = 1.2
 _TINY = 1e-7
+_SUREST = 1e-6
 
 
 class Targets(NamedTuple):
@@ -102,3 +103,25 @@ def centre_loss(cells: Tensor, corners: Tensor, logits: Tensor, targets: Targets
     naming = functional.binary_cross_entropy_with_logits(logits, wanted, weights, reduction="sum")
     placing = (box_weights * (1 - generalised_iou(corners.transpose(1, 2)[near], boxes))).sum()
     return naming / core.sum().clamp(min=8) + _BOX_GAIN * placing / box_weights.sum().clamp(min=8)
+
+
+def distillation_loss(student: Tensor, teacher: Tensor) -> Tensor:
+    """Of two outputs in the common layout. Boxes count as far as the teacher sees an item in them.
+
+    Scores are not softened: most cells are bare belt, and a small network would spend itself on matching those.
+    """
+    ours, theirs = (output[:, 4:].logit(_SUREST) for output in (student, teacher))
+    cross, least = (
+        functional.binary_cross_entropy_with_logits(logits, theirs.sigmoid(), reduction="sum")
+        for logits in (ours, theirs)
+    )
+    sureness = teacher[:, 4:].amax(1)
+    seen = sureness > 0.02
+    placing = (sureness[seen] * (1 - generalised_iou(_corners(student, seen), _corners(teacher, seen)))).sum()
+    return (cross - least + placing) / sureness.sum().clamp(min=8)
+
+
+def _corners(output: Tensor, chosen: Tensor) -> Tensor:
+    boxes = output[:, :4].transpose(1, 2)[chosen]
+    halves = boxes[:, 2:].clamp(min=1) / 2
+    return torch.cat([boxes[:, :2] - halves, boxes[:, :2] + halves], 1)

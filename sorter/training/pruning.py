@@ -6,9 +6,8 @@ from functools import cached_property
 from sorter.core.errors import InputError
 from sorter.training.channel_pruning import prune_channels
 from sorter.training.checkpoint import TrainedNetwork
-from sorter.training.cost import exported, latencies_ms
+from sorter.training.cost import exported, latencies_ms, measure
 from sorter.training.networks import DetectorNetwork
-from sorter.training.size import measure
 
 CUTS = 10
 _CUTTING_SHARE = 0.25  # Of the run. The rest is fine-tuning.
@@ -60,7 +59,10 @@ class Pruning:
         """Each cut divides the cost by the same factor. `network` itself comes back if it is small enough."""
         last = self.latency_ms * _TIMING_MARGIN if self.latency_ms else self._unpruned_cost / self.ratio
         goal = self._unpruned_cost * (last / self._unpruned_cost) ** (number / CUTS) if number < CUTS else last
-        while (over := self._cost(network) / goal) > 1 and (smaller := prune_channels(network, over, self.multiple)):
+        while (cost := self._cost(network)) > goal:
+            smaller = prune_channels(network, cost / goal, self.multiple)
+            if smaller is None:
+                break
             network = smaller
         return network
 

@@ -15,7 +15,7 @@ from sorter.training.cost import exported, latencies_ms
 from sorter.training.curves import write_csv
 from sorter.training.dataset.photos import Dataset
 from sorter.training.distributed import join_group
-from sorter.training.evaluate import Evaluation, evaluate
+from sorter.training.evaluate.detection import Evaluation, evaluate
 from sorter.training.plan import TrainingPlan
 from sorter.training.plots import Mark, Plot, Series, write_plots
 from sorter.training.pruning import Pruning
@@ -51,12 +51,12 @@ class Sweep:
     """`points` begin with the unpruned model. Under torchrun, only the leader has any."""
 
     def __init__(self, dataset: Dataset, pruning: Pruning, began_s: float) -> None:
-        self._dataset, self._pruning, self._began_s, self._team = dataset, pruning, began_s, join_group()
+        self._dataset, self._pruning, self._began_s, self._group = dataset, pruning, began_s, join_group()
         self._models: list[Model] = []
         self._evaluations: list[Evaluation] = []
         self._measuring_s = 0.0
         self.points: list[Point] = []
-        self._team.from_leader(self._add_unpruned)
+        self._group.from_leader(self._add_unpruned)
 
     def add(
         self, out: Path, pruning: Pruning, plan: TrainingPlan, began_s: float, report: Report
@@ -71,11 +71,11 @@ class Sweep:
     def run(self, out: Path, ratios: Sequence[float], plan: TrainingPlan, report: Report) -> None:
         """Each ratio is a run of its own, which a later sweep reuses. They share `plan.minutes`."""
         folder, minutes = RunFolder(out), plan.allowed_minutes
-        self._team.from_leader(replace(self._pruning, ratio=max(ratios)).check)
+        self._group.from_leader(replace(self._pruning, ratio=max(ratios)).check)
         if not plan.overwrite and not (out / "sweep.csv").exists():
-            self._team.from_leader(folder.refuse_if_used)
+            self._group.from_leader(folder.refuse_if_used)
         runs = [out / f"ratio-{ratio:g}" for ratio in ratios]
-        with folder.claimed() if self._team.leads else nullcontext():
+        with folder.claimed() if self._group.leads else nullcontext():
             for number, ratio in enumerate(ratios):
                 now_s = time.monotonic()
                 share = minutes and max((minutes - (now_s - self._began_s) / 60) / (len(ratios) - number), 0.01)

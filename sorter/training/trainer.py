@@ -17,18 +17,17 @@ from sorter.training.batches import STOP_SIGNALS, Batches
 from sorter.training.channel_pruning import sparsity_loss
 from sorter.training.checkpoint import Tensors, rebuild
 from sorter.training.checkpointer import Checkpointer
+from sorter.training.cost import measure
 from sorter.training.dataset.fingerprints import TRAINED_ON, fingerprint, packed, summed_up, unpacked
 from sorter.training.dataset.photos import Dataset
-from sorter.training.distil import distillation_loss
 from sorter.training.distributed import ProcessGroup, join_group
-from sorter.training.evaluate import Evaluation
-from sorter.training.learner import Learner, section
-from sorter.training.loss import Targets
+from sorter.training.evaluate.detection import Evaluation
+from sorter.training.learner import Learner, as_section, section
+from sorter.training.loss import Targets, distillation_loss
 from sorter.training.networks import DetectorNetwork
 from sorter.training.plan import TrainingPlan, TrainingProgress
 from sorter.training.pruning import CUTS, Pruning, cuts_due
 from sorter.training.run_folder import START_AGAIN, RunFolder
-from sorter.training.size import measure
 from sorter.training.start import StartingPoint
 
 _LEAST_TRAINING = 0.25  # Of the time allowed, however long the photographs take to read.
@@ -55,26 +54,28 @@ def train(
 
     `plan.minutes` count from `began_s` to the return. `report` is given each step's loss.
     """
-    team, folder = join_group(), RunFolder(out)
+    group, folder = join_group(), RunFolder(out)
     if start.pruning and plan.boxes == "auto":  # A line of trays or rollers must read both models alike.
         plan = replace(plan, boxes=start.pruning.teacher.taught.get("kind", "auto"))
     torch.manual_seed(plan.seed)
     cv2.setNumThreads(0)
     _check_held_out(dataset)
-    with folder.claimed() if team.leads else nullcontext():
-        progress, tensors = team.from_leader(lambda: _begin(dataset, folder, start, plan))
+    with folder.claimed() if group.leads else nullcontext():
+        progress, tensors = group.from_leader(lambda: _begin(dataset, folder, start, plan))
         if plan.mm_per_px:
             progress.taught["mm_per_px"] = f"{plan.mm_per_px:g}"
         resumed_at_step = progress.step
-        keeper = Checkpointer(dataset, folder, plan, progress, section(tensors, "best"))
+        checkpointer = Checkpointer(dataset, folder, plan, progress, section(tensors, "best"))
         if progress.done < 1:
-            loop = _Loop(team, plan, progress, start.pruning, _learner(dataset, folder, progress, tensors, team, plan))
-            batches = Batches(dataset, plan, team, mirrored=bool(start.pruning or start.trained))
+            loop = _Loop(
+                group, plan, progress, start.pruning, _learner(dataset, folder, progress, tensors, group, plan)
+            )
+            batches = Batches(dataset, plan, group, mirrored=bool(start.pruning or start.trained))
             progress.taught["kind"] = batches.kind
-            loop.run(batches, keeper, began_s, report)
-        if not team.leads:
+            loop.run(batches, checkpointer, began_s, report)
+        if not group.leads:
             return None
-        evaluation = keeper.finish(loop.learner) if progress.step > resumed_at_step else keeper.evaluate()
+        evaluation = checkpointer.finish(loop.learner) if progress.step > resumed_at_step else checkpointer.evaluate()
     kind = progress.taught.get("kind")
     return TrainingResult(folder.model, progress.step, resumed_at_step, progress.stopped_early, evaluation, kind)
 
@@ -91,10 +92,12 @@ def _begin(
     photos = dataset.photos("train")
     fingerprints = [fingerprint(photo.path) for photo in photos]
     given = start.given(dataset.names) | {"training data": summed_up(photos, fingerprints)}
-    if earlier := folder.earlier_run(given, plan):
+    earlier = folder.earlier_run(given, plan)
+    if earlier:
         progress = earlier[0]
         if plan.minutes or plan.steps:
-            progress.minutes, progress.steps = plan.minutes, progress.steps if progress.stopped_early else plan.steps
+            progress.minutes = plan.minutes
+            progress.steps = progress.steps if progress.stopped_early else plan.steps
         progress.peak_rate = plan.learning_rate or progress.peak_rate
         return earlier
     first = start.network(dataset.names)
@@ -105,7 +108,7 @@ def _begin(
     progress.taught[TRAINED_ON] = packed([*fingerprints, *unpacked(first.taught.get(TRAINED_ON, ""))])
     if "mm_per_px" in first.taught:
         progress.taught["mm_per_px"] = first.taught["mm_per_px"]
-    return progress, {f"network/{key}": tensor for key, tensor in first.network.state_dict().items()}
+    return progress, as_section("network", first.network.state_dict())
 
 
 def _learner(
@@ -113,12 +116,12 @@ def _learner(
     folder: RunFolder,
     progress: TrainingProgress,
     tensors: Tensors,
-    team: ProcessGroup,
+    group: ProcessGroup,
     plan: TrainingPlan,
 ) -> Learner:
     try:
         network = rebuild(progress.architecture, len(dataset.names), section(tensors, "network"))
-        learner = Learner(network, team, plan.precision)
+        learner = Learner(network, group, plan.precision)
         if progress.step:
             learner.restore(tensors)
     except (ValueError, RuntimeError) as error:
@@ -131,43 +134,45 @@ def _learner(
 class _Loop:
     def __init__(
         self,
-        team: ProcessGroup,
+        group: ProcessGroup,
         plan: TrainingPlan,
         progress: TrainingProgress,
         pruning: Pruning | None,
         learner: Learner,
     ) -> None:
-        self._team, self._plan, self._progress, self._pruning, self.learner = team, plan, progress, pruning, learner
+        self._group, self._plan, self._progress, self._pruning, self.learner = group, plan, progress, pruning, learner
         self._teacher = learner.placed(pruning.teacher.network) if pruning and pruning.distil else None
 
-    def run(self, batches: Batches, keeper: Checkpointer, began_s: float, report: Report) -> None:
-        team, progress = self._team, self._progress
+    def run(self, batches: Batches, checkpointer: Checkpointer, began_s: float, report: Report) -> None:
+        group, progress = self._group, self._progress
         allowed_s = progress.minutes * 60 * (1 - progress.done) if progress.minutes else math.inf
         last_s = time.monotonic()
         earliest_end_s = last_s + _LEAST_TRAINING * allowed_s
         with _stop_requests() as requests, closing(batches.following(progress, self._share_out_cores())) as coming:
             for images, targets in coming:
                 now_s = time.monotonic()
-                end_s = max(began_s + allowed_s - keeper.closing_s, earliest_end_s)
-                done = progress.next_done(now_s - last_s, end_s - now_s) if team.leads else 0
-                progress.done, stopping = team.greatest(done, len(requests))
+                end_s = max(began_s + allowed_s - checkpointer.closing_s, earliest_end_s)
+                done = progress.next_done(now_s - last_s, end_s - now_s) if group.leads else 0
+                progress.done, stopping = group.greatest(done, len(requests))
                 progress.step, last_s = progress.step + 1, now_s
                 loss = self._step(images, targets)
-                if team.leads:
+                if group.leads:
                     progress.note_loss(loss)
                     report(progress, loss)
                 if progress.done == 1:
                     return
-                if team.leads:
-                    keeper.tend(self.learner, bool(stopping), comparable=not self._pruning or progress.cuts == CUTS)
+                if group.leads:
+                    checkpointer.tend(
+                        self.learner, bool(stopping), comparable=not self._pruning or progress.cuts == CUTS
+                    )
                 if stopping:
-                    team.from_leader(lambda: None)  # torchrun kills the rest as soon as one process ends.
+                    group.from_leader(lambda: None)  # torchrun kills the rest as soon as one process ends.
                     raise Fault(f"Stopped at step {progress.step}, and saved. Run the same command to continue.")
 
     def _share_out_cores(self) -> int:
         """Gives torch its threads, and returns how many processes are left to draw batches."""
-        cores = max(self._plan.threads // self._team.on_this_machine, 1)
-        if self._team.device.type == "cuda":
+        cores = max(self._plan.threads // self._group.on_this_machine, 1)
+        if self._group.device.type == "cuda":
             workers = min(cores - 1, 16)
         else:
             workers = cores // 2 if measure(self.learner.average, (256, 256)).gflops < _LIGHT_GFLOPS else 0
@@ -189,10 +194,12 @@ class _Loop:
         progress.cuts = cuts_due(progress.done)
 
         def cut() -> DetectorNetwork | None:
-            return None if (smaller := pruning.cut(network, progress.cuts)) is network else smaller
+            smaller = pruning.cut(network, progress.cuts)
+            return None if smaller is network else smaller
 
-        if smaller := self._team.from_leader(cut):
-            self.learner, progress.cut_at_step = Learner(smaller, self._team, self._plan.precision), progress.step
+        if smaller := self._group.from_leader(cut):
+            self.learner = Learner(smaller, self._group, self._plan.precision)
+            progress.cut_at_step = progress.step
 
     def _more_loss(self, images: Tensor, output: Tensor) -> Tensor | float:
         if not self._pruning:

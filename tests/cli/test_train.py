@@ -2,12 +2,11 @@ import cv2
 import numpy as np
 import pytest
 
-from sorter.cli.train_options import Around, open_to_train
+from sorter.cli.train_options import TrainingOptions
 from sorter.cli.train_output import next_step
 from sorter.config.recipe import load_recipe
 from sorter.core.errors import InputError
 from sorter.core.images import write_image
-from sorter.training.plan import TrainingPlan
 from sorter.training.starter_recipe import leave_recipe
 from sorter.virtual.product.stock import load_stock
 from tests.lines import sorter_json, write_line
@@ -47,6 +46,6 @@ def test_a_recipe_that_names_another_model_is_not_called_this_ones(tmp_path):
 
 def test_the_blur_is_the_lines_unless_it_is_given(beans, tmp_path):
     line = write_line(tmp_path, line={"speed_mm_s": 500}, camera={"exposure_us": 2000, "mm_per_px": 0.125})
-    assert [open_to_train(beans, TrainingPlan(), Around.auto, line, given)[1].blur_px for given in (None, 3)] == [8, 3]
+    assert [TrainingOptions(line=line, blur_px=given).open(beans)[1].blur_px for given in (None, 3)] == [8, 3]
     with pytest.raises(InputError, match=r"no camera.exposure_us"):
-        open_to_train(beans, TrainingPlan(), Around.auto, write_line(tmp_path, camera={"exposure_us": None}), None)
+        TrainingOptions(line=write_line(tmp_path, camera={"exposure_us": None})).open(beans)

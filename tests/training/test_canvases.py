@@ -12,8 +12,8 @@ COB, MOULD = (230, 190, 40), (30, 120, 30)
 
 
 @pytest.fixture(autouse=True)
-def few_strangers(monkeypatch):
-    monkeypatch.setattr(synthetic, "_STRANGERS", 20)
+def few_foreign_objects(monkeypatch):
+    monkeypatch.setattr(synthetic, "_FOREIGN_OBJECTS", 20)
     monkeypatch.setattr(synthetic, "_BELTS", 30)
 
 
@@ -56,7 +56,7 @@ def test_a_defect_stays_on_its_item_and_under_its_box(tmp_path):
 
 def test_the_user_can_say_that_boxes_are_items(tmp_path):
     found, told = (Canvases(cobs(tmp_path), np.random.default_rng(0), boxes) for boxes in ("auto", "items"))
-    assert (found.kind, told.kind) == ("parts", "items") and told._strewer
+    assert (found.kind, told.kind) == ("parts", "items") and told._synthesiser
 
 
 def test_sound_items_are_shown_too(tmp_path):
@@ -69,7 +69,7 @@ def test_sound_items_are_shown_too(tmp_path):
 def test_real_kernels_are_cut_out_and_real_cells_are_not(photographs):
     corn = open_dataset(photographs / "corn-kernels").photos("train")[::20]
     cells = open_dataset(photographs / "label-formats/voc-bccd").photos("train")
-    assert [bool(Canvases(each, np.random.default_rng(0))._strewer) for each in (corn, cells)] == [True, False]
+    assert [bool(Canvases(each, np.random.default_rng(0))._synthesiser) for each in (corn, cells)] == [True, False]
 
 
 def test_past_the_memory_limit_a_rare_class_is_kept_and_the_rest_is_still_drawn(tmp_path, monkeypatch):

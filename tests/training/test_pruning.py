@@ -15,10 +15,10 @@ from sorter.engine.size import measure as measure_file
 from sorter.training import pruning
 from sorter.training.channel_pruning import narrower, prune_channels, sparsity_loss
 from sorter.training.checkpoint import WEIGHTS, TrainedNetwork, find_weights, load_weights
-from sorter.training.distil import distillation_loss
+from sorter.training.cost import measure
+from sorter.training.loss import distillation_loss
 from sorter.training.networks import build
 from sorter.training.pruning import CUTS, Pruning
-from sorter.training.size import measure
 from sorter.training.start import StartingPoint
 from sorter.training.sweep import Point, knee
 from tests.training.runs import model_command, train

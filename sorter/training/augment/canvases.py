@@ -25,7 +25,7 @@ _MOST_DEFOCUS = 0.125  # Its sigma, as a share of an item's size.
 _MOST_DEFOCUS_OF_PARTS_PX = 2.0  # A small defect does not outlast more.
 _GLINTS_ON_PARTS = 8
 _GLINTING_PART_PX = 50.0  # Glints do not go by a defect's size, so they are drawn as on an item of this size.
-_CLUMP_SHARE = 0.6  # Of the patches that are cut from a strewn belt.
+_CLUMP_SHARE = 0.6  # Of the patches that are cut from a synthetic belt.
 _OVEREXPOSED_SHARE = 0.12
 
 
@@ -55,22 +55,22 @@ class Canvases:
         self.kind = "items" if loose else "parts"
         cutouts = [cutout for scene in scenes for cutout in cut_out(scene)] if loose else []
         own_belt = traced[0].belt * self._standard if traced else None
-        self._strewer = (
-            BeltSynthesiser(cutouts, self._usual_px, self.size_px, own_belt, self._strength, rng) if cutouts else None
-        )
-        self._lens = OpticalAugmentation(self.size_px, blur_px, rng)
+        self._synthesiser = None
+        if cutouts:
+            self._synthesiser = BeltSynthesiser(cutouts, self._usual_px, self.size_px, own_belt, self._strength, rng)
+        self._optics = OpticalAugmentation(self.size_px, blur_px, rng)
 
     def draw(self, closing: bool = False) -> Scene:
         """As training closes, more of the images are photographs, and some of those are left as they are."""
-        if self._strewer is None:
+        if self._synthesiser is None:
             scene = self._of_parts(closing)
         elif self._lights:
-            scene = self._of_batches(self._strewer, closing)
+            scene = self._of_batches(self._synthesiser, closing)
         else:
-            scene = self._of_items(self._strewer, closing)
-        return replace(scene, image=self._lens.smear(scene.image))
+            scene = self._of_items(self._synthesiser, closing)
+        return replace(scene, image=self._optics.smear(scene.image))
 
-    def _of_items(self, strewer: BeltSynthesiser, closing: bool) -> Scene:
+    def _of_items(self, synthesiser: BeltSynthesiser, closing: bool) -> Scene:
         rng = self._rng
         choice = rng.random()
         if rng.random() < (0.35 if closing else 0.2):
@@ -80,32 +80,32 @@ class Canvases:
                 return scene
             scene = self._with_effects(scene)
         elif choice < 0.22:
-            scene = self._with_effects(shelves(strewer.bare(), self._patch))
+            scene = self._with_effects(shelves(synthesiser.bare(), self._patch))
         elif choice < 0.72:
-            scene = self._repacked(self._with_effects(strewer.strewn()))
+            scene = self._repacked(self._with_effects(synthesiser.scene()))
         else:
-            scene = self._with_effects(strewer.strewn())
-        return replace(scene, image=self._lens.expose(scene.image))
+            scene = self._with_effects(synthesiser.scene())
+        return replace(scene, image=self._optics.expose(scene.image))
 
     def _with_effects(self, scene: Scene) -> Scene:
-        """Of loose items. Strangers glint too, or a glint would vouch for an item."""
-        image = self._lens.glint(scene.image, scene.boxes, self._usual_px, self._strength)
+        """Of loose items. Foreign objects glint too, or a glint would vouch for an item."""
+        image = self._optics.glint(scene.image, scene.boxes, self._usual_px, self._strength)
         most_blur_px = _MOST_DEFOCUS * self._usual_px * self._strength
-        return replace(scene, image=self._lens.degrade(image, most_blur_px, self._strength))
+        return replace(scene, image=self._optics.degrade(image, most_blur_px, self._strength))
 
-    def _of_batches(self, strewer: BeltSynthesiser, closing: bool) -> Scene:
+    def _of_batches(self, synthesiser: BeltSynthesiser, closing: bool) -> Scene:
         """Classes that are taught in batches often differ in fine points, so items are varied gently."""
         rng = self._rng
         if rng.random() < (0.75 if closing else 0.65):
             wide = rng.random() < 0.2
-            across = min(max(round(self.size_px / self._usual_px / 1.25), 2), 7) - wide
-            scene = shelves(strewer.bare(), partial(self._tile, size_px=-(-self.size_px // across), wide=wide))
-            return replace(scene, image=self._lens.expose(scene.image, strength=0.2))
-        scene = self._with_effects(strewer.strewn())
+            across = min(max(round(self.size_px / self._usual_px / 1.25), 2), 7) - int(wide)
+            scene = shelves(synthesiser.bare(), partial(self._tile, size_px=-(-self.size_px // across), wide=wide))
+            return replace(scene, image=self._optics.expose(scene.image, strength=0.2))
+        scene = self._with_effects(synthesiser.scene())
         if rng.random() < 0.3:
             scene = self._repacked(scene)
-        image = self._lens.contrast(scene.image) if rng.random() < 0.2 else scene.image
-        return replace(scene, image=self._lens.expose(image, self._any_light() / self._standard, 0.5))
+        image = self._optics.contrast(scene.image) if rng.random() < 0.2 else scene.image
+        return replace(scene, image=self._optics.expose(image, self._any_light() / self._standard, 0.5))
 
     def _any_light(self) -> Floats:
         """Each class was photographed on its own, so its light would give it away. Every item is first brought to
@@ -141,9 +141,9 @@ class Canvases:
         if closing and rng.random() < 0.5:
             return scene
         anywhere = np.tile(np.array([-0.5, -0.5, 1.5, 1.5]) * self.size_px, (_GLINTS_ON_PARTS, 1))
-        image = self._lens.glint(scene.image, anywhere, _GLINTING_PART_PX)
-        image = self._lens.degrade(image, _MOST_DEFOCUS_OF_PARTS_PX, strength=0.5)
-        return replace(scene, image=self._lens.expose(self._lens.contrast(image)))
+        image = self._optics.glint(scene.image, anywhere, _GLINTING_PART_PX)
+        image = self._optics.degrade(image, _MOST_DEFOCUS_OF_PARTS_PX, strength=0.5)
+        return replace(scene, image=self._optics.expose(self._optics.contrast(image)))
 
     def _photograph(self) -> Scene:
         scene, label = self._pool.labelled()
@@ -158,9 +158,9 @@ class Canvases:
             return scene
         image = np.empty_like(scene.image)
         image[:] = scene.image[0, 0]
-        return shelves(image, partial(self._strewn_patch, source=scene))
+        return shelves(image, partial(self._synthetic_patch, source=scene))
 
-    def _strewn_patch(self, room: tuple[int, int], source: Scene) -> Scene:
+    def _synthetic_patch(self, room: tuple[int, int], source: Scene) -> Scene:
         """One item of `source`, or all that touch it, as the line cuts a patch around a whole outline."""
         rng = self._rng
         label = int(rng.integers(len(source.classes)))

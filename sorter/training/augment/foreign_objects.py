@@ -1,7 +1,7 @@
 """Objects that belong to no class. Training shows them unlabelled, so the model learns not to name them.
 
 A model that has only ever seen product calls a stone product. The line rejects whatever lies on the belt
-without a name, so staying silent about a stranger is what removes it.
+without a name, so staying silent about a foreign object is what removes it.
 """
 
 import cv2
@@ -18,14 +18,14 @@ _PLASTIC_SHARE = 0.2  # Flat shards, with straight edges and no grain.
 def make_foreign_objects(cutouts: list[Cutout], size_px: float, count: int, rng: np.random.Generator) -> list[Image]:
     samples = [cutouts[index].rgba for index in rng.permutation(len(cutouts))[:400]]
     colours = np.array([_mean_colour(rgba) for rgba in samples]).reshape(-1, 3)
-    strangers = [_invented(rng, size_px, colours) for _ in range(count)]
+    foreign_objects = [_invented(rng, size_px, colours) for _ in range(count)]
     tints = _tints(colours) if samples else colours
     for index in rng.integers(len(samples), size=count // 2) if samples else ():
         rgba = _recoloured(rng, samples[index])
         apart = np.linalg.norm(tints - _tints(_mean_colour(rgba)[None]), axis=1)
         if np.quantile(apart, 0.01) > _LIKE_PRODUCT:
-            strangers.append(rgba)
-    return strangers
+            foreign_objects.append(rgba)
+    return foreign_objects
 
 
 def _mean_colour(rgba: Image) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from sorter.core.images import Floats, Image
 from sorter.training.dataset.blur import motion_blur
-from sorter.training.dataset.effects import add_glint, defocus
+from sorter.training.dataset.effects import add_glint, defocus, mosaic
 
 _SMEARED_SHARE = 0.75
 _GLINTING_SHARE = 0.35
@@ -61,7 +61,9 @@ class OpticalAugmentation:
         """Another tone curve, and now and then the haze of a dusty window."""
         rng = self._rng
         levels = 135 * (np.arange(256) / 135) ** np.exp(rng.normal(0, 0.12))
-        haze = rng.uniform(0, 0.3) * (rng.random() < 0.25)
+        haze = rng.uniform(0, 0.3)
+        if rng.random() >= 0.25:
+            haze = 0
         return cv2.LUT(image, (levels * (1 - haze) + 135 * haze).clip(0, 255).round().astype(np.uint8))
 
     def expose(self, image: Image, light: Floats | float = 1.0, strength: float = 1) -> Image:
@@ -79,7 +81,5 @@ class OpticalAugmentation:
         noise = self._noise[y : y + size, x : x + size]
         image = cv2.addWeighted(image, 1, noise, strength * rng.uniform(0, 2.3) ** 2, 0, dtype=cv2.CV_8U)
         if rng.random() < min(strength, 0.5):
-            raw = image[..., 1].copy()
-            raw[::2, ::2], raw[1::2, 1::2] = image[::2, ::2, 0], image[1::2, 1::2, 2]
-            image = cv2.cvtColor(raw, cv2.COLOR_BayerRGGB2RGB)
+            image = cv2.cvtColor(mosaic(image), cv2.COLOR_BayerRGGB2RGB)
         return image

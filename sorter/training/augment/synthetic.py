@@ -1,4 +1,4 @@
-"""Made-up belts strewn with cut-out items. They part each class from the background that it was photographed on."""
+"""Synthetic belts with cut-out items. They part each class from the background that it was photographed on."""
 
 import math
 
@@ -16,7 +16,7 @@ from sorter.training.dataset.effects import Shadow, draw_stone
 from sorter.training.dataset.photos import Scene
 
 _RARE = 0.2  # Of the commonest class's count.
-_STRANGER_SHARE = 0.3
+_FOREIGN_SHARE = 0.3
 _GIANT_SHARE = 0.012
 _STONE_SHARE = 0.05
 _SHADOWED_SHARE = 0.35
@@ -24,7 +24,7 @@ _CROWDED_SHARE = 0.6
 _GROUPS = {"single": 0.3, "touching": 0.25, "overlapping": 0.25, "pile": 0.2}
 _OVERLAP = (0.15, 0.55)
 _HIDDEN_BALANCE = -0.2
-_STRANGERS = 8000
+_FOREIGN_OBJECTS = 8000
 _BELTS = 500
 
 
@@ -50,13 +50,15 @@ class BeltSynthesiser:
             self._by_class.setdefault(cutout.class_index, []).append(cutout.rgba)
         self._commonest: list[Image] = max(self._by_class.values(), key=len)
         # Fewer of a large size fill the same memory.
-        self._strangers = make_foreign_objects(cutouts, usual_px, int(_STRANGERS * min(80 / usual_px, 1) ** 2), rng)
+        self._foreign_objects = make_foreign_objects(
+            cutouts, usual_px, int(_FOREIGN_OBJECTS * min(80 / usual_px, 1) ** 2), rng
+        )
         self._belts = [make_belt(size_px, own_belt, rng) for _ in range(_BELTS)]
 
     def bare(self) -> Image:
         return self._belts[self._rng.integers(len(self._belts))].copy()
 
-    def strewn(self) -> Scene:
+    def scene(self) -> Scene:
         """An item that is partly hidden keeps its whole box."""
         rng = self._rng
         image = self.bare()
@@ -105,7 +107,7 @@ class BeltSynthesiser:
         return Shadow(rng.uniform(0.15, 0.6), length_px * np.cos(angle), length_px * np.sin(angle), blur_px)
 
     def _item(self, chances: Floats) -> tuple[Image, int]:
-        """A cut-out, turned and varied, with its class. Class -1 is a stranger."""
+        """A cut-out, turned and varied, with its class. Class -1 is a foreign object."""
         rng = self._rng
         cutout = self._cutouts[pick(chances, rng)]
         rgba, class_index, stretch = cutout.rgba, cutout.class_index, random_stretch(rng, self._strength)
@@ -115,8 +117,8 @@ class BeltSynthesiser:
         elif choice < _GIANT_SHARE + _STONE_SHARE:
             size_px = max(int(self._usual_px * rng.uniform(0.45, 1)), 12)
             rgba, class_index = draw_stone(rng, size_px, rng.uniform(50, 160)), -1
-        elif choice < _STRANGER_SHARE:
-            rgba, class_index = self._strangers[rng.integers(len(self._strangers))], -1
+        elif choice < _FOREIGN_SHARE:
+            rgba, class_index = self._foreign_objects[rng.integers(len(self._foreign_objects))], -1
             stretch *= rng.uniform(1.5, 3) if rng.random() < 0.05 else 1
         elif len(self._by_class[class_index]) < _RARE * len(self._commonest):
             # A few examples stand for a whole class, so they are spread wider. The common class holds its

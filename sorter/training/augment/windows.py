@@ -8,6 +8,7 @@ import numpy as np
 from sorter.core.images import Floats, Image, Ints
 from sorter.engine.fit import PAD_GREY
 from sorter.training.dataset.photos import Scene
+from sorter.training.dataset.texture import rotation
 
 _FURTHEST_OUT = 0.7  # An item cut by a window keeps its label until its centre is this many radii outside.
 _PAD = (PAD_GREY,) * 3
@@ -23,9 +24,7 @@ def random_stretch(rng: np.random.Generator, strength: float = 1) -> Floats:
 def random_turn(rng: np.random.Generator, wobble: float, strength: float = 1) -> Floats:
     """A stretch, and quarter turns give or take `wobble` radians. A drawn box fits only near those."""
     angle = rng.integers(4) * np.pi / 2 + rng.normal(0, wobble)
-    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-    matrix: Floats = turn @ random_stretch(rng, strength)
-    return matrix
+    return rotation(angle) @ random_stretch(rng, strength)
 
 
 def crop(scene: Scene, point: Floats, size: int, rng: np.random.Generator) -> Scene:

@@ -8,7 +8,7 @@ import numpy as np
 
 from sorter.core.images import Floats, Image
 from sorter.training.dataset.cutouts import paste, trim
-from sorter.training.dataset.texture import fill_outline, mottle, with_alpha
+from sorter.training.dataset.texture import blend, fill_outline, mottle, with_alpha
 
 FLOUR = (238, 228, 205)
 _GLINT_PEAK = 1.5  # Over 1, so that a glint's core is burnt out.
@@ -48,6 +48,14 @@ class Shadow:
         paste(image, self.of(rgba), left - self.reach_px, top - self.reach_px)
 
 
+def mosaic(image: Image, left: int = 0, top: int = 0) -> Image:
+    """As BayerRG8 shows it, with its corner at this place in the frame."""
+    raw: Image = image[..., 1].copy()
+    for channel, (y, x) in ((0, (top % 2, left % 2)), (2, (1 - top % 2, 1 - left % 2))):
+        raw[y::2, x::2] = image[y::2, x::2, channel]
+    return raw
+
+
 def defocus(image: Image, sigma_px: float) -> Image:
     return cv2.GaussianBlur(image, (0, 0), sigma_px) if sigma_px > 0 else image
 
@@ -84,9 +92,7 @@ def weave(height: int, width: int, period_px: float) -> Floats:
 
 def with_film(belt: Floats, clouds: Floats, thickness: float) -> Floats:
     """Flour over a belt's colours. It lies as `clouds` of unit deviation, and hides `thickness` where it is deepest."""
-    cover = thickness * (0.5 + clouds[..., None] / 4).clip(0, 1)
-    floury: Floats = belt + (np.array(FLOUR, np.float32) - belt) * cover
-    return floury
+    return blend(belt, np.array(FLOUR, np.float32), thickness * (0.5 + clouds / 4).clip(0, 1))
 
 
 def radius_px(rgba: Image, angle: float) -> float:

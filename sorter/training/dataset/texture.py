@@ -1,4 +1,4 @@
-"""Random fields and outlines, from which belts and items are drawn."""
+"""Random fields, outlines and blends, from which belts and items are drawn."""
 
 import cv2
 import numpy as np
@@ -29,3 +29,13 @@ def dome(mask: Image) -> Floats:
 
 def with_alpha(colours: Floats, mask: Image) -> Image:
     return np.dstack([colours.clip(0, 255).astype(np.uint8), mask])
+
+
+def blend(under: Floats, over: Floats, share: Floats) -> Floats:
+    """Of two colours or pictures. `share` is how much of `over` each pixel takes, and is held within 0 to 1."""
+    blended: Floats = under + (over - under) * share.clip(0, 1)[..., None]
+    return blended
+
+
+def rotation(angle: float) -> Floats:
+    return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])

@@ -72,13 +72,8 @@ class DetectionTable:
             raise InputError(f"{photo.path}: {error}") from None
         found = found[: max(_MOST_PER_IMAGE, _MOST_PER_LABEL * len(scene.classes))]
         self._labels.append(Boxes(scene.boxes, scene.classes, np.ones(len(scene.classes))))
-        self._found.append(
-            Boxes(
-                np.array([each.box for each in found]),
-                np.array([each.class_index for each in found]),
-                np.array([each.score for each in found]),
-            )
-        )
+        classes, scores, corners = (np.array([each[column] for each in found]) for column in range(3))
+        self._found.append(Boxes(corners, classes, scores))
 
     def score(self, split: str, confidence: float) -> Evaluation:
         classes, sizes = score_boxes(self._names, self._labels, self._found, confidence)

@@ -36,12 +36,12 @@ class LabelMatch(NamedTuple):
 
 
 class PhotoInspector:
-    """Names a photograph's items as a line names those of a whole frame."""
+    """Classifies a photograph's items as a line does those of a whole frame."""
 
     def __init__(self, engine: Engine) -> None:
         self._packer = lru_cache(maxsize=8)(partial(Packer, engine))
 
-    def name(self, rgb: Image) -> Detections:
+    def inspect(self, rgb: Image) -> Detections:
         (height, width), around = rgb.shape[:2], _BELT_AROUND_PX
         belt = np.median(rim_of(rgb), axis=0)
         below, beside = (around + -(side + 2 * around) % _FRAME_STEP_PX for side in (height, width))

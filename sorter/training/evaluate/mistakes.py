@@ -20,7 +20,7 @@ _BOX_RGB = (0, 220, 255)
 
 @dataclass(frozen=True, slots=True)
 class Mistake:
-    sighting: LabelMatch
+    match: LabelMatch
     label: str | None
     outlet: str | None
     reason: str
@@ -33,9 +33,9 @@ class Mistakes:
     worst: list[Mistake]
 
 
-def find_mistakes(sightings: Sequence[LabelMatch], routes: Routes) -> list[Mistakes]:
+def find_mistakes(matches: Sequence[LabelMatch], routes: Routes) -> list[Mistakes]:
     by_kind: dict[Kind, list[Mistake]] = {kind: [] for kind in get_args(Kind)}
-    for each in sightings:
+    for each in matches:
         verdict = verdict_on(each, routes)
         label, own = (None, None) if each.label is None else (routes.names[each.label], routes.outlets[each.label])
         if verdict.outlet != own:
@@ -57,23 +57,23 @@ def _kind(label: str | None, own: str | None, outlet: str | None) -> Kind:
 
 def _wrongness(mistake: Mistake) -> float:
     """By how much another class outscored the label's. It is 0 for an item with no name."""
-    label = mistake.sighting.label
+    label = mistake.match.label
     leads = (
         max((score for n, score in enumerate(scores) if n != label), default=0)
         - (0 if label is None else scores[label])
-        for scores in mistake.sighting.findings
+        for scores in mistake.match.findings
     )
     return max(leads, default=0)
 
 
-def picture(sighting: LabelMatch) -> bytes:
+def picture(match: LabelMatch) -> bytes:
     """A JPEG of the item in its box, with a little of what lies around it."""
-    box = np.reshape(sighting.box, (2, 2))
+    box = np.reshape(match.box, (2, 2))
     side_px = max(1.5 * np.ptp(box, axis=0).max(), 32)
     scale = _PICTURE_PX / side_px
     shift = _PICTURE_PX / 2 - scale * box.mean(axis=0)
     matrix = np.column_stack([np.eye(2) * scale, shift])
-    rgb = cv2.warpAffine(sighting.photo.load().image, matrix, (_PICTURE_PX, _PICTURE_PX), borderValue=(238,) * 3)
+    rgb = cv2.warpAffine(match.photo.load().image, matrix, (_PICTURE_PX, _PICTURE_PX), borderValue=(238,) * 3)
     first, last = (box * scale + shift).round().astype(int).tolist()
     cv2.rectangle(rgb, first, last, _BOX_RGB, 2)
     return cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), (cv2.IMWRITE_JPEG_QUALITY, 85))[1].tobytes()

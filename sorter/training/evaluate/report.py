@@ -40,7 +40,7 @@ def write_report(path: Path, summary: dict[str, Any], mistakes: Sequence[Mistake
         summary,
         threshold_plots=[render([plot]) for plot in _threshold_plots(summary)],
         speed_plots=[render([plot]) for plot in _speed_plots(summary["speeds"])],
-        galleries=[(each, [picture(mistake.sighting) for mistake in each.worst]) for each in mistakes],
+        galleries=[(each, [picture(mistake.match) for mistake in each.worst]) for each in mistakes],
     )
     path.write_text(page, encoding="utf-8", errors="backslashreplace")
 

@@ -35,17 +35,17 @@ class SortingScore:
         return {name: getattr(self, name) / whole if whole else None for name, whole in parts.items()}
 
 
-def verdict_on(sighting: LabelMatch, routes: Routes) -> Verdict:
+def verdict_on(match: LabelMatch, routes: Routes) -> Verdict:
     """Any one finding that fires a valve takes the item off the belt. Photographs have no outlines to measure."""
     if routes.needs_measures:
         routes = replace(routes, rules=tuple(rule for rule in routes.rules if not rule.measure))
-    verdicts = [grade(Item(_NOWHERE, scores), routes) for scores in sighting.findings or [()]]
+    verdicts = [grade(Item(_NOWHERE, scores), routes) for scores in match.findings or [()]]
     return next((verdict for verdict in verdicts if verdict.outlet), verdicts[0])
 
 
-def sort(sightings: Sequence[LabelMatch], routes: Routes) -> SortingScore:
+def sort(matches: Sequence[LabelMatch], routes: Routes) -> SortingScore:
     trips = Counter(
-        (routes.outlets[each.label], verdict_on(each, routes).outlet) for each in sightings if each.label is not None
+        (routes.outlets[each.label], verdict_on(each, routes).outlet) for each in matches if each.label is not None
     )
     return SortingScore(
         routes.confidence,
@@ -58,8 +58,8 @@ def sort(sightings: Sequence[LabelMatch], routes: Routes) -> SortingScore:
     )
 
 
-def curve(sightings: Sequence[LabelMatch], routes: Routes) -> list[SortingScore]:
-    return [sort(sightings, replace(routes, confidence=each)) for each in sorted({*_THRESHOLDS, routes.confidence})]
+def curve(matches: Sequence[LabelMatch], routes: Routes) -> list[SortingScore]:
+    return [sort(matches, replace(routes, confidence=each)) for each in sorted({*_THRESHOLDS, routes.confidence})]
 
 
 def suggest(outcomes: Sequence[SortingScore], present: float) -> SortingScore | None:
@@ -71,10 +71,10 @@ def suggest(outcomes: Sequence[SortingScore], present: float) -> SortingScore | 
     return min(best, key=lambda each: abs(each.confidence - present))
 
 
-def confusion(sightings: Sequence[LabelMatch], class_count: int) -> list[list[int]]:
+def confusion(matches: Sequence[LabelMatch], class_count: int) -> list[list[int]]:
     """[label][best-scoring class]. A last row holds findings on nothing, and a last column items with no name."""
     counts = np.zeros((class_count + 1, class_count + 1), int)
-    for each in sightings:
+    for each in matches:
         counts[-1 if each.label is None else each.label, np.argmax(each.findings[0]) if each.findings else -1] += 1
     matrix: list[list[int]] = counts.tolist()
     return matrix

@@ -39,12 +39,18 @@ class SortingEvaluation:
     motion: MotionBlur
     graded: list[LabelMatch]
     """All but what a photograph's edge cuts, as a line waits until it sees an item whole."""
-    outcome: SortingScore
     outcome_with_cut: SortingScore
     curve: list[SortingScore]
-    suggested: SortingScore | None
     confusion: list[list[int]]
     speeds: list[AtSpeed]
+
+    @property
+    def outcome(self) -> SortingScore:
+        return self.speeds[0].outcome
+
+    @property
+    def suggested(self) -> SortingScore | None:
+        return suggest(self.curve, self.routes.confidence)
 
 
 def evaluate_sorting(
@@ -55,41 +61,30 @@ def evaluate_sorting(
     motion: MotionBlur,
     report: Callable[[float], None] = lambda done: None,
 ) -> SortingEvaluation:
-    namer, speeds_mm_s = PhotoInspector(engine), sorted({0.0, *motion.speeds_mm_s})
+    inspector, speeds_mm_s = PhotoInspector(engine), sorted({0.0, *motion.speeds_mm_s})
     # Photographs of one item each are cropped to it, so one that reaches their edge is whole all the same.
     cropped = sum(len(photo.classes) == 1 for photo in photos) >= 0.9 * sum(len(photo.classes) > 0 for photo in photos)
 
-    def look(number: int) -> tuple[Evaluation, list[LabelMatch]]:
-        detections, sightings = DetectionTable(engine), list[LabelMatch]()
+    def one_pass(number: int) -> tuple[Evaluation, list[LabelMatch]]:
+        detections, matches = DetectionTable(engine), list[LabelMatch]()
         for done, photo in enumerate(photos):
             report((number + done / len(photos)) / len(speeds_mm_s))
             scene = photo.load()
             scene = replace(scene, image=motion_blur(scene.image, motion.blur_px(speeds_mm_s[number]), motion.sideways))
             detections.add(photo, scene)
-            sightings += match_labels(photo, scene, namer.name(scene.image))
-        return detections.score(split, routes.confidence), sightings
+            matches += match_labels(photo, scene, inspector.inspect(scene.image))
+        return detections.score(split, routes.confidence), matches
 
-    def whole(sightings: list[LabelMatch]) -> list[LabelMatch]:
-        every_item = cropped or all(each.cut for each in sightings if each.label is not None)
-        return [each for each in sightings if not each.cut or (every_item and each.label is not None)]
+    def whole(matches: list[LabelMatch]) -> list[LabelMatch]:
+        every_item = cropped or all(each.cut for each in matches if each.label is not None)
+        return [each for each in matches if not each.cut or (every_item and each.label is not None)]
 
-    still = evaluation, sightings = look(0)
+    still = evaluation, matches = one_pass(0)
     speeds = []
     for number, speed_mm_s in enumerate(speeds_mm_s):
         blur_px = motion.blur_px(speed_mm_s)
-        scores, seen = look(number) if blur_px > 1 else still
+        scores, seen = one_pass(number) if blur_px > 1 else still
         speeds.append(AtSpeed(speed_mm_s, blur_px, scores.map50, scores.map50_95, sort(whole(seen), routes)))
-    graded = whole(sightings)
-    outcomes = curve(graded, routes)
-    return SortingEvaluation(
-        evaluation,
-        routes,
-        motion,
-        graded,
-        outcome=speeds[0].outcome,
-        outcome_with_cut=sort(sightings, routes),
-        curve=outcomes,
-        suggested=suggest(outcomes, routes.confidence),
-        confusion=confusion(sightings, len(routes.names)),
-        speeds=speeds,
-    )
+    graded = whole(matches)
+    with_cut, table = sort(matches, routes), confusion(matches, len(routes.names))
+    return SortingEvaluation(evaluation, routes, motion, graded, with_cut, curve(graded, routes), table, speeds)

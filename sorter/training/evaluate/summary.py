@@ -1,4 +1,4 @@
-"""A study as a JSON document, and what a reader must know before trusting it."""
+"""An evaluation as a JSON document, and what a reader must know before trusting it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -17,31 +17,35 @@ _FEW_DEFECTS = 100
 
 
 def summarise(
-    study: SortingEvaluation, mistakes: Sequence[Mistakes], model: Model, dataset: Dataset, recipe: Path | None
+    result: SortingEvaluation, mistakes: Sequence[Mistakes], model: Model, dataset: Dataset, recipe: Path | None
 ) -> dict[str, Any]:
-    routes, motion = study.routes, study.motion
-    return asdict(study.evaluation) | {
+    routes, motion = result.routes, result.motion
+    return asdict(result.evaluation) | {
         "model": str(model.path),
         "dataset": str(dataset.path),
         "recipe": recipe and str(recipe),
         "routes": {name: outlet or ACCEPT for name, outlet in zip(routes.names, routes.outlets, strict=True)},
         "unknown": routes.unknown or ACCEPT,
-        "accuracy": study.outcome.shares["graded_right"],
-        "sorting": _outcome(study.outcome),
-        "sorting_with_cut_items": _outcome(study.outcome_with_cut),
-        "thresholds": [_outcome(each) for each in study.curve],
-        "suggested": study.suggested and _outcome(study.suggested),
-        "confusion": {"names": routes.names, "matrix": study.confusion},
+        "accuracy": result.outcome.shares["graded_right"],
+        "sorting": _outcome(result.outcome),
+        "sorting_with_cut_items": _outcome(result.outcome_with_cut),
+        "thresholds": [_outcome(each) for each in result.curve],
+        "suggested": result.suggested and _outcome(result.suggested),
+        "confusion": {"names": routes.names, "matrix": result.confusion},
         "exposure_us": motion.exposure_us,
         "mm_per_px": motion.mm_per_px,
         "speeds": [
             {name: value for name, value in asdict(each).items() if name != "outcome"} | _outcome(each.outcome)
-            for each in study.speeds
+            for each in result.speeds
         ],
         "mistakes": [
             {"kind": each.kind, "count": each.count, "worst": [*map(_mistake, each.worst)]} for each in mistakes
         ],
-        "notes": [*dataset.notes, *_seen_before(model, dataset, study.evaluation.split), *_notes(study, model, recipe)],
+        "notes": [
+            *dataset.notes,
+            *_seen_before(model, dataset, result.evaluation.split),
+            *_notes(result, model, recipe),
+        ],
     }
 
 
@@ -51,8 +55,8 @@ def _outcome(outcome: SortingScore) -> dict[str, Any]:
 
 def _mistake(mistake: Mistake) -> dict[str, Any]:
     return {
-        "file": str(mistake.sighting.photo.path),
-        "box": [round(edge, 1) for edge in mistake.sighting.box],
+        "file": str(mistake.match.photo.path),
+        "box": [round(edge, 1) for edge in mistake.match.box],
         "label": mistake.label,
         "outlet": mistake.outlet,
         "reason": mistake.reason,
@@ -69,8 +73,8 @@ def _seen_before(model: Model, dataset: Dataset, split: str) -> Iterator[str]:
         yield f"These are the photographs for training. {worse}"
 
 
-def _notes(study: SortingEvaluation, model: Model, recipe: Path | None) -> Iterator[str]:
-    routes, outcome, with_cut = study.routes, study.outcome, study.outcome_with_cut
+def _notes(result: SortingEvaluation, model: Model, recipe: Path | None) -> Iterator[str]:
+    routes, outcome, with_cut = result.routes, result.outcome, result.outcome_with_cut
     if not recipe:
         good = ", ".join(name for name, outlet in zip(routes.names, routes.outlets, strict=True) if not outlet)
         yield f"There is no recipe, so {good} is taken for good product, and all else for defects. Give --recipe."
@@ -79,11 +83,11 @@ def _notes(study: SortingEvaluation, model: Model, recipe: Path | None) -> Itera
             f"Grading leaves out {cut} of the items, which a photograph's edge cuts: a line sees an item whole. "
             f"With them, {with_cut.shares['graded_right']:.1%} are graded right."
         )
-    if not study.suggested:
+    if not result.suggested:
         yield f"No confidence is suggested, as no item here is {'good product' if outcome.defects else 'a defect'}."
     elif outcome.defects < _FEW_DEFECTS:
         yield f"Defects are few: each of the {outcome.defects} is {1 / outcome.defects:.1%} of them."
-    unnamed = sum(not each.findings for each in study.graded if each.label is not None and routes.outlets[each.label])
+    unnamed = sum(not each.findings for each in result.graded if each.label is not None and routes.outlets[each.label])
     if unnamed and routes.unknown:
         yield (
             f"The model gave no name to {unnamed} of the defects. They count as removed, which holds for a loose item "

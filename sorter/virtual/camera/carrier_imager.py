@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sorter.core.images import Image
-from sorter.training.dataset.effects import with_film
+from sorter.training.dataset.effects import mosaic, with_film
 from sorter.training.dataset.texture import mottle
 from sorter.virtual.camera.imager import Optics, Sensor
-from sorter.virtual.camera.sprites import Glint, mosaic, paste_raw
+from sorter.virtual.camera.sprites import Glint, paste_raw
 from sorter.virtual.effects import CLEAN, Effects
 from sorter.virtual.product.carriage import Carriage
 from sorter.virtual.product.drawn_apples import Apple
@@ -44,7 +44,7 @@ class CarrierImager(Sensor):
         if effects.film:
             clouds = mottle(self._effects_rng, pitch_px, optics.width_px, _FILM_CLOUD_MM / optics.mm_per_px)
             chain = with_film(chain, (clouds + clouds[::-1]) / math.sqrt(2), effects.film).astype(np.uint8)
-        doubled = mosaic(np.repeat(chain, 2, axis=0), 0, 0)
+        doubled = mosaic(np.repeat(chain, 2, axis=0))
         self._chain = np.vstack([doubled[::2], doubled[1::2]])  # As seen by even rows, and by odd ones.
         self._items: list[_Carried] = []
 

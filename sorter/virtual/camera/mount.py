@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from sorter.core.images import Floats, Image
+from sorter.training.dataset.texture import rotation
 from sorter.virtual.camera.imager import Optics, Sensor
 from sorter.virtual.effects import CLEAN, Effects
 from sorter.vision.calibration_target import DOTS, SQUARE_MM, board_picture
@@ -85,8 +86,7 @@ class Mounted(Sensor):
 
     def _draw_sheet(self, sheet: Sheet, moved_mm: float, flat: Image) -> None:
         px_per_mm = _HEIGHT_MM / (_HEIGHT_MM - sheet.above_mm) / self.optics.mm_per_px
-        cos, sin = math.cos(math.radians(sheet.turned_deg)), math.sin(math.radians(sheet.turned_deg))
-        turn = np.array([[cos, -sin], [sin, cos]]) * self._printed_mm_per_px * px_per_mm
+        turn = rotation(math.radians(sheet.turned_deg)) * self._printed_mm_per_px * px_per_mm
         middle = np.array([self.optics.width_mm / self.optics.mm_per_px, len(flat)]) / 2
         middle += np.array([sheet.aside_mm, moved_mm - sheet.ahead_mm]) * px_per_mm
         corner = middle - 0.5 - turn @ (np.array(self._printed.shape[::-1]) / 2 - 0.5)

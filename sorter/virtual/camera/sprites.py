@@ -9,7 +9,7 @@ import numpy as np
 
 from sorter.core.images import Image
 from sorter.training.dataset.cutouts import Cutout, turn
-from sorter.training.dataset.effects import Shadow, add_glint, draw_stone
+from sorter.training.dataset.effects import Shadow, add_glint, draw_stone, mosaic
 from sorter.virtual.effects import Effects
 from sorter.virtual.product.piece import Piece
 
@@ -54,14 +54,6 @@ def picture_of(piece: Piece, cutouts: Sequence[Cutout], mm_per_px: float) -> Ima
         return turn(cutouts[piece.cutout].rgba, piece.angle)
     rng = np.random.default_rng(round(piece.angle / math.tau * 2**32))
     return draw_stone(rng, round(2 * piece.radius_mm / mm_per_px) + 3, rng.uniform(*_STONE_GREY))
-
-
-def mosaic(image: Image, left: int, top: int) -> Image:
-    """As BayerRG8 shows it, with its corner at this place in the frame."""
-    raw: Image = image[..., 1].copy()
-    for channel, (y, x) in ((0, (top % 2, left % 2)), (2, (1 - top % 2, 1 - left % 2))):
-        raw[y::2, x::2] = image[y::2, x::2, channel]
-    return raw
 
 
 def paste_raw(frame: Image, rgba: Image, x: float, y: float, blur_px: int) -> None:

@@ -12,7 +12,7 @@ from sorter.core.errors import InputError
 from sorter.core.images import Floats, Image, write_image
 from sorter.training.dataset.cutouts import Cutout, paste, trim, turn
 from sorter.training.dataset.photos import Scene
-from sorter.training.dataset.texture import dome, fill_outline, mottle, with_alpha
+from sorter.training.dataset.texture import blend, dome, fill_outline, mottle, with_alpha
 from sorter.virtual.product import drawn_carriers
 
 
@@ -56,28 +56,23 @@ def _seed(name: str, rng: np.random.Generator) -> Image:
     down, across = np.indices((size, size)) * 2 / size - 1
     colours = np.ones((size, size, 1)) * variety.rgb * rng.uniform(0.92, 1.06) + rng.normal(0, 4, 3)
     germ = np.exp(-(((across / 0.24) ** 2 + ((down - 0.35) / 0.5) ** 2) ** 2)) * rng.choice([0.05, 0.5])
-    colours = _mix(colours, _STARCH * 0.95, np.maximum(germ, ((down - 0.68) * 3.5).clip(0, 0.8)))
+    colours = blend(colours, _STARCH * 0.95, np.maximum(germ, ((down - 0.68) * 3.5).clip(0, 0.8)))
     if name == "cracked":
         colours = _cracked(colours, rng)
     elif name == "mouldy":
         spot = np.hypot(across - rng.uniform(-0.3, 0.3), down - rng.uniform(-0.5, 0.4)) / rng.uniform(0.4, 0.9)
         mould = rng.uniform((35, 55, 40), (85, 105, 80)) * (1 + 0.22 * mottle(rng, size, size, 1.5))[..., None]
-        colours = _mix(colours, mould, (2.2 - 2 * spot + 0.4 * mottle(rng, size, size, 6)).clip(0, 0.92))
+        colours = blend(colours, mould, (2.2 - 2 * spot + 0.4 * mottle(rng, size, size, 6)).clip(0, 0.92))
     elif name == "crushed":
         slant = rng.uniform(0, 2 * np.pi)
         depth = across * np.cos(slant) + down * np.sin(slant) + 0.08 * mottle(rng, size, size, 6)
         depth -= rng.uniform(0.05, 0.35)
         mask[depth > 0] = 0
         starch = _STARCH * (1 + 0.08 * mottle(rng, size, size, 2))[..., None]
-        colours = _mix(colours, starch, ((depth + rng.uniform(0.2, 0.4)) * 8).clip(0, 1))
+        colours = blend(colours, starch, (depth + rng.uniform(0.2, 0.4)) * 8)
     light = 0.72 + 0.3 * dome(mask) + 0.012 * mottle(rng, size, size, 3)
     light += variety.wrinkles * mottle(rng, size, size, 4)
     return trim(with_alpha(colours * light[..., None], mask))
-
-
-def _mix(under: Floats, over: Floats, share: Floats) -> Floats:
-    mixed: Floats = under + (over - under) * share[..., None]
-    return mixed
 
 
 def _cracked(colours: Floats, rng: np.random.Generator) -> Floats:
@@ -87,8 +82,8 @@ def _cracked(colours: Floats, rng: np.random.Generator) -> Floats:
     crack = np.zeros((size, size), np.uint8)
     corners = ((path + rng.uniform(0.4, 0.55, 2)) * size).astype(np.int32)
     cv2.polylines(crack, [corners], False, (255,), int(rng.integers(1, 3)), cv2.LINE_AA)
-    colours = _mix(colours, _STARCH, cv2.dilate(crack, np.ones((3, 3), np.uint8)) / 400)
-    return _mix(colours, np.array((48, 30, 18)), crack / 280)
+    colours = blend(colours, _STARCH, cv2.dilate(crack, np.ones((3, 3), np.uint8)) / 400)
+    return blend(colours, np.array((48, 30, 18)), crack / 280)
 
 
 def _scenes(seed: int) -> Iterator[Scene]:

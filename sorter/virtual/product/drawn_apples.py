@@ -8,7 +8,7 @@ import numpy as np
 from sorter.core.images import Image
 from sorter.training.dataset.cutouts import paste
 from sorter.training.dataset.photos import Scene
-from sorter.training.dataset.texture import mottle, with_alpha
+from sorter.training.dataset.texture import blend, mottle, with_alpha
 from sorter.virtual.product.drawn_patches import draw_patch
 from sorter.virtual.product.flaws import Flaw
 
@@ -104,9 +104,9 @@ def _skin(rows: int, columns: int, rng: np.random.Generator) -> Image:
     streaks = cv2.resize(mottle(rng, height, width // 8, 1.5), (width, height), interpolation=cv2.INTER_CUBIC)
     field = 0.35 * mottle(rng, height, width, 45) + rng.uniform(0.03, 0.16) * streaks
     ends = np.abs(np.linspace(-1, 1, height, dtype=np.float32))[:, None] ** 12 / 2  # Where the map joins itself.
-    blushed = (rng.uniform(-0.6, 1.6) + field * (1 - ends) + field[::-1] * ends).clip(0, 1)[..., None]
+    blushed = rng.uniform(-0.6, 1.6) + field * (1 - ends) + field[::-1] * ends
     ground, blush = (rng.dirichlet((0.6,) * 3) @ colours for colours in (_GROUND, _BLUSH))
-    colours = (ground + (blush - ground) * blushed) * (1 + 0.015 * mottle(rng, height, width, 1.5))[..., None]
+    colours = blend(ground, blush, blushed) * (1 + 0.015 * mottle(rng, height, width, 1.5))[..., None]
     skin: Image = cv2.resize(colours.clip(0, 255).astype(np.uint8), (columns, rows))
     lenticel = (np.array((215, 195, 140)) * rng.uniform(0.55, 1.05)).tolist()
     for x, y in (rng.random((rng.integers(60, 300), 2)) * (columns, rows)).astype(int).tolist():

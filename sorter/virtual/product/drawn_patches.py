@@ -7,7 +7,7 @@ import numpy as np
 
 from sorter.core.images import Floats, Image
 from sorter.training.dataset.cutouts import trim
-from sorter.training.dataset.texture import fill_outline, mottle, with_alpha
+from sorter.training.dataset.texture import blend, fill_outline, mottle, with_alpha
 
 Painter = Callable[[Floats, np.random.Generator], tuple[Floats, Floats | float]]
 """From the depth within a patch, 0 at its rim and 1 in its middle, to its colours and their opacity."""
@@ -33,11 +33,6 @@ def _grain(depth: Floats, rng: np.random.Generator, grain_px: float) -> Floats:
     return mottle(rng, depth.shape[0], depth.shape[1], grain_px)
 
 
-def _blend(rim: Floats, middle: Floats, share: Floats) -> Floats:
-    blended: Floats = rim + (middle - rim) * share.clip(0, 1)[..., None]
-    return blended
-
-
 def _tone(rng: np.random.Generator, dark: tuple[int, int, int], light: tuple[int, int, int]) -> Floats:
     tone: Floats = np.add(dark, rng.random() * np.subtract(light, dark)) + rng.normal(0, 4, 3)
     return tone
@@ -46,19 +41,19 @@ def _tone(rng: np.random.Generator, dark: tuple[int, int, int], light: tuple[int
 def _torn(depth: Floats, rng: np.random.Generator) -> tuple[Floats, float]:
     """Pale pulp between shreds of skin."""
     skin, pulp = _tone(rng, (150, 105, 50), (190, 150, 85)), _tone(rng, (222, 208, 170), (250, 244, 222))
-    colours = _blend(skin, pulp, 3.2 * depth - 0.5 + 0.35 * _grain(depth, rng, 4))
+    colours = blend(skin, pulp, 3.2 * depth - 0.5 + 0.35 * _grain(depth, rng, 4))
     return colours * (1 + 0.09 * _grain(depth, rng, 2.5))[..., None], 0.95
 
 
 def _furred(depth: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
     fur, spores = _tone(rng, (130, 138, 122), (190, 194, 180)), _tone(rng, (48, 62, 54), (112, 136, 116))
-    colours = _blend(fur, spores, 2.2 * depth + 0.25 * _grain(depth, rng, 7))
+    colours = blend(fur, spores, 2.2 * depth + 0.25 * _grain(depth, rng, 7))
     return colours * (1 + 0.1 * _grain(depth, rng, 1.5))[..., None], (0.5 + 3 * depth).clip(0, rng.uniform(0.75, 0.95))
 
 
 def _bitten(depth: Floats, rng: np.random.Generator) -> tuple[Floats, float]:
     shrivelled, hole = _tone(rng, (132, 78, 30), (176, 116, 48)), _tone(rng, (48, 26, 14), (112, 62, 28))
-    colours = _blend(shrivelled, hole, 1.7 * depth - 0.2 + 0.25 * _grain(depth, rng, 5))
+    colours = blend(shrivelled, hole, 1.7 * depth - 0.2 + 0.25 * _grain(depth, rng, 5))
     return colours * (1 + 0.07 * _grain(depth, rng, 3))[..., None], 0.92
 
 
@@ -68,7 +63,7 @@ def _sooty(depth: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
 
 
 def _rotten(depth: Floats, rng: np.random.Generator) -> tuple[Floats, float]:
-    colours = _blend(_tone(rng, (122, 72, 30), (164, 108, 52)), _tone(rng, (62, 34, 18), (104, 58, 26)), 1.4 * depth)
+    colours = blend(_tone(rng, (122, 72, 30), (164, 108, 52)), _tone(rng, (62, 34, 18), (104, 58, 26)), 1.4 * depth)
     rings = 0.06 * np.sin(depth * rng.uniform(8, 18)) + 0.02 * _grain(depth, rng, 5)
     return colours * (1 + rings)[..., None], 0.96
 
@@ -76,7 +71,7 @@ def _rotten(depth: Floats, rng: np.random.Generator) -> tuple[Floats, float]:
 def _corky(depth: Floats, rng: np.random.Generator) -> tuple[Floats, float]:
     """A black rim around cracked cork."""
     rim, cork = _tone(rng, (24, 22, 18), (50, 44, 32)), _tone(rng, (84, 72, 54), (140, 122, 92))
-    return _blend(rim, cork, (3 * depth - 1).clip(0, 1) * (0.55 + 0.6 * _grain(depth, rng, 2.5))), 0.95
+    return blend(rim, cork, (3 * depth - 1).clip(0, 1) * (0.55 + 0.6 * _grain(depth, rng, 2.5))), 0.95
 
 
 _KINDS: dict[str, tuple[Painter, float, float]] = {

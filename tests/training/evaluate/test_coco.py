@@ -13,8 +13,8 @@ from sorter.engine.model import load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
 from sorter.training.dataset.formats import open_dataset
 from sorter.training.dataset.photos import Dataset
-from sorter.training.evaluate import evaluate
 from sorter.training.evaluate.coco import Boxes, score_boxes
+from sorter.training.evaluate.detection import evaluate
 from sorter.virtual.product.drawn import write_dataset
 from tests.lines import sorter_json
 

@@ -138,7 +138,7 @@ def test_items_get_the_verdicts_that_a_line_gives_them(model, tmp_path):
     routes, _ = choose_routes(model, [], None, None)
     centres = np.array([(piece.across_mm * 5, 240 - piece.belt_mm * 5) for piece in belt.pieces])
     scene = Scene(shown["rgb"], np.hstack([centres - 20, centres + 20]), np.zeros(len(centres), int))
-    found = PhotoInspector(OnnxRuntimeEngine(model)).name(scene.image)
+    found = PhotoInspector(OnnxRuntimeEngine(model)).inspect(scene.image)
     ours = [verdict_on(each, routes)[1:3] for each in match_labels(None, scene, found)]
     for (outlet, reason), [verdict] in zip(ours, belt.verdicts, strict=True):
         (words, *score), (line_words, *line_score) = (re.split(r" (?=\d)", each) for each in (reason, verdict.reason))

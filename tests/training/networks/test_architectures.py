@@ -13,11 +13,11 @@ from sorter.engine.model import load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
 from sorter.training.channel_pruning import prune_channels
 from sorter.training.checkpoint import TrainedNetwork, rebuild
+from sorter.training.cost import measure
 from sorter.training.export import export
 from sorter.training.loss import Targets, iou
 from sorter.training.networks import ARCHITECTURES, build
 from sorter.training.pruning import CUTS, Pruning
-from sorter.training.size import measure
 from tests.training.networks.small import PAPERS, PUBLISHED, normalised_for, small, two_items
 
 
