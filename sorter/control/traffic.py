@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sorter.devices.actuators.interface import Switching
+from sorter.devices.actuators.switching import Switching
 
 
 class Traffic(NamedTuple):

@@ -197,7 +197,5 @@ def _check_outputs(config: LineFile, modules: dict[str, OutputsProfile]) -> None
         channels = min(profile.channels or 0x10000, addresses * (16 if profile.method == "register" else 1))
         coil = max(output.coils)
         if coil >= channels:
-            message = (
-                f"coil {coil} does not exist: the last is {channels - 1}. Choose others, or add `modules`."
-            )
+            message = f"coil {coil} does not exist: the last is {channels - 1}. Choose others, or add `modules`."
             raise config.source.error(coil_key(key, output), message)

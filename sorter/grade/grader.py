@@ -30,6 +30,8 @@ def grade_all(items: Sequence[Item], routes: Routes, allowance: Allowance | None
     return [verdicts[index] for index in range(len(items))]
 
 
-def grade_stretch(looked: Inspected, routes: Routes, allowance: Allowance | None = None) -> GradedStretch:
-    verdicts = grade_all(looked.items, routes, allowance)
-    return GradedStretch(looked.from_mm, looked.to_mm, verdicts, pulse_share=routes.pulse_share, camera=looked.camera)
+def grade_stretch(inspected: Inspected, routes: Routes, allowance: Allowance | None = None) -> GradedStretch:
+    verdicts = grade_all(inspected.items, routes, allowance)
+    return GradedStretch(
+        inspected.from_mm, inspected.to_mm, verdicts, pulse_share=routes.pulse_share, camera=inspected.camera
+    )

@@ -53,7 +53,8 @@ def rule_on(item: Item, routes: Routes) -> Ruling:
         return _searched((), item, rules, routes)
     if item.findings is not None:
         names = [each for each in item.findings if each.spans(item.place)]
-        if names and (best := max(names, key=lambda each: each.score)).score < routes.confidence:
+        best = max(names, key=lambda each: each.score, default=None)
+        if best and best.score < routes.confidence:
             return routes.unknown, UNSURE, f"not sure: {_describe(best, routes)}", False
         return _searched(item.findings, item, rules, routes)
     return _named(item, rules, routes) if rules else _by_class(item.scores, routes)
@@ -104,7 +105,8 @@ def _by_class(scores: tuple[float, ...], routes: Routes) -> Ruling:
     outlet, named = routes.outlets[best], f"{routes.names[best]} {score:.2f}"
     # Doubt between two classes that go the same way is no doubt about where the item goes.
     if score >= routes.confidence or _support(outlet, scores, routes) >= routes.confidence:
-        if outlet is None and sum(scores) - score >= RIVAL_SCORE and (rival := _rival(scores, routes)) is not None:
+        rival = _rival(scores, routes) if outlet is None and sum(scores) - score >= RIVAL_SCORE else None
+        if rival is not None:
             return routes.outlets[rival], AMBIGUOUS, f"{named}, but {routes.names[rival]} {scores[rival]:.2f}", False
         minor = best in routes.minor and sum(map(scores.__getitem__, routes.minor)) >= routes.confidence
         return outlet, routes.names[best], named, minor
@@ -128,7 +130,8 @@ def _named(item: Item, rules: Sequence[RoutedRule], routes: Routes) -> Ruling:
         later = rules[index + 1 :]
         if _by_size_alone(rule):
             return _sized(rule, item, _named(item, _of_defects(later), routes), routes)
-        if scores and (score := sum(scores[each] for each in rule.classes)) >= (rule.confidence or routes.confidence):
+        score = sum(scores[each] for each in rule.classes) if scores else 0
+        if scores and score >= (rule.confidence or routes.confidence):
             if _against(rule.outlet, rule, scores, routes) > (score if rule.outlet else min(score, RIVAL_SCORE)):
                 continue
             name = routes.names[max(rule.classes, key=scores.__getitem__)]
@@ -152,7 +155,8 @@ def _searched(findings: Sequence[Finding], item: Item, rules: Sequence[RoutedRul
         later = rules[index + 1 :]
         if _by_size_alone(rule):
             return _sized(rule, item, _searched(findings, item, _of_defects(later), routes), routes)
-        if not (match := _match(rule, findings, item.place, routes)):
+        match = _match(rule, findings, item.place, routes)
+        if not match:
             continue
         others = [each for each in findings if not (rule.classes and each in match.findings)]
         outlet, label, reason, minor = _searched(others, item, _of_defects(later) if rule.outlet else later, routes)

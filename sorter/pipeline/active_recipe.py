@@ -17,13 +17,13 @@ class ActiveRecipe:
     def model_key(self) -> str:
         return "" if self.teaching else self.routed.summary.model_key
 
-    def grade(self, looked: Inspected) -> GradedStretch:
-        self._graded_to_mm = float(looked.to_mm)
+    def grade(self, inspected: Inspected) -> GradedStretch:
+        self._graded_to_mm = float(inspected.to_mm)
         if not self.teaching:
-            return grade_stretch(looked, self.routed.routes, self.allowance)
+            return grade_stretch(inspected, self.routed.routes, self.allowance)
         reject, reason = self.routed.routes.unseen, "teaching: nothing is sorted"
-        verdicts = [verdict_on(item, reject, reason, TEACHING) for item in looked.items]
-        return GradedStretch(looked.from_mm, looked.to_mm, verdicts, camera=looked.camera)
+        verdicts = [verdict_on(item, reject, reason, TEACHING) for item in inspected.items]
+        return GradedStretch(inspected.from_mm, inspected.to_mm, verdicts, camera=inspected.camera)
 
     def adopt(self, routed: Routed) -> None:
         self.routed, self.from_mm = routed, self._graded_to_mm

@@ -53,9 +53,9 @@ class Crops:
 
     def mark(self, recent: Recent, number: int, set_name: str, class_name: str) -> None:
         """Says which class an item truly is. A second mark takes the place of the first."""
-        if not ((seen := recent.item(number)) and recent.picture(number)):
+        if not ((recent_item := recent.item(number)) and recent.picture(number)):
             raise InputError("That item's picture is no longer kept. Stop the belt to mark items at leisure.")
-        if not (batch := self.batch(set_name, class_name)).add(recent, seen):
+        if not (batch := self.batch(set_name, class_name)).add(recent, recent_item):
             raise InputError("Only a whole item of up to 256 px can go in a class folder. Draw boxes for the others.")
         for other in _folders(batch.folder.parent):
             if other != batch.folder:
@@ -96,17 +96,17 @@ class ClassWriter:
         if self._room <= 0:
             raise InputError(f"The crops fill their {ROOM_MB} MB. Export a set that is done with, and remove it.")
 
-    def add(self, recent: Recent, seen: RecentItem) -> bool:
+    def add(self, recent: Recent, recent_item: RecentItem) -> bool:
         """False for an item that the trainer could not use."""
-        picture, item = recent.picture(seen.number), seen.graded.item
+        picture, item = recent.picture(recent_item.number), recent_item.graded.item
         if not (picture and picture.step == 1 and item.seen_whole and not item.continues and item.findings is None):
             return False
         self._check_room()
         self.folder.mkdir(parents=True, exist_ok=True)
-        partial = self.folder / f".{seen.number}"  # The trainer passes over hidden files.
+        partial = self.folder / f".{recent_item.number}"  # The trainer passes over hidden files.
         try:
             self._room -= partial.write_bytes(picture.png())
-            partial.replace(self.folder / f"{seen.number}.png")
+            partial.replace(self.folder / f"{recent_item.number}.png")
         finally:
             partial.unlink(missing_ok=True)
         self._count += 1

@@ -40,20 +40,20 @@ def preview(config: LineFile, recent: Recent, status: LineStatus, in_force: Reci
     if not known or not status["recipe"]:
         raise source.error(("model",), "this model has not seen the last items. Try the recipe first, then preview it.")
     pairs = [
-        (seen, graded)
-        for seen in recent.items()
-        if (graded := next((each for each in (seen.graded, seen.tried) if each and each.model == key), None))
+        (kept, graded)
+        for kept in recent.items()
+        if (graded := next((each for each in (kept.graded, kept.tried) if each and each.model == key), None))
         and not graded.item.continues
     ]
     if any(rule.measure for rule in recipe.rule) and pairs:
-        pairs = [(seen, graded) for seen, graded in pairs if graded.item.measures]
+        pairs = [(kept, graded) for kept, graded in pairs if graded.item.measures]
         if not pairs:
             raise source.error(("rule",), "the last items were not measured. Try the recipe first, then preview it.")
     after = _regraded(new, known, [graded for _, graded in pairs], config)
-    before = _regraded(in_force, status["recipe"], [seen.graded for seen, _ in pairs], config)
+    before = _regraded(in_force, status["recipe"], [kept.graded for kept, _ in pairs], config)
     changed = [
-        {"number": seen.number, "outlet": now.outlet, "reason": now.reason, "was": was.outlet, "was_reason": was.reason}
-        for (seen, _), was, now in zip(pairs, before, after, strict=True)
+        {"number": kept.number, "outlet": now.outlet, "reason": now.reason, "was": was.outlet, "was_reason": was.reason}
+        for (kept, _), was, now in zip(pairs, before, after, strict=True)
         if was.outlet != now.outlet
     ]
     had, has = (Counter(verdict.outlet or ACCEPT for verdict in verdicts) for verdicts in (before, after))
@@ -61,8 +61,8 @@ def preview(config: LineFile, recent: Recent, status: LineStatus, in_force: Reci
     return Preview(len(pairs), dict(had), dict(has), round(more_percent, 2), changed[::-1])
 
 
-def _regraded(choice: RecipeChoice, model: RecipeJson, seen: list[GradedItem], config: LineFile) -> list[Verdict]:
+def _regraded(choice: RecipeChoice, model: RecipeJson, kept: list[GradedItem], config: LineFile) -> list[Verdict]:
     """What another model scored keeps its verdict."""
     routes = fit_to_line(*load_recipe(choice.path, choice.text), model["classes"], model["usual_confidence"], config)
-    verdicts = iter(grade_all([each.item for each in seen if each.model == model["model_key"]], routes, Allowance()))
-    return [next(verdicts) if each.model == model["model_key"] else each.verdict for each in seen]
+    verdicts = iter(grade_all([each.item for each in kept if each.model == model["model_key"]], routes, Allowance()))
+    return [next(verdicts) if each.model == model["model_key"] else each.verdict for each in kept]

@@ -77,7 +77,8 @@ class Replay:
             return False
         index = min(adjoining, key=misfit_mm)
         place = self.verdicts[index].place
-        self._first_pieces[longer := around([place, piece])] = self._first_pieces.pop(place, place)
+        longer = around([place, piece])
+        self._first_pieces[longer] = self._first_pieces.pop(place, place)
         self.verdicts[index] = self.verdicts[index]._replace(place=longer)
         self._cut.append(index)
         return True

@@ -7,7 +7,8 @@ from enum import Enum
 from sorter.config.devices import Outlet
 from sorter.control.traffic import Traffic
 from sorter.core.items import Place
-from sorter.devices.actuators.interface import LATE_S, Switching
+from sorter.devices.actuators.interface import LATE_S
+from sorter.devices.actuators.switching import Switching
 from sorter.schedule.timetable import lanes_under
 
 _LATEST_VERDICT_S = 5.0  # No verdict comes so long after its item has passed.

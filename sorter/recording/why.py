@@ -91,7 +91,8 @@ class ItemSearch:
         return math.hypot(*self._offsets_mm(place))
 
     def _consider(self, record: ItemRecord) -> None:
-        along_mm, across_mm = self._offsets_mm(place := record.item.place)
+        place = record.item.place
+        along_mm, across_mm = self._offsets_mm(place)
         if along_mm <= place.length_mm / 2 + _SLACK_MM and across_mm <= place.width_mm / 2 + _SLACK_MM:
             self._found.append(record)
         self._nearest = min(self._nearest or place, place, key=self._apart_mm)
@@ -163,8 +164,9 @@ def item_picture(place: Place, config: LineFile, stored: Stored) -> Image:
             except DamagedFrame:
                 continue
             if min(patch.shape[:2]) >= 4:
-                stored.format.to_rgb(patch, rgb := np.empty((*patch.shape[:2], 3), np.uint8))
-                views, best_mm = [*views, rgb] if another and best_mm < 0 else [rgb], -1 if another else apart_mm
+                rgb = stored.format.as_rgb(patch)
+                views = [*views, rgb] if another and best_mm < 0 else [rgb]
+                best_mm = -1 if another else apart_mm
         stored.release(frame)
     if not views:
         raise InputError("No frame of this recording shows that item. Ask without --picture.")

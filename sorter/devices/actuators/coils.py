@@ -3,7 +3,8 @@
 import math
 
 from sorter.devices.actuators.base import ActuatorParts, BaseActuator
-from sorter.devices.actuators.interface import LATE_S, Switched, Switching, ValveMode
+from sorter.devices.actuators.interface import LATE_S, Switched, ValveMode
+from sorter.devices.actuators.switching import Switching
 from sorter.devices.bus_device import BusDevice
 from sorter.devices.modbus.master import Transaction
 from sorter.devices.modbus.rtu import Request

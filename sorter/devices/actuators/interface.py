@@ -20,22 +20,6 @@ class ValveMode(Enum):
     ALL_OPEN = auto()
 
 
-class Switching(NamedTuple):
-    """What one request asked of one module of an outlet."""
-
-    outlet: str
-    first_lane: int
-    lanes: int
-    open: int
-    """Bit n is lane `first_lane` + n."""
-    item_mm: float
-    """The `belt_mm` of whatever the air from this request meets, if the device acts at once."""
-    speed_mm_s: float
-    late_s: float
-    purging: bool
-    has_air: bool
-
-
 class Switched(NamedTuple):
     """These lanes are known to have been open from `host_s`, or from up to `late_s` after it."""
 

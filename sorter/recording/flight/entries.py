@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from sorter.camera.notes import Notes
 
 CHECKPOINT, FRAME, CALLS = range(3)
-"""An `Checkpoint`; a recording's `Picture`, with the frame as its body; and some `Call`s, each as a plain tuple."""
+"""A `Checkpoint`; a `FrameHeader`, with the frame as its body; and some `Call`s, each as a plain tuple."""
 
 FrameFields = tuple[int, float, bool, float]
 

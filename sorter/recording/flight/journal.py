@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from sorter.camera.notes import NOTES, Notes, read_notes
 from sorter.control.traffic import Traffic
 from sorter.core.errors import InputError
-from sorter.devices.actuators.interface import Switching
+from sorter.devices.actuators.switching import Switching
 from sorter.recording.flight.entries import Call, FrameFields, LoggedStretch
 from sorter.recording.recent.entries import graded_from
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sorter.control.traffic import Traffic
 from sorter.core.items import Finding, Item, Measures, Place, Verdict, verdict_on
-from sorter.devices.actuators.interface import Switching
+from sorter.devices.actuators.switching import Switching
 
 if TYPE_CHECKING:
     from sorter.config.camera import PixelFormat
@@ -61,21 +61,8 @@ def pack_graded(item: Item, verdict: Verdict, model: str) -> bytes:
     place = float(belt_mm), float(across_mm), float(length_mm), float(width_mm)
     findings = None if found is None else [(int(each[0]), *map(float, each[1:])) for each in found]
     _, outlet, reason, _, _, label = verdict
-    return marshal.dumps(
-        (
-            place,
-            scores,
-            bool(seen_whole),
-            bool(continues),
-            findings,
-            doubt,
-            outlet,
-            reason,
-            label,
-            model,
-            measures and tuple(measures),
-        )
-    )
+    of_item = place, scores, bool(seen_whole), bool(continues), findings, doubt
+    return marshal.dumps((*of_item, outlet, reason, label, model, measures and tuple(measures)))
 
 
 def unpack_graded(entry: bytes) -> GradedItem:

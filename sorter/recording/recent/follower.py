@@ -29,7 +29,7 @@ class Follower:
             while self._done < self._last:
                 began_s, newest = time.monotonic(), int(min(self._recent.newest, self._last))
                 after = max(self._done, newest - self._most) if self._most else self._done
-                if batch := [seen for seen in self._recent.items(after) if seen.number <= newest]:
+                if batch := [item for item in self._recent.items(after) if item.number <= newest]:
                     work(batch)
                 self._done = newest
                 time.sleep(max(time.monotonic() - began_s, _REST_S))

@@ -56,13 +56,15 @@ class Recent:
         return self._ring.newest(ITEMS)
 
     def item(self, number: int) -> RecentItem | None:
-        if not (entry := self._ring.get(ITEMS, number)):
+        entry = self._ring.get(ITEMS, number)
+        if not entry:
             return None
         tried = self._ring.get(TRIED, number)
         return RecentItem(number, unpack_graded(entry), unpack_graded(tried) if tried else None)
 
     def items(self, after: int = 0, newest_first: bool = False) -> Iterator[RecentItem]:
-        numbers = range(max(after, (newest := self.newest) - ITEMS_KEPT) + 1, newest + 1)
+        newest = self.newest
+        numbers = range(max(after, newest - ITEMS_KEPT) + 1, newest + 1)
         return filter(None, map(self.item, numbers[:: -1 if newest_first else 1]))
 
     def picture(self, number: int) -> RawPatch | None:
@@ -86,8 +88,10 @@ class Recent:
 
     def live(self) -> Live | None:
         """The latest picture. Each call has vision make them for a few seconds more."""
-        self._ring.watch(now_s := time.monotonic())
-        if not (entry := self._ring.get(LIVE, number := self._ring.newest(LIVE))):
+        now_s, number = time.monotonic(), self._ring.newest(LIVE)
+        self._ring.watch(now_s)
+        entry = self._ring.get(LIVE, number)
+        if not entry:
             return None
         made_s, belt_mm, jpeg, numbers, boxes = marshal.loads(entry)
         items = [(tuple(box), item) for box, item in zip(boxes, map(self.item, numbers), strict=True) if item]

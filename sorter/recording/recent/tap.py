@@ -16,7 +16,8 @@ class Tap:
 
     def keep(self, traffic: Traffic) -> None:
         self._requests += 1
-        self._ring.put(TRAFFIC, self._requests, entry := pack_traffic(traffic))
+        entry = pack_traffic(traffic)
+        self._ring.put(TRAFFIC, self._requests, entry)
         if switching := traffic.switching:
             module, now = (switching.outlet, switching.first_lane), (switching.open, switching.has_air, traffic.problem)
             if self._last.get(module) != now:
