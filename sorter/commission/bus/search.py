@@ -101,8 +101,9 @@ class BusSearch:
             probe = Probe(self.wiring, self.name, bus)
         except Fault:  # Its driver lacks this setting, which is then not among those `tried`.
             return
+        factory_units = _FACTORY_UNITS[:1] if self.scope.members_only else _FACTORY_UNITS
         with closing(probe):
-            self._sweep(probe, likely if self.scope.units or self.scope.everything else _FACTORY_UNITS)
+            self._sweep(probe, likely if self.scope.units or self.scope.everything else factory_units)
             if any(each.bus == bus for each in self.found) and not self.ignores_settings:
                 self._sweep(probe, likely)
         if self.ignores_settings:

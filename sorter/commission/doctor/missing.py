@@ -51,18 +51,19 @@ def search_for(config: LineFile, findings: BusFindings, out_of_time: Callable[[]
     with suppress(Fault):
         search.run()
     searched = ""
-    if last_unit := len(list(takewhile(search.tried.get(own, set()).__contains__, ALL_UNITS))):
+    tried = search.tried.get(own, set())
+    last_unit = max(takewhile(lambda unit: unit in tried, ALL_UNITS), default=0)
+    if last_unit:
         others = ", or at another baud rate or parity" if search.tried_every_setting and not own.tcp_address else ""
         searched = f" Nothing like it is at units 1 to {last_unit}{others}."
     fix = "Check its power, that A and B are not swapped, and that it is set to Modbus RTU."
     if not (findings.answering or search.matches):
         fix = f"Nothing answers on this bus, so check its cable and adapter too. {fix}"
-    return [
-        _found(each, own, search.matches[each].bus, search.matches[each].unit)
-        if each in search.matches
-        else contact.silence(each, findings.echoes, searched, fix)
-        for each in sorted(findings.silent, key=lambda each: each not in search.matches)
+    found = [
+        _found(each, own, match.bus, match.unit) for each in findings.silent if (match := search.matches.get(each))
     ]
+    lost = [each for each in findings.silent if each not in search.matches]
+    return found + [contact.silence(each, findings.echoes, searched, fix) for each in lost]
 
 
 def _found(device: CheckedDevice, own: Bus, bus: Bus, unit: int) -> Check:

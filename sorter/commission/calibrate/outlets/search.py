@@ -72,9 +72,8 @@ class OutletSearch:
             # The last spare pass is kept for a mistaken answer, unless it is needed.
             if not keys and spare > 0 and self._uncertainty > (SURE if spare > 1 else 1):
                 experiment = best_experiment(particles, self._patterns, self._valves)
-                staircase = Staircase(
-                    particles, experiment, self._patterns[experiment.speed_mm_s], self._valves.for_new_pass()
-                )
+                pattern = self._patterns[experiment.speed_mm_s]
+                staircase = Staircase(particles, experiment, pattern, self._valves.for_new_pass())
                 self._pass(experiment.speed_mm_s, staircase, "")
                 continue
             keys = keys or keys_of(particles, self._outlet, self._config, self._speeds_mm_s)
