@@ -13,7 +13,7 @@ from statistics import median
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from tests.commission.calibrate.yard import FLIGHT, Habits, Yard, errors, hidden
+from tests.commission.calibrate.simulated_machine import FLIGHT, Habits, SimulatedMachine, errors, hidden
 from tests.lines import make_line
 
 CAMERA = {"camera": {"source": "virtual"}}
@@ -39,9 +39,9 @@ def main(machines=20):
                 stated = make_line(Path(folder), model, **tables)
                 wrong_at = (1 + seed % 16,) if habits.wrong_at else ()
                 true = hidden(stated, seed, **HIDDEN_KEYS.get(name, {}))
-                yard = Yard(stated, true, seed, replace(habits, wrong_at=wrong_at, goes_on=True))
-                found.append(errors(yard.calibrate(), true))
-                passes.append(yard.passes())
+                machine = SimulatedMachine(stated, true, seed, replace(habits, wrong_at=wrong_at, goes_on=True))
+                found.append(errors(machine.calibrate(), true))
+                passes.append(machine.passes())
         worst = [max(getattr(each, key) for each in found) for key in ("distance_mm", "delay_ms", "lanes_mm")]
         cells = f"{median(passes):g}, {max(passes)}", *map("{:.2f} {}".format, worst, ("mm", "ms", "mm"))
         print(f"| {name} | {len(passes)} |", " | ".join(cells), "|", flush=True)

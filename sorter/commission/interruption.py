@@ -39,10 +39,10 @@ def interruptible() -> Iterator[None]:
 @contextmanager
 def deaf() -> Iterator[None]:
     """For making the line safe, which a second Ctrl-C must not cut short. A signal takes effect afterwards."""
-    came: list[int] = []
-    with _on_signals(_ENDINGS, lambda number, frame: came.append(number)):
+    received: list[int] = []
+    with _on_signals(_ENDINGS, lambda number, frame: received.append(number)):
         yield
-    if came:
+    if received:
         raise KeyboardInterrupt
 
 

@@ -50,7 +50,7 @@ class Probe:
         # Any unit that the line file does not say is something else may be a drive that wants a long silence.
         others = {each.unit for key, each in config.devices if each.bus == bus_name and key[0] != "drive"}
         self._silences_s = {unit: LONGEST_SILENCE_MS / 1000 for unit in ALL_UNITS if unit not in others}
-        self.allow(self.bus.timeout_ms)
+        self.set_timeout(self.bus.timeout_ms)
         self.heard = b""
         """Every byte that has come since the last request began, with any echo."""
         self.sent_s = 0.0
@@ -59,7 +59,7 @@ class Probe:
         time.sleep(_SETTLE_S)  # The last master's reply may be on its way.
         self._master.poll(time.monotonic())
 
-    def allow(self, timeout_ms: float) -> None:
+    def set_timeout(self, timeout_ms: float) -> None:
         """For each reply from now on, in place of the bus's own timeout."""
         bus = self.bus.model_copy(update={"timeout_ms": timeout_ms})
         self._master = FallbackMaster.on(self, bus, self._silences_s)
@@ -108,9 +108,9 @@ class Probe:
         """
         bus = self.bus
         # A slow device's reply is still heard, during the next units' turns. A gateway would drop it.
-        self.allow(bus.timeout_ms if bus.tcp_address else _SWEEP_TIMEOUT_MS)
+        self.set_timeout(bus.timeout_ms if bus.tcp_address else _SWEEP_TIMEOUT_MS)
         candidates = self._sweep((_reads_for(unit, reads) for unit in units), linger_s)
-        self.allow(max(bus.timeout_ms, _CONFIRM_TIMEOUT_MS))
+        self.set_timeout(max(bus.timeout_ms, _CONFIRM_TIMEOUT_MS))
         return [found for pair in candidates if (found := self._confirm(pair))]
 
     def _sweep(self, units: Iterable[_Reads], linger_s: float) -> list[_Reads]:

@@ -25,11 +25,11 @@ def run(step, path, *answers):
     """Returns the line file as it then is, and all that was said."""
     heard = io.StringIO()
     step.run(
-        bench := CalibrationSession(
+        session := CalibrationSession(
             load_line(path), Technician(heard, io.StringIO("\n".join([*answers, ""]))), Options()
         )
     )
-    json.dumps(bench.changes)
+    json.dumps(session.changes)
     assert max(map(len, heard.getvalue().replace(str(path.parents[1]), "").splitlines())) <= 80
     return load_line(path), " ".join(heard.getvalue().split())
 

@@ -15,7 +15,7 @@ from sorter.core.errors import Fault
 VALUES = {("camera", "mm_per_px"): 0.21, ("outlet", 0, "distance_mm"): 1234.5, ("outlet", 0, "reversed"): True}
 
 
-def bench_at(path, answers="\n\n\n"):
+def session_at(path, answers="\n\n\n"):
     return CalibrationSession(load_line(path), Technician(io.StringIO(), io.StringIO(answers)), Options())
 
 
@@ -35,18 +35,18 @@ def path(tmp_path):
 )
 def test_only_the_values_change_and_their_comments_keep_their_column(path, as_saved):
     path.write_bytes(before := as_saved(text := example_line("belt")))
-    (bench := bench_at(path)).save(VALUES)
+    (session := session_at(path)).save(VALUES)
     text = text.replace("mm_per_px = 0.2\n", "mm_per_px = 0.21\n").replace("= 400   ", "= 1234.5")
     assert path.read_bytes() == as_saved(f"{text}reversed = true\n")
-    assert bench.backup.read_bytes() == before and bench.config.outlets[0].distance_mm == 1234.5
-    assert bench.changes[1] == ("outlet.reject.distance_mm", 400, 1234.5)
+    assert session.backup.read_bytes() == before and session.config.outlets[0].distance_mm == 1234.5
+    assert session.changes[1] == ("outlet.reject.distance_mm", 400, 1234.5)
 
 
 def test_a_private_file_behind_a_link_stays_so_and_one_backup_holds_it_as_it_first_was(path):
     path.chmod(0o640)
     (link := path.with_name("link.toml")).symlink_to(path)
-    (bench := bench_at(link)).save(VALUES)
-    bench.save({("outlet", 0, "reversed"): None})
+    (session := session_at(link)).save(VALUES)
+    session.save({("outlet", 0, "reversed"): None})
     (backup,) = path.parent.glob("*.bak")
     assert link.is_symlink() and "reversed" not in path.read_text() and backup.read_text() == example_line("belt")
     assert {each.stat().st_mode & 0o777 for each in (path, backup)} == {0o640}
@@ -62,16 +62,16 @@ def test_a_private_file_behind_a_link_stays_so_and_one_backup_holds_it_as_it_fir
 )
 def test_what_would_not_load_or_was_not_agreed_to_is_not_written(path, values, answers, message):
     with pytest.raises(Fault, match=message):
-        bench_at(path, answers).save(values)
+        session_at(path, answers).save(values)
     assert path.read_text() == example_line("belt") and list(path.parent.iterdir()) == [path]
 
 
 def test_an_edit_by_somebody_else_is_never_lost(path):
-    bench = bench_at(path)
+    session = session_at(path)
     path.write_text(f"# Before the step was over.\n{path.read_text()}")
-    bench.save(VALUES)
+    session.save(VALUES)
     assert path.read_text().startswith("# Before")
-    bench.save(
+    session.save(
         {("camera", "mm_per_px"): 0.3}, first=lambda: path.write_text(f"# During the question.\n{path.read_text()}")
     )
     assert path.read_text().startswith("# During") and load_line(path).camera.mm_per_px == 0.3
@@ -88,7 +88,7 @@ def test_an_edit_by_somebody_else_is_never_lost(path):
 )
 def test_values_land_in_their_tables_however_the_file_is_laid_out(path, rewritten):
     path.write_text(text := rewritten(example_line("belt")))
-    bench_at(path).save(VALUES | {("camera", "lens", "size_px"): [1440, 1080]})
+    session_at(path).save(VALUES | {("camera", "lens", "size_px"): [1440, 1080]})
     config, lines = load_line(path), path.read_text().splitlines()
     assert (config.camera.mm_per_px, config.camera.lens.size_px, config.outlets[0].reversed) == (
         0.21,

@@ -63,12 +63,12 @@ def motion_values(session: CalibrationSession, motion: MeasuredTravel) -> dict[K
     session.facts["motion"] = {"skew_deg": round(motion.skew_deg, 2), "scatter_mm": round(motion.scatter_mm, 3)}
     if config.encoder.profile == NONE:
         return values | drive_value(config, true_mm)
-    values["encoder", "counts_per_mm"] = figures(config.encoder.counts_per_mm / true_mm)
+    values["encoder", "counts_per_mm"] = five_figures(config.encoder.counts_per_mm / true_mm)
     if motion.true_mm < 0:
         session.technician.say("The encoder counts backwards as the belt runs. If the belt did, do not save this.")
         values["encoder", "reversed"] = not config.encoder.reversed
     if pulses_per_mm := config.camera.encoder_pulses_per_mm:
-        values["camera", "encoder_pulses_per_mm"] = figures(pulses_per_mm / true_mm)
+        values["camera", "encoder_pulses_per_mm"] = five_figures(pulses_per_mm / true_mm)
     return values
 
 
@@ -77,10 +77,10 @@ def drive_value(config: LineFile, speed_share: float) -> dict[Key, object]:
     if config.drive.profile == NONE:
         return {}
     key = "mm_s_per_hz" if config.drive.mm_s_per_hz else "mm_s_per_rpm"
-    return {("drive", key): figures(config.drive.mm_s_per_unit * speed_share)}
+    return {("drive", key): five_figures(config.drive.mm_s_per_unit * speed_share)}
 
 
-def figures(value: float) -> float:
+def five_figures(value: float) -> float:
     return float(f"{value:.5g}")
 
 

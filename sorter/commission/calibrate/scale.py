@@ -8,7 +8,7 @@ import numpy as np
 
 from sorter.commission.calibrate.frame_series import FrameSeries, capture_series
 from sorter.commission.calibrate.lens_fit import fit_lens
-from sorter.commission.calibrate.motion import MeasuredTravel, figures, measure_motion, motion_values
+from sorter.commission.calibrate.motion import MeasuredTravel, five_figures, measure_motion, motion_values
 from sorter.commission.calibrate.printout import PRINTED_PERCENT
 from sorter.commission.session import CalibrationSession, Step
 from sorter.config.camera import LensConfig
@@ -111,7 +111,7 @@ def _run(session: CalibrationSession) -> None:
         f"and with its lens would misplace items by up to {geometry.bends_mm:.1f} mm."
     )
     session.facts["board"] = {key: round(getattr(geometry, key), 3) for key in ("miss_px", "bends_mm", "covered")}
-    values: dict[Key, object] = {("camera", "mm_per_px"): figures(geometry.mm_per_px)}
+    values: dict[Key, object] = {("camera", "mm_per_px"): five_figures(geometry.mm_per_px)}
     session.save(
         values | motion_values(session, geometry.motion) | lens_values(geometry, bool(session.config.camera.lens))
     )

@@ -56,11 +56,11 @@ def _examine(probe: Probe, config: LineFile, name: str, devices: list[CheckedDev
     sound = []
     patience_ms = max(bus.timeout_ms, _PATIENCE_MS)
     for device in devices:
-        probe.allow(patience_ms if len(found.silent) < _AWAITED else min(bus.timeout_ms, _BRISK_MS))
+        probe.set_timeout(patience_ms if len(found.silent) < _AWAITED else min(bus.timeout_ms, _BRISK_MS))
         replies = _first_replies(probe, device)
         # Some devices ignore an address that they lack, and many may be tried.
         slowest_ms = max((1000 * each.trip_s for each in replies if each.whole), default=0)
-        probe.allow(min(bus.timeout_ms, _BRISK_MS + 2 * slowest_ms))
+        probe.set_timeout(min(bus.timeout_ms, _BRISK_MS + 2 * slowest_ms))
         found.echoes |= any(each.echoed for each in replies)
         if contact.is_silent(replies):
             wrong = wrong_profile(probe, config, device, tries=1) if device.key[0] in ("encoder", "drive") else None
@@ -81,7 +81,7 @@ def _examine(probe: Probe, config: LineFile, name: str, devices: list[CheckedDev
             return BusFindings(name, [running(device, speed_mm_s)])
         found.checks += device_checks(probe, config, device, reply)
         sound.append(device)
-    probe.allow(patience_ms)
+    probe.set_timeout(patience_ms)
     found.checks[:0] = contact.bus_checks(name, bus, probe.warnings, found.echoes, _soak(probe, sound))
     return found
 

@@ -15,7 +15,7 @@ from sorter.core.errors import Fault
 from sorter.devices.probe import ALL_UNITS, Probe
 
 
-def elsewhere(config: LineFile, buses: Sequence[BusFindings]) -> Iterator[Check]:
+def swapped_or_shared(config: LineFile, buses: Sequence[BusFindings]) -> Iterator[Check]:
     """The silent devices that need no search, which are then taken off their lists."""
     for here in buses:
         for device in list(here.silent):

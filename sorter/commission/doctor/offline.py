@@ -11,7 +11,7 @@ from sorter.commission.doctor.buses import examine_bus
 from sorter.commission.doctor.camera import CameraChecks
 from sorter.commission.doctor.check import Check, of_message
 from sorter.commission.doctor.checked_device import checked_devices
-from sorter.commission.doctor.picture import judge_calibrated
+from sorter.commission.doctor.picture import calibrated_picture_checks
 from sorter.commission.doctor.readiness import readiness, timing
 from sorter.config.line import LineFile
 from sorter.core.errors import Fault, InputError
@@ -36,7 +36,7 @@ class BusChecks:
         self._threads = ThreadPoolExecutor(len(names))
         buses = list(self._threads.map(partial(examine_bus, config, devices), names))
         self._checks = [check for each in buses for check in each.checks]
-        self._checks += missing.elsewhere(config, buses)
+        self._checks += missing.swapped_or_shared(config, buses)
         self._searches = [self._threads.submit(missing.search_for, config, each, self._out_of_time) for each in buses]
 
     def _out_of_time(self) -> bool:
@@ -80,5 +80,5 @@ def examine_vision(config: LineFile, profiles: Profiles) -> tuple[list[Check], l
             checks[0] = of_message("engine", "fail", error) if isinstance(error, Fault) else engine.unbuilt(config)
             product = None
     recognise = partial(engine.good_product, product) if product else None
-    pictured = judge_calibrated(config, camera.frame, recognise) if camera.frame else []
+    pictured = calibrated_picture_checks(config, camera.frame, recognise) if camera.frame else []
     return camera.checks + pictured, checks + timing(config, profiles, view)

@@ -10,7 +10,7 @@ from sorter.commission.doctor import engine, host
 from sorter.commission.doctor.camera import lost_frames, no_picture
 from sorter.commission.doctor.check import Check, of_alarm, of_message
 from sorter.commission.doctor.frame import CheckedFrame
-from sorter.commission.doctor.picture import judge
+from sorter.commission.doctor.picture import picture_checks
 from sorter.commission.doctor.readiness import NAMES, readiness, timing
 from sorter.commission.doctor.traffic import traffic_checks
 from sorter.config.line import LineFile, load_line
@@ -97,7 +97,7 @@ def _camera(config: LineFile, view: View, before: StatusReply, now: StatusReply,
     if taken > 0:
         yield lost_frames(taken, lost)
     if live and live.age_s < _FRESH_S:
-        yield from judge(config, CheckedFrame.of_jpeg(live.jpeg, config, view))
+        yield from picture_checks(config, CheckedFrame.of_jpeg(live.jpeg, config, view))
     else:
         yield no_picture(config)
 

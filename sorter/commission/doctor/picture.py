@@ -28,9 +28,9 @@ _SWAPPED = {"BayerRG8": "BayerBG8", "BayerBG8": "BayerRG8", "BayerGR8": "BayerGB
 _SITES = ("BayerRG8", "BayerGR8", "BayerGB8", "BayerBG8")
 
 
-def judge_calibrated(config: LineFile, frame: CheckedFrame, recognise: Recognise | None) -> list[Check]:
+def calibrated_picture_checks(config: LineFile, frame: CheckedFrame, recognise: Recognise | None) -> list[Check]:
     """Of a picture as the camera gives it. Where a stored view evens the light out, that is judged afterwards."""
-    checks, name = list(judge(config, frame, recognise)), "calibration"
+    checks, name = list(picture_checks(config, frame, recognise)), "calibration"
     try:
         calibration = Calibration(config, Grid(config, frame.format))
     except InputError as error:
@@ -43,11 +43,11 @@ def judge_calibrated(config: LineFile, frame: CheckedFrame, recognise: Recognise
     evened = calibration.correct(frame.raw)
     if evened is frame.raw:
         return checks
-    light = [each for each in judge(config, CheckedFrame(frame.format, evened)) if each.name == "camera light"]
+    light = [each for each in picture_checks(config, CheckedFrame(frame.format, evened)) if each.name == "camera light"]
     return [each for each in checks if each.name != "camera light"] + light
 
 
-def judge(config: LineFile, frame: CheckedFrame, recognise: Recognise | None = None) -> Iterator[Check]:
+def picture_checks(config: LineFile, frame: CheckedFrame, recognise: Recognise | None = None) -> Iterator[Check]:
     contents = contents_of(config, frame)
     in_view = int(contents.things.sum()) >= _LEAST_CELLS
     if np.quantile(contents.picture.max(axis=2), 0.999) < _DARK:

@@ -26,7 +26,7 @@ def series_of(optics, positions_mm, sheet=None, counted=1, sprites=()):
 
 
 def calibrated(monkeypatch, step, config, all_series, answers):
-    """The bench after the step. `answers` are parted by commas."""
+    """The session after the step. `answers` are parted by commas."""
     all_series = iter(all_series)
     for module in (belt, motion, scale):
         monkeypatch.setattr(module, "capture_series", lambda *args, **options: next(all_series))

@@ -9,7 +9,7 @@ from sorter.commission.session import Options
 from sorter.config.line import load_line
 from sorter.core.alarms import DRIVE
 from sorter.core.errors import Fault, InputError
-from tests.commission.calibrate.yard import FLIGHT, Habits, WiredLine, Yard, errors, hidden
+from tests.commission.calibrate.simulated_machine import FLIGHT, Habits, SimulatedMachine, WiredLine, errors, hidden
 from tests.control.simulation import NO_DRIVE
 from tests.lines import make_line
 
@@ -17,36 +17,36 @@ FOUR_MODULES = {"unit": None, "modules": [{"unit": unit} for unit in (1, 2, 3, 4
 
 
 def recovered(stated, true, *how, **options):
-    found = (yard := Yard(stated, true, *how, **options)).calibrate()
+    found = (machine := SimulatedMachine(stated, true, *how, **options)).calibrate()
     assert load_line(stated.source.path).outlets == found.outlets
     for number, outlet in enumerate(found.outlets):
         off = errors(found, true, number)
         assert not outlet.scan_ms
-        assert off.distance_mm < 1 and off.delay_ms < 2 and off.lanes_mm < 2 and yard.passes(outlet.name) <= 20
-    return yard
+        assert off.distance_mm < 1 and off.delay_ms < 2 and off.lanes_mm < 2 and machine.passes(outlet.name) <= 20
+    return machine
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_distance_delay_and_lanes_are_found_from_far_off_values_despite_a_mistaken_answer(tmp_path, seed):
     stated = make_line(tmp_path)
-    yard = recovered(stated, hidden(stated, seed), seed, Habits(wrong_at=(1 + 5 * seed,)))
-    assert max(map(len, yard.said.splitlines())) < 80
+    machine = recovered(stated, hidden(stated, seed), seed, Habits(wrong_at=(1 + 5 * seed,)))
+    assert max(map(len, machine.said.splitlines())) < 80
 
 
 def test_a_fault_in_one_pass_repeats_that_pass_alone_and_the_guess_gives_way_to_what_was_measured(tmp_path):
     stated = make_line(tmp_path, outlet={"distance_mm": None, "rough_distance_mm": 400})
-    yard = Yard(stated, true := hidden(stated, 0))
-    poll = yard.poll
+    machine = SimulatedMachine(stated, true := hidden(stated, 0))
+    poll = machine.poll
 
     def trip_once(track, now_s):
-        if yard.said.count("Pass 5.") == 1 and yard.said.count("Drop 12") == 5 and yard.line._edges:
-            yard.line.report = ManualStatus(fault=DRIVE(code=21))
-            raise Fault(yard.line.report.fault)
+        if machine.said.count("Pass 5.") == 1 and machine.said.count("Drop 12") == 5 and machine.line._edges:
+            machine.line.report = ManualStatus(fault=DRIVE(code=21))
+            raise Fault(machine.line.report.fault)
         return poll(track, now_s)
 
-    yard.poll = trip_once
-    found = yard.calibrate()
-    assert "fault 21" in yard.said and [yard.said.count(f"Pass {number}.") for number in (1, 4, 5)] == [1, 1, 2]
+    machine.poll = trip_once
+    found = machine.calibrate()
+    assert "fault 21" in machine.said and [machine.said.count(f"Pass {number}.") for number in (1, 4, 5)] == [1, 1, 2]
     assert errors(found, true).distance_mm < 1 and found.outlets[0].is_measured and not stated.outlets[0].is_measured
     assert "rough" not in stated.source.path.read_text()
 
@@ -59,7 +59,7 @@ def test_air_that_reaches_beyond_its_pulse_does_not_pass_for_distance(tmp_path):
 def test_modules_that_follow_a_scan_have_it_measured(tmp_path):
     stated = make_line(tmp_path)
     true = hidden(stated, 0, scan_ms=19.7)
-    found = Yard(stated, true, 0, Habits(goes_on=True)).calibrate()
+    found = SimulatedMachine(stated, true, 0, Habits(goes_on=True)).calibrate()
     off = errors(found, true)
     assert 19.7 <= found.outlets[0].scan_ms < 35 and off.distance_mm < 2 and off.delay_ms < 4
 
@@ -72,8 +72,8 @@ def test_a_valve_that_is_slow_to_close_gets_a_release_time(tmp_path):
 
 def test_an_outlet_with_a_flight_is_tried_within_its_speeds_and_keeps_its_response(tmp_path):
     stated = make_line(tmp_path, **FLIGHT)
-    yard = recovered(stated, hidden(stated, 5))
-    assert yard.session.config.outlets[0].response_ms == stated.outlets[0].response_ms
+    machine = recovered(stated, hidden(stated, 5))
+    assert machine.session.config.outlets[0].response_ms == stated.outlets[0].response_ms
 
 
 def test_a_flight_that_the_file_does_not_have_is_added_with_the_speeds_that_were_tried(tmp_path):
@@ -84,14 +84,14 @@ def test_a_flight_that_the_file_does_not_have_is_added_with_the_speeds_that_were
 
 def test_lanes_on_four_modules_are_found_through_real_control_within_the_air_supply(tmp_path):
     stated = make_line(tmp_path, outlet=FOUR_MODULES, line={"most_open_valves": 24})
-    yard = recovered(stated, hidden(stated, 7, reversed=True, distance_mm=290), line=WiredLine)
-    assert 8 < yard.line.most_open <= 24
+    machine = recovered(stated, hidden(stated, 7, reversed=True, distance_mm=290), line=WiredLine)
+    assert 8 < machine.line.most_open <= 24
 
 
 def test_a_pusher_is_placed_in_pitches_of_the_stretched_chain_and_never_fired_before_it_has_recovered(tmp_path):
     stated = make_line(tmp_path, "drawn-cobs", camera={"source": "virtual"})
-    yard = recovered(stated, true := hidden(stated, 8))
-    config, pushers = yard.session.config, yard.line.rig.nozzles["reject"]
+    machine = recovered(stated, true := hidden(stated, 8))
+    config, pushers = machine.session.config, machine.line.rig.nozzles["reject"]
     assert config.carriers.pitch_mm == 102 and config.outlets[0].pitches
     assert 0 <= true.outlets[0].reach_mm - config.outlets[0].reach_mm < 3
     assert pushers.strokes > 100 and not pushers.refused
@@ -100,11 +100,11 @@ def test_a_pusher_is_placed_in_pitches_of_the_stretched_chain_and_never_fired_be
 def test_each_gate_of_a_roller_line_is_found_and_one_that_is_done_outlasts_an_interruption(tmp_path):
     gates = [{}, {"name": "juice", "first_coil": 2, "pitches": 11}]
     stated = make_line(tmp_path, "drawn-apples", camera={"source": "virtual"}, outlet=gates)
-    yard = Yard(stated, true := hidden(stated, 9, reversed=True))
-    answer = yard.readline
-    yard.readline = lambda limit: "" if 'Outlet "reject"' in yard.said else answer(limit)
+    machine = SimulatedMachine(stated, true := hidden(stated, 9, reversed=True))
+    answer = machine.readline
+    machine.readline = lambda limit: "" if 'Outlet "reject"' in machine.said else answer(limit)
     with pytest.raises(Fault, match="Standard input ended"):
-        yard.calibrate()
+        machine.calibrate()
     saved = load_line(stated.source.path)
     off = errors(saved, true, 1)
     assert off.distance_mm < 1 and off.delay_ms < 2 and off.lanes_mm < 5
@@ -114,7 +114,7 @@ def test_each_gate_of_a_roller_line_is_found_and_one_that_is_done_outlasts_an_in
 def test_with_no_drive_the_delay_is_kept_and_the_aim_is_right_at_the_one_speed(tmp_path):
     stated = make_line(tmp_path, drive=NO_DRIVE, outlet={"response_ms": 10})
     true = hidden(stated, 10, response_ms=20)
-    outlet = Yard(stated, true).calibrate().outlets[0]
+    outlet = SimulatedMachine(stated, true).calibrate().outlets[0]
     assert outlet.response_ms == 10
     assert outlet.distance_mm == pytest.approx(true.outlets[0].distance_mm - 300 * 0.01, abs=1)
 
@@ -129,20 +129,20 @@ def test_with_no_drive_the_delay_is_kept_and_the_aim_is_right_at_the_one_speed(t
 )
 def test_what_was_not_measured_is_not_written(tmp_path, habits, has_air, message):
     stated = make_line(tmp_path)
-    before, yard = stated.source.path.read_bytes(), Yard(stated, hidden(stated, 11), 11, habits)
-    yard.line.rig.set_air(has_air, 0)
+    before, machine = stated.source.path.read_bytes(), SimulatedMachine(stated, hidden(stated, 11), 11, habits)
+    machine.line.rig.set_air(has_air, 0)
     with pytest.raises(Fault, match=message):
-        yard.calibrate()
-    assert stated.source.path.read_bytes() == before and not yard.line.running
+        machine.calibrate()
+    assert stated.source.path.read_bytes() == before and not machine.line.running
 
 
 def test_nothing_moves_without_consent_or_at_speeds_that_the_drive_lacks(tmp_path):
     stated = make_line(tmp_path)
-    yard = Yard(stated, stated)
-    yard.readline = lambda limit: "no\n"
+    machine = SimulatedMachine(stated, stated)
+    machine.readline = lambda limit: "no\n"
     with pytest.raises(Fault, match="Nothing was moved"):
-        yard.calibrate()
-    yard.session.options = replace(Options(), speeds_mm_s=(100, 90_000))
+        machine.calibrate()
+    machine.session.options = replace(Options(), speeds_mm_s=(100, 90_000))
     with pytest.raises(InputError, match="--speeds"):
-        yard.calibrate()
-    assert yard.line.belt_mm == 0
+        machine.calibrate()
+    assert machine.line.belt_mm == 0

@@ -9,7 +9,7 @@ import pytest
 
 from sorter.camera.frames import Format
 from sorter.commission.doctor.frame import CheckedFrame
-from sorter.commission.doctor.picture import judge, judge_calibrated
+from sorter.commission.doctor.picture import calibrated_picture_checks, picture_checks
 from sorter.core.images import read_image
 from sorter.core.status import View
 from sorter.training.dataset.blur import motion_blur
@@ -56,7 +56,7 @@ def sight_of(kind, blemish="", loaded=True):
 
 
 def judged(config, sight):
-    return [asdict(each) for each in judge(config, sight)]
+    return [asdict(each) for each in picture_checks(config, sight)]
 
 
 @pytest.mark.parametrize("kind", MODELS)
@@ -93,7 +93,7 @@ def test_a_wrong_pixel_format_is_answered_with_the_right_one(tmp_path, stated, s
 
 def test_a_stored_view_evens_the_light_out_and_is_named_once_it_no_longer_fits(tmp_path):
     def calibrated(sight):
-        return [asdict(each) for each in judge_calibrated(config, sight, None)]
+        return [asdict(each) for each in calibrated_picture_checks(config, sight, None)]
 
     config, empty = make_line(tmp_path), sight_of("belt", "uneven-light", loaded=False)
     gains = np.ones((8, 32, 3)) / np.linspace(1, 0.45, 32)[:, None]

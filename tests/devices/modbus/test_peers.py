@@ -58,7 +58,7 @@ def ask(tmp_path):
     """Sends a request to a libmodbus server, which is unit 1."""
     config = make_line(tmp_path)
     with libmodbus(tmp_path), closing(Probe(config, "valves")) as probe:
-        probe.allow(1000)
+        probe.set_timeout(1000)
         yield probe.ask
 
 

@@ -158,7 +158,7 @@ class Habits:
     goes_on: bool = False
 
 
-class Yard:
+class SimulatedMachine:
     """It is the technician's two streams, and the piece finder."""
 
     view = VIEW
