@@ -21,8 +21,9 @@ from sorter.console.trends import TRENDS_FILE, TrendsSaver
 from sorter.console.users import users_path
 from sorter.core.alarms import Alarm
 from sorter.core.errors import InputError
-from sorter.daemon.messages import ConsoleHeartbeat, Notice
+from sorter.daemon.messages import ConsoleHeartbeat
 from sorter.ipc.link import Link
+from sorter.ipc.messages import Notice
 from sorter.plant.services import serve_plant
 
 _REPORT_EVERY_S = 1.0

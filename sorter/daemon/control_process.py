@@ -3,7 +3,7 @@
 import gc
 import select
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from sorter.config.line import LineFile
 from sorter.control.machine import Machine
@@ -11,50 +11,44 @@ from sorter.control.vitals import TOLD_EVERY_S, vitals
 from sorter.core import alarms
 from sorter.core.items import GradedStretch
 from sorter.core.status import State, View
-from sorter.daemon.messages import SUPERVISOR_SILENT_S, Begin, CommandReply, Halt, Notice, Order, Pulsed, Word
+from sorter.daemon.messages import ControlCommand, ControlStart, Halt, Pulsed
 from sorter.devices.modbus.connection import Connection
 from sorter.devices.profiles import Profiles
-from sorter.ipc.link import Link
+from sorter.ipc.link import Link, readable, sleep_until
+from sorter.ipc.messages import SUPERVISOR_SILENT_S, CommandReply, Notice, ProcessEvent
 from sorter.ipc.process import take_real_time_priority
 from sorter.recording.recent.ring import Ring
 from sorter.recording.recent.tap import Tap
 
 _STATUS_S = 0.05
-_SLEEP_RANGE_S = (0.00005, 0.01)
-_JOBS = {"start": State.RUNNING, "drain": State.DRAINING, "clean": State.CLEANING}
+_STATES = {"start": State.RUNNING, "drain": State.DRAINING, "clean": State.CLEANING}
 
 
 def main(supervisor: Link, vision: Link, config: LineFile, profiles: Profiles, ring: Ring) -> None:
     select.select([supervisor], [], [])
     first = supervisor.receive()
-    if not first or not isinstance(begin := first[0], Begin):
+    start = first[0] if first else None
+    if not isinstance(start, ControlStart):
         return  # The line did not pass its checks, so no port is opened.
     ports = {name: Connection(config, name) for name in {device.bus for _, device in config.devices}}
     view = next(message for message in vision.receive() if isinstance(message, View))
     machine = Machine(
-        config, profiles, view, ports, begin.counts, State.RUNNING if begin.valves_act else State.CLEANING
+        config, profiles, view, ports, start.counts, State.RUNNING if start.valves_act else State.CLEANING
     )
-    machine.fault = begin.fault
+    machine.fault = start.fault
     machine.devices.tap(Tap(ring).keep)
-    if begin.set_speed_mm_s:
-        machine.conveyor.set_speed(begin.set_speed_mm_s)
+    if start.set_speed_mm_s:
+        machine.conveyor.set_speed(start.set_speed_mm_s)
     machine.notices += [warning for port in ports.values() for warning in port.warnings]
     if not take_real_time_priority(40):
         machine.notices.append("Control has no real-time priority, so a busy computer can delay pulses.")
     gc.collect()
     gc.disable()
     loop = _Loop(machine, supervisor, vision, view)
-    loop.heed_supervisor(first[1:])
+    loop.handle_supervisor(first[1:])
     loop.run(ports)
     supervisor.send(machine.status(time.monotonic()))
-    supervisor.send(Word.AT_REST)
-
-
-def sleep_until(wake_s: float, links: Iterable[Link], ports: Iterable[Connection]) -> Sequence[object]:
-    """Or until some have something to read, and returns those."""
-    sleep_s = min(max(wake_s - time.monotonic(), _SLEEP_RANGE_S[0]), _SLEEP_RANGE_S[1])
-    watched = [*(link for link in links if link.open), *filter(None, (each.port for each in ports))]
-    return select.select(watched, [], [], sleep_s)[0]
+    supervisor.send(ProcessEvent.AT_REST)
 
 
 class _Loop:
@@ -69,19 +63,20 @@ class _Loop:
         ready: Sequence[object] = []
         while True:
             if supervisor in ready:
-                self.heed_supervisor(supervisor.receive())
+                self.handle_supervisor(supervisor.receive())
             if vision in ready:
-                self._heed_vision(vision.receive())
+                self._handle_vision(vision.receive())
             now_s = time.monotonic()
             if self._leaving:
                 machine.shut_down(now_s)
-            elif now_s - self._heard_s > SUPERVISOR_SILENT_S and not select.select([supervisor], [], [], 0)[0]:
+            elif now_s - self._heard_s > SUPERVISOR_SILENT_S and not readable([supervisor]):
                 machine.stop(now_s, alarms.SUPERVISOR_LOST)
             wake_s = machine.step(now_s)
             while machine.notices:
                 supervisor.send(Notice(machine.notices.pop(0)))
-            if (fix := machine.track.latest) is not sent_fix:
-                vision.send(sent_fix := fix)
+            if machine.track.latest is not sent_fix:
+                sent_fix = machine.track.latest
+                vision.send(sent_fix)
             if now_s >= status_due_s:
                 status_due_s = now_s + _STATUS_S
                 supervisor.send(machine.status(now_s))
@@ -90,30 +85,30 @@ class _Loop:
                 supervisor.send(vitals(machine.devices, ports, self._view))
             if self._leaving and machine.at_rest:
                 return
-            ready = sleep_until(wake_s, (supervisor, vision), ports.values())
+            ready = sleep_until(wake_s, (supervisor, vision), (each.port for each in ports.values()))
 
-    def heed_supervisor(self, messages: Sequence[object]) -> None:
+    def handle_supervisor(self, messages: Sequence[object]) -> None:
         self._heard_s = now_s = time.monotonic()
-        self._leaving |= Word.SHUT_DOWN in messages or not self._supervisor.open
+        self._leaving |= ProcessEvent.SHUT_DOWN in messages or not self._supervisor.open
         for message in messages:
             if isinstance(message, Halt):
                 self._machine.stop(now_s, message.fault)
-            elif isinstance(message, Order):
-                answer = CommandReply(message.number, self._obey(message, now_s))
+            elif isinstance(message, ControlCommand):
+                reply = CommandReply(message.number, self._execute(message, now_s))
                 self._supervisor.send(self._machine.status(now_s))
-                self._supervisor.send(answer)
+                self._supervisor.send(reply)
 
-    def _obey(self, order: Order, now_s: float) -> str:
-        if order.verb in _JOBS:
-            return self._machine.start(_JOBS[order.verb])
-        if order.verb == "speed":
-            return self._machine.conveyor.set_speed(order.speed_mm_s)
-        if order.verb == "reset":
+    def _execute(self, command: ControlCommand, now_s: float) -> str:
+        if command.verb in _STATES:
+            return self._machine.start(_STATES[command.verb])
+        if command.verb == "speed":
+            return self._machine.conveyor.set_speed(command.speed_mm_s)
+        if command.verb == "reset":
             return self._machine.reset()
         self._machine.stop(now_s)
         return ""
 
-    def _heed_vision(self, messages: Sequence[object]) -> None:
+    def _handle_vision(self, messages: Sequence[object]) -> None:
         for message in messages:
             if isinstance(message, GradedStretch):
                 self._machine.inspected(message, time.monotonic())
@@ -125,7 +120,7 @@ class _Loop:
             elif isinstance(message, alarms.Alarm):  # Vision has found that it put its verdicts in the wrong places.
                 self._machine.ledger.void()
                 self._machine.stop(time.monotonic(), message)
-            elif message is Word.ALIVE:
+            elif message is ProcessEvent.ALIVE:
                 self._machine.conveyor.vision_spoke_s = time.monotonic()
-            elif message is Word.NEW_VISION:
+            elif message is ProcessEvent.NEW_VISION:
                 self._machine.ledger.vision_restarted()

@@ -1,30 +1,13 @@
 """What the supervisor, control and vision tell each other."""
 
 from dataclasses import dataclass, field
-from enum import Enum, auto
 
 from sorter.core.alarms import Alarm
 from sorter.core.counts import Counts
 
-SUPERVISOR_SILENT_S = 2.0
-"""After how long it is taken to have hung."""
-
-
-class Word(Enum):
-    FILES_ARE_SOUND = auto()
-    """From vision, before it opens its engine."""
-    NEW_VISION = auto()
-    """From vision to control, before its first stretch."""
-    OPEN_ANEW = auto()
-    """To vision: someone wants to record from the next look on."""
-    ALIVE = auto()
-    SHUT_DOWN = auto()
-    AT_REST = auto()
-    """Control's last word, when it has stopped the line itself."""
-
 
 @dataclass(frozen=True, slots=True)
-class Begin:
+class ControlStart:
     """Control may open the ports. It takes over from an earlier control process, if there was one."""
 
     counts: Counts
@@ -41,18 +24,12 @@ class Halt:
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class ControlCommand:
     """A person's command: start, stop, drain, clean, reset or speed."""
 
     number: int
     verb: str
     speed_mm_s: float = 0.0
-
-
-@dataclass(frozen=True, slots=True)
-class CommandReply:
-    number: int
-    refusal: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,10 +63,3 @@ class Pulsed:
     """From vision to control: the tray or cup sensor took a frame here."""
 
     belt_mm: float
-
-
-@dataclass(frozen=True, slots=True)
-class Notice:
-    """A warning about how the line is set up."""
-
-    text: str

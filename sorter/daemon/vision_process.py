@@ -18,12 +18,13 @@ from sorter.core import alarms
 from sorter.core.errors import Fault
 from sorter.core.items import Result
 from sorter.core.status import VISION_SPEAKS_S, View
-from sorter.daemon.messages import NewLot, Notice, Pulsed, VisionProgress, Word
+from sorter.daemon.messages import NewLot, Pulsed, VisionProgress
 from sorter.daemon.recipe_loader import RecipeLoader
 from sorter.daemon.vision_reporter import Reporter
 from sorter.daemon.vision_timing import VisionTiming
 from sorter.devices.profiles import Profiles
 from sorter.ipc.link import Link
+from sorter.ipc.messages import Notice, ProcessEvent
 from sorter.pipeline.budget.timing import work_out
 from sorter.pipeline.pipeline import Pipeline
 from sorter.pipeline.product import Product, Routed, load_product
@@ -43,7 +44,7 @@ def main(
 ) -> None:
     cv2.setNumThreads(0)
     product = load_product(
-        config, lambda text: None, lambda: supervisor.send(Word.FILES_ARE_SOUND, wait=True), handover.choice
+        config, lambda text: None, lambda: supervisor.send(ProcessEvent.FILES_ARE_SOUND, wait=True), handover.choice
     )
     with ExitStack() as stack:
         camera = stack.enter_context(closing(open_camera(product.routed.config)))
@@ -59,7 +60,7 @@ def main(
         loop = VisionLoop(supervisor, control, config, profiles, handover, camera, product, budget.view, log)
         del product  # Or its engine would outlast a change of model.
         gc.freeze()
-        control.send(Word.NEW_VISION, wait=True)
+        control.send(ProcessEvent.NEW_VISION, wait=True)
         control.send(budget.view, wait=True)
         loop.run()
 
@@ -106,7 +107,7 @@ class VisionLoop:
             self._loader.swap()
             if now_s >= alive_due_s:
                 alive_due_s = now_s + VISION_SPEAKS_S
-                self._control.send(Word.ALIVE)
+                self._control.send(ProcessEvent.ALIVE)
             frame = self._camera.take(self._track, now_s)
             if isinstance(frame, Frame):
                 self._offer(frame, now_s)
@@ -153,7 +154,7 @@ class VisionLoop:
                 self._pipeline.recipe.new_lot(belt_mm)
                 if recorder:
                     recorder.new_lot(belt_mm)
-            elif message is Word.OPEN_ANEW and recorder:
+            elif message is ProcessEvent.OPEN_ANEW and recorder:
                 recorder.checkpoint_soon()
 
     def _tell_progress(self, now_s: float) -> None:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable
 from sorter.core import alarms
 from sorter.core.alarms import Alarm
 from sorter.core.items import GradedStretch, Inspected, NotInspected, Result
-from sorter.daemon.messages import Notice
 from sorter.daemon.vision_timing import VisionTiming
 from sorter.ipc.link import Link
+from sorter.ipc.messages import Notice
 from sorter.pipeline.pipeline import Pipeline
 from sorter.recipes.messages import Handover
 from sorter.recording.flight.recorder import Recorder, too_small

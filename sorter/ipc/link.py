@@ -3,10 +3,12 @@
 import pickle
 import select
 import socket
+import time
 from collections.abc import Iterable
 from typing import Any, Protocol
 
 _LARGEST_MESSAGE = 1 << 17
+_SLEEP_RANGE_S = (0.00005, 0.01)
 
 
 class Link:
@@ -62,3 +64,9 @@ class Selectable(Protocol):
 def readable(watched: Iterable[Selectable], wait_s: float = 0) -> list[Selectable]:
     """Those that have something to read, or have closed. It waits for the first."""
     return select.select(watched, [], [], wait_s)[0]
+
+
+def sleep_until(wake_s: float, links: Iterable[Link], ports: Iterable[Selectable | None]) -> list[Selectable]:
+    """Control's wait: briefly, and only until something can be read. A port that is not open is None."""
+    sleep_s = min(max(wake_s - time.monotonic(), _SLEEP_RANGE_S[0]), _SLEEP_RANGE_S[1])
+    return readable([*(link for link in links if link.open), *filter(None, ports)], sleep_s)

@@ -25,9 +25,9 @@ from sorter.control.safe import Beforehand, make_safe
 from sorter.control.shots import Fired, Shot
 from sorter.core.errors import Fault, InputError
 from sorter.core.status import CONTROL_SILENT_S
-from sorter.daemon.messages import CommandReply, Notice, Word
 from sorter.devices.profiles import load_profiles
 from sorter.ipc.link import Link, readable
+from sorter.ipc.messages import CommandReply, Notice, ProcessEvent
 from sorter.ipc.process import ENDING_SIGNALS, end, spawn
 from sorter.schedule.position import Fix, Track
 
@@ -175,7 +175,7 @@ class HandLine:
                     alive_due_s = time.monotonic() + _ALIVE_S
                     if nobody_reads() or not threading.main_thread().is_alive():
                         self._error = self._error or Fault("Nobody reads this command's output any more.")
-                    self._link.send(Word.SHUT_DOWN if self._error else Word.ALIVE)
+                    self._link.send(ProcessEvent.SHUT_DOWN if self._error else ProcessEvent.ALIVE)
                 self._changed.notify_all()
         end(self._process, 0.5 if self._ports_are_safe else 0)
         problems = self.report.left_unsafe
@@ -208,7 +208,7 @@ class HandLine:
             with self._changed:
                 self._error = self._error or Fault("The line has been given back.")
                 if self._listener.is_alive():
-                    self._link.send(Word.SHUT_DOWN)
+                    self._link.send(ProcessEvent.SHUT_DOWN)
             self._listener.join()
             self._link.close()
             self._raise_if_unsafe()

@@ -14,11 +14,10 @@ from sorter.control.machine import Phase
 from sorter.control.manual import BeltRun, Ending, ManualMachine
 from sorter.control.shots import Shot
 from sorter.core.alarms import Alarm
-from sorter.daemon.control_process import sleep_until
-from sorter.daemon.messages import SUPERVISOR_SILENT_S, CommandReply, Notice, Word
 from sorter.devices.modbus.connection import Connection
 from sorter.devices.profiles import Profiles
-from sorter.ipc.link import Link, readable
+from sorter.ipc.link import Link, readable, sleep_until
+from sorter.ipc.messages import SUPERVISOR_SILENT_S, CommandReply, Notice, ProcessEvent
 from sorter.ipc.process import take_real_time_priority
 from sorter.schedule.position import Fix
 
@@ -63,7 +62,7 @@ def main(tool: Link, config: LineFile, profiles: Profiles, reset: bool, lease: L
         take_real_time_priority(40)
         gc.freeze()
         _serve(machine, tool, list(ports.values()), lambda: bool(signals or (lease and readable([lease]))))
-    tool.send(Word.AT_REST)
+    tool.send(ProcessEvent.AT_REST)
 
 
 def _serve(machine: ManualMachine, tool: Link, ports: list[Connection], recalled: Callable[[], bool]) -> None:
@@ -72,30 +71,33 @@ def _serve(machine: ManualMachine, tool: Link, ports: list[Connection], recalled
     while True:
         messages, now_s = tool.receive(), time.monotonic()
         heard_s = now_s if messages else heard_s
-        replies = [_obey(machine, each, now_s) for each in messages if isinstance(each, Command)]
-        if leaving := leaving or recalled() or Word.SHUT_DOWN in messages or not tool.open:
+        replies = [_execute(machine, each, now_s) for each in messages if isinstance(each, Command)]
+        leaving = leaving or recalled() or ProcessEvent.SHUT_DOWN in messages or not tool.open
+        if leaving:
             machine.shut_down(now_s)
         elif now_s - heard_s > SUPERVISOR_SILENT_S and (machine.phase is Phase.RUNNING or machine.shots.pending):
             machine.stop(now_s)
         wake_s = machine.step(now_s)
         is_read = now_s - heard_s < _UNREAD_S  # Or readings would fill the link, and leave no room for news.
-        if is_read and (fix := machine.track.latest) and fix is not sent_fix:
-            tool.send(PositionReading(sent_fix := fix, machine.motion.counts))
+        fix = machine.track.latest
+        if is_read and fix and fix is not sent_fix:
+            sent_fix = fix
+            tool.send(PositionReading(fix, machine.motion.counts))
         report = ManualStatus(machine.phase, machine.fault, machine.ending, machine.jumps, tuple(machine.left_unsafe))
         for message in (*map(Notice, machine.notices), *machine.shots.fired):
             tool.send(message)
         machine.notices, machine.shots.fired = [], []
         if report != sent_report or (is_read and now_s >= report_due_s):
-            tool.send(sent_report := report)
-            report_due_s = now_s + _REPORT_S
+            tool.send(report)
+            sent_report, report_due_s = report, now_s + _REPORT_S
         for reply in replies:
             tool.send(reply)
         if leaving and machine.at_rest:
             return
-        sleep_until(wake_s, [tool], ports)
+        sleep_until(wake_s, [tool], (each.port for each in ports))
 
 
-def _obey(machine: ManualMachine, command: Command, now_s: float) -> CommandReply:
+def _execute(machine: ManualMachine, command: Command, now_s: float) -> CommandReply:
     if isinstance(command.what, BeltRun):
         return CommandReply(command.number, machine.run(command.what, now_s))
     if command.what:

@@ -11,8 +11,9 @@ from pathlib import Path
 from sorter.config.line import LineFile
 from sorter.core.alarms import NO_CONSOLE, Alarm
 from sorter.core.backoff import Backoff
-from sorter.daemon.messages import ConsoleHeartbeat, Notice
+from sorter.daemon.messages import ConsoleHeartbeat
 from sorter.ipc.link import Link
+from sorter.ipc.messages import Notice
 from sorter.ipc.process import end, spawn
 
 _NICENESS = 5

@@ -8,9 +8,9 @@ from sorter.config.line import LineFile
 from sorter.core.alarms import Alarm
 from sorter.core.line_status import FlightJson, LineStatus
 from sorter.daemon.flight_process import Job, Saved
-from sorter.daemon.messages import Word
 from sorter.ipc.command_socket import CommandRequest
 from sorter.ipc.link import Link
+from sorter.ipc.messages import ProcessEvent
 from sorter.ipc.process import disown, spawn
 from sorter.recording.flight.archive import ASKED, flights_folder
 from sorter.recording.flight.frame_ring import FrameRing
@@ -55,7 +55,7 @@ class FlightRecorder:
             self._call_for(ASKED, f"{request.who} asked for it.", at_a_fault=False)
             request.reply({"status": {**status, "flight": self._asked}})
         elif tell_vision:
-            tell_vision(Word.OPEN_ANEW)
+            tell_vision(ProcessEvent.OPEN_ANEW)
             request.reply({"status": {**status, "newest": self._frame_ring.last}}, self._frame_ring.descriptor)
         else:
             request.refuse("The line is still being checked, or vision is down. See `sorter status`.")
@@ -111,7 +111,7 @@ class FlightRecorder:
             process.kill()  # On a frozen disk it lingers, and no other is started beside it.
             self._tell(Saved(None, 0, "The disk does not answer"))
         elif leaving:
-            link.send(Word.SHUT_DOWN)
+            link.send(ProcessEvent.SHUT_DOWN)
 
     def _tell(self, saved: Saved) -> None:
         """Only the first word of each flight counts."""

@@ -3,10 +3,10 @@
 from sorter.core import alarms
 from sorter.core.alarms import Alarm
 from sorter.core.status import Status
-from sorter.daemon.messages import Word
 from sorter.ipc.command_socket import CommandRequest
 from sorter.ipc.lease import check_can_lend
 from sorter.ipc.link import Link, readable
+from sorter.ipc.messages import ProcessEvent
 
 
 class HardwareLease:
@@ -34,7 +34,7 @@ class HardwareLease:
 
     def recall(self) -> None:
         if self._link:
-            self._link.send(Word.SHUT_DOWN)
+            self._link.send(ProcessEvent.SHUT_DOWN)
         elif self._request:  # It is then handed to nobody, and so ends at once.
             self._request.refuse("The line was told to stop, so nothing was done.")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sorter.core.alarms import Alarm
 from sorter.core.errors import Fault, InputError
-from sorter.daemon.messages import Order
+from sorter.daemon.messages import ControlCommand
 from sorter.daemon.supervisor.recipe_commands import RecipeCommands
 from sorter.daemon.supervisor.restart_policy import RestartPolicy
 from sorter.daemon.supervisor.workers import Workers
@@ -104,4 +104,4 @@ class LineCommands:
             raise Fault("Too many commands are waiting. Try again.")
         self._number += 1
         self._waiting[self._number] = request
-        workers.send_to_control(Order(self._number, request.command, speed_mm_s))
+        workers.send_to_control(ControlCommand(self._number, request.command, speed_mm_s))

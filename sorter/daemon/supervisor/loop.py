@@ -14,7 +14,7 @@ from sorter.core.alarms import Alarm
 from sorter.core.errors import Fault, InputError, choose_from
 from sorter.core.line_status import ControlFields, LineStatus
 from sorter.core.status import State
-from sorter.daemon.messages import Begin, NewLot, Order
+from sorter.daemon.messages import ControlCommand, ControlStart, NewLot
 from sorter.daemon.supervisor.alarm_log import AlarmLog
 from sorter.daemon.supervisor.console import ConsoleProcess
 from sorter.daemon.supervisor.flight_recorder import FLIGHT_VERBS, FlightRecorder
@@ -128,7 +128,7 @@ class Supervisor:
             self._policy.start = False
         return config, profiles
 
-    def _new_workers(self, config: LineFile, profiles: Profiles, begin: Begin) -> Workers:
+    def _new_workers(self, config: LineFile, profiles: Profiles, begin: ControlStart) -> Workers:
         self._storage = self._storage or Storage(config)
         frame_ring = self._flights.frame_ring_for(config)
         return Workers(config, profiles, begin, self._item_log, self._record, self._recipes, frame_ring)
@@ -168,7 +168,7 @@ class Supervisor:
             log.info("Ready. Every device answers, and the valves are closed.")
             policy.stay = True
             if policy.start:  # Guard: a restart leaves the belt still.
-                workers.send_to_control(Order(0, "start"))
+                workers.send_to_control(ControlCommand(0, "start"))
                 self._record(Changed("--start", "start"))
 
     def _finish_reset(self) -> None:
@@ -190,7 +190,7 @@ class Supervisor:
         if speed_mm_s:
             policy.set_mm_s = speed_mm_s
             if speed_mm_s != policy.status.set_speed_mm_s:
-                workers.send_to_control(Order(0, "speed", speed_mm_s))
+                workers.send_to_control(ControlCommand(0, "speed", speed_mm_s))
         self._speed.keep(policy.set_mm_s or usual_mm_s, usual_mm_s)
 
     def _tell_systemd(self, now_s: float) -> None:

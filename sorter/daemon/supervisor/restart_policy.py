@@ -11,7 +11,7 @@ from sorter.core.alarms import Alarm
 from sorter.core.counts import Counts
 from sorter.core.errors import Absent, Fault, InputError
 from sorter.core.status import State, Status
-from sorter.daemon.messages import Begin
+from sorter.daemon.messages import ControlStart
 from sorter.daemon.supervisor.hardware_lease import HardwareLease
 from sorter.daemon.supervisor.workers import Workers, alarm_of
 from sorter.devices.profiles import Profiles, load_profiles
@@ -28,7 +28,7 @@ class RestartPolicy:
     def __init__(
         self,
         read: Callable[[], tuple[LineFile, Profiles]],
-        new_workers: Callable[[LineFile, Profiles, Begin], Workers],
+        new_workers: Callable[[LineFile, Profiles, ControlStart], Workers],
         start: bool,
         stay: bool,
     ) -> None:
@@ -57,7 +57,7 @@ class RestartPolicy:
         try:
             if read_again or not fault:
                 self.config, self._profiles = self._read()
-            begin = Begin(self.status.counts, self.set_mm_s, fault, self.status.valves_act)
+            begin = ControlStart(self.status.counts, self.set_mm_s, fault, self.status.valves_act)
             self.workers = self._new_workers(self.config, self._profiles, begin)
         except (InputError, Fault) as error:
             self._fail(error)

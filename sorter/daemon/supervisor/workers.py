@@ -17,10 +17,11 @@ from sorter.core.backoff import Backoff
 from sorter.core.errors import Fault, InputError
 from sorter.core.host import sandbox
 from sorter.core.status import CONTROL_SILENT_S, State, Status
-from sorter.daemon.messages import Begin, CommandReply, Halt, Notice, VisionProgress, Word
+from sorter.daemon.messages import ControlStart, Halt, VisionProgress
 from sorter.daemon.supervisor.recipe_commands import RecipeCommands
 from sorter.devices.profiles import Profiles
 from sorter.ipc.link import Link
+from sorter.ipc.messages import CommandReply, Notice, ProcessEvent
 from sorter.ipc.process import end, spawn
 from sorter.recipes.messages import RecipeReply, RecipeState
 from sorter.recording.flight.frame_ring import FrameRing
@@ -58,7 +59,7 @@ class Workers:
         self,
         config: LineFile,
         profiles: Profiles,
-        begin: Begin,
+        begin: ControlStart,
         item_log: Path | None,
         save_sample: Callable[[Sample], None],
         recipes: RecipeCommands,
@@ -148,7 +149,7 @@ class Workers:
         is_first = not self._leaving
         self._leaving = True
         if is_first and self._begun and not self._ending:
-            self.send_to_control(Word.SHUT_DOWN)
+            self.send_to_control(ProcessEvent.SHUT_DOWN)
         return is_first
 
     def abandon(self) -> None:
@@ -175,7 +176,7 @@ class Workers:
             self._vision = self._new_vision()
         if self._begun and now_s >= self._alive_due_s:
             self._alive_due_s = now_s + _ALIVE_S
-            self.send_to_control(Word.ALIVE)
+            self.send_to_control(ProcessEvent.ALIVE)
         elif not self._begun and self.progress and not self._making_safe and not self._leaving:
             self._begun, self._control.due_s = True, now_s + _CONTROL_STARTS_WITHIN_S
             self.send_to_control(self._begin)
@@ -191,7 +192,7 @@ class Workers:
                 self._vitals = message
             elif isinstance(message, CommandReply):
                 self.replies.append(message)
-            elif message is Word.AT_REST:
+            elif message is ProcessEvent.AT_REST:
                 self._at_rest, self._control.due_s = True, now_s + 2
             else:
                 self._handle(self._control, message)
@@ -208,7 +209,7 @@ class Workers:
                 self._save_sample(message)
             elif isinstance(message, RecipeState | RecipeReply):
                 self._recipes.handle(message)
-            elif message is not Word.FILES_ARE_SOUND:
+            elif message is not ProcessEvent.FILES_ARE_SOUND:
                 self._handle(vision, message)
             elif not self._begun:  # Whatever the last run left on goes off now, before the engine's long start.
                 # Guard: a start that fails has made the outputs safe.
