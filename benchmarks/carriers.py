@@ -22,7 +22,7 @@ def run(kind: str, rate_hz: float, speed_mm_s: float, seconds: float, **changes:
     carriage = replace(example_carriage(kind, stock.recipe), hardest=0.5, **changes)
     plan = replace(carrier_plan(carriage, speed_mm_s, rate_hz), defect_share=0.5, seconds=seconds, seed=SEED)
     outcome = run_demo(replace(plan, feeder="none", effects=MILD).exposed_briefly(), stock, lambda line: None)
-    print(*(entry for entry in outcome.log if not entry.startswith("INFO")), sep="\n", file=sys.stderr)
+    print(*outcome.warnings, sep="\n", file=sys.stderr)
     return outcome
 
 

@@ -11,12 +11,11 @@ import os
 import sys
 import threading
 import time
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
 
-from benchmarks.timing import resident_mb, table
+from benchmarks.timing import cpu_s_of, resident_mb, table
 from sorter.virtual.demo import run_demo
 from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.stock import load_stock
@@ -43,7 +42,7 @@ class Audience:
                         threading.Thread(target=self._poll, args=arguments, daemon=True).start()
             self._due_s, pids = time.monotonic() + 2, line.daemon.pids
             own_mb, all_mb = resident_mb(pids["console"]), sum(map(resident_mb, pids.values()))
-            self.samples.append((time.monotonic(), _cpu_s(pids["console"]), own_mb, all_mb))
+            self.samples.append((time.monotonic(), cpu_s_of(pids["console"]), own_mb, all_mb))
 
     def _poll(self, address, topic, phase):
         os.nice(10)
@@ -71,11 +70,6 @@ class Audience:
             except ConnectionError:  # One that is idle for 5 s is closed.
                 connection.close()
             self._leaving.wait(RESTS_S[topic])
-
-
-def _cpu_s(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def main(seconds="18"):

@@ -3,7 +3,6 @@
 python -m benchmarks.line DATA [fast|close|light|top]
 """
 
-import os
 import sys
 import tempfile
 import time
@@ -16,7 +15,7 @@ import tomlkit
 
 from benchmarks import plots
 from benchmarks.belt import graded, our_lap
-from benchmarks.timing import table
+from benchmarks.timing import cpu_s_of, table
 from sorter.config.line import load_line
 from sorter.config.templates import example_line
 from sorter.pipeline.product import load_product
@@ -45,11 +44,6 @@ def wiring(folder, speed_mm_s, distance_mm=400, verdict_ms=100):
     return path
 
 
-def cpu_s(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 def run(plan, stock, **placing):
     """The outcome, and its cells of a table. The belt's speed counts from when it has first come up."""
     speeds, spent = [], []
@@ -57,14 +51,14 @@ def run(plan, stock, **placing):
     def watch(line):
         if (speeds or line.now.outputs.speed_share >= 0.99) and not line.now.finished and line.status:
             speeds.append(line.now.outputs.speed_share * plan.speed_mm_s)
-            spent.append((time.monotonic(), sum(map(cpu_s, filter(None, line.status["pids"].values())))))
+            spent.append((time.monotonic(), sum(map(cpu_s_of, filter(None, line.status["pids"].values())))))
 
     with tempfile.TemporaryDirectory() as folder:
         outcome = run_demo(replace(plan, wiring=wiring(folder, plan.speed_mm_s, **placing)), stock, watch)
     score, pieces = outcome.score, outcome.pieces
     named = [pieces[n] for n, verdict in outcome.verdicts.items() if n >= 0 and verdict["outlet"]]
     named = [piece.landed_in == piece.belongs_in for piece in named if piece.belongs_in and piece.passed]
-    print(*(entry for entry in outcome.log if not entry.startswith("INFO")), sep="\n", file=sys.stderr)
+    print(*outcome.warnings, sep="\n", file=sys.stderr)
     return outcome, [
         f"{score.items:,}",
         f"{score.defects_ejected / score.defects:.1%}",

@@ -1,6 +1,6 @@
 """The outlets' step at many hidden machines, in simulated time: its worst errors, and how many passes it takes.
 
-    python benchmarks/outlet_search.py [MACHINES]
+    python -m benchmarks.outlet_search [MACHINES]
 
 Each is half to four times as far as its line file says, up to 60 ms late, and wired either way round.
 """
@@ -10,8 +10,6 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from tests.commission.calibrate.simulated_machine import FLIGHT, Habits, SimulatedMachine, errors, hidden
 from tests.lines import make_line

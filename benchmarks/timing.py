@@ -73,3 +73,8 @@ def rewrite(page, name, text):
     path = Path(__file__).parents[1] / "docs" / page
     before, after = re.split(f"(?s)<!-- {name} -->.*<!-- /{name} -->", path.read_text(encoding="utf-8"))
     path.write_text(f"{before}<!-- {name} -->\n{text}\n<!-- /{name} -->{after}", encoding="utf-8")
+
+
+def cpu_s_of(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")

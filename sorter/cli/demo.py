@@ -18,9 +18,10 @@ from sorter.cli.output import Json, progress_bar, share, show
 from sorter.core.errors import Fault, InputError
 from sorter.virtual.effects import NAMES, parse_effects
 from sorter.virtual.faults.injections import FAULTS, find_fault
+from sorter.virtual.product.flaws import CARRIED
 
 if TYPE_CHECKING:
-    from sorter.virtual.faults.fault_run import FaultReport
+    from sorter.virtual.demo import DemoResult
     from sorter.virtual.line import VirtualLine
     from sorter.virtual.plan import RunPlan
     from sorter.virtual.product.stock import Stock
@@ -100,9 +101,10 @@ def demo(
     from sorter.virtual.product.stock import load_stock
     from sorter.virtual.unscored import run_unscored
 
-    if line is not LineKind.belt and (items or wiring):
+    carried = line.value in CARRIED
+    if carried and (items or wiring):
         raise InputError(f"--items and --wiring are for belts. Try your own {line.value} with `sorter replay`.")
-    if line is LineKind.belt and bad_triggers:
+    if bad_triggers and not carried:
         raise InputError("A belt has no tray or cup sensor. Leave out --bad-triggers, or add --line trays.")
     injection = None if fault is None else find_fault(fault)
     shown = parse_effects(effects or ("none" if practice else "mild"))
@@ -117,7 +119,7 @@ def demo(
     if picture:
         check_image_name(picture)
     stock = load_stock(items, recipe, seed, line.value)
-    if line is LineKind.belt:
+    if not carried:
         plan = RunPlan(speed_mm_s or 300, rate or 100, wiring=_find_wiring(wiring) if wiring else None)
     else:
         carriage = replace(example_carriage(line.value, stock.recipe), bad_triggers=bad_triggers)
@@ -141,29 +143,11 @@ def demo(
         outcome = run_demo(plan, stock, watch)
     picture = picture or Path(tempfile.mkdtemp(prefix="sorter-demo-")) / "frame.jpg"
     write_image(picture, outcome.picture)
-    score = outcome.score
-    for entry in outcome.log:
-        if not entry.startswith("INFO"):
-            print(entry, file=sys.stderr)
-    show(
-        as_json,
-        asdict(score)
-        | (asdict(outcome.fault) if outcome.fault else {})
-        | {"good_lost": outcome.good_lost, "effects": asdict(shown)}
-        | {"picture": str(picture), "daemon": outcome.daemon},
-        [
-            f"Rejects removed       {share(score.defects_ejected, score.defects)}",
-            *([f"  of them stones      {share(score.stones_ejected, score.stones)}"] if score.stones else []),
-            f"Good product lost     {share(score.good_ejected, score.items - score.defects)}",
-            *(f"  {reason:<19} {count}" for reason, count in outcome.good_lost.items()),
-            f"Counted exactly once  {share(score.counted_once, score.items)}",
-            f"Pulses within 1 mm    {share(score.pulses_within_1_mm, score.pulses)}",
-            f"Passed uninspected    {score.uninspected_passed}",
-            f"Overlooked in a clump {score.overlooked}",
-            *(_tell(outcome.fault, score.at_risk) if outcome.fault else []),
-            f"Annotated frame       {picture}",
-        ],
-    )
+    for entry in outcome.warnings:
+        print(entry, file=sys.stderr)
+    document = asdict(outcome.score) | (asdict(outcome.fault) if outcome.fault else {})
+    document |= {"good_lost": outcome.good_lost, "effects": asdict(shown), "picture": str(picture)}
+    show(as_json, document | {"daemon": outcome.daemon}, [*_lines(outcome), f"Annotated frame       {picture}"])
     if outcome.daemon["fault"] and not injection:
         raise Fault("The line faulted before the run was over.")
 
@@ -203,12 +187,21 @@ def _progress(items: float | None) -> Iterator[Callable[["VirtualLine"], None]]:
         yield watch
 
 
-def _tell(report: "FaultReport", at_risk: int) -> list[str]:
-    return [
-        f"Fault                 {report.fault}: {FAULTS[report.fault].does}",
-        f"Outputs               {report.outputs}",
-        f"Alarms                {', '.join(report.alarms) or 'none'}",
-        f"Items at risk         {at_risk}; the daemon reported {report.admitted}",
-        f"Recovery              {report.steps}; {report.items_after} items came after",
-        f"Counts                {'; '.join(report.miscounts) or 'add up'}",
-    ]
+def _lines(outcome: "DemoResult") -> Iterator[str]:
+    score, report = outcome.score, outcome.fault
+    yield f"Rejects removed       {share(score.defects_ejected, score.defects)}"
+    if score.stones:
+        yield f"  of them stones      {share(score.stones_ejected, score.stones)}"
+    yield f"Good product lost     {share(score.good_ejected, score.items - score.defects)}"
+    yield from (f"  {reason:<19} {count}" for reason, count in outcome.good_lost.items())
+    yield f"Counted exactly once  {share(score.counted_once, score.items)}"
+    yield f"Pulses within 1 mm    {share(score.pulses_within_1_mm, score.pulses)}"
+    yield f"Passed uninspected    {score.uninspected_passed}"
+    yield f"Overlooked in a clump {score.overlooked}"
+    if report:
+        yield f"Fault                 {report.fault}: {FAULTS[report.fault].does}"
+        yield f"Outputs               {report.outputs}"
+        yield f"Alarms                {', '.join(report.alarms) or 'none'}"
+        yield f"Items at risk         {score.at_risk}; the daemon reported {report.admitted}"
+        yield f"Recovery              {report.steps}; {report.items_after} items came after"
+        yield f"Counts                {'; '.join(report.miscounts) or 'add up'}"

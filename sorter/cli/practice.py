@@ -85,7 +85,7 @@ def score(
         f"Rejects removed       {share(bins['defects_ejected'], bins['defects'])}",
         f"Good product lost     {share(bins['good_ejected'], bins['items'] - bins['defects'])}",
     ]
-    show(as_json, bins, lines + ["More is still to come."] * (not bins["over"]))
+    show(as_json, bins, lines if bins["over"] else [*lines, "More is still to come."])
 
 
 @app.command()
@@ -96,9 +96,9 @@ def reveal(folder: Folder, as_json: Json = False) -> None:
     """
 
     def cell(value: object) -> str:
-        return (
-            f"{value:12.6g}" if isinstance(value, float) else f"{'not set' if value is None else value!s:>12}".lower()
-        )
+        if isinstance(value, float):
+            return f"{value:12.6g}"
+        return f"{'not set' if value is None else value!s:>12}".lower()
 
     document = handle(folder, "reveal")
     rows = [f"{each['key']:<36}{cell(each['true'])}{cell(each['stated'])}" for each in document["values"]]

@@ -5,6 +5,7 @@ import select
 import socket
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import astuple
 from pathlib import Path
@@ -17,11 +18,10 @@ from sorter.ipc.link import Link
 from sorter.ipc.process import take_real_time_priority
 from sorter.training.dataset.cutouts import Cutout
 from sorter.virtual.camera.carrier_imager import CarrierImager
-from sorter.virtual.camera.image_faults import IMAGE_FAULTS
-from sorter.virtual.camera.imager import Imager
-from sorter.virtual.camera.mount import Mounted
+from sorter.virtual.camera.imager import Imager, Sensor
+from sorter.virtual.camera.mount import Mounted, Sheet
 from sorter.virtual.camera.sprites import picture_of
-from sorter.virtual.plan import RunPlan, Shutter
+from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.piece import Piece
 
 SHOWN, DELIVERED, SNAPSHOT = "shown.npy", "delivered.npy", "snapshot.npz"
@@ -95,18 +95,20 @@ class _Cable:
             self.in_transit.clear()
 
 
-def main(parent: Link, plant: Link, folder: Path, plan: RunPlan, cutouts: list[Cutout], snapshot_mm: float) -> None:
-    """It takes a trouble with its switch: "losing", "unplugged", "dark" or a blemish.
+def _scene(plan: RunPlan, cutouts: list[Cutout]) -> tuple[Sensor, Callable[[Piece], None]]:
+    """With what puts a piece in it."""
+    optics = plan.optics.flat
+    if plan.carriage:
+        chain = CarrierImager(optics, plan.carriage, plan.seed, plan.effects)
+        return chain, chain.lay
+    belt = Imager(optics, plan.seed, plan.effects)
+    return belt, lambda piece: belt.put(picture_of(piece, cutouts, optics.mm_per_px), piece.belt_mm, piece.across_mm)
 
-    With "sheet" comes a `Sheet`, or None.
-    """
+
+def main(parent: Link, rig: Link, folder: Path, plan: RunPlan, cutouts: list[Cutout], snapshot_mm: float) -> None:
     cv2.setNumThreads(0)
     optics, cable = plan.optics, _Cable(folder)
-    scene: CarrierImager | Imager
-    if plan.carriage:
-        scene = CarrierImager(optics.flat, plan.carriage, plan.seed, plan.effects)
-    else:
-        scene = Imager(optics.flat, plan.seed, plan.effects)
+    scene, add_piece = _scene(plan, cutouts)
     imager = Mounted(optics, scene, plan.seed, plan.effects)
     buffers = np.memmap(folder / PIXELS, np.uint8, "w+", shape=(_BUFFERS, optics.height_px, optics.width_px))
     (folder / DESCRIPTION).write_text(json.dumps({"format": astuple(optics.format), "exposure_s": optics.exposure_s}))
@@ -115,26 +117,26 @@ def main(parent: Link, plant: Link, folder: Path, plan: RunPlan, cutouts: list[C
     parent.send(True)
     shown_mm, snapshot, losing = [], None, False
 
-    while plant.open and parent.open:
+    while rig.open and parent.open:
         sleep_s = max(cable.in_transit[0][0] - time.monotonic(), 0) if cable.in_transit else 1
-        watched: list[Link | socket.socket] = [plant, parent, *cable.sockets]
+        watched: list[Link | socket.socket] = [rig, parent, *cable.sockets]
         cable.serve(select.select(watched, [], [], sleep_s)[0])
-        for trouble, on in parent.receive():
-            if trouble in IMAGE_FAULTS:
-                imager.blemish = trouble * on
-                continue
-            if trouble == "sheet":
-                imager.lay(on)
-                continue
-            if trouble == "unplugged":
-                cable.plug(not on)
-            imager.lamp, losing = float(not on or trouble != "dark"), on and trouble == "losing"
-        for message in plant.receive():
-            if isinstance(message, Piece) and isinstance(scene, CarrierImager):
-                scene.lay(message)
-            elif isinstance(message, Piece) and isinstance(scene, Imager):
-                scene.put(picture_of(message, cutouts, optics.mm_per_px), message.belt_mm, message.across_mm)
-            elif isinstance(message, Shutter) and cable.free and not losing:
+        for message in parent.receive():
+            match message:
+                case Sheet():
+                    imager.lay(message)
+                case "unplugged", on:
+                    cable.plug(not on)
+                case "dark", on:
+                    imager.lamp = 0.0 if on else 1.0
+                case "losing", on:
+                    losing = on
+                case fault, on:
+                    imager.image_fault = fault if on else ""
+        for message in rig.receive():
+            if isinstance(message, Piece):
+                add_piece(message)
+            elif cable.free and not losing:
                 number = cable.free.pop()
                 imager.expose(message.belt_mm, message.speed_mm_s, buffers[number])
                 arrives_s = message.host_s + optics.exposure_s / 2 + plan.transfer_s

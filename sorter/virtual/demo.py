@@ -1,28 +1,24 @@
 """Runs the real daemon against the virtual line. The daemon sees only pixels and serial bytes."""
 
-import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from sorter.config.devices import NONE
-from sorter.config.line import LineFile, load_line
+from sorter.config.line import LineFile
 from sorter.core.images import Floats, Image, draw_box
 from sorter.core.line_status import LineStatus
 from sorter.devices.profiles import load_profiles
 from sorter.pipeline.budget.devices import Notes
 from sorter.pipeline.budget.risks import check_risks
-from sorter.pipeline.product import load_routed_model
 from sorter.virtual.camera.imager import Optics
 from sorter.virtual.camera_process import DELIVERED, SHOWN, SNAPSHOT
 from sorter.virtual.daemon import Document
 from sorter.virtual.faults.fault_run import FaultReport, FaultRun, PositionOrigin
 from sorter.virtual.faults.injections import FAULTS
-from sorter.virtual.line import VirtualLine
-from sorter.virtual.line_file import write_line
+from sorter.virtual.line import VirtualLine, open_line
 from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.piece import Piece
 from sorter.virtual.product.stock import Stock
@@ -48,31 +44,30 @@ class DemoResult:
     good_lost: dict[str, int]
     """By reason."""
 
+    @property
+    def warnings(self) -> list[str]:
+        return [entry for entry in self.log if not entry.startswith("INFO")]
+
 
 def run_demo(plan: RunPlan, stock: Stock, watch: Callable[[VirtualLine], None]) -> DemoResult:
-    """Calls `watch` some twenty times a second."""
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sorter-")))
-        config = load_line(write_line(folder, plan, stock))
-        load_routed_model(config)
-        line = VirtualLine(stack, config, plan, stock)
-        line.watchers.append(lambda: watch(line))
-        drill = FaultRun(line, FAULTS[plan.fault.name]) if plan.fault else None
-        line.daemon.launch("--start")
-        if drill:
-            drill.run()
+        line = open_line(stack, plan, stock, watch)
+        config, folder = line.config, line.folder
+        fault_run = FaultRun(line, FAULTS[plan.fault.name]) if plan.fault else None
+        if fault_run:
+            fault_run.run()
         last = _run_out(line)
 
         pieces, trace = line.finish()
         records = line.daemon.verdicts()
         # A stale count shifts frames and pulses alike, so it does the sorting no harm.
         lag_mm = plan.speed_mm_s * plan.fault.refresh_s / 2 if plan.fault else 0
-        origins = [PositionOrigin(0, 0, lag_mm), *(drill.origins if drill else [])]
+        origins = [PositionOrigin(0, 0, lag_mm), *(fault_run.origins if fault_run else [])]
         # With no encoder, the daemon's millimetres are a little off the belt's, which adds up over a run.
         moved_mm = last["belt_mm"] - origins[-1].daemon_mm
-        scale = (
-            (line.now.belt_mm - origins[-1].belt_mm) / moved_mm if config.encoder.profile == NONE and moved_mm else 1
-        )
+        scale = 1.0
+        if config.encoder.profile == NONE and moved_mm:
+            scale = (line.now.belt_mm - origins[-1].belt_mm) / moved_mm
         verdicts = on_the_belt(records, origins, scale)
         if not plan.carriage:
             verdicts[:, 1] -= [plan.effects.aside_mm(belt_mm) for belt_mm in verdicts[:, 0].tolist()]
@@ -82,7 +77,7 @@ def run_demo(plan: RunPlan, stock: Stock, watch: Callable[[VirtualLine], None]) 
         reasons = {owner: record["reason"] for owner, record in owned.items()}
         with np.load(folder / SNAPSHOT) as snapshot:
             picture = _annotate(snapshot["raw"], float(snapshot["belt_mm"]), plan.optics, pieces, reasons)
-        report = drill.report(last, pieces, trace) if drill else None
+        report = fault_run.report(last, pieces, trace) if fault_run else None
         log = _without_risks(line.daemon.log(), config)
         good_lost = good_lost_by_reason(pieces, verdicts, [record["label"] for record in records])
         return DemoResult(score, pieces, last, log, picture, report, owned, np.load(folder / DELIVERED), good_lost)
@@ -90,7 +85,8 @@ def run_demo(plan: RunPlan, stock: Stock, watch: Callable[[VirtualLine], None]) 
 
 def _without_risks(log: list[str], config: LineFile) -> list[str]:
     """What real hardware could not make safe is for `sorter check` to say, of the user's own file."""
-    check_risks(risks := Notes(), config, load_profiles(config))
+    risks = Notes()
+    check_risks(risks, config, load_profiles(config))
     facts = tuple(each.split(": ", 1)[1] for each in risks.warnings)
     return [entry for entry in log if not entry.endswith(facts)]
 
@@ -101,7 +97,8 @@ def _run_out(line: VirtualLine) -> LineStatus:
     empty_mm = line.now.belt_mm + _RUN_OUT_MM
     line.wait(lambda: line.now.belt_mm > empty_mm or line.halted, 1)
     lived = line.daemon.lives
-    if not (last := line.daemon.end()) or not lived or not line.now.fed:
+    last = line.daemon.end()
+    if not (last and lived and line.now.fed):
         raise line.daemon.failure("The daemon ended before the run was over" if line.now.fed else "Nothing was sorted")
     return last
 

@@ -43,16 +43,16 @@ class HandFeeder:
 
     def _lay(self, chute_mm: float, across: float, speed_mm_s: float) -> Piece:
         """On a chain, one or two carriers are left empty."""
-        if self._loader and (carriage := self._plan.carriage):
+        carriage = self._plan.carriage
+        if carriage and self._loader:
             carrier = carriage.next_carrier(chute_mm)
             self._next_mm = carriage.centre_mm(carrier + self._random.choice((1, 2))) + 1
             return next(self._loader.fill(carrier, math.floor(across * carriage.lanes)))
         self._next_mm = chute_mm + max(_APART_MM, speed_mm_s * _APART_S) * self._random.uniform(1, 1.6)
         across_mm = (_EDGE + (1 - 2 * _EDGE) * across) * self._plan.optics.width_mm
         cutout = self._drop.cutout
-        return Piece(
-            chute_mm, across_mm, self._kinds[cutout].radius_mm, None, cutout, self._random.uniform(0, math.tau)
-        )
+        angle = self._random.uniform(0, math.tau)
+        return Piece(chute_mm, across_mm, self._kinds[cutout].radius_mm, None, cutout, angle)
 
     def seen(self, now_s: float) -> DroppedPieces:
         """It is over once every piece is in a bin, or the belt has stopped with some of them on it."""

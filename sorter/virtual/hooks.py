@@ -1,7 +1,6 @@
-"""Meddles with two libraries inside the demo's daemon: the wall clock, and ONNX Runtime.
+"""Hooks into two libraries inside the demo's daemon: the wall clock, and ONNX Runtime.
 
-Python loads it as `sitecustomize`, so the daemon's own code knows nothing of it. The demo turns its dials, which lie
-in a file that every process maps.
+Python loads it as `sitecustomize`, so the daemon's own code knows nothing of it.
 """
 
 import ctypes
@@ -13,43 +12,41 @@ import time
 from pathlib import Path
 from typing import Any
 
-CLOCK_STEP_S, HANG, NON_FINITE, S_PER_PX, FRAME_WIDTH_PX, DEMAND_PX_S, PACKED_PX, WHOLE_PX = range(8)
-"""The last two count the pixels that the engine has run."""
+_SETTINGS = "settings"
+_ORDERS = ("clock_step_s", "hang", "non_finite", "s_per_px", "frame_width_px", "demand_px_s")
+_PIXELS_RUN = ("packed_px", "whole_px")
 
-_DIALS = "dials"
+
+class HookSettings(ctypes.Structure):
+    """They lie in a file that the demo and every process of the daemon map."""
+
+    _fields_ = tuple((name, ctypes.c_double) for name in (*_ORDERS, *_PIXELS_RUN))
 
 
-class HookSettings:
-    def __init__(self, folder: Path) -> None:
-        with (folder / _DIALS).open("r+b") as file:
-            self._values = memoryview(mmap.mmap(file.fileno(), 0)).cast("d")
-
-    def __getitem__(self, dial: int) -> float:
-        return self._values[dial]
-
-    def __setitem__(self, dial: int, value: float) -> None:
-        self._values[dial] = value
+def settings_in(folder: Path) -> HookSettings:
+    with (folder / _SETTINGS).open("r+b") as file:
+        return HookSettings.from_buffer(mmap.mmap(file.fileno(), 0))
 
 
 def prepare(folder: Path) -> dict[str, str]:
-    """Returns the environment of a process that is to be tampered with."""
+    """Returns the environment of a process that is to have the hooks."""
     folder.mkdir()
-    (folder / _DIALS).write_bytes(bytes(8 * (WHOLE_PX + 1)))
+    (folder / _SETTINGS).write_bytes(bytes(HookSettings()))
     (folder / "sitecustomize.py").write_text(f"from {__name__} import install\ninstall(__file__)\n")
     return os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))}
 
 
 def install(site_file: str) -> None:
-    dials = HookSettings(Path(site_file).parent)
-    _step_clock(dials)
-    sys.meta_path.insert(0, _BeforeTheEngine(dials))
+    settings = settings_in(Path(site_file).parent)
+    _step_clock(settings)
+    sys.meta_path.insert(0, _BeforeTheEngine(settings))
 
 
-def _step_clock(dials: HookSettings) -> None:
+def _step_clock(settings: HookSettings) -> None:
     true_ns = time.clock_gettime_ns
 
     def now_ns(clock: int = time.CLOCK_REALTIME) -> int:
-        return true_ns(clock) + (round(dials[CLOCK_STEP_S] * 1e9) if clock == time.CLOCK_REALTIME else 0)
+        return true_ns(clock) + (round(settings.clock_step_s * 1e9) if clock == time.CLOCK_REALTIME else 0)
 
     def now_s(clock: int = time.CLOCK_REALTIME) -> float:
         return now_ns(clock) / 1e9
@@ -66,15 +63,15 @@ def _step_clock(dials: HookSettings) -> None:
 class _BeforeTheEngine:
     """Finds no module. It waits for the one process that runs the engine, as the others must not load numpy."""
 
-    def __init__(self, dials: HookSettings) -> None:
-        self._dials = dials
+    def __init__(self, settings: HookSettings) -> None:
+        self._settings = settings
 
     def find_spec(self, name: str, path: object, target: object = None) -> None:
         if name == "sorter.engine.onnx_runtime":
-            _upset_engine(self._dials)
+            _hook_engine(self._settings)
 
 
-def _upset_engine(dials: HookSettings) -> None:
+def _hook_engine(settings: HookSettings) -> None:
     from onnxruntime import InferenceSession, IOBinding
 
     bind, run = IOBinding.bind_cpu_input, InferenceSession.run_with_iobinding
@@ -86,12 +83,15 @@ def _upset_engine(dials: HookSettings) -> None:
     def run_badly(session: Any, binding: Any) -> None:
         began_s, (height_px, width_px) = time.monotonic(), binding.size_px
         run(session, binding)
-        dials[WHOLE_PX if width_px >= dials[FRAME_WIDTH_PX] else PACKED_PX] += height_px * width_px
-        time.sleep(max(began_s + dials[S_PER_PX] * height_px * width_px - time.monotonic(), 0))
-        if dials[NON_FINITE]:
+        if width_px >= settings.frame_width_px:
+            settings.whole_px += height_px * width_px
+        else:
+            settings.packed_px += height_px * width_px
+        time.sleep(max(began_s + settings.s_per_px * height_px * width_px - time.monotonic(), 0))
+        if settings.non_finite:
             ctypes.memset(binding.get_outputs()[0].data_ptr(), 0xFF, 4)  # One NaN.
-        if dials[HANG]:
-            dials[HANG] = 0  # This call never returns, and the next process is spared.
+        if settings.hang:
+            settings.hang = 0  # This call never returns, and the next process is spared.
             while True:
                 time.sleep(60)
 

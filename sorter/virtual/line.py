@@ -1,22 +1,25 @@
-"""A virtual line in real time: its camera, its plant, and the real daemon between them."""
+"""A virtual line in real time: its camera, its rig, and the real daemon between them."""
 
 import math
 import select
+import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from sorter.config.line import LineFile
+from sorter.config.line import LineFile, load_line
 from sorter.core.errors import Fault
 from sorter.core.line_status import LineStatus
 from sorter.ipc.link import Link
 from sorter.ipc.process import end, spawn
+from sorter.pipeline.product import load_routed_model
 from sorter.virtual import hooks
 from sorter.virtual.camera.mount import Sheet
 from sorter.virtual.daemon import Daemon
-from sorter.virtual.plan import Drop, FeedOnly, RigOutputs, RigProgress, RunPlan
+from sorter.virtual.line_file import write_line
+from sorter.virtual.plan import Drop, FeedFor, FeedOnly, RigOutputs, RigProgress, RunPlan
 from sorter.virtual.product.piece import Piece
 from sorter.virtual.product.stock import Stock
 from sorter.virtual.rig_faults import RigFault
@@ -26,36 +29,31 @@ _ENDS_WITHIN_S = 15.0
 
 
 class Hardware:
-    """A camera and a plant. Their processes end with the `stack`. Every wait calls each of the `watchers`."""
+    """A camera and a rig. Their processes end with the `stack`. Every wait calls each of the `watchers`."""
 
     def __init__(self, stack: ExitStack, config: LineFile, plan: RunPlan, stock: Stock) -> None:
         self.config, self.plan, self.folder = config, plan, config.resolve(config.camera.path or ".")
         chute_mm = plan.optics.chute_mm(stock.largest_px)
         snapshot_mm = chute_mm + plan.speed_mm_s * plan.seconds / (4 if plan.fault else 2)
-        to_camera, to_plant = Link.pair()
+        to_camera, to_rig = Link.pair()
         self._camera, self._camera_link = spawn(
-            "sorter.virtual.camera_process:main", to_plant, self.folder, plan, stock.cutouts, snapshot_mm
+            "sorter.virtual.camera_process:main", to_rig, self.folder, plan, stock.cutouts, snapshot_mm
         )
         stack.callback(end, self._camera, 5)
-        plant, self._plant_link = spawn(
-            "sorter.virtual.rig_process:main",
-            to_camera,
-            config,
-            plan,
-            stock.kinds(plan.optics.mm_per_px),
-            chute_mm,
-        )
-        stack.callback(end, plant, 5)
-        stack.callback(self._plant_link.close)
-        camera_is_up, reports = _next(self._camera_link), _next(self._plant_link)
+        items = stock.kinds(plan.optics.mm_per_px)
+        rig, self._rig_link = spawn("sorter.virtual.rig_process:main", to_camera, config, plan, items, chute_mm)
+        stack.callback(end, rig, 5)
+        stack.callback(self._rig_link.close)
+        camera_is_up, reports = _next(self._camera_link), _next(self._rig_link)
         if not (camera_is_up and reports):
             raise Fault("The virtual line did not start.")
         self.now: RigProgress = reports[-1]
         self.watchers: list[Callable[[], None]] = []
 
     def listen(self) -> None:
-        """Waits for the plant's next report."""
-        if not (reports := _next(self._plant_link)):
+        """Waits for the rig's next report."""
+        reports = _next(self._rig_link)
+        if not reports:
             raise Fault("The virtual line has ended.")
         self.now = reports[-1]
 
@@ -70,38 +68,25 @@ class Hardware:
                 return True
         return False
 
-    def drop(self, drop: Drop) -> None:
-        self._plant_link.send(drop, wait=True)
+    def tell_rig(self, message: Drop | FeedFor | FeedOnly | tuple[RigFault, bool]) -> None:
+        self._rig_link.send(message, wait=True)
 
-    def feed_for(self, seconds: float) -> None:
-        self._plant_link.send(seconds, wait=True)
-
-    def pour(self, batch: FeedOnly) -> None:
-        self._plant_link.send(batch, wait=True)
-
-    def upset_rig(self, mishap: RigFault, on: bool) -> None:
-        self._plant_link.send((mishap, on), wait=True)
-
-    def upset_camera(self, trouble: str, on: bool) -> None:
-        self._camera_link.send((trouble, on), wait=True)
-
-    def lay(self, sheet: Sheet | None) -> None:
-        self._camera_link.send(("sheet", sheet), wait=True)
+    def tell_camera(self, message: Sheet | tuple[str, bool]) -> None:
+        """A sheet to lay, or a fault with its switch: "losing", "unplugged", "dark" or one of `IMAGE_FAULTS`."""
+        self._camera_link.send(message, wait=True)
 
     def finish(self) -> tuple[list[Piece], list[RigOutputs]]:
-        """Ends the plant and the camera. Returns every piece, and in a run with a fault, every change of outputs."""
-        self._plant_link.send(None, wait=True)
-        record = []
-        while self._plant_link.open:
-            for message in _next(self._plant_link):
+        """Ends the rig and the camera. Returns every piece, and in a run with a fault, every change of outputs."""
+        self._rig_link.send(None, wait=True)
+        pieces, trace = list[Piece](), list[RigOutputs]()
+        while self._rig_link.open:
+            for message in _next(self._rig_link):
                 if isinstance(message, RigProgress):
                     self.now = message
                 else:
-                    record += message
+                    (pieces if isinstance(message[0], Piece) else trace).extend(message)
         self._camera.join()
-        return [each for each in record if isinstance(each, Piece)], [
-            each for each in record if isinstance(each, RigOutputs)
-        ]
+        return pieces, trace
 
 
 class VirtualLine(Hardware):
@@ -110,16 +95,13 @@ class VirtualLine(Hardware):
         self.status: LineStatus | None = None
         """None while the daemon cannot be asked."""
         self._ask_due_s = 0.0
-
-        environment = hooks.prepare(self.folder / "tamper") if plan.fault and plan.fault.hooked else None
-        if environment:
-            self.dials[hooks.FRAME_WIDTH_PX] = plan.optics.width_px
+        environment = None
+        if plan.fault and plan.fault.hooked:
+            environment = hooks.prepare(self.folder / "hooks")
+            self.hooks = hooks.settings_in(self.folder / "hooks")
+            self.hooks.frame_width_px = plan.optics.width_px
         self.daemon = Daemon(config.source.path, environment, config.drive.stop_s + _ENDS_WITHIN_S)
         stack.callback(self.daemon.end)
-
-    @cached_property
-    def dials(self) -> hooks.HookSettings:
-        return hooks.HookSettings(self.folder / "tamper")
 
     @property
     def state(self) -> str | None:
@@ -136,8 +118,20 @@ class VirtualLine(Hardware):
 
     def ask(self, command: str) -> bool:
         """Returns whether the daemon did it."""
-        self.status, self._ask_due_s = self.daemon.ask(command), time.monotonic() + _ASK_EVERY_S
+        self.status = self.daemon.ask(command)
+        self._ask_due_s = time.monotonic() + _ASK_EVERY_S
         return self.status is not None
+
+
+def open_line(stack: ExitStack, plan: RunPlan, stock: Stock, watch: Callable[[VirtualLine], None]) -> VirtualLine:
+    """In a temporary folder, with its daemon starting. `watch` is called some twenty times a second."""
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sorter-")))
+    config = load_line(write_line(folder, plan, stock))
+    load_routed_model(config)  # A bad recipe is refused here, and not in the daemon's log.
+    line = VirtualLine(stack, config, plan, stock)
+    line.watchers.append(lambda: watch(line))
+    line.daemon.launch("--start")
+    return line
 
 
 def _next(link: Link) -> list[Any]:

@@ -57,7 +57,8 @@ def commented(line: dict[str, Any]) -> str:
                 table[key] = value
 
     example = example_line(line["line"]["kind"])
-    fill(document := tomlkit.parse(example), line)
+    document = tomlkit.parse(example)
+    fill(document, line)
     return realigned(tomlkit.dumps(document), example)
 
 
@@ -83,9 +84,8 @@ def describe_line(plan: RunPlan, stock: Stock, rig: str) -> dict[str, Any]:
     if plan.fault and plan.fault.scan_ms:
         line["outlet"] = [each | {"scan_ms": plan.fault.scan_ms} for each in line["outlet"]]
     for number, (name, bus) in enumerate(line["bus"].items()):
-        bus["port"] = (
-            free_address() if "://" in bus["port"] else str(Path(rig, f"{number if plan.wiring else name}.tty"))
-        )
+        terminal = Path(rig, f"{number if plan.wiring else name}.tty")
+        bus["port"] = free_address() if "://" in bus["port"] else str(terminal)
     return line
 
 
@@ -96,7 +96,8 @@ def _rewire(line: dict[str, Any], wiring: LineFile, plan: RunPlan, feeder_mm: fl
     if wiring.drive.profile == NONE and not any(signal.shows == "running" for signal in wiring.signals):
         message = 'nothing would start the virtual belt. Add a [[signal]] that shows "running", to work its contactor.'
         raise wiring.source.error(("drive", "profile"), message)
-    if (fault := plan.fault) and fault.needs and getattr(wiring, fault.needs).profile == NONE:
+    fault = plan.fault
+    if fault and fault.needs and getattr(wiring, fault.needs).profile == NONE:
         raise InputError(f"{plan.wiring}: has no {fault.needs}, so {fault.name} cannot happen. Choose another fault.")
 
     def keys(table: Section) -> dict[str, Any]:

@@ -45,15 +45,22 @@ class RunPlan:
 
 
 @dataclass(frozen=True, slots=True)
+class FeedFor:
+    """To the rig: feed for this long, once the belt runs."""
+
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
 class FeedOnly:
-    """To the plant: feed only these cut-outs. None is the usual mixture."""
+    """To the rig: feed only these cut-outs. None is the usual mixture."""
 
     cutouts: list[int] | None
 
 
 @dataclass(frozen=True, slots=True)
 class Drop:
-    """To the plant: drop test pieces of this cut-out by hand."""
+    """To the rig: drop test pieces of this cut-out by hand."""
 
     pieces: int
     cutout: int

@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 
 from sorter.virtual.camera.carrier_imager import OPTICS, CarrierImager
-from sorter.virtual.camera.imager import Imager, Optics
+from sorter.virtual.camera.imager import Imager, Optics, Sensor
 from sorter.virtual.carrier_plan import example_carriage
 
 
 def write_recording(
-    folder: Path, imager: Imager | CarrierImager, positions_mm: Iterable[float], speed_mm_s: float, prefix: str = ""
+    folder: Path, imager: Sensor, positions_mm: Iterable[float], speed_mm_s: float, prefix: str = ""
 ) -> None:
     folder.mkdir(parents=True)
     frame = np.empty((imager.optics.height_px, imager.optics.width_px), np.uint8)
@@ -27,7 +27,7 @@ def write_recording(
 
 def write_empty_recording(folder: Path, kind: str, prefix: str = "") -> None:
     """The two frames that a recording starts with."""
-    if kind == "belt":
+    if kind not in OPTICS:
         write_recording(folder, Imager(Optics(), seed=0), (0, 10), 300, prefix)
     else:
         carriage = example_carriage(kind)

@@ -23,7 +23,7 @@ def cut_motion_bus(rig: "Rig", on: bool, now_s: float) -> None:
 
 def corrupt_frames(rig: "Rig", on: bool, now_s: float) -> None:
     for wire in rig.wires.values():
-        wire.corrupt_share = 0.01 * on
+        wire.corrupt_share = 0.01 if on else 0
 
 
 def trip_drive(rig: "Rig", on: bool, now_s: float) -> None:

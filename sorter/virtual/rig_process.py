@@ -12,7 +12,7 @@ from sorter.ipc.link import Link
 from sorter.ipc.process import take_real_time_priority
 from sorter.virtual.effects import CLEAN
 from sorter.virtual.hand_feeder import HandFeeder
-from sorter.virtual.plan import Drop, FeedOnly, RigOutputs, RigProgress, RunPlan, Shutter
+from sorter.virtual.plan import Drop, FeedFor, FeedOnly, RigOutputs, RigProgress, RunPlan, Shutter
 from sorter.virtual.product.carriage import CarrierSensor, Loader
 from sorter.virtual.product.feeder import Feeder, FeedItem
 from sorter.virtual.product.piece import Piece
@@ -49,24 +49,27 @@ class _Supply:
     def share(self) -> float:
         """The feeder has its power through the permits. One that the daemon cannot switch follows the drive."""
         rig = self._rig
-        return rig.feed_share * (rig.drive.enabled if rig.config.feeder else rig.driven)
+        is_powered = rig.drive.enabled if rig.config.feeder else rig.driven
+        return rig.feed_share if is_powered else 0.0
 
     def drops(self, now_s: float) -> Iterator[Piece]:
         if self._drop_s == math.inf and self.share and self._rig.belt.at(now_s)[1] > self._plan.speed_mm_s / 20:
             self._drop_s, self.ends_s = now_s, now_s + self._seconds
         if isinstance(self._feeder, Loader):
-            per_mm = self.share * self._plan.rate_hz / self._plan.speed_mm_s * (self._drop_s <= now_s < self.ends_s)
+            is_feeding = self._drop_s <= now_s < self.ends_s
+            per_mm = self.share * self._plan.rate_hz / self._plan.speed_mm_s if is_feeding else 0
             yield from self._feeder.load(self._rig.belt.at(now_s)[0] + self._chute_mm, per_mm)
             return
         while self._drop_s <= now_s and self._drop_s < self.ends_s:
             chute_mm = self._rig.belt.at(now_s)[0] + self._chute_mm
-            if self._random.random() < self.share and (piece := self._feeder.drop(chute_mm)):
+            piece = self._feeder.drop(chute_mm) if self._random.random() < self.share else None
+            if piece:
                 yield piece
             self._drop_s += self._feeder.wait_s(self._plan.rate_hz)
 
 
 def main(parent: Link, camera: Link, config: LineFile, plan: RunPlan, kinds: list[FeedItem], chute_mm: float) -> None:
-    """It takes a mishap with its switch, a batch, a drop or the seconds to feed for. None ends it, with its record."""
+    """It takes what `Hardware.tell_rig` sends. None ends it, with its record."""
     belt = belt_for(config, CLEAN if plan.carriage else plan.effects)  # A chain does not wander.
     rig = Rig(config, plan.optics.width_mm, belt, stretch=plan.carriage.stretch if plan.carriage else 0)
     if rig.encoder and plan.fault:
@@ -83,7 +86,8 @@ def main(parent: Link, camera: Link, config: LineFile, plan: RunPlan, kinds: lis
     shutter_s = progress_s = time.monotonic()
     while parent.open:
         now_s = terminals.serve(min(shutter_s, progress_s))
-        pieces += (product := list(supply.drops(now_s)))
+        product = list(supply.drops(now_s))
+        pieces += product
         for piece in (*product, *hand.drops(now_s)):
             rig.put(piece)
             camera.send(piece, wait=True)
@@ -105,19 +109,20 @@ def main(parent: Link, camera: Link, config: LineFile, plan: RunPlan, kinds: lis
         if now_s >= progress_s:
             progress_s = now_s + _PROGRESS_S
             for message in parent.receive():
-                if message is None:
-                    _hand_over(parent, [*pieces, *trace])
-                    return
-                if isinstance(message, tuple):
-                    mishap, on = message
-                    mishap(rig, on, now_s)
-                elif isinstance(message, FeedOnly):
-                    supply.pour(message)
-                elif isinstance(message, Drop):
-                    hand.take(message)
-                else:
-                    supply.last(message)
-                    pours += 1
+                match message:
+                    case None:
+                        _hand_over(parent, pieces)
+                        _hand_over(parent, trace)
+                        return
+                    case FeedOnly():
+                        supply.pour(message)
+                    case FeedFor(seconds):
+                        supply.last(seconds)
+                        pours += 1
+                    case Drop():
+                        hand.take(message)
+                    case fault, on:
+                        fault(rig, on, now_s)
             while settled < len(pieces) and pieces[settled].passed:
                 bins[pieces[settled].belongs_in, pieces[settled].landed_in] += 1
                 settled += 1
@@ -125,6 +130,6 @@ def main(parent: Link, camera: Link, config: LineFile, plan: RunPlan, kinds: lis
             parent.send(RigProgress(len(pieces), settled, finished, belt_mm, outputs, pours, bins, hand.seen(now_s)))
 
 
-def _hand_over(parent: Link, record: list[Piece | RigOutputs]) -> None:
+def _hand_over(parent: Link, record: list[Piece] | list[RigOutputs]) -> None:
     for first in range(0, len(record), _PER_MESSAGE):
         parent.send(record[first : first + _PER_MESSAGE], wait=True)

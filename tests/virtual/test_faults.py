@@ -9,7 +9,7 @@ from sorter.virtual.plan import RigOutputs
 from tests.lines import make_line, sorter, sorter_json
 
 
-def drill(fault, folder, *options):
+def run_with(fault, folder, *options):
     run = sorter_json(
         "demo", "--effects=none", "--fault", fault, "--seconds", 3, "--picture", folder / "frame.jpg", *options
     )
@@ -20,19 +20,19 @@ def drill(fault, folder, *options):
 
 @pytest.mark.parametrize(("fault", "alarm"), [("engine-hung", "vision-lost"), ("control-killed", "control-lost")])
 def test_a_lost_stage_stops_the_line_which_then_sorts_again(tmp_path, fault, alarm):
-    run = drill(fault, tmp_path)
+    run = run_with(fault, tmp_path)
     assert run["uninspected_passed"] == 0 and run["safe_s"] is not None
     assert alarm in run["alarms"] and run["recovery"] == ["reset", "start"]
 
 
 def test_a_power_cut_is_owned_up_to_at_the_next_start_with_more_belt_than_truly_passed(tmp_path):
-    run = drill("power-cut", tmp_path)
+    run = run_with("power-cut", tmp_path)
     assert "power-cut" in run["alarms"] and run["recovery"] == ["run", "start"]
     assert run["reported"]["leaked_mm"] >= 300 * run["stopped_s"] and run["at_risk"]
 
 
 def test_the_belt_of_lost_frames_is_ejected_and_the_line_runs_on(tmp_path):
-    run = drill("Lost_Frames", tmp_path)
+    run = run_with("Lost_Frames", tmp_path)
     assert run["uninspected_passed"] == 0 and run["items"] - run["counted_once"] > 10
     assert run["stopped_s"] is None and run["recovery"] == []
 
@@ -49,11 +49,11 @@ def test_a_fault_that_the_wiring_cannot_have_is_refused():
 def test_counts_that_do_not_add_up_are_found_out(tmp_path):
     good = {"seen": 9, "accepted": 5, "ejected": {"reject": 1}, "missed": 1, "lost": 1, "on_the_way": 1}
     good |= {"purged_mm": 3, "leaked_mm": 0}
-    books = CountAudit(make_line(tmp_path))
-    books.audit(good)
-    assert not books.problems
-    books.close({"counts": good | {"accepted": 4}, "belt_mm": 1000}, [{"belt_mm": 500}])
-    assert len(books.problems) == 4
+    audit = CountAudit(make_line(tmp_path))
+    audit.check(good)
+    assert not audit.problems
+    audit.close({"counts": good | {"accepted": 4}, "belt_mm": 1000}, [{"belt_mm": 500}])
+    assert len(audit.problems) == 4
 
 
 @pytest.mark.parametrize(

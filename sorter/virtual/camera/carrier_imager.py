@@ -40,7 +40,7 @@ class CarrierImager(Sensor):
         super().__init__(optics, rng, effects)
         self._carriage = carriage
         pitch_px = round(carriage.pitch_mm / optics.mm_per_px)
-        chain = draw_carrier(carriage.kind, pitch_px, optics.width_px, carriage.lanes, rng)
+        chain = draw_carrier(carriage.product.rolls, pitch_px, optics.width_px, carriage.lanes, rng)
         if effects.film:
             clouds = mottle(self._effects_rng, pitch_px, optics.width_px, _FILM_CLOUD_MM / optics.mm_per_px)
             chain = with_film(chain, (clouds + clouds[::-1]) / math.sqrt(2), effects.film).astype(np.uint8)
@@ -57,7 +57,7 @@ class CarrierImager(Sensor):
         """Its picture, by how many pitches it is past the middle of the view."""
         assert piece.load
         seed, flaws, one_view = piece.load
-        if self._carriage.kind == "trays":
+        if not self._carriage.product.rolls:
             cob = draw_cob(flaws, np.random.default_rng(seed)).image
             return lambda pitches: cob
         apple = Apple(flaws, np.random.default_rng(seed))

@@ -106,7 +106,7 @@ class Sensor(ABC):
     """What the lamp, the lens and the sensor make of a mosaic."""
 
     def __init__(self, optics: Optics, rng: np.random.Generator, effects: Effects) -> None:
-        self.optics, self.lamp, self.blemish = optics, 1.0, ""
+        self.optics, self.lamp, self.image_fault = optics, 1.0, ""
         self._effects = effects
         height, width = optics.height_px, optics.width_px
         rows, columns = np.indices((height, width), np.float32)
@@ -128,11 +128,8 @@ class Sensor(ABC):
 
     def expose(self, belt_mm: float, speed_mm_s: float, frame: Image) -> None:
         self.draw(belt_mm, speed_mm_s, frame)
-        self._sense(frame)
-
-    def _sense(self, frame: Image) -> None:
-        if self.blemish:
-            IMAGE_FAULTS[self.blemish](frame)
+        if self.image_fault:
+            IMAGE_FAULTS[self.image_fault](frame)
         flicker = self._effects.flicker * math.sin(self._effects_rng.uniform(0, math.tau))
         cv2.multiply(frame, self._light, frame, self.lamp * (1 + flicker) / 255)
         noise = self._noise[self._rng.integers(frame.size) :][: frame.size].reshape(frame.shape)

@@ -25,7 +25,7 @@ class CountAudit:
         self._latest = None
         self._daemons += 1
 
-    def audit(self, counts: CountsJson) -> None:
+    def check(self, counts: CountsJson) -> None:
         self._need(_add_up(counts), "seen is not the sum of the others")
         for name in _TOTALS:
             self._need(not self._latest or counts[name] >= self._latest[name], f"{name} went down")
@@ -34,7 +34,7 @@ class CountAudit:
     def close(self, last: LineStatus, verdicts: Sequence[Document]) -> CountsJson:
         """Takes the last status, and the verdicts at its positions. Returns the lot's counts as the disk has them."""
         counts = last["counts"]
-        self.audit(counts)
+        self.check(counts)
         gone_mm = last["belt_mm"] - max(each.distance_mm for each in self._config.outlets) - _COUNTED_WITHIN_MM
         coming = sum(each["belt_mm"] > gone_mm for each in verdicts)
         self._need(counts["on_the_way"] <= coming, "items that have left the belt are still on the way")

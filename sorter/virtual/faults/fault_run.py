@@ -10,7 +10,7 @@ from sorter.virtual.faults.count_audit import CountAudit
 from sorter.virtual.faults.injections import Injection
 from sorter.virtual.faults.settling import Settling, settling
 from sorter.virtual.line import VirtualLine
-from sorter.virtual.plan import RigOutputs
+from sorter.virtual.plan import FeedFor, RigOutputs
 from sorter.virtual.product.piece import Piece
 
 _PATIENCE_S = 15.0
@@ -81,7 +81,7 @@ class FaultRun:
         self.origins: list[PositionOrigin] = []
         self._alarms: dict[str, None] = {}
         self._recovery: list[str] = []
-        self._books = CountAudit(line.config)
+        self._audit = CountAudit(line.config)
         self._peak_load = self._injected_s = self._removed_s = self._restarted_s = 0.0
         self._old_verdicts: int | None = None
         line.watchers.append(self._watch)
@@ -100,14 +100,15 @@ class FaultRun:
         fault.switch(line, True)
         longest_purge_s = max(line.config.max_open_s(each, line.plan.speed_mm_s) for each in line.config.outlets)
         line.wait(lambda: line.now.outputs.stands, fault.lasts_s or longest_purge_s + _PATIENCE_S)
-        if stopped := line.now.outputs.stands:
+        stopped = line.now.outputs.stands
+        if stopped:
             self._old_verdicts = len(line.daemon.verdicts())
             line.wait(self._has_come_to_rest, 2 * line.config.drive.stop_s + 2)
         self._removed_s = self._restarted_s = time.monotonic()
         fault.switch(line, False)
         if stopped or line.state == "faulted":
             self._recover()
-        line.feed_for(line.plan.seconds / 2)
+        line.tell_rig(FeedFor(line.plan.seconds / 2))
 
     def _has_come_to_rest(self) -> bool:
         status, outputs = self._line.status, self._line.now.outputs
@@ -120,7 +121,7 @@ class FaultRun:
             line.daemon.end()
             line.daemon.launch()
             self._recovery.append("run")
-            self._books.new_daemon()
+            self._audit.new_daemon()
         line.wait(seconds=_STAYS_S)  # A belt that is going to start by itself does so now.
         if not line.wait(self._is_reset, _READY_WITHIN_S) or not line.status:
             raise line.daemon.failure("The line could not be reset")
@@ -140,11 +141,11 @@ class FaultRun:
         if status := self._line.status:
             self._alarms |= dict.fromkeys(each["code"] for each in (*status["alarms"], status["fault"]) if each)
             self._peak_load = max(self._peak_load, status["load"])
-            self._books.audit(status["counts"])
+            self._audit.check(status["counts"])
 
     def report(self, last: LineStatus, pieces: Sequence[Piece], trace: Sequence[RigOutputs]) -> FaultReport:
         """`last` is the daemon's status once the belt has run empty."""
-        counts = self._books.close(last, self._line.daemon.verdicts()[self._old_verdicts :])
+        counts = self._audit.close(last, self._line.daemon.verdicts()[self._old_verdicts :])
         during = [each for each in trace if self._injected_s <= each.host_s < self._removed_s]
         idle = [each for each in trace if self._removed_s <= each.host_s < self._restarted_s]
         stood_s, safe_s = (_since(during, quality) for quality in ("stands", "safe"))
@@ -159,8 +160,8 @@ class FaultRun:
             not last["fault"],
             sum(piece.passed and piece.passed_s > self._restarted_s for piece in pieces),
             {name: round(counts[name]) for name in ("missed", "lost", "leaked_mm")},
-            not self._books.problems,
-            list(self._books.problems),
+            not self._audit.problems,
+            list(self._audit.problems),
             round(self._peak_load, 2),
             settling(trace, self._injected_s, self._removed_s) if overloaded else None,
         )

@@ -17,7 +17,7 @@ _LOOK_EVERY_S = 0.1
 
 
 def handle(folder: Path, action: str, /, **arguments: object) -> dict[str, Any]:
-    """Has the rig do one of `Practice.actions`."""
+    """Has the rig do one of `PracticeRig.actions`."""
     try:
         with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as connection:
             connection.settimeout(_ANSWERS_WITHIN_S)

@@ -65,20 +65,21 @@ def _shared_unit(rig: Rig, on: bool, now_s: float) -> None:
 
 def _echo_and_dead_device(rig: Rig, on: bool, now_s: float) -> None:
     wire, unit = _valves(rig)
-    wire.echoes, wire.settings = on, {unit: SerialSetting(0)} if on else {}
+    wire.echoes = on
+    wire.settings = {unit: SerialSetting(0)} if on else {}
 
 
 def _latency_timer(rig: Rig, on: bool, now_s: float) -> None:
-    _valves(rig)[0].latency_timer_s = 0.016 * on
+    _valves(rig)[0].latency_timer_s = 0.016 if on else 0
 
 
 def _slow_device(rig: Rig, on: bool, now_s: float) -> None:
     wire, unit = _valves(rig)
-    wire.reply_delays_s = {unit: 0.07 * on}
+    wire.reply_delays_s = {unit: 0.07 if on else 0}
 
 
 def _noisy_cable(rig: Rig, on: bool, now_s: float) -> None:
-    _motion(rig)[0].corrupt_share = 0.05 * on
+    _motion(rig)[0].corrupt_share = 0.05 if on else 0
 
 
 def _zeroed_bytes(rig: Rig, on: bool, now_s: float) -> None:
@@ -93,9 +94,8 @@ def _swapped_ports(rig: Rig, on: bool, now_s: float) -> None:
 def _wrong_drive(rig: Rig, on: bool, now_s: float) -> None:
     assert isinstance(rig.drive, Motor)
     other = InovanceMd if isinstance(rig.drive, DeltaMs300) else DeltaMs300
-    rig.wires[rig.config.drive.bus].devices[rig.config.drive.unit] = (
-        other(rig.belt, rig.config.drive) if on else rig.drive
-    )
+    wired = rig.config.drive
+    rig.wires[wired.bus].devices[wired.unit] = other(rig.belt, wired) if on else rig.drive
 
 
 def _wrong_encoder(rig: Rig, on: bool, now_s: float) -> None:
@@ -114,7 +114,8 @@ def _unarmed_watchdog(rig: Rig, on: bool, now_s: float) -> None:
 def _drive_trip(rig: Rig, on: bool, now_s: float) -> None:
     assert isinstance(rig.drive, Motor)
     rig_faults.trip_drive(rig, on, now_s)
-    rig.drive.fault *= on
+    if not on:
+        rig.drive.fault = 0
 
 
 def _has_drive(config: LineFile) -> bool:
@@ -134,7 +135,7 @@ def _is_free(config: LineFile, unit: int) -> bool:
 
 
 class PlantedFault(NamedTuple):
-    mishap: rig_faults.RigFault
+    switch: rig_faults.RigFault
     fits: Callable[[LineFile], bool] = _is_serial
 
 

@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import tomlkit
@@ -17,15 +16,14 @@ from sorter.config.line import LineFile, load_line
 from sorter.config.templates import unmeasured
 from sorter.core.errors import Fault, InputError, choose_from
 from sorter.virtual.camera.mount import blank_sheet, printed_board
+from sorter.virtual.daemon import Document
 from sorter.virtual.line import Hardware
 from sorter.virtual.line_file import commented
-from sorter.virtual.plan import Drop, RunPlan
+from sorter.virtual.plan import Drop, FeedFor, RunPlan
 from sorter.virtual.practice.handle import HANDS, LONGEST_MESSAGE, RIG
 from sorter.virtual.practice.hidden import hide
 from sorter.virtual.practice.planted_faults import PLANTED_FAULTS, plantable
 from sorter.virtual.product.stock import Stock
-
-Document = dict[str, Any]
 
 _LONGEST_SOCKET_PATH = 100
 
@@ -51,12 +49,13 @@ class PracticeRig:
         self.hardware.watchers.append(self._serve)
 
     def lay(self, what: str) -> Document:
-        self.hardware.lay({"board": printed_board, "sheet": blank_sheet}[what]())
+        self.hardware.tell_camera({"board": printed_board, "sheet": blank_sheet}[what]())
         return {"laid": what}
 
     def drop(self, pieces: int) -> Document:
         self._drops += 1
-        self.hardware.drop(drop := Drop(pieces, self._test_piece, self._drops))
+        drop = Drop(pieces, self._test_piece, self._drops)
+        self.hardware.tell_rig(drop)
         self._until(lambda: self.hardware.now.dropped.drop == drop)
         return self.dropped()
 
@@ -70,7 +69,7 @@ class PracticeRig:
     def pour(self, seconds: float) -> Document:
         """The bins are emptied first."""
         self._bins_before, pours = self.hardware.now.bins, self.hardware.now.pours
-        self.hardware.feed_for(seconds)
+        self.hardware.tell_rig(FeedFor(seconds))
         self._until(lambda: self.hardware.now.pours > pours)
         return self.score()
 
@@ -87,8 +86,9 @@ class PracticeRig:
 
     def reveal(self) -> Document:
         """Each true value that calibration should find, beside the line file's."""
-        true, stated = (_measurable(each) for each in (self.hardware.config, load_line(self.line)))
-        if carriage := self.hidden.plan.carriage:  # Its chain has stretched.
+        carriage = self.hidden.plan.carriage
+        true, stated = (_measurable(each, not carriage) for each in (self.hardware.config, load_line(self.line)))
+        if carriage:  # Its chain has stretched.
             true["carriers.pitch_mm"] = carriage.pitch_mm
             for outlet in self.hardware.config.outlets:
                 true[f"outlet.{outlet.name}.distance_mm"] = outlet.pitches * carriage.pitch_mm
@@ -113,9 +113,9 @@ class PracticeRig:
 
     def _switch(self, on: bool) -> None:
         if self._planted in PLANTED_FAULTS:
-            self.hardware.upset_rig(PLANTED_FAULTS[self._planted].mishap, on)
+            self.hardware.tell_rig((PLANTED_FAULTS[self._planted].switch, on))
         else:
-            self.hardware.upset_camera(self._planted, on)
+            self.hardware.tell_camera((self._planted, on))
 
     def _until(self, done: Callable[[], bool]) -> None:
         while not done():
@@ -137,7 +137,8 @@ class PracticeRig:
 def _claim(stack: ExitStack, folder: Path) -> socket.socket:
     """Clears away what an earlier rig left, and listens."""
     rig = folder / RIG
-    if not (rig / "lock").exists() and (taken := [each for each in (folder / "line.toml", rig) if each.exists()]):
+    taken = [each for each in (folder / "line.toml", rig) if each.exists()]
+    if taken and not (rig / "lock").exists():
         raise InputError(f"{taken[0]}: exists already, and was left as it is. Give another folder.")
     if len(bytes(rig.resolve() / HANDS)) > _LONGEST_SOCKET_PATH:
         raise InputError(f"{folder}: its full path is too long for the rig's sockets. Give a shorter one.")
@@ -166,13 +167,13 @@ def _boldest(stock: Stock, plan: RunPlan) -> int:
     return int(np.argmax([np.ptp(colour - plan.optics.belt_rgb) for colour in colours] or [0]))
 
 
-def _measurable(config: LineFile) -> dict[str, float | bool | None]:
+def _measurable(config: LineFile, on_a_belt: bool) -> dict[str, float | bool | None]:
     values = {
         "camera.mm_per_px": config.camera.mm_per_px,
         "encoder.counts_per_mm": config.encoder.counts_per_mm or None,
     }
     for outlet in config.outlets:
-        lanes = ("offset_mm", "pitch_mm") if config.line.kind == "belt" else ()
+        lanes = ("offset_mm", "pitch_mm") if on_a_belt else ()
         keys = ("distance_mm", "delay_ms", *lanes, "reversed")
         values |= {f"outlet.{outlet.name}.{key}": getattr(outlet, key) for key in keys}
     return values

@@ -5,15 +5,11 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sorter.virtual.product.flaws import SMALLEST_PX, CarriedItem, choose_flaws
+from sorter.virtual.product.flaws import CARRIED, SMALLEST_PX, CarriedItem, CarriedProduct, choose_flaws
 from sorter.virtual.product.piece import Piece
 
 _PHASE = 0.37  # Of a pitch: the chain does not start with a carrier under the camera.
 _FLAWS = (1, 1, 2, 3)
-_RADIUS_MM = {"trays": 26.0, "rollers": 36.0}
-_PLAY_MM = {"trays": (8.0, 20.0), "rollers": (1.5, 5.0)}
-"""How far from its carrier's centre an item may lie, along the chain and across it."""
-_DOUBLED_MM = {"trays": (21.0, 6.0), "rollers": (21.0, 8.0)}
 _BOUNCE_MM = (1.0, 8.0)
 
 
@@ -30,6 +26,10 @@ class Carriage:
     doubles: float = 0.0
     hardest: float = 0.25
     """The share of defective items with one defect only: of the smallest size on a cob, and in one view on a fruit."""
+
+    @property
+    def product(self) -> CarriedProduct:
+        return CARRIED[self.kind]
 
     @property
     def pitch_mm(self) -> float:
@@ -62,26 +62,26 @@ class Loader:
 
     def fill(self, carrier: int, lane: int) -> Iterator[Piece]:
         belt_mm, across_mm = self._carriage.centre_mm(carrier), (lane + 0.5) * self._lane_mm
-        kind, chance = self._carriage.kind, self._random
+        product, chance = self._carriage.product, self._random
         if chance.random() < self._carriage.doubles:
-            along_mm, aside_mm = _DOUBLED_MM[kind]
+            along_mm, aside_mm = product.doubled_mm
             for side in (-1, 1):
                 load = CarriedItem(chance.getrandbits(62), ())
                 yield Piece(
-                    belt_mm + side * along_mm, across_mm + side * aside_mm, _RADIUS_MM[kind], "reject", load=load
+                    belt_mm + side * along_mm, across_mm + side * aside_mm, product.radius_mm, "reject", load=load
                 )
             return
         load = CarriedItem(chance.getrandbits(62), ())
         if chance.random() < self._defect_share:
             hardest = chance.random() < self._carriage.hardest
-            flaws = choose_flaws(kind, 1 if hardest else chance.choice(_FLAWS), chance)
-            if hardest and kind == "trays":
+            flaws = choose_flaws(product, 1 if hardest else chance.choice(_FLAWS), chance)
+            if hardest and not product.rolls:
                 flaws = (flaws[0]._replace(size_px=SMALLEST_PX),)
-            load = load._replace(flaws=flaws, one_view=hardest and kind == "rollers")
+            load = load._replace(flaws=flaws, one_view=hardest and product.rolls)
         names = {flaw.name for flaw in load.flaws}
         belongs_in = next((outlet for name, outlet in self._carriage.outlets if outlet and name in names), None)
-        along_mm, aside_mm = (chance.uniform(-play_mm, play_mm) for play_mm in _PLAY_MM[kind])
-        yield Piece(belt_mm + along_mm, across_mm + aside_mm, _RADIUS_MM[kind], belongs_in, load=load)
+        along_mm, aside_mm = (chance.uniform(-play_mm, play_mm) for play_mm in product.play_mm)
+        yield Piece(belt_mm + along_mm, across_mm + aside_mm, product.radius_mm, belongs_in, load=load)
 
 
 class CarrierSensor:
@@ -99,12 +99,12 @@ class CarrierSensor:
     @staticmethod
     def _pulses(carriage: Carriage, chance: random.Random) -> Iterator[float]:
         for carrier in range(2**62):
-            belt_mm, mishap = carriage.centre_mm(carrier), ""
+            belt_mm, error = carriage.centre_mm(carrier), ""
             if chance.random() < carriage.bad_triggers:
-                mishap = chance.choice(["missed", "missed", "bounced", "bounced", "stray"])
-            if mishap != "missed":
+                error = chance.choice(["missed", "missed", "bounced", "bounced", "stray"])
+            if error != "missed":
                 yield belt_mm
-            if mishap == "bounced":
+            if error == "bounced":
                 yield belt_mm + chance.uniform(*_BOUNCE_MM)
-            elif mishap == "stray":
+            elif error == "stray":
                 yield belt_mm + chance.uniform(0.1, 0.95) * carriage.pitch_mm

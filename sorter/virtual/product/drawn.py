@@ -13,7 +13,8 @@ from sorter.core.images import Floats, Image, write_image
 from sorter.training.dataset.cutouts import Cutout, paste, trim, turn
 from sorter.training.dataset.photos import Scene
 from sorter.training.dataset.texture import blend, dome, fill_outline, mottle, with_alpha
-from sorter.virtual.product import drawn_carriers
+from sorter.virtual.product.drawn_carriers import draw_scenes
+from sorter.virtual.product.flaws import CARRIED
 
 
 class _Variety(NamedTuple):
@@ -105,8 +106,9 @@ def write_dataset(folder: Path, images: int, seed: int, kind: str = "belt") -> N
     """A YOLO data set of what this kind of virtual line carries, with a fifth of the images for validation."""
     if folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder}: is not empty. Give a new folder.")
-    names = drawn_carriers.NAMES.get(kind, NAMES)
-    scenes = _scenes(seed) if kind == "belt" else drawn_carriers.draw_scenes(kind, seed)
+    carried = CARRIED.get(kind)
+    names = carried.names if carried else NAMES
+    scenes = draw_scenes(carried, seed) if carried else _scenes(seed)
     for number, scene in enumerate(islice(scenes, images)):
         split = folder / ("valid" if number % 5 == 4 else "train")
         first, last = scene.boxes[:, :2], scene.boxes[:, 2:]

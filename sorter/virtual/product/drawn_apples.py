@@ -10,10 +10,7 @@ from sorter.training.dataset.cutouts import paste
 from sorter.training.dataset.photos import Scene
 from sorter.training.dataset.texture import blend, mottle, with_alpha
 from sorter.virtual.product.drawn_patches import draw_patch
-from sorter.virtual.product.flaws import Flaw
-
-NAMES = ("blotch", "healthy", "rot", "scab")
-"""`healthy` marks a stalk or a calyx, the sound parts that look most like defects."""
+from sorter.virtual.product.flaws import APPLES, Flaw
 
 _GROUND = np.array([(150, 186, 66), (206, 198, 84), (226, 190, 84)], np.float32)
 _BLUSH = np.array([(160, 30, 36), (200, 48, 42), (214, 92, 56)], np.float32)
@@ -57,7 +54,7 @@ class Apple:
 
     def _paint(self, name: str, patch: Image, roll: float, aside: float) -> None:
         radius, rows = self.radius_px, len(self._skin)
-        self._marks.append((NAMES.index(name), roll, aside, max(patch.shape) / 2 / radius))
+        self._marks.append((APPLES.names.index(name), roll, aside, max(patch.shape) / 2 / radius))
         patch = cv2.resize(patch, (patch.shape[1], round(len(patch) / np.cos(aside))))
         left = round(aside * radius + (self._skin.shape[1] - patch.shape[1]) / 2)
         top = round(roll * radius - len(patch) / 2) % rows

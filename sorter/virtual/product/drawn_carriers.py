@@ -1,5 +1,6 @@
 """Drawn trays and roller cups, and data sets of the drawn cobs and apples that lie in them."""
 
+import itertools
 import random
 from collections.abc import Iterator
 
@@ -11,20 +12,18 @@ from sorter.training.dataset.cutouts import paste
 from sorter.training.dataset.photos import Scene
 from sorter.training.dataset.texture import mottle
 from sorter.virtual.product import drawn_apples, drawn_cobs
-from sorter.virtual.product.flaws import choose_flaws
-
-NAMES = {"trays": drawn_cobs.NAMES, "rollers": drawn_apples.NAMES}
+from sorter.virtual.product.flaws import CarriedProduct, choose_flaws
 
 _STEEL = (128, 131, 136)
 _SOUND_SHARE = 0.15
 _MARGIN_PX = 24
 
 
-def draw_carrier(kind: str, pitch_px: int, width_px: int, lanes: int, rng: np.random.Generator) -> Image:
+def draw_carrier(rolls: bool, pitch_px: int, width_px: int, lanes: int, rng: np.random.Generator) -> Image:
     """One pitch of empty chain, with the carrier's centre half-way down: a blue tray, or black rollers."""
     down = np.abs(np.linspace(-1, 1, pitch_px, dtype=np.float32))[:, None, None]
     across = np.abs(np.linspace(0, lanes, width_px, dtype=np.float32) % 1 * 2 - 1)[None, :, None]
-    if kind == "trays":
+    if not rolls:
         inside = (down < 0.86) & (across < 0.8)
         body = np.array((38, 66, 128)) * np.where((down > 0.78) | (across > 0.78), 1.3, 0.75 + 0.4 * down)
     else:
@@ -37,19 +36,19 @@ def draw_carrier(kind: str, pitch_px: int, width_px: int, lanes: int, rng: np.ra
     return cv2.blur((colours * worn[..., None]).clip(0, 255).astype(np.uint8), (3, 3))
 
 
-def draw_scenes(kind: str, seed: int) -> Iterator[Scene]:
+def draw_scenes(product: CarriedProduct, seed: int) -> Iterator[Scene]:
     """Labelled items without end, on carriers of many colours. Every fifth, for validation, is an item of its own."""
     rng = np.random.default_rng([seed, 1])  # Never the items that a demo draws.
     chance = random.Random(int(rng.integers(2**62)))
-    chain = np.vstack([draw_carrier(kind, *((500, 1920, 1) if kind == "trays" else (286, 640, 2)), rng)] * 3)
-    while True:
-        for views in (1,) if kind == "trays" else (2, 2, 1):
-            flaws = choose_flaws(kind, 0 if chance.random() < _SOUND_SHARE else chance.randint(4, 9), chance)
-            if kind == "trays":
-                yield _laid(drawn_cobs.draw_cob(flaws, rng), chain, rng)
-            else:
-                apple, roll = drawn_apples.Apple(flaws[:6], rng), rng.uniform(0, 7)
-                yield from (_laid(apple.labelled(roll + n * np.pi), chain, rng) for n in range(views))
+    carrier = draw_carrier(True, 286, 640, 2, rng) if product.rolls else draw_carrier(False, 500, 1920, 1, rng)
+    chain = np.vstack([carrier] * 3)
+    for views in itertools.cycle((2, 2, 1)):
+        flaws = choose_flaws(product, 0 if chance.random() < _SOUND_SHARE else chance.randint(4, 9), chance)
+        if product.rolls:
+            apple, roll = drawn_apples.Apple(flaws[:6], rng), rng.uniform(0, 7)
+            yield from (_laid(apple.labelled(roll + n * np.pi), chain, rng) for n in range(views))
+        else:
+            yield _laid(drawn_cobs.draw_cob(flaws, rng), chain, rng)
 
 
 def _laid(item: Scene, chain: Image, rng: np.random.Generator) -> Scene:

@@ -9,9 +9,7 @@ from sorter.core.images import Image
 from sorter.training.dataset.cutouts import paste
 from sorter.training.dataset.photos import Scene
 from sorter.virtual.product.drawn_patches import draw_patch
-from sorter.virtual.product.flaws import LARGEST_PX, Flaw
-
-NAMES = tuple(LARGEST_PX["trays"])
+from sorter.virtual.product.flaws import COBS, Flaw
 
 _KERNELS = np.array([(240, 196, 62), (244, 214, 104), (232, 168, 44), (238, 222, 160)], np.float32)
 _PALE = (240, 226, 170)
@@ -45,7 +43,7 @@ def draw_cob(flaws: Sequence[Flaw], rng: np.random.Generator) -> Scene:
             if not ((corner < boxes[:, 2:] + 8) & (corner + size > boxes[:, :2] - 8)).all(axis=1).any():
                 paste(skin, patch, *corner)
                 boxes = np.vstack([boxes, np.clip([*corner, *(corner + size)], 0, (length, len(rows)) * 2)])
-                classes.append(NAMES.index(name))
+                classes.append(COBS.names.index(name))
                 break
     light = (0.5 + 0.5 * np.cos(around - np.float32(rng.normal(0, 0.2)))) * np.float32(rng.uniform(0.82, 1.06))
     lit = [cv2.multiply(plane, light, dtype=cv2.CV_8U) for plane in cv2.split(skin)]

@@ -13,8 +13,9 @@ from sorter.core.errors import InputError
 from sorter.engine.shipped import shipped_models
 from sorter.training.dataset.cutouts import Cutout, cut_out
 from sorter.training.dataset.formats import open_dataset
-from sorter.virtual.product import drawn, drawn_carriers
+from sorter.virtual.product import drawn
 from sorter.virtual.product.feeder import FeedItem
+from sorter.virtual.product.flaws import CARRIED
 
 _DRAWN_SEEDS = 800
 _MOST_PHOTOS = 2000
@@ -45,24 +46,15 @@ class Stock:
 def load_stock(items: Path | None, recipe: Path | None, seed: int, kind: str = "belt") -> Stock:
     """Items cut from a data set's held-out photographs, or drawn ones. Cobs and apples are drawn as they come."""
     dataset = open_dataset(items) if items else None
-    names = dataset.names if dataset else drawn_carriers.NAMES.get(kind, drawn.NAMES)
-    folded = {name.casefold() for name in names}
-    for path in [recipe] if recipe else [folder / "recipe.toml" for folder in shipped_models().values()]:
-        outlets = load_recipe(path)[0].destinations(names, "reject")
-        if folded <= outlets.keys():
-            break
-    else:
-        raise InputError(
-            f"{recipe or 'No shipped recipe'}{' does not sort' if recipe else ' sorts'} the classes "
-            f"{', '.join(names)}. Train a model with `sorter model train`, and give a recipe for it with --recipe."
-        )
-    belongs_in = [None if (to := outlets[name.casefold()]) == ACCEPT else to for name in names]
-    if kind != "belt":
-        return Stock([], belongs_in, path, f"drawn {'cobs' if kind == 'trays' else 'apples'}")
+    carried = CARRIED.get(kind)
+    drawn_names = carried.names if carried else drawn.NAMES
+    names = dataset.names if dataset else drawn_names
+    path, belongs_in = _recipe_for(names, recipe)
+    if carried:
+        return Stock([], belongs_in, path, f"drawn {carried.plural}")
     if dataset is None:
-        return Stock(
-            drawn.draw_seeds(_DRAWN_SEEDS, np.random.default_rng(seed)), belongs_in, path, "drawn seeds", names
-        )
+        seeds = drawn.draw_seeds(_DRAWN_SEEDS, np.random.default_rng(seed))
+        return Stock(seeds, belongs_in, path, "drawn seeds", names)
     photos = dataset.photos(dataset.held_out)
     cutouts = [each for photo in photos[:: -(-len(photos) // _MOST_PHOTOS)] for each in cut_out(photo.load())]
     cutouts = [cutout for cutout in cutouts if max(cutout.rgba.shape) <= _LARGEST_PX]
@@ -71,6 +63,19 @@ def load_stock(items: Path | None, recipe: Path | None, seed: int, kind: str = "
             f"{items}: no item could be cut out. Items must lie whole on a plain background, "
             f"and be at most {_LARGEST_PX} px across."
         )
-    return Stock(
-        cutouts, belongs_in, path, f"{len(cutouts)} items cut from the {dataset.held_out} split of {items}", names
+    origin = f"{len(cutouts)} items cut from the {dataset.held_out} split of {items}"
+    return Stock(cutouts, belongs_in, path, origin, names)
+
+
+def _recipe_for(names: Sequence[str], given: Path | None) -> tuple[Path, list[str | None]]:
+    """With each class's outlet."""
+    for path in [given] if given else [folder / "recipe.toml" for folder in shipped_models().values()]:
+        outlets = load_recipe(path)[0].destinations(names, "reject")
+        destinations = [outlets.get(name.casefold()) for name in names]
+        if all(destinations):
+            return path, [None if each == ACCEPT else each for each in destinations]
+    problem = f"{given} does not sort" if given else "No shipped recipe sorts"
+    raise InputError(
+        f"{problem} the classes {', '.join(names)}. "
+        "Train a model with `sorter model train`, and give a recipe for it with --recipe."
     )

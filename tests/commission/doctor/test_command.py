@@ -72,7 +72,7 @@ def test_beside_a_daemon_it_reports_what_that_sees_and_sorting_goes_on(line):  #
         shutil.copy(shipped_models()["drawn-corn"] / "float.onnx", folder / "model.onnx")
         line.config.source.path.write_text(line.config.source.path.read_text() + "[[")
         for fault in ("drive-trip", "echo-and-dead-device"):
-            PLANTED_FAULTS[fault].mishap(line.rig, True, time.monotonic())
+            PLANTED_FAULTS[fault].switch(line.rig, True, time.monotonic())
         line.status(lambda status: status["fault"])
         checks = examined()
         assert named(checks) >= {"drive-trip", "echo-and-dead-device"}, checks

@@ -50,7 +50,7 @@ def imager_of(kind, loaded):
 
 def sight_of(kind, blemish="", loaded=True):
     imager, belt_mm = imager_of(kind, loaded)
-    imager.blemish = blemish
+    imager.image_fault = blemish
     imager.expose(belt_mm, 300, raw := np.empty((imager.optics.height_px, imager.optics.width_px), np.uint8))
     return CheckedFrame(imager.optics.format, raw)
 

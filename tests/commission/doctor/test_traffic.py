@@ -21,7 +21,7 @@ def heard(folder, fault=None, echoes=False, refresh_s=0):
         for name, port in line.ports.items():
             port.warnings, line.rig.wires[name].echoes = [], echoes
         if fault:
-            PLANTED_FAULTS[fault].mishap(line.rig, True, line.now_s)
+            PLANTED_FAULTS[fault].switch(line.rig, True, line.now_s)
 
     line, traffic = Simulation(config := make_line(folder), prepare=prepare), []
     line.machine.start()

@@ -24,7 +24,7 @@ def recorded(folder, blemish="", **tables):
     scene = Scene()
     scene.strew(80, 300, 40)
     imager = Imager(scene.optics, 0)
-    imager.blemish = blemish
+    imager.image_fault = blemish
     for sprite in scene.sprites:
         imager.put(*sprite)
     write_recording(folder / "recording", imager, np.arange(0, 200, 20), 150)

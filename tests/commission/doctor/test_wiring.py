@@ -34,7 +34,7 @@ def test_each_planted_fault_is_named_by_its_cause_and_by_no_other(tmp_path):
     rigs = {fault: commissioned(with_panel(tmp_path / fault)) for fault in PLANTED_FAULTS}
 
     def examine(fault):
-        PLANTED_FAULTS[fault].mishap(rigs[fault], True, time.monotonic())
+        PLANTED_FAULTS[fault].switch(rigs[fault], True, time.monotonic())
         return examined(rigs[fault], search_s=0 if fault in NEVER_FOUND else 60)
 
     for fault, checks in side_by_side(examine, PLANTED_FAULTS).items():
