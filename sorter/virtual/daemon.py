@@ -87,7 +87,7 @@ class Daemon:
         return Fault("\n".join([f"{what}:", *self.log()]))
 
     def wait_for_verdicts(self) -> None:
-        """Until a look's have just been logged. The log lags, and would lose some if vision were killed before then."""
+        """Until an inspection's have just been logged. The log lags, and loses some if vision is killed first."""
         sizes, ends_s = [self._items.stat().st_size], time.monotonic() + _NEXT_LOOK_WITHIN_S
         while (sizes[-1] == sizes[0] or sizes[-1] != sizes[-2]) and time.monotonic() < ends_s:
             time.sleep(_WRITTEN_S)

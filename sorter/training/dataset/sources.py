@@ -17,7 +17,7 @@ _MOST_SHARES = (0.35, 0.55)  # Of any class. The second is for a set of which no
 _SAME_BOXES = 0.015
 _SAME_LEVELS = 10
 _THUMBNAIL_PX = 24
-_GLANCES = (211, 23, 1)  # Ever more of a thumbnail's values are compared, as tight crops all have the same boxes.
+_STRIDES = (211, 23, 1)  # Ever more of a thumbnail's values are compared, as tight crops all have the same boxes.
 
 
 def with_valid_split(dataset: Dataset) -> Dataset:
@@ -30,15 +30,15 @@ def with_valid_split(dataset: Dataset) -> Dataset:
     held = {photo.path for batch in batches.values() for photo in _held_out(batch)}
     valid = [photo for photo in photos if photo.path in held]
     rest = [photo for photo in photos if photo.path not in held]
-    twins = _twins(rest, valid)
-    train = [photo for photo in rest if photo.path not in twins]
+    duplicates = _near_duplicates(rest, valid)
+    train = [photo for photo in rest if photo.path not in duplicates]
     notes = dataset.notes
     if not valid or _classes(train) != _classes(photos):
         notes.append("There are too few sources to hold any out, so the scores are for the training images.")
         return dataset
     notes.append(f"Held out {len(valid)} of {len(photos)} images as the valid split, by source.")
-    if twins:
-        notes.append(f"Left out {len(twins)} near-duplicates of valid images, such as {min(twins)}.")
+    if duplicates:
+        notes.append(f"Left out {len(duplicates)} near-duplicates of valid images, such as {min(duplicates)}.")
     if unseen := sorted(_classes(photos) - _classes(valid)):
         notes.append(f"Too few sources show {', '.join(dataset.names[n] for n in unseen)} for any to be held out.")
     return Dataset(dataset.path, dataset.names, {"train": train.copy, "valid": valid.copy, "all": photos.copy}, notes)
@@ -84,7 +84,7 @@ def _last_sources(sources: list[list[Photo]], most_share: float) -> list[Photo]:
     return held
 
 
-def _twins(photos: Sequence[Photo], others: Sequence[Photo]) -> set[Path]:
+def _near_duplicates(photos: Sequence[Photo], others: Sequence[Photo]) -> set[Path]:
     """Those of `photos` that have the boxes and the looks of one of `others`, such as copies under other names."""
 
     def layout(photo: Photo) -> Floats:
@@ -96,7 +96,7 @@ def _twins(photos: Sequence[Photo], others: Sequence[Photo]) -> set[Path]:
 
     others = sorted((each for each in others if len(each.boxes)), key=lambda each: float(layout(each)[0]))
     layouts = np.array([layout(each) for each in others]).reshape(-1, 5).T.copy()
-    thumbnails, twins = np.full((len(others), 3 * _THUMBNAIL_PX**2), -1, np.int16), set()
+    thumbnails, duplicates = np.full((len(others), 3 * _THUMBNAIL_PX**2), -1, np.int16), set()
     for photo in (each for each in photos if len(each.boxes)):
         own = layout(photo)
         first, last = np.searchsorted(layouts[0], (own[0] - _SAME_BOXES, own[0] + _SAME_BOXES))
@@ -105,9 +105,9 @@ def _twins(photos: Sequence[Photo], others: Sequence[Photo]) -> set[Path]:
             continue
         for unread in alike[thumbnails[alike, 0] < 0]:
             thumbnails[unread] = thumbnail(others[unread].path)
-        looks = thumbnail(photo.path)
-        for step in _GLANCES:
-            alike = alike[(np.abs(thumbnails[alike, ::step] - looks[::step]) < _SAME_LEVELS).all(axis=1)]
+        own_thumbnail = thumbnail(photo.path)
+        for step in _STRIDES:
+            alike = alike[(np.abs(thumbnails[alike, ::step] - own_thumbnail[::step]) < _SAME_LEVELS).all(axis=1)]
         if len(alike):
-            twins.add(photo.path)
-    return twins
+            duplicates.add(photo.path)
+    return duplicates
