@@ -128,7 +128,9 @@ def _motion(
         mm_per_px or (config.camera.mm_per_px if config else _MM_PER_PX),
         sideways=config is not None and config.camera.sideways,
     )
-    if (blur_px := motion.blur_px(fastest := max(motion.speeds_mm_s))) > _MOST_BLUR_PX:
+    fastest = max(motion.speeds_mm_s)
+    blur_px = motion.blur_px(fastest)
+    if blur_px > _MOST_BLUR_PX:
         raise InputError(
             f"At {fastest:g} mm/s the belt moves {blur_px:.0f} px in one exposure, over the limit of {_MOST_BLUR_PX}. "
             "Check --speed-mm-s, --exposure-us and --mm-per-px."

@@ -63,7 +63,8 @@ def prune(
             trials.run(out, ratios, plan, report)
         else:
             outcome = trials.add(out, pruning, plan, began_s, report)
-    if not (points := trials.points):
+    points = trials.points
+    if not points:
         return
     left, next_step = for_the_line(out / "model.onnx", data, plan, recipe)
     if ratios:

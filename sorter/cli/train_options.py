@@ -105,7 +105,8 @@ def with_training_options(command: Callable[..., None]) -> Callable[..., None]:
 def first_model(name: str, out: Path) -> "TrainedNetwork":
     from sorter.training.checkpoint import WEIGHTS, find_weights, load_weights
 
-    if (path := find_weights(name)).resolve() == (out / WEIGHTS).resolve():
+    path = find_weights(name)
+    if path.resolve() == (out / WEIGHTS).resolve():
         raise InputError(f"{out}: holds the model to start from, which would be lost. Give another --out.")
     return load_weights(path)
 

@@ -65,7 +65,8 @@ def for_the_line(
 def next_step(model: Path) -> str:
     from sorter.training.starter_recipe import recipe_beside, sorts_with
 
-    if not (recipe := recipe_beside(model)).exists():
+    recipe = recipe_beside(model)
+    if not recipe.exists():
         return 'Next, write a recipe that sends each class to "accept" or to an outlet.'
     if sorts_with(recipe, model):
         return f"Its recipe is {recipe}."

@@ -26,7 +26,8 @@ class ProcessGroup:
         self.on_this_machine = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
         self.device = torch.device("cpu")
         if torch.cuda.is_available():
-            if self.on_this_machine > (gpus := torch.cuda.device_count()):
+            gpus = torch.cuda.device_count()
+            if self.on_this_machine > gpus:
                 raise InputError(f"This machine has {gpus} GPUs. Give torchrun --nproc-per-node {gpus}.")
             self.device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
             torch.cuda.set_device(self.device)

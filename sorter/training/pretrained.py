@@ -31,7 +31,8 @@ def _learned(tensors: Tensors) -> Tensors:
 
 
 def _find(source: str) -> Path:
-    if (path := resolved(source)).exists():
+    path = resolved(source)
+    if path.exists():
         if path.is_dir() and not (path / _FILE).is_file():
             raise InputError(f"{path}: holds no {_FILE}. Pickles, such as .bin and .pth, are never loaded. {_REMEDY}")
         return path / _FILE if path.is_dir() else path

@@ -67,7 +67,8 @@ class _Examples:
         self._model, self._images = model, iter(images)
 
     def get_next(self) -> dict[str, Floats] | None:
-        if (image := next(self._images, None)) is None:
+        image = next(self._images, None)
+        if image is None:
             return None
         padding = [(0, self._model.round_up(size) - size) for size in image.shape[:2]]
         padded = np.pad(image, [*padding, (0, 0)], constant_values=PAD_GREY)

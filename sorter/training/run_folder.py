@@ -47,7 +47,8 @@ class RunFolder:
         if progress.done == 1 and not plan.resume:
             self.refuse_if_used()
         for what, value in given.items():
-            if (stored := progress.given.get(what, "none")) != value:
+            stored = progress.given.get(what, "none")
+            if stored != value:
                 raise InputError(f"{self.path}: holds a run whose {what} is {stored}, and not {value}. {START_AGAIN}")
         return progress, tensors
 

@@ -25,7 +25,8 @@ def leave_recipe(model: Path, names: Sequence[str], inherited: str | None = None
 
 def recipe_to_inherit(folder: Path) -> str | None:
     """The recipe in a model's folder, as it should read in another's."""
-    if not (path := folder / "recipe.toml").is_file():
+    path = folder / "recipe.toml"
+    if not path.is_file():
         return None
     load_recipe(path)
     return with_model(read_text(path), "model.onnx")

@@ -48,7 +48,8 @@ def _invented(rng: np.random.Generator, usual_px: float, product_colours: Floats
     size = int(max(usual_px * rng.uniform(0.45, 1.6), 12))
     is_plastic = rng.random() < _PLASTIC_SHARE
     if is_plastic or rng.random() < 0.4:
-        angles = np.sort((np.arange(corners := rng.integers(3, 9)) + rng.random(corners) * 0.8) / corners)
+        corners = rng.integers(3, 9)
+        angles = np.sort((np.arange(corners) + rng.random(corners) * 0.8) / corners)
         radii = rng.uniform(0.7, 1, corners)
     else:
         angles = np.linspace(0, 1, 48, endpoint=False)

@@ -63,7 +63,8 @@ def _keeping_order(photos: Sequence[Photo]) -> list[int]:
     seen = np.zeros_like(counts)
     turns = np.full(len(photos), np.inf)
     for index in np.random.default_rng(0).permutation(len(photos)).tolist():
-        if len(classes := photos[index].classes):
+        classes = photos[index].classes
+        if len(classes):
             rarest = classes[counts[classes].argmin()]
             turns[index] = seen[rarest]
             seen[rarest] += 1

@@ -67,7 +67,8 @@ def _seen_before(model: Model, dataset: Dataset, split: str) -> Iterator[str]:
     """Where a model does not list what it learned from, only the name of the split or its folder can tell."""
     photos, learned = dataset.photos(split), unpacked(model.stated(TRAINED_ON))
     worse = "A model does worse on ones that it has not seen."
-    if learned and (seen := [photo.path for photo in photos if fingerprint(photo.path) in learned]):
+    seen = [photo.path for photo in photos if learned and fingerprint(photo.path) in learned]
+    if seen:
         yield f"The model was trained on {len(seen)} of these {len(photos)} photographs, such as {seen[0]}. {worse}"
     elif split in ("train", "all") or split_called(dataset.path.resolve().name) == "train":
         yield f"These are the photographs for training. {worse}"

@@ -92,7 +92,8 @@ class Optics:
         return self.travel in ("left", "right")
 
     def is_stained(self, belt_mm: float, across_mm: float) -> bool:
-        if not (lap_mm := self.lap_mm):
+        lap_mm = self.lap_mm
+        if not lap_mm:
             return False
         apart_mm = belt_mm % lap_mm - _STAIN_ALONG * lap_mm, across_mm - _STAIN_ACROSS * self.width_mm
         return math.hypot(*apart_mm) < _STAIN_RADIUS_MM + 1

@@ -38,7 +38,8 @@ class CountAudit:
         gone_mm = last["belt_mm"] - max(each.distance_mm for each in self._config.outlets) - _COUNTED_WITHIN_MM
         coming = sum(each["belt_mm"] > gone_mm for each in verdicts)
         self._need(counts["on_the_way"] <= coming, "items that have left the belt are still on the way")
-        if not (lot := read_history(store_folder(self._config.resolve(self._config.line.data_dir)), 0)["lot"]):
+        lot = read_history(store_folder(self._config.resolve(self._config.line.data_dir)), 0)["lot"]
+        if not lot:
             self._need(False, "nothing was stored")
             return counts
         stored: CountsJson = lot["counts"]

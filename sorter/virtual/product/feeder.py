@@ -106,7 +106,8 @@ class Feeder:
 
     def _deal(self, defect: bool) -> int:
         """From a shuffled deck, so that a short run still shows each of a few rare cut-outs equally often."""
-        if not (deck := self._decks[defect]):
+        deck = self._decks[defect]
+        if not deck:
             deck += self._bad if defect else self._good
             self._random.shuffle(deck)
         return deck.pop()
