@@ -62,16 +62,17 @@ def _read_row(cells: list[str], columns: list[str], index: Path, line: int, deli
     where = f"{index}:{line}"
     if any(cells[len(columns) :]):
         raise InputError(f"{where}: has more cells than the header. Write numbers with a decimal point.")
-    named = dict(zip(columns, cells, strict=False))
-    text = named.get("belt_mm", "")
+    by_column = dict(zip(columns, cells, strict=False))
+    text = by_column.get("belt_mm", "")
     belt_mm = _number(text, delimiter)
     if not abs(belt_mm) < 1e12:
         raise InputError(f'{where}: belt_mm is "{text[:40]}". Write a plain number, such as 1250.5.')
-    path = index.parent / (name := named.get("file", "").replace("\\", "/"))
+    name = by_column.get("file", "").replace("\\", "/")
+    path = index.parent / name
     if not (path.is_file() and cv2.haveImageReader(str(path))):
         problem = "is not an image" if path.is_file() else "does not exist"
         raise InputError(f"{where}: {path} {problem}. Put the frame there, or remove the row.")
-    return IndexRow(line, name, belt_mm, _number(named.get("time_s", ""), delimiter))
+    return IndexRow(line, name, belt_mm, _number(by_column.get("time_s", ""), delimiter))
 
 
 def _number(text: str, delimiter: str) -> float:

@@ -6,7 +6,7 @@ from sorter.core.images import Image
 
 _REMEMBERED = 300  # More than the most buffers, since a stalled camera may send its whole pool round and round.
 _MOVED_MM = 1.0
-_LEAST_GRAIN = 0.02
+_LEAST_NOISE = 0.02
 
 
 class Repeats:
@@ -22,4 +22,4 @@ class Repeats:
         if abs(belt_mm - first_seen_mm) < _MOVED_MM:
             return False
         # What is clipped to black or white has no noise, and is for vision to judge.
-        return bool(np.count_nonzero(sample[:, 1:] != sample[:, :-1]) > _LEAST_GRAIN * sample.size)
+        return bool(np.count_nonzero(sample[:, 1:] != sample[:, :-1]) > _LEAST_NOISE * sample.size)

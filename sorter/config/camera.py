@@ -2,11 +2,14 @@
 
 import math
 from itertools import pairwise
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, PrivateAttr, field_validator, model_validator
 
-from sorter.config.toml_file import Section, Text
+from sorter.config.toml_file import Key, KeyLocations, Section, Text
+from sorter.core.errors import InputError
+from sorter.core.files import resolved
 
 PixelFormat = Literal[
     "Mono8", "BayerRG8", "BayerGR8", "BayerGB8", "BayerBG8", "RGB8", "BGR8",
@@ -148,6 +151,25 @@ class CameraConfig(CameraSettings):
     travel: Travel = Field(description='the way items move in the image: "down", "up", "left" or "right"')
     latency_ms: float | None = Field(default=None, ge=0, le=1000)
     lens: LensConfig | None = None
+    _file: KeyLocations = PrivateAttr()
+    _key: Key = PrivateAttr()
+
+    def written_at(self, file: KeyLocations, key: Key) -> "CameraConfig":
+        """A copy that knows its place in the line file."""
+        copy = self.model_copy()
+        copy._file, copy._key = file, key
+        return copy
+
+    def error(self, key: Key, message: str) -> InputError:
+        """Under a key of this camera's table."""
+        return self._file.error((*self._key, *key), message)
+
+    def resolve(self, path: str) -> Path:
+        return resolved(path, self._file.path.parent)
+
+    @property
+    def is_live(self) -> bool:
+        return self.source in ("genicam", "virtual")
 
     @property
     def sideways(self) -> bool:

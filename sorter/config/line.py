@@ -88,6 +88,11 @@ class LineFile(Wiring):
         return self.line.kind in ("trays", "rollers")
 
     @property
+    def has_rollers(self) -> bool:
+        """Whether items turn while they are in view."""
+        return self.line.kind == "rollers"
+
+    @property
     def frames_are_pulses(self) -> bool:
         return takes_a_frame_a_pulse(self.line.kind, self.carriers, self.camera)
 
@@ -106,7 +111,8 @@ def load_line(path: Path, text: str | None = None) -> LineFile:
     tables, source = load_toml(path, Tables, text)
     plural = {"bus": "buses", "outlet": "outlets", "input": "inputs", "signal": "signals"}
     config = LineFile(source=source, **{plural.get(name, name): table for name, table in tables})
-    carriers, camera = settle_carriers(config, config.line.kind, config.carriers, config.camera)
+    camera = config.camera.written_at(source, ("camera",))
+    carriers, camera = settle_carriers(config, config.line.kind, config.carriers, camera)
     config = replace(config, carriers=carriers, camera=camera)
     pitch_mm, pulsed = carriers.pitch_mm, config.frames_are_pulses
     outlets = [settle_outlet(config, ("outlet", n), each, pitch_mm, pulsed) for n, each in enumerate(config.outlets)]

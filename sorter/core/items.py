@@ -50,7 +50,7 @@ class Finding(NamedTuple):
     width_mm: float
 
     def spans(self, place: Place) -> bool:
-        """Whether it is a name for the whole item, as a model that was taught with class folders gives."""
+        """Whether it is a class for the whole item, as a model that was taught with class folders gives."""
         return self.length_mm * self.width_mm > 0.6 * place.length_mm * place.width_mm > 0
 
 
@@ -58,7 +58,7 @@ class Item(NamedTuple):
     """A seed is classified as a whole: `scores` has one entry a class, and none if the model gave it no class.
     A cob or a fruit is searched instead: it has `findings`, and none of them if it is clean.
 
-    An item too long for one look comes in pieces, and each piece after the first `continues` it. So does
+    An item too long for one inspection comes in pieces, and each piece after the first `continues` it. So does
     a second sight of one that has slipped, which is `seen_whole`. Either gets air, and is not counted.
     One with a `doubt` cannot be graded, for that reason, and goes where uninspected product goes.
     It has `measures` only if something needs them.
@@ -74,13 +74,13 @@ class Item(NamedTuple):
 
 
 def whole_items(places: list[list[float]], scores: list[list[float]]) -> list[Item]:
-    """One for each place. Those past the last of `scores` have no name.
+    """One for each place. Those past the last of `scores` have no class.
 
     A named tuple's own constructor is written in Python, and would take a tenth of vision's time.
     """
     make, rest = tuple.__new__, tuple(Item._field_defaults.values())
-    named = zip_longest(places, scores, fillvalue=())
-    return [make(Item, (make(Place, place), tuple(each), *rest)) for place, each in named]
+    scored = zip_longest(places, scores, fillvalue=())
+    return [make(Item, (make(Place, place), tuple(each), *rest)) for place, each in scored]
 
 
 class Inspected(NamedTuple):

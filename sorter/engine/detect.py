@@ -10,7 +10,7 @@ from sorter.core.images import Floats, Image, Ints
 from sorter.engine.findings import Detections, candidates
 from sorter.engine.fit import place
 from sorter.engine.interface import Engine
-from sorter.engine.suppress import survivors
+from sorter.engine.suppress import strongest
 
 _LIMIT_PX = 64_000_000
 
@@ -27,7 +27,7 @@ class ImageDetector:
         self._canvas = lru_cache(maxsize=8)(engine.canvas)
 
     def candidates(self, rgb: Image, confidence: float) -> Detections:
-        found = self._look(rgb, confidence)
+        found = self._run(rgb, confidence)
         return found[_clip(found.boxes, rgb)]
 
     def detect(self, rgb: Image, confidence: float, most_candidates: int | None = None) -> list[Detection]:
@@ -37,7 +37,7 @@ class ImageDetector:
         """
         layout = self._model.layout
         # Projects that pad an image compare its boxes before they cut them to it.
-        found = self.candidates(rgb, confidence) if layout.resize == "none" else self._look(rgb, confidence)
+        found = self.candidates(rgb, confidence) if layout.resize == "none" else self._run(rgb, confidence)
         if most_candidates and len(found) > most_candidates:
             found = found[np.argsort(-found.best)[:most_candidates]]
         claims = found.scores >= confidence
@@ -48,17 +48,18 @@ class ImageDetector:
         for class_index in np.flatnonzero(np.bincount(classes)):
             own = np.flatnonzero(classes == class_index)
             if layout.iou:
-                own = own[survivors(boxes[own], scores[own], layout.iou)]
+                own = own[strongest(boxes[own], scores[own], layout.iou)]
             if layout.fade_iou:  # It is seldom a second item in a heap, and mostly the same one again.
-                scores[np.delete(own, survivors(boxes[own], scores[own], layout.fade_iou))] /= 5
+                scores[np.delete(own, strongest(boxes[own], scores[own], layout.fade_iou))] /= 5
             kept[own] = scores[own] >= confidence
         listed = np.flatnonzero(kept)
-        boxes = boxes[listed := listed[np.argsort(-scores[listed], kind="stable")]]
+        listed = listed[np.argsort(-scores[listed], kind="stable")]
+        boxes = boxes[listed]
         inside = _clip(boxes, rgb)
         columns = classes[listed[inside]].tolist(), scores[listed[inside]].tolist(), boxes[inside].tolist()
         return list(map(Detection._make, zip(*columns, strict=True)))
 
-    def _look(self, rgb: Image, confidence: float) -> Detections:
+    def _run(self, rgb: Image, confidence: float) -> Detections:
         model, (height, width) = self._model, rgb.shape[:2]
         if height * width > _LIMIT_PX:
             raise InputError(f"{width}×{height} is over the limit of 64 megapixels. Cut the image up.")

@@ -1,18 +1,17 @@
-"""From a network's candidates to findings."""
+"""Decodes a detector's output, [4 + classes, candidates], into findings."""
 
 import math
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from sorter.core import alarms
 from sorter.core.errors import Fault
 from sorter.core.images import Floats, Ints
+from sorter.engine.suppress import strongest
 
 SAME_ITEM_IOU = 0.45
 _SAME_SPOT_PX = 6
-_MOST_CANDIDATES = 30_000
 _APART_PX = 2**15
 _NO_SPOT = np.array([2**40])
 _TO_CORNERS = np.array([[1, 0, 1, 0], [0, 1, 0, 1], [-0.5, 0, 0.5, 0], [0, -0.5, 0, 0.5]], np.float32)
@@ -81,20 +80,13 @@ def _confident(output: Floats, confidence: float) -> tuple[Ints, Floats]:
     return chosen, best.take(chosen)
 
 
-def strongest(boxes: Floats, scores: Floats, iou: float = SAME_ITEM_IOU) -> Ints:
-    """Non-maximum suppression: the indices that remain, best first."""
-    sized = np.concatenate([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]], axis=1)
-    kept = cv2.dnn.NMSBoxes(sized.tolist(), scores.tolist(), 0.0, iou, top_k=_MOST_CANDIDATES)
-    return np.asarray(kept, np.intp)
-
-
 def one_per_item(found: Detections) -> Detections:
-    return found[strongest(found.boxes, found.best)]
+    return found[strongest(found.boxes, found.best, SAME_ITEM_IOU)]
 
 
 def one_per_class(found: Detections) -> Detections:
     """Best first. A finding never gives way to one of another class."""
-    return found[strongest(found.boxes + _APART_PX * found.scores.argmax(axis=1)[:, None], found.best)]
+    return found[strongest(found.boxes + _APART_PX * found.scores.argmax(axis=1)[:, None], found.best, SAME_ITEM_IOU)]
 
 
 def overlaps(a: Floats, b: Floats) -> Floats:
@@ -103,6 +95,10 @@ def overlaps(a: Floats, b: Floats) -> Floats:
     width, height = np.maximum(np.minimum(ones[2:], others[2:]) - np.maximum(ones[:2], others[:2]), 0)
     shares: Floats = width * height / np.maximum(np.minimum(areas(a)[:, None], areas(b)), 1e-6)
     return shares
+
+
+def around(boxes: Floats) -> Floats:
+    return np.hstack([boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)])
 
 
 def areas(boxes: Floats) -> Floats:

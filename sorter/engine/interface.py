@@ -1,4 +1,4 @@
-"""What every back end offers."""
+"""What every back end offers. An engine runs a model on buffers that it has made once, and decodes nothing."""
 
 from collections.abc import Callable, Sequence
 from typing import Literal, Protocol
@@ -35,9 +35,9 @@ class Canvas(Protocol):
         """Sets the top `rows` rows running. A GPU goes on with them while the caller fills another canvas."""
 
     def finish(self) -> Floats:
-        """The result, [4 + classes, candidates], which the next start overwrites.
+        """The model's first output without its batch axis, which the next start overwrites.
 
-        A failure raises `Fault`: it is never an empty result.
+        A failure raises `Fault`: it is never an empty result. Whoever decodes it must refuse what is not finite.
         """
 
     def run(self, rows: int) -> Floats:

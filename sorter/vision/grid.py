@@ -7,6 +7,7 @@ bent in the image, so only sampling and the conversions to and from pixels know 
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 
@@ -30,24 +31,24 @@ _TO_PLACES = np.array([[0, 0.5, 0, -1], [0.5, 0, -1, 0], [0, 0.5, 0, 1], [0.5, 0
 
 class Grid:
     def __init__(self, config: LineFile, format: Format) -> None:
-        self.format = format
-        mm_per_px = config.camera.mm_per_px
+        self.format, self.camera, self._config = format, config.camera, config
+        camera, mm_per_px = self.camera, self.camera.mm_per_px
         self.mm_per_px, self.smallest_mm = mm_per_px, config.vision.smallest_item_mm
         cell_px = min(self.smallest_mm / 2 / mm_per_px, _CARRIED_CELL_PX)
-        if config.line.kind == "belt":
+        if not config.has_carriers:
             cell_px = min(cell_px, _LOOSE_CELL_PX, min(format.width_px, format.height_px) / _USUAL_CELLS)
         self.cell_px = max(int(cell_px) // 2 * 2, 2)
         self.cell_mm = self.cell_px * mm_per_px  # Guard: a known image gives known millimetres.
         self.smallest_cells = max(self.smallest_mm / self.cell_mm, 2)
         """The width of the smallest item."""
         self.least_cells = round(_LEAST_FILL * self.smallest_cells**2)
-        self._sideways = config.camera.sideways
-        self._flipped = config.camera.travel in ("down", "right")
-        size_px, self._lens = [format.width_px, format.height_px], None
-        if lens := config.camera.lens:
+        self._sideways = camera.sideways
+        self._flipped = camera.travel in ("down", "right")
+        size_px, lens, self._lens = [format.width_px, format.height_px], camera.lens, None
+        if lens:
             if lens.size_px != size_px:
                 message = "was measured on images of {}×{} px, and these have {}×{}.".format(*lens.size_px, *size_px)
-                raise config.source.error(("camera", "lens"), f"{message} Run `sorter calibrate scale`, or remove it.")
+                raise camera.error(("lens",), f"{message} Run `sorter calibrate scale`, or remove it.")
             self._lens = Flattener(lens)
             self._corner_px, flat_px = self._lens.view(self._sideways)
             size_px = [round(each) for each in flat_px]
@@ -56,13 +57,17 @@ class Grid:
         self.rows, self.columns = along_px // self.cell_px, across_px // self.cell_px
         if min(self.rows, self.columns) < _LEAST_CELLS:
             message = f"its frames of {format.width_px}×{format.height_px} px are too small to find items in."
-            raise config.source.error(("camera",), f"{message} Use at least {_LEAST_CELLS * self.cell_px} px a side.")
+            raise camera.error((), f"{message} Use at least {_LEAST_CELLS * self.cell_px} px a side.")
         left_over_px = along_px % self.cell_px if self._flipped else 0
         # Boxes go from cells to pixels by a matrix and an offset.
         self._offset_px = self._swap(self._flip(np.zeros((1, 4)))) * self.cell_px
         self._to_px = self._swap(self._flip(np.eye(4))) * self.cell_px - self._offset_px
         self._from_px = self._to_px.T / self.cell_px**2
         self._first_row_mm = left_over_px * mm_per_px - self.length_mm / 2
+
+    def in_rgb(self) -> "Grid":
+        """The same, for demosaiced frames."""
+        return Grid(self._config, replace(self.format, pixels="RGB8"))
 
     def zoom_for(self, model: Model) -> float:
         return model.zoom(self.mm_per_px, self.format.height_px, self.format.width_px)

@@ -92,7 +92,7 @@ class Inspector(Protocol):
 
 
 def open_inspector(config: LineFile, source: FrameSource, engine: Engine) -> Inspector:
-    if config.line.kind == "belt":
+    if not config.has_carriers:
         return BeltInspector(config, source, engine)
     pitch_mm, stored = config.carriers.pitch_mm, getattr(source, "stored", source)  # As a playback has.
     if pitch_mm is None and config.frames_are_pulses and isinstance(stored, Recording):

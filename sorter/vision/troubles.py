@@ -10,7 +10,7 @@ _ENDED_BY_A_FRAME = frozenset(
 
 
 class Troubles:
-    """Time alone ends none: a dark view is dark until a look succeeds, though the belt stands and none is tried."""
+    """Time alone ends none: a dark view is dark until an inspection succeeds, though the belt stands and none is tried."""
 
     def __init__(self) -> None:
         self._latest: dict[str, tuple[float, Alarm]] = {}

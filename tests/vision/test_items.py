@@ -152,9 +152,9 @@ def test_standing_and_rolling_back_count_nothing_twice(tmp_path):
 
 
 def test_items_that_the_model_misses_in_one_look_are_not_counted_again_in_the_next(tmp_path, monkeypatch):
-    looks, name = count(), Detector.detect
+    looks, name = count(), Detector.locate_items
     monkeypatch.setattr(
-        Detector, "detect", lambda *given: name(*given)[np.arange(0)] if next(looks) % 2 else name(*given)
+        Detector, "locate_items", lambda *given: name(*given)[np.arange(0)] if next(looks) % 2 else name(*given)
     )
     scene = Scene()
     scene.strew(60, 400, 40, apart_mm=18)

@@ -166,7 +166,7 @@ def test_fruit_is_unknown_and_not_clean_while_the_model_rests(config):
 def test_a_model_that_names_whole_fruit_must_name_each_one_and_be_sure(config, monkeypatch):
     scores = {3: 0.99, 4: 0.99, 5: 0.99, 6: None, 7: None, 8: None, 9: None, 10: 0.3}
 
-    def name_whole(self, raw, wanted, others):
+    def name_whole(self, evidence, frame, wanted, others):
         for each in wanted:
             score = scores[round(each.place.belt_mm / 96.9 - 0.37)]
             each.spots = [Spot(Finding(1, score, *each.place[2:]), 0, 1)] if score else []

@@ -60,7 +60,7 @@ class GpuCanvas(Canvas):
     def start(self, rows: int) -> None:
         self._started, result = None, self._results[rows]
         # Guard: a run that writes nothing.
-        result[-1, -1] = np.nan  # A run that never happens must not pass the last result off as its own.
+        result.flat[-1] = np.nan  # A run that never happens must not pass the last result off as its own.
         with self._gpu.current():
             self._input.send(self.pixels[:rows])
             self._launches[rows]()

@@ -128,7 +128,7 @@ class ExecutionContext:
     def __init__(self, context: Any, output: str) -> None:
         self._context, self._output = context, output
         shape = context.get_tensor_shape(output)
-        known = shape.__len__() == 3 and min(shape) > 0  # `len` refuses the -1 that stands for an unknown rank.
+        known = shape.__len__() > 1 and min(shape) > 0  # `len` refuses the -1 that stands for an unknown rank.
         _checked(known, "tell the output's size beforehand", "Export the model without NMS")
         self.result_shape: tuple[int, ...] = tuple(shape)[1:]
 

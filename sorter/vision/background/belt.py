@@ -26,7 +26,7 @@ _MEAN_DEVIATIONS = 5.5, 3.0  # Of light and of tint.
 _TINT_FOR_CONTRAST, _LEAST_TINT = 0.45, 7.0
 _SHADED = 0.8
 _COLOUR_CELLS = (1, 13)
-_FIRST_LOOKS = 4
+_FIRST_INSPECTIONS = 4
 _VIVID = 0.25
 _WANDER_MM = 4.0
 _BLEACHED = 0.65  # Of the way from the belt's colour to grey. Film, wear and glare go no further.
@@ -164,11 +164,8 @@ class BeltBackground:
         if self._follow_edges(taken):
             self.derive_limits()
         strays = cv2.countNonZero(cv2.subtract(self.differing, taken, self._bare))
-        if (
-            self.state.inspections > _FIRST_LOOKS
-            and self.state.inspections % _FOLLOW_EVERY
-            and strays < _MANY_STRAYS * taken.size
-        ):
+        is_due = self.state.inspections <= _FIRST_INSPECTIONS or self.state.inspections % _FOLLOW_EVERY == 0
+        if not is_due and strays < _MANY_STRAYS * taken.size:
             return
         cv2.dilate(taken, _AROUND, self._bare)
         cv2.bitwise_not(self._bare, self._bare)

@@ -13,7 +13,7 @@ from sorter.vision.grid import Grid
 
 _REACH = 20  # In cells.
 _LEAST_ITEMS, _ENOUGH_ITEMS = 3, 40
-_EVERY = 32  # Looks between two measurements, once enough items have been seen.
+_EVERY = 32  # Inspections between two measurements, once enough items have been seen.
 _MEMORY = 0.8
 _CORE, _FRINGE = 0.75, 0.4  # The share of items' rims that have shade at an offset.
 _LIT = 0.94

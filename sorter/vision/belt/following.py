@@ -1,7 +1,7 @@
-"""Follows the items that have been reported from one look to the next, so that each is reported once.
+"""Follows the items that have been reported from one inspection to the next, so that each is reported once.
 
 An item is looked for where the belt has carried it. One that is not there is looked for nearby, by its size, colour and
-class: it has slipped. Looks then overlap by more, so that no item can run through the view between two of them.
+class: it has slipped. Inspections then overlap by more, so that no item can run through the view between two of them.
 """
 
 from dataclasses import dataclass, field
@@ -13,16 +13,16 @@ from sorter.core import alarms
 from sorter.core.alarms import Alarm
 from sorter.core.images import Floats, Image, Ints
 from sorter.engine.findings import areas, overlaps
-from sorter.vision.evidence.palette import middle_cells
 from sorter.vision.grid import Grid
 from sorter.vision.outlines.blobs import Blobs, fill, grown
+from sorter.vision.outlines.palette import middle_cells
 
 _WIDE_OVERLAP, _NARROW_OVERLAP = 0.5, 0.04  # Of the view.
 _STEADY_ITEMS = 25  # Seen again in their places, one after another, before the overlap is narrowed.
 _REMEMBERED_ITEMS = 200
 _SLIPPING_SHARE, _STEADY_SHARE, _LEAST_SLIPS = 0.04, 0.02, 2.5
 _FEW = 0.45
-_SLACK_CELLS = 1.5  # How far two looks may disagree on where something is.
+_SLACK_CELLS = 1.5  # How far two inspections may disagree on where something is.
 _SLIP_MM, _SLIP_OF_SIZE = 2.0, 0.2
 _FURTHEST, _FURTHEST_MM = 0.4, 10.0  # An item is looked for within this share of the belt's travel, and these.
 _SECOND_ITEM = 0.25  # Of the first one's box.
@@ -66,7 +66,7 @@ class Following:
         self._grid, self._left = grid, grid.new_mask()
         self.state = FollowingState()
         self._settled = np.zeros(0, bool)
-        """Which of the known items lie on blobs that need no further look."""
+        """Which of the known items lie on blobs that need no further inspection."""
         self._missing = np.zeros(0, bool)
         """And which on bare belt."""
         self._furthest = self._front_row = self._weight = 0.0
@@ -81,11 +81,8 @@ class Following:
 
     @property
     def warning(self) -> Alarm | None:
-        return (
-            alarms.SLIPPING(percent=min(100 * self.state.slipped / self.state.seen_again, 100))
-            if self.state.slips
-            else None
-        )
+        state = self.state
+        return alarms.SLIPPING(percent=min(100 * state.slipped / state.seen_again, 100)) if state.slips else None
 
     @property
     def few_slip(self) -> bool:
@@ -100,7 +97,8 @@ class Following:
         self._front_row = front_row
         self._weight = min(abs(rows) / (_FURTHEST * grid.rows), 1)  # A short step shows little slip.
         self.state.known.boxes[:, 1::2] -= rows  # Guard: an item is counted again while the belt stands.
-        known = self.state.known = self.state.known.only(self.state.known.boxes[:, 3] > -self._furthest * self._is_wary)
+        gone_row = -self._furthest if self._is_wary else 0
+        known = self.state.known = self.state.known.only(self.state.known.boxes[:, 3] > gone_row)
         wanted: Ints = blobs.areas > 0
         if not self.state.slips:
             self._left[:] = mask
@@ -126,7 +124,8 @@ class Following:
         seen_again = int(np.count_nonzero(self._settled))
         if len(near) and len(known.boxes):
             shares = overlaps(now.boxes.take(near, axis=0), grown(known.boxes, _SLACK_CELLS / 2))
-            in_place = self._in_place(now, near, shares)
+            ratios = areas(now.boxes.take(near, axis=0))[:, None] / np.maximum(areas(known.boxes), 1e-6)
+            in_place = self._in_place(now, near, shares, ratios)
             if known.unfinished.any():
                 self._join_pieces(now, near, continues)
             # Unless items slip, only one that a model classed and that has left its place is looked for.
@@ -143,7 +142,7 @@ class Following:
                     moved[index] = self._has_slipped(now.boxes[index], known.boxes[other])
                 known.boxes[other] = now.boxes[index] if now.whole[index] else known.boxes[other]
             old[near] |= self._on_known(now, near, in_place, old).any(axis=1) & ~continues[near]
-        # The last look would have reported it or waited for it, had it come at the belt's speed.
+        # The last inspection would have reported it or waited for it, had it come at the belt's speed.
         passed = (now.boxes[:, 1] < 1) | (now.boxes[:, 1] + now.boxes[:, 3] < 2 * self._front_row - 4 * _SLACK_CELLS)
         passed &= (now.boxes[:, 0] > 1) & (now.boxes[:, 2] < self._grid.columns - 1)
         early = int(np.count_nonzero(passed & ~old & ~continues)) if self._front_row > 2 else 0
@@ -157,10 +156,9 @@ class Following:
             known.unfinished[(adjoining & (reported.boxes[:, 3] > known.boxes[:, 3:])).any(axis=1)] = False
         self.state.known = Tracks(*map(np.concatenate, zip(self.state.known, reported, strict=True)))
 
-    def _in_place(self, now: Tracks, near: Ints, shares: Floats) -> Ints:
+    def _in_place(self, now: Tracks, near: Ints, shares: Floats, ratios: Floats) -> Ints:
         """For each pair, whether the outline lies mostly on the known item. One far larger or smaller is another thing,
         unless it is what the view's edge leaves of that item, or several that could not be told apart this time."""
-        ratios = areas(now.boxes.take(near, axis=0))[:, None] / np.maximum(areas(self.state.known.boxes), 1e-6)
         covered = (shares * np.minimum(1 / ratios, 1) * (ratios > 0.1)).sum(axis=1, keepdims=True) > 0.6
         a, b = now.boxes.take(near, axis=0)[:, None], self.state.known.boxes
         sizes = np.maximum(a[..., 2:] - a[..., :2], b[:, 2:] - b[:, :2]) + _SLACK_CELLS
@@ -198,7 +196,9 @@ class Following:
         alike = (np.maximum(np.maximum(apart, sizes), colours) < 1) & (now.classes[ones] == known.classes[others])
         # An item that the downstream edge cuts has neither its size nor its class.
         alike |= (a[:, 1] < 1) & (apart < 1) & ~now.whole[ones] & self._is_wary
-        costs = 2 * apart + sizes + colours - placed * (not self.state.slips)
+        costs = 2 * apart + sizes + colours
+        if not self.state.slips:
+            costs[placed] -= 1
         pairs: dict[int, int] = {}
         for pair in alike.nonzero()[0][costs[alike].argsort()].tolist():
             if ones[pair] not in pairs and others[pair] not in pairs.values():

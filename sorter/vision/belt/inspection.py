@@ -1,11 +1,11 @@
-"""One look at a belt: from a raw frame to the items in it that no earlier look reported.
+"""One inspection at a belt: from a raw frame to the items in it that no earlier inspection reported.
 
-Whatever the upstream edge cuts waits for a later look, and the inspected stretch ends where it starts.
+Whatever the upstream edge cuts waits for a later inspection, and the inspected stretch ends where it starts.
 """
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,19 +14,32 @@ from sorter.camera.frames import Frame
 from sorter.config.line import LineFile
 from sorter.core import alarms
 from sorter.core.images import Floats, Image, Ints
-from sorter.core.items import BLIND, CUT, REASONS, Inspected, Item, Measures, NotInspected, Place, whole_items
+from sorter.core.items import (
+    BLIND,
+    CUT,
+    REASONS,
+    UNFAMILIAR,
+    Inspected,
+    Item,
+    NotInspected,
+    Place,
+    whole_items,
+)
 from sorter.engine.findings import Detections
 from sorter.engine.interface import Engine
 from sorter.vision.belt.following import Following, tracks_of
-from sorter.vision.evidence.detector import Detector
+from sorter.vision.belt.health import ViewHealth
+from sorter.vision.evidence.audit import Audit
+from sorter.vision.evidence.interface import Evidence, InspectedFrame, ItemOutline, MeasuresAlone
+from sorter.vision.evidence.kinds import open_evidence
 from sorter.vision.grid import Grid
 from sorter.vision.outlines.blobs import grown
 from sorter.vision.outlines.foreground import SPECKS
 from sorter.vision.outlines.measures import measure, trace
 from sorter.vision.outlines.ownership import Outlines, Ownership
+from sorter.vision.outlines.palette import Palette
 from sorter.vision.outlines.segmenter import Segmenter
 from sorter.vision.view.calibration import Calibration
-from sorter.vision.view.health import ViewHealth
 
 _MOST_DIM_ITEMS = 3  # A few in a row may be dark ones, or stains. More mean that others may not show at all.
 _AT_THE_EDGE = 1.5  # In cells.
@@ -46,21 +59,22 @@ class InspectionState:
 class Inspection:
     def __init__(self, config: LineFile, grid: Grid, engine: Engine, calibration: Calibration) -> None:
         self._grid = grid
-        self.detector = Detector(config.vision, grid, engine)
-        self.segmenter = Segmenter(config, grid, calibration, self.detector.survey)
-        self.health = ViewHealth(config, grid, self.segmenter, calibration)
+        self.audit = Audit(config.vision, grid.length_mm)
+        self._evidence = open_evidence(engine, grid, self.audit)
+        self.segmenter = Segmenter(config, grid, calibration, self._survey)
+        self.health = ViewHealth(config.vision, grid, self.segmenter, calibration)
         self.following = Following(grid)
         self.ownership = Ownership(grid, self.segmenter.foreground, self.segmenter.picture)
         self.measuring = False
-        """Whether items are measured, which they always are with no model."""
+        """Whether items are measured, which they always are unless a detector locates them."""
         self.traced: dict[Place, Floats] = {}
-        """The outline of each item that the last look measured, in the frame's pixels."""
-        self.state = InspectionState(self.detector.names)
+        """The outline of each item that the last inspection measured, in the frame's pixels."""
+        self.state = InspectionState(engine.model.names)
 
     def states(self) -> dict[str, object]:
         return self.segmenter.states() | {
             "inspection": self.state,
-            "audit": self.detector.audit,
+            "audit": self.audit.state,
             "health": self.health.state,
             "texture": self.health.texture.state,
             "blind_strips": self.health.blind.state,
@@ -69,55 +83,84 @@ class Inspection:
             "stacking": self.ownership.stacking,
         }
 
-    def look(self, frame: Frame, raw: Image, must_reach_mm: float, due_mm: float) -> Iterator[Inspected | NotInspected]:
+    def prepare(self, engine: Engine) -> Callable[[], None]:
+        evidence = open_evidence(engine, self._grid, self.audit)
+
+        def use() -> None:
+            if engine.model.names != self.state.classes:
+                self.ownership.palette = Palette()
+            self._evidence, self.state.classes = evidence, engine.model.names
+            self.audit.hasten()
+
+        return use
+
+    def inspect(
+        self, frame: Frame, raw: Image, must_reach_mm: float, due_mm: float
+    ) -> Iterator[Inspected | NotInspected]:
         """What starts before `must_reach_mm` cannot wait, and is reported even if the edge cuts it. In a cut
         blob that starts before `due_mm`, the items that are whole do not wait for the one that is not."""
         grid, segmenter, foreground = self._grid, self.segmenter, self.segmenter.foreground
         if problem := segmenter.segment(frame, raw):
             yield problem  # Guard: could not look is not found nothing.
             return
+        evidence = MeasuresAlone() if self.state.model_rests else self._evidence
+        seen = InspectedFrame(frame.belt_mm, raw, segmenter.background.lighting.colour)
         blobs, front_row = foreground.blobs, grid.row_at(frame.belt_mm, self.state.frontier_mm)
         wanted = self.following.advance(frame.belt_mm, blobs, foreground.mask, front_row)
         waits = wanted & (blobs.boxes[:, 3] == grid.rows) & (blobs.boxes[:, 1] >= grid.row_at(frame.belt_mm, due_mm))
         wanted &= ~waits
-        belt = segmenter.background.lighting.colour
-        found = Detections(np.zeros((0, 4)), np.zeros((0, 1), np.float32))
-        if not self.state.model_rests:
-            found = self.detector.detect(frame.belt_mm, raw, blobs, wanted, belt, max(front_row, 0))
-        vouches_mm = self.health.vouches_mm(frame, raw, self._surely_product(found))
+        found = evidence.locate_items(seen, blobs, wanted, max(front_row, 0))
+        vouches_mm = self.health.vouches_mm(frame, raw, self._surely_product(evidence, found))
         if isinstance(vouches_mm, NotInspected):
             yield segmenter.disbelieve(frame, vouches_mm)
             return
         outlines = self.ownership.share_out(found, wanted)
-        items, waiting_rows = self._new_items(frame, raw, outlines, grid.row_at(frame.belt_mm, must_reach_mm))
-
-        view_from_mm, view_to_mm = frame.belt_mm - grid.length_mm / 2, frame.belt_mm + grid.length_mm / 2
-        from_mm = view_from_mm if self.state.frontier_mm < view_from_mm - grid.cell_mm else self.state.frontier_mm
+        items, indices, waiting_rows = self._new_items(seen, outlines, grid.row_at(frame.belt_mm, must_reach_mm))
+        self.traced = {}
+        if self.measuring or not self._evidence.locates:
+            self._measure_and_classify(evidence, seen, outlines, items, indices)
         waiting_rows += blobs.boxes[:, 1].compress(waits).tolist()
-        to_mm = grid.row_mm(frame.belt_mm, min(waiting_rows)) if waiting_rows else view_to_mm
-        self.state.frontier_mm = to_mm = max(min(to_mm, max(from_mm + vouches_mm, must_reach_mm)), from_mm)
-        if (dim_items := self.health.dim_items(len(items))) or self.health.is_too_blurred:
+        from_mm, to_mm = self._advance_frontier(frame.belt_mm, waiting_rows, vouches_mm, must_reach_mm)
+
+        dim_items = self.health.dim_items(len(items))
+        if dim_items or self.health.is_too_blurred:
             items = [item._replace(scores=(), measures=None) for item in items]  # They mean little in such a picture.
         segmenter.believe(frame, lit=not segmenter.background.lighting.is_dark or (bool(items) and not dim_items))
         if dim_items > _MOST_DIM_ITEMS:  # Guard: the lamp fails over a black belt.
             yield Inspected(to_mm, to_mm, items)
             yield NotInspected(alarms.DARK_VIEW)
             return
-        aside = foreground.set_aside(*(grid.row_at(frame.belt_mm, each) for each in (from_mm, to_mm)))
-        self.state.set_aside += aside
+        from_row, to_row = grid.row_at(frame.belt_mm, from_mm), grid.row_at(frame.belt_mm, to_mm)
+        self.state.set_aside += foreground.set_aside(from_row, to_row)
         self.health.passed(raw, to_mm - from_mm, outlines)
         yield Inspected(from_mm, to_mm, items + self._blind_strips(from_mm, to_mm))
 
-    def _surely_product(self, found: Detections) -> Floats:
-        if self.detector.names and not self.state.model_rests:
+    def _survey(self, frame: Frame, raw: Image) -> Floats:
+        seen = InspectedFrame(frame.belt_mm, raw, self.segmenter.background.lighting.colour)
+        return self._evidence.locate_all(seen).boxes
+
+    def _advance_frontier(
+        self, frame_mm: float, waiting_rows: list[float], vouches_mm: float, must_reach_mm: float
+    ) -> tuple[float, float]:
+        """Returns the stretch that this inspection stands for."""
+        grid, frontier_mm = self._grid, self.state.frontier_mm
+        view_from_mm, view_to_mm = frame_mm - grid.length_mm / 2, frame_mm + grid.length_mm / 2
+        from_mm = view_from_mm if frontier_mm < view_from_mm - grid.cell_mm else frontier_mm
+        to_mm = grid.row_mm(frame_mm, min(waiting_rows)) if waiting_rows else view_to_mm
+        to_mm = min(to_mm, max(from_mm + vouches_mm, must_reach_mm))
+        self.state.frontier_mm = max(to_mm, from_mm)
+        return from_mm, self.state.frontier_mm
+
+    def _surely_product(self, evidence: Evidence, found: Detections) -> Floats:
+        if evidence.locates:
             return found.boxes.compress(found.best >= 0.8, axis=0)
         blobs = self.segmenter.foreground.blobs
         return blobs.boxes.compress(blobs.areas >= 4 * self._grid.least_cells, axis=0).astype(float)
 
     def _new_items(
-        self, frame: Frame, raw: Image, outlines: Outlines, must_row: float
-    ) -> tuple[list[Item], list[float]]:
-        """With the first row of each that waits."""
+        self, frame: InspectedFrame, outlines: Outlines, must_row: float
+    ) -> tuple[list[Item], list[int], list[float]]:
+        """With the index of each one's outline, and the first row of each item that waits."""
         boxes, classified = outlines.boxes, len(outlines.scores)
         cut_left, cut_behind, cut_right, cut_ahead = self._cut(boxes)
         boxes.clip(0, (self._grid.columns, self._grid.rows) * 2, out=boxes)
@@ -134,7 +177,7 @@ class Inspection:
         waits = cut_ahead & ~old & (boxes[:, 1] >= must_row)
         new = ~(old | waits)
         for index in (new & whole & ~continues)[classified:].nonzero()[0] + classified:
-            if self._is_speck(raw, outlines, int(index)):
+            if self._is_speck(frame.raw, outlines, int(index)):
                 new[index] = False
                 self.state.set_aside[SPECKS] += 1
         whole &= ~continues
@@ -154,13 +197,21 @@ class Inspection:
             items[number] = items[number]._replace(seen_whole=False, continues=bool(continues[index]), doubt=doubt)
         for number in moved.take(indices).nonzero()[0].tolist():
             items[number] = items[number]._replace(continues=True)
-        self.traced = {}
-        if self.measuring or not self.detector.names:
-            for number, index in enumerate(indices.tolist()):
-                if traced := self._measure(raw, outlines, index):
-                    self.traced[items[number].place] = traced[1]
-                    items[number] = items[number]._replace(measures=traced[0])
-        return items, boxes[:, 1].compress(waits).tolist()
+        return items, indices.tolist(), boxes[:, 1].compress(waits).tolist()
+
+    def _measure_and_classify(
+        self, evidence: Evidence, frame: InspectedFrame, outlines: Outlines, items: list[Item], indices: list[int]
+    ) -> None:
+        whole: dict[int, ItemOutline] = {}
+        for number, index in enumerate(indices):
+            item, outline = items[number], self._trace(frame.raw, outlines, index)
+            if outline:
+                self.traced[item.place] = outline.points_px
+                items[number] = item._replace(measures=outline.measures)
+                if item.seen_whole:
+                    whole[number] = outline
+        for number, (scores, unfamiliar) in zip(whole, evidence.classify(frame, [*whole.values()]), strict=False):
+            items[number] = items[number]._replace(scores=scores, doubt=REASONS[UNFAMILIAR] if unfamiliar else "")
 
     def _cut(self, boxes: Floats) -> Ints:
         """For each edge of the view, in the order of a box's, which items reach it."""
@@ -177,11 +228,10 @@ class Inspection:
         """The grid cannot tell the smallest items from the largest specks."""
         if np.count_nonzero(outlines.pieces[index - len(outlines.scores)][1]) > 1.5 * self._grid.least_cells:
             return False
-        traced = self._measure(raw, outlines, index)
-        return traced is not None and traced[0].long_mm < _SPECK * self._grid.smallest_mm
+        outline = self._trace(raw, outlines, index)
+        return outline is not None and outline.measures.long_mm < _SPECK * self._grid.smallest_mm
 
-    def _measure(self, raw: Image, outlines: Outlines, index: int) -> tuple[Measures, Floats] | None:
-        """With the outline, in the frame's pixels."""
+    def _trace(self, raw: Image, outlines: Outlines, index: int) -> ItemOutline | None:
         grid, segmenter = self._grid, self.segmenter
         box, own = self.ownership.cells_of(outlines, index)
         window, cells = np.s_[box[1] : box[3], box[0] : box[2]], own > 0
@@ -193,7 +243,7 @@ class Inspection:
         if not traced:
             return None
         points, colour, sample_px = traced
-        return measure(grid.flattened(points) * grid.mm_per_px, colour, sample_px * grid.mm_per_px), points
+        return ItemOutline(points, measure(grid.flattened(points) * grid.mm_per_px, colour, sample_px * grid.mm_per_px))
 
     def _blind_strips(self, from_mm: float, to_mm: float) -> list[Item]:
         """Each gets air along all of the stretch. Nothing says how many items that is, so none is counted."""

@@ -1,4 +1,4 @@
-"""Chooses the frames of a belt line that are worth a look: as few as cover the belt in time."""
+"""Chooses the frames of a belt line that are worth inspecting: as few as cover the belt in time."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -15,7 +15,6 @@ from sorter.core.items import Inspected, NotInspected, Place, Result
 from sorter.engine.interface import Engine
 from sorter.schedule.deadline import lead_mm
 from sorter.vision.belt.inspection import Inspection
-from sorter.vision.evidence.palette import Palette
 from sorter.vision.grid import Grid
 from sorter.vision.state import PlainState, as_plain, restore_into
 from sorter.vision.view.calibration import Calibration
@@ -33,7 +32,7 @@ class _State:
 
 
 class BeltInspector:
-    """Holds the newest frame back. It is looked at only when the next one no longer shows the first
+    """Holds the newest frame back. It is inspected only when the next one no longer shows the first
     uninspected belt, or when that belt nears an outlet. Skipped frames are never decoded or demosaiced."""
 
     chooses_frames = True
@@ -54,7 +53,7 @@ class BeltInspector:
     @property
     def warnings(self) -> list[Alarm]:
         inspection = self.inspection
-        others = inspection.following.warning, inspection.detector.audit.warning, self._calibration.state.warning
+        others = inspection.following.warning, inspection.audit.state.warning, self._calibration.state.warning
         return [*inspection.health.warnings, *filter(None, (inspection.ownership.stacking.warning, *others))]
 
     @property
@@ -86,31 +85,27 @@ class BeltInspector:
         self.inspection.measuring = wanted
 
     def prepare(self, engine: Engine) -> Callable[[], None]:
-        use_canvases, names = self.inspection.detector.prepare(engine), engine.model.names
-
-        def use() -> None:
-            if names != self.inspection.state.classes:
-                self.inspection.ownership.palette = Palette()
-            self.inspection.state.classes = names
-            use_canvases()
-
-        return use
+        return self.inspection.prepare(engine)
 
     def rest_model(self, resting: bool) -> None:
         self.inspection.state.model_rests = resting
 
     def postpone_audits(self, must_wait: Callable[[], bool]) -> None:
-        self.inspection.detector.audit_must_wait = must_wait
+        self.inspection.audit.must_wait = must_wait
 
     def relearn(self) -> None:
         self.inspection.segmenter.state.learned_at_mm = None
         self._calibration.state.same_exposure = False
 
     def offer(self, frame: Frame) -> Iterator[Result]:
-        grid, self._state.last_frame_mm = self.grid, max(frame.belt_mm, self.belt_mm)  # It may have waited for a look.
+        grid, self._state.last_frame_mm = (
+            self.grid,
+            max(frame.belt_mm, self.belt_mm),
+        )  # It may have waited for an inspection.
         leaving_mm = frame.belt_mm - grid.length_mm / 2 + grid.cell_mm
         yield from self._reach(leaving_mm, frame.belt_mm > self._held_mm, self.inspection.following.overlap_mm)
-        if (unseen_mm := frame.belt_mm - self._held_mm - grid.length_mm) > grid.cell_mm:
+        unseen_mm = frame.belt_mm - self._held_mm - grid.length_mm
+        if unseen_mm > grid.cell_mm:
             yield lost_frames(f"{unseen_mm:.0f} mm of belt are in no frame")
         if self._state.held:
             self._source.release(self._state.held)  # Guard: a skipped frame is released.
@@ -122,7 +117,8 @@ class BeltInspector:
             if self._motion.state.fault:
                 yield NotInspected(self._motion.state.fault)
         # What nears an outlet is still in this frame, which shows whole what the last one cut.
-        if leaving_mm <= self.inspection.state.frontier_mm < (must_reach_mm := frame.belt_mm - self._lead_mm):
+        must_reach_mm = frame.belt_mm - self._lead_mm
+        if leaving_mm <= self.inspection.state.frontier_mm < must_reach_mm:
             yield from self._reach(must_reach_mm, True, self._state.step_mm)
 
     def _check_motion(self, frame: Frame) -> None:
@@ -133,7 +129,7 @@ class BeltInspector:
                 self._motion.compare(frame.belt_mm, segmenter.foreground.mask)
 
     def belt_at(self, belt_mm: float) -> Iterator[Result]:
-        """Between frames, the outlets still come nearer. A look that cannot wait for the next frame is made at once."""
+        """Between frames, the outlets still come nearer. An inspection that cannot wait for the next frame is made at once."""
         if self._state.last_frame_mm is None:
             self._state.last_frame_mm = belt_mm
         ahead_mm = max(self._state.last_frame_mm + self._state.step_mm - belt_mm, 0)
@@ -175,7 +171,7 @@ class BeltInspector:
         if self.inspection.state.frontier_mm >= min(due_mm, frame.belt_mm + grid.length_mm / 2 - grid.cell_mm / 2):
             return
         if frame.belt_mm + grid.length_mm / 2 < self.belt_mm - self._lead_mm:
-            return  # All of its verdicts would come too late, and would only make the next look's late too.
+            return  # All of its verdicts would come too late, and would only make the next inspection's late too.
         self._state.held_is_inspected = True
         self.looks += 1
         try:
@@ -183,9 +179,9 @@ class BeltInspector:
         except DamagedFrame as damage:
             yield lost_frames(str(damage))
             return
-        yield from self._look(frame, raw, must_reach_mm, due_mm)
+        yield from self._inspect(frame, raw, must_reach_mm, due_mm)
 
-    def _look(self, frame: Frame, raw: Image, must_reach_mm: float, due_mm: float) -> Iterator[Result]:
+    def _inspect(self, frame: Frame, raw: Image, must_reach_mm: float, due_mm: float) -> Iterator[Result]:
         inspection, calibration = self.inspection, self._calibration
         if inspection.segmenter.state.learned_at_mm is None:
             calibration.try_on(raw)
@@ -194,8 +190,9 @@ class BeltInspector:
             return
         if calibration.state.fits:  # A recording's first frames then need not be empty.
             frame = frame._replace(known_empty=False)
-        self.in_view = frame.belt_mm, (raw := calibration.correct(raw))
-        for result in inspection.look(frame, raw, must_reach_mm, due_mm):
+        raw = calibration.correct(raw)
+        self.in_view = frame.belt_mm, raw
+        for result in inspection.inspect(frame, raw, must_reach_mm, due_mm):
             yield result
             if isinstance(result, Inspected) and not inspection.following.few_slip:
                 self._motion.begin(frame.belt_mm, inspection.segmenter.foreground.mask)

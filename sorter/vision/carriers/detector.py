@@ -1,7 +1,6 @@
 """One frame of trays or cups: what lies in them, and what the model finds on each item."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -11,17 +10,13 @@ import numpy as np
 from sorter.config.line import LineFile
 from sorter.core.images import Floats, Image, Ints
 from sorter.core.items import Finding, Measures, NotInspected, Place
-from sorter.engine.findings import Detections, one_per_class, overlaps
-from sorter.engine.interface import Engine
+from sorter.engine.findings import Detections, overlaps
 from sorter.vision.background.carriers import Backdrop
 from sorter.vision.background.pattern import Pattern
-from sorter.vision.evidence.packer import Packer
+from sorter.vision.evidence.interface import Evidence, InspectedFrame, ItemOutline
 from sorter.vision.grid import Grid
-from sorter.vision.outlines.blobs import grown
 from sorter.vision.outlines.measures import measure
 
-_MARGIN_PX = 24
-_CERTAIN, _MOST_DOUBTFUL, _AROUND_PX = 0.95, 8, 48
 _CRUMB = 0.12  # Of the area of the item beside it.
 _SPECK = 0.02  # Likewise. A crumb that is larger, lies apart and is not warm is a thing of its own.
 _LEAST_WARM = 0.15
@@ -41,46 +36,40 @@ class Spot(NamedTuple):
 
 @dataclass(slots=True)
 class ItemView:
-    """An item in one frame. Its `box` is in cells, and it has no `spots` until it has been searched."""
+    """An item in one frame. Its `box` and `outline` are in cells. It has no `spots` until it has been searched."""
 
     place: Place
     box: Floats
+    outline: Ints
     whole: bool
     several: bool
     foreign: bool
     measures: Measures
     spots: list[Spot] | None = None
+    unfamiliar: bool = False
 
 
 class CarrierDetector:
-    def __init__(self, config: LineFile, grid: Grid, engine: Engine, pitch_mm: float | None) -> None:
+    def __init__(self, config: LineFile, grid: Grid, pitch_mm: float | None) -> None:
         self._grid = grid
         self.backdrop = Backdrop(grid, config.carriers.any_colour)
         self.pattern = Pattern(grid, pitch_mm) if pitch_mm else None
         self.crumbs = 0
         """How many the last frame showed."""
-        self.prepare(engine)()
         self._pitch_rows = (pitch_mm or 0) / grid.cell_mm
         outlet = next(each for each in config.outlets if each.name == config.reject_outlet)
-        self._lane_mm = math.inf if config.line.kind == "trays" else outlet.lane_mm(grid.width_mm)
-        self._first_lane_mm = 0.0 if config.line.kind == "trays" else outlet.offset_mm
-
-    def prepare(self, engine: Engine) -> Callable[[], None]:
-        """Makes the engine's canvases, in any thread. What it returns puts them to use."""
-        packer = Packer(engine, self._grid.format, self._grid.zoom_for(engine.model), whole_frames=False)
-
-        def use() -> None:
-            self._packer = packer
-
-        return use
+        self._lane_mm = outlet.lane_mm(grid.width_mm) if config.has_rollers else math.inf
+        self._first_lane_mm = outlet.offset_mm if config.has_rollers else 0.0
 
     def find(self, frame_mm: float, raw: Image) -> list[ItemView] | NotInspected:
-        """What shares a carrier is one view, since no outlet can part it."""
-        if isinstance(outlines := self.backdrop.find(raw), NotInspected):
+        """What shares a carrier is one item view, since no outlet can part it."""
+        outlines = self.backdrop.find(raw)
+        if isinstance(outlines, NotInspected):
             return outlines
         groups: list[tuple[Floats, list[Ints]]] = []
         for outline in sorted(outlines, key=cv2.contourArea, reverse=True):
-            if (area := cv2.contourArea(outline)) < self._grid.least_cells:
+            area = cv2.contourArea(outline)
+            if area < self._grid.least_cells:
                 break
             box = _box(outline)
             for first_box, group in groups:
@@ -123,6 +112,7 @@ class CarrierDetector:
         return ItemView(
             Place(*grid.to_places(frame_mm, box[None])[0].tolist()),
             box,
+            outlines[0],
             whole=self._is_whole(box),
             several=len(outlines) > 1 or _has_a_waist(outlines[0]),
             foreign=self._is_foreign(box),
@@ -136,31 +126,20 @@ class CarrierDetector:
         colour = np.median(self.backdrop.picture[cells.view(bool)], axis=0)
         return measure(outline.reshape(-1, 2) * grid.cell_mm, colour, grid.cell_mm)
 
-    def search(self, raw: Image, wanted: list[ItemView], others: list[ItemView]) -> None:
-        """Fills in the spots of those `wanted`, from tiles that cover only them, at full detail."""
-        for view in wanted:
-            view.spots = []
-        if not (wanted and self._packer.model.names):
+    def search(self, evidence: Evidence, frame: InspectedFrame, wanted: list[ItemView], others: list[ItemView]) -> None:
+        """Fills in the spots of those `wanted`. A classifier's answer is one spot that spans the item."""
+        if not wanted:
             return
         boxes = self._grid.to_pixels(np.array([each.box for each in (*wanted, *others)]))
-        self._packer.set_belt_colour(self.backdrop.state.colour)
-        found, patch = self._packer.read(raw, grown(boxes[: len(wanted)], _MARGIN_PX))
-        # A patch shows the rims of its neighbours too.
-        centres = found.centres[:, None]
-        nearest = np.maximum(boxes[:, :2] - centres, centres - boxes[:, 2:]).max(axis=2).argmin(axis=1)
-        for index, view in enumerate(wanted):
-            own = one_per_class(found[(patch == index) & (nearest == index)])
-            view.spots = self._spots(view, self._second_look(raw, own))
-
-    def _second_look(self, raw: Image, found: Detections) -> Detections:
-        """A small, doubtful finding gets two more looks, in mirrors. They may confirm it, and never excuse it."""
-        small = (found.boxes[:, 2:] - found.boxes[:, :2]).max(axis=1) < _AROUND_PX
-        doubtful = np.flatnonzero(small & (found.best < _CERTAIN))[:_MOST_DOUBTFUL]
-        if len(doubtful):
-            boxes = grown(np.tile(found.centres[doubtful], 2), _AROUND_PX)
-            first = found.scores[doubtful]
-            found.scores[doubtful] = np.maximum(first, self._packer.with_mirrors(raw, boxes, first))
-        return found
+        parts = evidence.locate_parts(frame, boxes[: len(wanted)], boxes[len(wanted) :])
+        for view, found in zip(wanted, parts, strict=True):
+            view.spots = self._spots(view, found)
+        if evidence.locates:
+            return
+        outlines = [ItemOutline(self._grid.centres_px(each.outline), each.measures) for each in wanted]
+        for view, box, (scores, unfamiliar) in zip(wanted, boxes, evidence.classify(frame, outlines), strict=False):
+            finding = Finding(int(np.argmax(scores)), max(scores), view.place.length_mm, view.place.width_mm)
+            view.spots, view.unfamiliar = [Spot(finding, 0, 1, tuple(box.tolist()))], unfamiliar
 
     def _spots(self, view: ItemView, found: Detections) -> list[Spot]:
         """`found` comes best first. What lies mostly within a better finding of its class is a part of that."""

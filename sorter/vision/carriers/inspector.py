@@ -8,7 +8,9 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
+from pathlib import Path
 
 from sorter.camera.frames import DamagedFrame, Frame, FrameSource
 from sorter.camera.recording import Recording
@@ -23,8 +25,10 @@ from sorter.schedule.chain import Chain
 from sorter.schedule.deadline import lead_mm
 from sorter.vision.carriers.defect_views import DefectViews
 from sorter.vision.carriers.detector import CarrierDetector, ItemView
+from sorter.vision.carriers.likeness import Likeness
 from sorter.vision.carriers.track import CarrierTrack
-from sorter.vision.evidence.likeness import Likeness
+from sorter.vision.evidence.interface import InspectedFrame
+from sorter.vision.evidence.kinds import open_evidence
 from sorter.vision.grid import Grid
 from sorter.vision.outlines.foreground import SPECKS
 from sorter.vision.state import PlainState, as_plain, restore_into
@@ -65,19 +69,20 @@ class _State:
 
 
 class CarrierInspector:
-    """It looks at each frame as it comes, and reports an item once no later frame can add to what is known of it."""
+    """It inspects each frame as it comes, and reports an item once no later frame can add to what is known of it."""
 
     chooses_frames = awaits_frame = False
 
     def __init__(self, config: LineFile, source: FrameSource, engine: Engine, pitch_mm: float | None) -> None:
         self._config, self._source, self._pitch_mm = config, source, pitch_mm
         self.grid = Grid(config, source.format)
-        self._detector = CarrierDetector(config, self.grid, engine, pitch_mm)
+        self._detector = CarrierDetector(config, self.grid, pitch_mm)
+        self._evidence = open_evidence(engine, self.grid)
         self._calibration, self._motion = Calibration(config, self.grid), MotionCheck(config, self.grid)
-        self._rolls = config.line.kind == "rollers"
+        self._rolls = config.has_rollers
         self._chain = Chain(pitch_mm) if pitch_mm and config.frames_are_pulses else None
         self._step_mm = _LEAST_STEP_MM
-        if config.camera.source != "recording" and not config.frames_are_pulses:
+        if self.grid.camera.source != "recording" and not config.frames_are_pulses:
             self._step_mm = self.grid.length_mm / MOST_LOOKS_A_VIEW
         self._state = _State(engine.model.names, engine.model.names_whole_items)
         self.speed_mm_s = config.line.speed_mm_s
@@ -90,23 +95,21 @@ class CarrierInspector:
         self.relearn()
 
     def prepare(self, engine: Engine) -> Callable[[], None]:
-        use_canvases, names = self._detector.prepare(engine), engine.model.names
+        evidence, names, state = open_evidence(engine, self.grid), engine.model.names, self._state
 
         def use() -> None:
-            use_canvases()
-            for track in self._state.tracks:
-                track.renumber(
-                    {index: names.index(name) for index, name in enumerate(self._state.classes) if name in names}
-                )
-            if names != self._state.classes:
-                self._state.likeness = Likeness()
-            self._state.classes, self._state.classifies_whole_items = names, engine.model.names_whole_items
+            self._evidence = evidence
+            for track in state.tracks:
+                track.renumber({index: names.index(name) for index, name in enumerate(state.classes) if name in names})
+            if names != state.classes:
+                state.likeness = Likeness()
+            state.classes, state.classifies_whole_items = names, engine.model.names_whole_items
 
         return use
 
     @property
     def set_aside(self) -> dict[str, int]:
-        """A speck is counted in each look that shows it."""
+        """A speck is counted in each inspection that shows it."""
         return {SPECKS: self._state.crumbs} if self._state.crumbs else {}
 
     @property
@@ -142,33 +145,32 @@ class CarrierInspector:
         self._state.model_rests = resting
 
     def relearn(self) -> None:
-        """From the recording of empty carriers, or else at the next look."""
+        """From the recording of empty carriers, or else at the next inspection."""
         self._detector.backdrop.forget()
         if self._detector.pattern:
             self._detector.pattern.forget()
-        if not (path := self._config.carriers.empty):
-            return
-        key = ("carriers", "empty")
-        with closing(Recording(self._config.resolve(path), self._config)) as empty:
+        if self._config.carriers.empty:
+            self._learn_empty(self._config.resolve(self._config.carriers.empty))
+
+    def _learn_empty(self, path: Path) -> None:
+        refusal = partial(self._config.source.error, ("carriers", "empty"))
+        with closing(Recording(path, self._config)) as empty:
             if empty.format != self.grid.format:
-                raise self._config.source.error(
-                    key, "its frames are not of the camera's size and kind. Record it again."
-                )
+                raise refusal("its frames are not of the camera's size and kind. Record it again.")
             for frame in islice(empty.frames(), _EMPTY_FRAMES):
                 try:
-                    self._calibration.try_on(raw := empty.pixels(frame))
+                    raw = empty.pixels(frame)
+                    self._calibration.try_on(raw)
                     problem = self._detector.backdrop.learn(self._calibration.correct(raw), empty=True)
                 except DamagedFrame as damage:
                     problem = lost_frames(str(damage))
                 if problem:
-                    raise self._config.source.error(key, f"{problem.why}. Record the empty carriers again.")
+                    raise refusal(f"{problem.why}. Record the empty carriers again.")
 
     @property
     def warnings(self) -> list[Alarm]:
-        strays = sum(self._state.strays)
-        out_of_step = (
-            alarms.OUT_OF_STEP(count=strays, pulses=len(self._state.strays)) if strays >= _MOST_STRAYS else None
-        )
+        strays, pulses = sum(self._state.strays), len(self._state.strays)
+        out_of_step = alarms.OUT_OF_STEP(count=strays, pulses=pulses) if strays >= _MOST_STRAYS else None
         return list(filter(None, [out_of_step, self._calibration.state.warning]))
 
     def offer(self, frame: Frame) -> Iterator[Result]:
@@ -191,7 +193,6 @@ class CarrierInspector:
             self._source.release(frame)
 
     def belt_at(self, belt_mm: float) -> Iterator[Result]:
-        """Between frames, the outlets still come nearer."""
         if self._state.tracks:
             yield from self._report(belt_mm - self._lead_mm)
         if self._state.last_frame_mm is None:
@@ -211,7 +212,9 @@ class CarrierInspector:
         frame_mm, half_view_mm = frame.belt_mm, self.grid.length_mm / 2
         if self._state.inspected_at_mm == -math.inf:
             self._calibration.try_on(raw)
-        if isinstance(views := self._find(frame, raw := self._calibration.correct(raw)), NotInspected):
+        raw = self._calibration.correct(raw)
+        views = self._find(frame, raw)
+        if isinstance(views, NotInspected):
             yield views
             return
         self._state.inspected_at_mm, self.in_view = frame_mm, (frame_mm, raw)
@@ -223,11 +226,15 @@ class CarrierInspector:
         self._state.reported = [each for each in self._state.reported if _end_mm(each, 1) > frame_mm - half_view_mm]
         new = [each for each in own if not self._was_reported(each)]
         wanted = [each for each in new if each.whole and not self._state.model_rests]
-        self._detector.search(raw, wanted, [each for each in views if not any(each is one for one in wanted)])
+        others = [each for each in views if not any(each is one for one in wanted)]
+        seen = InspectedFrame(frame_mm, raw, self._detector.backdrop.state.colour)
+        self._detector.search(self._evidence, seen, wanted, others)
         self.defect_views.note(frame_mm, raw, wanted, self._state.classes)
         for view in new:
-            if not (track := _holding(self._state.tracks, view)):
-                self._state.tracks.append(track := CarrierTrack())
+            track = _holding(self._state.tracks, view)
+            if not track:
+                track = CarrierTrack()
+                self._state.tracks.append(track)
             track.add(frame.number, view)
         next_mm = frame_mm + ((1 - _UNSEEN) * self._chain.pitch_mm if self._chain and in_step else 0)
         yield from self._report(max(next_mm - half_view_mm + self.grid.cell_mm, frame_mm - self._lead_mm))
@@ -258,11 +265,10 @@ class CarrierInspector:
         if self._rolls or not self._chain:
             return frame_mm - half_mm, frame_mm + half_mm
         pitch_mm = self._chain.pitch_mm
-        if in_step and (whole := [each.place.belt_mm - frame_mm for each in own if each.whole]):
-            offset_mm = min(whole, key=abs)
-            self._state.offset_mm = (
-                offset_mm if self._state.offset_mm is None else 0.8 * self._state.offset_mm + 0.2 * offset_mm
-            )
+        offsets_mm = [each.place.belt_mm - frame_mm for each in own if each.whole]
+        if in_step and offsets_mm:
+            usual_mm, offset_mm = self._state.offset_mm, min(offsets_mm, key=abs)
+            self._state.offset_mm = offset_mm if usual_mm is None else 0.8 * usual_mm + 0.2 * offset_mm
         offset_mm = self._state.offset_mm or 0
         if in_step and sum(self._state.strays) < 2 and abs(offset_mm) <= min(_CENTRED * pitch_mm, half_mm):
             frame_mm, half_mm = frame_mm + offset_mm, (1 - _UNSEEN) * pitch_mm  # Guard: a tray has no frame.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from statistics import median
 
-from sorter.core.items import CLUMP, REASONS, Finding, Item, Measures, Place, around
+from sorter.core.items import CLUMP, REASONS, UNFAMILIAR, Finding, Item, Measures, Place, around
 from sorter.vision.carriers.detector import ItemView, Spot
 
 _DRIFT = 0.08  # Of the item's width: how far it may wander sideways between two views.
@@ -21,7 +21,10 @@ class CarrierTrack:
     def add(self, frame: int, view: ItemView) -> None:
         if not view.whole:
             self.cut.append(view.place)
-        elif (other := self.views.setdefault(frame, view)) is not view:
+        elif frame not in self.views:
+            self.views[frame] = view
+        else:
+            other = self.views[frame]
             other.place, other.several = around([other.place, view.place]), True
         places = [each.place for each in self.views.values()]
         self.place = Place(*map(median, zip(*places, strict=True))) if places else around(self.cut)
@@ -39,7 +42,8 @@ class CarrierTrack:
         for view in self.views.values():
             if view.spots and any(spot.finding.class_index not in classes for spot in view.spots):
                 view.spots = None
-            for index, spot in enumerate(spots := view.spots or []):
+            spots = view.spots or []
+            for index, spot in enumerate(spots):
                 finding = spot.finding._replace(class_index=classes[spot.finding.class_index])
                 spots[index] = spot._replace(finding=finding)
 
@@ -53,6 +57,8 @@ class CarrierTrack:
             return Item(self.place, (), together, doubt=REASONS[CLUMP])
         if len(views) < least_views:
             return Item(self.place, (), doubt=f"could not look: {len(views)} of {least_views} views")
+        if any(each.unfamiliar for each in views):
+            return Item(self.place, (), doubt=REASONS[UNFAMILIAR])
         spots = [each.spots for each in views if each.spots is not None]
         if len(spots) < len(views) or all(each.foreign for each in views):
             return Item(self.place, ())
@@ -68,9 +74,9 @@ def merge(views: list[list[Spot]], width_mm: float) -> tuple[Finding, ...]:
     for view, spot in sorted(spots, key=lambda each: -each[1].facing):
         nearby = {(view + step) % len(views) for step in range(-reach, reach + 1)}  # The last view adjoins the first.
         alike = [
-            (abs(best.aside_mm - spot.aside_mm), index)
+            (abs(_best(defect).aside_mm - spot.aside_mm), index)
             for index, defect in enumerate(defects)
-            if view not in defect and nearby & defect.keys() and _is_same(best := _best(defect), spot, width_mm)
+            if view not in defect and nearby & defect.keys() and _is_same(_best(defect), spot, width_mm)
         ]
         if alike:
             defects[min(alike)[1]][view] = spot

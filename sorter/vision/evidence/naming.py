@@ -14,7 +14,7 @@ from sorter.vision.outlines.blobs import grown
 _CLASSIFIED = 0.4  # The sum of its scores from which a finding accounts for what lies under it.
 _FIRM = 0.8
 _BEYOND_DOUBT = 0.2  # Above the confidence that is usual for the model.
-_MOST_DOUBTFUL = 8  # Or a quarter of a look's items. Some models are never certain.
+_MOST_DOUBTFUL = 8  # Or a quarter of an inspection's items. Some models are never certain.
 _MARGIN_PX = 5
 
 
@@ -38,8 +38,8 @@ def sift(found: Detections) -> Detections:
 
 
 def look_again(found: Detections, packer: Packer, raw: Image, to_pixels: Callable[[Floats], Floats]) -> None:
-    """Gives a doubtful item two more looks, in mirrors, and the mean of the three as its scores. But a second class
-    that the first look saw there keeps its score."""
+    """Runs a doubtful item twice more, in mirrors, and takes the mean of the three as its scores. But a second class
+    that the first run saw there keeps its score."""
     doubtful = (found.best < packer.model.usual_confidence + _BEYOND_DOUBT).nonzero()[0]
     if len(doubtful := doubtful[: max(_MOST_DOUBTFUL, len(found) // 4)]):
         boxes = grown(to_pixels(found.boxes[doubtful]), _MARGIN_PX / packer.zoom)

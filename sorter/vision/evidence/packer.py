@@ -109,10 +109,10 @@ class Packer:
         across, along = (np.abs(found.centres * 2 - own[:, :2] - own[:, 2:]) / (own[:, 2:] - own[:, :2])).T
         central = (np.maximum(across, along) < 1 / 3).nonzero()[0]
         weakest_first = central.take(found.best.take(central).argsort())
-        looks = np.zeros((2 * len(usable), self._classes), np.float32)
-        looks[patch.take(weakest_first)] = found.scores.take(weakest_first, axis=0)
+        mirrored = np.zeros((2 * len(usable), self._classes), np.float32)
+        mirrored[patch.take(weakest_first)] = found.scores.take(weakest_first, axis=0)
         means = scores.copy()
-        means[usable] = (scores.take(usable, axis=0) + looks[: len(usable)] + looks[len(usable) :]) / 3
+        means[usable] = (scores.take(usable, axis=0) + mirrored[: len(usable)] + mirrored[len(usable) :]) / 3
         return means
 
     def _read(self, raw: Image, patches: Ints, canvases: _Canvases, mirrored: bool = False) -> tuple[Detections, Ints]:

@@ -5,9 +5,9 @@ from itertools import product
 
 import numpy as np
 
-from sorter.core.images import Floats, Ints
+from sorter.core.images import Ints
 from sorter.engine.decisions import ious
-from sorter.engine.findings import Detections, one_per_class
+from sorter.engine.findings import Detections, around, one_per_class
 
 _OVERLAP = 0.25  # Of the canvas. Any item up to this size lies whole in some tile.
 _SLACK_PX = 8  # How far two tiles may disagree on where something is.
@@ -56,10 +56,6 @@ def _mend(items: Detections, views: Ints, is_piece: Ints) -> Detections:
         if likeness[other := int(likeness.argmax())] > 0.5:
             kept[piece] = False
             if is_piece[other]:
-                boxes[other], views[other] = _around(boxes[[piece, other]]), _around(views[[piece, other]])
+                boxes[other], views[other] = around(boxes[[piece, other]]), around(views[[piece, other]])
                 scores[other] = np.maximum(scores[piece], scores[other])
     return items[np.flatnonzero(kept)]
-
-
-def _around(boxes: Floats) -> Floats:
-    return np.hstack([boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)])

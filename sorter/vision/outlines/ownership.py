@@ -11,11 +11,11 @@ import numpy as np
 
 from sorter.core.images import Floats, Image, Ints
 from sorter.core.items import CLUMP, UNEXPLAINED
-from sorter.engine.findings import Detections, overlaps
-from sorter.vision.evidence.palette import Palette
+from sorter.engine.findings import Detections, around, overlaps
 from sorter.vision.grid import Grid
 from sorter.vision.outlines.blobs import Blobs, fill, grown, holds_square, opened
 from sorter.vision.outlines.foreground import Foreground
+from sorter.vision.outlines.palette import Palette
 from sorter.vision.outlines.split import is_clump, split
 from sorter.vision.outlines.stacking import Stacking
 
@@ -31,7 +31,7 @@ Window = tuple[slice, slice]
 
 @dataclass
 class Outlines:
-    """Those of one look, with the classified ones first. Boxes are in cells, and `doubts` has labels by index."""
+    """Those of one inspection, with the classified ones first. Boxes are in cells, and `doubts` has labels by index."""
 
     boxes: Floats
     scores: Floats
@@ -107,7 +107,7 @@ class Ownership:
         stays, is_clump = np.ones(len(labels), bool), np.zeros(len(labels), bool)
         for group in _groups(joined):
             first, *others = members = shared[group].tolist()
-            outlines.boxes[first], stays[others], is_clump[first] = _around(outlines.boxes[members]), False, True
+            outlines.boxes[first], stays[others], is_clump[first] = around(outlines.boxes[members]), False, True
         doubts = dict.fromkeys(is_clump[stays].nonzero()[0].tolist(), CLUMP)
         return Outlines(outlines.boxes[stays], outlines.scores[stays], doubts), labels[stays]
 
@@ -146,7 +146,7 @@ class Ownership:
         item is larger than its finding."""
         box, boxes = self._blobs.boxes[label], outlines.boxes
         beside = (overlaps(grown(box[None], 1.5), boxes)[0] > 0).nonzero()[0]
-        window = self._window(_around(np.vstack([box, boxes[beside]])), 2)
+        window = self._window(around(np.vstack([box, boxes[beside]])), 2)
         corner = np.array([window[1].start, window[0].start] * 2)
         leftover = cv2.compare(self._blobs.labels[window], np.array(label), cv2.CMP_EQ)
         cells = np.zeros_like(leftover)
@@ -169,7 +169,7 @@ class Ownership:
                 self._add_pieces(outlines, window, part)
             else:
                 nearest = int(holders[overlaps(grown(_box(window, part), 1.5), boxes[holders])[0].argmax()])
-                boxes[nearest] = _around(np.vstack([boxes[nearest], _box(window, part)]))
+                boxes[nearest] = around(np.vstack([boxes[nearest], _box(window, part)]))
                 outlines.doubts[nearest] = UNEXPLAINED
 
     def _sticks_out(self, window: Window, part: Image) -> bool:
@@ -199,10 +199,6 @@ def _box(window: Window, cells: Image) -> Floats:
     left, top, width, height = cv2.boundingRect(cells)
     left, top = left + window[1].start, top + window[0].start
     return np.array([[left, top, left + width, top + height]], np.float64)
-
-
-def _around(boxes: Floats) -> Floats:
-    return np.hstack([boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)])
 
 
 def _reach(points: Floats, boxes: Floats) -> Floats:

@@ -1,11 +1,10 @@
 """Takes the grid's picture from a frame. A woven belt is averaged first, or its samples would show moiré."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from sorter.config.line import LineFile
 from sorter.core.images import Image
 from sorter.vision.background.first_view import LIT
 from sorter.vision.grid import Grid
@@ -20,8 +19,8 @@ class SamplerState:
 
 
 class CellSampler:
-    def __init__(self, config: LineFile, grid: Grid) -> None:
-        self._grid, self._rgb_grid = grid, Grid(config, replace(grid.format, pixels="RGB8"))
+    def __init__(self, grid: Grid) -> None:
+        self._grid, self._rgb_grid = grid, grid.in_rgb()
         self._rgb = np.empty((grid.format.height_px, grid.format.width_px, 3), np.uint8)
         """It takes no memory until it is used."""
         self.state = SamplerState()

@@ -36,17 +36,17 @@ class SegmenterState:
 
 
 class Segmenter:
-    """`survey` gives the boxes of the items that a model finds in a whole frame, on a belt of some colour."""
+    """`survey` gives the boxes of the items that a model finds in a whole frame."""
 
     def __init__(
         self,
         config: LineFile,
         grid: Grid,
         calibration: Calibration,
-        survey: Callable[[Image, Floats], Floats] | None = None,
+        survey: Callable[[Frame, Image], Floats] | None = None,
     ) -> None:
         self._grid, self._calibration, self._survey = grid, calibration, survey
-        self._sampler = CellSampler(config, grid)
+        self._sampler = CellSampler(grid)
         self.background = BeltBackground(grid, config.vision.contrast)
         self.foreground = Foreground(grid, self.background)
         self.foreground.marks = calibration.marks
@@ -93,11 +93,8 @@ class Segmenter:
         """What filled the first view may have been a sheet, a cover or an unlit belt. So until it is proven, any
         problem has the belt learned again."""
         if not self.state.proven:
-            self.state.learned_at_mm, self.state.refusal, self.state.misled = (
-                None,
-                (frame.belt_mm, problem),
-                self.state.believed,
-            )
+            self.state.learned_at_mm, self.state.refusal = None, (frame.belt_mm, problem)
+            self.state.misled = self.state.believed
         return problem
 
     def _has_lasted(self, frame: Frame) -> bool:
@@ -114,20 +111,21 @@ class Segmenter:
         self._sampler.learn(raw)
         self._sampler.sample(raw, self.picture)
         self.foreground.shadows.forget()
-        problem = self.background.learn(self.picture, frame.known_empty) or self._heap(raw)
+        problem = self.background.learn(self.picture, frame.known_empty) or self._heap(frame, raw)
         problem = self._calibration.amend(self.background, problem)
         for _ in range(_SETTLING_ROUNDS):
-            if not (problem := problem or self.outline(frame, raw)):
+            problem = problem or self.outline(frame, raw)
+            if not problem:
                 self.background.settle(self.foreground.mask)
                 self.foreground.shadows.forget()
         self.state.refusal = (frame.belt_mm, problem) if problem else None
         return problem
 
-    def _heap(self, raw: Image) -> NotInspected | None:
+    def _heap(self, frame: Frame, raw: Image) -> NotInspected | None:
         """A carpet of like items fits as well as a textured belt does. But a model finds items in it."""
         if not (self.background.state.is_rough and self._survey):
             return None
-        items = self._survey(raw, self.background.lighting.colour)
+        items = self._survey(frame, raw)
         taken_for_belt = np.count_nonzero(at(self.background.differing, items) == 0)
         if taken_for_belt < max(_LEAST_HEAP, len(items) / 4):
             return None

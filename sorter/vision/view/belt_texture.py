@@ -1,7 +1,7 @@
-"""Tells an empty belt from a blind camera, by the belt's own faint grain.
+"""Tells an empty belt from a blind camera, by the belt's own faint texture.
 
 Where that can be seen to move, so could anything that lay on it. Each block of pixels is averaged in two halves.
-Their noise differs and the grain is shared, so grain makes the halves depart from their neighbours the same way.
+Their noise differs and the texture is shared, so texture makes the halves depart from their neighbours the same way.
 """
 
 import math
@@ -15,7 +15,7 @@ from sorter.camera.frames import Format
 from sorter.core.images import Floats, Image
 
 SHIFT_PX = 96
-"""How far the belt must move for its grain to show elsewhere."""
+"""How far the belt must move for its texture to show elsewhere."""
 
 _BLOCK_PX = 24
 _NEIGHBOURS = 3  # On each side. What is wider than these is shading, which a cover has too.
@@ -26,7 +26,7 @@ _MOVED, _SEEN, _PLAIN_TO_SEE = 3.0, 4.5, 9.0  # In deviations of what chance giv
 class Visibility(Enum):
     SEES = auto()
     UNPROVEN = auto()
-    """There is grain, but it has yet to be seen moving."""
+    """There is texture, but it has yet to be seen moving."""
     BLIND = auto()
 
 
@@ -37,7 +37,7 @@ class TextureState:
 
 
 class BeltTexture:
-    """With `demanded`, grain must show and move. Without, it must only stay if the first view had it."""
+    """With `demanded`, texture must show and move. Without, it must only stay if the first view had it."""
 
     def __init__(self, format: Format, mm_per_px: float, demanded: bool) -> None:
         rows, self._columns = format.height_px // _BLOCK_PX, format.width_px // _BLOCK_PX
@@ -78,10 +78,10 @@ class BeltTexture:
         means = bands[:, : self._columns * width].reshape(len(bands), -1, width).sum(axis=2, dtype=np.float32)
         means /= means.mean() + 1
         # A sensor's rows and columns have offsets of their own.
-        grain = (means - cv2.blur(means, (2 * _NEIGHBOURS + 1, 1)))[:, _NEIGHBOURS:-_NEIGHBOURS]
-        return np.stack([half - np.median(half, axis=0) for half in (grain[0::2], grain[1::2])])
+        texture = (means - cv2.blur(means, (2 * _NEIGHBOURS + 1, 1)))[:, _NEIGHBOURS:-_NEIGHBOURS]
+        return np.stack([half - np.median(half, axis=0) for half in (texture[0::2], texture[1::2])])
 
 
 def _agreement(a: Floats, b: Floats) -> float:
-    """Only signs count, so that a speck of dust on the sensor is no grain."""
+    """Only signs count, so that a speck of dust on the sensor is no texture."""
     return float(np.sign(a * b).sum()) / math.sqrt(a.size)

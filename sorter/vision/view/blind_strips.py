@@ -1,7 +1,7 @@
 """Finds strips along the view in which the camera sees nothing of the belt, such as a run of dust or of glare.
 
-A cell's red, green and blue are from neighbouring pixels. They share the belt's grain, and each has noise of its own.
-So where the belt shows they change together from look to look, and under a streak they do not.
+A cell's red, green and blue are from neighbouring pixels. They share the belt's texture, and each has noise of its own.
+So where the belt shows they change together from one inspection to the next, and under a streak they do not.
 """
 
 from dataclasses import dataclass, field
@@ -13,10 +13,10 @@ from sorter.core.images import Floats, Image, Ints
 from sorter.vision.background.first_view import runs
 from sorter.vision.grid import Grid
 
-_LOOK_EVERY, _FIRST_LOOKS = 8, 4
+_MEASURE_EVERY, _FIRST_INSPECTIONS = 8, 4
 _MEMORY = 0.7
-_LITTLE_GRAIN = 0.35  # Of the usual.
-_NO_GRAIN = 0.07
+_LITTLE_TEXTURE = 0.35  # Of the usual.
+_NO_TEXTURE = 0.07
 _DEVIATIONS = 6
 _WHITE = 250
 _STRIPE = 0.1  # Of the belt's brightness.
@@ -50,9 +50,9 @@ class BlindStrips:
 
     def look(self, picture: Image, things: Image, coloured: Image) -> None:
         self.state.inspections += 1
-        if self.state.inspections <= _FIRST_LOOKS or self.state.inspections % _LOOK_EVERY == 0:
+        if self.state.inspections <= _FIRST_INSPECTIONS or self.state.inspections % _MEASURE_EVERY == 0:
             self._measure(picture, things)
-            self.state.lacking = self._lacks_grain(picture)
+            self.state.lacking = self._lacks_texture(picture)
         if not self.state.lacking.any():
             self.state.sees[:], self.state.strips = False, []
             return
@@ -78,13 +78,12 @@ class BlindStrips:
         self.state.sums += red.sum(axis=0), 2 * np.count_nonzero(green, axis=0), 2 * free.sum(axis=0)
         self.state.before[:], self.state.taken_before[:] = picture, things
 
-    def _lacks_grain(self, picture: Image) -> Ints:
+    def _lacks_texture(self, picture: Image) -> Ints:
         agreeing, changed, samples = cv2.blur(self.state.sums, (self._width, 1))
-        grain = agreeing / (samples + 1)
-        usual = float(np.median(grain))
-        lacking = (grain < min(_LITTLE_GRAIN * usual, _NO_GRAIN)) & (
-            usual - grain > _DEVIATIONS / np.sqrt(samples * self._width + 1)
-        )
+        texture = agreeing / (samples + 1)
+        usual = float(np.median(texture))
+        lacking = texture < min(_LITTLE_TEXTURE * usual, _NO_TEXTURE)
+        lacking &= usual - texture > _DEVIATIONS / np.sqrt(samples * self._width + 1)
         colours = cv2.reduce(picture, 0, cv2.REDUCE_AVG, dtype=cv2.CV_32F)[0]
         belt = np.median(colours, axis=0)
         # A video's encoder makes plain belt perfectly still, so stillness counts only in a colour of its own.

@@ -40,7 +40,7 @@ class Calibration:
     """With nothing stored, it does nothing."""
 
     def __init__(self, config: LineFile, grid: Grid, stored: StoredView | None = None) -> None:
-        self._grid, self._on_a_belt = grid, config.line.kind == "belt"
+        self._grid, self._on_a_belt = grid, not config.has_carriers
         self.state = CalibrationState()
         self._gains: Image | None = None
         self._misfit = ""
@@ -49,7 +49,7 @@ class Calibration:
         """Columns that showed no moving belt."""
         stored = stored or load_view(config)
         self._is_stored = stored is not None
-        self.state.same_exposure = stored is not None and stored.exposure_us == (config.camera.exposure_us or 0)
+        self.state.same_exposure = stored is not None and stored.exposure_us == (grid.camera.exposure_us or 0)
         if stored is None:
             return
         cast = np.abs(np.log(stored.gains / stored.gains[..., 1:2])).max()
@@ -106,7 +106,8 @@ class Calibration:
         return 1 / _SAME_LIGHT < self.state.light < _SAME_LIGHT
 
     def _sample(self, raw: Image) -> Image:
-        self._grid.sample(raw, picture := self._grid.new_picture())
+        picture = self._grid.new_picture()
+        self._grid.sample(raw, picture)
         return picture
 
     def _compare(self, stored: Image, now: Image) -> str:

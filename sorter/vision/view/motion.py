@@ -64,16 +64,16 @@ class MotionState:
 
 
 class MotionCheck:
-    """`begin` is offered the mask of each look. If it then `wants` a frame, that frame's mask goes to `compare`."""
+    """`begin` is offered the mask of each inspection. If it then `wants` a frame, that frame's mask goes to `compare`."""
 
     def __init__(self, config: LineFile, grid: Grid) -> None:
-        self._grid, self._travel = grid, config.camera.travel
+        self._grid, self._travel = grid, grid.camera.travel
         reckoned = config.encoder.error_percent / 100 if config.encoder.profile == NONE else 0
-        if config.camera.source == "video":
+        if grid.camera.source == "video":
             reckoned = _FILMED
         self._slack, self._misplaced = np.array([_ONWARD + reckoned, _ASIDE]), _MISPLACED_MM / grid.cell_mm
         # Full carriers look the same whichever way they move, so each gap among them counts, and none may be missed.
-        self._is_regular = config.line.kind != "belt"
+        self._is_regular = config.has_carriers
         self._after = grid.new_mask()
         self.state = MotionState(grid.new_mask(), gap_mm=grid.length_mm / 8)
 
@@ -138,14 +138,16 @@ class MotionCheck:
         masks = self.state.before, self._after
         if not self._is_regular:  # A faint item may show in one frame only, so the stated shift must fail outright.
             of_what_moved = miss(cv2.subtract(*masks), cv2.subtract(*masks[::-1]), shift) if stated > _FAILS else 0
-            stated *= _FAILS < of_what_moved < math.inf
+            if not _FAILS < of_what_moved < math.inf:
+                stated = 0
         return min(stated, miss(*masks, np.zeros(2)))
 
     def _add(self, from_mm: float, belt_mm: float, shift: Floats) -> None:
         suspicion = self.state.suspicion
         suspicion.stated += (belt_mm - from_mm) / self._grid.cell_mm
         suspicion.seen += shift
-        suspicion.chains += not suspicion.links or from_mm != suspicion.at_mm
+        if not suspicion.links or from_mm != suspicion.at_mm:
+            suspicion.chains += 1
         suspicion.links, suspicion.at_mm = suspicion.links + 1, belt_mm
         excess = suspicion.error - self._slack * suspicion.stated
         if excess.max() > 0:
@@ -162,7 +164,8 @@ class MotionCheck:
     def _name(self, onward: float, aside: float) -> Alarm:
         middle = np.array([self._grid.columns, self._grid.rows] * 2) / 2
         start, end = self._grid.to_pixels(np.array([middle, middle - np.array([aside, onward] * 2)]))[:, :2]
-        if (seen := travel_of(end - start)) != self._travel:
+        seen = travel_of(end - start)
+        if seen != self._travel:
             return alarms.WRONG_TRAVEL(seen=seen, stated=self._travel)
         if abs(aside) > _ASIDE * onward:
             askew_deg = math.degrees(math.atan2(abs(aside), onward))

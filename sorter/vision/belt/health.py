@@ -1,4 +1,4 @@
-"""Judges each look as a whole: whether the camera can have seen what passed, and is clean and in focus."""
+"""Judges each inspection as a whole: whether the camera can have seen what passed, and is clean and in focus."""
 
 import math
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from sorter.camera.frames import Frame
-from sorter.config.line import LineFile
+from sorter.config.line import Vision
 from sorter.core import alarms
 from sorter.core.alarms import Alarm
 from sorter.core.images import Floats, Image
@@ -25,11 +25,11 @@ from sorter.vision.view.sharpness import blur_px
 _MANY = 5
 _BRIGHT = 80
 _EMPTY_SHARE = 0.02
-_STANDING_EVERY, _SUSPECT_LOOKS, _STANDING_LOOKS, _SAME_COLOUR = 3, 2, 9, 12
+_STANDING_EVERY, _SUSPECT_INSPECTIONS, _STANDING_INSPECTIONS, _SAME_COLOUR = 3, 2, 9, 12
 _FAINT = (0.4, 1.6)  # The light of a spot on the belt.
 _SPOTS_OVER_MM = 3000.0
 _LEAST_SPOT_MM2 = 100.0  # However small it is, a spot costs a pulse.
-_MOST_SPOTS_IN_A_LOOK = 0.02  # So that one large object is not dirt.
+_MOST_SPOTS_AT_ONCE = 0.02  # So that one large object is not dirt.
 _DIRTY_SHARE, _CLEAN_SHARE = 0.005, 0.003
 _FOCUS_ITEMS, _FOCUS_EVERY, _FOCUS_PX = 5, 16, 96
 _HOPELESS_BLUR = 2.25  # Of the blur that is allowed.
@@ -50,19 +50,19 @@ class HealthState:
 
 
 class ViewHealth:
-    def __init__(self, config: LineFile, grid: Grid, segmenter: Segmenter, calibration: Calibration) -> None:
+    def __init__(self, options: Vision, grid: Grid, segmenter: Segmenter, calibration: Calibration) -> None:
         self._grid, self._segmenter, self._foreground = grid, segmenter, segmenter.foreground
         # Stored frames may be drawn, with a belt that is perfectly plain or the same in each.
-        demanded = config.camera.source in ("genicam", "virtual") and not config.vision.plain_belt
-        self.texture = BeltTexture(grid.format, config.camera.mm_per_px, demanded)
+        demanded = grid.camera.is_live and not options.plain_belt
+        self.texture = BeltTexture(grid.format, grid.mm_per_px, demanded)
         self.blind = BlindStrips(grid)
         self._calibration = calibration
         self.state = HealthState(grid.new_mask(), grid.new_picture())
         self._same, self._change = grid.new_mask(), grid.new_picture()
-        self._most_blur_px = config.vision.max_blur_px
+        self._most_blur_px = options.max_blur_px
 
     def vouches_mm(self, frame: Frame, raw: Image, product: Floats) -> float | NotInspected:
-        """For how much belt this look can stand. `product` in a new place proves sight, and so does a moving grain."""
+        """For how much belt this inspection can stand. `product` in a new place proves sight, and so does a moving texture."""
         mask = self._foreground.mask
         if not self.state.inspections and cv2.countNonZero(mask) < _EMPTY_SHARE * mask.size:
             self.texture.learn(raw)
@@ -89,7 +89,7 @@ class ViewHealth:
         return bool(2 * np.count_nonzero(at(self._foreground.mask, points)) < len(points))
 
     def dim_items(self, items: int) -> int:
-        """On a dark belt, only bright product shows that the lamp is on. If this look has items and none is
+        """On a dark belt, only bright product shows that the lamp is on. If this inspection has items and none is
         bright, how many have come since the last that was."""
         if not items or not self._segmenter.background.lighting.is_dark:
             return 0
@@ -102,7 +102,7 @@ class ViewHealth:
         """This much more belt was inspected."""
         if belt_mm < self._grid.cell_mm:
             return
-        if self.state.inspections % _STANDING_EVERY == 0 or self.state.standing.max() > _SUSPECT_LOOKS:
+        if self.state.inspections % _STANDING_EVERY == 0 or self.state.standing.max() > _SUSPECT_INSPECTIONS:
             self._count_standing()
         self._count_spots(belt_mm, outlines)
         if len(outlines.boxes) and (
@@ -125,10 +125,10 @@ class ViewHealth:
         """They are faint and grey, and a model gives them no class."""
         grid, light, area_mm2 = self._grid, self._segmenter.background.light, 0.0
         for window, cells in outlines.pieces:
-            if not (cells & self._foreground.coloured[window]).any():
-                faint = _FAINT[0] < cv2.mean(light[window], cells)[0] < _FAINT[1]
-                area_mm2 += faint * max(cv2.countNonZero(cells) * grid.cell_mm**2, _LEAST_SPOT_MM2)
-        spots_mm = min(area_mm2 / grid.width_mm, _MOST_SPOTS_IN_A_LOOK * grid.length_mm)
+            is_grey = not (cells & self._foreground.coloured[window]).any()
+            if is_grey and _FAINT[0] < cv2.mean(light[window], cells)[0] < _FAINT[1]:
+                area_mm2 += max(cv2.countNonZero(cells) * grid.cell_mm**2, _LEAST_SPOT_MM2)
+        spots_mm = min(area_mm2 / grid.width_mm, _MOST_SPOTS_AT_ONCE * grid.length_mm)
         self.state.spots += (spots_mm - self.state.spots * min(belt_mm, _SPOTS_OVER_MM)) / _SPOTS_OVER_MM
         self.state.spotted = self.state.spots > (_CLEAN_SHARE if self.state.spotted else _DIRTY_SHARE)
 
@@ -162,7 +162,7 @@ class ViewHealth:
                 edge * grid.cell_mm for edge in max(self.blind.state.strips, key=lambda each: each[1] - each[0])
             )
             found.append(alarms.BLIND_STRIP(from_mm=from_mm, to_mm=to_mm))
-        if np.count_nonzero(self.state.standing >= _STANDING_LOOKS) >= grid.least_cells:
+        if np.count_nonzero(self.state.standing >= _STANDING_INSPECTIONS) >= grid.least_cells:
             found.append(alarms.SMEARED_WINDOW)
         if self._edge_px > self._most_blur_px:
             found.append(alarms.BLURRED(width_px=self._edge_px))

@@ -14,7 +14,7 @@ _BINS = 16  # For each of red, green and blue.
 _TO_BIN = np.array([_BINS**2, _BINS, 1])
 _RARE = 0.01  # Of a class's samples, within a bin's distance of a colour.
 _LEAST_ITEMS, _LEAST_SAMPLES = 12, 2.5
-_REMEMBERED, _YOUNG, _LEARN_EVERY = 2000, 200, 8  # Items, items and looks.
+_REMEMBERED, _YOUNG, _LEARN_EVERY = 2000, 200, 8  # Items, items and inspections.
 _POINTS = [(x, y) for x in (0.33, 0.5, 0.67) for y in (0.33, 0.5, 0.67)]
 _TO_POINTS = np.array([[(0, 1 - y, 0, y) for _, y in _POINTS], [(1 - x, 0, x, 0) for x, _ in _POINTS]])
 

@@ -1,0 +1,12 @@
+"""Chooses the evidence that a model gives."""
+
+from sorter.engine.interface import Engine
+from sorter.vision.evidence.audit import Audit
+from sorter.vision.evidence.detector import Detector
+from sorter.vision.evidence.interface import Evidence, MeasuresAlone
+from sorter.vision.grid import Grid
+
+
+def open_evidence(engine: Engine, grid: Grid, audit: Audit | None = None) -> Evidence:
+    """It makes all its buffers now, in any thread. Only a belt has an `audit`."""
+    return Detector(engine, grid, audit) if engine.model.names else MeasuresAlone()
