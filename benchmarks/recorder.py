@@ -95,10 +95,10 @@ def cost(folder):
     for name in ("_checkpoint_if_due", "pixels_expire", "_end", "graded"):
         setattr(bench.recorder, name, timed(getattr(bench.recorder, name)))
     bench.run(4500)
-    spent_s[0], looks = 0.0, bench.pipeline.inspector.looks
+    spent_s[0], looks = 0.0, bench.pipeline.inspector.inspections
     bench.run()
-    looks = bench.pipeline.inspector.looks - looks
-    flight = Recording(bench.save(folder / "flight"), bench.config)
+    looks = bench.pipeline.inspector.inspections - looks
+    flight = Recording(bench.save(folder / "flight"), bench.config.camera)
     print(f"The recorder takes {1000 * spent_s[0] / looks:.2f} ms of CPU time for each look, over {looks} looks.")
     print(f"A state has {bench.recorder._state_bytes / 1e6:.1f} MB.")
     print(f"A flight has {len(flight.names)} frames, over {np.ptp(flight.positions_mm):.0f} mm.")
@@ -119,7 +119,7 @@ def replay_speed(folder):
         times_ms = []
         for ahead in (True, False):
             began_s = time.perf_counter()
-            with closing(Recording(folder / "frames", config)) as recording:
+            with closing(Recording(folder / "frames", config.camera)) as recording:
                 if ahead:
                     recording.read_ahead()
                 assert replay(config, product, recording).looks == count

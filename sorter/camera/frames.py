@@ -60,7 +60,8 @@ class Format:
 
     def as_rgb(self, raw: Image) -> Image:
         """In a new array, so not for the frame path."""
-        self.to_rgb(raw, rgb := np.empty((*raw.shape[:2], 3), np.uint8))
+        rgb = np.empty((*raw.shape[:2], 3), np.uint8)
+        self.to_rgb(raw, rgb)
         return rgb
 
     def paint(self, raw: Image, rgb: Floats) -> None:
@@ -99,6 +100,8 @@ class DamagedFrame(Exception):
 
 
 class FrameSource(Protocol):
+    """One camera's pixels. Its frames come from `Stored.frames` or `LiveSource.take`."""
+
     @property
     def format(self) -> Format: ...
 

@@ -17,8 +17,7 @@ from sorter.camera.index import read_index, refuse_restart, unit_warnings
 from sorter.camera.notes import INDEX, NOTES, Notes, read_notes
 from sorter.camera.raw import bits_of, usable_format
 from sorter.camera.refusal import refusals_in
-from sorter.config.camera import Region
-from sorter.config.line import LineFile
+from sorter.config.camera import CameraConfig, Region
 from sorter.core.errors import InputError
 from sorter.core.images import Image, depth_of, read_stored
 
@@ -30,7 +29,7 @@ _AS_STORED = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
 class Recording:
     """One that this program made says what its frames are, and how many at its start are known to be empty."""
 
-    def __init__(self, folder: Path, config: LineFile) -> None:
+    def __init__(self, folder: Path, camera: CameraConfig) -> None:
         if not (folder / INDEX).is_file():
             raise InputError(f"{folder}: is not a recording. Give a folder of images with a frames.csv.")
         self._folder, notes = folder, read_notes(folder) or {}
@@ -40,44 +39,44 @@ class Recording:
         self._empty_frames = notes.get("empty_frames", _EMPTY_FRAMES)
         first = read_stored(folder / self.names[0], _AS_STORED)
         # Guard: one channel is Bayer or grey.
-        stated = usable_format(str(notes.get("pixels"))) or config.camera.pixel_format
+        stated = usable_format(str(notes.get("pixels"))) or camera.pixel_format
         pixel_format = stated if first.ndim == 2 else "BGR8"
         if pixel_format is None or (first.ndim == 2 and pixel_format.startswith(("RGB", "BGR"))):
-            raise config.source.error(
-                ("camera", "pixel_format"),
+            raise camera.error(
+                ("pixel_format",),
                 'the recording has one channel. Say how to read it, such as "BayerRG8" or "Mono8".',
             )
-        stored, region = Format(pixel_format, first.shape[1], first.shape[0]), config.camera.region
+        stored, region = Format(pixel_format, first.shape[1], first.shape[0]), camera.region
         self._new_crop = partial(Crop, stored, region, origin_of(stored, _noted_region(folder, notes), region))
-        with refusals_in(config):
+        with refusals_in(camera):
             self.format = self._new_crop().format
-        self._bits = 8 if first.dtype == np.uint8 else self._depth(config)
+        self._bits = 8 if first.dtype == np.uint8 else self._depth(camera)
         self._shape, self._dtype = first.shape, first.dtype
         self._sentinel = np.random.default_rng(0).integers(256, size=first[-1].shape, dtype=np.uint8)
         self._decode = self._new_decoder()
 
-    def _depth(self, config: LineFile) -> int:
+    def _depth(self, camera: CameraConfig) -> int:
         """Of 16-bit files. Programs save a camera's 10 or 12 bits at the low end, or at the high end."""
         brightest = 0
         for name in self.names[:: len(self.names) // _DEPTH_SAMPLES + 1]:
             with suppress(InputError):  # `pixels` reports it.
                 brightest = max(brightest, int(read_stored(self._folder / name, _AS_STORED).max()))
-        stated_bits = bits_of(config.camera.pixel_format or "Mono8")
+        stated_bits = bits_of(camera.pixel_format or "Mono8")
         if stated_bits > 8 and brightest < 2**stated_bits:
             return stated_bits
         if bits := depth_of(brightest):
             return bits
-        raise config.source.error(
-            ("camera", "pixel_format"),
+        raise camera.error(
+            ("pixel_format",),
             f"the recording's 16-bit frames reach only {brightest}, so their depth is in doubt. "
             'End it in 10 or 12, such as "BayerRG12" or "RGB10".',
         )
 
-    def check_positions(self, config: LineFile) -> None:
+    def check_positions(self, camera: CameraConfig, speed_mm_s: float) -> None:
         """For whoever relies on them. Those that this program wrote are the encoder's, whatever it did."""
         if not self._is_ours:
-            refuse_restart(self._folder / INDEX, self._rows, view_length_mm(config.camera, self.format))
-            self.warnings += unit_warnings(self._folder / INDEX, self._rows, config.line.speed_mm_s)
+            refuse_restart(self._folder / INDEX, self._rows, view_length_mm(camera, self.format))
+            self.warnings += unit_warnings(self._folder / INDEX, self._rows, speed_mm_s)
 
     def read_ahead(self) -> None:
         """For going through it as fast as possible. It takes other cores, and a few more buffers."""

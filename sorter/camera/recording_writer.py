@@ -1,7 +1,7 @@
 """Writes a recording, so that what it holds can be used wherever the writing stops. It loads no numpy.
 
-Frames are PGM or PPM files, which are the pixels behind a short header. Decoding a PNG would take longer than an inspection
-does, and a sensor's noise leaves it little to save.
+Frames are PGM or PPM files, which are the pixels behind a short header. Decoding a PNG would take longer than
+inspecting it, and a sensor's noise leaves it little to save.
 """
 
 import errno

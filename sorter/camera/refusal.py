@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sorter.config.line import LineFile
+from sorter.config.camera import CameraConfig
 from sorter.core.errors import InputError
 
 
@@ -25,9 +25,9 @@ def asked_by(*key: str) -> Iterator[None]:
 
 
 @contextmanager
-def refusals_in(config: LineFile) -> Iterator[None]:
+def refusals_in(camera: CameraConfig) -> Iterator[None]:
     """Puts a refusal under the line of its key."""
     try:
         yield
     except Refused as refusal:
-        raise config.source.error(("camera", *refusal.key), str(refusal)) from None
+        raise camera.error(refusal.key, str(refusal)) from None

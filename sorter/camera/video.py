@@ -10,7 +10,7 @@ import cv2
 from sorter.camera.crop import Crop, origin_of
 from sorter.camera.frames import Format, Frame
 from sorter.camera.refusal import refusals_in
-from sorter.config.line import LineFile
+from sorter.config.camera import CameraConfig
 from sorter.core.errors import InputError
 from sorter.core.images import Image, check_size
 
@@ -26,18 +26,18 @@ os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
 
 
 class Video:
-    def __init__(self, path: Path, config: LineFile | None = None) -> None:
+    def __init__(self, path: Path, camera: CameraConfig | None = None, speed_mm_s: float = 0) -> None:
         if not path.is_file():
             raise InputError(f"{path}: no such file. Check the path.")
-        self._path, self._speed_mm_s = path, config.line.speed_mm_s if config else 0
+        self._path, self._speed_mm_s = path, speed_mm_s
         self._capture = capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
         check_size(path, int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT)))
         self._rate_hz, self._unreadable = capture.get(cv2.CAP_PROP_FPS), 0
         first = self._read(None) if self._rate_hz > 0 else None
         if first is None:
             raise InputError(f"{path}: is not a video, or is damaged. Use an MP4, AVI or MKV file.")
-        stored, region = Format("BGR8", first.shape[1], first.shape[0]), config.camera.region if config else None
-        with refusals_in(config) if config else nullcontext():
+        stored, region = Format("BGR8", first.shape[1], first.shape[0]), camera.region if camera else None
+        with refusals_in(camera) if camera else nullcontext():
             self._crop = Crop(stored, region, origin_of(stored, region))
         self.format = self._crop.format
         self.warnings: list[str] = []

@@ -45,7 +45,7 @@ def build(
             raise InputError(f"{target}: a line sets these options itself. Put them in its file or its recipe.")
         config = load_line(Path(target))
         model, routes = load_routed_model(config)
-        frame = config.camera.region if config.camera.source == "genicam" else camera_format(config)
+        frame = config.camera.region if config.camera.source == "genicam" else camera_format(config.camera, config.line)
         engine = open_tensorrt(model, engine_options(config), routes.confidence, to_stderr, when)
         if frame:  # A very large one takes a plan of its own.
             engine.canvas(frame.height_px, frame.width_px)

@@ -45,8 +45,8 @@ def _chosen(
     line_config = load_line(config) if config else None
     settings = line_config.camera if line_config else CameraSettings()
     given = find_producers(producer) if producer else None
-    with refusals_in(line_config) if line_config else nullcontext():
-        producers = given or find_producers(producer_of(line_config) if line_config else None)
+    with refusals_in(line_config.camera) if line_config else nullcontext():
+        producers = given or find_producers(producer_of(line_config.camera) if line_config else None)
         yield producers, settings.model_copy(update={"serial": serial or settings.serial})
 
 
@@ -220,7 +220,7 @@ def _focus_frames(line_config: "LineFile | None", producer: Path | None, serial:
         with suppress(NoDaemon):
             return from_daemon(line_config.source.path, line_config)
         if line_config.camera.source == "virtual":
-            return from_device(open_virtual(line_config))
+            return from_device(open_virtual(line_config.camera))
         if line_config.camera.source != "genicam":
             message = f"a {line_config.camera.source} has no lens to turn. `sorter doctor` says how sharp it is."
             raise line_config.source.error(("camera", "source"), message)

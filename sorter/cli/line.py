@@ -73,7 +73,7 @@ def check(line: LinePath, as_json: Json = False) -> None:
 
     config = load_line(line)
     profiles, product = load_profiles(config), load_product(config)
-    config, format = product.routed.config, camera_format(config)
+    config, format = product.routed.config, camera_format(config.camera, config.line)
     budget = work_out(config, profiles, Grid(config, format) if format else None, product.engine)
     budget.warnings += map(str, unready(config) + played_back(config))
     warn(budget.warnings)

@@ -93,7 +93,7 @@ def _save_look(folder: Path, inspector: "Inspector", items: object, stretch: "Gr
 
     if view := inspector.in_view:
         picture = annotated(inspector.grid, view, stretch.verdicts, inspector.traced, inspector.masks)
-        path = folder / f"{inspector.looks:05}-{view[0]:.0f}mm.jpg"
+        path = folder / f"{inspector.inspections:05}-{view[0]:.0f}mm.jpg"
         write_whole(path, cv2.imencode(".jpg", picture)[1].tobytes())
 
 
@@ -139,7 +139,7 @@ def _decide(
 
     product = load_product(config, choice=choice)
     config = product.routed.config
-    with closing(open_stored(path, config)) as stored:
+    with closing(open_stored(path, config.camera, config.line)) as stored:
         if isinstance(stored, Recording):
             stored.read_ahead()
         outcome = replay(config, product, stored, journal, partial(_save_look, annotate) if annotate else None, measure)

@@ -60,13 +60,13 @@ def why(
         check_image_name(picture)
         if os.path.lexists(picture):
             raise InputError(f"{picture}: exists already, and was left as it is. Give another name.")
-    with closing(open_stored(recording, config)) as stored:
+    with closing(open_stored(recording, config.camera, config.line)) as stored:
         width_mm = Grid(config, stored.format).width_mm
         record = search.in_journal(journal) if journal else search.in_replay(load_product(config), stored)
     if journal and (changed := changed_settings(config, journal.notes)):
         warn([f"The line file has changed since this was recorded: {changed}. So the lanes may be wrong."])
     if picture:
-        with closing(open_stored(recording, config)) as stored:
+        with closing(open_stored(recording, config.camera, config.line)) as stored:
             write_image(picture, item_picture(record.item.place, config, stored))
     own = [each for each in config.outlets if each.name == record.verdict.outlet]
     document = _document(record) | {

@@ -7,6 +7,7 @@ from sorter.config.devices import Outlet
 from sorter.config.toml_file import Key, Section, Text
 from sorter.config.wiring import Wiring
 
+CARRIER_KINDS = ("trays", "rollers")
 _USUAL_VIEWS = 3
 
 
@@ -22,8 +23,8 @@ def settle_carriers(
 ) -> tuple[Carriers, CameraConfig]:
     """With the defaults that depend on other tables filled in."""
     key = ("carriers",)
-    if kind == "belt":
-        wiring.refuse(key, carriers, 'with kind = "belt"', *Carriers.model_fields)
+    if kind not in CARRIER_KINDS:
+        wiring.refuse(key, carriers, f'with kind = "{kind}"', *Carriers.model_fields)
         return carriers, camera
     if kind == "trays":
         wiring.refuse(key, carriers, "on trays, where an item shows one side only", "views")
@@ -43,7 +44,7 @@ def settle_carriers(
 
 def takes_a_frame_a_pulse(kind: str, carriers: Carriers, camera: CameraConfig) -> bool:
     """Whether each frame stands for one pulse of the tray or cup sensor."""
-    if kind == "belt" or camera.source == "video":
+    if kind not in CARRIER_KINDS or camera.source == "video":
         return False
     if kind == "trays" and camera.source == "recording":
         return True

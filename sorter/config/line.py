@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from sorter.config.camera import CameraConfig
-from sorter.config.carriers import Carriers, settle_carriers, settle_outlet, takes_a_frame_a_pulse
+from sorter.config.carriers import CARRIER_KINDS, Carriers, settle_carriers, settle_outlet, takes_a_frame_a_pulse
 from sorter.config.console import ConsoleOptions
 from sorter.config.devices import NONE, Bus, Drive, Encoder, FeederConfig, Input, Outlet, Signal
 from sorter.config.engine import EngineOptions
@@ -85,16 +85,20 @@ class LineFile(Wiring):
 
     @property
     def has_carriers(self) -> bool:
-        return self.line.kind in ("trays", "rollers")
+        return self.line.kind in CARRIER_KINDS
+
+    @property
+    def frames_are_pulses(self) -> bool:
+        return takes_a_frame_a_pulse(self.line.kind, self.carriers, self.camera)
 
     @property
     def has_rollers(self) -> bool:
         """Whether items turn while they are in view."""
         return self.line.kind == "rollers"
 
-    @property
-    def frames_are_pulses(self) -> bool:
-        return takes_a_frame_a_pulse(self.line.kind, self.carriers, self.camera)
+    def for_camera(self, camera: CameraConfig) -> "LineFile":
+        """The line as one camera's pipeline sees it. Vision's stages take their camera from its `Grid`."""
+        return replace(self, camera=camera)
 
     def position_error_mm(self, outlet: Outlet, view_length_mm: float) -> float:
         """With no encoder, how far an item may be from where it is believed to be when it reaches the outlet."""

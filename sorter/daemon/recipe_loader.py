@@ -15,8 +15,8 @@ from sorter.core.errors import Fault, InputError
 from sorter.core.status import View
 from sorter.devices.profiles import Profiles
 from sorter.engine.interface import Engine
-from sorter.engine.lodged import lodge
 from sorter.engine.model import Model
+from sorter.engine.thread_bound import bind_to_thread
 from sorter.grade.library import Library, RecipeChoice, RecipeSummary
 from sorter.ipc.link import Link
 from sorter.pipeline.budget.timing import work_out
@@ -123,7 +123,7 @@ class RecipeLoader:
         self._supervisor.send(outcome, wait=True)
 
     def _open(self, model: Model, routed: Routed) -> Engine:
-        return lodge(partial(open_routed, model, routed, lambda text: None))
+        return bind_to_thread(partial(open_routed, model, routed, lambda text: None))
 
     def _use(self, choice: RecipeChoice, request: RecipeRequest) -> list[str]:
         (model, new), old = route_choice(self._config, choice), self._active.routed

@@ -47,7 +47,7 @@ def main(
         config, lambda text: None, lambda: supervisor.send(ProcessEvent.FILES_ARE_SOUND, wait=True), handover.choice
     )
     with ExitStack() as stack:
-        camera = stack.enter_context(closing(open_camera(product.routed.config)))
+        camera = stack.enter_context(closing(open_camera(product.routed.config.camera, product.routed.config.line)))
         budget = work_out(
             product.routed.config, profiles, Grid(config, camera.format), product.engine, camera.exposure_s
         )

@@ -52,9 +52,9 @@ class Reporter:
     def report(self, results: Iterable[Result], before_grading: Callable[[], None]) -> None:
         """The looks are made as `results` is read. Most looks at a turning fruit give none, and are work too."""
         began_s = self._timing.inspection_began_s = time.monotonic()
-        looks = self._inspector.looks
+        looks = self._inspector.inspections
         for result in results:
-            looks = self._inspector.looks
+            looks = self._inspector.inspections
             if isinstance(result, NotInspected):
                 self._note_trouble(result.alarm, began_s)
                 continue
@@ -62,10 +62,10 @@ class Reporter:
             stretch = self._recipe.grade(result)
             self._send(stretch, self._untold_work_s + time.monotonic() - began_s)
             self._untold_work_s = 0.0
-            self.troubles.looked()
+            self.troubles.inspected()
             self._keep(result, stretch, began_s)
             began_s = time.monotonic()
-        if self._inspector.looks > looks:
+        if self._inspector.inspections > looks:
             self._untold_work_s += time.monotonic() - began_s
 
     def _note_trouble(self, alarm: Alarm, now_s: float) -> None:

@@ -33,7 +33,7 @@ class ArrayFrames:
             raise InputError("There are no frames. Give pairs of an image and its belt_mm.")
         height_px, width_px = first[0].shape[:2]
         self._given = Format(pixels, width_px, height_px)
-        with refusals_in(config):
+        with refusals_in(config.camera):
             self._crop = Crop(self._given, config.camera.region, origin_of(self._given, config.camera.region))
         self.format = self._crop.format
         self._frames = chain([first], checked)

@@ -12,8 +12,8 @@ from sorter.grade.grader import grade_all
 from sorter.recording.recent.entries import pack_graded
 from sorter.recording.recent.reader import Recent, RecentItem
 from sorter.recording.recent.ring import TRIED, Ring
-from sorter.vision.evidence.naming import look_again, sift
 from sorter.vision.evidence.packer import Packer
+from sorter.vision.evidence.scoring import confirm_in_mirrors, sift
 from sorter.vision.grid import Grid
 from sorter.vision.pictures import FULL_DETAIL_PX
 
@@ -65,6 +65,6 @@ class RecipeTrial:
                 named[number] = own[np.flatnonzero(central)[:1]]
         scores: dict[int, tuple[float, ...]] = dict.fromkeys(pictures, ())
         if named:
-            look_again(best := Detections.join(list(named.values())), self._packer, self._sheet, np.asarray)
+            confirm_in_mirrors(best := Detections.join(list(named.values())), self._packer, self._sheet, np.asarray)
             scores |= zip(named, map(tuple, best.scores.tolist()), strict=True)
         return scores

@@ -125,6 +125,6 @@ def _outcome(run: SortRun, listener: Listener | None, measure: bool) -> Replay:
             listener(inspector, items, stretch)
     outcome.verdicts.sort(key=lambda verdict: verdict.place)
     outcome.warnings, outcome.set_aside = run.warnings, run.set_aside
-    outcome.shown_mm, outcome.frames, outcome.looks = run.shown_mm, run.frames, inspector.looks
+    outcome.shown_mm, outcome.frames, outcome.looks = run.shown_mm, run.frames, inspector.inspections
     outcome.as_live = isinstance(run, FlightRun) and run.as_live
     return outcome

@@ -30,7 +30,7 @@ class Inspector(Protocol):
     """The speed that verdicts must be in time for."""
     belt_mm: float
     """Where the belt is by now. It is minus infinity if the belt waits for the inspections, as in a replay."""
-    looks: int
+    inspections: int
     in_view: tuple[float, Image] | None
     """The position and pixels of the frame whose result is being read, and only for so long."""
 

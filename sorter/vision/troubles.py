@@ -10,7 +10,7 @@ _ENDED_BY_A_FRAME = frozenset(
 
 
 class Troubles:
-    """Time alone ends none: a dark view is dark until an inspection succeeds, though the belt stands and none is tried."""
+    """Time alone ends none: a dark view is dark until an inspection succeeds, even if none is tried."""
 
     def __init__(self) -> None:
         self._latest: dict[str, tuple[float, Alarm]] = {}
@@ -22,14 +22,14 @@ class Troubles:
         }:
             return
         if alarm.code not in _ENDED_BY_A_FRAME:
-            self.looked()  # It takes the place of whatever else was wrong with the picture.
+            self.inspected()  # It takes the place of whatever else was wrong with the picture.
         self._latest[alarm.code] = now_s, alarm
         self._lasting.add(alarm.code)
 
     def frame_came(self) -> None:
         self._lasting -= _ENDED_BY_A_FRAME
 
-    def looked(self) -> None:
+    def inspected(self) -> None:
         self._lasting &= _ENDED_BY_A_FRAME
 
     def at(self, now_s: float) -> list[Alarm]:

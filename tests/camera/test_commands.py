@@ -72,4 +72,5 @@ def test_check_and_replay_open_no_camera(tmp_path):
 
 
 def test_the_size_of_a_camera_with_no_region_is_not_guessed(tmp_path):
-    assert camera_format(make_line(tmp_path, camera={"source": "genicam"})) is None
+    config = make_line(tmp_path, camera={"source": "genicam"})
+    assert camera_format(config.camera, config.line) is None

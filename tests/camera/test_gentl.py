@@ -35,6 +35,10 @@ def real_line(folder, producer, serial, /, **keys):
     return make_line(folder, camera=camera | {"path": None, "pixel_format": "Mono8"} | keys)
 
 
+def opened(config):
+    return open_camera(config.camera, config.line)
+
+
 def test_producers_are_found_by_the_variable_by_folder_and_by_file(tlsimu, viky, tmp_path, monkeypatch):
     with pytest.raises(Refused, match="GENICAM_GENTL64_PATH is not set"):
         find_producers(None)
@@ -70,7 +74,7 @@ def test_the_camera_is_picked_by_serial_number_and_never_guessed(tlsimu, viky):
 
 
 def test_frames_are_placed_on_the_belt_and_the_pool_outlasts_them(real, tmp_path):
-    with closing(open_camera(real_line(tmp_path, *real, buffers=5))) as camera:
+    with closing(opened(real_line(tmp_path, *real, buffers=5))) as camera:
         assert camera.format == Format("Mono8", 320, 240)
         track, began_s = Track(60), time.monotonic()
         track.add(Fix(began_s - 1, -100, 100))
@@ -142,7 +146,7 @@ def test_a_camera_that_will_not_stop_is_closed_all_the_same(tlsimu, monkeypatch)
 
 def test_a_camera_that_does_not_answer_is_absent_and_may_yet_come(tlsimu, tmp_path):
     with pytest.raises(Absent, match="Camera late does not answer"):
-        open_camera(real_line(tmp_path, tlsimu, "late"))
+        opened(real_line(tmp_path, tlsimu, "late"))
 
 
 def test_the_streams_features_are_reached_beside_the_cameras(real):
@@ -172,5 +176,5 @@ def test_opening_a_camera_leaves_ctrl_c_alone(real):
 def test_what_a_real_camera_cannot_do_is_put_under_its_key(tlsimu, tmp_path, keys, key, words):
     config = real_line(tmp_path, tlsimu, SERIAL, **keys)
     with pytest.raises(InputError, match=rf"line.toml:\d+: camera.{key}: .*{words}"):
-        open_camera(config)
-    open_camera(real_line(tmp_path, tlsimu, SERIAL)).close()
+        opened(config)
+    opened(real_line(tmp_path, tlsimu, SERIAL)).close()

@@ -17,7 +17,7 @@ def recording(folder, index=CLEAN, **camera):
     for number in range(3):
         cv2.imwrite(str(folder / f"{number}.png"), np.full((64, 96), 50 + number, np.uint8))
     (folder / "frames.csv").write_bytes(index.encode())
-    return Recording(folder, make_line(folder, camera=camera))
+    return Recording(folder, make_line(folder, camera=camera).camera)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def deep_recording(folder, levels, pixel_format):
     for number, level in enumerate(levels):
         cv2.imwrite(str(folder / f"{number}.png"), np.full((32, 32), level, np.uint16))
     (folder / "frames.csv").write_text("file,belt_mm\n" + "".join(f"{n}.png,{n}\n" for n in range(len(levels))))
-    return Recording(folder, make_line(folder, camera={"pixel_format": pixel_format}))
+    return Recording(folder, make_line(folder, camera={"pixel_format": pixel_format}).camera)
 
 
 @pytest.mark.parametrize(("stated", "bits"), [(10, 10), (12, 12), (8, 16), (12, 16), (10, 16), (10, 12), (8, 12)])
@@ -113,7 +113,8 @@ def placed(folder, positions_mm):
     cv2.imwrite(str(folder / "0.png"), np.zeros((64, 64), np.uint8))
     rows = "".join(f"0.png,{number / 10},{belt_mm}\n" for number, belt_mm in enumerate(positions_mm))
     (folder / "frames.csv").write_text(f"file,time_s,belt_mm\n{rows}")
-    return open_stored(folder, make_line(folder, camera={"mm_per_px": 1}, line={"speed_mm_s": 300}))
+    config = make_line(folder, camera={"mm_per_px": 1}, line={"speed_mm_s": 300})
+    return open_stored(folder, config.camera, config.line)
 
 
 @pytest.mark.parametrize("positions_mm", [[0, 10, 20, 30, 40, 0, 10], [65_450, 65_470, 65_490, 65_510, 65_530, 14]])

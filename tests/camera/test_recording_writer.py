@@ -24,7 +24,7 @@ def write(writer, count, pixels="BayerGB8", shape=(16, 16)):
 
 
 def read_back(folder, shape=(16, 16)):
-    recording = Recording(folder, make_line(folder.parent))
+    recording = Recording(folder, make_line(folder.parent).camera)
     for frame in recording.frames():
         assert (frame.belt_mm, frame.known_empty) == (1000 + frame.number / 3, False)
         assert np.array_equal(recording.pixels(frame), noise(frame.number, shape))
@@ -77,7 +77,7 @@ def test_notes_that_cannot_be_read_are_not_passed_over(tmp_path, notes, says):
 
 def test_reading_ahead_gives_each_frame_its_own_pixels_whatever_the_order(tmp_path):
     write(RecordingWriter(tmp_path / "new", lambda: math.inf), 60)
-    with closing(Recording(tmp_path / "new", make_line(tmp_path))) as recording:
+    with closing(Recording(tmp_path / "new", make_line(tmp_path).camera)) as recording:
         frames = list(recording.frames())
         recording.read_ahead()
         (tmp_path / "new" / recording.names[6]).write_bytes(b"junk")

@@ -31,9 +31,9 @@ def save(folder, frame):
 def first_frame(path, **camera):
     """Its format and its pixels."""
     config = make_line(path.parent, camera={"source": "recording", "path": path.name} | camera)
-    with closing(open_stored(path, config)) as stored:
+    with closing(open_stored(path, config.camera, config.line)) as stored:
         raw = stored.pixels(next(stored.frames()))
-        assert raw.flags.c_contiguous and camera_format(config) == stored.format
+        assert raw.flags.c_contiguous and camera_format(config.camera, config.line) == stored.format
         return stored.format, raw
 
 

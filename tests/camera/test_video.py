@@ -30,7 +30,7 @@ def damage(path):
 
 def played(path):
     """Each frame's position and the level at its top, and the warnings."""
-    with closing(Video(path, make_line(path.parent, line={"speed_mm_s": 300}))) as video:
+    with closing(Video(path, make_line(path.parent).camera, 300)) as video:
         frames = []
         for frame in video.frames():
             frames.append((frame.belt_mm, int(video.pixels(frame)[2, 2, 0])))

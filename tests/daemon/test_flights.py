@@ -100,4 +100,4 @@ def test_ctrl_c_stops_a_jogged_belt_and_leaves_a_recording(line, tmp_path):
         line.process.send_signal(signal.SIGINT)
         made = json.loads(line.finish()[0])
     assert line.process.returncode == 0 and line.safe and line.belt_mm < 1000
-    assert len(Recording(taken, line.config).names) == made["frames"] > 2
+    assert len(Recording(taken, line.config.camera).names) == made["frames"] > 2

@@ -56,7 +56,7 @@ def sort(source, mm_per_px, travel, speed_mm_s=300, smallest_mm=3):
         config = load_line(Path(folder, "line.toml"))
         if isinstance(source, Frames):
             return replay(config, load_product(config), source)
-        with closing(open_stored(source, config)) as stored:
+        with closing(open_stored(source, config.camera, config.line)) as stored:
             return replay(config, load_product(config), stored)
 
 

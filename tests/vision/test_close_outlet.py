@@ -28,7 +28,7 @@ def run(folder, scene, **tables):
         looks = [*inspector.offer(frame), *inspector.belt_at(frame.belt_mm + 1), *inspector.belt_at(frame.belt_mm + 9)]
         items += [(item, frame.belt_mm) for looked in looks for item in looked.items]
         awaited.append(inspector.awaits_frame)
-    assert inspector.looks <= len(awaited)
+    assert inspector.inspections <= len(awaited)
     return items, np.mean(awaited[1:])
 
 

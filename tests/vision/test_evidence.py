@@ -1,6 +1,5 @@
 """A classifier is one class with one method, and serves belts and carriers alike."""
 
-
 import pytest
 
 from sorter.core.items import REASONS, UNFAMILIAR

@@ -151,7 +151,7 @@ def test_a_recording_that_repeats_a_frame_is_frozen_if_its_product_should_have_m
         rows.append(f"{frame.number}.bmp,0,{frame.belt_mm}")
     (tmp_path / "frames.csv").write_text("\n".join(rows))
     config = make_line(tmp_path)
-    outcome = replay(config, load_product(config), Recording(tmp_path, config))
+    outcome = replay(config, load_product(config), Recording(tmp_path, config.camera))
     if shows == "product":
         assert codes(outcome) == {"camera-frozen"} and outcome.uninspected_mm[0][0] <= 248
     else:
@@ -239,7 +239,7 @@ def test_a_trouble_ends_with_its_cause_and_not_with_time():
     troubles.frame_came()
     assert troubles.at(1000) == [alarms.DARK_VIEW]
     troubles.met(alarms.BRIGHT_VIEW, 1000)
-    troubles.looked()
+    troubles.inspected()
     assert (troubles.at(1001), troubles.at(1010)) == ([alarms.BRIGHT_VIEW], [])
 
 

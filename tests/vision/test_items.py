@@ -41,7 +41,7 @@ def offer_all(folder, prepare):
 @pytest.mark.parametrize(("belt_mm", "items"), [(400, 20), (1000, 0)])
 def test_no_time_is_spent_on_belt_that_has_reached_its_outlet_meanwhile(tmp_path, belt_mm, items):
     inspector, found = offer_all(tmp_path, lambda inspector: setattr(inspector, "belt_mm", belt_mm))
-    assert len(found) == items and bool(inspector.looks) == bool(items)
+    assert len(found) == items and bool(inspector.inspections) == bool(items)
 
 
 @pytest.mark.parametrize("must_wait", [True, False])

@@ -12,8 +12,8 @@ from sorter.camera.frames import Format
 from sorter.camera.raw import shape_of
 from sorter.engine.findings import Detections
 from sorter.engine.interface import Canvas
-from sorter.vision.evidence.naming import sift
 from sorter.vision.evidence.packer import Packer
+from sorter.vision.evidence.scoring import sift
 from sorter.vision.evidence.shelves import shelve, stack
 
 FORMATS = ("BayerRG8", "BayerGR8", "BayerGB8", "BayerBG8", "RGB8", "BGR8")

@@ -59,7 +59,7 @@ class TimedRun:
         sample, inspector, watch = TimingSample(), self.inspector, self._watch
         advance, grade = watch.timed(next, "place"), watch.timed(grade_stretch, "grade")
         schedule = watch.timed(self._ledger.inspected, "schedule")
-        until_s, looks = time.monotonic() + seconds, inspector.looks
+        until_s, looks = time.monotonic() + seconds, inspector.inspections
         watch.lap()
         # A camera's frame is there already, so drawing or reading one is nobody's time.
         with patch.object(self._source, "pixels", watch.timed(self._source.pixels, "source")):
@@ -73,8 +73,8 @@ class TimedRun:
                     schedule(stretch, inspector.speed_mm_s)
                     sample.inspected_mm += max(stretch.to_mm - stretch.from_mm, 0)
                     sample.items += sum(not verdict.continues for verdict in stretch.verdicts)
-                if inspector.looks > looks:
-                    looks = inspector.looks
+                if inspector.inspections > looks:
+                    looks = inspector.inspections
                     sample.looks_s.append(dict.fromkeys(STAGES, 0.0) | watch.lap())
                     self._ledger.void()  # No belt runs, so its pulses would pile up.
                     if len(sample.looks_s) >= least_looks and time.monotonic() >= until_s:

@@ -59,7 +59,10 @@ class Trials:
         gc.freeze()
 
     def on_recording(self, path: Path) -> BenchReport:
-        with closing(open_stored(path, self._config)) as stored, self._watch.at_seams(self._product.engine):
+        with (
+            closing(open_stored(path, self._config.camera, self._config.line)) as stored,
+            self._watch.at_seams(self._product.engine),
+        ):
             self._prepare(self._config, stored.format, f"{path}, in")
             run = TimedRun(self._config, self._profiles, self._product, stored, self._watch)
             run.sample(0, _LEARNING_LOOKS)
@@ -71,7 +74,7 @@ class Trials:
 
     def on_drawn_product(self, on_load: Callable[[int, int], None]) -> BenchReport:
         """`on_load` hears how many are done, and of how many."""
-        config, optics = drawn_line(self._config, format := camera_format(self._config))
+        config, optics = drawn_line(self._config, format := camera_format(self._config.camera, self._config.line))
         if not format:
             self._report.warnings.append("The frame's size is a guess. Give camera.region, or use --recording.")
         belt = config.line.kind == "belt"

@@ -105,7 +105,7 @@ def _sheet(first: Image, empty: Image, gains: Floats) -> Floats | None:
 
 def _from_recording(config: LineFile, path: Path) -> StoredView:
     """Colours stay as they were stored, since no sheet was laid."""
-    with closing(open_stored(path, config)) as stored:
+    with closing(open_stored(path, config.camera, config.line)) as stored:
         frames = _spaced_frames(stored, Grid(config, stored.format).length_mm / _FRAMES_A_VIEW)
         series = FrameSeries(
             stored.format, [each._replace(known_empty=False) for each in islice(frames, _FIRST_FRAMES)]

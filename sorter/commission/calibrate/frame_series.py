@@ -2,7 +2,7 @@
 
 import time
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import cv2
@@ -12,8 +12,8 @@ from sorter.camera.sources import open_camera
 from sorter.commission.lease import borrowed
 from sorter.commission.manual.by_hand import HandLine, by_hand
 from sorter.commission.session import CalibrationSession
+from sorter.config.camera import CameraConfig
 from sorter.config.devices import NONE
-from sorter.config.line import LineFile
 from sorter.control.limits import least_speed_mm_s
 from sorter.control.manual import BeltRun, Ending
 from sorter.core.errors import Fault
@@ -60,7 +60,7 @@ class FrameSeries:
 def capture_series(session: CalibrationSession, views: float, at_set_speed: bool) -> FrameSeries:
     """Over so many of the view's longer side. At the set speed, they count from when the belt has reached it."""
     config = session.config
-    with borrowed(config.source.path), closing(open_camera(_free_running(config))) as camera:
+    with borrowed(config.source.path), closing(open_camera(_free_running(config.camera), config.line)) as camera:
         view_mm = max(camera.format.width_px, camera.format.height_px) * config.camera.mm_per_px
         speed_mm_s, driven = config.line.speed_mm_s, config.drive.profile != NONE
         if driven and not at_set_speed:
@@ -72,10 +72,10 @@ def capture_series(session: CalibrationSession, views: float, at_set_speed: bool
     return series
 
 
-def _free_running(config: LineFile) -> LineFile:
+def _free_running(camera: CameraConfig) -> CameraConfig:
     """A trigger that is set by the wrong counts, or by trays, gives too few frames."""
     changes = {"trigger": "free", "trigger_every_mm": None, "encoder_pulses_per_mm": None}
-    return replace(config, camera=config.camera.model_copy(update=changes))
+    return camera.model_copy(update=changes)
 
 
 def _capture(camera: LiveSource, line: HandLine, speed_mm_s: float, seconds: float, steady: bool) -> FrameSeries:

@@ -54,7 +54,7 @@ def with_marks(config: LineFile, view: StoredView, format: Format, frames: Itera
         if problem := background.compare(picture):
             raise Fault(f"The belt cannot be mapped at {kept.belt_mm:.0f} mm. {problem.alarm}")
         foreground.find(kept.belt_mm)
-        strips.look(picture, foreground.mask, foreground.coloured)
+        strips.update(picture, foreground.mask, foreground.coloured)
         cv2.subtract(foreground.mask, cv2.dilate(foreground.surely_coloured(), _SQUARE), mask)
         parts.append(np.where(mask, cv2.convertScaleAbs(background.light, alpha=BARE), BARE)[mapped - row :])
         mapped = row + grid.rows

@@ -42,12 +42,12 @@ class CameraChecks:
         self.grid: Grid | None = None
         self.exposure_s = self.frame_rate_hz = 0.0
         try:
-            if format := camera_format(config):
+            if format := camera_format(config.camera, config.line):
                 self.grid = Grid(config, format)
             if config.camera.source == "genicam":
                 self._genicam()
             elif config.camera.source == "virtual":
-                with closing(open_virtual(config)) as device:
+                with closing(open_virtual(config.camera)) as device:
                     self.checks.append(Check("camera", "ok", "The virtual camera answers."))
                     self._capture(device)
             else:
@@ -64,7 +64,7 @@ class CameraChecks:
         """Of a few frames, the fullest is judged."""
         config = self._config
         path = config.resolve(config.camera.path or "")
-        with closing(open_stored(path, config)) as stored:
+        with closing(open_stored(path, config.camera, config.line)) as stored:
             samples, empty = [], None
             for frame in islice(stored.frames(), _STORED_FRAMES[-1] + 1):
                 if frame.number in _STORED_FRAMES:
@@ -80,10 +80,10 @@ class CameraChecks:
         from sorter.camera.genicam import GenicamDevice  # Other sources need none of its libraries.
 
         config, settings = self._config, self._config.camera
-        with refusals_in(config):
-            producers = find_producers(producer_of(config))
+        with refusals_in(config.camera):
+            producers = find_producers(producer_of(config.camera))
             self.checks.append(Check("camera producer", "ok", f"{', '.join(map(str, producers))}."))
-            open_camera(config).close()  # As the daemon would, with its trigger.
+            open_camera(config.camera, config.line).close()  # As the daemon would, with its trigger.
             self.checks.append(_trigger(settings))
             device = GenicamDevice(producers, settings.model_copy(update={"trigger": "free"}))
         with closing(device):

@@ -5,7 +5,6 @@ import time
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
-from dataclasses import replace
 
 from sorter.camera.frames import DamagedFrame, Frame, LiveSource
 from sorter.camera.raw import shape_of
@@ -14,6 +13,7 @@ from sorter.camera.sources import open_camera
 from sorter.camera.tally import lost_frames
 from sorter.commission.manual.by_hand import HandLine, by_hand
 from sorter.commission.manual.record import RecordingJob, writing
+from sorter.config.camera import CameraConfig
 from sorter.config.line import LineFile
 from sorter.config.recipe import load_recipe
 from sorter.control.manual import LONGEST_RUN_S, BeltRun, Ending
@@ -28,7 +28,7 @@ _WAITING_BYTES = 48_000_000
 def from_camera(config: LineFile, job: RecordingJob, every_mm: float = 0, jog_mm_s: float | None = None) -> None:
     """The belt is driven only with `jog_mm_s`, and is stopped before anything waits for the disk."""
     with writing(config, job) as (writer, thread):
-        with by_hand(config) as line, closing(open_camera(_as_exposed_by_recipe(config, job))) as camera:
+        with by_hand(config) as line, closing(open_camera(_as_exposed_by_recipe(config, job), config.line)) as camera:
             job.warnings += line.warnings
             capture = _Capture(camera, writer, thread, job, every_mm)
             with suppress(KeyboardInterrupt):
@@ -38,15 +38,15 @@ def from_camera(config: LineFile, job: RecordingJob, every_mm: float = 0, jog_mm
         job.problem = "No frame came. A triggered camera, like a recording, gives them as the belt moves. Add --jog."
 
 
-def _as_exposed_by_recipe(config: LineFile, job: RecordingJob) -> LineFile:
+def _as_exposed_by_recipe(config: LineFile, job: RecordingJob) -> CameraConfig:
     """Frames are often recorded to make a first model, so a recipe that is not sound yet is no obstacle."""
     try:
         choice = Library(config).chosen()
         exposure_us = load_recipe(choice.path, choice.text)[0].exposure_us or config.camera.exposure_us
     except InputError:
         job.warnings.append("The recipe cannot be read, so the exposure is the line file's. See `sorter check`.")
-        return config
-    return replace(config, camera=config.camera.model_copy(update={"exposure_us": exposure_us}))
+        return config.camera
+    return config.camera.model_copy(update={"exposure_us": exposure_us})
 
 
 class _Capture:

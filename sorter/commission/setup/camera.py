@@ -33,7 +33,7 @@ def _run(session: CalibrationSession) -> None:
     config, technician = session.config, session.technician
     if config.camera.source == "virtual":
         return technician.say("The practice rig's camera is set up already.")
-    producers = find_producers(producer_of(config))
+    producers = find_producers(producer_of(config.camera))
     discovery = Discovery(producers)
     serial = _choose(discovery, config, technician)
     with closing(discovery.open(serial)) as connection:

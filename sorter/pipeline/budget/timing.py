@@ -16,7 +16,7 @@ from sorter.pipeline.budget.carriers import check_carriers
 from sorter.pipeline.budget.devices import Notes, check_devices
 from sorter.pipeline.budget.risks import check_risks
 from sorter.schedule.deadline import MOST_OF_A_VIEW
-from sorter.vision.carriers.inspector import MOST_LOOKS_A_VIEW
+from sorter.vision.carriers.inspector import MOST_INSPECTIONS_A_VIEW
 from sorter.vision.evidence import tiles
 from sorter.vision.grid import Grid
 
@@ -104,7 +104,7 @@ def _between_looks_mm(config: LineFile, view: View) -> float:
         return config.carriers.pitch_mm
     if not config.has_carriers or config.frames_are_pulses or camera.source == "recording":
         return MOST_OF_A_VIEW * view.length_mm / config.carriers.views
-    least_mm = view.length_mm / MOST_LOOKS_A_VIEW
+    least_mm = view.length_mm / MOST_INSPECTIONS_A_VIEW
     frames_mm = camera.pitch_mm or (config.line.speed_mm_s / camera.frame_rate_hz if camera.frame_rate_hz else least_mm)
     return math.ceil(least_mm / frames_mm) * frames_mm
 

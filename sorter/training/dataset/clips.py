@@ -60,9 +60,10 @@ def _frames(clip: Path, source: Stored, wanted: set[int] | None = None) -> Itera
 
 def _open(clip: Path, line: Path | None) -> Recording | Video:
     if clip.is_file():
-        return Video(clip, load_line(line) if line else None)
+        config = load_line(line) if line else None
+        return Video(clip, config.camera, config.line.speed_mm_s) if config else Video(clip)
     # A line file says only how to read raw frames, so any will do for colour ones.
-    recording = Recording(clip, load_line(line or Path(templates.__file__).with_name("line.example.toml")))
+    recording = Recording(clip, load_line(line or Path(templates.__file__).with_name("line.example.toml")).camera)
     if line is None and recording.format.pixels != "BGR8":
         raise InputError(
             f"{clip}: its frames have one channel, and only camera.pixel_format can say which colour is which. "

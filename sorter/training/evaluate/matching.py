@@ -14,8 +14,8 @@ from sorter.engine.findings import Detections
 from sorter.engine.interface import Engine
 from sorter.training.dataset.cutouts import rim_of
 from sorter.training.dataset.photos import Photo, Scene
-from sorter.vision.evidence.naming import look_again, sift
 from sorter.vision.evidence.packer import Packer
+from sorter.vision.evidence.scoring import confirm_in_mirrors, sift
 
 _BELT_AROUND_PX = 16  # Room for the second looks at an item that is cropped tightly.
 _AT_EDGE_PX = 2
@@ -49,7 +49,7 @@ class PhotoInspector:
         packer = self._packer(Format("RGB8", frame.shape[1], frame.shape[0]))
         packer.set_belt_colour(belt)
         found = sift(packer.read(frame, np.array([[0, 0, width, height]]) + around)[0])
-        look_again(found, packer, frame, np.asarray)
+        confirm_in_mirrors(found, packer, frame, np.asarray)
         return Detections(found.boxes - around, found.scores)
 
 

@@ -62,7 +62,7 @@ class ViewHealth:
         self._most_blur_px = options.max_blur_px
 
     def vouches_mm(self, frame: Frame, raw: Image, product: Floats) -> float | NotInspected:
-        """For how much belt this inspection can stand. `product` in a new place proves sight, and so does a moving texture."""
+        """For how much belt this inspection can stand. `product` in a new place, or moving texture, proves sight."""
         mask = self._foreground.mask
         if not self.state.inspections and cv2.countNonZero(mask) < _EMPTY_SHARE * mask.size:
             self.texture.learn(raw)
@@ -77,7 +77,7 @@ class ViewHealth:
         elif sight is Visibility.UNPROVEN:
             vouches_mm = SHIFT_PX * self._grid.mm_per_px
         self.blind.guides[:] = self._calibration.guides & self._calibration.state.fits
-        self.blind.look(self._segmenter.picture, mask, self._foreground.coloured)
+        self.blind.update(self._segmenter.picture, mask, self._foreground.coloured)
         return vouches_mm
 
     def _stayed(self, boxes: Floats, rows: float) -> bool:

@@ -47,7 +47,7 @@ class BeltInspector:
         self.belt_mm = -math.inf
         self._state = _State()
         self._lead = -1.0, 0.0
-        self.looks = 0
+        self.inspections = 0
         self.in_view: tuple[float, Image] | None = None
 
     @property
@@ -129,7 +129,7 @@ class BeltInspector:
                 self._motion.compare(frame.belt_mm, segmenter.foreground.mask)
 
     def belt_at(self, belt_mm: float) -> Iterator[Result]:
-        """Between frames, the outlets still come nearer. An inspection that cannot wait for the next frame is made at once."""
+        """An inspection that cannot wait for the next frame is made at once."""
         if self._state.last_frame_mm is None:
             self._state.last_frame_mm = belt_mm
         ahead_mm = max(self._state.last_frame_mm + self._state.step_mm - belt_mm, 0)
@@ -173,7 +173,7 @@ class BeltInspector:
         if frame.belt_mm + grid.length_mm / 2 < self.belt_mm - self._lead_mm:
             return  # All of its verdicts would come too late, and would only make the next inspection's late too.
         self._state.held_is_inspected = True
-        self.looks += 1
+        self.inspections += 1
         try:
             raw = self._source.pixels(frame)
         except DamagedFrame as damage:

@@ -12,7 +12,7 @@ from sorter.core.images import Floats, Image, Ints
 from sorter.core.items import Finding, Measures, NotInspected, Place
 from sorter.engine.findings import Detections, overlaps
 from sorter.vision.background.carriers import Backdrop
-from sorter.vision.background.pattern import Pattern
+from sorter.vision.carriers.pattern import Pattern
 from sorter.vision.evidence.interface import Evidence, InspectedFrame, ItemOutline
 from sorter.vision.grid import Grid
 from sorter.vision.outlines.measures import measure

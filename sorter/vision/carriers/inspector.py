@@ -41,7 +41,7 @@ _CENTRED = 0.35
 _UNSEEN = 0.25  # On either side of a carrier that no frame shows, this much is purged.
 _SILENT = 2.5
 
-MOST_LOOKS_A_VIEW = 16
+MOST_INSPECTIONS_A_VIEW = 16
 _LEAST_STEP_MM = 1.0
 _SAME_ITEM, _SAME_PIECE = 0.5, 0.05
 _EMPTY_FRAMES = 16
@@ -83,11 +83,11 @@ class CarrierInspector:
         self._chain = Chain(pitch_mm) if pitch_mm and config.frames_are_pulses else None
         self._step_mm = _LEAST_STEP_MM
         if self.grid.camera.source != "recording" and not config.frames_are_pulses:
-            self._step_mm = self.grid.length_mm / MOST_LOOKS_A_VIEW
+            self._step_mm = self.grid.length_mm / MOST_INSPECTIONS_A_VIEW
         self._state = _State(engine.model.names, engine.model.names_whole_items)
         self.speed_mm_s = config.line.speed_mm_s
         self.belt_mm = -math.inf
-        self.looks = 0
+        self.inspections = 0
         self.in_view: tuple[float, Image] | None = None
         self.defect_views = DefectViews(self.grid)
         self.traced: dict[Place, Floats] = {}
@@ -154,7 +154,7 @@ class CarrierInspector:
 
     def _learn_empty(self, path: Path) -> None:
         refusal = partial(self._config.source.error, ("carriers", "empty"))
-        with closing(Recording(path, self._config)) as empty:
+        with closing(Recording(path, self._config.camera)) as empty:
             if empty.format != self.grid.format:
                 raise refusal("its frames are not of the camera's size and kind. Record it again.")
             for frame in islice(empty.frames(), _EMPTY_FRAMES):
@@ -208,7 +208,7 @@ class CarrierInspector:
         return min(lead_mm(each, self.speed_mm_s, self._config.vision.verdict_ms) for each in self._config.outlets)
 
     def _inspect(self, frame: Frame, raw: Image, in_step: bool) -> Iterator[Result]:
-        self.looks += 1
+        self.inspections += 1
         frame_mm, half_view_mm = frame.belt_mm, self.grid.length_mm / 2
         if self._state.inspected_at_mm == -math.inf:
             self._calibration.try_on(raw)

@@ -7,8 +7,8 @@ from sorter.engine.findings import Detections, areas, one_per_class, overlaps
 from sorter.engine.interface import Engine
 from sorter.vision.evidence.audit import Audit
 from sorter.vision.evidence.interface import Evidence, InspectedFrame
-from sorter.vision.evidence.naming import look_again, sift
 from sorter.vision.evidence.packer import Packer
+from sorter.vision.evidence.scoring import confirm_in_mirrors, sift
 from sorter.vision.grid import Grid
 from sorter.vision.outlines.blobs import Blobs, grown
 
@@ -34,7 +34,7 @@ class Detector(Evidence):
     def locate_items(self, frame: InspectedFrame, blobs: Blobs, wanted: Ints, from_row: float) -> Detections:
         self._packer.set_belt_colour(frame.background)
         found = self._first_pass(frame.belt_mm, frame.raw, blobs, wanted, from_row)
-        look_again(found, self._packer, frame.raw, self._grid.to_pixels)
+        confirm_in_mirrors(found, self._packer, frame.raw, self._grid.to_pixels)
         return found
 
     def locate_parts(self, frame: InspectedFrame, items_px: Floats, others_px: Floats) -> list[Detections]:

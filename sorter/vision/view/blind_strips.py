@@ -48,7 +48,7 @@ class BlindStrips:
         sums = np.zeros((3, grid.columns), np.float32)
         self.state = StripsState(grid.new_picture(), grid.new_mask(), sums, lacking, sees)
 
-    def look(self, picture: Image, things: Image, coloured: Image) -> None:
+    def update(self, picture: Image, things: Image, coloured: Image) -> None:
         self.state.inspections += 1
         if self.state.inspections <= _FIRST_INSPECTIONS or self.state.inspections % _MEASURE_EVERY == 0:
             self._measure(picture, things)

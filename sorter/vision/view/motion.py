@@ -64,7 +64,7 @@ class MotionState:
 
 
 class MotionCheck:
-    """`begin` is offered the mask of each inspection. If it then `wants` a frame, that frame's mask goes to `compare`."""
+    """`begin` is offered each inspection's mask. If it then `wants` a frame, that frame's mask goes to `compare`."""
 
     def __init__(self, config: LineFile, grid: Grid) -> None:
         self._grid, self._travel = grid, grid.camera.travel

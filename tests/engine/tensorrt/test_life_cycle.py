@@ -15,9 +15,9 @@ from onnx import TensorProto
 from sorter.camera.frames import Format
 from sorter.engine.decisions import ious
 from sorter.engine.findings import candidates, one_per_item
-from sorter.engine.lodged import lodge
 from sorter.engine.model import load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
+from sorter.engine.thread_bound import bind_to_thread
 from sorter.vision.evidence.packer import Packer
 from tests.engine.models import float_path, seeds, write_fixed, write_symmetric
 from tests.lines import sorter, sorter_json
@@ -167,7 +167,7 @@ def test_the_daemon_sorts_on_the_gpu(gpu):
 
 def test_an_engine_that_was_opened_beside_the_loop_is_used_and_freed_in_its_own_thread(gpu):
     with ThreadPoolExecutor(1) as changer:
-        engine = changer.submit(lodge, gpu.open).result()
+        engine = changer.submit(bind_to_thread, gpu.open).result()
     canvas, direct = engine.canvas(256, 256), gpu.open().canvas(256, 256)
     canvas.pixels[:] = direct.pixels[:] = np.random.default_rng(0).integers(0, 256, (256, 256, 3))
     assert np.array_equal(canvas.run(256), direct.run(256))

@@ -45,7 +45,7 @@ def test_a_flight_gives_the_live_verdicts_though_its_start_has_been_overwritten(
 
 def test_product_in_a_recordings_first_frames_is_not_taken_for_belt(flown):
     bench, folder = flown
-    recording = Recording(folder, bench.config)
+    recording = Recording(folder, bench.config.camera)
     assert not any(frame.known_empty for frame in recording.frames())
     live = live_verdicts(Journal.of(folder)).verdicts
     found = compare(live, replay(bench.config, bench.product, recording).verdicts)
@@ -126,7 +126,7 @@ def test_a_fade_that_was_followed_before_the_flight_began_is_known_in_it(tmp_pat
     bench.run()
     outcome = bench.replay(folder := bench.save(tmp_path / "flight"))
     assert bench.ends_as(outcome) and "The light is at" in outcome.warnings[0]
-    assert not replay(bench.config, bench.product, Recording(folder, bench.config)).warnings
+    assert not replay(bench.config, bench.product, Recording(folder, bench.config.camera)).warnings
 
 
 def test_the_lots_allowance_and_a_change_of_lot_are_carried(tmp_path):

@@ -28,7 +28,7 @@ def _run(session: CalibrationSession) -> None:
     config = session.config
     if config.camera.source in ("recording", "video"):
         raise config.source.error(("camera", "source"), "shows no test pieces. Name the line's camera first.")
-    with by_hand(uncompensated(config)) as line, closing(open_camera(config)) as camera:
+    with by_hand(uncompensated(config)) as line, closing(open_camera(config.camera, config.line)) as camera:
         measure_outlets(session, Passes(line, PieceFinder(config, camera), time.monotonic))
 
 

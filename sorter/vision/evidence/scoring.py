@@ -37,7 +37,7 @@ def sift(found: Detections) -> Detections:
     return found[stays]
 
 
-def look_again(found: Detections, packer: Packer, raw: Image, to_pixels: Callable[[Floats], Floats]) -> None:
+def confirm_in_mirrors(found: Detections, packer: Packer, raw: Image, to_pixels: Callable[[Floats], Floats]) -> None:
     """Runs a doubtful item twice more, in mirrors, and takes the mean of the three as its scores. But a second class
     that the first run saw there keeps its score."""
     doubtful = (found.best < packer.model.usual_confidence + _BEYOND_DOUBT).nonzero()[0]
