@@ -1,13 +1,14 @@
 """Frames, and what vision asks of whatever supplies them."""
 
 import string
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import cv2
 import numpy as np
 
+from sorter.camera.tally import FrameCounts
 from sorter.config import camera as config
 from sorter.config.camera import PixelFormat
 from sorter.core.images import Floats, Image
@@ -118,6 +119,14 @@ class Stored(FrameSource, Protocol):
 
 
 class LiveSource(FrameSource, Protocol):
+    @property
+    def tally(self) -> FrameCounts | None:
+        """None for frames that are played back."""
+
+    @property
+    def expose(self) -> Callable[[float], float] | None:
+        """Sets the exposure in microseconds and returns it in seconds, on a camera that has one."""
+
     @property
     def exposure_s(self) -> float:
         """Zero if it is not known."""

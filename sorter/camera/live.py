@@ -68,7 +68,6 @@ class LiveCamera:
 
     exhausted = False
     expose: Callable[[float], float] | None = None
-    """Sets the exposure in microseconds and returns it in seconds, on a camera that has one."""
 
     def __init__(
         self, device: CameraDevice, latency_s: float | None, pace: Pace | None = None, tally: FrameCounts | None = None

@@ -7,7 +7,7 @@ _MOVED_MM = 0.01
 
 
 class Playback:
-    exposure_s = 0.0
+    exposure_s, tally, expose = 0.0, None, None
 
     def __init__(self, stored: Stored) -> None:
         self.stored, self.format, self.pixels = stored, stored.format, stored.pixels

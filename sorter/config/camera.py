@@ -160,6 +160,10 @@ class CameraConfig(CameraSettings):
         copy._file, copy._key = file, key
         return copy
 
+    def __eq__(self, other: object) -> bool:
+        """Wherever each is written."""
+        return isinstance(other, CameraConfig) and vars(self) == vars(other)
+
     def error(self, key: Key, message: str) -> InputError:
         """Under a key of this camera's table."""
         return self._file.error((*self._key, *key), message)

@@ -11,7 +11,6 @@ from pathlib import Path
 import cv2
 
 from sorter.camera.frames import DamagedFrame, Frame, LiveSource
-from sorter.camera.live import LiveCamera
 from sorter.camera.sources import open_camera
 from sorter.config.line import LineFile
 from sorter.core import alarms
@@ -159,7 +158,7 @@ class VisionLoop:
 
     def _tell_progress(self, now_s: float) -> None:
         frames = {}
-        if isinstance(self._camera, LiveCamera):
+        if self._camera.tally:
             frames = asdict(self._camera.tally)
             if self._config.camera.trigger == "free":
                 self._timing.count_frames(now_s, self._camera.tally.taken)
@@ -184,7 +183,7 @@ class VisionLoop:
 
     def _expose(self, exposure_us: float | None) -> float:
         """Returns the exposure that the camera then has, in seconds."""
-        expose = self._camera.expose if isinstance(self._camera, LiveCamera) else None
+        expose = self._camera.expose
         if not (expose and exposure_us) or exposure_us == self._config.camera.exposure_us:
             return self._timing.view.exposure_s
         if self._track.latest and abs(self._track.latest.speed_mm_s) > _STANDING_MM_S:

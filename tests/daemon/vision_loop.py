@@ -40,6 +40,7 @@ class Vision:
     def __init__(self, config, belt, camera=None):
         self.config, self.belt, self.format, self._frames = config, belt, belt.format, belt.frames()
         self.pixels, self.release, self.exhausted = belt.pixels, belt.release, False
+        self.tally = self.expose = None
         self.ring, self.stretches, self.recipe_state = Ring.create(1000), [], None
         self.recent = Recent(self.ring)
         (self.supervisor, self._supervisor), (self.control, self._control) = Link.pair(), Link.pair()

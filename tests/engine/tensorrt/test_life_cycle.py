@@ -173,7 +173,7 @@ def test_an_engine_that_was_opened_beside_the_loop_is_used_and_freed_in_its_own_
     assert np.array_equal(canvas.run(256), direct.run(256))
     (thread,), freed_by = [each for each in threading.enumerate() if each.name.startswith("engine")], []
     for each in (engine, canvas):
-        weakref.finalize(each.guest, lambda: freed_by.append(threading.current_thread()))
+        weakref.finalize(each.inner, lambda: freed_by.append(threading.current_thread()))
     del engine, canvas, each
     thread.join(30)
     assert freed_by == [thread] * 2 and not thread.is_alive()
