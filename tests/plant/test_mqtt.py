@@ -68,7 +68,7 @@ class Broker:
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr(mqtt, "_RETRY_S", (0.2, 0.5))
+    monkeypatch.setattr("sorter.core.backoff._LONGEST_S", 0.3)
 
 
 def test_two_lines_report_over_tls_and_each_leaves_its_own_will(tmp_path, peers):
