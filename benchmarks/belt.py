@@ -23,9 +23,10 @@ import numpy as np
 
 from benchmarks import plots
 from benchmarks.timing import PEERS, one_core, peer, table
-from sorter.commission.bench.stopwatch import Stopwatch
+from sorter.commission.bench.stages import TimedEngine
 from sorter.config.line import load_line
 from sorter.core.items import Inspected
+from sorter.core.stopwatch import Stopwatch, timed
 from sorter.engine.shipped import shipped_models
 from sorter.grade.grader import grade_stretch
 from sorter.pipeline.product import load_product
@@ -54,15 +55,16 @@ class Side:
 
 def our_lap(config, product, belt, stopwatch=None):
     """The belt's second time round, when it has been learned and audits have thinned out to their usual rate."""
-    inspector, frames = open_inspector(config, belt, product.engine), list(belt.frames())
+    engine = TimedEngine(product.engine) if stopwatch else product.engine
+    inspector, frames = open_inspector(config, belt, engine), list(belt.frames())
     offer, grade, lap_mm = (lambda frame: list(inspector.offer(frame))), grade_stretch, len(frames) * frames[1].belt_mm
     for frame in frames:
         offer(frame)
     if stopwatch:
-        offer, grade = stopwatch.timed(offer, "place"), stopwatch.timed(grade, "grade")
+        offer, grade = timed("place")(offer), timed("grade")(grade)
     frames, stretches = [frame._replace(belt_mm=frame.belt_mm + lap_mm) for frame in frames], []
     gc.freeze()  # As the daemon does, and the peer too, or a collection would visit every rendered piece.
-    with stopwatch.at_seams(product.engine) if stopwatch else nullcontext():
+    with stopwatch.running() if stopwatch else nullcontext():
         began_s = time.process_time()
         for frame in frames:
             for result in offer(frame):

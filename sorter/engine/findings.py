@@ -8,6 +8,7 @@ import numpy as np
 from sorter.core import alarms
 from sorter.core.errors import Fault
 from sorter.core.images import Floats, Ints
+from sorter.core.stopwatch import timed
 from sorter.engine.suppress import strongest
 
 SAME_ITEM_IOU = 0.45
@@ -58,6 +59,7 @@ def candidates(output: Floats, confidence: float) -> Detections:
     return Detections.of(output.take(_confident(output, confidence)[0], axis=1))
 
 
+@timed("decode")
 def peaks(output: Floats, confidence: float) -> Floats:
     """The columns of the best of those candidates in each few pixels. Some twenty answer for one item, and
     suppression is quadratic."""

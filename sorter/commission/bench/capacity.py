@@ -1,12 +1,12 @@
-"""From a sample of timed looks to the speed and the rate that a line can hold."""
+"""From a sample of timed inspections to the speed and the rate that a line can hold."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from sorter.commission.bench.run import VISION_STAGES, TimingSample
-from sorter.commission.bench.stopwatch import STAGES
+from sorter.commission.bench.run import TimingSample
+from sorter.commission.bench.stages import STAGES, VISION_STAGES
 from sorter.config.line import LineFile
 from sorter.control.limits import speed_limits
 from sorter.core.status import View
@@ -28,7 +28,7 @@ class Spread(NamedTuple):
 class Capacity:
     looks: int
     stages: dict[str, Spread]
-    """Of one look, and `vision` for all of that process's stages together."""
+    """Of one inspection, and `vision` for all of that process's stages together."""
     slowest_stage: str
     items_per_m: float
     work_s_per_m: float
@@ -41,9 +41,9 @@ class Capacity:
 
 
 def capacity(sample: TimingSample, config: LineFile, profiles: Profiles, view: View) -> Capacity:
-    """The `load` limit is where the daemon would start to throttle. The `outlet` limit allows for slow looks."""
+    """The `load` limit is where the daemon would start to throttle. The `outlet` limit allows for slow inspections."""
     works_s, metres = sample.works_s, sample.inspected_mm / 1000
-    times_s = {stage: [look[stage] for look in sample.looks_s] for stage in STAGES}
+    times_s = {stage: [inspection[stage] for inspection in sample.inspections_s] for stage in STAGES}
     stages = {stage: Spread.of(each) for stage, each in (times_s | {"vision": works_s}).items()}
     slowest = max(VISION_STAGES, key=lambda stage: sum(times_s[stage]))
 

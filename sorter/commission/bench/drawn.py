@@ -39,7 +39,7 @@ def drawn_line(config: LineFile, format: Format | None) -> tuple[LineFile, Optic
     if size_px[1] > _LONGEST_PX:
         raise config.source.error(("camera",), f"frames over {_LONGEST_PX} px long cannot be drawn. Use --recording.")
     carriers = config.carriers.model_copy(update={"empty": None})
-    if config.line.kind != "belt" and not carriers.pitch_mm:
+    if config.has_carriers and not carriers.pitch_mm:
         carriers = carriers.model_copy(update={"pitch_mm": example_carriage(config.line.kind).pitch_mm})
     camera = config.camera.model_copy(update={"travel": "down", "pixel_format": "BayerRG8", "lens": None})
     line = config.line.model_copy(update={"data_dir": os.devnull})  # Nothing is stored under that.
@@ -54,11 +54,12 @@ def surely_classified(seeds: list[Cutout], engine: Engine) -> list[Cutout]:
         kept: list[Cutout] = []
         for first in range(0, len(seeds), rows * columns):
             canvas.pixels[:] = Optics().belt_rgb
-            for cell, seed in enumerate(sheet := seeds[first : first + rows * columns]):
+            sheet = seeds[first : first + rows * columns]
+            for cell, seed in enumerate(sheet):
                 paste(canvas.pixels, turn(seed.rgba, angle), *(_CELL_PX * n + 4 for n in divmod(cell, columns)[::-1]))
             centres = candidates(canvas.run(len(canvas.pixels)), _SURE).centres // _CELL_PX
-            named = set((centres[:, 1] * columns + centres[:, 0]).tolist())
-            kept += [seed for cell, seed in enumerate(sheet) if cell in named]
+            classified = set((centres[:, 1] * columns + centres[:, 0]).tolist())
+            kept += [seed for cell, seed in enumerate(sheet) if cell in classified]
         seeds = kept
     return seeds
 

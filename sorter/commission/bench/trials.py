@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -16,7 +15,6 @@ from sorter.camera.sources import camera_format, open_stored
 from sorter.commission.bench.capacity import Capacity, capacity
 from sorter.commission.bench.drawn import DrawnProduct, drawn_line, surely_classified
 from sorter.commission.bench.run import TimedRun, TimingSample
-from sorter.commission.bench.stopwatch import Stopwatch
 from sorter.config.line import LineFile
 from sorter.core.errors import Fault, InputError
 from sorter.devices.profiles import load_profiles
@@ -24,12 +22,12 @@ from sorter.pipeline.budget.timing import work_out
 from sorter.pipeline.product import load_product
 from sorter.training.dataset.cutouts import Cutout
 from sorter.virtual.product.drawn import draw_seeds
-from sorter.vision.evidence.audit import Audit
+from sorter.vision.belt.inspector import BeltInspector
 from sorter.vision.grid import Grid
 
 _COVERED, _FULL = (0.03, 0.1, 0.3), (0.25, 0.5, 1.0)
 _SEEDS, _LEAST_SEEDS = 128, 4
-_LEARNING_LOOKS, _PILOT_LOOKS, _LEAST_LOOKS = 3, 6, 12
+_WARM_UP_INSPECTIONS, _PILOT_INSPECTIONS, _LEAST_INSPECTIONS = 3, 6, 12
 _PILOT_SHARE = 0.25
 _LEAST_OF_A_CORE = 0.85
 
@@ -52,21 +50,19 @@ class Trials:
         """`seconds` is for each load."""
         cv2.setNumThreads(0)
         self._profiles, self._product = load_profiles(config), load_product(config)
-        self._config, self._seconds, self._watch = self._product.routed.config, seconds, Stopwatch()
+        self._config, self._seconds = self._product.routed.config, seconds
         engine = self._product.engine
         self._report = BenchReport(self._product.routed.summary.model, engine.description, self._config.line.speed_mm_s)
         self._report.warnings += filter(None, [engine.warning])
         gc.freeze()
 
     def on_recording(self, path: Path) -> BenchReport:
-        with (
-            closing(open_stored(path, self._config.camera, self._config.line)) as stored,
-            self._watch.at_seams(self._product.engine),
-        ):
+        with closing(open_stored(path, self._config.camera, self._config.line)) as stored:
             self._prepare(self._config, stored.format, f"{path}, in")
-            run = TimedRun(self._config, self._profiles, self._product, stored, self._watch)
-            run.sample(0, _LEARNING_LOOKS)
-            if not (sample := run.sample(self._seconds, _LEAST_LOOKS)).inspected_mm:
+            run = TimedRun(self._config, self._profiles, self._product, stored)
+            run.sample(0, _WARM_UP_INSPECTIONS)
+            sample = run.sample(self._seconds, _LEAST_INSPECTIONS)
+            if not sample.inspected_mm:
                 why = " ".join(sample.problems.values()) or "Give one that shows a metre of belt or more."
                 raise InputError(f"{path}: leaves no belt to time, once the belt is learned. {why}")
             self._keep("As recorded", sample, self._config)
@@ -74,35 +70,38 @@ class Trials:
 
     def on_drawn_product(self, on_load: Callable[[int, int], None]) -> BenchReport:
         """`on_load` hears how many are done, and of how many."""
-        config, optics = drawn_line(self._config, format := camera_format(self._config.camera, self._config.line))
+        format = camera_format(self._config.camera, self._config.line)
+        config, optics = drawn_line(self._config, format)
         if not format:
             self._report.warnings.append("The frame's size is a guess. Give camera.region, or use --recording.")
-        belt = config.line.kind == "belt"
+        belt = not config.has_carriers
         things = {"belt": "seeds", "trays": "cobs", "rollers": "apples"}[config.line.kind]
         self._prepare(config, optics.format, f"Drawn {things}, in")
         seeds, fills = (self._seeds(), _COVERED) if belt else ([], _FULL)
-        # Audits run and are timed. But a model that wavers on what is not its product must not lose the packed path.
-        with self._watch.at_seams(self._product.engine), patch.object(Audit, "compare", lambda *findings: None):
-            for done, fill in enumerate(fills):
-                on_load(done, len(fills))
-                drawn = DrawnProduct(config, optics, fill, seeds)
-                run = TimedRun(config, self._profiles, self._product, drawn, self._watch)
-                run.sample(0, _LEARNING_LOOKS)
-                # A faster belt leaves fewer frames to choose from, so it is timed at about the speed that it can hold.
-                if (pilot := run.sample(_PILOT_SHARE * self._seconds, _PILOT_LOOKS)).inspected_mm:
-                    speed_mm_s = capacity(pilot, config, self._profiles, self._view).speed_mm_s
-                    drawn.speed_mm_s = run.inspector.speed_mm_s = max(speed_mm_s, config.line.speed_mm_s / 10)
-                sample = run.sample((1 - _PILOT_SHARE) * self._seconds, _LEAST_LOOKS)
-                if not sample.inspected_mm or not (sample.items or fill < fills[-1]):
-                    why = " ".join(sample.problems.values())
-                    raise Fault(f"This line's view or scale does not suit drawn {things}. Use --recording. {why}")
-                self._keep(f"{100 * fill:g} % {'covered' if belt else 'full'}", sample, config)
+        for done, fill in enumerate(fills):
+            on_load(done, len(fills))
+            drawn = DrawnProduct(config, optics, fill, seeds)
+            run = TimedRun(config, self._profiles, self._product, drawn)
+            if isinstance(run.inspector, BeltInspector):
+                run.inspector.inspection.audit.may_fall_back = False  # Audits still run, and are timed.
+            run.sample(0, _WARM_UP_INSPECTIONS)
+            # A faster belt leaves fewer frames to choose from, so it is timed at about the speed that it can hold.
+            pilot = run.sample(_PILOT_SHARE * self._seconds, _PILOT_INSPECTIONS)
+            if pilot.inspected_mm:
+                speed_mm_s = capacity(pilot, config, self._profiles, self._view).speed_mm_s
+                drawn.speed_mm_s = run.inspector.speed_mm_s = max(speed_mm_s, config.line.speed_mm_s / 10)
+            sample = run.sample((1 - _PILOT_SHARE) * self._seconds, _LEAST_INSPECTIONS)
+            if not sample.inspected_mm or not (sample.items or fill < fills[-1]):
+                why = " ".join(sample.problems.values())
+                raise Fault(f"This line's view or scale does not suit drawn {things}. Use --recording. {why}")
+            self._keep(f"{100 * fill:g} % {'covered' if belt else 'full'}", sample, config)
         return self._finish()
 
     def _seeds(self) -> list[Cutout]:
         seeds = draw_seeds(_SEEDS, np.random.default_rng(0))
-        if len(named := surely_classified(seeds, self._product.engine)) >= _LEAST_SEEDS:
-            return named
+        classified = surely_classified(seeds, self._product.engine)
+        if len(classified) >= _LEAST_SEEDS:
+            return classified
         self._report.warnings.append("This model doubts drawn seeds, which slows it. Use --recording for firm figures.")
         return seeds
 
@@ -120,7 +119,8 @@ class Trials:
     def _finish(self) -> BenchReport:
         report, limits = self._report, next(iter(self._report.loads.values())).limits
         report.not_counted = [name for name in ("camera", "blur") if name not in limits]
-        if (share := 1 - (_waited_s() - self._waited_s) / (time.monotonic() - self._began_s)) < _LEAST_OF_A_CORE:
+        share = 1 - (_waited_s() - self._waited_s) / (time.monotonic() - self._began_s)
+        if share < _LEAST_OF_A_CORE:
             report.warnings.append(f"Other programs left the bench {100 * share:.0f} % of a core, so it ran slowly.")
         return report
 

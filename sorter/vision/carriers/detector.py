@@ -10,6 +10,7 @@ import numpy as np
 from sorter.config.line import LineFile
 from sorter.core.images import Floats, Image, Ints
 from sorter.core.items import Finding, Measures, NotInspected, Place
+from sorter.core.stopwatch import timed
 from sorter.engine.findings import Detections, overlaps
 from sorter.vision.background.carriers import Backdrop
 from sorter.vision.carriers.pattern import Pattern
@@ -61,6 +62,7 @@ class CarrierDetector:
         self._lane_mm = outlet.lane_mm(grid.width_mm) if config.has_rollers else math.inf
         self._first_lane_mm = outlet.offset_mm if config.has_rollers else 0.0
 
+    @timed("find")
     def find(self, frame_mm: float, raw: Image) -> list[ItemView] | NotInspected:
         """What shares a carrier is one item view, since no outlet can part it."""
         outlines = self.backdrop.find(raw)

@@ -31,6 +31,8 @@ class Audit:
         self._first_gap_mm, self._every_mm = min(view_mm, options.audit_every_mm), options.audit_every_mm
         self.state = AuditState(options.mode == "whole", self._first_gap_mm)
         self.must_wait: Callable[[], bool] = lambda: False
+        self.may_fall_back = True
+        """Only `sorter bench` clears it, on drawn product, which is not what the model was trained on."""
 
     def hasten(self) -> None:
         """For a new engine. Whole frames stay, as neither that nor a new recipe makes items any easier to outline."""
@@ -56,5 +58,6 @@ class Audit:
             cause = f"the model named {reclassified} of {len(whole)} items otherwise when packed"
         else:
             return
-        self.state.whole_frames = True
-        self.state.warning = alarms.WHOLE_FRAMES(why=cause)
+        if self.may_fall_back:
+            self.state.whole_frames = True
+            self.state.warning = alarms.WHOLE_FRAMES(why=cause)

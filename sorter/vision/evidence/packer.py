@@ -15,6 +15,7 @@ from sorter.camera.frames import Format
 from sorter.camera.raw import shape_of
 from sorter.core.images import Floats, Image, Ints
 from sorter.core.items import FAINTEST_SCORE
+from sorter.core.stopwatch import timed
 from sorter.engine.findings import Detections, peaks
 from sorter.engine.interface import USUAL_CANVAS_PX, Canvas, Engine
 from sorter.vision.evidence import tiles
@@ -70,6 +71,7 @@ class Packer:
             for canvases in (self._narrow, self._wide):
                 self._format.paint(canvases.bare, (np.array(levels) + 0.5) * _SAME_LEVELS)
 
+    @timed("pack")
     def read(self, raw: Image, boxes: Floats) -> tuple[Detections, Ints]:
         """Candidates in the frame's pixels, with the index of the box in which each was found."""
         if not self._rescaler:
@@ -95,6 +97,7 @@ class Packer:
             owners.append(np.full(len(parts[-1]), index))
         return Detections.join(parts), np.concatenate(owners)
 
+    @timed("pack")
     def with_mirrors(self, raw: Image, boxes: Floats, scores: Floats) -> Floats:
         """The mean of `scores` and of those that the item in the middle of each box gets in two mirrors. A box that
         is too large to pack, or leaves the frame, keeps its own."""

@@ -10,6 +10,7 @@ from sorter.camera.frames import Frame
 from sorter.config.line import LineFile
 from sorter.core.images import Floats, Image
 from sorter.core.items import NotInspected
+from sorter.core.stopwatch import timed
 from sorter.vision.background.belt import BeltBackground
 from sorter.vision.background.lighting import covered
 from sorter.vision.grid import Grid
@@ -75,6 +76,7 @@ class Segmenter:
         self.state.misled = False
         return None
 
+    @timed("find")
     def outline(self, frame: Frame, raw: Image) -> NotInspected | None:
         """Against the background as it is."""
         self._sampler.sample(raw, self.picture)  # Guard: vision allocates no image.
@@ -83,6 +85,7 @@ class Segmenter:
         self.foreground.find(frame.belt_mm)
         return None
 
+    @timed("find")
     def believe(self, frame: Frame, lit: bool) -> None:
         """The last frame did show the belt. `lit` says that the lamp was surely on."""
         self.background.follow(cv2.bitwise_or(self.foreground.mask, self.foreground.shadow, self._taken))

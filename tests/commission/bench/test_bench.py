@@ -8,10 +8,11 @@ from typer.testing import CliRunner
 from sorter.camera.frames import Format
 from sorter.cli.main import app
 from sorter.commission.bench.capacity import capacity
-from sorter.commission.bench.run import VISION_STAGES, TimingSample
-from sorter.commission.bench.stopwatch import STAGES, Stopwatch
+from sorter.commission.bench.run import TimingSample
+from sorter.commission.bench.stages import STAGES, VISION_STAGES
 from sorter.core.errors import Fault, InputError
 from sorter.core.status import View
+from sorter.core.stopwatch import Stopwatch, timed
 from sorter.devices.profiles import load_profiles
 from sorter.virtual.camera.imager import Imager
 from sorter.virtual.recordings import write_empty_recording, write_recording
@@ -34,9 +35,11 @@ def test_a_stage_leaves_out_the_stages_within_it():
         now_s[0] += seconds
 
     watch = Stopwatch(lambda: now_s[0])
-    engine = watch.timed(spend, "engine")
-    watch.timed(lambda: (spend(1), engine(10), spend(2), engine(20)), "pack")()
-    spend(100)
+    engine = timed("engine")(spend)
+    with watch.running():
+        timed("pack")(lambda: (spend(1), engine(10), spend(2), engine(20)))()
+        spend(100)
+    engine(1000)
     assert (watch.lap(), watch.lap()) == ({"pack": 3, "engine": 30}, {})
 
 
