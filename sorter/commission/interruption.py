@@ -37,7 +37,7 @@ def interruptible() -> Iterator[None]:
 
 
 @contextmanager
-def deaf() -> Iterator[None]:
+def uninterruptible() -> Iterator[None]:
     """For making the line safe, which a second Ctrl-C must not cut short. A signal takes effect afterwards."""
     received: list[int] = []
     with _on_signals(_ENDINGS, lambda number, frame: received.append(number)):

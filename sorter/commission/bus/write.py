@@ -4,7 +4,7 @@ import time
 from contextlib import closing
 
 from sorter.commission.bus.target import BusTarget
-from sorter.commission.interruption import deaf, unsuspendable
+from sorter.commission.interruption import uninterruptible, unsuspendable
 from sorter.config.line import LineFile
 from sorter.control.interlocks import WHEN_OFF
 from sorter.core.errors import Fault, InputError
@@ -90,7 +90,7 @@ class RawWrite:
                     _check_inputs(config, profiles, probes)
                     time.sleep(_TICK_S)
             finally:
-                with deaf():  # Even a coil that its profile does not know may have switched them.
+                with uninterruptible():  # Even a coil that its profile does not know may have switched them.
                     if problem := probe.ask(image.write(coils, 0), _TRIES).problem:
                         raise Fault(f"Could not switch the outputs of unit {image.device.unit} off: {problem}.")
             return [watchdog.warning] if watchdog and watchdog.warning else []

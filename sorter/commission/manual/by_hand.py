@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from multiprocessing import resource_tracker
 
-from sorter.commission.interruption import deaf, nobody_reads
+from sorter.commission.interruption import nobody_reads, uninterruptible
 from sorter.commission.lease import borrowed
 from sorter.commission.manual.manual_process import Command, ManualStatus, PositionReading
 from sorter.config.line import LineFile
@@ -92,7 +92,7 @@ class HandLine:
 
     def change(self, config: LineFile, reset: bool = False) -> None:
         """Stops, and goes on with other values. `track` is then a new one, and it and the counts start at 0 again."""
-        with deaf():
+        with uninterruptible():
             self.close()
             self._start(config, reset)
         self.wait_until_checked()
@@ -204,7 +204,7 @@ class HandLine:
 
     def close(self) -> None:
         """Returns once the belt stands and the valves are closed, and raises if they could not be made to."""
-        with deaf():
+        with uninterruptible():
             with self._changed:
                 self._error = self._error or Fault("The line has been given back.")
                 if self._listener.is_alive():
@@ -231,7 +231,7 @@ def by_hand(config: LineFile, reset: bool = False) -> Iterator[HandLine]:
     with borrowed(config.source.path) as lease:
         try:
             with ExitStack() as stack:
-                with deaf():
+                with uninterruptible():
                     stack.callback((line := HandLine(config, reset, lease)).close)
                 line.wait_until_checked()
                 yield line

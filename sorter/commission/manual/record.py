@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sorter.camera.recording_writer import RecordingWriter
-from sorter.commission.interruption import deaf, interruptible, nobody_reads
+from sorter.commission.interruption import interruptible, nobody_reads, uninterruptible
 from sorter.config.line import LineFile
 from sorter.core.errors import Fault, InputError
 from sorter.core.host import Disk
@@ -58,7 +58,7 @@ def writing(config: LineFile, job: RecordingJob) -> Iterator[tuple[RecordingWrit
     except Fault as fault:
         job.problem = str(fault)
     finally:
-        with suppress(KeyboardInterrupt), deaf():
+        with suppress(KeyboardInterrupt), uninterruptible():
             thread.shutdown()
             job.frames, job.size_bytes, job.span_mm = writer.frames, writer.size_bytes, writer.span_mm
             if writer.frames:
