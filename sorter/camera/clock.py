@@ -77,7 +77,8 @@ class CameraClock:
             rooms.append((last_s - at_s, max(at_s - before_s, 0), max(after_s - at_s, 0)))
         steeper = flatter = math.inf
         for (age_s, below_s, above_s), (next_age_s, next_below_s, next_above_s) in combinations(rooms, 2):
-            if (apart_s := age_s - next_age_s) > 0:
+            apart_s = age_s - next_age_s
+            if apart_s > 0:
                 steeper = min(steeper, (below_s + next_above_s) / apart_s)
                 flatter = min(flatter, (above_s + next_below_s) / apart_s)
         later_s = min(above_s + steeper * age_s for age_s, _, above_s in rooms)

@@ -88,7 +88,8 @@ class GenicamDevice:
     def _hold(self, delivery: Delivery | NotInspected | None) -> Exposure | NotInspected | None:
         if not isinstance(delivery, Delivery):
             return delivery
-        self._held[number := next(self._numbers)] = delivery
+        number = next(self._numbers)
+        self._held[number] = delivery
         return Exposure(number, delivery.ticks)  # Guard: an image is read after its buffer went back.
 
     def latch(self) -> int | None:

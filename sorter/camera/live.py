@@ -108,7 +108,8 @@ class LiveCamera:
             moment = self._by_clock(exposure.ticks, now_s)
         else:
             moment = self._by_arrival(exposure.ticks, now_s, self._latency_s)
-        if isinstance(belt_mm := _on_belt(moment, track), NotInspected):
+        belt_mm = _on_belt(moment, track)
+        if isinstance(belt_mm, NotInspected):
             self._device.release(exposure.number)
             self.tally.stale += 1
             self._unplaced_from_s = min(self._unplaced_from_s, now_s)
@@ -141,7 +142,8 @@ class LiveCamera:
         """A frame arrived after the last poll that found none. Arrivals seen promptly serve as latches,
         so that a frame which waited while vision was busy can be dated by its timestamp."""
         seen = None
-        if (waited_s := now_s - self._empty_at_s) <= _PROMPT_S:
+        waited_s = now_s - self._empty_at_s
+        if waited_s <= _PROMPT_S:
             seen = _Moment(now_s - waited_s / 2 - latency_s, waited_s / 2)
             if ticks is not None:
                 self.clock.latched(ticks, self._empty_at_s, now_s)
@@ -167,7 +169,8 @@ def _on_belt(moment: _Moment | NotInspected, track: Track) -> float | NotInspect
     if not track.knows(moment.host_s):
         return _unplaced("the belt's position at the exposure is unknown")
     fix = track.at(moment.host_s)
-    if (doubt_mm := moment.doubt_s * abs(fix.speed_mm_s)) > _MOST_DOUBT_MM:
+    doubt_mm = moment.doubt_s * abs(fix.speed_mm_s)
+    if doubt_mm > _MOST_DOUBT_MM:
         return _unplaced(
             f"the camera's timing leaves {doubt_mm:.1f} mm in doubt. Lower the computer's load or the belt's speed"
         )
@@ -180,5 +183,6 @@ def _unplaced(why: str) -> NotInspected:
 
 def latch(device: CameraDevice, clock: CameraClock) -> None:
     before_s = time.monotonic()
-    if (ticks := device.latch()) is not None:
+    ticks = device.latch()
+    if ticks is not None:
         clock.latched(ticks, before_s, time.monotonic())

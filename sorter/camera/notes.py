@@ -16,7 +16,8 @@ Notes = dict[str, Any]
 
 
 def read_notes(folder: Path) -> Notes | None:
-    if not (path := folder / NOTES).exists():
+    path = folder / NOTES
+    if not (path).exists():
         return None
     remedy = "Remove it to use the frames alone. The first two are then taken as the empty belt."
     try:

@@ -34,7 +34,8 @@ def view(data: memoryview, format: Format, bits: int, padding: int = 0, big_endi
     shape = shape_of(format)
     pixel = kind.itemsize * (3 if len(shape) == 3 else 1)
     row = pixel * format.width_px + padding
-    if len(data) < (needed := row * format.height_px - padding):
+    needed = row * format.height_px - padding
+    if len(data) < needed:
         raise DamagedFrame(f"a frame came with {len(data)} of its {needed} bytes")
     return np.ndarray(shape, kind, data, strides=(row, pixel, kind.itemsize)[: len(shape)])
 

@@ -89,7 +89,8 @@ class RecordingWriter:
             self._write(self.folder / name, os.O_APPEND, (lines.encode(),))
 
     def _write(self, path: Path, mode: int, parts: tuple[bytes | bytearray, ...]) -> None:
-        if (size := sum(map(len, parts))) > self._room_bytes():
+        size = sum(map(len, parts))
+        if size > self._room_bytes():
             raise OSError(errno.ENOSPC, "The room for it is used up", str(self.folder))
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | mode, 0o666)
         before = os.fstat(descriptor).st_size

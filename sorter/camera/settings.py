@@ -39,7 +39,8 @@ def configure(features: Features, settings: CameraSettings) -> Trigger:
         features.prefer(name, "Off")
     _set_up_stream(features, settings)
     for key, write in _WRITERS.items():
-        if (value := getattr(settings, key)) is not None or key == "pixel_format":
+        value = getattr(settings, key)
+        if value is not None or key == "pixel_format":
             with asked_by(key):
                 write(features, value)
     with asked_by("trigger"):
@@ -70,7 +71,8 @@ def latch_features(features: Features) -> tuple[str, str] | None:
 
 
 def read_feature(features: Features, *names: str) -> Any:
-    return features.get(name) if features.has(name := features.first(*names)) else None
+    name = features.first(*names)
+    return features.get(name) if features.has(name) else None
 
 
 def _read_white_balance(features: Features) -> list[float] | None:
@@ -139,7 +141,8 @@ def _set_window(features: Features, offset: str, size: str, from_px: int, to_px:
 def set_exposure(features: Features, exposure_us: float) -> float:
     """Returns what the camera made of it."""
     features.prefer("ExposureMode", "Timed")
-    features.set(name := features.first(*_EXPOSURE), exposure_us)
+    name = features.first(*_EXPOSURE)
+    features.set(name, exposure_us)
     return float(features.get(name))
 
 

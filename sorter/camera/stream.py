@@ -61,7 +61,8 @@ class Stream:
     def next(self, now_s: float) -> Delivery | NotInspected | None:
         if not self._ready:
             try:
-                if (delivery := self._connection.fetch()) is None:
+                delivery = self._connection.fetch()
+                if delivery is None:
                     return self._idle(now_s)
                 self._receive(delivery)
             except DamagedFrame as damage:
@@ -79,7 +80,8 @@ class Stream:
                 f"not {describe(str(self._pixels), self._format)}. Restore its settings, or start the daemon again"
             )
         self._tally.received += 1
-        if (lost := self._ids.lost_before(delivery.frame_id)) is None:
+        lost = self._ids.lost_before(delivery.frame_id)
+        if lost is None:
             delivery.give_back()
             self._tally.stale += 1
             self._ready.append(lost_frames(f"frame {delivery.frame_id} came again, or out of order"))

@@ -65,7 +65,7 @@ class FrameIds:
         self._counting = True
         step = frame_id - last
         if step < -_TOP_SHORT_ID // 2 and last <= _TOP_SHORT_ID:
-            step += _TOP_SHORT_ID + (frame_id == 0)
+            step += _TOP_SHORT_ID if frame_id else _TOP_SHORT_ID + 1
         return max(step - 1 - damaged, 0) if step > 0 else None
 
 

@@ -140,7 +140,8 @@ def _count_pulses(features: Features, settings: CameraSettings, counter: str, li
 
 def _count_triggers(features: Features, settings: CameraSettings, line: str) -> Literal["counter", "watermark"] | None:
     """An ignored trigger leaves no gap in the frame ids, so only a count of the triggers shows it."""
-    if "ExtTriggerCount" in (fields := features.choices("FrameSpecInfoSelector")):
+    fields = features.choices("FrameSpecInfoSelector")
+    if "ExtTriggerCount" in fields:
         for field in fields:  # Fields are packed from the first pixel on, so this must be the only one.
             features.set("FrameSpecInfoSelector", field)
             features.set("FrameSpecInfo", field == "ExtTriggerCount")

@@ -80,7 +80,8 @@ class VirtualDevice:
             return None
         except (OSError, struct.error):
             return self._lose()
-        self._held[number := next(self._numbers)] = buffer
+        number = next(self._numbers)
+        self._held[number] = buffer
         return Exposure(number, ticks)
 
     def _lose(self) -> NotInspected:
@@ -108,7 +109,8 @@ class VirtualDevice:
         return self._crop.pixels(self.raw(number))
 
     def release(self, number: int) -> None:
-        if (buffer := self._held.pop(number, None)) is not None:
+        buffer = self._held.pop(number, None)
+        if buffer is not None:
             with suppress(OSError):
                 self._stream.send(MESSAGE.pack(buffer, 0))
 

@@ -56,7 +56,8 @@ class Jpegs:
     def of(self, patch: Image) -> bytes:
         patch = patch[: len(patch) & ~1, : patch.shape[1] & ~1]
         if max(patch.shape[:2]) <= self._side_px:
-            self._format.to_rgb(patch, rgb := self._buffer(patch))
+            rgb = self._buffer(patch)
+            self._format.to_rgb(patch, rgb)
         else:
             step = 2 * math.ceil(max(patch.shape[:2]) / self._side_px / 2)
             rgb = self._buffer(patch[::step, ::step])

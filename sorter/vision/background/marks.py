@@ -98,7 +98,8 @@ class Marks:
         if reckoned:
             rows.insert(0 if 2 * reckoned[0] < len(self._marked) - self._grid.rows else 1, reckoned[0])
         for row in rows:
-            if self._share_seen(corner := self._aligned(row, 2 * _COARSE), self._least_cells) >= _LEAST_SEEN:
+            corner = self._aligned(row, 2 * _COARSE)
+            if self._share_seen(corner, self._least_cells) >= _LEAST_SEEN:
                 return corner
         return None
 

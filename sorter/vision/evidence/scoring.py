@@ -41,7 +41,8 @@ def confirm_in_mirrors(found: Detections, packer: Packer, raw: Image, to_pixels:
     """Runs a doubtful item twice more, in mirrors, and takes the mean of the three as its scores. But a second class
     that the first run saw there keeps its score."""
     doubtful = (found.best < packer.model.usual_confidence + _BEYOND_DOUBT).nonzero()[0]
-    if len(doubtful := doubtful[: max(_MOST_DOUBTFUL, len(found) // 4)]):
+    doubtful = doubtful[: max(_MOST_DOUBTFUL, len(found) // 4)]
+    if len(doubtful):
         boxes = grown(to_pixels(found.boxes[doubtful]), _MARGIN_PX / packer.zoom)
         first = found.scores[doubtful]
         rivals = first * ((first >= RIVAL_SCORE) & (first < first.max(axis=1, keepdims=True)))

@@ -25,7 +25,8 @@ def shelve(patches: list[Patch], width_px: int, narrowest_px: int) -> list[Shelf
             if shelf.room_px >= needs_px:
                 break
         else:
-            shelves.append(shelf := Shelf(patch[3] - patch[1], width_px))
+            shelf = Shelf(patch[3] - patch[1], width_px)
+            shelves.append(shelf)
             with_room.append(shelf)
         shelf.patches.append(patch)
         shelf.room_px -= needs_px

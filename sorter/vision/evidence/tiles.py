@@ -53,7 +53,8 @@ def _mend(items: Detections, views: Ints, is_piece: Ints) -> Detections:
             np.tile(np.minimum(views[piece, 2:], views[:, 2:]), 2),
         )
         likeness = ious(boxes[piece].clip(*shared), boxes.clip(*shared)) * (kept & (views != views[piece]).any(axis=1))
-        if likeness[other := int(likeness.argmax())] > 0.5:
+        other = int(likeness.argmax())
+        if likeness[other] > 0.5:
             kept[piece] = False
             if is_piece[other]:
                 boxes[other], views[other] = around(boxes[[piece, other]]), around(views[[piece, other]])

@@ -61,7 +61,8 @@ class Foreground:
             self._sift_grey()
             mask |= grey
         self.blobs.find(mask)
-        if len(specks := self._is_speck().nonzero()[0][1:]):
+        specks = self._is_speck().nonzero()[0][1:]
+        if len(specks):
             self._aside.append((SPECKS, self.blobs.boxes[specks, 3]))
             self.blobs.remove(specks, mask)
 

@@ -76,7 +76,8 @@ def _without_pinholes(cells: Image, least_cells: int) -> Image:
 
 def _cut(cells: Image, brightness: Image, least_cells: int) -> list[Image]:
     """At a neck. Or else along a crevice, where round things lie so close that their outline has only notches."""
-    if not (notches := _notches(_outline(cells))) or max(notches) < _FAINTEST_NOTCH_CELLS:
+    notches = _notches(_outline(cells))
+    if not notches or max(notches) < _FAINTEST_NOTCH_CELLS:
         return []
     depth = cv2.distanceTransform(_without_pinholes(_body(cells), least_cells), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
     is_waisted = sum(each >= _WAIST_CELLS for each in notches) >= 2
@@ -104,7 +105,8 @@ def _cores(heights: Floats, level: float, share: float, least_drop: float) -> It
         if count > 2:
             peaks = np.zeros(count, np.float32)
             np.maximum.at(peaks, labels.ravel().astype(np.intp), heights.ravel())
-            if len(cores := np.flatnonzero((peaks * share > level) & (peaks - least_drop > level) & (peaks >= 2))) > 1:
+            cores = np.flatnonzero((peaks * share > level) & (peaks - least_drop > level) & (peaks >= 2))
+            if len(cores) > 1:
                 yield labels, cores
         level = max(level + 0.35, 1.04 * level)
 

@@ -37,7 +37,8 @@ def least_miss(before: Image, after: Image, near: Floats, slack: Floats) -> tupl
     while True:
         shifts = (shift + _STEPS).clip(*ends)
         misses = [miss(before, after, each) for each in shifts]
-        if (best := int(np.argmin(misses))) == 0:
+        best = int(np.argmin(misses))
+        if best == 0:
             return misses[0], shift
         shift = shifts[best]
 
@@ -45,7 +46,8 @@ def least_miss(before: Image, after: Image, near: Floats, slack: Floats) -> tupl
 def sharpened(before: Image, after: Image, shift: Floats) -> Floats | None:
     """A shift of least miss, to a part of a row. None if the rows beside it do as well, as they do for a streak."""
     less, here, more = (miss(before, after, shift + np.array([rows, 0])) for rows in (-1, 0, 1))
-    if not _LEAST_BEND < (bend := less + more - 2 * here) < math.inf or here > min(less, more):
+    bend = less + more - 2 * here
+    if not _LEAST_BEND < bend < math.inf or here > min(less, more):
         return None
     return np.array([shift[0] + (less - more) / bend / 2, shift[1]])
 

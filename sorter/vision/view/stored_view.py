@@ -45,20 +45,23 @@ class StoredView:
 
     def save(self, path: Path) -> None:
         arrays = {name: value for name, value in vars(self).items() if name != "format" and value is not None}
-        np.savez(content := io.BytesIO(), version=_VERSION, pixels=self.format.pixels, **arrays)
+        content = io.BytesIO()
+        np.savez(content, version=_VERSION, pixels=self.format.pixels, **arrays)
         write_whole(path, content.getvalue())
 
 
 def load_view(config: LineFile) -> StoredView | None:
     """A file that cannot be read is refused, since the model may need the colours that it corrects."""
-    if not (path := view_path(config)).exists():
+    path = view_path(config)
+    if not (path).exists():
         return None
     remedy = "Run `sorter calibrate LINE belt`, or remove the file."
     try:
         with np.load(path) as arrays:
             if sum(each.file_size for each in arrays.zip.infolist()) > _LIMIT_MB * 2**20:
                 raise ValueError
-            if (version := int(arrays["version"])) != _VERSION:
+            version = int(arrays["version"])
+            if version != _VERSION:
                 raise InputError(f"{path}: has format {version}, and this release reads {_VERSION}. {remedy}")
             raw, gains, pixels = arrays["raw"], arrays["gains"], usable_format(str(arrays["pixels"]))
             if pixels is None or raw.dtype != np.uint8 or gains.shape[2:] != (3,):
