@@ -45,10 +45,10 @@ def test_each_planted_fault_is_named_by_its_cause_and_by_no_other(tmp_path):
 
 def test_mending_undoes_each_fault(tmp_path):
     rig = commissioned(with_panel(tmp_path))
-    for ailment in PLANTED_FAULTS.values():
-        assert ailment.fits(rig.config)
+    for fault in PLANTED_FAULTS.values():
+        assert fault.fits(rig.config)
         for on in (True, False):
-            ailment.mishap(rig, on, time.monotonic())
+            fault.switch(rig, on, time.monotonic())
     assert not failed(examined(rig))
 
 
