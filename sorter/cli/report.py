@@ -9,8 +9,10 @@ import typer
 
 from sorter.cli.control import Config, Document
 from sorter.cli.history import store_of
+from sorter.cli.language import language_named
 from sorter.cli.output import Json, a_number, printable, show
 from sorter.core.errors import InputError
+from sorter.core.language import ENGLISH
 
 ItemGrams = Annotated[
     float | None, typer.Option(min=0.0001, max=100_000, help="The grams of a usual item, for the estimated weight.")
@@ -34,6 +36,9 @@ def report(
         Path | None, typer.Option(metavar="PATH", help="Save a row for each lot: a file or a folder.")
     ] = None,
     decimal_comma: Annotated[bool, typer.Option("--decimal-comma", help="CSV for an Excel that writes 1,5.")] = False,
+    language: Annotated[
+        str | None, typer.Option(metavar="CODE", help="Such as es or zh, for --html and --csv.")
+    ] = None,
     item_g: ItemGrams = None,
     as_json: Json = False,
 ) -> None:
@@ -51,14 +56,17 @@ def report(
     for path, suffixes in ((html, (".html", ".htm")), (csv, (".csv",))):
         if path and not path.is_dir() and path.suffix.lower() not in suffixes:
             raise InputError(f"{path}: give a file whose name ends in {suffixes[0]}, or a folder that exists.")
+    if language and not (html or csv):
+        raise InputError("--language is for a report that is saved. Add --html or --csv.")
+    t = language_named(language, config) if language else ENGLISH
     days = (first.date() if first else None, last.date() if last else None) if first or last or every else None
     line = printable(str(config.resolve()))
-    found = read_report(store_of(config), LotSelection(id, lot, days, since=since), line, a_number(item_g))
+    found = read_report(store_of(config), LotSelection(id, lot, days, since=since), line, a_number(item_g), t)
     saved = []
     for path, suffix in ((html, ".html"), (csv, ".csv")):
         if path:
             saved.append(path / file_name(found, suffix) if path.is_dir() else path)
-            write_whole(saved[-1], as_csv(found, decimal_comma) if suffix == ".csv" else as_page(found).encode())
+            write_whole(saved[-1], as_csv(found, decimal_comma, t) if suffix == ".csv" else as_page(found, t).encode())
     lines = [*found["notes"], *(f"Saved {path}" for path in saved)] if saved else _describe(found)
     show(as_json, found | {"files": list(map(str, saved))}, map(printable, lines))
 

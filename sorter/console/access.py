@@ -10,6 +10,10 @@ from starlette.exceptions import HTTPException
 from sorter.console.line import ConsoleLine
 from sorter.console.logins import Caller, Logins
 from sorter.console.users import Role
+from sorter.core.catalogues import Languages
+from sorter.core.language import ENGLISH, Language
+
+_MOST_LANGUAGES = 12
 
 
 class Person(NamedTuple):
@@ -68,9 +72,16 @@ async def _line(request: Request) -> ConsoleLine:
     return line
 
 
+async def language_of(request: Request, language: str = "") -> Language:
+    """`language` is one code or several, the most wanted first. The header Accept-Language changes nothing."""
+    languages: Languages = request.app.state.languages
+    return languages.choose(language.split(",")[:_MOST_LANGUAGES]) if language else ENGLISH
+
+
 # These are coroutines so that they need none of the threads, which may all be busy when Stop is pressed.
 Anyone = Annotated[Person, Depends(identify)]
 Viewer = Annotated[Person, Depends(_at_least(Role.viewer, "Log in first."))]
 Operator = Annotated[Person, Depends(_at_least(Role.operator, "Log in as an operator to do that."))]
 Technician = Annotated[Person, Depends(_at_least(Role.technician, "Log in as a technician to do that."))]
+TheLanguage = Annotated[Language, Depends(language_of)]
 TheLine = Annotated[ConsoleLine, Depends(_line)]

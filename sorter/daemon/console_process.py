@@ -20,6 +20,7 @@ from sorter.console.server import PORT_FILE, Server
 from sorter.console.trends import TRENDS_FILE, TrendsSaver
 from sorter.console.users import users_path
 from sorter.core.alarms import Alarm
+from sorter.core.catalogues import Languages
 from sorter.core.errors import InputError
 from sorter.daemon.messages import ConsoleHeartbeat
 from sorter.ipc.link import Link
@@ -34,11 +35,16 @@ def main(supervisor: Link, path: Path, config: LineFile | None, last_port: int) 
     """Until the supervisor closes the link. `config` is None if the line file cannot be read."""
     logging.basicConfig(handlers=[_ToSupervisor(supervisor)], format="Console: %(message)s", level=logging.WARNING)
     line, options = ConsoleLine(path, config), config.console if config else _options_from_broken_file(path)
-    logins = Logins(users_path(path), options)
-    server = Server(make_app(line, options, logins), options, path.parent, last_port, line.data_dir / PORT_FILE)
+    logins, languages = Logins(users_path(path), options), Languages(path)
+    app = make_app(line, options, logins, languages)
+    server = Server(app, options, path.parent, last_port, line.data_dir / PORT_FILE)
     with ExitStack() as services:
         # Whatever else serves the line starts here, ends with `services`, and adds its warnings to `alarm_sources`.
-        alarm_sources: list[Callable[[], list[Alarm]]] = [lambda: server.alarms, lambda: logins.alarms]
+        alarm_sources: list[Callable[[], list[Alarm]]] = [
+            lambda: server.alarms,
+            lambda: logins.alarms,
+            languages.alarms,
+        ]
         services.callback(TrendsSaver(line.trends, line.data_dir / TRENDS_FILE).close)
         services.callback(server.leave)
         alarm_sources += serve_plant(config, lambda: line.poller.status, line.command, services) if config else []

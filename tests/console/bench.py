@@ -7,12 +7,14 @@ import time
 from contextlib import closing, contextmanager
 from dataclasses import asdict
 from functools import cache
+from pathlib import Path
 
 from sorter.console.app import make_app
 from sorter.console.line import ConsoleLine
 from sorter.console.logins import Logins
 from sorter.console.server import PORT_FILE, Server
 from sorter.console.users import Role, new_user, save_users, users_path
+from sorter.core.catalogues import Languages
 from sorter.core.counts import Counts
 from sorter.ipc.command_socket import CommandSocket
 from tests.console.web import Web
@@ -28,16 +30,21 @@ def user(role):
     return new_user(role, Role[role], PASSWORD)
 
 
+@cache
+def languages():
+    return Languages(Path("/nowhere/line.toml"))
+
+
 class Bench:
     def __init__(self, folder, console):
         self.config = make_line(folder, console={"enabled": True, "port": 0} | console)
         self.path, self.now_s, self.told = self.config.source.path, 0.0, []
         self.status = {"state": "stopped", "moving": False, "counts": asdict(Counts()), "recipe": None, "alarms": []}
-        self.status |= {"lent": False, "pids": {"supervisor": 1}}
+        self.status |= {"lent": False, "fault": None, "pids": {"supervisor": 1}}
         self.line = ConsoleLine(self.path, self.config)
         self.logins = Logins(users_path(self.path), self.config.console, lambda: self.now_s)
         self.server = Server(
-            make_app(self.line, self.config.console, self.logins),
+            make_app(self.line, self.config.console, self.logins, languages()),
             self.config.console,
             folder,
             0,

@@ -57,8 +57,8 @@ def showroom(plan=GENTLE):
 class Panel:
     """Everything is done by touch. `complaints` are the page's script errors and breaches of its policy."""
 
-    def __init__(self, browser, url, size=PANEL, headers=None):
-        self.page = browser.new_context(viewport=size, has_touch=True, locale="en-GB").new_page()
+    def __init__(self, browser, url, size=PANEL, headers=None, locale="en-GB"):
+        self.page = browser.new_context(viewport=size, has_touch=True, locale=locale).new_page()
         self.page.set_extra_http_headers(headers or {})
         self.page.set_default_timeout(PATIENCE_MS)
         self.complaints, self.touches = [], 0

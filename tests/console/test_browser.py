@@ -15,6 +15,8 @@ import pytest
 
 from sorter.console.users import save_users, users_path
 from sorter.core.alarms import TABLE, Alarm
+from sorter.core.catalogues import Languages
+from sorter.core.language import PLACEHOLDER
 from sorter.engine.shipped import shipped_models
 from sorter.store.database import store_folder
 from sorter.store.history import read_history
@@ -186,6 +188,44 @@ def test_an_operator_changes_over_tunes_and_hands_in_a_report(panel, room):
     panel.go("Trends")
     see(panel, "cracked")
     look(panel, "trends")
+
+
+@pytest.mark.parametrize(("locale", "other"), [("es-ES", "中文"), ("zh-CN", "English")])
+def test_the_screens_fit_in_the_browsers_language_and_another_can_be_picked(browser, room, locale, other):
+    t = Languages(room[0].config.source.path).choose([locale])
+    panel = Panel(browser, room[1], locale=locale)
+    state_is(panel, t("Running"))
+    see(panel, t("Live"))
+    for screen in ("Run", "Rejects", "Recipes", "Teach", "Trends", "Alarms", "Lots"):
+        panel.go(t(screen))
+        expect(panel.page.locator("nav [aria-current]")).to_have_text(t(screen))
+        look(panel, f"{locale}-{screen.lower()}")
+    panel.touch(t("Report so far"))
+    expect(panel.page.frame_locator("iframe").locator("h1")).to_contain_text(t("Lot report: {title}", title=""))
+    look(panel, f"{locale}-report")
+
+    texts = [t.message(text) for alarm in TABLE for text in (alarm.fact, alarm.cause, alarm.step)]
+    plain, counted = panel.page.evaluate(
+        """async (texts) => {
+            const [{ plainly }, { tn }] = [await import("/page/wording.js"), await import("/page/language.js")];
+            const counted = [1, 2, 12345].map((count) => tn("{count} item", "{count} items", count));
+            return [texts.map((text) => plainly(text)), counted];
+        }""",
+        [PLACEHOLDER.sub("7", text).replace("[7]", "7") for text in texts],
+    )
+    assert not [text for text in plain if re.search(r"`|\[| = |[a-z]_[a-z]", text)]
+    for whole, shown in zip(texts, plain, strict=True):
+        assert all(
+            words in shown for words in re.findall("[Vv]uelva a clasificar|de emergencia|重新分选|急停", whole)
+        ), whole
+    assert counted == {"es": ["1 pieza", "2 piezas", "12.345 piezas"], "zh": ["1 个", "2 个", "12,345 个"]}[t.code]
+
+    panel.press(t("Panel"))
+    look(panel, f"{locale}-languages")
+    panel.touch(other)
+    state_is(panel, {"中文": "运行中", "English": "Running"}[other])
+    panel.page.context.close()
+    assert not panel.complaints
 
 
 def test_a_stale_draft_never_overwrites_the_recipe_in_force(browser, panel, room):

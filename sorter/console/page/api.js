@@ -1,5 +1,7 @@
 // Talks to the console's process, and holds what every screen needs to know.
 
+import { isEnglish, language, t } from "./language.js";
+
 export const known = { status: null, session: null, line: null };
 export const changes = new EventTarget();
 
@@ -17,7 +19,11 @@ export class Refusal extends Error {
   }
 }
 
-export const url = (path, query) => `/api/${path}${query ? `?${new URLSearchParams(query)}` : ""}`;
+/** The line gives its alarms, refusals and reports in the language that is asked for. */
+export function url(path, query) {
+  const search = String(new URLSearchParams({ ...query, ...(!isEnglish && { language: language.locale }) }));
+  return `/api/${path}${search && `?${search}`}`;
+}
 
 export const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
 
@@ -39,9 +45,9 @@ export async function call(method, address, body, options = {}) {
     if (response.ok && options.asFile) return new File([await response.blob()], nameOf(response));
     answer = response.headers.get("Content-Type")?.includes("json") ? await response.json() : null;
   } catch {
-    throw new Refusal(0, "The line did not answer, so that may not have been done.");
+    throw new Refusal(0, t("The line did not answer, so that may not have been done."));
   }
-  if (!response.ok) throw new Refusal(response.status, answer?.error ?? "The console failed. Its log says why.");
+  if (!response.ok) throw new Refusal(response.status, answer?.error ?? t("The console failed. Its log says why."));
   return answer;
 }
 

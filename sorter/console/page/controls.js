@@ -2,6 +2,7 @@
 
 import { Refusal } from "./api.js";
 import { h, icon, words } from "./dom.js";
+import { t } from "./language.js";
 import { message } from "./wording.js";
 
 const TOAST_MS = 3500;
@@ -12,7 +13,7 @@ export const hooks = { logIn: null };
 
 export function explain(error) {
   if (!(error instanceof Refusal)) throw error;
-  return [401, 403].includes(error.status) ? hooks.logIn(error.message) : tell("That was not done", error.message);
+  return [401, 403].includes(error.status) ? hooks.logIn(error.message) : tell(t("That was not done"), error.message);
 }
 
 /** A second press is ignored until `work` is done, and a refusal is shown. */
@@ -44,7 +45,7 @@ export function button(label, work, look = "", state = {}) {
 }
 
 export const entry = (title, detail, work, state) => button([words(title, detail), icon("next")], work, "entry", state);
-export const back = (hash) => button(icon("back"), () => (location.hash = hash), "", { name: "Back" });
+export const back = (hash) => button(icon("back"), () => (location.hash = hash), "", { name: t("Back") });
 
 /** `options` are pairs of a value and its label. */
 export function choices(options, chosen, choose, look = "") {
@@ -53,7 +54,7 @@ export function choices(options, chosen, choose, look = "") {
 }
 
 /** `build` gets the function that closes the sheet. The promise gives what that is given. */
-export function sheet(title, build, look = "", closing = "Cancel") {
+export function sheet(title, build, look = "", closing = t("Cancel")) {
   return new Promise((resolve) => {
     const veil = h("div.veil");
     const close = (result) => {
@@ -84,7 +85,7 @@ export const confirm = (title, text, yes, look = "first") =>
   sheet(title, (close) => [h("p.said.scroll", text), button(yes, () => close(true), look)]);
 
 export const tell = (title, text) =>
-  sheet(title, (close) => [message(text, "scroll"), button("OK", () => close(), "first")], "", null);
+  sheet(title, (close) => [message(text, "scroll"), button(t("OK"), () => close(), "first")], "", null);
 
 let toastTimer;
 

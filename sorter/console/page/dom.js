@@ -1,5 +1,7 @@
 // Builds the page's elements. Text only ever becomes text nodes, so no name that someone typed can be markup.
 
+import { isEnglish, language } from "./language.js";
+
 const SVG = "http://www.w3.org/2000/svg";
 const ICONS = {
   run: "M3 5h18v12H3zM8 21h8M12 17v4M10 8.5l4.5 2.5-4.5 2.5z",
@@ -56,7 +58,7 @@ export const empty = (text) => h("p.empty", text);
 export const number = (value, decimals = 0) =>
   value == null
     ? "–"
-    : value.toLocaleString("en", { minimumFractionDigits: decimals, maximumFractionDigits: decimals });
+    : value.toLocaleString(language.locale, { minimumFractionDigits: decimals, maximumFractionDigits: decimals });
 export const percent = (part, whole) => (whole ? `${number((100 * part) / whole, 1)} %` : "–");
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const sum = (values) => values.reduce((total, value) => total + value, 0);
@@ -65,4 +67,5 @@ export const alike = (a, b) => a?.toLowerCase() === b?.toLowerCase();
 
 /** A question mark follows a time at which the line's clock was not known to be right. */
 export const dated = ({ time, synchronised }) =>
-  new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }) + (synchronised ? "" : " ?");
+  new Date(time).toLocaleString(isEnglish ? [] : language.locale, { dateStyle: "medium", timeStyle: "short" }) +
+  (synchronised ? "" : " ?");

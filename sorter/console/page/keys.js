@@ -2,6 +2,7 @@
 
 import { button, sheet } from "./controls.js";
 import { fill, h, icon } from "./dom.js";
+import { exact, t } from "./language.js";
 
 const LETTERS = ["1234567890", "qwertyuiop", "asdfghjkl-", "zxcvbnm."];
 const SIGNS = ["!\"#$%&'()*", "+,/:;<=>?@", "[\\]^_`{|}~", "áéíóúñäü"];
@@ -19,7 +20,7 @@ function field(title, value, attributes, submit) {
     input.setRangeText(text, text || from < to ? from : Math.max(from - 1, 0), to, "end");
   };
   const key = (label, text = label, look = "", name = "") => button(label, () => put(text), look, { name });
-  return { input, key, erase: () => key(icon("erase"), "", "", "Erase") };
+  return { input, key, erase: () => key(icon("erase"), "", "", t("Erase")) };
 }
 
 function keyboard(look) {
@@ -37,9 +38,9 @@ export function askText(title, value = "", { secret = false, longest = 48, optio
     const keys = keyboard("letters");
     const lay = (rows, upper) => {
       const [first, second, third, last] = rows.map((row) => [...(upper ? row.toUpperCase() : row)].map((c) => key(c)));
-      const shift = button(icon("shift"), () => lay(rows, !upper), "", { on: upper, name: "Capitals" });
+      const shift = button(icon("shift"), () => lay(rows, !upper), "", { on: upper, name: t("Capitals") });
       const other = button(rows === SIGNS ? "abc" : "#+=", () => lay(rows === SIGNS ? LETTERS : SIGNS, false));
-      const bottom = [other, key("space", " ", "space"), button("OK", submit, "first")];
+      const bottom = [other, key(t("space"), " ", "space"), button(t("OK"), submit, "first")];
       fill(
         keys,
         [first, second, third, [shift, last, erase()], bottom].map((row) => h("div", row)),
@@ -54,17 +55,24 @@ export function askText(title, value = "", { secret = false, longest = 48, optio
 /** With `blank`, which names the button for it, the answer may be null. It is undefined after Cancel. */
 export function askNumber(title, value, { least, most, blank }) {
   const build = (close) => {
-    const range = h("p.range", `From ${least} to ${most}`);
+    const range = h("p.range", t("From {least} to {most}", { least, most }));
     const submit = () => {
       const typed = input.value.trim().replace(",", ".");
       if (/^\d*\.?\d+$/.test(typed) && +typed >= least && +typed <= most) return close(+typed);
       range.classList.add("wrong");
       input.select();
     };
-    const { input, key, erase } = field(title, value ?? "", { inputmode: "none", maxlength: 9 }, submit);
-    const digits = ["789", "456", "123", "0."].map((row) => [...row].map((digit) => key(digit)));
+    const { input, key, erase } = field(
+      title,
+      typeof value === "number" ? exact(value) : "",
+      { inputmode: "none", maxlength: 9 },
+      submit,
+    );
+    const digits = ["789", "456", "123", exact(0.5).includes(",") ? "0," : "0."].map((row) =>
+      [...row].map((digit) => key(digit)),
+    );
     digits.at(-1).push(erase());
-    const rows = [...digits, [blank && button(blank, () => close(null)), button("OK", submit, "first")]];
+    const rows = [...digits, [blank && button(blank, () => close(null)), button(t("OK"), submit, "first")]];
     return [
       h("div.typed", input, range),
       fill(
@@ -85,8 +93,8 @@ export function stepper(title, { value, shown, detail, step, least, most, blank 
   };
   return h(
     "div.stepper",
-    button("−", () => move(-1), "", { name: `${title}: less`, disabled: value == null || value <= least }),
+    button("−", () => move(-1), "", { name: t("{title}: less", { title }), disabled: value == null || value <= least }),
     button([shown, detail && h("small", detail)], type, "value", { name: title }),
-    button("+", () => move(1), "", { name: `${title}: more`, disabled: value == null || value >= most }),
+    button("+", () => move(1), "", { name: t("{title}: more", { title }), disabled: value == null || value >= most }),
   );
 }

@@ -2,6 +2,7 @@
 
 import { known } from "./api.js";
 import { h, refill } from "./dom.js";
+import { t } from "./language.js";
 
 const OVER_MS = 60_000;
 const EVERY_MS = 1000;
@@ -24,13 +25,15 @@ export function noteLanes(status) {
 }
 
 export function lanesStrip(visit) {
-  const [caption, bars] = [h("h2"), h("div.bars", { role: "img", "aria-label": "Rejects by lane" })];
+  const [caption, bars] = [h("h2"), h("div.bars", { role: "img", "aria-label": t("Rejects by lane") })];
   const strip = h("div.card.column.lanes", caption, bars);
   visit.watch(() => {
     const lanes = past.at(-1)?.lanes.map((total, lane) => total - past[0].lanes[lane]) ?? [];
     const most = Math.max(0, ...lanes);
     strip.hidden = lanes.length < 2;
-    caption.textContent = `Rejects by lane, last minute${most ? `: most in lane ${lanes.indexOf(most)}` : ""}`;
+    caption.textContent = most
+      ? t("Rejects by lane, last minute: most in lane {lane}", { lane: lanes.indexOf(most) })
+      : t("Rejects by lane, last minute");
     refill(bars, lanes, () =>
       lanes.map((count) => {
         const bar = h("i");

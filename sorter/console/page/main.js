@@ -3,9 +3,10 @@
 import { alarmsScreen } from "./alarms.js";
 import { Visit, changes, get, known, learn } from "./api.js";
 import { closeSheets, hooks } from "./controls.js";
-import { capital, fill, h, icon } from "./dom.js";
+import { fill, h, icon } from "./dom.js";
 import { showHeader } from "./header.js";
 import { noteLanes } from "./lanes.js";
+import { t } from "./language.js";
 import { askToLogIn, logInPanel, readSession } from "./login.js";
 import { lotsScreen } from "./lots.js";
 import { recipesScreen } from "./recipes.js";
@@ -19,13 +20,13 @@ const STATUS_EVERY_MS = 400;
 const SESSION_EVERY_MS = 10_000;
 const LOST_AFTER_MS = 3000;
 const SCREENS = {
-  run: runScreen,
-  rejects: rejectsScreen,
-  recipes: recipesScreen,
-  teach: teachScreen,
-  lots: lotsScreen,
-  trends: trendsScreen,
-  alarms: alarmsScreen,
+  run: { title: t("Run"), build: runScreen },
+  rejects: { title: t("Rejects"), build: rejectsScreen },
+  recipes: { title: t("Recipes"), build: recipesScreen },
+  teach: { title: t("Teach"), build: teachScreen },
+  lots: { title: t("Lots"), build: lotsScreen },
+  trends: { title: t("Trends"), build: trendsScreen },
+  alarms: { title: t("Alarms"), build: alarmsScreen },
 };
 const [nav, main, lostSign] = ["nav", "main", "#lost"].map((selector) => document.querySelector(selector));
 
@@ -45,11 +46,11 @@ function showScreen() {
       main,
       h(
         "div.empty.card.column",
-        logInPanel("Log in to see the line.", () => {}),
+        logInPanel(t("Log in to see the line."), () => {}),
       ),
     );
   } else if (known.status) {
-    fill(main, (name === "tune" ? tuneScreen : SCREENS[tab])(visit, ...rest.map(decodeURIComponent)));
+    fill(main, (name === "tune" ? tuneScreen : SCREENS[tab].build)(visit, ...rest.map(decodeURIComponent)));
   }
 }
 
@@ -86,9 +87,16 @@ async function readStatus() {
 }
 
 hooks.logIn = askToLogIn;
+nav.ariaLabel = t("Screens");
+fill(
+  lostSign,
+  h("strong", t("No contact with the line")),
+  h("p", t("This screen cannot tell whether the belt is moving. To stop it for certain, use the emergency stop.")),
+  h("p", t("The screen comes back by itself.")),
+);
 fill(
   nav,
-  Object.keys(SCREENS).map((name) => h("a", { href: `#${name}` }, icon(name), capital(name))),
+  Object.entries(SCREENS).map(([name, { title }]) => h("a", { href: `#${name}` }, icon(name), title)),
 );
 changes.addEventListener("change", showFrame);
 addEventListener("hashchange", () => {

@@ -7,6 +7,7 @@ import { clean } from "./header.js";
 import { itemTile } from "./items.js";
 import { stepper } from "./keys.js";
 import { lanesStrip } from "./lanes.js";
+import { language, t } from "./language.js";
 import { liveView } from "./live.js";
 import { itemsSorted, reasonsList, titleOf } from "./reasons.js";
 
@@ -23,8 +24,8 @@ export function runScreen(visit) {
       all.map(([name, value, unit]) => h("div.card.figure", h("h2", name), h("strong", value), h("small", unit))),
     );
     refill(links, [status.recipe?.name, status.lot?.name], ([recipe, lot]) => [
-      entry(recipe ?? "None", "Recipe", () => (location.hash = "recipes")),
-      entry(lot ?? "None", "Lot", () => (location.hash = "lots")),
+      entry(recipe ?? t("None"), t("Recipe"), () => (location.hash = "recipes")),
+      entry(lot ?? t("None"), t("Lot"), () => (location.hash = "lots")),
     ]);
     for (const each of links.querySelectorAll(".words")) each.classList.add("clipped");
     refill(reasons, status.lot?.counts ?? status.counts, reasonsList);
@@ -34,7 +35,7 @@ export function runScreen(visit) {
     const items = await get("items", { most: 4 });
     if (latest.matches(":active")) return;
     const tile = (item) => itemTile(item, titleOf(item.label));
-    refill(latest, items, () => (items.length ? items.map(tile) : empty("None yet")));
+    refill(latest, items, () => (items.length ? items.map(tile) : empty(t("None yet"))));
   });
   return h(
     "div.halves.run",
@@ -44,7 +45,7 @@ export function runScreen(visit) {
       figures,
       links,
       speedControl(visit),
-      h("div.card.column.latest", h("h2", "Latest rejects"), latest),
+      h("div.card.column.latest", h("h2", t("Latest rejects")), latest),
       jobs,
     ),
   );
@@ -60,12 +61,14 @@ function speedControl(visit) {
     show(known.status);
   };
   const show = (status) => {
-    const limit = status.limit ? `, held by the ${status.limit} limit` : "";
-    actual.textContent = `Belt at ${number(Math.abs(status.speed_mm_s))}${limit}`;
+    const values = { speed: number(Math.abs(status.speed_mm_s)), limit: status.limit && t(status.limit) };
+    actual.textContent = status.limit
+      ? t("Belt at {speed}, held by the {limit} limit", values)
+      : t("Belt at {speed}", values);
     refill(element, performance.now() - givenMs < STATUS_FOLLOWS_MS ? given : status.set_speed_mm_s, (value) => {
       const step = 10 ** Math.floor(Math.log10(Math.max(known.line?.speed_mm_s ?? value, 10)) - 1);
       const range = { value, shown: `${number(value)} mm/s`, detail: actual, step, least: 1, most: 10_000 };
-      return stepper("Belt speed in mm/s", range, set);
+      return stepper(t("Belt speed in mm/s"), range, set);
     });
   };
   visit.watch(show);
@@ -76,22 +79,23 @@ function figuresOf({ lately, lot, counts }) {
   const { accepted, ejected, missed } = lot?.counts ?? counts;
   const rejects = sum(Object.values(ejected));
   const sorted = itemsSorted(lot?.counts ?? counts);
-  const brief = (value) => (value < 1e5 ? number(value) : value.toLocaleString("en", { notation: "compact" }));
+  const brief = (value) =>
+    value < 1e5 ? number(value) : value.toLocaleString(language.locale, { notation: "compact" });
   return [
-    ["Throughput", number(lately?.items_per_s, lately?.items_per_s < 20 ? 1 : 0), "per second"],
-    ["Yield", sorted < LEAST_FOR_A_YIELD ? "–" : number((100 * accepted) / sorted, 1), "% of this lot"],
-    ["Ejected", brief(rejects), missed ? `${brief(missed)} missed` : "in this lot"],
+    [t("Throughput"), number(lately?.items_per_s, lately?.items_per_s < 20 ? 1 : 0), t("per second")],
+    [t("Yield"), sorted < LEAST_FOR_A_YIELD ? "–" : number((100 * accepted) / sorted, 1), t("% of this lot")],
+    [t("Ejected"), brief(rejects), missed ? t("{count} missed", { count: brief(missed) }) : t("in this lot")],
   ];
 }
 
 function jobsIn(state) {
-  if (state === "faulted") return button("See the fault, and reset", () => (location.hash = "alarms"), "first");
+  if (state === "faulted") return button(t("See the fault, and reset"), () => (location.hash = "alarms"), "first");
   const drain = async () => {
     await post("drain");
-    toast("The feeder is off. The line stops once the belt is empty.");
+    toast(t("The feeder is off. The line stops once the belt is empty."));
   };
   return [
-    button("Drain and stop", drain, "", { disabled: state !== "running" }),
-    button("Clean the belt", clean, "", { disabled: state !== "stopped" }),
+    button(t("Drain and stop"), drain, "", { disabled: state !== "running" }),
+    button(t("Clean the belt"), clean, "", { disabled: state !== "stopped" }),
   ];
 }

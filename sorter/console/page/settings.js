@@ -5,6 +5,7 @@ import { button, choices, sheet } from "./controls.js";
 import { alike, h, words } from "./dom.js";
 import { draft, draftDestinations, draftModel, hasModel, outletChoices } from "./draft.js";
 import { stepper } from "./keys.js";
+import { exact, t } from "./language.js";
 
 export const row = (title, detail, ...controls) => h("div.card.bar.line-of", words(title, detail), controls);
 
@@ -13,10 +14,12 @@ export function outletPicker(title, chosen, choose) {
   const options = outletChoices();
   if (options.length <= 3) return choices(options, chosen, choose);
   const pick = async () => {
-    const picked = await sheet(`Where does ${title} go?`, (close) => choices(options, chosen, close, "wrap"));
+    const picked = await sheet(t("Where does {name} go?", { name: title }), (close) =>
+      choices(options, chosen, close, "wrap"),
+    );
     if (picked) await choose(picked);
   };
-  return button(options.find(([value]) => value === chosen)?.[1] ?? "Choose", pick, "", { on: true });
+  return button(options.find(([value]) => value === chosen)?.[1] ?? t("Choose"), pick, "", { on: true });
 }
 
 export function classesTab(change) {
@@ -27,7 +30,7 @@ export function classesTab(change) {
     return change({ classes, keep_only: null, ...(minor && minorClasses(minor)) });
   };
   const keepOne = async () => {
-    const name = await sheet("Keep only", (close) =>
+    const name = await sheet(t("Keep only"), (close) =>
       choices(
         pairs.map(([each]) => [each, each]),
         null,
@@ -47,11 +50,11 @@ export function classesTab(change) {
       ),
     ),
     row(
-      "Anything else",
-      "What it is not sure of",
-      outletPicker("anything else", other, (to) => change({ unknown: to })),
+      t("Anything else"),
+      t("What it is not sure of"),
+      outletPicker(t("anything else"), other, (to) => change({ unknown: to })),
     ),
-    known.line.kind === "belt" && button("Keep only one class…", keepOne),
+    known.line.kind === "belt" && button(t("Keep only one class…"), keepOne),
   ];
 }
 
@@ -67,24 +70,34 @@ export function settingsTab(change) {
   const setting = (title, detail, key, { scale = 1, unit, usual, ...range }) => {
     const given = recipe[key] ?? usual;
     const value = given == null ? null : +(given * scale).toFixed(4);
-    const shown = value === null ? "Default" : `${value} ${unit}`;
+    const shown = value === null ? t("Default") : `${exact(value)} ${unit}`;
     const set = (typed) => change({ [key]: typed === null ? null : +(typed / scale).toFixed(5) });
-    return row(title, detail, stepper(`${title} in ${unit}`, { value, shown, blank: "Default", ...range }, set));
+    return row(
+      title,
+      detail,
+      stepper(t("{title} in {unit}", { title, unit }), { value, shown, blank: t("Default"), ...range }, set),
+    );
   };
-  const effect = known.line.kind === "belt" ? "Higher is cleaner, lower gives more yield" : "Lower finds more defects";
+  const effect =
+    known.line.kind === "belt" ? t("Higher is cleaner, lower gives more yield") : t("Lower finds more defects");
   const sure = { scale: 100, unit: "%", step: 5, least: 5, most: 99, usual: draftModel()?.usual_confidence };
   return [
-    hasModel() && [setting("Confidence", effect, "confidence", sure), allowanceRows(change)],
-    setting("Belt speed", null, "speed_mm_s", { unit: "mm/s", step: 10, least: 1, most: 10_000 }),
-    setting("Air pulse", "Of an item's length", "pulse_share", {
+    hasModel() && [setting(t("Confidence"), effect, "confidence", sure), allowanceRows(change)],
+    setting(t("Belt speed"), null, "speed_mm_s", { unit: "mm/s", step: 10, least: 1, most: 10_000 }),
+    setting(t("Air pulse"), t("Of an item's length"), "pulse_share", {
       scale: 100,
       unit: "%",
       step: 10,
       least: 10,
       most: 500,
     }),
-    setting("A usual item's weight", "For reports", "item_g", { unit: "g", step: 0.1, least: 0.0001, most: 100_000 }),
-    setting("Exposure", "For a technician", "exposure_us", { unit: "µs", step: 50, least: 1, most: 1_000_000 }),
+    setting(t("A usual item's weight"), t("For reports"), "item_g", {
+      unit: "g",
+      step: 0.1,
+      least: 0.0001,
+      most: 100_000,
+    }),
+    setting(t("Exposure"), t("For a technician"), "exposure_us", { unit: "µs", step: 50, least: 1, most: 1_000_000 }),
   ];
 }
 
@@ -96,11 +109,21 @@ function allowanceRows(change) {
     const others = minor.filter((each) => !alike(each, name));
     return button(name, () => change(minorClasses(on ? others : [...others, name])), "", { on });
   };
-  const range = { value: allowance?.percent, shown: `${allowance?.percent} %`, step: 0.5, least: 0, most: 99 };
-  const amount = stepper("Allowance in %", range, (percent) => change({ allowance: { percent } }));
+  const range = {
+    value: allowance?.percent,
+    shown: `${exact(allowance?.percent ?? 0)} %`,
+    step: 0.5,
+    least: 0,
+    most: 99,
+  };
+  const amount = stepper(t("Allowance in %"), range, (percent) => change({ allowance: { percent } }));
   return h(
     "div.card.column.line-of",
-    h("div.bar", words("Sort to grade", "Touch the minor defects that a lot may have a few of"), allowance && amount),
+    h(
+      "div.bar",
+      words(t("Sort to grade"), t("Touch the minor defects that a lot may have a few of")),
+      allowance && amount,
+    ),
     h(
       "div.bar.wrap",
       draftDestinations()

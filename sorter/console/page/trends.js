@@ -3,13 +3,14 @@
 import { get } from "./api.js";
 import { choices } from "./controls.js";
 import { fill, h, number, sum } from "./dom.js";
+import { t } from "./language.js";
 import { titleOf } from "./reasons.js";
 
 const EVERY_MS = 5000;
 const SPANS = [
-  [300, "5 minutes"],
-  [3600, "1 hour"],
-  [28_800, "8 hours"],
+  [300, t("5 minutes")],
+  [3600, t("1 hour")],
+  [28_800, t("8 hours")],
 ];
 const COLOURS = ["#1c5c9c", "#c2571a", "#7b4bb7", "#0e8a80", "#b8327d", "#5d6b78"];
 
@@ -27,16 +28,16 @@ export function trendsScreen(visit, span) {
       .sort((a, b) => a.name.localeCompare(b.name));
     fill(
       charts,
-      chart("Throughput, items a second", [series("", (point) => point.items_per_s)], spanName),
-      chart("Yield, %", [series("", (point) => point.yield_percent)], spanName, 100),
-      chart("Defects, % of items", defects, spanName),
+      chart(t("Throughput, items a second"), [series("", (point) => point.items_per_s)], spanName),
+      chart(t("Yield, %"), [series("", (point) => point.yield_percent)], spanName, 100),
+      chart(t("Defects, % of items"), defects, spanName),
     );
   });
   return h(
     "div.column",
     h(
       "div.bar",
-      h("h1", "Trends"),
+      h("h1", t("Trends")),
       choices(SPANS, spanS, (to) => (location.hash = `trends/${to}`)),
     ),
     charts,
@@ -83,7 +84,7 @@ function chart(title, lines, spanName, ceiling) {
         rules,
         lines.map(path),
       ),
-      h("div", h("span", `${spanName} ago`), h("span", "now")),
+      h("div", h("span", t("{span} ago", { span: spanName })), h("span", t("now"))),
     ),
   );
 }

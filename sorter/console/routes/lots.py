@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Response
 
-from sorter.console.access import Operator, TheLine, Viewer
+from sorter.console.access import Operator, TheLanguage, TheLine, Viewer
 from sorter.console.routes.bodies import Body, attachment, reply
 from sorter.core.line_status import LineStatus
 from sorter.store.reports.page import CONTENT_SECURITY_POLICY, as_page
@@ -35,6 +35,7 @@ def change(
 def _report(
     line: TheLine,
     person: Viewer,
+    t: TheLanguage,
     id: int | None = None,
     name: str | None = None,
     first: Annotated[date | None, Query(alias="from")] = None,
@@ -44,7 +45,7 @@ def _report(
     since: datetime | None = None,
 ) -> Report:
     choice = LotSelection(id, name, (first, to) if first or to else None, last, before, since)
-    return read_report(line.store_folder, choice, line.title)
+    return read_report(line.store_folder, choice, line.title, t=t)
 
 
 TheReport = Annotated[Report, Depends(_report)]
@@ -56,14 +57,15 @@ def report(found: TheReport) -> Response:
 
 
 @router.get("/report.html")
-def page(found: TheReport) -> Response:
+def page(found: TheReport, t: TheLanguage) -> Response:
     headers = {
         "content-security-policy": f"{CONTENT_SECURITY_POLICY}; frame-ancestors 'self'",
         "content-disposition": f'inline; filename="{file_name(found, ".html")}"',
     }
-    return Response(as_page(found).encode(errors="replace"), headers=headers, media_type="text/html")
+    return Response(as_page(found, t).encode(errors="replace"), headers=headers, media_type="text/html")
 
 
 @router.get("/report.csv")
-def spreadsheet(found: TheReport, decimal_comma: bool = False) -> Response:
-    return Response(as_csv(found, decimal_comma), headers=attachment(file_name(found, ".csv")), media_type="text/csv")
+def spreadsheet(found: TheReport, t: TheLanguage, decimal_comma: bool = False) -> Response:
+    headers = attachment(file_name(found, ".csv"))
+    return Response(as_csv(found, decimal_comma, t), headers=headers, media_type="text/csv")

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
-from sorter.console.access import Anyone, cookie_name
+from sorter.console.access import Anyone, TheLanguage, cookie_name
 from sorter.console.logins import Logins
 from sorter.console.routes.bodies import Body, reply
 from sorter.console.routes.page import VERSION
@@ -20,6 +20,15 @@ async def session(request: Request, person: Anyone) -> Response:
     state = request.app.state
     known = {"title": state.options.title, "has_users": state.logins.has_users, "version": VERSION}
     return reply({"name": person.name, "role": person.role.name} | known)
+
+
+@router.get("/catalogue")
+async def catalogue(request: Request, t: TheLanguage) -> Response:
+    """The page's words. With them come the line's own for its codes, such as a limit's name."""
+    codes = {code: [words] for code, words in t.line_messages.items() if " " not in code}
+    languages = [{"code": each.code, "name": each.name} for each in request.app.state.languages.by_code.values()]
+    texts = {"messages": {**codes, **t.texts}, "plural_forms": t.plural_forms}
+    return reply({"code": t.code, "locale": t.locale, "languages": languages, **texts})
 
 
 @router.post("/login")

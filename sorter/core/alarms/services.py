@@ -20,6 +20,12 @@ NO_LOGINS = warning(
     "The file of users was edited, or the daemon may not read it.",
     "Put that right. The console notices by itself.",
 )
+BAD_CATALOGUE = warning(
+    "bad-catalogue",
+    "A catalogue of translations is not being used. {problem}",
+    "A file in the folder `locale` beside the line file has a mistake.",
+    "Check it with `sorter language list`, and restart the daemon.",
+)
 NO_PLANT_PORT = warning(
     "no-plant-port",
     "[{table}] is not being served at {address}, port {port}: {problem}. The line sorts on.",

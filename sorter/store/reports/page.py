@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Sequence
 from html import escape
 
+from sorter.core.language import ENGLISH, Language
 from sorter.store.reports.report import Report
 from sorter.store.reports.tables import Table, tables
 
@@ -27,30 +28,39 @@ footer { margin-top: 2.5em; break-inside: avoid }
 @media print { body { margin: 0; padding: 0; font-size: 9pt } }
 """  # noqa: E501
 
+_NAME = "\0"
+"""Keeps the place of a name in a text that is yet to be escaped."""
+
 _STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
 CONTENT_SECURITY_POLICY = f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'"
 """All that the page needs, for whoever serves it."""
 
 
-def as_page(report: Report) -> str:
-    title, found = escape(report["title"]), list(map(_table, tables(report)))
+def as_page(report: Report, t: Language = ENGLISH) -> str:
+    heading, found = t("Lot report: {title}", title=_NAME), list(map(_table, tables(report, t)))
+    made = t("Made {time}. Checked by:", time=report["made"].replace("T", " "))
     notes = "".join(f"<li>{escape(note)}</li>" for note in report["notes"])
-    lanes = [_lanes(name, counts) for name, counts in report["lanes"].items() if len(counts) > 1 and any(counts)]
+    lanes = [_lanes(name, counts, t) for name, counts in report["lanes"].items() if len(counts) > 1 and any(counts)]
     before_events = len(found) - bool(report["events"])
     return "\n".join(
         [
-            '<!doctype html><html lang="en"><head><meta charset="utf-8">',
+            f'<!doctype html><html lang="{t.locale}"><head><meta charset="utf-8">',
             f'<meta http-equiv="Content-Security-Policy" content="{CONTENT_SECURITY_POLICY}">',
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            f"<title>Lot report: {title}</title><style>{_STYLE}</style></head><body>",
-            f"<h1>Lot report: <bdi>{title}</bdi></h1>",
+            f"<title>{escape(heading.replace(_NAME, report['title']))}</title><style>{_STYLE}</style></head><body>",
+            f"<h1>{_with_name(heading, report['title'])}</h1>",
             f'<ul class="notes">{notes}</ul>' if notes else "",
             *found[:before_events],
             *lanes,
             *found[before_events:],
-            f"<footer>Made {escape(report['made'].replace('T', ' '))}. Checked by: {'_' * 30}</footer></body></html>\n",
+            f"<footer>{escape(made)} {'_' * 30}</footer></body></html>\n",
         ]
     )
+
+
+def _with_name(text: str, name: str) -> str:
+    """A name that is written from right to left must not turn the words around it."""
+    return escape(text).replace(_NAME, f"<bdi>{escape(name)}</bdi>")
 
 
 def _table(table: Table) -> str:
@@ -61,21 +71,29 @@ def _table(table: Table) -> str:
     row = template("td", len(table.rows[0]))
     head = f"<thead>{template('th', len(table.heads)).format(*map(escape, table.heads))}</thead>" if table.heads else ""
     columns = [list(map(escape, column)) for column in zip(*table.rows, strict=True)]
-    for index in map(table.heads.index, table.moments):
+    for index in table.moments:
         columns[index] = [f"<time>{cell.replace(' ', '</time> <time>')}</time>" for cell in columns[index]]
     body = "\n".join(row.format(*cells) for cells in zip(*columns, strict=True))
     title = f"<h2>{escape(table.title)}</h2>" if table.title else ""
     return f"{title}<div><table>{head}<tbody>{body}</tbody></table></div>"
 
 
-def _lanes(outlet: str, counts: Sequence[int]) -> str:
+def _lanes(outlet: str, counts: Sequence[int], t: Language) -> str:
     most = max(counts)
+    heading = t("Items for {outlet}, by lane", outlet=_NAME)
+    caption = t.plural(
+        "Lanes 0 to {last}. The busiest is lane {lane}, with {count} item.",
+        "Lanes 0 to {last}. The busiest is lane {lane}, with {count} items.",
+        most,
+        last=len(counts) - 1,
+        lane=counts.index(most),
+    )
     bars = "".join(
         f'<rect x="{lane + 0.1}" y="{1 - count / most:.3f}" width="0.8" height="{count / most:.3f}"/>'
         for lane, count in enumerate(counts)
     )
     return (
-        f"<h2>Items for <bdi>{escape(outlet)}</bdi>, by lane</h2>"
+        f"<h2>{_with_name(heading, outlet)}</h2>"
         f'<svg viewBox="0 0 {len(counts)} 1" preserveAspectRatio="none" role="img">{bars}</svg>'
-        f"<p>Lanes 0 to {len(counts) - 1}. The busiest is lane {counts.index(most)}, with {most:,} items.</p>"
+        f"<p>{escape(caption)}</p>"
     )

@@ -13,6 +13,7 @@ from typing import Any
 
 from sorter.core.errors import Fault, InputError
 from sorter.core.items import TEACHING
+from sorter.core.language import ENGLISH, Language
 from sorter.store.history import stored
 from sorter.store.lots import is_unused
 from sorter.store.reports.figures import Sheet, complete, figures, summed, usual_item_g
@@ -41,7 +42,9 @@ class LotSelection:
     """All that were open at this moment or later."""
 
 
-def read_report(folder: Path, choice: LotSelection, line: str, item_g: float | None = None) -> Report:
+def read_report(
+    folder: Path, choice: LotSelection, line: str, item_g: float | None = None, t: Language = ENGLISH
+) -> Report:
     """`line` names the machine. `item_g` stands in for the weight that each lot or its recipe gives."""
     with stored(folder) as database:
         if not database:
@@ -54,15 +57,15 @@ def read_report(folder: Path, choice: LotSelection, line: str, item_g: float | N
         lots = [_lot(row, sheets[row["id"]], recipes[row["id"]], latest, item_g) for row in rows]
         single = len(rows) == 1
         report = {
-            "title": lots[0]["name"] if single else _title(lots),
+            "title": lots[0]["name"] if single else _title(lots, t),
             "line": line,
             "made": datetime.now().astimezone().isoformat(timespec="seconds"),
             "total": figures(summed(sheets.values())),
             "lots": lots,
             "lanes": counts_of(database, rows[0]["id"])["lanes"] if single else {},
-            "events": _events(database, rows[0]) if single else [],
+            "events": _events(database, rows[0], t) if single else [],
         }
-    return report | {"notes": list(_notes(report))}
+    return report | {"notes": list(_notes(report, t))}
 
 
 def file_name(report: Report, suffix: str) -> str:
@@ -162,57 +165,100 @@ def _lot(
     }
 
 
-def _events(database: sqlite3.Connection, lot: sqlite3.Row) -> list[dict[str, Any]]:
+def _events(database: sqlite3.Connection, lot: sqlite3.Row, t: Language) -> list[dict[str, Any]]:
     """The latest alarms, changes and gaps, oldest first."""
     kinds = (
-        "at_s, wall_s, iif(stops, 'Fault', 'Alarm') || ' ' || code, fact FROM alarms",
-        "at_s, wall_s, who, what || ifnull(' from ' || old, '') || "
-        "ifnull(iif(old IS NULL, ': ', ' to ') || new, '') FROM changes",
-        "at_s, wall_s, 'Gap', events || ' events could not be kept.' FROM (SELECT * FROM gaps WHERE events)",
+        "iif(stops, 'fault', 'alarm'), code, fact, NULL, NULL FROM alarms",
+        "'change', who, what, old || '', new || '' FROM changes",
+        "'gap', '', events, NULL, NULL FROM (SELECT * FROM gaps WHERE events)",
     )
-    query = " UNION ALL ".join(f"SELECT {kind} WHERE lot = :id AND at_s >= :at_s" for kind in kinds)
+    query = " UNION ALL ".join(f"SELECT at_s, wall_s, {kind} WHERE lot = :id AND at_s >= :at_s" for kind in kinds)
     rows = database.execute(f"{query} ORDER BY 1 DESC LIMIT {MOST_EVENTS}", dict(lot)).fetchall()
-    return [{"time": _local(wall_s), "source": source, "text": text} for _, wall_s, source, text in reversed(rows)]
+    return [{"time": _local(wall_s), **_event(t, *columns)} for _, wall_s, *columns in reversed(rows)]
+
+
+def _event(t: Language, kind: str, source: str, what: Any, old: str | None, new: str | None) -> dict[str, str]:
+    if kind == "gap":
+        text = t.plural("{count} event could not be kept.", "{count} events could not be kept.", what)
+        return {"source": t("Gap"), "text": text}
+    text = t.message(what)
+    if kind != "change":
+        severity = t("Fault") if kind == "fault" else t("Alarm")
+        return {"source": f"{severity} {source}", "text": text}
+    if old is not None and new is not None:
+        text = t("{what} from {old} to {new}", what=text, old=old, new=new)
+    elif old is not None:
+        text = t("{what} from {old}", what=text, old=old)
+    elif new is not None:
+        text = f"{text}: {new}"
+    return {"source": source, "text": text}
 
 
 def _local(wall_s: float) -> str:
     return datetime.fromtimestamp(wall_s).astimezone().isoformat(timespec="seconds")
 
 
-def _title(lots: list[dict[str, Any]]) -> str:
-    return f"{len(lots)} lots, {lots[0]['started'][:10]} to {lots[-1]['started'][:10]}" if lots else "No lots"
+def _title(lots: list[dict[str, Any]], t: Language) -> str:
+    if not lots:
+        return t("No lots")
+    first, last = lots[0]["started"][:10], lots[-1]["started"][:10]
+    return t.plural(
+        "{count} lot, {first} to {last}", "{count} lots, {first} to {last}", len(lots), first=first, last=last
+    )
 
 
-def _notes(report: Report) -> Iterator[str]:
+def _notes(report: Report, t: Language) -> Iterator[str]:
     """What a reader must know before trusting the figures."""
     lots, total = report["lots"], report["total"]
 
     def which(found: list[dict[str, Any]]) -> str:
         if len(lots) == 1:
-            return "this lot"
+            return t("this lot")
         if len(found) > _MOST_NAMED:
-            return f"{len(found)} of the lots"
-        return ", ".join(f"{lot['name']} (no. {lot['id']})" for lot in found)
+            return t("{count} of the lots", count=t.number(len(found)))
+        return ", ".join(t("{name} (no. {id})", **lot) for lot in found)
 
     if leaked := [lot for lot in lots if lot["leaked_mm"]]:
-        belt = f"{max(total['leaked_mm'], 1):,.0f} mm of belt"
-        yield f"{belt} passed unsorted in {which(leaked)}, so defects may be among the accepted."
+        yield t(
+            "{mm} mm of belt passed unsorted in {lots}, so defects may be among the accepted.",
+            mm=t.number(max(total["leaked_mm"], 1)),
+            lots=which(leaked),
+        )
     if missed := [lot for lot in lots if lot["missed"]]:
-        yield f"{total['missed']:,} items missed their outlet in {which(missed)}, and may be among the accepted."
+        yield t.plural(
+            "{count} item missed its outlet in {lots}, and may be among the accepted.",
+            "{count} items missed their outlet in {lots}, and may be among the accepted.",
+            total["missed"],
+            lots=which(missed),
+        )
     if cleaned := [lot for lot in lots if lot["states_s"].get("cleaning")]:
-        lasted = f"{max(total['states_s']['cleaning'], 1):,.0f} s"
-        yield f"The belt ran for {lasted} unsorted in {which(cleaned)}, to clean or teach. Its load is not counted."
+        yield t(
+            "The belt ran for {seconds} s unsorted in {lots}, to clean or teach. Its load is not counted.",
+            seconds=t.number(max(total["states_s"]["cleaning"], 1)),
+            lots=which(cleaned),
+        )
     if taught := total["classes"].get(TEACHING):
-        yield f"{taught['items']:,} items were ejected in teach mode whatever they were, which lowers the yield."
-    if lots and not lots[-1]["ended"]:
-        yield f"{'This' if len(lots) == 1 else 'The last'} lot is still open, so its figures are not final."
+        yield t.plural(
+            "{count} item was ejected in teach mode whatever it was, which lowers the yield.",
+            "{count} items were ejected in teach mode whatever they were, which lowers the yield.",
+            taught["items"],
+        )
+    if len(lots) == 1 and not lots[0]["ended"]:
+        yield t("This lot is still open, so its figures are not final.")
+    elif lots and not lots[-1]["ended"]:
+        yield t("The last lot is still open, so its figures are not final.")
     if unsure := [lot for lot in lots if not lot["synchronised"]]:
-        off = " Downtime leaves out the time that the daemon was off." * any(lot["restarts"] for lot in unsure)
-        yield f"The clock was not synchronised in {which(unsure)}, so times marked ? may be wrong.{off}"
+        note = t("The clock was not synchronised in {lots}, so times marked ? may be wrong.", lots=which(unsure))
+        if any(lot["restarts"] for lot in unsure):
+            note += " " + t("Downtime leaves out the time that the daemon was off.")
+        yield note
     if crashed := [lot for lot in lots if lot["crashes"]]:
-        missing = "Its last second of counts may be missing, or more if the disk had failed."
-        yield f"A power cut or a crash interrupted {which(crashed)}. {missing}"
+        note = t("A power cut or a crash interrupted {lots}.", lots=which(crashed))
+        yield note + " " + t("Its last second of counts may be missing, or more if the disk had failed.")
     if unweighed := [lot for lot in lots if lot["item_g"] is None and lot["items"] > 0]:
-        yield f"No weight is estimated, as no single weight of a usual item (item_g) was given for {which(unweighed)}."
+        yield t(
+            "No weight is estimated, as no single weight of a usual item (item_g) was given for {lots}.",
+            lots=which(unweighed),
+        )
     elif total["weight_kg"]:
-        yield "Weights are estimated from the items' sizes and the weight of a usual item."
+        yield t("Weights are estimated from the items' sizes and the weight of a usual item.")

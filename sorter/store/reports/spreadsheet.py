@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from sorter.core.language import ENGLISH, Language
 from sorter.store.reports.figures import Figures
 from sorter.store.reports.report import Report
 
@@ -22,55 +23,57 @@ _MONTH = (
 _LOOKS_LIKE_A_VALUE = re.compile(rf"true|false|#.*|(?=.*\d)(?:[\W\de]|[ap]m?\b|{_MONTH}(?![a-z]))+", re.I)
 
 
-def as_csv(report: Report, decimal_comma: bool = False) -> bytes:
+def as_csv(report: Report, decimal_comma: bool = False, t: Language = ENGLISH) -> bytes:
     """With `decimal_comma`, cells are separated by semicolons, as Excel expects in such countries."""
-    rows = [dict(_cells(lot, report["total"])) for lot in report["lots"]]
+    rows = [list(_cells(lot, report["total"], t)) for lot in report["lots"]]
     text = io.StringIO()
     writer = csv.writer(text, delimiter=";" if decimal_comma else ",")
-    writer.writerow(map(_as_text, rows[0] if rows else ["Lot number"]))
+    writer.writerow(map(_as_text, [head for head, _ in rows[0]] if rows else [t("Lot number")]))
     for row in rows:
-        cells = row.values()
+        cells = [cell for _, cell in row]
         writer.writerow(
             [str(c).replace(".", ",") if type(c) is float else c for c in cells] if decimal_comma else cells
         )
     return text.getvalue().encode("utf-8-sig")  # Without the mark, Excel reads it in the local code page.
 
 
-def _cells(lot: Figures, total: Figures) -> Iterator[tuple[str, Cell]]:
+def _cells(lot: Figures, total: Figures, t: Language) -> Iterator[tuple[str, Cell]]:
     recipes = lot["recipes"]
-    yield from {
-        "Lot number": lot["id"],
-        "Lot": _as_text(lot["name"]),
-        "Operator": _as_text(lot["operator"] or ""),
-        "Started": lot["started"][:19].replace("T", " "),
-        "Ended": lot["ended"] and lot["ended"][:19].replace("T", " "),
-        "Clock synchronised": "yes" if lot["synchronised"] else "no",
-        "Recipes": _as_text(" | ".join({f"{each['recipe']} ({each['recipe_hash']})": 0 for each in recipes})),
-        "Models": _as_text(" | ".join({f"{each['model']} ({each['model_hash']})": 0 for each in recipes})),
-        "Items": lot["items"],
-        "Accepted": lot["accepted"],
-        "Missed": lot["missed"],
-        "Lost": lot["lost"],
-        "Yield %": lot["yield_percent"],
-        "Yield by weight %": lot["yield_by_weight_percent"],
-        "Estimated kg": lot["weight_kg"],
-        "Accepted kg": lot["accepted_kg"],
-        "Purged mm": lot["purged_mm"],
-        "Unsorted mm": lot["leaked_mm"],
-        "Running s": lot["running_s"],
-        "Downtime s": lot["downtime_s"],
-        "Faulted s": lot["states_s"].get("faulted", 0),
-        "Alarms": sum(lot["alarms"].values()),
-        "Power cuts and crashes": lot["crashes"],
-    }.items()
+    yield from (
+        (t("Lot number"), lot["id"]),
+        (t("Lot"), _as_text(lot["name"])),
+        (t("Operator"), _as_text(lot["operator"] or "")),
+        (t("Started"), lot["started"][:19].replace("T", " ")),
+        (t("Ended"), lot["ended"] and lot["ended"][:19].replace("T", " ")),
+        (t("Clock synchronised"), _as_text(t("yes")) if lot["synchronised"] else _as_text(t("no"))),
+        (t("Recipes"), _as_text(" | ".join({f"{each['recipe']} ({each['recipe_hash']})": 0 for each in recipes}))),
+        (t("Models"), _as_text(" | ".join({f"{each['model']} ({each['model_hash']})": 0 for each in recipes}))),
+        (t("Items"), lot["items"]),
+        (t("Accepted"), lot["accepted"]),
+        (t("Missed"), lot["missed"]),
+        (t("Lost"), lot["lost"]),
+        (t("Yield %"), lot["yield_percent"]),
+        (t("Yield by weight %"), lot["yield_by_weight_percent"]),
+        (t("Estimated kg"), lot["weight_kg"]),
+        (t("Accepted kg"), lot["accepted_kg"]),
+        (t("Purged mm"), lot["purged_mm"]),
+        (t("Unsorted mm"), lot["leaked_mm"]),
+        (t("Running s"), lot["running_s"]),
+        (t("Downtime s"), lot["downtime_s"]),
+        (t("Faulted s"), lot["states_s"].get("faulted", 0)),
+        (t("Alarms"), sum(lot["alarms"].values())),
+        (t("Power cuts and crashes"), lot["crashes"]),
+    )
     for name in total["outlets"]:
         outlet = lot["outlets"].get(name, {})
-        for figure in ("commanded", "confirmed", "missed", "kg"):
-            yield f"Outlet {figure}: {name}", outlet.get(figure)
+        yield t("Outlet commanded: {name}", name=name), outlet.get("commanded")
+        yield t("Outlet confirmed: {name}", name=name), outlet.get("confirmed")
+        yield t("Outlet missed: {name}", name=name), outlet.get("missed")
+        yield t("Outlet kg: {name}", name=name), outlet.get("kg")
     for name in total["classes"]:
         found = lot["classes"].get(name)
-        yield f"Class: {name}", found["items"] if found else 0
-        yield f"Accepted of class: {name}", found["accepted"] if found else 0
+        yield t("Class: {name}", name=name), found["items"] if found else 0
+        yield t("Accepted of class: {name}", name=name), found["accepted"] if found else 0
 
 
 @lru_cache(maxsize=256)

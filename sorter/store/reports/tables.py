@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from sorter.core.language import ENGLISH, Language
 from sorter.store.reports.figures import ACCEPT, Figures, percent
 from sorter.store.reports.report import MOST_EVENTS, Report
 from sorter.store.reports.titles import TITLES
@@ -14,41 +15,43 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[str]]
     text_columns: int = 1
     """The others hold numbers."""
-    page_only: Sequence[str] = ()
-    """The heads of the columns that a terminal has no room for."""
-    moments: Sequence[str] = ()
-    """The heads of the columns that hold a date and a time, which may be broken only between the two."""
+    page_only: Sequence[int] = ()
+    """The columns that a terminal has no room for."""
+    moments: Sequence[int] = ()
+    """The columns that hold a date and a time, which may be broken only between the two."""
 
 
-def tables(report: Report) -> list[Table]:
+def tables(report: Report, t: Language = ENGLISH) -> list[Table]:
     total, lots = report["total"], report["lots"]
+    states = [(t.message(state), _lasted(each)) for state, each in _ranked(total["states_s"])]
+    ejections = (t("Outlet"), t("Commanded"), t("Confirmed"), t("Not confirmed"), t("Missed"))
     found = [
-        Table("", (), list(_summary(report)), 2),
-        Table("Grades", ("Grade", "Items", "Share", "Estimated weight"), list(_grades(total))),
-        _classes(total),
-        Table("Ejections", ("Outlet", "Commanded", "Confirmed", "Not confirmed", "Missed"), list(_ejections(total))),
-        Table("Time", ("State", "h:mm:ss"), [(state, _lasted(each)) for state, each in _ranked(total["states_s"])]),
-        Table("Alarms", ("Alarm", "Times", "Line faulted for"), list(_alarms(total))),
-        _recipes(lots),
-        lot_table(lots if len(lots) > 1 else []),
-        _events(report),
+        Table("", (), list(_summary(report, t)), 2),
+        Table(t("Grades"), (t("Grade"), t("Items"), t("Share"), t("Estimated weight")), list(_grades(total, t))),
+        _classes(total, t),
+        Table(t("Ejections"), ejections, list(_ejections(total, t))),
+        Table(t("Time"), (t("State"), "h:mm:ss"), states),
+        Table(t("Alarms"), (t("Alarm"), t("Times"), t("Line faulted for")), list(_alarms(total, t))),
+        _recipes(lots, t),
+        lot_table(lots if len(lots) > 1 else [], t),
+        _events(report, t),
     ]
     return [table for table in found if table.rows] if lots else []
 
 
-def lot_table(lots: Sequence[Figures]) -> Table:
-    words = ("No.", "Lot", "Operator", "Started", "Ended")
-    numbers = ("Items", "Yield", "Unsorted", "Missed", "Estimated weight", "Downtime")
+def lot_table(lots: Sequence[Figures], t: Language = ENGLISH) -> Table:
+    words = (t("No."), t("Lot"), t("Operator"), t("Started"), t("Ended"))
+    numbers = (t("Items"), t("Yield"), t("Unsorted"), t("Missed"), t("Estimated weight"), t("Downtime"))
     rows = [
         (
-            *(str(lot["id"]), lot["name"], lot["operator"] or "", _when(lot["started"], lot), _when(lot["ended"], lot)),
-            *(f"{lot['items']:,}", _share(lot["yield_percent"]), _mm(lot["leaked_mm"]), f"{lot['missed']:,}"),
-            *(_kg(lot["weight_kg"]), _lasted(lot["downtime_s"])),
+            *(str(lot["id"]), lot["name"], lot["operator"] or ""),
+            *(_when(lot["started"], lot, t), _when(lot["ended"], lot, t)),
+            *(t.number(lot["items"]), _share(lot["yield_percent"], t), _mm(lot["leaked_mm"], t)),
+            *(t.number(lot["missed"]), _kg(lot["weight_kg"], t), _lasted(lot["downtime_s"])),
         )
         for lot in lots
     ]
-    page_only = ("Ended", "Estimated weight", "Downtime")
-    return Table("Lots", (*words, *numbers), rows, len(words), page_only, moments=("Started", "Ended"))
+    return Table(t("Lots"), (*words, *numbers), rows, len(words), page_only=(4, 9, 10), moments=(3, 4))
 
 
 def as_text(table: Table) -> Iterator[str]:
@@ -57,89 +60,102 @@ def as_text(table: Table) -> Iterator[str]:
     cells = [
         f"{{{index}:{'<' if index < table.text_columns else '>'}{width}}}"
         for index, width in enumerate(widths)
-        if not (table.heads and table.heads[index] in table.page_only)
+        if index not in table.page_only
     ]
     return ("  ".join(cells).format(*row).rstrip() for row in rows)
 
 
-def _summary(report: Report) -> Iterator[tuple[str, str]]:
+def _summary(report: Report, t: Language) -> Iterator[tuple[str, str]]:
     total = report["total"]
-    yield "Line", report["line"]
+    yield t("Line"), report["line"]
     if len(report["lots"]) == 1:
         lot = report["lots"][0]
-        yield "Lot", f"{lot['name']} (no. {lot['id']})"
-        yield "Operator", lot["operator"] or "not given"
-        yield "Started", _when(lot["started"], lot)
-        yield "Ended", _when(lot["ended"], lot)
-    yield "Items sorted", f"{total['items']:,}"
-    by_weight = "" if (share := total["yield_by_weight_percent"]) is None else f", {_share(share)} by weight"
-    yield "Yield", f"{_share(total['yield_percent'])} by count{by_weight}" if total["items"] else "nothing was sorted"
+        yield t("Lot"), t("{name} (no. {id})", **lot)
+        yield t("Operator"), lot["operator"] or t("not given")
+        yield t("Started"), _when(lot["started"], lot, t)
+        yield t("Ended"), _when(lot["ended"], lot, t)
+    yield t("Items sorted"), t.number(total["items"])
+    yield t("Yield"), _yield(total, t)
     if total["weight_kg"] is not None:
-        yield "Estimated weight", _kg(total["weight_kg"])
-    yield "Belt passed unsorted", _mm(total["leaked_mm"])
-    yield "Belt ejected unseen", _mm(total["purged_mm"])
-    yield "Running time", _lasted(total["running_s"])
-    yield "Downtime", _lasted(total["downtime_s"])
+        yield t("Estimated weight"), _kg(total["weight_kg"], t)
+    yield t("Belt passed unsorted"), _mm(total["leaked_mm"], t)
+    yield t("Belt ejected unseen"), _mm(total["purged_mm"], t)
+    yield t("Running time"), _lasted(total["running_s"])
+    yield t("Downtime"), _lasted(total["downtime_s"])
 
 
-def _grades(total: Figures) -> Iterator[tuple[str, ...]]:
+def _yield(total: Figures, t: Language) -> str:
+    share, weight = _share(total["yield_percent"], t), _share(total["yield_by_weight_percent"], t)
+    if not total["items"]:
+        return t("nothing was sorted")
+    if not weight:
+        return t("{share} by count", share=share)
+    return t("{share} by count, {weight} by weight", share=share, weight=weight)
+
+
+def _grades(total: Figures, t: Language) -> Iterator[tuple[str, ...]]:
+    fates = {t("(missed)"): total["missed"], t("(lost)"): total["lost"]}
     rows = [
-        (ACCEPT, total["accepted"], total["accepted_kg"]),
+        (t.message(ACCEPT), total["accepted"], total["accepted_kg"]),
         *((name, outlet["commanded"], outlet["kg"]) for name, outlet in total["outlets"].items()),
-        *((f"({fate})", total[fate], None) for fate in ("missed", "lost") if total[fate]),
+        *((fate, items, None) for fate, items in fates.items() if items),
     ]
-    return ((name, f"{items:,}", _share(percent(items, total["items"])), _kg(kg)) for name, items, kg in rows)
+    return ((name, t.number(items), _share(percent(items, total["items"]), t), _kg(kg, t)) for name, items, kg in rows)
 
 
-def _classes(total: Figures) -> Table:
+def _classes(total: Figures, t: Language) -> Table:
     """Its rows add up to the items sorted."""
-    counts = [(TITLES.get(label, label), each["items"], each["accepted"]) for label, each in total["classes"].items()]
+    counts = [
+        (t.message(TITLES[label]) if label in TITLES else label, each["items"], each["accepted"])
+        for label, each in total["classes"].items()
+    ]
     counts.sort(key=lambda each: -each[1])
     if total["lost"]:
-        counts.append(("(lost)", total["lost"], 0))
+        counts.append((t("(lost)"), total["lost"], 0))
     rows = [
-        (name, f"{items:,}", _share(percent(items, total["items"])), f"{accepted:,}", f"{items - accepted:,}")
-        for name, items, accepted in counts
+        (name, t.number(items), _share(percent(items, total["items"]), t), t.number(kept), t.number(items - kept))
+        for name, items, kept in counts
     ]
-    return Table("Classes and reasons", ("Class or reason", "Items", "Share", "Accepted", "Not accepted"), rows)
+    heads = (t("Class or reason"), t("Items"), t("Share"), t("Accepted"), t("Not accepted"))
+    return Table(t("Classes and reasons"), heads, rows)
 
 
-def _ejections(total: Figures) -> Iterator[tuple[str, ...]]:
+def _ejections(total: Figures, t: Language) -> Iterator[tuple[str, ...]]:
     for name, each in total["outlets"].items():
-        sensed = (
-            ("no sensor", "") if each["confirmed"] is None else (f"{each['confirmed']:,}", f"{each['unconfirmed']:,}")
-        )
-        yield name, f"{each['commanded']:,}", *sensed, f"{each['missed']:,}"
+        sensed = t("no sensor"), ""
+        if each["confirmed"] is not None:
+            sensed = t.number(each["confirmed"]), t.number(each["unconfirmed"])
+        yield name, t.number(each["commanded"]), *sensed, t.number(each["missed"])
 
 
-def _alarms(total: Figures) -> Iterator[tuple[str, ...]]:
+def _alarms(total: Figures, t: Language) -> Iterator[tuple[str, ...]]:
     faults_s = total["faults_s"]
     for code, times in _ranked(dict.fromkeys(faults_s, 0) | total["alarms"]):
-        yield code, f"{times:,}", _lasted(faults_s[code]) if code in faults_s else ""
+        yield code, t.number(times), _lasted(faults_s[code]) if code in faults_s else ""
 
 
-def _recipes(lots: Sequence[Figures]) -> Table:
+def _recipes(lots: Sequence[Figures], t: Language) -> Table:
     first: dict[tuple[str, ...], str] = {}
     for lot in lots:
         for each in lot["recipes"]:
             if (key := (each["recipe"], each["recipe_hash"], each["model"], each["model_hash"])) not in first:
-                first[key] = _when(each["since"], lot)
-    heads = ("First used", "Recipe", "Its hash", "Model", "Its hash")
-    return Table("Recipes and models", heads, [(since, *key) for key, since in first.items()], 5, moments=heads[:1])
+                first[key] = _when(each["since"], lot, t)
+    heads = (t("First used"), t("Recipe"), t("Its hash"), t("Model"), t("Its hash"))
+    return Table(t("Recipes and models"), heads, [(since, *key) for key, since in first.items()], 5, moments=(0,))
 
 
-def _events(report: Report) -> Table:
-    rows = [(_when(each["time"], report["lots"][0]), each["source"], each["text"]) for each in report["events"]]
-    title = "Events" if len(rows) < MOST_EVENTS else f"The last {MOST_EVENTS} events"
-    return Table(title, ("Time", "Source", "What happened"), rows, 3, moments=("Time",))
+def _events(report: Report, t: Language) -> Table:
+    rows = [(_when(each["time"], report["lots"][0], t), each["source"], each["text"]) for each in report["events"]]
+    title = t("Events") if len(rows) < MOST_EVENTS else t("The last {count} events", count=MOST_EVENTS)
+    return Table(title, (t("Time"), t("Source"), t("What happened")), rows, 3, moments=(0,))
 
 
 def _ranked(totals: dict[str, Any]) -> list[tuple[str, Any]]:
     return sorted(totals.items(), key=lambda each: -each[1])
 
 
-def _when(time: str | None, lot: Figures) -> str:
-    return f"{time[:10]} {time[11:19]}{'' if lot['synchronised'] else '?'}" if time else "still open"
+def _when(time: str | None, lot: Figures, t: Language) -> str:
+    return f"{time[:10]} {time[11:19]}{'' if lot['synchronised'] else '?'}" if time else t("still open")
 
 
 def _lasted(seconds: float) -> str:
@@ -147,14 +163,14 @@ def _lasted(seconds: float) -> str:
     return f"{whole // 3600}:{whole // 60 % 60:02}:{whole % 60:02}"
 
 
-def _share(share: float | None) -> str:
-    return "" if share is None else f"{share:.2f} %"
+def _share(share: float | None, t: Language) -> str:
+    return "" if share is None else f"{t.number(share, 2)} %"
 
 
-def _mm(belt_mm: float) -> str:
+def _mm(belt_mm: float, t: Language) -> str:
     """The least belt is never shown as none."""
-    return f"{max(belt_mm, 1) if belt_mm else 0:,.0f} mm"
+    return f"{t.number(max(belt_mm, 1) if belt_mm else 0)} mm"
 
 
-def _kg(kg: float | None) -> str:
-    return "" if kg is None else f"{kg:,.1f} kg" if kg >= 10 else f"{kg:.3f} kg"
+def _kg(kg: float | None, t: Language) -> str:
+    return "" if kg is None else f"{t.number(kg, 1 if kg >= 10 else 3)} kg"

@@ -36,7 +36,7 @@ class Shift:
             counts.accepted_mm3 += items * volume_mm3
             _add(counts.accepted_labels, label, items)
 
-    def spend(self, state, seconds):
+    def add_time(self, state, seconds):
         self._run_s += seconds
         self.wall_s += seconds
         self.add(("spent_s", state), seconds)

@@ -239,6 +239,19 @@ def test_a_name_stays_text_in_the_page_and_in_a_file_name(shift):
     assert file_name(report, ".csv") == "lot-1-title-script-alert-e-0-script.csv"
 
 
+def test_a_report_is_saved_in_a_language_with_its_numbers_and_names_as_they_were_typed(shift, tmp_path):
+    line = ("--config", write_line(tmp_path))
+    one_lot(shift, name="Stop", operator="running", defect="not sure")
+    shift.save(closed=True)
+    sorter("report", "--language", "es", "--html", tmp_path / "a.html", "--csv", tmp_path / "a.csv", *line)
+    page = (tmp_path / "a.html").read_text()
+    for words in ('lang="es"', "Informe de lote: <bdi>Stop<", "90,00 % en número", ">1.000<", "10 piezas no salieron"):
+        assert words in page
+    assert ">running<" in page and ">not sure<" in page and ">en marcha<" in page and ">marcha<" in page
+    assert "Número de lote,Lote,Operador" in (tmp_path / "a.csv").read_text()
+    assert "Use one of: en, es, zh" in sorter("report", "--language", "fr", "--csv", tmp_path, *line, status=2).stderr
+
+
 def test_the_commands_read_lots_with_no_daemon(shift, tmp_path):
     line = ("--config", write_line(tmp_path))
     assert "Nothing is stored" in sorter("report", *line, status=1).stderr
