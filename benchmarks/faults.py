@@ -30,7 +30,7 @@ VARIANTS = {
     "slow-modules": {"1.5 m/s": {"speed_mm_s": 1500}},
 }
 MUST_STOP = {("overload", "no feeder")}
-BEYOND_CONTROL = {"control-killed", "control-frozen", "power-cut", "valve-bus-cut", "low-air"}
+BEYOND_CONTROL = {"control-killed", "control-frozen", "power-cut", "valve-bus-cut", "board-reset", "low-air"}
 HEAD = "Fault", "Uninspected accepted", "At risk", "The daemon reported", "Outputs", "Alarms", "Recovery", "Counts"
 
 

@@ -148,5 +148,6 @@ def _describe(found: Document) -> Iterator[str]:
                 where = (
                     f"{abs(request['from_centre_mm']):.1f} mm {'after' if request['from_centre_mm'] > 0 else 'before'}"
                 )
-                yield f"  {title}  {where} its centre, by {request['request']} ({request['problem'] or 'answered'})"
+                by = f"{request['request']} ({request['problem'] or 'answered'})"
+                yield f"  {title}  {where} its centre, by {by if request['request'] else 'the valve board, as planned'}"
     yield f"Picture   {found['picture'] or '--picture IMAGE saves it'}"

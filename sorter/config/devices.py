@@ -205,6 +205,7 @@ class FeederConfig(Switch):
     distance_mm: float = Field(gt=0, le=100_000, description="from where product lands to the image's centre line")
     level: FeederLevel | None = None
     cycle_s: float = Field(default=0.5, ge=0.2, le=60)
+    stop_s: float = Field(default=1, ge=0, le=30)
 
     @property
     def title(self) -> str:

@@ -9,7 +9,7 @@ from pydantic import Field
 from sorter.config.camera import CameraConfig
 from sorter.config.carriers import CARRIER_KINDS, Carriers, settle_carriers, settle_outlet, takes_a_frame_a_pulse
 from sorter.config.console import ConsoleOptions
-from sorter.config.devices import NONE, Bus, Drive, Encoder, FeederConfig, Input, Outlet, Signal
+from sorter.config.devices import NONE, Bus, Drive, Encoder, FeederConfig, Input, Outlet, Signal, Switch
 from sorter.config.engine import EngineOptions
 from sorter.config.plant import MetricsOptions, MqttOptions, PlcOptions
 from sorter.config.store import StoreOptions
@@ -18,16 +18,18 @@ from sorter.config.wiring import Wiring, check_wiring
 from sorter.core.errors import choose_from
 
 ACCEPT = "accept"
+_SEEN_EMPTY_S = 0.5  # Control takes a moment to find that a position stands.
 
 
 class LineConfig(Section):
-    kind: Literal["belt", "trays", "rollers"] = Field(description='"belt", "trays" or "rollers"')
+    kind: Literal["belt", "chute", "trays", "rollers"] = Field(description='"belt", "chute", "trays" or "rollers"')
     speed_mm_s: float = Field(ge=1, le=10_000, description="the belt's set speed, such as 300")
     recipe: Text = Field(description='the path of the recipe, such as "corn.toml"')
     data_dir: Text = "data"
     reject_outlet: Name | None = None
     profiles: Text | None = None
     most_open_valves: int | None = Field(default=None, ge=1, le=100_000)
+    speed_spread_percent: float = Field(default=2, gt=0, le=10)
     runout_mm: float = Field(default=300, ge=0, le=100_000)
     reject_alarm_percent: float = Field(default=50, gt=0, le=100)
 
@@ -55,8 +57,8 @@ class Tables(Section):
     mqtt: MqttOptions | None = None
     plc: PlcOptions | None = None
     bus: dict[Name, Bus] = Field(description="a [bus.NAME] table for each serial port")
-    encoder: Encoder = Field(description="the [encoder] table")
-    drive: Drive = Field(description="the [drive] table")
+    encoder: Encoder = Field(default=Encoder(profile=NONE), description="the [encoder] table")
+    drive: Drive = Field(default=Drive(profile=NONE), description="the [drive] table")
     outlet: list[Outlet] = Field(
         min_length=1, max_length=64, description="an [[outlet]] table, in double brackets, for each outlet"
     )
@@ -88,6 +90,23 @@ class LineFile(Wiring):
         return self.line.kind in CARRIER_KINDS
 
     @property
+    def is_chute(self) -> bool:
+        return self.line.kind == "chute"
+
+    @property
+    def chute_empties_s(self) -> float:
+        """From switching its feeder off until the last item has passed every outlet."""
+        assert self.feeder
+        way_mm = self.feeder.distance_mm + max(outlet.distance_mm for outlet in self.outlets) + self.line.runout_mm
+        return self.feeder.stop_s + way_mm / self.line.speed_mm_s
+
+    @property
+    def halting_switches(self) -> list[Switch]:
+        """The outputs that stop the product when they go off."""
+        switches: list[Switch] = [each for each in self.signals if each.works_the_belt]
+        return [*switches, self.feeder] if self.is_chute and self.feeder else switches
+
+    @property
     def frames_are_pulses(self) -> bool:
         return takes_a_frame_a_pulse(self.line.kind, self.carriers, self.camera)
 
@@ -104,6 +123,10 @@ class LineFile(Wiring):
         """With no encoder, how far an item may be from where it is believed to be when it reaches the outlet."""
         share = self.encoder.error_percent / 100 if self.encoder.profile == NONE else 0
         return share * (outlet.distance_mm + view_length_mm / 2)
+
+    def passes_while_stopping_s(self, stop_s: float) -> float:
+        """In seconds at full speed. A belt slows evenly, and a chute not at all."""
+        return stop_s if self.is_chute else stop_s / 2
 
     def max_open_s(self, outlet: Outlet, speed_mm_s: float) -> float:
         """By default, long enough to purge from camera to outlet at a cold start."""
@@ -122,8 +145,29 @@ def load_line(path: Path, text: str | None = None) -> LineFile:
     outlets = [settle_outlet(config, ("outlet", n), each, pitch_mm, pulsed) for n, each in enumerate(config.outlets)]
     config = replace(config, outlets=outlets)
     _check_outlets(config)
-    check_wiring(config)
+    if config.is_chute:
+        config = _settle_chute(config, tables)
+    else:
+        config.need((), tables, "encoder", "drive")
+        config.refuse(("line",), config.line, "except on a chute", "speed_spread_percent")
+        if config.feeder:
+            config.refuse(("feeder",), config.feeder, "except on a chute", "stop_s")
+    check_wiring(config, has_belt=not config.is_chute)
     return config
+
+
+def _settle_chute(config: LineFile, tables: Tables) -> LineFile:
+    """The items' spread of speed is the error of their position, and the chute has stopped once it is empty."""
+    config.refuse((), tables, "on a chute, where product falls at line.speed_mm_s", "encoder", "drive")
+    if not config.feeder:
+        raise config.source.error(
+            ("feeder",), "is missing, and only its feeder can stop a chute. Add a [feeder] table."
+        )
+    for index, outlet in enumerate(config.outlets):
+        config.refuse(("outlet", index), outlet, "on a chute, where distance_mm holds the whole fall", "flight_ms")
+    encoder = Encoder(profile=NONE, error_percent=config.line.speed_spread_percent)
+    drive = config.drive.model_copy(update={"stop_s": config.chute_empties_s + _SEEN_EMPTY_S})
+    return replace(config, encoder=encoder, drive=drive)
 
 
 def _check_outlets(config: LineFile) -> None:

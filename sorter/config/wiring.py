@@ -72,9 +72,10 @@ class Wiring:
                 raise self.source.error((*key, name), f"means nothing {why}. Remove it.")
 
 
-def check_wiring(wiring: Wiring) -> None:
+def check_wiring(wiring: Wiring, has_belt: bool) -> None:
     _check_buses(wiring)
-    _check_motion(wiring)
+    if has_belt:
+        _check_motion(wiring)
     for index, outlet in enumerate(wiring.outlets):
         _check_lanes(wiring, ("outlet", index), outlet)
     for table, signals in (("input", wiring.inputs), ("signal", wiring.signals)):
@@ -169,6 +170,9 @@ def _check_units(wiring: Wiring) -> None:
             )
         _check_reach(wiring, key, device.bus, device.unit)
         other_key, other = units.setdefault((device.bus, device.unit), (key, device))
+        if isinstance(other, Encoder) and isinstance(device, Module) and other.profile == device.profile:
+            units[device.bus, device.unit] = key, device  # It counts the encoder too, as a valve board does.
+            continue
         if other is not device and isinstance(other, Encoder | Drive):
             raise wiring.source.error(
                 (*key, "unit"), f"the {other_key[0]} is unit {device.unit} on this bus too. Give each its own."

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from sorter.control.traffic import Traffic
 from sorter.devices.actuators.coils import CoilModule
+from sorter.devices.actuators.interface import Actuator
 from sorter.devices.bus_device import BusDevice
 from sorter.devices.modbus.master import Master, Transaction
 from sorter.schedule.position import Track
@@ -20,6 +21,8 @@ class BusTimetable:
         self._modules = [device for device in devices if isinstance(device, CoilModule)]
         self._longest_write_s = max((module.slot_s for module in self._modules), default=0)
         self._asking: BusDevice | None = None
+        self._tell: Callable[[BusDevice, Transaction], None] | None = None
+        self._ended: Traffic | None = None
         self._requests = self._noisy_until = 0
         self._failed: deque[int] = deque(maxlen=_NOISY_FAILURES)
         """The requests that began the last few runs of failures."""
@@ -29,19 +32,33 @@ class BusTimetable:
         """The share of requests that fail, or zero on a bus that is good enough."""
         return len(self._failed) / (self._requests - self._failed[0] + 1) if self._requests < self._noisy_until else 0
 
-    def tap(self, name: str, track: Track, listener: Callable[[Traffic], None]) -> None:
-        def tell(sent_s: float, ended_s: float, request: bytes, received: bytes, outcome: Transaction | None) -> None:
-            asking, problem = self._asking, outcome.problem if outcome else ""
-            switching = asking.actuator.switching(outcome) if outcome and isinstance(asking, CoilModule) else None
-            listener(Traffic(name, sent_s, ended_s, request, received, problem, track.at(sent_s).belt_mm, switching))
+    def tap(self, name: str, track: Track, actuators: Sequence[Actuator], listener: Callable[[Traffic], None]) -> None:
+        """What a valve board has switched by itself is told before the request that made it known, with no bytes."""
 
-        self._master.tap = tell
+        def hear(sent_s: float, ended_s: float, request: bytes, received: bytes, outcome: Transaction | None) -> None:
+            problem = outcome.problem if outcome else ""
+            self._ended = Traffic(name, sent_s, ended_s, request, received, problem, track.at(sent_s).belt_mm, None)
+            if not outcome:
+                listener(self._ended)
+
+        def tell(device: BusDevice, outcome: Transaction) -> None:
+            assert self._ended
+            switchings = [
+                each for actuator in actuators if actuator.device is device for each in actuator.switchings(outcome)
+            ]
+            for host_s, switching in switchings[:-1]:
+                listener(Traffic(name, host_s, host_s, b"", b"", "", track.at(host_s).belt_mm, switching))
+            listener(self._ended._replace(switching=switchings[-1][1]) if switchings else self._ended)
+
+        self._master.tap, self._tell = hear, tell
 
     def step(self, now_s: float) -> float:
         """Returns when it must run again, unless bytes arrive first."""
         outcome = self._master.poll(now_s)
         if outcome and self._asking:
             self._asking.done(outcome)
+            if self._tell:
+                self._tell(self._asking, outcome)
             self._count_request(began_failing=self._asking.failures == 1)
             self._asking = None
         if self._asking or now_s < self._master.wake_s:

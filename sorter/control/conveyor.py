@@ -29,7 +29,7 @@ class Conveyor:
     def __init__(self, config: LineFile, profiles: Profiles, view: View, track: Track, devices: LineDevices) -> None:
         self._config, self._profiles, self._track, self._devices = config, profiles, track, devices
         self._drive, self._motion = devices.drive, devices.position.motion
-        self.reckoned = profiles.encoder is None
+        self.reckoned = bool(profiles.drive and not profiles.encoder)
         self.set_mm_s, self._least_mm_s = config.line.speed_mm_s, least_speed_mm_s(config, profiles)
         self.feeder_mm = config.feeder.distance_mm if config.feeder else view.length_mm
         crowded = math.inf if config.has_carriers else config.vision.crowded_percent / 100
@@ -101,11 +101,12 @@ class Conveyor:
         return min(max(self._config.drive.stop_s, self._ramp.set_s if self._ramp else 0, timed_s), LONGEST_STOP_S)
 
     def at_risk(self) -> tuple[float, float]:
-        """If this computer failed now: the belt that would pass, slowing evenly, and any speed that it would keep."""
+        """If this computer failed now: the belt that would pass, and any speed that it would keep."""
         halted_s, speed_mm_s = self._devices.halted_within_s, self._top_mm_s
+        stopping_s = self._config.passes_while_stopping_s(self.stop_s)
         if halted_s is None or self.runs_on:
-            return speed_mm_s * self.stop_s / 2, speed_mm_s
-        return speed_mm_s * (halted_s + self.stop_s / 2), 0.0
+            return speed_mm_s * stopping_s, speed_mm_s
+        return speed_mm_s * (halted_s + stopping_s), 0.0
 
     @property
     def _top_mm_s(self) -> float:

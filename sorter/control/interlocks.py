@@ -45,6 +45,8 @@ class Interlocks:
 
     def device_fault(self, now_s: float) -> Alarm | None:
         for device in self._devices.needed:
+            if device.fault:
+                return device.fault
             if device.failing and now_s - device.failing_since_s > SILENT_S:
                 alarm = alarms.DEVICE_REFUSES if device.refused else alarms.NO_CONTACT
                 return alarm(device=device.title, problem=device.problem)

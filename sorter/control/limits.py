@@ -55,12 +55,13 @@ def speed_refusal(speed_mm_s: float, least_mm_s: float, limits: list[Limit]) -> 
 
 
 def rounds_s(config: LineFile, profiles: Profiles) -> dict[str, float]:
-    """How long each bus takes to write to each of its outlets' modules once."""
+    """How long each bus takes to write to each of its outlets' modules once. No pulse waits for a valve board."""
     images, rounds = output_images(config, profiles), dict.fromkeys(config.buses, 0.0)
     for outlet in config.outlets:
         for module in outlet.spread():
-            request = images[module.bus, module.unit].write(module.coils, 0)
-            rounds[module.bus] += WireTime.of(config.buses[module.bus]).slot_s(request)
+            image = images[module.bus, module.unit]
+            if outlet.stroke_ms or not image.profile.queue:
+                rounds[module.bus] += WireTime.of(config.buses[module.bus]).slot_s(image.write(module.coils, 0))
     return rounds
 
 

@@ -9,6 +9,7 @@ from sorter.control.traffic import Traffic
 from sorter.core.alarms import NOISY_BUS, SINGLE_COILS, Alarm
 from sorter.core.counts import Counts
 from sorter.devices.actuators.base import ActuatorParts
+from sorter.devices.actuators.board import BoardActuator
 from sorter.devices.actuators.interface import Actuator, ValveMode
 from sorter.devices.actuators.kinds import make_actuator
 from sorter.devices.bus_device import BusDevice
@@ -51,7 +52,7 @@ class LineDevices:
             for module in outlet.spread():
                 lanes, image = range(first, first + module.lanes), images[module.bus, module.unit]
                 purges = coverage.of_lanes(lanes) if coverage and outlet.name == config.reject_outlet else []
-                parts = ActuatorParts(config, outlet, module, first, image, purges, track, counts)
+                parts = ActuatorParts(config, outlet, module, first, image, purges, track, self.position.motion, counts)
                 self.outlets[outlet.name].append(make_actuator(parts))
                 first = lanes.stop
         self.actuators = [actuator for actuators in self.outlets.values() for actuator in actuators]
@@ -82,7 +83,7 @@ class LineDevices:
                 title, coils = f"the {image.profile.title}", config.coils_at(*place)
                 self.watchdogs.append(WatchdogDevice(config, title, image.device, watchdog, coils))
 
-        switched = {(each.bus, each.unit) for each in config.signals if each.works_the_belt}
+        switched = {(each.bus, each.unit) for each in config.halting_switches}
         self._halting = [
             each for each in self.watchdogs if each is self.drive_watchdog or (each.bus, each.unit) in switched
         ]
@@ -98,6 +99,9 @@ class LineDevices:
         }
 
     def _room(self, most: int, actuator: Actuator) -> int:
+        """A valve board is told ahead, and so cannot go by what the others have open. It has its lanes' share."""
+        if isinstance(actuator, BoardActuator):
+            return max(most * len(actuator.lanes) // sum(len(each.lanes) for each in self.actuators), 1)
         return most - sum(other.open_lanes.bit_count() for other in self.actuators if other is not actuator)
 
     @property
@@ -152,7 +156,7 @@ class LineDevices:
     def tap(self, listener: Callable[[Traffic], None]) -> None:
         """It is told of each request as that ends, and must not wait."""
         for name, bus in self._buses.items():
-            bus.tap(name, self._track, listener)
+            bus.tap(name, self._track, self.actuators, listener)
 
     def warnings(self) -> list[Alarm]:
         noisy = [NOISY_BUS(bus=name, percent=100 * bus.noise) for name, bus in self._buses.items() if bus.noise]

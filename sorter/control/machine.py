@@ -153,7 +153,7 @@ class Machine:
 
     def step(self, now_s: float) -> float:
         """Returns when it must run again, unless bytes or a message arrive first."""
-        self.devices.position.advance(now_s, self.phase in (Phase.STARTING, Phase.RUNNING))
+        self.devices.position.advance(now_s, self.phase in (Phase.STARTING, Phase.RUNNING) or self._may_feed_on(now_s))
         unconfirmed = self._interlocks.unconfirmed(now_s)
         fault = None if self.fault else self._find_fault(now_s) or unconfirmed
         if fault:
@@ -164,6 +164,10 @@ class Machine:
         wake_s = self.devices.step(now_s)
         self.ledger.count(now_s)
         return wake_s
+
+    def _may_feed_on(self, now_s: float) -> bool:
+        """A feeder that does not answer may not have heard that it is to stop."""
+        return bool(self.devices.feeder and self.devices.feeder.failures and self.conveyor.moving(now_s))
 
     @property
     def _driven(self) -> bool:
@@ -180,7 +184,7 @@ class Machine:
         """All but the fault."""
         found = [*self._interlocks.inputs_off(), *filter(None, [self._jump]), *self.ledger.warnings()]
         # The fault that latched first must not hide a belt that has not stopped.
-        runs_on = self.conveyor.may_run_on or (self.conveyor.runs_on and self.devices.drive)
+        runs_on = self.conveyor.may_run_on or (self.conveyor.runs_on and (self.devices.drive or self._config.is_chute))
         if (self._leaving or (runs_on and self.fault != alarms.RUNS_ON)) and self.left_unsafe:
             found.insert(0, alarms.LEFT_UNSAFE(what=", nor ".join(self.left_unsafe)))
         return found + self.devices.warnings() + (self.conveyor.warnings() if self.state is State.RUNNING else [])
@@ -219,7 +223,8 @@ class Machine:
     @property
     def left_unsafe(self) -> list[str]:
         """What could not be done, once the line has stopped."""
-        return self.devices.left_unsafe(self.conveyor.runs_on) if self.phase is Phase.STOPPED else []
+        belt_runs_on = self.conveyor.runs_on and not self._config.is_chute
+        return self.devices.left_unsafe(belt_runs_on) if self.phase is Phase.STOPPED else []
 
     def _find_fault(self, now_s: float) -> Alarm | None:
         # Inputs come first, as an emergency stop also trips the drive.
@@ -240,7 +245,7 @@ class Machine:
                 self._end_check()
         elif self.phase is Phase.STARTING:
             # The valves act first, for an item that stopped right at the nozzles.
-            waits = devices.drive and self._job is not State.CLEANING
+            waits = (devices.drive or self._config.is_chute) and self._job is not State.CLEANING
             if not waits or all(each.confirmed_mode is ValveMode.TIMETABLE for each in devices.actuators):
                 conveyor.start(now_s)
                 self.phase = Phase.RUNNING

@@ -154,7 +154,7 @@ class Shots:
             elif not lanes & part.lanes:
                 part.off_s, part.late_s, part.over = host_s, max(part.late_s, late_s), True
                 break
-        passed = pulse and actuator.at_nozzles(now_s).belt_mm > pulse.close_mm + actuator.outlet.reach_mm
+        passed = pulse and actuator.known_to_mm(now_s) > pulse.close_mm + actuator.outlet.reach_mm
         if part.on_s is None and (passed or part.dropped) and not actuator.open_lanes & part.lanes:
             part.over = True
         part.over |= part.dropped and actuator.device.failing

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 
 from sorter.config.devices import DeviceConfig
 from sorter.config.line import LineFile
+from sorter.core.alarms import Alarm
 from sorter.devices.modbus.master import Transaction
 from sorter.devices.modbus.rtu import Request, WireTime
 
@@ -29,6 +30,8 @@ class BusDevice(ABC):
         self.heard = False
         self.problem = ""
         self.refused = False
+        self.fault: Alarm | None = None
+        """What it has reported of itself."""
         self.failures = 0
         self.failing_since_s = math.inf
 

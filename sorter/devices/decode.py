@@ -1,11 +1,14 @@
 """Says what a request and its reply mean, in the words of the line file and its profiles where they have any."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
 from itertools import groupby
+from operator import or_
 from typing import NamedTuple
 
 from sorter.config.devices import Module
 from sorter.config.line import LineFile
+from sorter.devices.board_protocol import REPORT_BYTES, BoardPlan, BoardReport
 from sorter.devices.modbus import rtu
 from sorter.devices.modbus.frames import Asked, find_reply, parse_request
 from sorter.devices.modbus.master import GARBLED, SILENT, refusal_in_words
@@ -15,7 +18,7 @@ from sorter.devices.profiles import DriveProfile, Profiles
 from sorter.devices.roll import roll
 
 _TABLES = {1: "coil", 2: "input", 3: "register", 4: "input register", 5: "coil", 6: "register"}
-_TABLES |= {rtu.WRITE_COILS: "coil", rtu.WRITE_REGISTERS: "register"}
+_TABLES |= {rtu.WRITE_COILS: "coil", rtu.WRITE_REGISTERS: "register", rtu.WRITE_AND_READ: "register"}
 
 
 class Decoded(NamedTuple):
@@ -72,8 +75,26 @@ class Decoder:
         if read := self._reads.get((bus, request)):
             text = self.reading(bus, request, data) if data else f"read {read.what}"
             return Decoded(unit, name, text, problem, read.varies)
+        if asked.function == rtu.WRITE_AND_READ:
+            return Decoded(unit, name, self._plan(bus, asked, data) or in_numbers(asked), problem, varies=True)
         timed = asked.function == rtu.WRITE_COIL and asked.values[0] not in (0, rtu.COIL_ON)
         return Decoded(unit, name, self.meaning(bus, asked) or in_numbers(asked, data), problem, timed=timed)
+
+    def _plan(self, bus: str, asked: Asked, data: bytes) -> str:
+        """Empty unless it is one for a valve board of the line's."""
+        place, plan = (bus, asked.request.unit), BoardPlan.parse(asked.request.frame[11:-2])
+        if not plan or place not in self._images or not self._images[place].profile.queue:
+            return ""
+
+        def lanes(outputs: int) -> str:
+            return spans(lane or 0 for coil, (_, lane) in self._lanes[place].items() if outputs >> coil & 1) or "none"
+
+        opened = reduce(or_, (outputs for _, outputs in plan.spans), 0)
+        text = (
+            f"plan: open {lanes(opened)}, then {lanes(plan.eject)}" if plan.spans else f"hold open {lanes(plan.eject)}"
+        )
+        report = BoardReport.parse(data) if len(data) >= REPORT_BYTES else None
+        return f"{text}; {report.late} late and {report.dropped} dropped so far" if report else text
 
     def reading(self, bus: str, request: bytes, data: bytes) -> str:
         """Of a read. Empty unless the line's profiles know it."""

@@ -7,15 +7,17 @@ from typing import Literal, TypeVar
 
 from pydantic import Field, model_validator
 
-from sorter.config.devices import NONE, DeviceConfig, Drive, Encoder, Input, Word
+from sorter.config.devices import NONE, DeviceConfig, Drive, Encoder, Input, Module, Switch, Word
 from sorter.config.line import LineFile
 from sorter.config.toml_file import Key, Section, Text, load_toml
 from sorter.config.wiring import coil_key
 from sorter.core.errors import InputError, choose_from
+from sorter.devices.board_protocol import MOST_OUTPUTS
 from sorter.devices.modbus import rtu
 from sorter.devices.modbus.registers import Ramp, RegisterValue, Setpoint, SpeedRegister, Watchdog, Write
 
 LONGEST_SILENCE_MS = 15
+_SLOWEST_BOARD_BAUD = 38_400
 _SHIPPED = Path(__file__).parent / "profiles"
 
 
@@ -42,6 +44,7 @@ class OutputsProfile(Profile):
     channels: int = Field(default=0, ge=1, le=1968)
     all_at_once: bool = False
     timer: Timer | None = None
+    queue: bool = False
     inputs: InputsProfile | None = None
     watchdog: Watchdog | None = None
 
@@ -58,6 +61,10 @@ class OutputsProfile(Profile):
     def _fits_its_method(self) -> "OutputsProfile":
         if (self.all_at_once or self.timer) and (self.method != "coils" or not self.channels):
             raise ValueError('`all_at_once` and `timer` need method = "coils" and the number of `channels`. Add them')
+        if self.queue and (self.method != "coils" or self.timer or not 0 < self.channels <= MOST_OUTPUTS):
+            raise ValueError(
+                f'`queue` needs method = "coils", no `timer`, and up to {MOST_OUTPUTS} `channels`. Give those'
+            )
         return self
 
 
@@ -199,3 +206,17 @@ def _check_outputs(config: LineFile, modules: dict[str, OutputsProfile]) -> None
         if coil >= channels:
             message = f"coil {coil} does not exist: the last is {channels - 1}. Choose others, or add `modules`."
             raise config.source.error(coil_key(key, output), message)
+        if profile.queue:
+            _check_board(config, key, output)
+
+
+def _check_board(config: LineFile, key: Key, board: Module | Switch) -> None:
+    """Each plan sets all of a board's outputs."""
+    if isinstance(board, Switch) or len(config.coils_at(board.bus, board.unit)) > len(board.coils):
+        message = "a valve board works the lanes of one outlet and nothing else. Give each its own device."
+        raise config.source.error((*key, "unit"), message)
+    if board.address is not None or not board.watchdog:
+        config.refuse(key, board, "to a valve board", "address", "watchdog")
+    if 0 < config.buses[board.bus].baud < _SLOWEST_BOARD_BAUD:
+        message = f"is too slow for a valve board. Give at least {_SLOWEST_BOARD_BAUD}, and better 250000."
+        raise config.source.error(("bus", board.bus, "baud"), message)

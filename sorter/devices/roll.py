@@ -72,6 +72,7 @@ def roll(config: LineFile, profiles: Profiles) -> list[Member]:
     motion: dict[Key, _Profile | None] = {("encoder",): profiles.encoder, ("drive",): profiles.drive}
     members = []
     for place, uses in places.items():
+        uses.sort(key=lambda use: use[0] == ("encoder",))  # A valve board that also counts is known by its outlet.
         key, first = uses[0]
         profile = motion.get(key) or profiles.modules[first.profile]
         members.append(Member(*place, _name(config, key), key, profile, tuple(use for _, use in uses)))

@@ -1,7 +1,7 @@
 """Which belt each camera has inspected. The rest is a gap, and is ejected on that camera's lanes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 _ROUNDING_MM = 1e-6
@@ -45,6 +45,14 @@ class CameraCoverage:
                 return start_mm, low + margin_mm
             start_mm = high - margin_mm
         return start_mm, math.inf
+
+    def gaps(self, from_mm: float, to_mm: float) -> Iterator[tuple[float, float]]:
+        """Those that have a part between, in order and apart."""
+        while from_mm < to_mm:
+            low_mm, high_mm = self.next_gap(from_mm)
+            if low_mm < to_mm:
+                yield max(low_mm, from_mm), high_mm
+            from_mm = high_mm
 
 
 class LaneCoverage(NamedTuple):

@@ -146,6 +146,10 @@ class Odometer(Motion):
     def scatter_s(self) -> float:
         return self._scatter.spread_s
 
+    def count_at(self, belt_mm: float) -> float:
+        """What the counter will read there, on average and before it wraps."""
+        return self._count + (belt_mm - self._counted_mm) / self._mm_per_count
+
     def _coast(self, last: Fix, dt: float) -> bool:
         """If the belt was at speed, lets the track go on at it. The last reading may hold only a part of its step."""
         before_s = last.host_s - _PART_STEP_S

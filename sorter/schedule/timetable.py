@@ -4,6 +4,7 @@ import math
 from bisect import insort
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sorter.config.devices import Outlet
 from sorter.core.items import Place
@@ -27,6 +28,14 @@ class Pulse:
     @property
     def centre_mm(self) -> float:
         return (self.open_mm + self.close_mm) / 2
+
+
+class ValveSpan(NamedTuple):
+    """These lanes are open from the end of the span before, `until` this position. Of them, these are `purged`."""
+
+    until: float
+    lanes: int
+    purged: int
 
 
 def lanes_in(mask: int) -> list[int]:
@@ -139,6 +148,38 @@ class Timetable:
         self._purging = [purge for purge in self._purges if purge.camera.next_gap(from_mm)[0] <= to_mm]
         self._planned_to_mm = to_mm
 
+    def spans(self, from_mm: float, to_mm: float, room: float, margin_mm: float) -> list[ValveSpan]:
+        """All that lies between, for a device that keeps the time itself. It keeps the rules of `plan`.
+
+        Each opening is longer by `margin_mm` at both ends.
+        """
+        coming: list[tuple[float, float, int, int]] = []
+        for pulse in self._pulses:
+            open_mm, close_mm = pulse.open_mm - margin_mm, pulse.close_mm - self.tail_mm + margin_mm
+            if open_mm > to_mm:
+                break
+            if not pulse.opened and from_mm < pulse.centre_mm and not pulse.settled:
+                pulse.opened = room == math.inf or (pulse.lanes | self._open_beside(pulse)).bit_count() <= room
+            pulse.opened &= from_mm < close_mm
+            if pulse.opened:
+                coming.append((open_mm, close_mm, pulse.lanes, 0))
+        for lanes, camera in self._purges:
+            for low_mm, high_mm in camera.gaps(from_mm + self._purge_tail_mm - margin_mm, to_mm + margin_mm):
+                coming.append((low_mm - margin_mm, high_mm - self._purge_tail_mm + margin_mm, lanes, lanes))
+        return _overlaid(coming, from_mm, to_mm)
+
+    def _open_beside(self, pulse: Pulse) -> int:
+        lanes = 0
+        for other in self._pulses:
+            if other.opened and other.open_mm < pulse.close_mm and pulse.open_mm < other.close_mm:
+                lanes |= other.lanes
+        return lanes
+
+    def uninspected_mm(self, from_mm: float, to_mm: float) -> float:
+        """How much of the belt between is to be purged, by the camera that has seen least of it."""
+        gaps = (camera.gaps(from_mm, to_mm) for _, camera in self._purges)
+        return max((sum(min(high, to_mm) - max(low, from_mm) for low, high in each) for each in gaps), default=0)
+
     def open_until_mm(self, lane: int, from_mm: float, bridge_mm: float) -> float:
         """Where a lane may close, if pulses that are less than `bridge_mm` apart run together."""
         until_mm = from_mm
@@ -180,3 +221,23 @@ class Timetable:
         lost = sum(1 for pulse in self._pulses if pulse.counted and not pulse.settled)
         self._pulses.clear()
         return lost
+
+
+def _overlaid(openings: list[tuple[float, float, int, int]], from_mm: float, to_mm: float) -> list[ValveSpan]:
+    """Each opening is its start, its end, its lanes, and those of them that it purges."""
+    edges_mm = {edge_mm for each in openings for edge_mm in each[:2] if from_mm < edge_mm < to_mm}
+    waiting = sorted(openings, reverse=True)
+    active: list[tuple[float, float, int, int]] = []
+    spans: list[ValveSpan] = []
+    for until_mm in sorted(edges_mm | {to_mm}):
+        while waiting and waiting[-1][0] < until_mm:
+            active.append(waiting.pop())
+        active = [each for each in active if each[1] >= until_mm]
+        lanes = purged = 0
+        for each in active:
+            lanes |= each[2]
+            purged |= each[3]
+        if spans and spans[-1][1:] == (lanes, purged):
+            spans.pop()
+        spans.append(ValveSpan(until_mm, lanes, purged))
+    return spans

@@ -10,7 +10,7 @@ class FaultSetup:
     hooked: bool = False
     """Whether the daemon runs with `hooks`."""
     needs: str = ""
-    """The table of a device that the line must have."""
+    """A device that the line must have: "encoder", "drive" or "board"."""
     scan_ms: float = 0
     """Of the outlets' modules, throughout the run. The line file has it, as after a calibration."""
     refresh_s: float = 0

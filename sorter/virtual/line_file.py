@@ -77,6 +77,8 @@ def describe_line(plan: RunPlan, stock: Stock, rig: str) -> dict[str, Any]:
         key, step = ("pitches", _OUTLET_SPACING_PITCHES) if plan.carriage else ("distance_mm", _OUTLET_SPACING_MM)
         for number, name in enumerate(sorted({name for name in stock.belongs_in if name} - names), 1):
             line["outlet"].append(last | {"name": name, "unit": last["unit"] + number, key: last[key] + number * step})
+        if plan.fault and plan.fault.needs == "board" and last["profile"] != "valve-board":
+            _fit_boards(line, plan)
     if plan.whole_frames:
         line.setdefault("vision", {})["mode"] = "whole"
     if plan.fault and plan.fault.hooked:
@@ -89,15 +91,26 @@ def describe_line(plan: RunPlan, stock: Stock, rig: str) -> dict[str, Any]:
     return line
 
 
+def _fit_boards(line: dict[str, Any], plan: RunPlan) -> None:
+    """Two for each outlet of the example belt."""
+    if plan.carriage:
+        raise InputError("Pushers and gates have no valve board. Choose another fault, or another line.")
+    line["bus"]["valves"] |= {"baud": 250_000}
+    for number, outlet in enumerate(line["outlet"]):
+        del outlet["unit"]
+        outlet |= {"profile": "valve-board", "modules": [{"unit": 2 * number + 1}, {"unit": 2 * number + 2}]}
+
+
 def _rewire(line: dict[str, Any], wiring: LineFile, plan: RunPlan, feeder_mm: float) -> None:
     """Its mistakes are found here, where they can name the user's own file."""
     load_profiles(wiring)
-    Rig(wiring, 1, belt_for(wiring))
+    rig = Rig(wiring, 1, belt_for(wiring))
     if wiring.drive.profile == NONE and not any(signal.shows == "running" for signal in wiring.signals):
         message = 'nothing would start the virtual belt. Add a [[signal]] that shows "running", to work its contactor.'
         raise wiring.source.error(("drive", "profile"), message)
     fault = plan.fault
-    if fault and fault.needs and getattr(wiring, fault.needs).profile == NONE:
+    has = {"board": bool(rig.boards), "encoder": wiring.encoder.profile != NONE, "drive": wiring.drive.profile != NONE}
+    if fault and fault.needs and not has[fault.needs]:
         raise InputError(f"{plan.wiring}: has no {fault.needs}, so {fault.name} cannot happen. Choose another fault.")
 
     def keys(table: Section) -> dict[str, Any]:

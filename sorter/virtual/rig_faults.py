@@ -46,10 +46,17 @@ def silence_encoder_on_a_slow_ramp(rig: "Rig", on: bool, now_s: float) -> None:
     assert rig.encoder
     belt, wired = rig.belt, rig.config.encoder
     belt.slows_mm_s2 = rig.config.line.speed_mm_s / _FACTORY_RAMP_S if on else belt.speeds_up_mm_s2
+    rig.wires[wired.bus].deafen(wired.unit, on)
+
+
+def reset_board(rig: "Rig", on: bool, now_s: float) -> None:
     if on:
-        del rig.wires[wired.bus].devices[wired.unit]
-    else:
-        rig.wires[wired.bus].devices[wired.unit] = rig.encoder
+        rig.boards[min(rig.boards)].reset(now_s)
+
+
+def silence_board(rig: "Rig", on: bool, now_s: float) -> None:
+    bus, unit = max(rig.boards)
+    rig.wires[bus].deafen(unit, on)
 
 
 def lose_air(rig: "Rig", on: bool, now_s: float) -> None:

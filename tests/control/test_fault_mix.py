@@ -18,11 +18,12 @@ from sorter.virtual.line_file import panel
 from sorter.virtual.product.feeder import Feeder, FeedItem
 from tests.control.simulation import DRIVE_KEYS, ENCODER_KEYS, VIEW, Simulation
 from tests.lines import write_line
+from tests.valve_board.lines import BUS, COUNTED_BY_IT, TWO_BOARDS
 
 CHUTE_MM, RATE_HZ = 140, 60
 ON_THE_RIG = {
     "valve bus": rig_faults.cut_valve_bus,
-    "motion bus": rig_faults.cut_motion_bus,
+    "motion bus": lambda rig, on, now_s: setattr(rig.wires["motion"], "cut", on),
     "noise": rig_faults.corrupt_frames,
     "trip": rig_faults.trip_drive,
     "jam": rig_faults.jam,
@@ -49,14 +50,15 @@ class Dead:
 class Mix(Simulation):
     """Feeds and looks as it goes. Like the real one, its vision knows only where control thinks the belt is."""
 
-    def __init__(self, folder, seed):
+    def __init__(self, folder, seed, boards):
         self.random = rng = random.Random(seed)
         path = write_line(
             folder,
             line={"speed_mm_s": rng.choice([200, 300, 600])},
             drive=rng.choice(list(DRIVE_KEYS.values())[:4]),
-            encoder=rng.choice(list(ENCODER_KEYS.values())),
-            outlet={"profile": rng.choice(["coils", "icpdas-m7000"])},
+            encoder=COUNTED_BY_IT if boards and seed % 2 else rng.choice(list(ENCODER_KEYS.values())),
+            outlet=TWO_BOARDS if boards else {"profile": rng.choice(["coils", "icpdas-m7000"])},
+            bus=BUS if boards else {},
         )
         tables = panel(rng.choice(["level", "on-off", "none"]), CHUTE_MM + 30)
         path.write_text(tomlkit.dumps(tomlkit.parse(path.read_text()).unwrap() | tables))
@@ -204,9 +206,14 @@ class Mix(Simulation):
         pytest.fail(f"It did not recover: {self.codes}, after {self.story}")
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SORTER_MIXES", "12"))))
-def test_under_any_mix_nothing_passes_unseen_every_item_is_counted_and_the_line_ends_safe(tmp_path, seed):
-    line = Mix(tmp_path, seed)
+MIXES = int(os.environ.get("SORTER_MIXES", "12"))
+
+
+@pytest.mark.parametrize(
+    ("seed", "boards"), [*((seed, False) for seed in range(MIXES)), *((seed, True) for seed in range(MIXES // 3))]
+)
+def test_under_any_mix_nothing_passes_unseen_every_item_is_counted_and_the_line_ends_safe(tmp_path, seed, boards):
+    line = Mix(tmp_path, seed, boards)
     rng = line.random
     for _ in range(2):
         line.get_going()

@@ -12,7 +12,7 @@ from sorter.devices.outputs import output_images
 from sorter.devices.profiles import load_profiles
 from sorter.virtual.devices.drives import DRIVES
 from sorter.virtual.devices.encoders import ENCODERS
-from sorter.virtual.devices.modules import MODULES
+from sorter.virtual.devices.outputs import MODULES
 from tests.control.simulation import DRIVE_KEYS, ENCODER_KEYS, NO_DRIVE, NO_ENCODER
 from tests.lines import make_line
 

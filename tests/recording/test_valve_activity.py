@@ -24,7 +24,7 @@ class Tapped(Simulation):
         recent, place = Recent(self.ring), Place(piece.belt_mm, piece.across_mm, 10, 10)
         last = [each for _, each in recent.traffic(recent.newest_traffic - 100)]
         return valve_activity(
-            place, decided_s, self._config.outlets[0], VIEW.width_mm, recent.traffic(shelf=SWITCHES), last
+            place, decided_s, self._config.outlets[0], VIEW.width_mm, recent.traffic(section=SWITCHES), last
         )
 
 

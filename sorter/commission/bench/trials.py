@@ -75,7 +75,7 @@ class Trials:
         if not format:
             self._report.warnings.append("The frame's size is a guess. Give camera.region, or use --recording.")
         belt = not config.has_carriers
-        things = {"belt": "seeds", "trays": "cobs", "rollers": "apples"}[config.line.kind]
+        things = {"trays": "cobs", "rollers": "apples"}.get(config.line.kind, "seeds")
         self._prepare(config, optics.format, f"Drawn {things}, in")
         seeds, fills = (self._seeds(), _COVERED) if belt else ([], _FULL)
         for done, fill in enumerate(fills):

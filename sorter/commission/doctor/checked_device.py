@@ -48,6 +48,8 @@ class CheckedDevice(Member):
     def no_watchdog(self) -> list[Check]:
         """For a drive or a module with outputs whose profile has none."""
         profile, name = self.profile, f"{self.name} watchdog"
+        if isinstance(profile, OutputsProfile) and profile.queue:
+            return [Check(name, "ok", "If this computer fails, it ejects for a while and then closes every valve.")]
         if isinstance(profile, OutputsProfile) and profile.timer and self.key[0] == "outlet":
             return [Check(name, "ok", "It has none, but it ends each pulse by its own clock.")]
         if isinstance(profile, DriveProfile):

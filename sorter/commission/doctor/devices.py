@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from sorter.commission.bus.replies import BAD_ADDRESS, BusReply, ask
 from sorter.commission.doctor.check import Check, listed, of_alarm
 from sorter.commission.doctor.checked_device import CheckedDevice
-from sorter.config.devices import Input
+from sorter.config.devices import Encoder, Input
 from sorter.config.line import LineFile
 from sorter.control.interlocks import WHEN_OFF
+from sorter.devices.board_protocol import SIGNATURE, VERSION, BoardIdentity, BoardReport, read_everything
 from sorter.devices.modbus.registers import RegisterValue
 from sorter.devices.probe import Probe
 from sorter.devices.profiles import DriveProfile, EncoderProfile, OutputsProfile, usable_profiles
@@ -26,6 +27,10 @@ def device_checks(probe: Probe, config: LineFile, device: CheckedDevice, reply: 
     if isinstance(profile, OutputsProfile):
         checks = [_outputs(probe, device, profile, reply)] if device.coils else []
         checks += _inputs(probe, device)
+        if profile.queue:
+            checks = _board(probe, device, checks[0])
+            if checks[0].status == "fail":
+                return checks
     elif not reply.ok:
         return [_refuses(device, device.read.frame, reply)]
     elif isinstance(profile, DriveProfile):
@@ -104,6 +109,26 @@ def _drive(probe: Probe, config: LineFile, device: CheckedDevice, profile: Drive
     if code == profile.lost_contact_fault:
         return device.answering(" Its watchdog has run out, as it does with no daemon. The next clears that.")
     return device.drive_fault(profile, code)
+
+
+def _board(probe: Probe, device: CheckedDevice, outputs: Check) -> list[Check]:
+    """Any module lets its coils be read, so its registers must say that it is a valve board."""
+    reply = ask(probe, read_everything(device.unit))
+    identity = BoardIdentity.parse(reply.data) if reply.ok else None
+    if not identity or identity.signature != SIGNATURE:
+        return [device.check("fail", "is no valve board.", f"Flash it, or correct {device.table}.profile.")]
+    if identity.version != VERSION:
+        fact = f"speaks version {identity.version} of the valve board's protocol, and this program version {VERSION}."
+        return [device.check("fail", fact, "Flash it with this release's firmware.")]
+    if outputs.status != "ok":
+        return [outputs]
+    report = BoardReport.parse(reply.data)
+    counted = f" Its count is {report.encoder_count}." if any(isinstance(use, Encoder) for use in device.uses) else ""
+    return [
+        device.answering(
+            f" Its outputs are off.{counted} It has had {report.late} late and {report.dropped} dropped pulses."
+        )
+    ]
 
 
 def _outputs(probe: Probe, device: CheckedDevice, profile: OutputsProfile, reply: BusReply) -> Check:

@@ -33,7 +33,25 @@ def ask_parts(config: LineFile, technician: Technician) -> dict[Key, object]:
         if len(numbers) == 1:
             lanes = _lanes(first, profiles[name], technician)
             values |= {("outlet", numbers[0], key): value for key, value in lanes.items()}
-    return values
+        if profiles[name].queue and name != first.profile:
+            values |= _board_bus(config, first.bus)
+    return values | _encoder_on_a_board(config, values)
+
+
+def _board_bus(config: LineFile, bus: str) -> dict[Key, object]:
+    """As the firmware is built by default. The search tries other settings too."""
+    keys = {} if config.buses[bus].tcp_address else {"baud": 250_000, "parity": "none", "timeout_ms": 20}
+    return {("bus", bus, key): value for key, value in keys.items()}
+
+
+def _encoder_on_a_board(config: LineFile, values: dict[Key, object]) -> dict[Key, object]:
+    """An encoder that has just been given an outlet's profile is taken to be wired to its first module."""
+    for number, outlet in enumerate(config.outlets):
+        first = outlet.spread()[0]
+        if values.get(("encoder", "profile")) == values.get(("outlet", number, "profile"), first.profile):
+            unit = 1 if ("outlet", number, "modules") in values else first.unit
+            return {("encoder", "bus"): first.bus, ("encoder", "unit"): unit}
+    return {}
 
 
 def modules_at(units: Iterable[object]) -> object:

@@ -65,6 +65,12 @@ WATCHDOG = fault(
     "It lost power or contact for a moment.",
     "Check its wiring. If it trips at every start, switch it off in the device and set watchdog = false.",
 )
+BOARD_RESET = fault(
+    "board-reset",
+    "The valve board of {device} has lost its queue, so product may have passed unsorted.",
+    "It was reset, or its supply dipped as many valves opened.",
+    "Check its supply, and sort the last product again.",
+)
 DRIVE = fault(
     "drive-trip",
     "The drive reports fault {code}.",

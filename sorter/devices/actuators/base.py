@@ -13,7 +13,7 @@ from sorter.devices.modbus.rtu import WireTime
 from sorter.devices.outputs import OutputImage
 from sorter.devices.signals import READ_WITHIN_S
 from sorter.schedule.coverage import LaneCoverage
-from sorter.schedule.position import Fix, Track
+from sorter.schedule.position import Fix, Motion, Track
 from sorter.schedule.timetable import Timetable
 
 _MOST_SWITCHED = 256
@@ -29,6 +29,7 @@ class ActuatorParts:
     purges: list[LaneCoverage]
     """Empty unless it takes uninspected belt."""
     track: Track
+    motion: Motion
     counts: Counts
 
 

@@ -48,6 +48,9 @@ class CoilActuator(BaseActuator):
     def has_begun(self, pulse: Pulse, host_s: float) -> bool:
         return pulse.opened
 
+    def known_to_mm(self, now_s: float) -> float:
+        return self.at_nozzles(now_s).belt_mm
+
     def next_writes_s(self, now_s: float) -> tuple[float, float]:
         """When the next opening must be sent, and when the next closing may be."""
         opening_s, closing_s = self._next_edges_s(now_s)
@@ -84,11 +87,12 @@ class CoilActuator(BaseActuator):
         """The request, and the lanes that are open once it is obeyed."""
         return self._image.write(self._coils, lanes), lanes
 
-    def switching(self, outcome: Transaction) -> Switching:
-        """Of the request that is on the wire."""
-        module, (_, at_mm, speed_mm_s) = (self.outlet.name, self.lanes.start, len(self.lanes)), self._written_at
+    def switchings(self, outcome: Transaction) -> list[tuple[float, Switching]]:
+        module, (sent_s, at_mm, speed_mm_s) = (self.outlet.name, self.lanes.start, len(self.lanes)), self._written_at
         purging = bool(self._purged_lanes)
-        return Switching(*module, self.open_lanes, at_mm, speed_mm_s, outcome.late_s, purging, self._has_air)
+        return [
+            (sent_s, Switching(*module, self.open_lanes, at_mm, speed_mm_s, outcome.late_s, purging, self._has_air))
+        ]
 
     def written(self, outcome: Transaction) -> None:
         lanes, at = self.open_lanes, self._written_at

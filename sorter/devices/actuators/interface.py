@@ -6,7 +6,9 @@ from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
 from sorter.config.devices import Outlet
+from sorter.devices.actuators.switching import Switching
 from sorter.devices.bus_device import BusDevice
+from sorter.devices.modbus.master import Transaction
 from sorter.schedule.position import Fix, Track
 from sorter.schedule.timetable import Pulse, Timetable
 
@@ -72,3 +74,9 @@ class Actuator(Protocol):
 
     def has_begun(self, pulse: Pulse, host_s: float) -> bool:
         """Whether it had opened for this pulse by then, and not just for another on the same lanes."""
+
+    def known_to_mm(self, now_s: float) -> float:
+        """Whatever it has opened for the belt up to here has been in `switched`."""
+
+    def switchings(self, outcome: Transaction) -> list[tuple[float, Switching]]:
+        """What its device's last request made known, each with its time. The last is how that request left it."""

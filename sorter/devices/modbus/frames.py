@@ -42,6 +42,14 @@ def parse_request(frame: bytes) -> Asked | None:
     if len(frame) < 8 or len(frame) != _request_length(frame) or crc(frame):
         return None
     unit, function, address, number = struct.unpack_from(">BBHH", frame)
+    if function == rtu.WRITE_AND_READ:
+        written_at, words = struct.unpack_from(">HH", frame, 6)
+        if not 0 < 2 * words == frame[10] or not 0 < number <= 125:
+            return None
+        asked = Asked(
+            rtu.write_and_read(unit, written_at, frame[11:-2], address, number), function, written_at, words, []
+        )
+        return asked._replace(values=asked.unpack(frame[11:-2]))
     if function in (rtu.WRITE_COIL, rtu.WRITE_REGISTER):
         return Asked(rtu.write_one(unit, function, address, number), function, address, 1, [number])
     asked = Asked(Request(frame, frame[:6], 8), function, address, number, [])
@@ -53,6 +61,8 @@ def parse_request(frame: bytes) -> Asked | None:
 
 def _request_length(start: bytes) -> int:
     """Zero if no request starts so."""
+    if start[1] == rtu.WRITE_AND_READ:
+        return 13 + (start[10] if len(start) > 10 else 0)
     if start[1] in _WRITES_MANY:
         return 9 + (start[6] if len(start) > 6 else 0)
     return 8 if rtu.READ_COILS <= start[1] <= rtu.WRITE_REGISTER else 0

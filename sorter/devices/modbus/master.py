@@ -129,6 +129,7 @@ class Master:
         self._held_until_s = None
         # Guard: a late reply answers the next request.
         self._doubtful = now_s < self._lost_after_s.get(request.unit, -math.inf)
+        self._doubtful &= not request.numbered
         self._transmit(request, now_s)
         self._acted_s = self._sent_until_s
 
@@ -229,7 +230,7 @@ class Master:
         return len(data) == request.reply_length and wrong <= 1 and crc(data) != 0
 
     def _expect_late_reply(self, request: Request) -> None:
-        if not self._numbered:
+        if not self._numbered and not request.numbered:
             self._lost_after_s[request.unit] = self.wake_s + self._timeout_s
             if request.is_read:
                 self._read_lost_after_s[request.unit] = self.wake_s + self._timeout_s

@@ -7,6 +7,7 @@ from sorter.config.devices import Bus
 
 READ_COILS, READ_INPUTS, READ_HOLDING, READ_INPUT_REGISTERS = 1, 2, 3, 4
 WRITE_COIL, WRITE_REGISTER, WRITE_COILS, WRITE_REGISTERS = 5, 6, 15, 16
+WRITE_AND_READ = 23
 REFUSED = 0x80
 REFUSAL_LENGTH = 5
 EVERY_UNIT = 0
@@ -43,6 +44,8 @@ class Request:
     frame: bytes
     reply_start: bytes
     reply_length: int
+    numbered: bool = False
+    """Whether its reply starts as no other request's would, so that a late one cannot pass for it."""
 
     @property
     def unit(self) -> int:
@@ -51,7 +54,7 @@ class Request:
     def to(self, unit: int) -> "Request":
         """The same, for another unit."""
         first = bytes((unit,))
-        return Request(seal(first + self.frame[1:-2]), first + self.reply_start[1:], self.reply_length)
+        return Request(seal(first + self.frame[1:-2]), first + self.reply_start[1:], self.reply_length, self.numbered)
 
     @property
     def is_read(self) -> bool:
@@ -81,6 +84,15 @@ def write_coils(unit: int, address: int, count: int, mask: int) -> Request:
 
 def write_registers(unit: int, address: int, words: list[int]) -> Request:
     return _write_many(unit, WRITE_REGISTERS, address, len(words), struct.pack(f">{len(words)}H", *words))
+
+
+def write_and_read(
+    unit: int, address: int, data: bytes, read_address: int, count: int, first_read: bytes = b""
+) -> Request:
+    """`first_read` is a number in the `data` that the device is known to give back first."""
+    head = struct.pack(">BBHHHHB", unit, WRITE_AND_READ, read_address, count, address, len(data) // 2, len(data))
+    reply_start = bytes((unit, WRITE_AND_READ, 2 * count)) + first_read
+    return Request(seal(head + data), reply_start, 5 + 2 * count, numbered=bool(first_read))
 
 
 def _write_many(unit: int, function: int, address: int, count: int, data: bytes) -> Request:

@@ -17,4 +17,4 @@ class PositionSource(Protocol):
         """None if it is on no bus."""
 
     def advance(self, now_s: float, driven: bool) -> None:
-        """At each step of control. The line is `driven` until it is known to have been told to stop."""
+        """At each step of control. The line is `driven` from a start until its product's supply has been stopped."""

@@ -8,6 +8,7 @@ from sorter.control.limits import least_speed_mm_s, rounds_s
 from sorter.core.status import View
 from sorter.devices.position.kinds import position_source
 from sorter.devices.profiles import Profiles
+from sorter.pipeline.budget.boards import MOST_COUNTS_PER_S, boards_by_bus, most_pulses_per_s, plan_round_s
 from sorter.schedule.position import Track
 from sorter.schedule.timetable import pulse_mm
 
@@ -22,6 +23,7 @@ class Notes:
 def check_devices(notes: Notes, config: LineFile, profiles: Profiles, view: View | None) -> None:
     writes_s = rounds_s(config, profiles)
     _outlets(notes, config, profiles, view, writes_s)
+    _boards(notes, config, profiles)
     _position(notes, config, profiles, view, writes_s)
     if config.line.speed_mm_s < (least_mm_s := least_speed_mm_s(config, profiles)):
         message = f"the drive runs no slower than {math.ceil(least_mm_s)} mm/s. Raise it, or correct the drive's ratio."
@@ -42,7 +44,9 @@ def _outlets(notes: Notes, config: LineFile, profiles: Profiles, view: View | No
         lane_mm = outlet.lane_mm(view.width_mm) if view else outlet.pitch_mm
         lanes = f"lanes of {lane_mm:.1f} mm" if lane_mm else f"{outlet.lanes} lanes"
         notes.facts.append(f'Outlet "{outlet.name}" has {lanes}, and its shortest pulse is {shortest_mm:.1f} mm.')
-        for bus in sorted({module.bus for module in modules} & {config.encoder.bus, config.drive.bus}):
+        for bus in sorted(
+            {module.bus for module in modules if writes_s[module.bus]} & {config.encoder.bus, config.drive.bus}
+        ):
             message = f'a poll that times out delays the pulses of "{outlet.name}". Give valves their own bus.'
             notes.warnings.append(say(("bus", bus), message))
         if view and lane_mm:
@@ -57,15 +61,46 @@ def _outlets(notes: Notes, config: LineFile, profiles: Profiles, view: View | No
                 (notes.failures if beside else notes.warnings).append(say(key, message))
 
 
+def _boards(notes: Notes, config: LineFile, profiles: Profiles) -> None:
+    say, encoder = config.source.say, config.encoder
+    for bus in boards_by_bus(config, profiles):
+        round_ms = 1000 * plan_round_s(config, profiles, bus)
+        notes.facts.append(
+            f'Bus "{bus}" reaches each of its valve boards every {round_ms:.0f} ms, '
+            f"and carries up to {most_pulses_per_s(config, profiles, bus):.0f} pulses a second."
+        )
+        if round_ms > config.vision.verdict_ms / 2:
+            message = (
+                f"a verdict may wait {round_ms:.0f} ms for its valve board, which is most of vision.verdict_ms. "
+                "Raise that or the baud rate, or spread the boards over more buses."
+            )
+            notes.warnings.append(say(("bus", bus, "baud"), message))
+    counts_per_s = encoder.counts_per_mm * config.line.speed_mm_s
+    board = profiles.modules.get(encoder.profile)
+    if board and board.queue and counts_per_s > MOST_COUNTS_PER_S:
+        message = (
+            f"gives {counts_per_s:.0f} counts a second, and a valve board keeps its time only up to "
+            f"{MOST_COUNTS_PER_S}. Fit a coarser encoder, or a larger wheel."
+        )
+        notes.failures.append(say(("encoder", "counts_per_mm"), message))
+
+
 def _position(
     notes: Notes, config: LineFile, profiles: Profiles, view: View | None, writes_s: dict[str, float]
 ) -> None:
     say, encoder = config.source.say, config.encoder
     poller = position_source(config, profiles, Track(0), lambda: None).device
     if not poller:
+        for outlet in config.outlets:
+            error_mm = config.position_error_mm(outlet, view.length_mm if view else 0)
+            notes.facts.append(
+                f"An item that is {encoder.error_percent:g} % slow or fast is {error_mm:.1f} mm off at outlet "
+                f'"{outlet.name}", so each pulse is {2 * error_mm:.1f} mm longer. One that is further off is missed.'
+            )
         return
     silences_s = sum(profiles.silences_s(config, poller.bus).values()) if config.buses[poller.bus].baud else 0
-    age_ms = 1000 * (3 * poller.slot_s + 2 * writes_s[poller.bus] + silences_s)
+    plans_s = plan_round_s(config, profiles, poller.bus) if poller.bus in boards_by_bus(config, profiles) else 0
+    age_ms = 1000 * (3 * poller.slot_s + 2 * (writes_s[poller.bus] + plans_s) + silences_s)
     if age_ms > encoder.max_age_ms:
         message = (
             f"the belt's position would be {math.ceil(age_ms)} ms old, and counts as unknown from "

@@ -13,14 +13,18 @@ def check_risks(notes: Notes, config: LineFile, profiles: Profiles) -> None:
     """The belt is taken to slow evenly over `drive.stop_s`."""
     speed_mm_s, drive = config.line.speed_mm_s, config.drive
     means, shown = {each.means for each in config.inputs}, {each.shows for each in config.signals}
-    switches = [each for each in config.signals if each.works_the_belt]
+    switches = config.halting_switches
     stoppable, endless = bool(profiles.drive or switches), f"{speed_mm_s:.0f} mm of belt a second"
 
     def warn(key: Key, message: str) -> None:
         notes.warnings.append(config.source.say(key, message))
 
     def exposed(after_s: float) -> str:
-        return f"{speed_mm_s * (after_s + drive.stop_s / 2):.0f} mm of belt" if stoppable else endless
+        return (
+            f"{speed_mm_s * (after_s + config.passes_while_stopping_s(drive.stop_s)):.0f} mm of belt"
+            if stoppable
+            else endless
+        )
 
     if not stoppable:
         message = (
@@ -38,7 +42,11 @@ def check_risks(notes: Notes, config: LineFile, profiles: Profiles) -> None:
     waits_s += [HEARTBEAT_RELAY_S] * ("heartbeat" in shown)
     waits_s += [w.timeout_s for each in switches if each.watchdog and (w := profiles.modules[each.profile].watchdog)]
     if waits_s:
-        warn(("drive",), f"if this computer fails, {exposed(min(waits_s))} passes unsorted before the belt stands.")
+        key, end = (("feeder",), "the chute is empty") if config.is_chute else (("drive",), "the belt stands")
+        warn(key, f"if this computer fails, {exposed(min(waits_s))} passes unsorted before {end}.")
+    elif config.is_chute:
+        remedy = 'Switch it by a module with a watchdog, or let a [[signal]] that shows "heartbeat" hold a timer relay.'
+        warn(("feeder",), f"if this computer fails, nothing stops the feeder, and product passes unsorted. {remedy}")
     elif stoppable:
         remedy = 'Use a drive with a watchdog, or let a [[signal]] that shows "heartbeat" hold a timer relay.'
         warn(("drive",), f"if this computer fails, nothing stops the belt, and {endless} passes unsorted. {remedy}")
@@ -50,7 +58,9 @@ def check_risks(notes: Notes, config: LineFile, profiles: Profiles) -> None:
     for index, outlet in enumerate(config.outlets):
         message = f'if the valves of "{outlet.name}" lose contact, {exposed(SILENT_S)} passes unsorted'
         modules = [(each, profiles.modules[each.profile]) for each in outlet.spread()]
-        if not all((p.timer and not outlet.stroke_ms) or (p.watchdog and each.watchdog) for each, p in modules):
+        if not all(
+            p.queue or (p.timer and not outlet.stroke_ms) or (p.watchdog and each.watchdog) for each, p in modules
+        ):
             message += ", and open ones stay open. A module with a watchdog would close them"
         warn(("outlet", index), f"{message}.")
         if (
@@ -67,5 +77,5 @@ def check_risks(notes: Notes, config: LineFile, profiles: Profiles) -> None:
         unnoticed = "a stuck valve" if "air" in means else "a loss of air or a stuck valve"
         wanted = '"confirm"' if "air" in means else '"air", and one that means "confirm"'
         warn(("outlet", 0), f"{unnoticed} goes unnoticed, for {endless}. Add an [[input]] that means {wanted}.")
-    if not profiles.encoder:
+    if not profiles.encoder and not config.is_chute:
         warn(("encoder", "profile"), f"a jam or slip goes unnoticed, and rejects pass, for {endless}. Fit an encoder.")

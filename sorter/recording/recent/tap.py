@@ -15,9 +15,10 @@ class Tap:
         self._last: dict[tuple[str, int], tuple[int, bool, str]] = {}
 
     def keep(self, traffic: Traffic) -> None:
-        self._requests += 1
         entry = pack_traffic(traffic)
-        self._ring.put(TRAFFIC, self._requests, entry)
+        if traffic.request or traffic.received:  # Not what a valve board switched by itself.
+            self._requests += 1
+            self._ring.put(TRAFFIC, self._requests, entry)
         if switching := traffic.switching:
             module, now = (switching.outlet, switching.first_lane), (switching.open, switching.has_air, traffic.problem)
             if self._last.get(module) != now:

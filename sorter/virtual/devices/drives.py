@@ -237,6 +237,18 @@ class Starter:
         self._belt.drive(now_s, on * self.running * self._speed_mm_s)
 
 
+class Gravity(Starter):
+    """Nothing stops what falls, so a chute is a belt that always runs. The permits only power its feeder."""
+
+    def enable(self, now_s: float, on: bool) -> None:
+        self.enabled = on
+
+    def pull(self, now_s: float) -> None:
+        if not self.running:
+            self.running = True
+            self._belt.drive(now_s, self._speed_mm_s)
+
+
 DRIVES: dict[str, type[Motor]] = {
     "delta-ms300": DeltaMs300,
     "inovance-md": InovanceMd,

@@ -29,10 +29,15 @@ class Counter(ModbusSlave):
     def _turned_mm(self, now_s: float) -> float:
         return (self._belt.at(now_s)[0] if self._uncoupled_at_mm is None else self._uncoupled_at_mm) - self.missed_mm
 
+    def count(self, now_s: float) -> int:
+        return math.floor(self.counts(now_s))
+
+    def counts(self, now_s: float) -> float:
+        return self.first_count + self._turned_mm(now_s) * self.counts_per_mm
+
     def _word(self, high: bool, now_s: float) -> int:
         copied_s = now_s - now_s % self.refresh_s if self.refresh_s else now_s
-        count = self.first_count + math.floor(self._turned_mm(copied_s) * self.counts_per_mm)
-        return count % (self._wired.wraps_at or 2**32) >> 16 * high & 0xFFFF
+        return self.count(copied_s) % (self._wired.wraps_at or 2**32) >> 16 * high & 0xFFFF
 
 
 class Wj153(Counter):
@@ -56,4 +61,22 @@ class M7084(Counter):
         return self._word(address % 2 == 1, now_s) if address // 2 == self._wired.channel else 0
 
 
-ENCODERS: dict[str, type[Counter]] = {"wj153": Wj153, "briter": Briter, "icpdas-m7084": M7084}
+class BoardCounter(Counter):
+    """The input of a valve board. One that also works valves answers for it."""
+
+    def __init__(self, belt: Belt, wired: Encoder, wraps_after_mm: float) -> None:
+        super().__init__(belt, wired, wraps_after_mm)
+        self.first_count += 2**31
+
+    def read(self, function: int, address: int, now_s: float) -> int:
+        if function != 3 or address not in (4, 5):
+            raise ModbusException(BAD_ADDRESS)
+        return self._word(address == 4, now_s)
+
+
+ENCODERS: dict[str, type[Counter]] = {
+    "wj153": Wj153,
+    "briter": Briter,
+    "icpdas-m7084": M7084,
+    "valve-board": BoardCounter,
+}

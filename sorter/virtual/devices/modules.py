@@ -197,15 +197,3 @@ class Adam(Coils):
 
 class EightOutputAdam(Adam):
     CHANNELS = 8
-
-
-MODULES: dict[str, type[Coils]] = {
-    "coils": Coils,
-    "register": Register,
-    "waveshare": Waveshare,
-    "waveshare-timed": Waveshare,
-    "icpdas-m7000": IcpDas,
-    "adam-4000": Adam,
-    "adam-4055": EightOutputAdam,
-    "adam-4150": EightOutputAdam,
-}

@@ -119,6 +119,12 @@ _ALL = [
     Injection("store-frozen", "SIGSTOP to the store process", partial(_freeze, "store"), 4),
     Injection("power-cut", "SIGKILL to every process of the daemon at once", _cut_power),
     Injection("valve-bus-cut", "The reject outlet's bus carries nothing", _on_rig(rig_faults.cut_valve_bus)),
+    Injection(
+        "board-reset", "A valve board restarts, and loses its queue", _on_rig(rig_faults.reset_board), needs="board"
+    ),
+    Injection(
+        "board-silent", "A valve board runs on, but hears nothing", _on_rig(rig_faults.silence_board), needs="board"
+    ),
     Injection("motion-bus-cut", "The encoder's bus carries nothing", _on_rig(rig_faults.cut_motion_bus)),
     Injection(
         "corrupt-frames",

@@ -25,3 +25,5 @@ class Piece:
     """In place of a cut-out, on trays and rollers."""
     purged: bool = False
     """It was removed while every lane blew."""
+    slower_by: float = 0.0
+    """On a chute, how much longer than most it takes from the image's centre line to an outlet, as a share."""

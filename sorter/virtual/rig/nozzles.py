@@ -27,8 +27,11 @@ class Nozzles:
     def purging(self) -> bool:
         return len(self.air) == self._outlet.lanes
 
+    def _arrives_mm(self, piece: Piece) -> float:
+        return piece.belt_mm + piece.slower_by * self._outlet.distance_mm
+
     def expect(self, piece: Piece) -> None:
-        heapq.heappush(self._coming, (piece.belt_mm, next(self._order), piece))
+        heapq.heappush(self._coming, (self._arrives_mm(piece), next(self._order), piece))
 
     def switch(self, lane: int, now_s: float, on: bool) -> None:
         before_s, was_on = self._valves[lane]
@@ -46,7 +49,7 @@ class Nozzles:
             else:
                 opened_mm, hit = self.air.pop(lane)
                 for piece in hit:
-                    piece.pulse_error_mm = (opened_mm + at_mm) / 2 - piece.belt_mm
+                    piece.pulse_error_mm = (opened_mm + at_mm) / 2 - self._arrives_mm(piece)
         self._pass_until(now_s)
 
     def _lane_of(self, piece: Piece) -> int:

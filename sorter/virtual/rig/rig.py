@@ -9,9 +9,11 @@ from sorter.config.line import LineFile
 from sorter.config.toml_file import Key
 from sorter.core.errors import choose_from
 from sorter.virtual.belt import Belt
-from sorter.virtual.devices.drives import DRIVES, Motor, Starter
+from sorter.virtual.devices.drives import DRIVES, Gravity, Motor, Starter
 from sorter.virtual.devices.encoders import ENCODERS
-from sorter.virtual.devices.modules import MODULES, Analog, Coils
+from sorter.virtual.devices.modules import Analog, Coils
+from sorter.virtual.devices.outputs import MODULES
+from sorter.virtual.devices.valve_board import ValveBoard
 from sorter.virtual.effects import CLEAN, Effects
 from sorter.virtual.product.piece import Piece
 from sorter.virtual.rig.nozzles import Nozzles
@@ -21,12 +23,15 @@ from sorter.virtual.rig.wire import Wire
 
 _CALIBRATION_ERROR = 0.001
 _CONFIRM_S = 0.05
+_AT_ONCE_MM_S2 = 1e9
 
 KindT = TypeVar("KindT")
 
 
 def belt_for(config: LineFile, effects: Effects = CLEAN) -> Belt:
     """With no encoder, the drive's ratio has been measured on the belt, so only the error of that is left as slip."""
+    if config.is_chute:
+        return Belt(ramp_mm_s2=_AT_ONCE_MM_S2, slip=0, effects=effects)
     return Belt(slip=_CALIBRATION_ERROR, effects=effects) if config.encoder.profile == NONE else Belt(effects=effects)
 
 
@@ -44,6 +49,9 @@ class Rig:
             self.encoder = self._kind(("encoder",), config.encoder, ENCODERS)(belt, config.encoder, wraps_after_mm)
             self.wires[config.encoder.bus].devices[config.encoder.unit] = self.encoder
         self.modules = self._make_modules()
+        self.boards = {place: each for place, each in self.modules.items() if isinstance(each, ValveBoard)}
+        if (config.encoder.bus, config.encoder.unit) in self.boards:
+            self.boards[config.encoder.bus, config.encoder.unit].counter = self.encoder
         self.drive = self._make_drive()
         self.nozzles: dict[str, Nozzles] = {}
         outlets = sorted(config.outlets, key=lambda outlet: outlet.distance_mm)
@@ -87,6 +95,8 @@ class Rig:
     def _make_drive(self) -> Motor | Starter:
         """With no drive, the running signal's output works the motor's contactor."""
         wired = self.config.drive
+        if self.config.is_chute:
+            return Gravity(self.belt, self.config.line.speed_mm_s)
         if wired.profile != NONE:
             motor = self._kind(("drive",), wired, DRIVES)(self.belt, wired)
             self.wires[wired.bus].devices[wired.unit] = motor
@@ -147,6 +157,8 @@ class Rig:
 
     def advance(self, now_s: float) -> dict[str, bytes]:
         """Returns each bus's reply, where one has arrived."""
+        if isinstance(self.drive, Gravity):
+            self.drive.pull(now_s)
         replies = {name: reply for name, wire in self.wires.items() if (reply := wire.advance(now_s))}
         for permit in self.permits:
             permit.advance(now_s)

@@ -48,6 +48,12 @@ class Wire:
     def next_event_s(self) -> float:
         return min(self._act_s, self._reply_s)
 
+    def deafen(self, unit: int, on: bool) -> None:
+        """It runs on, and hears nothing."""
+        self.settings.pop(unit, None)
+        if on:
+            self.settings[unit] = SerialSetting(baud=-1)
+
     def _listening(self) -> dict[int, ModbusSlave]:
         return {n: each for n, each in self.devices.items() if self.settings.get(n, self.setting) == self._sent_as}
 
@@ -75,6 +81,8 @@ class Wire:
                     device.overhear(request[1:-2], acted_s)
             elif whole and request[0] in self._listening():
                 self._answer(request, acted_s)
+            for device in self.devices.values():
+                device.advance(now_s)
         if now_s < self._reply_s:
             return echo
         reply, self._reply, self._reply_s = self._reply, b"", math.inf

@@ -53,6 +53,10 @@ class WiredLine(Simulation):
             self._readings.append(PositionReading(fix, 0))
 
     @property
+    def belt_mm(self):
+        return self.machine.track.latest_mm
+
+    @property
     def running(self):
         return self.machine.phase is Phase.RUNNING
 
@@ -167,7 +171,7 @@ class SimulatedMachine:
     def __init__(self, stated, true, seed=0, habits=Habits(), line=DirectLine):
         self.line, self._habits, self._random = line(stated, true), habits, random.Random(seed)
         carriage = None
-        if true.line.kind != "belt":
+        if true.has_carriers:
             carriage = Carriage(true.line.kind, true.carriers.pitch_mm, true.outlets[0].lanes, (), STRETCH)
         self.pitch_mm = carriage and carriage.pitch_mm
         self._hand = HandFeeder(RunPlan(seed=seed, carriage=carriage), [FeedItem(4, None)], self.line.rig.belt, 200)
@@ -185,7 +189,10 @@ class SimulatedMachine:
         self._coming, self._dropped = [], []
 
     def poll(self, track, now_s):
-        self.inspected_mm = belt_mm = self.line.rig.belt.at(now_s)[0]
+        belt_mm = self.line.rig.belt.at(now_s)[0]
+        # A chute's position stands between passes, while the rig's runs on.
+        behind_mm = belt_mm - track.at(now_s).belt_mm if self.session.config.is_chute else 0
+        self.inspected_mm = belt_mm - behind_mm
         for piece in self._hand.drops(now_s):
             reach_mm, wander_mm = self._habits.reach_mm, self._habits.wander_mm
             along_mm, across_mm = (each + self._random.gauss(0, wander_mm) for each in (piece.belt_mm, piece.across_mm))
@@ -193,8 +200,8 @@ class SimulatedMachine:
             self._dropped.append([replace(piece, belt_mm=along_mm + a, across_mm=across_mm + b) for a, b in spots])
             for spot in self._dropped[-1]:
                 self.line.rig.put(spot)
-            self._coming.append(Place(piece.belt_mm, piece.across_mm, *[2 * piece.radius_mm] * 2))
-        return [self._coming.pop(0)] if self._coming and self._coming[0].belt_mm <= belt_mm else []
+            self._coming.append(Place(piece.belt_mm - behind_mm, piece.across_mm, *[2 * piece.radius_mm] * 2))
+        return [self._coming.pop(0)] if self._coming and self._coming[0].belt_mm <= self.inspected_mm else []
 
     def write(self, text):
         self.said += text
@@ -225,7 +232,7 @@ def hidden(stated, seed, **fixed):
     for outlet in stated.outlets:
         keys = {"distance_mm": outlet.distance_mm * further, "response_ms": chance.uniform(0, 60)}
         keys["reversed"] = outlet.lanes > 1 and chance.random() < 0.5
-        if stated.line.kind == "belt":
+        if not stated.has_carriers:
             first_mm, last_mm = chance.uniform(-20, 10), VIEW.width_mm + chance.uniform(-10, 20)
             keys |= {"offset_mm": first_mm, "pitch_mm": (last_mm - first_mm) / outlet.lanes}
         if outlet.flight_ms:

@@ -48,7 +48,11 @@ def measure_outlets(session: CalibrationSession, passes: Passes) -> None:
         f"In each pass, drop them {where}. Then count those that the outlet took. Many are meant to miss.\n"
         "Clear the belt, and turn the air on."
     )
-    if not profiles.drive:
+    if config.is_chute:
+        technician.say(
+            "A chute has one speed, so the whole delay is found, and saved as the distance that it is worth."
+        )
+    elif not profiles.drive:
         technician.say("With no drive there is one speed, so the delay is taken as the line file gives it.")
     top_mm_s = max(max(each) for each in speeds.values())
     session.ask_to_move(f"The belt will run at up to {top_mm_s:.0f} mm/s, and the outlets will fire")
