@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from numbers import Real
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from sorter.core.errors import InputError
 from sorter.core.images import Image
 
 _LEAST_PX = 16
+_FURTHEST_MM = 1e12  # As in a recording. Far beyond it, a float no longer tells two places apart.
 
 
 class ArrayFrames:
@@ -27,6 +27,8 @@ class ArrayFrames:
         pixels = usable_format(str(pixel_format or config.camera.pixel_format))
         if not pixels:
             raise InputError('Say how to read the images, with a pixel_format such as "RGB8", "BGR8" or "BayerRG8".')
+        if not isinstance(empty_frames, int | np.integer) or empty_frames < 0:
+            raise InputError(f"empty_frames is {empty_frames!r:.40}. Give a whole number from 0.")
         checked = _checked(frames)
         first = next(checked, None)
         if first is None:
@@ -65,8 +67,12 @@ class ArrayFrames:
 
 
 def _checked(frames: Iterable[object]) -> Iterator[tuple[Image, float]]:
+    try:
+        numbered = enumerate(frames)
+    except TypeError:
+        raise InputError(f"The frames are {frames!r:.60}. Give pairs of an image and its belt_mm.") from None
     last_mm = -math.inf
-    for number, frame in enumerate(frames):
+    for number, frame in numbered:
         if not (isinstance(frame, tuple | list) and len(frame) == 2):
             raise InputError(f"Frame {number} is not a pair of an image and its belt_mm.")
         image, belt_mm = frame
@@ -75,8 +81,9 @@ def _checked(frames: Iterable[object]) -> Iterator[tuple[Image, float]]:
             raise InputError(f"Frame {number}'s image is of {kind}. Give a numpy array of uint8.")
         if image.ndim not in (2, 3) or min(image.shape[:2]) < _LEAST_PX:
             raise InputError(f"Frame {number} has the shape {image.shape}. Give rows, columns and then any channels.")
-        if not (isinstance(belt_mm, Real) and math.isfinite(belt_mm)):
-            raise InputError(f"Frame {number}'s belt_mm is {belt_mm!r:.40}. Give a finite number of millimetres.")
+        is_number = isinstance(belt_mm, int | float | np.integer | np.floating)
+        if not (is_number and -_FURTHEST_MM < belt_mm < _FURTHEST_MM):
+            raise InputError(f"Frame {number}'s belt_mm is {belt_mm!r:.40}. Give a finite number below 10¹² mm.")
         if float(belt_mm) < last_mm:
             raise InputError(f"Frame {number} is at {belt_mm} mm, after one at {last_mm} mm. Give them in order.")
         last_mm = float(belt_mm)

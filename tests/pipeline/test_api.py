@@ -62,6 +62,7 @@ def test_one_array_may_be_filled_again_and_belt_in_no_frame_is_named(line):
     ("frames", "says"),
     [
         ([], "no frames"),
+        (Path("monday"), "The frames are .*monday"),
         ([GREY], "Frame 0 is not a pair"),
         ([(GREY.astype(float), 0)], "of float64. Give a numpy array of uint8"),
         ([(None, 0)], "of NoneType"),
@@ -69,12 +70,20 @@ def test_one_array_may_be_filled_again_and_belt_in_no_frame_is_named(line):
         ([(np.dstack([GREY] * 3), 0)], r"needs \(480, 640\), for BayerRG8"),
         ([(GREY, 0), (GREY[:400], 10)], r"Frame 1 has the shape \(400, 640\)"),
         ([(GREY, float("nan"))], "finite number"),
+        ([(GREY, 10**400)], "finite number"),
+        ([(GREY, 1e300)], "finite number"),
         ([(GREY, 10), (GREY, 5)], "Frame 1 is at 5 mm, after one at 10"),
     ],
 )
 def test_frames_of_the_wrong_shape_type_or_order_are_refused(line, frames, says):
     with pytest.raises(sorter.InputError, match=says):
         list(sorter.Sorter(line.source.path).sort(frames, pixel_format="BayerRG8"))
+
+
+@pytest.mark.parametrize("empty_frames", [-1, 1.5, "2", None])
+def test_a_count_of_empty_frames_that_is_no_whole_number_is_refused(line, empty_frames):
+    with pytest.raises(sorter.InputError, match="empty_frames is"):
+        sorter.Sorter(line.source.path).sort([(GREY, 0)], pixel_format="BayerRG8", empty_frames=empty_frames)
 
 
 def test_importing_the_package_loads_nothing_heavy_and_every_public_name_exists():
