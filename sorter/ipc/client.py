@@ -21,7 +21,7 @@ class StatusReply(LineStatus, total=False):
     """The status after a command, and what some commands add to it."""
 
     descriptor: int
-    """`recent`, `flight-reel` and `lend`: the memory or the link. The caller must close it."""
+    """`recent`, `flight-frames` and `lend`: the memory or the link. The caller must close it."""
     path: str
     text: str
     """`recipe-show`: the recipe's file."""
@@ -31,7 +31,7 @@ class StatusReply(LineStatus, total=False):
     flight: int
     """`flight-save`: the number that it will have in `last_flight`."""
     newest: int
-    """`flight-reel`: the frame ring's last entry."""
+    """`flight-frames`: the frame ring's last entry."""
     sandbox: dict[str, Any]
     control: dict[str, Any] | None
     engine_warning: str
