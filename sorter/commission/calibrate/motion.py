@@ -27,6 +27,8 @@ _LEAST_FRAMES = 5  # Fewer might agree by chance.
 _POINTS, _LEAST_POINTS = 300, 4
 _LEAST_CONTRAST = 25  # Grey levels. The belt's own grain lies lower than product, and so seems slower.
 _LEVELS = 2
+_STREW = "Strew product that will not roll along the belt, from the camera back to the feeder."
+_POUR = "Have someone pour product down the chute, from the feeder's lip, until this step has ended."
 
 
 class MeasuredTravel(NamedTuple):
@@ -127,16 +129,19 @@ def _tracks(before: Image, after: Image) -> tuple[Floats, Floats]:
 
 def _run(session: CalibrationSession) -> None:
     config = session.config
-    session.technician.wait("Strew product that will not roll along the belt, from the camera back to the feeder.")
+    session.technician.wait(_POUR if config.is_chute else _STREW)
     series = capture_series(session, _VIEWS, at_set_speed=True)
     Grid(config, series.format)  # It refuses a lens that was measured on other images.
     motion = measure_motion(*follow(series, config.camera.lens), config.camera.mm_per_px)
-    session.save(drive_value(config, series.speed_share * abs(motion.true_mm)) | motion_values(session, motion))
+    values = drive_value(config, series.speed_share * abs(motion.true_mm)) | motion_values(session, motion)
+    if config.is_chute:
+        values["line", "speed_mm_s"] = five_figures(config.line.speed_mm_s * abs(motion.true_mm))
+    session.save(values)
 
 
 MOTION = Step(
     "motion",
     "the direction of travel and the belt's count, from product at the set speed",
     _run,
-    applies=lambda config: config.encoder.profile == NONE,
+    applies=lambda config: config.encoder.profile == NONE and not config.is_chute,
 )

@@ -117,4 +117,9 @@ def _run(session: CalibrationSession) -> None:
     )
 
 
-SCALE = Step("scale", "the scale, the lens, the direction of travel and the belt's count, from a printed board", _run)
+SCALE = Step(
+    "scale",
+    "the scale, the lens, the direction of travel and the belt's count, from a printed board",
+    _run,
+    applies=lambda config: not config.is_chute,
+)

@@ -28,8 +28,8 @@ from sorter.devices.modbus.rtu import Request
 from sorter.schedule.position import Fix, Odometer
 from sorter.schedule.timetable import Pulse, ValveSpan, lanes_in
 
-AHEAD_S = 0.15
-PLAN_EVERY_S = 0.01
+_AHEAD_S = 0.15
+_PLAN_EVERY_S = 0.01
 _KEEP_ALIVE_S = 0.1
 _TOLERANCE_MM, _TOLERANCE_SHARE = 0.25, 0.01  # The share is of the way to the edge, which is looked at again.
 _RAMP_OVER_S, _STEADY_SHARE = 0.1, 0.01
@@ -69,7 +69,7 @@ class BoardDevice(BusDevice):
         self.slot_s = self._wire.slot_s(plan_with(1))
 
     def request(self, now_s: float, stands_until_s: float) -> Request:
-        self.due_s = now_s + (_KEEP_ALIVE_S if self._actuator.mode is ValveMode.CLOSED else PLAN_EVERY_S)
+        self.due_s = now_s + (_KEEP_ALIVE_S if self._actuator.mode is ValveMode.CLOSED else _PLAN_EVERY_S)
         request = self._actuator.plan(now_s).request(self.unit)
         self.slot_s = self._wire.slot_s(request)
         return request
@@ -94,7 +94,7 @@ class BoardActuator(BaseActuator):
         self._config, self._belt_track = config, parts.track
         counts_itself = (config.encoder.bus, config.encoder.unit) == (parts.module.bus, parts.module.unit)
         self._odometer = parts.motion if counts_itself and isinstance(parts.motion, Odometer) else None
-        self._ejects = self.timetable.every_lane if parts.purges else 0
+        self._ejects = self.timetable.every_lane if parts.purges else 0  # Guard: a board ejects unless told.
         self._clock, self._queue = BoardClock(), BoardQueue()
         self._number = self._first_number = 0
         self._sent = self._held = _Sent(ValveMode.CLOSED, PlanBase.CLOCK, 0, 0, [])
@@ -167,10 +167,10 @@ class BoardActuator(BaseActuator):
             count += unwrapped(int(count), sighting.encoder_count) - int(count)
             # The board acts as it enters a count, which is half a count before that is read on average.
             here, per_mm = (count if base is PlanBase.COUNT else -count) + 0.5, self._config.encoder.counts_per_mm
-            ahead, margin_mm = max(speed_mm_s * AHEAD_S, _LEAST_AHEAD_MM) * per_mm, 0.0
+            ahead, margin_mm = max(speed_mm_s * _AHEAD_S, _LEAST_AHEAD_MM) * per_mm, 0.0
         else:
             here, per_mm = self._clock.ticks(acts_s), self._clock.ticks_per_s / speed_mm_s
-            ahead, margin_mm = AHEAD_S * self._clock.ticks_per_s, self._ramp_error_mm(now_s, sighting)
+            ahead, margin_mm = _AHEAD_S * self._clock.ticks_per_s, self._ramp_error_mm(now_s, sighting)
         ahead = min(max(math.ceil(ahead), 20), _MOST_AHEAD)
         self.timetable.tail_mm = speed_mm_s * self.outlet.tail_s
         spans = self.timetable.spans(at.belt_mm, at.belt_mm + ahead / per_mm, self.room(), margin_mm)
@@ -191,9 +191,8 @@ class BoardActuator(BaseActuator):
     def _ramp_error_mm(self, now_s: float, sighting: _Sighting) -> float:
         """A plan by the clock takes the speed to hold. This is how wrong that may be before the next puts it right."""
         speed_mm_s = self.track.at(now_s).speed_mm_s
-        change_mm_s = abs(speed_mm_s - self.track.mean_speed_mm_s(now_s, _RAMP_OVER_S)) - _STEADY_SHARE * abs(
-            speed_mm_s
-        )
+        before_mm_s = self.track.mean_speed_mm_s(now_s, _RAMP_OVER_S)
+        change_mm_s = abs(speed_mm_s - before_mm_s) - _STEADY_SHARE * abs(speed_mm_s)
         return max(change_mm_s, 0) * min(2 * (now_s + self._wire_s - sighting.host_s), _RAMP_OVER_S)
 
     def unanswered(self, now_s: float) -> None:
@@ -207,7 +206,7 @@ class BoardActuator(BaseActuator):
     def answered(self, report: BoardReport, acted_s: float) -> None:
         before, sent = self._sighting, self._sent
         if report.first_number != self._first_number:
-            if before and ValveMode.CLOSED not in (self._held.mode, self.mode):
+            if before and ValveMode.CLOSED not in (self._held.mode, self.mode):  # Guard: a board's reset is a fault.
                 self.device.fault = alarms.BOARD_RESET(device=self.device.title)
             before, self._first_number, self._clock = None, report.first_number, BoardClock()
         ticks = self._clock.read(report.clock, acted_s)

@@ -24,6 +24,16 @@ def test_the_count_and_the_drives_scale_are_found_through_the_lens(tmp_path, mon
     assert config.drive.mm_s_per_hz == pytest.approx(27, rel=0.002)
 
 
+def test_a_chutes_speed_is_found_from_falling_product(tmp_path, monkeypatch):
+    scene = Scene()
+    scene.strew(0, 300, 60)
+    series = series_of(scene.optics, np.arange(0, 200, 25), counted=1.1, sprites=scene.sprites)
+    config = make_line(tmp_path, example="chute", camera=camera_for(scene.optics))
+    assert calibrated(monkeypatch, MOTION, config, [series], ",").config.line.speed_mm_s == pytest.approx(
+        3500 / 1.1, rel=0.002
+    )
+
+
 def test_bare_belt_gives_no_count(tmp_path, monkeypatch):
     series = series_of(Scene().optics, np.arange(0, 100, 10))
     with pytest.raises(Fault, match="Nothing could be followed"):
