@@ -14,6 +14,7 @@ from functools import cache
 
 from benchmarks.timing import rewrite, table
 from sorter.core.errors import Fault
+from sorter.virtual.chute_plan import chute_plan
 from sorter.virtual.demo import run_demo
 from sorter.virtual.faults.injections import FAULTS
 from sorter.virtual.plan import RunPlan
@@ -21,12 +22,17 @@ from sorter.virtual.product.stock import load_stock
 
 PLAN = RunPlan(seconds=2)
 SETTLES_WITHIN_S = 5
+CHUTE = {
+    name: getattr(chute_plan(rate_hz=200), name)
+    for name in ("speed_mm_s", "rate_hz", "optics", "frame_rate_hz", "transfer_s", "cameras", "channels")
+}
 VARIANTS = {
     "overload": {
         "on/off feeder": {"feeder": "on-off"},
         "no feeder, whole frames": {"feeder": "none", "whole_frames": True},
         "no feeder": {"feeder": "none"},
     },
+    "one-camera-unplugged": {"chute": CHUTE},
     "slow-modules": {"1.5 m/s": {"speed_mm_s": 1500}},
 }
 MUST_STOP = {("overload", "no feeder")}

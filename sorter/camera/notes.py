@@ -10,6 +10,8 @@ from sorter.core.files import read_text
 INDEX, NOTES = "frames.csv", "sorter.json"
 STORED_VIEW = "empty-view.npz"
 """In the data folder, and in each recording of a daemon that had one."""
+STORED_VIEWS = "empty-view*.npz"
+"""Each of several cameras has its name in it."""
 VERSION = 2
 
 Notes = dict[str, Any]

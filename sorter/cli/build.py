@@ -45,13 +45,15 @@ def build(
             raise InputError(f"{target}: a line sets these options itself. Put them in its file or its recipe.")
         config = load_line(Path(target))
         model, routes = load_routed_model(config)
-        frame = config.camera.region if config.camera.source == "genicam" else camera_format(config.camera, config.line)
+        frames = [
+            each.region if each.source == "genicam" else camera_format(each, config.line) for each in config.cameras
+        ]
         engine = open_tensorrt(model, engine_options(config), routes.confidence, to_stderr, when)
-        if frame:  # A very large one takes a plan of its own.
+        for frame in filter(None, frames):  # A very large one takes a plan of its own.
             engine.canvas(frame.height_px, frame.width_px)
     else:
-        frames = str(check_frames) if check_frames else None
-        options = EngineOptions(precision=(precision or EnginePrecision.fp16).value, check_frames=frames)
+        folder = str(check_frames) if check_frames else None
+        options = EngineOptions(precision=(precision or EnginePrecision.fp16).value, check_frames=folder)
         model = load_model(target, layout=layout)
         engine = open_tensorrt(model, options, model.usual_confidence, to_stderr, when)
     if unsaved := [each.path for each in engine.plans if not each.path.is_file()]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sorter.cli.line import CameraName
 from sorter.cli.output import Json, printable, show
 from sorter.core.errors import InputError, choose_from
 
@@ -30,6 +31,7 @@ Steps = Annotated[
 def setup(
     line: Annotated[Path, typer.Argument(metavar="LINE", help="The line file.")],
     steps: Steps = None,
+    camera: CameraName = None,
     as_json: Json = False,
 ) -> None:
     """Find a new machine's ports, devices and camera, and write them into the line file.
@@ -45,7 +47,8 @@ def setup(
     from sorter.config.line import load_line
 
     config = load_line(line)
-    _guide("setup", config, chosen(steps or (), config, [DEVICES, CAMERA]), Options(), as_json)
+    to_do = chosen(steps or (), config, [DEVICES, CAMERA])
+    _guide("setup", config.chosen(camera) if camera or CAMERA in to_do else config, to_do, Options(), as_json)
 
 
 def calibrate(
@@ -63,6 +66,7 @@ def calibrate(
     recording: Annotated[
         Path | None, typer.Option(metavar="DIR", help="For `belt`: two laps of it, empty, to map its marks from.")
     ] = None,
+    camera: CameraName = None,
     as_json: Json = False,
 ) -> None:
     """Measure the machine, step by step, and write the values into the line file.
@@ -82,7 +86,7 @@ def calibrate(
     from sorter.commission.session import Options
     from sorter.config.line import load_line
 
-    config = load_line(line)
+    config = load_line(line).chosen(camera)
     outlets, known = tuple(name.lower() for name in outlet or ()), [each.name for each in config.outlets]
     for name in outlets:
         if name not in known:
@@ -146,5 +150,7 @@ def _report(name: str, session: "CalibrationSession", done: list[str], left: lis
     if left and isinstance(measured, dict) and measured:
         wanted = session.options.outlets or [each.name for each in session.config.outlets]
         command += [word for each in wanted if each not in measured for word in ("--outlet", each)]
+    if command[0] == name and len(session.config.cameras) > 1:
+        command += ["--camera", str(session.config.camera.name)]
     lines += [f"{'To go on' if left else 'Next'}: sorter {shlex.join(command)}"]
     show(as_json, document | session.facts, map(printable, ["", *lines]))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sorter.cli.line import CameraName
 from sorter.cli.output import Json, a_number, show, warn
 from sorter.core.errors import Fault, InputError
 
@@ -31,18 +32,24 @@ Serial = Annotated[str | None, typer.Option(help="The camera's serial number, wh
 Config = Annotated[Path | None, typer.Option(metavar="LINE", help="Use the camera of this line file.")]
 
 
+def _line(path: Path | None, camera: str | None) -> "LineFile | None":
+    from sorter.config.line import load_line
+
+    if camera and not path:
+        raise InputError("--camera names one of a line file's cameras. Add --config LINE, or choose by --serial.")
+    return load_line(path).chosen(camera) if path else None
+
+
 @contextmanager
 def _chosen(
-    config: Path | None, producer: Path | None, serial: str | None
+    line_config: "LineFile | None", producer: Path | None, serial: str | None
 ) -> Iterator[tuple[list[Path], "CameraSettings"]]:
     """The producers and the settings to use. An option overrides the line file."""
     from sorter.camera.producers import find_producers
     from sorter.camera.refusal import refusals_in
     from sorter.camera.sources import producer_of
     from sorter.config.camera import CameraSettings
-    from sorter.config.line import load_line
 
-    line_config = load_line(config) if config else None
     settings = line_config.camera if line_config else CameraSettings()
     given = find_producers(producer) if producer else None
     with refusals_in(line_config.camera) if line_config else nullcontext():
@@ -57,8 +64,12 @@ def list_cameras(producer: Producer = None, config: Config = None, as_json: Json
     Example: sorter camera list --config line.toml
     """
     from sorter.camera.gentl import Discovery
+    from sorter.config.line import load_line
 
-    with _chosen(config, producer, None) as (producers, _), closing(Discovery(producers)) as discovery:
+    with (
+        _chosen(load_line(config) if config else None, producer, None) as (producers, _),
+        closing(Discovery(producers)) as discovery,
+    ):
         cameras, problems = discovery.cameras, discovery.problems
     if len(problems) == len(producers):
         raise (InputError if producer else Fault)("\n".join(problems))
@@ -73,6 +84,7 @@ def features(
     serial: Serial = None,
     producer: Producer = None,
     config: Config = None,
+    camera: CameraName = None,
     as_json: Json = False,
 ) -> None:
     """List a camera's features, with their values and limits. Nothing is written.
@@ -82,7 +94,7 @@ def features(
     from sorter.camera.gentl import Discovery
 
     with (
-        _chosen(config, producer, serial) as (producers, settings),
+        _chosen(_line(config, camera), producer, serial) as (producers, settings),
         closing(Discovery(producers).open(settings.serial)) as connection,
     ):
         found = [each for each in connection.features.all() if word.lower() in each.name.lower()]
@@ -104,6 +116,7 @@ def set_features(
     serial: Serial = None,
     producer: Producer = None,
     config: Config = None,
+    camera: CameraName = None,
     as_json: Json = False,
 ) -> None:
     """Write features in order, and read each back. They last until the camera loses power.
@@ -113,7 +126,7 @@ def set_features(
     from sorter.camera.gentl import Discovery
 
     read_back = {}
-    with _chosen(config, producer, serial) as (producers, settings):
+    with _chosen(_line(config, camera), producer, serial) as (producers, settings):
         connection = Discovery(producers).open(settings.serial)
     with closing(connection):
         for name, equals, value in (assignment.partition("=") for assignment in assignments):
@@ -132,6 +145,7 @@ def grab(
     serial: Serial = None,
     producer: Producer = None,
     config: Config = None,
+    camera: CameraName = None,
     as_json: Json = False,
 ) -> None:
     """Take frames, and say what came. The camera is set up as the daemon would set it.
@@ -147,7 +161,7 @@ def grab(
 
     if out:
         check_image_name(out)
-    with _chosen(config, producer, serial) as (producers, settings):
+    with _chosen(_line(config, camera), producer, serial) as (producers, settings):
         device = GenicamDevice(producers, settings.model_copy(update={"trigger": "free"} if free_run else {}))
     with closing(device):
         format, pixels, tally = device.format, device.settings.pixel_format, device.tally
@@ -181,6 +195,7 @@ def focus(
     serial: Serial = None,
     producer: Producer = None,
     config: Config = None,
+    camera: CameraName = None,
     as_json: Json = False,
 ) -> None:
     """Show how sharp the picture is, as you turn the lens. Lay product or a printed page in view.
@@ -190,9 +205,8 @@ def focus(
     Example: sorter camera focus --config line.toml
     """
     from sorter.commission.doctor.focus import read
-    from sorter.config.line import load_line
 
-    line_config = load_line(config) if config else None
+    line_config = _line(config, camera)
     sideways, live = bool(line_config and line_config.camera.sideways), sys.stdout.isatty() and not as_json
     reading, best_px, ends_s = None, math.inf, None
     with suppress(KeyboardInterrupt), closing(_focus_frames(line_config, producer, serial)) as frames:
@@ -226,7 +240,7 @@ def _focus_frames(line_config: "LineFile | None", producer: Path | None, serial:
             raise line_config.source.error(("camera", "source"), message)
     from sorter.camera.genicam import GenicamDevice
 
-    with _chosen(line_config.source.path if line_config else None, producer, serial) as (producers, settings):
+    with _chosen(line_config, producer, serial) as (producers, settings):
         return from_device(GenicamDevice(producers, settings.model_copy(update={"trigger": "free"})))
 
 

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 class LineKind(str, Enum):
     belt = "belt"
+    chute = "chute"
     trays = "trays"
     rollers = "rollers"
 
@@ -55,8 +56,10 @@ def demo(
         Path | None,
         typer.Option(metavar="LINE", help="Build the buses and devices of this line file, or of this one in deploy/."),
     ] = None,
-    speed_mm_s: Annotated[float | None, number(10, 5000, "By default 300, or 10 carriers a second.")] = None,
-    rate: Annotated[float | None, number(0.1, 2000, "Items a second. By default 100, or most carriers full.")] = None,
+    speed_mm_s: Annotated[
+        float | None, number(10, 5000, "By default 300, 3500 on a chute, or 10 carriers a second.")
+    ] = None,
+    rate: Annotated[float | None, number(0.1, 5000, "Items a second: 100, 2000 on a chute, or most carriers.")] = None,
     bad_triggers: Annotated[float, number(0, 1, "The share of tray or cup pulses that go wrong.")] = 0,
     defects: Annotated[float, number(0, 1, "The share of rejects.")] = 0.1,
     effects: Annotated[
@@ -96,6 +99,7 @@ def demo(
     """
     from sorter.core.images import check_image_name, write_image
     from sorter.virtual.carrier_plan import carrier_plan, example_carriage
+    from sorter.virtual.chute_plan import chute_plan, on_a_chute
     from sorter.virtual.demo import run_demo
     from sorter.virtual.plan import RunPlan
     from sorter.virtual.product.stock import load_stock
@@ -104,6 +108,10 @@ def demo(
     carried = line.value in CARRIED
     if carried and (items or wiring):
         raise InputError(f"--items and --wiring are for belts. Try your own {line.value} with `sorter replay`.")
+    if line is LineKind.chute and (wiring or practice or feeder is FeederKind.none):
+        raise InputError(
+            "The virtual chute has its own boards and feeder. Leave out --wiring, --practice and --feeder none."
+        )
     if bad_triggers and not carried:
         raise InputError("A belt has no tray or cup sensor. Leave out --bad-triggers, or add --line trays.")
     injection = None if fault is None else find_fault(fault)
@@ -119,7 +127,9 @@ def demo(
     if picture:
         check_image_name(picture)
     stock = load_stock(items, recipe, seed, line.value)
-    if not carried:
+    if line is LineKind.chute:
+        plan, shown = chute_plan(speed_mm_s, rate), on_a_chute(shown)
+    elif not carried:
         plan = RunPlan(speed_mm_s or 300, rate or 100, wiring=_find_wiring(wiring) if wiring else None)
     else:
         carriage = replace(example_carriage(line.value, stock.recipe), bad_triggers=bad_triggers)
@@ -190,6 +200,8 @@ def _progress(items: float | None) -> Iterator[Callable[["VirtualLine"], None]]:
 def _lines(outcome: "DemoResult") -> Iterator[str]:
     score, report = outcome.score, outcome.fault
     yield f"Rejects removed       {share(score.defects_ejected, score.defects)}"
+    if score.one_sided:
+        yield f"  on one side only    {share(score.one_sided_ejected, score.one_sided)}"
     if score.stones:
         yield f"  of them stones      {share(score.stones_ejected, score.stones)}"
     yield f"Good product lost     {share(score.good_ejected, score.items - score.defects)}"

@@ -58,16 +58,27 @@ def list_flights(config: Config, as_json: Json = False) -> None:
     for each in saved_flights(folder):
         notes = {}
         with suppress(InputError):
-            notes = read_notes(each.folder) or {}
+            notes = read_notes(_first_recording(each.folder)) or {}
         rows.append(
             {
                 "folder": str(each.folder),
-                "frames": len(list(each.folder.glob("*.p[gp]m"))),
+                "frames": len(list(each.folder.rglob("*.p[gp]m"))),
                 "size_bytes": each.size_bytes,
             }
             | {key: notes.get(key) for key in ("time", "cause", "fact")}
         )
     show(as_json, rows, _listed(folder, rows))
+
+
+def _first_recording(flight: Path) -> Path:
+    """Each of several cameras has its own, with the same cause and the same traffic."""
+    from sorter.camera.notes import NOTES
+
+    return (
+        flight
+        if (flight / NOTES).exists()
+        else min((each.parent for each in flight.glob(f"*/{NOTES}")), default=flight)
+    )
 
 
 def _listed(folder: Path, rows: list[dict[str, Any]]) -> Iterator[str]:
@@ -101,6 +112,7 @@ def traffic(
     from sorter.devices.profiles import load_profiles
     from sorter.recording.flight.journal import TRAFFIC, read_traffic
 
+    folder = _first_recording(folder)
     if not (folder / TRAFFIC).is_file():
         raise InputError(f"{folder}: holds no bus traffic. Name a folder that `sorter flight list` shows.")
     line_config = load_line(config)

@@ -13,10 +13,12 @@ from sorter.cli.demo import Kind, LineKind
 from sorter.cli.output import Json, show, warn
 from sorter.core.errors import Fault, InputError
 
+CameraName = Annotated[str | None, typer.Option("--camera", metavar="NAME", help="One of a line's several cameras.")]
 LinePath = Annotated[Path, typer.Argument(metavar="LINE", help="The line file.")]
 
 _STARTERS = {
     LineKind.belt: ("corn.toml", "corn-kernels"),
+    LineKind.chute: ("corn.toml", "corn-kernels"),
     LineKind.trays: ("cobs.toml", "drawn-cobs"),
     LineKind.rollers: ("apples.toml", "drawn-apples"),
 }
@@ -67,14 +69,17 @@ def check(line: LinePath, as_json: Json = False) -> None:
     from sorter.config.line import load_line
     from sorter.devices.profiles import load_profiles
     from sorter.pipeline.budget.readiness import played_back, unready
-    from sorter.pipeline.budget.timing import work_out
+    from sorter.pipeline.budget.timing import work_out_all
     from sorter.pipeline.product import load_product
     from sorter.vision.grid import Grid
 
     config = load_line(line)
     profiles, product = load_profiles(config), load_product(config)
-    config, format = product.routed.config, camera_format(config.camera, config.line)
-    budget = work_out(config, profiles, Grid(config, format) if format else None, product.engine)
+    config, grids = product.routed.config, []
+    for each in config.each_camera:
+        format = camera_format(each.camera, each.line)
+        grids.append(Grid(each, format) if format else None)
+    budget = work_out_all(config, profiles, grids, product.engine)
     budget.warnings += map(str, unready(config) + played_back(config))
     warn(budget.warnings)
     failures = budget.failures + budget.too_fast
@@ -85,7 +90,7 @@ def check(line: LinePath, as_json: Json = False) -> None:
         "failures": failures,
         "limits": [{"name": each.name, "speed_mm_s": each.speed_mm_s} for each in budget.limits],
     }
-    verdict = [] if failures or not format else [f"The line can keep up at {config.line.speed_mm_s:g} mm/s."]
+    verdict = [] if failures or not all(grids) else [f"The line can keep up at {config.line.speed_mm_s:g} mm/s."]
     show(as_json, document, budget.facts + verdict)
     if failures:
         raise Fault("\n".join(failures))

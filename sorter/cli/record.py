@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sorter.cli.consent import UNSORTED, Yes, confirm
-from sorter.cli.line import LinePath
+from sorter.cli.line import CameraName, LinePath
 from sorter.cli.output import Json, a_number, printable, progress_bar, show, warn
 from sorter.core.errors import Fault, InputError
 
@@ -31,6 +31,7 @@ def record(
         float | None,
         typer.Option(metavar="MM_S", min=1, max=10_000, callback=a_number, help="Run the belt, with no sorting."),
     ] = None,
+    camera: CameraName = None,
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
@@ -47,6 +48,8 @@ def record(
 
     config = load_line(line)
     check_unused(folder)
+    if camera or jog:
+        config.chosen(camera)
     if jog:
         _confirm_jog(config, jog, yes)
     with progress_bar() as bar:
@@ -56,7 +59,7 @@ def record(
             bar.update(task, completed=count, description=f"{count} frames, {size_bytes / 1e6:.0f} MB. Ctrl-C ends it.")
 
         job = RecordingJob(folder, seconds or math.inf, frames or math.inf, progress)
-        by_daemon = _record(config, job, every_mm, jog)
+        by_daemon = _record(config, camera, job, every_mm, jog)
     warn(job.warnings)
     from_mm, to_mm = job.span_mm or (None, None)
     document = {"folder": str(folder), "frames": job.frames, "size_bytes": job.size_bytes, "by_daemon": by_daemon}
@@ -77,18 +80,20 @@ def _confirm_jog(config: "LineFile", speed_mm_s: float, yes: bool) -> None:
     confirm(config.source.path, f"The belt will run at {speed_mm_s:g} mm/s, with the feeder off. {UNSORTED}", yes)
 
 
-def _record(config: "LineFile", job: "RecordingJob", every_mm: float, jog_mm_s: float | None) -> bool:
+def _record(
+    config: "LineFile", camera: str | None, job: "RecordingJob", every_mm: float, jog_mm_s: float | None
+) -> bool:
     """Returns whether the frames are the daemon's."""
     from sorter.commission.manual.record import from_daemon
     from sorter.ipc.client import NoDaemon
 
     if not jog_mm_s:
         with suppress(NoDaemon):
-            from_daemon(config, job)
+            from_daemon([config.chosen(camera)] if camera else config.each_camera, job)
             if every_mm:
                 job.warnings.append("--every-mm had no effect, since the daemon chose the frames.")
             return True
     from sorter.commission.manual.capture import from_camera
 
-    from_camera(config, job, every_mm, jog_mm_s)
+    from_camera(config.chosen(camera), job, every_mm, jog_mm_s)
     return False

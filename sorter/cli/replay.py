@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sorter.cli.line import LinePath
+from sorter.cli.line import CameraName, LinePath
 from sorter.cli.output import Json, printable, show_rows, warn
 from sorter.core.errors import Fault, InputError
 from sorter.core.items import REASONS
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from sorter.grade.library import RecipeChoice
     from sorter.recording.flight.journal import Journal
     from sorter.recording.replay import Replay
+    from sorter.recording.sides import Side
     from sorter.vision.inspector import Inspector
 
 Document = dict[str, Any]
@@ -42,6 +43,7 @@ def replay(
     afresh: Annotated[bool, typer.Option("--afresh", help="Use nothing that the daemon had learned.")] = False,
     items: Annotated[bool, typer.Option("--items", help="List every item, and every difference.")] = False,
     annotate: Annotated[Path | None, typer.Option(metavar="DIR", help="Save each look, with its outlines.")] = None,
+    camera: CameraName = None,
     as_json: Json = False,
 ) -> None:
     """Decide on saved frames as fast as possible, with no hardware opened.
@@ -53,19 +55,25 @@ def replay(
     """
     from sorter.config.line import load_line
     from sorter.pipeline.product import route_choice
-    from sorter.recording.flight.journal import Journal
     from sorter.recording.replay import live_verdicts
+    from sorter.recording.sides import merged, sides_of
 
-    config, journal = load_line(line), Journal.of(recording)
+    config = load_line(line)
+    sides = sides_of(config, recording, camera)
+    journal = sides[0].journal
     choices = [_choose(config, journal, recipe, model)]
     if against or against_model:
         choices.append(
             _choose(config, journal, against, against_model) if against else _with(choices[0], against_model)
         )
         route_choice(config, choices[1])  # Its mistakes must not wait for the first replay's end.
-    learned, measure = None if afresh else journal, as_json or bool(annotate)
-    first = _decide(config, choices[0], recording, learned, measure, annotate)
-    others = [_decide(config, choice, recording, learned, as_json, None) for choice in choices[1:]]
+    outcomes = [_decide(side, choices[0], afresh, as_json or bool(annotate), annotate) for side in sides]
+    first = merged(sides, outcomes)
+    others = [merged(sides, [_decide(side, choice, afresh, as_json, None) for side in sides]) for choice in choices[1:]]
+    if 1 < len(config.cameras) > len(sides):
+        first.warnings.append(
+            f"Only these cameras have a say here: {', '.join(str(each.config.camera.name) for each in sides)}."
+        )
     warn(dict.fromkeys(warning for outcome in (first, *others) for warning in outcome.warnings))
     document: Document = {
         key: getattr(first, key) for key in ("uninspected_mm", "warnings", "frames", "looks", "set_aside")
@@ -73,8 +81,11 @@ def replay(
     document["live"] = None
     if journal and first.as_live:
         document["live"] = {"identical": True, "same": len(first.verdicts), "changed": [], "gone": [], "new": []}
-    elif journal:
-        document["live"] = {"identical": False, **_compared(live_verdicts(journal), first)}
+    elif all(side.journal for side in sides):
+        live = [
+            live_verdicts(side.journal, now.span) for side, now in zip(sides, outcomes, strict=True) if side.journal
+        ]
+        document["live"] = {"identical": False, **_compared(merged(sides, live), first)}
     document["against"] = _compared(first, others[0]) if others else None
     if as_json:
         show_rows("items", map(first.record, first.verdicts), document)
@@ -124,25 +135,19 @@ def _with(choice: "RecipeChoice", model: str | None) -> "RecipeChoice":
     return choice._replace(text=with_model(choice.text, str(model_path(model, Path()).absolute())))
 
 
-def _decide(
-    config: "LineFile",
-    choice: "RecipeChoice",
-    path: Path,
-    journal: "Journal | None",
-    measure: bool,
-    annotate: Path | None,
-) -> "Replay":
+def _decide(side: "Side", choice: "RecipeChoice", afresh: bool, measure: bool, annotate: Path | None) -> "Replay":
     from sorter.camera.recording import Recording
     from sorter.camera.sources import open_stored
     from sorter.pipeline.product import load_product
     from sorter.recording.replay import replay
 
-    product = load_product(config, choice=choice)
+    product = load_product(side.config, choice=choice)
     config = product.routed.config
-    with closing(open_stored(path, config.camera, config.line)) as stored:
+    listener = partial(_save_look, annotate / config.recording_folders[config.camera_index]) if annotate else None
+    with closing(open_stored(side.path, config.camera, config.line)) as stored:
         if isinstance(stored, Recording):
             stored.read_ahead()
-        outcome = replay(config, product, stored, journal, partial(_save_look, annotate) if annotate else None, measure)
+        outcome = replay(config, product, stored, None if afresh else side.journal, listener, measure)
     outcome.warnings[:0] = stored.warnings
     return outcome
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sorter.cli.line import LinePath
+from sorter.cli.line import CameraName, LinePath
 from sorter.cli.output import Json, folded, show, warn
 from sorter.cli.replay import RecordingPath
 from sorter.core.errors import InputError
@@ -37,6 +37,7 @@ def why(
     recording: RecordingPath,
     item: Annotated[str, typer.Argument(metavar="ITEM", help="An id, or any place on it: BELT_MM[xACROSS_MM].")],
     picture: Annotated[Path | None, typer.Option(metavar="IMAGE", help="Save its picture under this new name.")] = None,
+    camera: CameraName = None,
     as_json: Json = False,
 ) -> None:
     """Say why one item went where it did: its scores, the rule, its lanes, and the pulse on the wire.
@@ -48,26 +49,29 @@ def why(
     from sorter.camera.sources import open_stored
     from sorter.config.line import load_line
     from sorter.core.images import check_image_name, write_image
-    from sorter.pipeline.product import load_product
     from sorter.recording.flight.conditions import changed_settings
-    from sorter.recording.flight.journal import Journal
+    from sorter.recording.sides import sides_of
     from sorter.recording.valve_activity import lanes_of
-    from sorter.recording.why import ItemSearch, deciding_rule, item_picture, valve_activities
-    from sorter.vision.grid import Grid
+    from sorter.recording.why import ItemSearch, deciding_rule, find_item, item_picture, valve_activities
 
-    config, journal, search = load_line(line), Journal.of(recording), ItemSearch(item)
+    config = load_line(line)
+    sides = sides_of(config, recording, camera)
+    ItemSearch(item)  # It refuses what is no place.
     if picture:
         check_image_name(picture)
         if os.path.lexists(picture):
             raise InputError(f"{picture}: exists already, and was left as it is. Give another name.")
-    with closing(open_stored(recording, config.camera, config.line)) as stored:
-        width_mm = Grid(config, stored.format).width_mm
-        record = search.in_journal(journal) if journal else search.in_replay(load_product(config), stored)
+    found, width_mm = find_item(sides, item)
+    (config, path, journal), span, record = found[0]
+    if len(sides) < len(config.cameras):
+        warn(
+            ["Not every camera's recording is here, so another may have decided otherwise, and the lanes may be wrong."]
+        )
     if journal and (changed := changed_settings(config, journal.notes)):
         warn([f"The line file has changed since this was recorded: {changed}. So the lanes may be wrong."])
     if picture:
-        with closing(open_stored(recording, config.camera, config.line)) as stored:
-            write_image(picture, item_picture(record.item.place, config, stored))
+        with closing(open_stored(path, config.camera, config.line)) as stored:
+            write_image(picture, item_picture(span.in_view(record.item.place), config, stored))
     own = [each for each in config.outlets if each.name == record.verdict.outlet]
     document = _document(record) | {
         "rule": deciding_rule(record),
@@ -77,6 +81,8 @@ def why(
         else [],
         "picture": picture and str(picture),
     }
+    if len(config.cameras) > 1:
+        document["sides"] = [{"camera": side.config.camera.name, **_document(each)} for side, _, each in found]
     show(as_json, document, (folded(text, hanging=10) for text in _describe(document)))
 
 
@@ -136,6 +142,8 @@ def _describe(found: Document) -> Iterator[str]:
         yield f"Scores    {', '.join(f'{name} {score:.2f}' for name, score in scores) or 'none'}"
     for each in found["findings"] or ():
         yield f"Finding   {each['class']} {each['score']:.2f}, {each['length_mm']:.1f} by {each['width_mm']:.1f} mm"
+    for each in found.get("sides", ()):
+        yield f"Camera    {each['camera']}: {each['outlet'] or 'accept'}, {each['reason']}"
     yield f"Reason    {found['reason']}"
     yield f"Rule      {found['rule']}"
     yield "Verdict   " + (f'outlet "{found["outlet"]}", {_lanes(found["lanes"])}' if found["outlet"] else "it rides on")

@@ -39,7 +39,7 @@ class CalibrationSession:
 
     def save(self, values: Values, first: Callable[[], None] = lambda: None) -> None:
         """Shows old and new values, and writes them if the technician agrees. `first` writes files that they name."""
-        path = self.config.source.path
+        path, values = self.config.source.path, self._located(values)
         edit = LineFileEdit(path, values)
         self.technician.say("\n".join(f"  {change}" for change in edit.changes))
         if not self.technician.agrees("Save this?", usually=True):
@@ -49,12 +49,15 @@ class CalibrationSession:
             edit = LineFileEdit(path, values)  # The file may have been edited while the question was open.
             self.backup = self.backup or edit.back_up()
             edit.write()
-        self.config = edit.config
+        self.config = edit.config.each_camera[self.config.camera_index]
         self.changes += edit.changes
+
+    def _located(self, values: Values) -> Values:
+        return {self.config.source.located(key): value for key, value in values.items()}
 
     def save_differences(self, values: Values) -> None:
         """For a step that looks at many keys, of which few change."""
-        if differing := LineFileEdit(self.config.source.path, values).differing:
+        if differing := LineFileEdit(self.config.source.path, self._located(values)).differing:
             self.save(differing)
         else:
             self.technician.say("The line file says all of this already.")

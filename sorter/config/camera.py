@@ -1,13 +1,14 @@
 """The line file's [camera] table. docs/camera.md describes each key."""
 
 import math
+import re
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
-from sorter.config.toml_file import Key, KeyLocations, Section, Text
+from sorter.config.toml_file import Key, KeyLocations, Name, Section, Text
 from sorter.core.errors import InputError
 from sorter.core.files import resolved
 
@@ -151,8 +152,19 @@ class CameraConfig(CameraSettings):
     travel: Travel = Field(description='the way items move in the image: "down", "up", "left" or "right"')
     latency_ms: float | None = Field(default=None, ge=0, le=1000)
     lens: LensConfig | None = None
+    name: Name | None = None
+    offset_mm: float = Field(default=0, ge=0, le=100_000)
+    upstream_mm: float = Field(default=0, ge=0, le=10_000)
+    mirrored: bool = False
     _file: KeyLocations = PrivateAttr()
     _key: Key = PrivateAttr()
+
+    @field_validator("name")
+    @classmethod
+    def _check_name(cls, name: str | None) -> str | None:
+        if name and not re.fullmatch(r"\w[\w -]{0,31}", name):
+            raise ValueError("names a folder, so use at most 32 letters, digits, blanks and hyphens")
+        return name
 
     def written_at(self, file: KeyLocations, key: Key) -> "CameraConfig":
         """A copy that knows its place in the line file."""

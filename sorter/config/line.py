@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from sorter.config.camera import CameraConfig
 from sorter.config.carriers import CARRIER_KINDS, Carriers, settle_carriers, settle_outlet, takes_a_frame_a_pulse
@@ -15,7 +15,7 @@ from sorter.config.plant import MetricsOptions, MqttOptions, PlcOptions
 from sorter.config.store import StoreOptions
 from sorter.config.toml_file import Name, Section, Text, load_toml
 from sorter.config.wiring import Wiring, check_wiring
-from sorter.core.errors import choose_from
+from sorter.core.errors import InputError, choose_from
 
 ACCEPT = "accept"
 _SEEN_EMPTY_S = 0.5  # Control takes a moment to find that a position stands.
@@ -45,9 +45,15 @@ class Vision(Section):
     crowded_percent: float = Field(default=50, ge=1, le=100)
 
 
+def _listed(given: object) -> object:
+    return given if isinstance(given, list) else [given]
+
+
 class Tables(Section):
     line: LineConfig = Field(description="the [line] table")
-    camera: CameraConfig = Field(description="the [camera] table")
+    camera: Annotated[list[CameraConfig], BeforeValidator(_listed)] = Field(
+        min_length=1, max_length=8, description="the [camera] table"
+    )
     carriers: Carriers = Carriers()
     vision: Vision = Vision()
     engine: EngineOptions = EngineOptions()
@@ -70,7 +76,9 @@ class Tables(Section):
 @dataclass(frozen=True)
 class LineFile(Wiring):
     line: LineConfig
+    cameras: list[CameraConfig]
     camera: CameraConfig
+    """The one whose pipeline or tool this is. As the file is read, the first."""
     carriers: Carriers
     vision: Vision
     engine: EngineOptions
@@ -117,7 +125,41 @@ class LineFile(Wiring):
 
     def for_camera(self, camera: CameraConfig) -> "LineFile":
         """The line as one camera's pipeline sees it. Vision's stages take their camera from its `Grid`."""
-        return replace(self, camera=camera)
+        index = [each.name for each in self.cameras].index(camera.name)
+        return replace(self, camera=camera, source=replace(self.source, camera=index))
+
+    @property
+    def each_camera(self) -> list["LineFile"]:
+        return [self] if len(self.cameras) == 1 else list(map(self.for_camera, self.cameras))
+
+    @property
+    def camera_index(self) -> int:
+        return self.source.camera
+
+    def chosen(self, name: str | None) -> "LineFile":
+        """For the camera that --camera names, which a line with one need not."""
+        names = [each.name for each in self.cameras if each.name]
+        if name is None and len(self.cameras) == 1:
+            return self
+        if name is None:
+            raise InputError(f"{self.source.path}: has several cameras. Choose with --camera: {', '.join(names)}.")
+        if name.strip().lower() not in names:
+            remedy = choose_from(name, names) if names else "Leave out --camera."
+            raise InputError(f"{self.source.path}: has no camera {name[:40]!r}. {remedy}")
+        return self.for_camera(self.cameras[names.index(name.strip().lower())])
+
+    def about_camera(self, text: str) -> str:
+        return f'Camera "{self.camera.name}": {text}' if len(self.cameras) > 1 else text
+
+    @property
+    def recording_folders(self) -> list[str]:
+        """Where each camera's frames lie within a recording of the line."""
+        return [each.name or "" for each in self.cameras] if len(self.cameras) > 1 else [""]
+
+    @property
+    def outlets_by_precedence(self) -> list[str]:
+        """Where cameras differ, the first of these takes the item."""
+        return sorted((each.name for each in self.outlets), key=lambda name: name != self.reject_outlet)
 
     def position_error_mm(self, outlet: Outlet, view_length_mm: float) -> float:
         """With no encoder, how far an item may be from where it is believed to be when it reaches the outlet."""
@@ -136,12 +178,10 @@ class LineFile(Wiring):
 def load_line(path: Path, text: str | None = None) -> LineFile:
     """`text` stands in for what the file holds."""
     tables, source = load_toml(path, Tables, text)
-    plural = {"bus": "buses", "outlet": "outlets", "input": "inputs", "signal": "signals"}
-    config = LineFile(source=source, **{plural.get(name, name): table for name, table in tables})
-    camera = config.camera.written_at(source, ("camera",))
-    carriers, camera = settle_carriers(config, config.line.kind, config.carriers, camera)
-    config = replace(config, carriers=carriers, camera=camera)
-    pitch_mm, pulsed = carriers.pitch_mm, config.frames_are_pulses
+    plural = {"camera": "cameras", "bus": "buses", "outlet": "outlets", "input": "inputs", "signal": "signals"}
+    config = LineFile(source=source, camera=tables.camera[0], **{plural.get(name, name): each for name, each in tables})
+    config = _settle_cameras(config)
+    pitch_mm, pulsed = config.carriers.pitch_mm, config.frames_are_pulses
     outlets = [settle_outlet(config, ("outlet", n), each, pitch_mm, pulsed) for n, each in enumerate(config.outlets)]
     config = replace(config, outlets=outlets)
     _check_outlets(config)
@@ -168,6 +208,28 @@ def _settle_chute(config: LineFile, tables: Tables) -> LineFile:
     encoder = Encoder(profile=NONE, error_percent=config.line.speed_spread_percent)
     drive = config.drive.model_copy(update={"stop_s": config.chute_empties_s + _SEEN_EMPTY_S})
     return replace(config, encoder=encoder, drive=drive)
+
+
+def _settle_cameras(config: LineFile) -> LineFile:
+    cameras: list[CameraConfig] = []
+    carriers, is_alone = config.carriers, len(config.cameras) == 1
+    for index, camera in enumerate(config.cameras):
+        camera = camera.written_at(config.source, ("camera", index))
+        if not (camera.name or is_alone):
+            raise camera.error(("name",), 'is missing. Give each of several cameras one, such as "front".')
+        if camera.name in (each.name for each in cameras):
+            raise camera.error(("name",), f'"{camera.name}" is taken. Choose another name.')
+        if camera.source == "genicam" and any(e.source == "genicam" and _may_be_one(e, camera) for e in cameras):
+            raise camera.error(("serial",), "does not tell it from an earlier camera. Give each its serial number.")
+        carriers, camera = settle_carriers(config, config.line.kind, carriers, camera)
+        cameras.append(camera)
+    if not is_alone:
+        config.refuse(("carriers",), config.carriers, "with several cameras, as it holds one's frames", "empty")
+    return replace(config, carriers=carriers, cameras=cameras, camera=cameras[0])
+
+
+def _may_be_one(one: CameraConfig, other: CameraConfig) -> bool:
+    return one.producer == other.producer and (None in (one.serial, other.serial) or one.serial == other.serial)
 
 
 def _check_outlets(config: LineFile) -> None:

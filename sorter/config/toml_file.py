@@ -65,11 +65,20 @@ class KeyLocations:
 
     path: Path
     lines: dict[Key, int]
+    camera: int = 0
+    """Which of several [[camera]] tables a key means, if it does not say."""
+
+    def located(self, key: Key) -> Key:
+        """As the file has it, be that [camera] or [[camera]]."""
+        if key[:1] != ("camera",):
+            return key
+        index, rest = (key[1], key[2:]) if key[1:] and isinstance(key[1], int) else (self.camera, key[1:])
+        return ("camera", index, *rest) if ("camera", 0) in self.lines else ("camera", *rest)
 
     def say(self, key: Key, message: str) -> str:
         """`message`, under the line of `key` or of the nearest table around it."""
-        wanted = tuple(part.lower() if isinstance(part, str) else part for part in key)
-        line = next((self.lines[wanted[:n]] for n in range(len(key), 0, -1) if wanted[:n] in self.lines), 1)
+        wanted = tuple(part.lower() if isinstance(part, str) else part for part in self.located(key))
+        line = next((self.lines[wanted[:n]] for n in range(len(wanted), 0, -1) if wanted[:n] in self.lines), 1)
         name = ".".join(part for part in key if isinstance(part, str))
         return f"{self.path}:{line}: {name}: {message}" if name else f"{self.path}:{line}: {message}"
 

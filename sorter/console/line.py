@@ -1,6 +1,6 @@
 """The line as the console's process knows it: its files, its latest status, and the way to command it."""
 
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from sorter.core.errors import Fault
 from sorter.ipc.address import data_folder
 from sorter.ipc.client import StatusReply, ask_at
 from sorter.recipes.client import Recipes
-from sorter.recording.recent.ring import Ring
+from sorter.recording.recent.ring import NUMBERS_A_CAMERA, Ring
 from sorter.store.database import store_folder
 
 
@@ -25,6 +25,7 @@ class ConsoleLine:
         self.poller = StatusPoller(lambda: self._ask("status"))
         self.trends, self.training = Trends(), TrainingJob()
         self.poller.listeners += [self.trends.note, self.training.cancel_if_sorting]
+        self.opened_thumbnails: dict[int, ThumbnailCache] = {}
         self.stops = 0
         """How often Stop has been pressed."""
 
@@ -44,14 +45,21 @@ class ConsoleLine:
     def store_folder(self) -> Path:
         return store_folder(self.config.resolve(self.config.line.data_dir))
 
-    @cached_property
-    def thumbnails(self) -> ThumbnailCache:
+    def thumbnails(self, camera: int = 0) -> ThumbnailCache:
         """The first use waits for the daemon."""
-        return ThumbnailCache(Ring(self._ask("recent")["descriptor"]))
+        if camera not in self.opened_thumbnails:
+            ring = Ring(self._ask("recent", camera=camera)["descriptor"])
+            self.opened_thumbnails.setdefault(camera, ThumbnailCache(ring))
+        return self.opened_thumbnails[camera]
+
+    def thumbnails_with(self, number: int) -> ThumbnailCache:
+        """Of the camera that saw this item."""
+        camera = number // NUMBERS_A_CAMERA
+        return self.thumbnails(camera if camera < len(self.camera_names) else 0)
 
     @property
-    def has_thumbnails(self) -> bool:
-        return "thumbnails" in vars(self)
+    def camera_names(self) -> list[str | None]:
+        return [each.name for each in self.config_if_valid.cameras] if self.config_if_valid else [None]
 
     def recipes(self, who: str) -> Recipes:
         return Recipes(self.config, lambda path, command, **arguments: self.command(who, command, **arguments))

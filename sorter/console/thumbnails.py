@@ -5,9 +5,10 @@ import json
 import math
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import islice
 
+from sorter.core.items import Verdict
 from sorter.recording.recent.entries import RawPatch
 from sorter.recording.recent.reader import Recent, RecentItem
 from sorter.recording.recent.ring import Ring
@@ -15,11 +16,10 @@ from sorter.recording.recent.ring import Ring
 _HELD_BYTES, _BYTES_AN_ITEM = 12_000_000, 2000
 _LIVE_EVERY_S = 0.12
 
-KINDS: dict[str, Callable[[RecentItem], bool]] = {
-    "ejected": lambda seen: seen.graded.verdict.outlet is not None,
-    "accepted": lambda seen: seen.graded.verdict.outlet is None,
-    "all": lambda seen: True,
-}
+
+def is_wanted(verdict: Verdict, kind: str, label: str | None) -> bool:
+    """`kind` is "ejected", "accepted" or "all"."""
+    return kind in ("all", "accepted" if verdict.outlet is None else "ejected") and label in (None, verdict.label)
 
 
 class ThumbnailCache(Recent):
@@ -46,8 +46,8 @@ class ThumbnailCache(Recent):
                         self._held_bytes -= len(self._held.pop(next(iter(self._held)))[1].raw) + _BYTES_AN_ITEM
 
     def latest(self, kind: str, label: str | None, most: int) -> list[RecentItem]:
-        wanted = filter(KINDS[kind], self.items(newest_first=True))
-        found = list(islice((seen for seen in wanted if label in (None, seen.graded.verdict.label)), most))
+        wanted = (item for item in self.items(newest_first=True) if is_wanted(item.graded.verdict, kind, label))
+        found = list(islice(wanted, most))
         self.hold(seen.number for seen in found)
         return found
 

@@ -1,9 +1,10 @@
 """The belt: how fast it may run, whether it does, and when it stands."""
 
 import math
+from itertools import chain
 
 from sorter.config.line import LineFile
-from sorter.control.limits import least_speed_mm_s, speed_limits, speed_refusal
+from sorter.control.limits import Limit, least_speed_mm_s, speed_limits, speed_refusal
 from sorter.control.line_devices import LineDevices
 from sorter.core import alarms
 from sorter.core.alarms import Alarm
@@ -43,10 +44,12 @@ class Conveyor:
         self.vision_spoke_s, self._view_mm = math.inf, view.length_mm
         self.may_run_on = False
         """Its drive has not heard the stop, has no watchdog, and no encoder says that it stands."""
+        self._limits_by_camera: dict[int, list[Limit]] = {}
         self.see(view)
 
-    def see(self, view: View) -> None:
-        self._limits = speed_limits(self._config, self._profiles, view)
+    def see(self, view: View, camera: int = 0) -> None:
+        self._limits_by_camera[camera] = speed_limits(self._config.each_camera[camera], self._profiles, view)
+        self._limits = sorted(chain(*self._limits_by_camera.values()), key=lambda limit: limit.speed_mm_s)
         self._aim()
 
     def set_speed(self, speed_mm_s: float) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
 
 from sorter.config.line import LineFile
+from sorter.control.cameras import Cameras
 from sorter.control.conveyor import Conveyor
 from sorter.control.interlocks import Interlocks
 from sorter.control.ledger import Ledger
@@ -19,6 +20,7 @@ from sorter.devices.modbus.master import Port
 from sorter.devices.profiles import Profiles
 from sorter.schedule.coverage import Coverage
 from sorter.schedule.position import Track
+from sorter.schedule.spans import Span
 from sorter.schedule.timetable import lanes_across
 
 _HEARTBEAT_S = 0.25
@@ -48,9 +50,9 @@ class Machine:
         ports: Mapping[str, Port],
         counts: Counts | None = None,
         job: State = State.RUNNING,
-        cameras_across_mm: Sequence[tuple[float, float]] = (),
+        spans: Sequence[Span] = (),
     ) -> None:
-        """`cameras_across_mm` is the strip of the `view` that each camera sees. By default, one sees all of it."""
+        """`spans` are the strips of the `view` that the cameras see. By default, one sees all of it."""
         self._config, self._view = config, view
         self.phase = Phase.CHECKING
         self.fault: Alarm | None = None
@@ -62,8 +64,8 @@ class Machine:
             self.counts.ejected.setdefault(outlet.name, 0)
         self.track = Track(config.encoder.max_age_ms / 1000)
         purging = next(outlet for outlet in config.outlets if outlet.name == config.reject_outlet)
-        strips_mm = cameras_across_mm or [(0, view.width_mm)]
-        lanes_by_camera = [lanes_across(low_mm, high_mm, purging, view.width_mm) for low_mm, high_mm in strips_mm]
+        self.cameras = Cameras(config, spans or [Span(0, view.width_mm)])
+        lanes_by_camera = [lanes_across(*span[:2], purging, view.width_mm) for span in self.cameras.spans]
         coverage = Coverage(lanes_by_camera, config.position_error_mm(purging, view.length_mm))
         purged = coverage if self._purges else None
         self.devices = LineDevices(config, profiles, ports, self.track, purged, self.counts, self._jumped)
@@ -139,21 +141,35 @@ class Machine:
     def inspected(self, stretch: GradedStretch, now_s: float) -> None:
         if self._job is State.CLEANING and self._driven:
             return
-        self.ledger.inspected(stretch, max(self.track.at(now_s).speed_mm_s, self.conveyor.allowed_mm_s))
+        self.ledger.inspected(self.cameras.merged(stretch), self._aimed_mm_s(now_s))
         if self.phase is Phase.RUNNING:
             self.ledger.delays.note(stretch, now_s, self.conveyor.started_s)
-            covered_mm = self._covered_mm(stretch.verdicts)
-            clumps_mm = self._covered_mm(each for each in stretch.verdicts if each.label == CLUMP)
+        if self.phase is Phase.RUNNING and self.cameras.is_busiest(stretch):
+            span = self.cameras.spans[stretch.camera]
+            covered_mm = _covered_mm(stretch.verdicts, span)
+            clumps_mm = _covered_mm((each for each in stretch.verdicts if each.label == CLUMP), span)
             self.conveyor.governor.looked(
                 stretch.from_mm, stretch.to_mm, stretch.work_s, covered_mm, len(stretch.verdicts), clumps_mm
             )
 
-    def _covered_mm(self, verdicts: Iterable[Verdict]) -> float:
-        return math.pi / 4 * sum(each.place.length_mm * each.place.width_mm for each in verdicts) / self._view.width_mm
+    def vision_restarted(self) -> None:
+        if held := self.cameras.overdue():
+            self.ledger.inspected(held, self.conveyor.allowed_mm_s)
+        self.ledger.vision_restarted()
+
+    def _aim_overdue(self, now_s: float) -> None:
+        speed_mm_s = self._aimed_mm_s(now_s)
+        if overdue := self.cameras.overdue(self.track.at(now_s).belt_mm, speed_mm_s):
+            self.ledger.inspected(overdue, speed_mm_s)
+
+    def _aimed_mm_s(self, now_s: float) -> float:
+        return max(self.track.at(now_s).speed_mm_s, self.conveyor.allowed_mm_s)
 
     def step(self, now_s: float) -> float:
         """Returns when it must run again, unless bytes or a message arrive first."""
         self.devices.position.advance(now_s, self.phase in (Phase.STARTING, Phase.RUNNING) or self._may_feed_on(now_s))
+        if len(self.cameras.spans) > 1:
+            self._aim_overdue(now_s)
         unconfirmed = self._interlocks.unconfirmed(now_s)
         fault = None if self.fault else self._find_fault(now_s) or unconfirmed
         if fault:
@@ -322,3 +338,8 @@ class Machine:
     def _jumped(self) -> None:
         self.ledger.void()
         self._jump = alarms.SPEED_UNREAD if self.conveyor.reckoned else alarms.JUMP
+
+
+def _covered_mm(verdicts: Iterable[Verdict], span: Span) -> float:
+    area_mm2 = math.pi / 4 * sum(each.place.length_mm * each.place.width_mm for each in verdicts)
+    return area_mm2 / (span.to_mm - span.from_mm)

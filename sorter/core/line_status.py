@@ -89,6 +89,15 @@ class RecipeChangeJson(TypedDict):
     speed_mm_s: float | None
 
 
+class CameraJson(TypedDict):
+    """`across_mm` is from where to where it sees, or null while its vision is not ready."""
+
+    name: str | None
+    across_mm: list[float] | None
+    frames: dict[str, int]
+    set_aside: dict[str, int]
+
+
 class FlightJson(TypedDict):
     number: int
     folder: str | None
@@ -134,6 +143,7 @@ class LineStatus(ControlFields, RecipeFields):
     engine: str | None
     frames: dict[str, int]
     set_aside: dict[str, int]
+    cameras: list[CameraJson]
     lot: LotJson | None
     lot_saved: bool
     console: str | None

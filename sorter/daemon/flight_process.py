@@ -29,8 +29,10 @@ class Job:
     min_free_bytes: float
     cause: str
     fact: str
-    newest: int
-    """The frame ring's last entry at that moment."""
+    subfolders: list[str]
+    """For each camera's recording, within the flight."""
+    newest: list[int]
+    """Each frame ring's last entry at that moment."""
     with_past_frames: bool
     follow_s: float
 
@@ -42,25 +44,31 @@ class Saved:
     problem: str
 
 
-def main(supervisor: Link, frame_ring: FrameRing, ring: Ring, job: Job) -> None:
+def main(supervisor: Link, frame_rings: list[FrameRing], ring: Ring, job: Job) -> None:
     os.nice(_NICENESS)
-    disk, writer, problem = Disk(job.folder, job.min_free_bytes), None, ""
+    disk, folder, problem = Disk(job.folder, job.min_free_bytes), job.folder, ""
+    writers: list[RecordingWriter] = []
+
+    def room_bytes() -> float:
+        return min(disk.room_bytes(), most_bytes - sum(each.size_bytes for each in writers))
+
     try:
-        needed_bytes = _RINGS_IN_A_FLIGHT * frame_ring.room
+        needed_bytes = _RINGS_IN_A_FLIGHT * sum(each.room for each in frame_rings)
         folder, most_bytes = make_room(job.folder, job.cause, needed_bytes, job.quota_bytes, disk.room_bytes())
-        writer = RecordingWriter(
-            folder, lambda: min(disk.room_bytes(), most_bytes - (writer.size_bytes if writer else 0))
-        )
-        now = datetime.fromtimestamp(wall_s(), timezone.utc)
-        writer.note(cause=job.cause, fact=job.fact, time=now.isoformat(timespec="seconds"))
-        first = first_of_last_run(frame_ring, job.newest) if job.with_past_frames else job.newest + 1
-        copier, until_s = Copier(frame_ring, Recent(ring), writer, first, 0), time.monotonic() + job.follow_s
-        copier.copy()
-        while time.monotonic() < until_s and not select.select([supervisor], [], [], _EVERY_S)[0]:
-            copier.copy()
+        now, copiers = datetime.fromtimestamp(wall_s(), timezone.utc), []
+        for subfolder, frame_ring, newest in zip(job.subfolders, frame_rings, job.newest, strict=True):
+            writers.append(RecordingWriter(folder / subfolder, room_bytes))
+            writers[-1].note(cause=job.cause, fact=job.fact, time=now.isoformat(timespec="seconds"))
+            first = first_of_last_run(frame_ring, newest) if job.with_past_frames else newest + 1
+            copiers.append(Copier(frame_ring, Recent(ring), writers[-1], first, 0))
+        until_s, is_over = time.monotonic() + job.follow_s, False
+        while not is_over:
+            for copier in copiers:
+                copier.copy()
+            is_over = time.monotonic() >= until_s or bool(select.select([supervisor], [], [], _EVERY_S)[0])
     except OSError as error:
         problem = str(error.strerror)
-    if writer:
+    for writer in writers:
         with suppress(OSError):
             writer.sync()
-    supervisor.send(Saved(str(writer.folder), writer.frames, problem) if writer else Saved(None, 0, problem), wait=True)
+    supervisor.send(Saved(str(folder) if writers else None, sum(each.frames for each in writers), problem), wait=True)

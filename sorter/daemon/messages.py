@@ -4,6 +4,10 @@ from dataclasses import dataclass, field
 
 from sorter.core.alarms import Alarm
 from sorter.core.counts import Counts
+from sorter.core.items import Verdict
+from sorter.core.status import View
+
+VERDICTS_PER_MESSAGE = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +41,7 @@ class VisionProgress:
     """Vision's loop is turning. The first one says that it is ready."""
 
     engine: str
-    whole_frame_s: float
+    view: View
     alarms: list[Alarm] = field(default_factory=list)
     frames: dict[str, int] = field(default_factory=dict)
     engine_warning: str = ""
@@ -56,6 +60,13 @@ class ConsoleHeartbeat:
 @dataclass(frozen=True, slots=True)
 class NewLot:
     """To vision: a lot has begun, and so has its allowance of minor defects."""
+
+
+@dataclass(frozen=True, slots=True)
+class MergedVerdicts:
+    """From control to the first camera's vision, for the item log."""
+
+    verdicts: list[Verdict]
 
 
 @dataclass(frozen=True, slots=True)

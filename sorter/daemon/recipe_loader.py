@@ -111,9 +111,9 @@ class RecipeLoader:
             elif request.verb == "end-trial":
                 self._in_loop(self._end_trial)
             elif request.verb == "recipe-try":
-                self._try(self._library.requested(request.name, request.text))
+                self._try(request.choice or self._library.requested(request.name, request.text))
             else:
-                warnings = self._use(self._library.requested(request.name, request.text), request)
+                warnings = self._use(request.choice or self._library.requested(request.name, request.text), request)
             outcome = RecipeReply(
                 warnings=tuple(each[:_LONGEST_REFUSAL] for each in warnings[:3]), speed_mm_s=speed_mm_s
             )
@@ -145,6 +145,8 @@ class RecipeLoader:
             self._set_target(None)
 
         self._in_loop(swap)
+        if request.choice:
+            return warnings
         try:
             self._library.keep(choice, old.summary.choice, request.verb == "recipe-undo", request.speed_mm_s)
         except OSError as error:
@@ -178,7 +180,7 @@ class RecipeLoader:
     def _teach(self, target: TeachTarget | None) -> None:
         if target:
             self._only_for_loose_product("be taught")
-        if target and target.set_name and target.class_name:
+        if target and target.set_name and target.class_name and not self._config.camera_index:
             Crops(self._config).batch(target.set_name, target.class_name).folder.mkdir(parents=True, exist_ok=True)
         self._in_loop(partial(self._set_target, target))
 

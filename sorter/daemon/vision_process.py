@@ -17,7 +17,7 @@ from sorter.core import alarms
 from sorter.core.errors import Fault
 from sorter.core.items import Result
 from sorter.core.status import VISION_SPEAKS_S, View
-from sorter.daemon.messages import NewLot, Pulsed, VisionProgress
+from sorter.daemon.messages import MergedVerdicts, NewLot, Pulsed, VisionProgress
 from sorter.daemon.recipe_loader import RecipeLoader
 from sorter.daemon.vision_reporter import Reporter
 from sorter.daemon.vision_timing import VisionTiming
@@ -82,7 +82,7 @@ class VisionLoop:
         self._supervisor, self._control, self._camera = supervisor, control, camera
         self._config = product.routed.config
         self._engine_warning = product.engine.warning
-        self._counts_carriers = any(outlet.pitches for outlet in config.outlets)
+        self._counts_carriers = config.camera_index == 0 and any(outlet.pitches for outlet in config.outlets)
         self._track = Track(config.encoder.max_age_ms / 1000)
         self._timing = VisionTiming(control, view)
         self._pipeline = Pipeline(self._config, product, camera)
@@ -94,10 +94,7 @@ class VisionLoop:
     def run(self) -> None:
         progress_due_s = alive_due_s = 0.0
         while self._control.open:
-            for fix in self._control.receive():
-                self._track.add(fix)
-                self._inspector.speed_mm_s = max(fix.speed_mm_s, self._config.line.speed_mm_s)
-                self._inspector.belt_mm = fix.belt_mm
+            self._heed_control()
             now_s = time.monotonic()
             if now_s >= progress_due_s:
                 progress_due_s = now_s + _PROGRESS_S
@@ -117,6 +114,15 @@ class VisionLoop:
                 self._report([frame])
             elif self._track.latest:
                 self._report([frame])
+
+    def _heed_control(self) -> None:
+        for message in self._control.receive():
+            if isinstance(message, MergedVerdicts):
+                self._reporter.log(message.verdicts)
+            else:
+                self._track.add(message)
+                self._inspector.speed_mm_s = max(message.speed_mm_s, self._config.line.speed_mm_s)
+                self._inspector.belt_mm = message.belt_mm
 
     def _offer(self, frame: Frame, now_s: float) -> None:
         self._reporter.troubles.frame_came()
@@ -164,7 +170,7 @@ class VisionLoop:
                 self._timing.count_frames(now_s, self._camera.tally.taken)
         progress = VisionProgress(
             self._pipeline.engine_description,
-            self._timing.view.whole_frame_s,
+            self._timing.view,
             self._reporter.alarms(now_s) + self._loader.warnings,
             frames,
             self._engine_warning,

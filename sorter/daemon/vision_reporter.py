@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from sorter.core import alarms
 from sorter.core.alarms import Alarm
-from sorter.core.items import GradedStretch, Inspected, NotInspected, Result
+from sorter.core.items import GradedStretch, Inspected, NotInspected, Place, Result, Verdict
+from sorter.daemon.messages import VERDICTS_PER_MESSAGE
 from sorter.daemon.vision_timing import VisionTiming
 from sorter.ipc.link import Link
 from sorter.ipc.messages import Notice
@@ -17,8 +19,6 @@ from sorter.recording.recent.writer import RecentWriter
 from sorter.schedule.position import Track
 from sorter.vision.samples import Sampler
 from sorter.vision.troubles import Troubles
-
-_VERDICTS_PER_MESSAGE = 200
 
 
 class Reporter:
@@ -34,11 +34,12 @@ class Reporter:
     ) -> None:
         self._supervisor, self._control, self._log = supervisor, control, log
         self._inspector, self._recipe = pipeline.inspector, pipeline.recipe
+        self._span, self._camera = pipeline.span, pipeline.recipe.routed.config.camera_index
         self._track, self._timing = track, timing
         self._untold_work_s = 0.0
         self.troubles = Troubles()
         self.sampler = Sampler(self._inspector.grid, self._recipe.routed.routes.confidence)
-        self.recent = RecentWriter(handover.ring, self._inspector.grid, self._inspector.defect_views)
+        self.recent = RecentWriter(handover.ring, self._inspector.grid, self._inspector.defect_views, self._span)
         self.recorder: Recorder | None = None
         if handover.frame_ring and (warning := too_small(handover.frame_ring, pipeline)):
             supervisor.send(Notice(warning), wait=True)
@@ -48,6 +49,10 @@ class Reporter:
     def alarms(self, now_s: float) -> list[Alarm]:
         of_the_log = self._log.warning(now_s) if self._log else None
         return [*self.troubles.at(now_s), *self._inspector.warnings, *filter(None, [of_the_log])]
+
+    def log(self, verdicts: list[Verdict]) -> None:
+        if self._log:
+            self._log.add(verdicts)
 
     def report(self, results: Iterable[Result], before_grading: Callable[[], None]) -> None:
         """The looks are made as `results` is read. Most looks at a turning fruit give none, and are work too."""
@@ -60,17 +65,18 @@ class Reporter:
                 continue
             before_grading()
             stretch = self._recipe.grade(result)
-            self._send(stretch, self._untold_work_s + time.monotonic() - began_s)
+            on_line = self._span.placed((), stretch)[1]._replace(camera=self._camera)
+            self._send(on_line, self._untold_work_s + time.monotonic() - began_s)
             self._untold_work_s = 0.0
             self.troubles.inspected()
-            self._keep(result, stretch, began_s)
+            self._keep(result, stretch, on_line, began_s)
             began_s = time.monotonic()
         if self._inspector.inspections > looks:
             self._untold_work_s += time.monotonic() - began_s
 
     def _note_trouble(self, alarm: Alarm, now_s: float) -> None:
         if alarm.stops:
-            self._control.send(alarm, wait=True)
+            self._control.send(replace(alarm, fact=self._recipe.routed.config.about_camera(alarm.fact)), wait=True)
         # A camera whose buffers all wait for a slow look is not to blame for its silence.
         elif alarm is not alarms.CAMERA_SILENT or now_s >= self._timing.overloaded_until_s:
             self.troubles.met(alarm, now_s)  # Guard: an alarm names the lamp.
@@ -78,20 +84,21 @@ class Reporter:
     def _send(self, stretch: GradedStretch, work_s: float) -> None:
         verdicts, in_view = stretch.verdicts, self._inspector.in_view
         # The stretch itself goes with the last of its verdicts.
-        while len(verdicts) > _VERDICTS_PER_MESSAGE:
-            part, verdicts = verdicts[:_VERDICTS_PER_MESSAGE], verdicts[_VERDICTS_PER_MESSAGE:]
+        while len(verdicts) > VERDICTS_PER_MESSAGE:
+            part, verdicts = verdicts[:VERDICTS_PER_MESSAGE], verdicts[VERDICTS_PER_MESSAGE:]
             self._control.send(stretch._replace(to_mm=stretch.from_mm, verdicts=part), wait=True)
         frame_mm = float(in_view[0]) if in_view else None
         # Guard: vision says which frame it used.
         self._control.send(stretch._replace(verdicts=verdicts, work_s=work_s, frame_mm=frame_mm), wait=True)
 
-    def _keep(self, inspected: Inspected, stretch: GradedStretch, now_s: float) -> None:
+    def _keep(self, inspected: Inspected, stretch: GradedStretch, on_line: GradedStretch, now_s: float) -> None:
         in_view = self._inspector.in_view
-        if self._log:
-            self._log.add(stretch.verdicts)
+        if len(self._recipe.routed.config.cameras) == 1:  # Or control merges them first.
+            self.log(on_line.verdicts)
         if in_view:
             for sample in self.sampler.take(*in_view, inspected.items, stretch.verdicts, now_s):
-                self._supervisor.send(sample)
+                belt_mm, across_mm, *_ = self._span.on_line(Place(sample.belt_mm, sample.across_mm, 0, 0))
+                self._supervisor.send(replace(sample, belt_mm=belt_mm, across_mm=across_mm))
         packed = self.recent.keep(in_view, inspected.items, stretch.verdicts, self._recipe.model_key, now_s)
         if self.recorder:
-            self.recorder.graded(stretch, packed, self._track.at(time.monotonic()).belt_mm)
+            self.recorder.graded(on_line, packed, self._track.at(time.monotonic()).belt_mm)

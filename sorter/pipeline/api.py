@@ -30,10 +30,11 @@ class SortRun:
         self._problems: dict[str, None] = {}
         self._alarms: dict[str, Alarm] = {}
         self.stretches = self._graded()
-        """Each is given while its frame is still `in_view`."""
+        """Each is given while its frame is still `in_view`, and in that camera's own millimetres."""
 
     def __iter__(self) -> Iterator[tuple[Item, Verdict]]:
         for items, stretch in self.stretches:
+            items, stretch = self.pipeline.span.placed(items, stretch)
             yield from zip(items, stretch.verdicts, strict=True)
 
     @property
@@ -80,7 +81,8 @@ class SortRun:
             self._leave_out(self._furthest_mm)
 
     def _leave_out(self, to_mm: float) -> None:
-        from_mm = self._reached_mm
+        upstream_mm = self.pipeline.span.upstream_mm
+        from_mm, to_mm = self._reached_mm + upstream_mm, to_mm + upstream_mm
         if self.uninspected_mm and self.uninspected_mm[-1][1] == from_mm:
             from_mm = self.uninspected_mm.pop()[0]
         self.uninspected_mm.append((from_mm, to_mm))
@@ -105,9 +107,10 @@ class Sorter:
         pixel_format: str | None = None,
         empty_frames: int = 0,
         measure: bool = False,
+        camera: str | None = None,
     ) -> SortRun:
         """`frames` are pairs of an image and its `belt_mm`. Each run learns the belt anew."""
-        config = self._product.routed.config
+        config = self._product.routed.config.chosen(camera)
         run = SortRun(config, self._product, ArrayFrames(config, frames, pixel_format, empty_frames))
         if measure:
             run.pipeline.inspector.measure_items(True)

@@ -9,6 +9,7 @@ from sorter.core.images import Image
 from sorter.core.items import Result
 from sorter.pipeline.active_recipe import ActiveRecipe
 from sorter.pipeline.product import Product
+from sorter.schedule.spans import Span
 from sorter.vision.inspector import open_inspector
 from sorter.vision.state import PlainState, UnfitState
 
@@ -56,6 +57,7 @@ class Pipeline:
         self._source = _ObservedSource(source)
         self.inspector = open_inspector(config, self._source, product.engine)
         self.inspector.measure_items(product.routes.needs_measures)
+        self.span = Span.of(config.camera, self.inspector.grid.width_mm)
         self.recipe = ActiveRecipe(product.routed)
         self.engine_description = product.engine.description
 

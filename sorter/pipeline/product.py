@@ -82,8 +82,12 @@ def route_choice(config: LineFile, choice: RecipeChoice) -> tuple[Model, Routed]
         choice, recipe.model, key, model.names, model.usual_confidence, recipe.speed_mm_s, recipe.item_g
     )
     line = config.line.model_copy(update={"speed_mm_s": recipe.speed_mm_s or config.line.speed_mm_s})
-    camera = config.camera.model_copy(update={"exposure_us": recipe.exposure_us or config.camera.exposure_us})
-    return model, Routed(summary, routes, replace(config, line=line, camera=camera), model.names_whole_items)
+    exposure = {"exposure_us": recipe.exposure_us} if recipe.exposure_us else {}
+    cameras = [each.model_copy(update=exposure) for each in config.cameras]
+    config = replace(config, line=line, cameras=cameras, camera=config.camera.model_copy(update=exposure))
+    # Each camera admits minor defects by itself, and they may all be of different items.
+    routes = replace(routes, allowance=routes.allowance / len(cameras))
+    return model, Routed(summary, routes, config, model.names_whole_items)
 
 
 def _load_model(recipe: Recipe, folder: Path) -> Model:

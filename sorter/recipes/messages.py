@@ -36,6 +36,8 @@ class RecipeRequest:
     teach_target: TeachTarget | None = None
     speed_mm_s: float | None = None
     """The set speed as it was asked for, which an undo goes back to."""
+    choice: RecipeChoice | None = None
+    """In place of a name, for a camera that follows the first. Nothing is saved."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +48,16 @@ class RecipeState:
     from_mm: float | None
     on_trial: RecipeSummary | None
     teach_target: TeachTarget | None
+
+    def step_towards(self, wanted: "RecipeState") -> RecipeRequest | None:
+        if self.in_force != wanted.in_force:
+            return RecipeRequest("recipe-use", choice=wanted.in_force.choice)
+        if self.on_trial != wanted.on_trial:
+            trial = wanted.on_trial
+            return RecipeRequest("recipe-try", choice=trial.choice) if trial else RecipeRequest("end-trial")
+        if self.teach_target != wanted.teach_target:
+            return RecipeRequest("teach", teach_target=wanted.teach_target)
+        return None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """Decides on stored frames with the daemon's own code, as fast as possible and with no hardware."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
@@ -13,10 +14,12 @@ from sorter.pipeline.product import Product
 from sorter.recording.flight.flight_run import OTHER_VERSION, FlightRun, why_not_repeatable
 from sorter.recording.flight.journal import Journal
 from sorter.recording.item_log import record_of
+from sorter.schedule.spans import Span
 from sorter.vision.inspector import Inspector
 from sorter.vision.state import UnfitState
 
 _RECENT_PIECES, _ADJOINS_MM = 256, 5.0
+_UNKNOWN_SPAN = Span(0, math.inf)
 
 Listener = Callable[[Inspector, Sequence[Item], GradedStretch], None]
 """Is given each stretch with the items of its verdicts, while its frame is in view."""
@@ -35,8 +38,11 @@ class Replay:
     as_live: bool = False
     """Whether the daemon made the recording, and every stretch, score and verdict has come out as it did then."""
     set_aside: dict[str, int] = field(default_factory=dict)
-    _measures: dict[Place, Measures] = field(default_factory=dict)
-    _first_pieces: dict[Place, Place] = field(default_factory=dict)
+    span: Span = _UNKNOWN_SPAN
+    inspected_mm: tuple[float, float] = (math.inf, -math.inf)
+    """From the first stretch to the last."""
+    measures: dict[Place, Measures] = field(default_factory=dict)
+    first_pieces: dict[Place, Place] = field(default_factory=dict)
     _cut: list[int] = field(default_factory=list)
 
     @property
@@ -51,14 +57,17 @@ class Replay:
             if not verdict.seen_whole:
                 self._cut.append(len(self.verdicts))
             if measured:
-                self._measures[verdict.place] = measured
+                self.measures[verdict.place] = measured
             self.verdicts.append(verdict)
+
+    def reach(self, from_mm: float, to_mm: float) -> None:
+        self.inspected_mm = min(self.inspected_mm[0], from_mm), max(self.inspected_mm[1], to_mm)
 
     def record(self, verdict: Verdict) -> dict[str, object]:
         """Its id is the one in the item log, which lists an item at its first piece."""
-        measures = self._measures.get(verdict.place)
+        measures = self.measures.get(verdict.place)
         rounded = measures and {name: round(value, 3) for name, value in measures._asdict().items()}
-        return {**record_of(verdict, self._first_pieces.get(verdict.place)), "measures": rounded}
+        return {**record_of(verdict, self.first_pieces.get(verdict.place)), "measures": rounded}
 
     def _extend(self, piece: Place) -> bool:
         """Returns whether there is an item that it goes on from."""
@@ -78,7 +87,7 @@ class Replay:
         index = min(adjoining, key=misfit_mm)
         place = self.verdicts[index].place
         longer = around([place, piece])
-        self._first_pieces[longer] = self._first_pieces.pop(place, place)
+        self.first_pieces[longer] = self.first_pieces.pop(place, place)
         self.verdicts[index] = self.verdicts[index]._replace(place=longer)
         self._cut.append(index)
         return True
@@ -108,19 +117,22 @@ def replay(
     return outcome
 
 
-def live_verdicts(journal: Journal) -> Replay:
-    outcome = Replay()
+def live_verdicts(journal: Journal, span: Span = _UNKNOWN_SPAN) -> Replay:
+    outcome = Replay(span=span)
     for stretch in journal.stretches():
         outcome.add(each.verdict for each in stretch.graded)
+        outcome.reach(stretch.from_mm, stretch.to_mm)
     return outcome
 
 
 def _outcome(run: SortRun, listener: Listener | None, measure: bool) -> Replay:
-    inspector, outcome = run.pipeline.inspector, Replay(uninspected_mm=run.uninspected_mm)
+    inspector, outcome = run.pipeline.inspector, Replay(uninspected_mm=run.uninspected_mm, span=run.pipeline.span)
     if measure:
         inspector.measure_items(True)
     for items, stretch in run.stretches:
-        outcome.add(stretch.verdicts, [item.measures for item in items])
+        on_line = outcome.span.placed((), stretch)[1]
+        outcome.reach(on_line.from_mm, on_line.to_mm)
+        outcome.add(on_line.verdicts, [item.measures for item in items])
         if listener:
             listener(inspector, items, stretch)
     outcome.verdicts.sort(key=lambda verdict: verdict.place)

@@ -4,13 +4,15 @@ import json
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sorter.camera.frames import DamagedFrame, Stored
+from sorter.camera.sources import open_stored
 from sorter.config.line import ACCEPT, LineFile
 from sorter.config.recipe import load_recipe
 from sorter.core.errors import InputError
@@ -32,13 +34,16 @@ from sorter.core.items import (
     Place,
     Verdict,
 )
-from sorter.pipeline.product import Product
+from sorter.pipeline.product import Product, load_product
 from sorter.recording.flight.conditions import recipe_of
 from sorter.recording.flight.entries import LoggedStretch
 from sorter.recording.flight.journal import SWITCHES, Journal, read_traffic
 from sorter.recording.item_log import item_id
 from sorter.recording.replay import replay
+from sorter.recording.sides import Side
 from sorter.recording.valve_activity import ValveActivity, valve_activity
+from sorter.schedule.merge import Merger
+from sorter.schedule.spans import Span
 from sorter.vision.grid import Grid
 from sorter.vision.pictures import patches_around
 
@@ -57,6 +62,10 @@ class ItemRecord:
     """The stretch in which the daemon reported it. None if it was decided by a replay."""
 
 
+class NoItem(InputError):
+    pass
+
+
 class ItemSearch:
     """Finds an item by its id, by any point on it, or by a position along the belt at which it lies alone."""
 
@@ -73,10 +82,11 @@ class ItemSearch:
                 self._consider(ItemRecord(item, verdict, journal.notes["recipe"], stretch))
         return self._conclude()
 
-    def in_replay(self, product: Product, stored: Stored) -> ItemRecord:
+    def in_replay(self, product: Product, stored: Stored, span: Span) -> ItemRecord:
         recipe = recipe_of(product.routed)
 
         def listen(inspector: object, items: Sequence[Item], stretch: GradedStretch) -> None:
+            items, stretch = span.placed(items, stretch)
             for item, verdict in zip(items, stretch.verdicts, strict=True):
                 self._consider(ItemRecord(item, verdict, recipe))
 
@@ -99,14 +109,41 @@ class ItemSearch:
 
     def _conclude(self) -> ItemRecord:
         if not self._nearest:
-            raise InputError("No item was found in this recording.")
+            raise NoItem("No item was found in this recording.")
         if not self._found:
-            raise InputError(f"No item was found there. The nearest is {item_id(self._nearest)}.")
+            raise NoItem(f"No item was found there. The nearest is {item_id(self._nearest)}.")
         found = sorted(self._found, key=lambda record: self._apart_mm(record.item.place))
         if self._across_mm is None and len(found) > 1:
             ids = "".join(f"\n  {item_id(record.item.place)}" for record in found[:_MOST_LISTED])
             raise InputError(f"{len(found)} items lie at that position. Name one of them:{ids}")
         return found[0]
+
+
+def find_item(sides: Sequence[Side], wanted: str) -> tuple[list[tuple[Side, Span, ItemRecord]], float]:
+    """As each camera saw it, with the one that decided first, and how wide all their views are together."""
+    spans, found, misses = [], {}, []
+    for camera, side in enumerate(sides):
+        config, search = side.config, ItemSearch(wanted)
+        with closing(open_stored(side.path, config.camera, config.line)) as stored:
+            span = Span.of(config.camera, Grid(config, stored.format).width_mm)
+            spans.append(span)
+            try:
+                if side.journal:
+                    found[camera] = search.in_journal(side.journal)
+                else:
+                    found[camera] = search.in_replay(load_product(config), stored, span)
+            except NoItem as miss:
+                misses.append(miss)
+    if not found:
+        raise misses[0]
+    merger, decided = Merger(spans, sides[0].config.outlets_by_precedence), []
+    for camera in range(len(sides)):
+        verdicts = [found[camera].verdict] if camera in found else []
+        decided += merger.add(GradedStretch(0, math.inf, verdicts, camera=camera))
+    verdict, seen = decided[0]
+    order = sorted(seen, key=lambda camera: seen[camera].reason != verdict.reason)
+    found[order[0]] = replace(found[order[0]], verdict=verdict)
+    return [(sides[camera], spans[camera], found[camera]) for camera in order], max(span.to_mm for span in spans)
 
 
 def deciding_rule(record: ItemRecord) -> str:

@@ -18,6 +18,7 @@ from sorter.ipc.link import Link
 from sorter.ipc.process import take_real_time_priority
 from sorter.training.dataset.cutouts import Cutout
 from sorter.virtual.camera.carrier_imager import CarrierImager
+from sorter.virtual.camera.chute_imager import ChuteImager
 from sorter.virtual.camera.imager import Imager, Sensor
 from sorter.virtual.camera.mount import Mounted, Sheet
 from sorter.virtual.camera.sprites import picture_of
@@ -95,23 +96,29 @@ class _Cable:
             self.in_transit.clear()
 
 
-def _scene(plan: RunPlan, cutouts: list[Cutout]) -> tuple[Sensor, Callable[[Piece], None]]:
+def _scene(plan: RunPlan, from_back: bool, cutouts: list[Cutout]) -> tuple[Sensor, Callable[[Piece], None]]:
     """With what puts a piece in it."""
     optics = plan.optics.flat
     if plan.carriage:
         chain = CarrierImager(optics, plan.carriage, plan.seed, plan.effects)
         return chain, chain.lay
+    if plan.channels:
+        chute = ChuteImager(optics, cutouts, plan.speed_mm_s, from_back, plan.seed, plan.effects)
+        return chute, chute.put
     belt = Imager(optics, plan.seed, plan.effects)
     return belt, lambda piece: belt.put(picture_of(piece, cutouts, optics.mm_per_px), piece.belt_mm, piece.across_mm)
 
 
-def main(parent: Link, rig: Link, folder: Path, plan: RunPlan, cutouts: list[Cutout], snapshot_mm: float) -> None:
+def main(
+    parent: Link, rig: Link, folder: Path, plan: RunPlan, from_back: bool, cutouts: list[Cutout], snapshot_mm: float
+) -> None:
     cv2.setNumThreads(0)
     optics, cable = plan.optics, _Cable(folder)
-    scene, add_piece = _scene(plan, cutouts)
-    imager = Mounted(optics, scene, plan.seed, plan.effects)
+    scene, add_piece = _scene(plan, from_back, cutouts)
+    imager = scene if plan.channels else Mounted(optics, scene, plan.seed, plan.effects)
     buffers = np.memmap(folder / PIXELS, np.uint8, "w+", shape=(_BUFFERS, optics.height_px, optics.width_px))
     (folder / DESCRIPTION).write_text(json.dumps({"format": astuple(optics.format), "exposure_s": optics.exposure_s}))
+    buffers[:] = 0  # So that no frame waits for its pages.
     cable.plug(True)
     take_real_time_priority(10)  # A real camera is not slowed by a busy computer.
     parent.send(True)
@@ -123,7 +130,7 @@ def main(parent: Link, rig: Link, folder: Path, plan: RunPlan, cutouts: list[Cut
         cable.serve(select.select(watched, [], [], sleep_s)[0])
         for message in parent.receive():
             match message:
-                case Sheet():
+                case Sheet() if isinstance(imager, Mounted):
                     imager.lay(message)
                 case "unplugged", on:
                     cable.plug(not on)
@@ -134,8 +141,9 @@ def main(parent: Link, rig: Link, folder: Path, plan: RunPlan, cutouts: list[Cut
                 case fault, on:
                     imager.image_fault = fault if on else ""
         for message in rig.receive():
-            if isinstance(message, Piece):
-                add_piece(message)
+            if isinstance(message, list):
+                for piece in message:
+                    add_piece(piece)
             elif cable.free and not losing:
                 number = cable.free.pop()
                 imager.expose(message.belt_mm, message.speed_mm_s, buffers[number])

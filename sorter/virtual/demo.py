@@ -1,5 +1,6 @@
 """Runs the real daemon against the virtual line. The daemon sees only pixels and serial bytes."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from sorter.core.line_status import LineStatus
 from sorter.devices.profiles import load_profiles
 from sorter.pipeline.budget.devices import Notes
 from sorter.pipeline.budget.risks import check_risks
+from sorter.schedule.spans import Span
 from sorter.virtual.camera.imager import Optics
 from sorter.virtual.camera_process import DELIVERED, SHOWN, SNAPSHOT
 from sorter.virtual.daemon import Document
@@ -26,6 +28,7 @@ from sorter.virtual.score import Score, good_lost_by_reason, keep_score, match
 from sorter.vision.outlines.blobs import grown
 
 _RUN_OUT_MM = 20.0
+_REGISTERED_BY, _AGREES_MM = 200, 1.5
 
 
 @dataclass(frozen=True)
@@ -66,12 +69,15 @@ def run_demo(plan: RunPlan, stock: Stock, watch: Callable[[VirtualLine], None]) 
         # With no encoder, the daemon's millimetres are a little off the belt's, which adds up over a run.
         moved_mm = last["belt_mm"] - origins[-1].daemon_mm
         scale = 1.0
-        if config.encoder.profile == NONE and moved_mm:
+        if plan.channels:
+            origins = _registered(records, origins, pieces)
+        elif config.encoder.profile == NONE and moved_mm:
             scale = (line.now.belt_mm - origins[-1].belt_mm) / moved_mm
         verdicts = on_the_belt(records, origins, scale)
         if not plan.carriage:
             verdicts[:, 1] -= [plan.effects.aside_mm(belt_mm) for belt_mm in verdicts[:, 0].tolist()]
-        score = keep_score(pieces, verdicts, np.load(folder / SHOWN), plan.optics)
+        (_, frames_mm), *others = _shown_mm(config)
+        score = keep_score(pieces, verdicts, frames_mm, plan.optics, others)
         owners = match(pieces, verdicts[:, :2])
         owned = dict(zip(owners.tolist(), records, strict=True))
         reasons = {owner: record["reason"] for owner, record in owned.items()}
@@ -81,6 +87,32 @@ def run_demo(plan: RunPlan, stock: Stock, watch: Callable[[VirtualLine], None]) 
         log = _without_risks(line.daemon.log(), config)
         good_lost = good_lost_by_reason(pieces, verdicts, [record["label"] for record in records])
         return DemoResult(score, pieces, last, log, picture, report, owned, np.load(folder / DELIVERED), good_lost)
+
+
+def _shown_mm(config: LineFile) -> list[tuple[Span, Floats]]:
+    """For each camera, the belt's position in each lit frame."""
+    shown = []
+    for camera in config.cameras:
+        width_mm = camera.region.width_px * camera.mm_per_px if camera.region else math.inf
+        shown.append((Span.of(camera, width_mm), np.load(config.resolve(camera.path or ".") / SHOWN)))
+    return shown
+
+
+def _registered(
+    records: Sequence[Document], origins: Sequence[PositionOrigin], pieces: Sequence[Piece]
+) -> list[PositionOrigin]:
+    """A chute's position runs only while it sorts. Where each run began is the shift that lays verdicts on pieces."""
+    truth, found = np.array([(piece.belt_mm, piece.across_mm) for piece in pieces]), []
+    for origin, end in zip(origins, [*(each.first_verdict for each in origins[1:]), len(records)], strict=True):
+        shifts_mm = [np.zeros(1)]
+        for record in records[origin.first_verdict : end][:_REGISTERED_BY]:
+            shifts_mm.append(truth[np.abs(truth[:, 1] - record["across_mm"]) < _AGREES_MM, 0] - record["belt_mm"])
+        ordered = np.sort(np.concatenate(shifts_mm[1:] or shifts_mm))
+        ends = np.searchsorted(ordered, ordered + 2 * _AGREES_MM)
+        first = int((ends - np.arange(len(ordered))).argmax()) if ordered.size else 0
+        shift_mm = float(np.median(ordered[first : ends[first]])) if ordered.size else 0
+        found.append(PositionOrigin(origin.first_verdict, 0, shift_mm))
+    return found
 
 
 def _without_risks(log: list[str], config: LineFile) -> list[str]:

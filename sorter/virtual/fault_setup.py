@@ -11,6 +11,7 @@ class FaultSetup:
     """Whether the daemon runs with `hooks`."""
     needs: str = ""
     """A device that the line must have: "encoder", "drive" or "board"."""
+    needs_two_cameras: bool = False
     scan_ms: float = 0
     """Of the outlets' modules, throughout the run. The line file has it, as after a calibration."""
     refresh_s: float = 0

@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
 
@@ -29,23 +30,29 @@ _ENDS_WITHIN_S = 15.0
 
 
 class Hardware:
-    """A camera and a rig. Their processes end with the `stack`. Every wait calls each of the `watchers`."""
+    """Cameras and a rig. Their processes end with the `stack`. Every wait calls each of the `watchers`."""
 
     def __init__(self, stack: ExitStack, config: LineFile, plan: RunPlan, stock: Stock) -> None:
         self.config, self.plan, self.folder = config, plan, config.resolve(config.camera.path or ".")
-        chute_mm = plan.optics.chute_mm(stock.largest_px)
-        snapshot_mm = chute_mm + plan.speed_mm_s * plan.seconds / (4 if plan.fault else 2)
-        to_camera, to_rig = Link.pair()
-        self._camera, self._camera_link = spawn(
-            "sorter.virtual.camera_process:main", to_rig, self.folder, plan, stock.cutouts, snapshot_mm
+        chute_mm = (
+            config.feeder.distance_mm if plan.channels and config.feeder else plan.optics.chute_mm(stock.largest_px)
         )
-        stack.callback(end, self._camera, 5)
+        snapshot_mm = chute_mm + plan.speed_mm_s * plan.seconds / (4 if plan.fault else 2)
+        self._cameras: list[tuple[BaseProcess, Link]] = []
+        to_cameras = []
+        for camera, mount in zip(config.cameras, plan.mounts, strict=True):
+            (folder := config.resolve(camera.path or ".")).mkdir(exist_ok=True)
+            to_camera, to_rig = Link.pair()
+            arguments = to_rig, folder, plan, mount.from_back, stock.cutouts, snapshot_mm
+            self._cameras.append(spawn("sorter.virtual.camera_process:main", *arguments))
+            stack.callback(end, self._cameras[-1][0], 5)
+            to_cameras.append(to_camera)
         items = stock.kinds(plan.optics.mm_per_px)
-        rig, self._rig_link = spawn("sorter.virtual.rig_process:main", to_camera, config, plan, items, chute_mm)
+        rig, self._rig_link = spawn("sorter.virtual.rig_process:main", to_cameras, config, plan, items, chute_mm)
         stack.callback(end, rig, 5)
         stack.callback(self._rig_link.close)
-        camera_is_up, reports = _next(self._camera_link), _next(self._rig_link)
-        if not (camera_is_up and reports):
+        cameras_are_up, reports = all(_next(link) for _, link in self._cameras), _next(self._rig_link)
+        if not (cameras_are_up and reports):
             raise Fault("The virtual line did not start.")
         self.now: RigProgress = reports[-1]
         self.watchers: list[Callable[[], None]] = []
@@ -71,9 +78,10 @@ class Hardware:
     def tell_rig(self, message: Drop | FeedFor | FeedOnly | tuple[RigFault, bool]) -> None:
         self._rig_link.send(message, wait=True)
 
-    def tell_camera(self, message: Sheet | tuple[str, bool]) -> None:
+    def tell_camera(self, message: Sheet | tuple[str, bool], which: slice = slice(None)) -> None:
         """A sheet to lay, or a fault with its switch: "losing", "unplugged", "dark" or one of `IMAGE_FAULTS`."""
-        self._camera_link.send(message, wait=True)
+        for _, link in self._cameras[which]:
+            link.send(message, wait=True)
 
     def finish(self) -> tuple[list[Piece], list[RigOutputs]]:
         """Ends the rig and the camera. Returns every piece, and in a run with a fault, every change of outputs."""
@@ -85,7 +93,8 @@ class Hardware:
                     self.now = message
                 else:
                     (pieces if isinstance(message[0], Piece) else trace).extend(message)
-        self._camera.join()
+        for process, _ in self._cameras:
+            process.join()
         return pieces, trace
 
 

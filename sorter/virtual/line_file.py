@@ -12,13 +12,16 @@ from sorter.config.templates import example_line
 from sorter.config.toml_file import Section
 from sorter.core.errors import InputError
 from sorter.devices.profiles import load_profiles, own_profiles
-from sorter.virtual.plan import RunPlan
+from sorter.virtual.camera.imager import Optics
+from sorter.virtual.plan import CameraMount, RunPlan
+from sorter.virtual.product.chute_feeder import SPEED_SPREAD
 from sorter.virtual.product.feeder import SCATTER_MM
 from sorter.virtual.product.stock import Stock
 from sorter.virtual.rig.rig import Rig, belt_for
 from sorter.virtual.rig.terminals import free_address
 
 _OUTLET_SPACING_MM, _OUTLET_SPACING_PITCHES = 100, 5
+_CHUTE_OUTLET_MM, _FEEDER_STOPS_S, _AUDIT_EVERY_S = 400, 0.1, 30
 _PANEL = {"profile": "coils", "bus": "motion", "unit": 4}
 _LEVEL = {"unit": 5, "address": 0, "full": 10_000}
 
@@ -69,10 +72,19 @@ def describe_line(plan: RunPlan, stock: Stock, rig: str) -> dict[str, Any]:
     line["camera"].update(source="virtual", path=rig, mm_per_px=plan.optics.mm_per_px, travel=plan.optics.travel)
     line["console"] = {"title": "Virtual line", "port": 0}  # The usual port is left to a real line.
     feeder_mm = round(plan.optics.chute_mm(stock.largest_px) + SCATTER_MM)
+    if len(plan.mounts) > 1:
+        line["camera"] = [_mounted(line["camera"], mount, plan.optics, rig) for mount in plan.mounts]
+    if plan.channels:
+        feeder_mm = line["feeder"]["distance_mm"]
+        line["line"]["speed_spread_percent"] = 100 * SPEED_SPREAD
+        line["outlet"][0]["distance_mm"] = _CHUTE_OUTLET_MM
+        line["vision"] |= {"plain_belt": True, "audit_every_mm": round(_AUDIT_EVERY_S * plan.speed_mm_s)}
     if plan.wiring:
         _rewire(line, load_line(plan.wiring), plan, feeder_mm)
     else:
         line |= panel(plan.feeder, feeder_mm)
+        if plan.channels:
+            line["feeder"]["stop_s"] = _FEEDER_STOPS_S
         last, names = line["outlet"][-1], {each["name"] for each in line["outlet"]}
         key, step = ("pitches", _OUTLET_SPACING_PITCHES) if plan.carriage else ("distance_mm", _OUTLET_SPACING_MM)
         for number, name in enumerate(sorted({name for name in stock.belongs_in if name} - names), 1):
@@ -99,6 +111,15 @@ def _fit_boards(line: dict[str, Any], plan: RunPlan) -> None:
     for number, outlet in enumerate(line["outlet"]):
         del outlet["unit"]
         outlet |= {"profile": "valve-board", "modules": [{"unit": 2 * number + 1}, {"unit": 2 * number + 2}]}
+
+
+def _mounted(camera: dict[str, Any], mount: CameraMount, optics: Optics, rig: str) -> dict[str, Any]:
+    camera = {"name": mount.name} | camera | {"path": str(Path(rig, mount.name)), "mirrored": mount.from_back}
+    left_px, right_px = (2 * round(share * optics.width_px / 2) for share in mount.across)
+    if right_px - left_px < optics.width_px:
+        camera["offset_mm"] = round(left_px * optics.mm_per_px, 3)
+        camera["region"] = {"x_px": left_px, "width_px": right_px - left_px, "height_px": optics.height_px}
+    return camera
 
 
 def _rewire(line: dict[str, Any], wiring: LineFile, plan: RunPlan, feeder_mm: float) -> None:

@@ -13,6 +13,17 @@ from sorter.virtual.product.carriage import Carriage
 _LONGEST_BLUR_MM = 0.4
 
 
+class CameraMount(NamedTuple):
+    """One of several cameras. `across` is the part of the `Optics` that it takes, in shares of their width."""
+
+    name: str
+    across: tuple[float, float] = (0, 1)
+    from_back: bool = False
+
+
+SIDE_BY_SIDE = CameraMount("left", (0, 0.55)), CameraMount("right", (0.45, 1))
+
+
 @dataclass(frozen=True, slots=True)
 class RunPlan:
     speed_mm_s: float = 300
@@ -33,10 +44,19 @@ class RunPlan:
     carriage: Carriage | None = None
     """Trays or cups, in place of a belt."""
     effects: Effects = CLEAN
+    cameras: tuple[CameraMount, ...] = ()
+    """None for the usual one."""
+    channels: int = 0
+    """Of a chute, in place of a belt."""
 
     @property
     def kind(self) -> str:
-        return self.carriage.kind if self.carriage else "belt"
+        return self.carriage.kind if self.carriage else "chute" if self.channels else "belt"
+
+    @property
+    def mounts(self) -> tuple[CameraMount, ...]:
+        """A fault of one camera needs two."""
+        return self.cameras or (SIDE_BY_SIDE if self.fault and self.fault.needs_two_cameras else (CameraMount(""),))
 
     def exposed_briefly(self) -> "RunPlan":
         """With an exposure that is short enough for its speed."""

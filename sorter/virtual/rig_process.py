@@ -14,6 +14,7 @@ from sorter.virtual.effects import CLEAN
 from sorter.virtual.hand_feeder import HandFeeder
 from sorter.virtual.plan import Drop, FeedFor, FeedOnly, RigOutputs, RigProgress, RunPlan, Shutter
 from sorter.virtual.product.carriage import CarrierSensor, Loader
+from sorter.virtual.product.chute_feeder import ChuteFeeder
 from sorter.virtual.product.feeder import Feeder, FeedItem
 from sorter.virtual.product.piece import Piece
 from sorter.virtual.rig.rig import Rig, belt_for
@@ -32,6 +33,9 @@ class _Supply:
         self._feeder: Feeder | Loader
         if plan.carriage:
             self._feeder = Loader(plan.carriage, plan.optics.width_mm, plan.defect_share, plan.seed)
+        elif plan.channels:
+            width_mm = plan.optics.width_mm
+            self._feeder = ChuteFeeder(kinds, plan.defect_share, width_mm, plan.seed, plan.effects, plan.channels)
         else:
             self._feeder = Feeder(kinds, plan.defect_share, plan.optics.width_mm, plan.seed, plan.effects)
         self._random = random.Random(plan.seed)
@@ -61,14 +65,16 @@ class _Supply:
             yield from self._feeder.load(self._rig.belt.at(now_s)[0] + self._chute_mm, per_mm)
             return
         while self._drop_s <= now_s and self._drop_s < self.ends_s:
-            chute_mm = self._rig.belt.at(now_s)[0] + self._chute_mm
+            chute_mm = self._rig.belt.at(self._drop_s if self._plan.channels else now_s)[0] + self._chute_mm
             piece = self._feeder.drop(chute_mm) if self._random.random() < self.share else None
             if piece:
                 yield piece
             self._drop_s += self._feeder.wait_s(self._plan.rate_hz)
 
 
-def main(parent: Link, camera: Link, config: LineFile, plan: RunPlan, kinds: list[FeedItem], chute_mm: float) -> None:
+def main(
+    parent: Link, cameras: list[Link], config: LineFile, plan: RunPlan, kinds: list[FeedItem], chute_mm: float
+) -> None:
     """It takes what `Hardware.tell_rig` sends. None ends it, with its record."""
     belt = belt_for(config, CLEAN if plan.carriage else plan.effects)  # A chain does not wander.
     rig = Rig(config, plan.optics.width_mm, belt, stretch=plan.carriage.stretch if plan.carriage else 0)
@@ -79,7 +85,7 @@ def main(parent: Link, camera: Link, config: LineFile, plan: RunPlan, kinds: lis
     hand = HandFeeder(plan, kinds, rig.belt, chute_mm)
     take_real_time_priority(45)
     gc.disable()
-    pieces: list[Piece] = []
+    pieces, unshown = list[Piece](), list[Piece]()
     trace = [RigOutputs(time.monotonic(), False, False, 0, 0, False, False)]
     settled, pours, outputs = 0, 0, trace[0]
     bins: Counter[tuple[str | None, str | None]] = Counter()
@@ -90,21 +96,25 @@ def main(parent: Link, camera: Link, config: LineFile, plan: RunPlan, kinds: lis
         pieces += product
         for piece in (*product, *hand.drops(now_s)):
             rig.put(piece)
-            camera.send(piece, wait=True)
+            unshown.append(piece)
         belt_mm, speed_mm_s = rig.belt.at(now_s)
         purging = rig.nozzles[config.reject_outlet].purging
         speed_share = round(speed_mm_s / plan.speed_mm_s, 2)
         now = RigOutputs(now_s, rig.driven, speed_mm_s != 0, speed_share, supply.share, rig.air_is_on, purging)
+        if plan.channels:  # A chute stands when it is empty.
+            now = now._replace(driven=bool(supply.share), moving=settled < len(pieces))
         if now[1:] != outputs[1:]:
             outputs = now
             if plan.fault:
                 trace.append(now)
         if sensor:
             for pulse_mm in sensor.passed(belt_mm):
-                camera.send(Shutter(now_s - (belt_mm - pulse_mm) / max(speed_mm_s, 1), pulse_mm, speed_mm_s))
+                _expose(
+                    cameras, unshown, Shutter(now_s - (belt_mm - pulse_mm) / max(speed_mm_s, 1), pulse_mm, speed_mm_s)
+                )
             shutter_s = now_s + min((sensor.next_mm - belt_mm) / max(speed_mm_s, 1), _SENSED_WITHIN_S)
         elif now_s >= shutter_s:
-            camera.send(Shutter(now_s, belt_mm, speed_mm_s))
+            _expose(cameras, unshown, Shutter(now_s, belt_mm, speed_mm_s))
             shutter_s = max(shutter_s + 1 / plan.frame_rate_hz, now_s)
         if now_s >= progress_s:
             progress_s = now_s + _PROGRESS_S
@@ -128,6 +138,15 @@ def main(parent: Link, camera: Link, config: LineFile, plan: RunPlan, kinds: lis
                 settled += 1
             finished = now_s > supply.ends_s and settled == len(pieces)
             parent.send(RigProgress(len(pieces), settled, finished, belt_mm, outputs, pours, bins, hand.seen(now_s)))
+
+
+def _expose(cameras: list[Link], unshown: list[Piece], shutter: Shutter) -> None:
+    """The cameras first learn of the pieces that have come since the last exposure."""
+    for camera in cameras:
+        for first in range(0, len(unshown), _PER_MESSAGE):
+            camera.send(unshown[first : first + _PER_MESSAGE], wait=True)
+        camera.send(shutter)
+    unshown.clear()
 
 
 def _hand_over(parent: Link, record: list[Piece] | list[RigOutputs]) -> None:

@@ -1,5 +1,6 @@
 """The score of a run, from where items truly landed."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sorter.core.images import Floats, Ints
+from sorter.schedule.spans import Span
 from sorter.virtual.camera.imager import Optics
 from sorter.virtual.product.piece import Piece
 
@@ -21,6 +23,9 @@ class Score:
     stones: int
     """They are among the defects."""
     stones_ejected: int
+    one_sided: int
+    """Defects that show on one side only."""
+    one_sided_ejected: int
     good_ejected: int
     uninspected_passed: int
     """Items that rode to the belt's end with no verdict that covered them, or were never whole in a lit frame."""
@@ -39,8 +44,17 @@ class Score:
     pulse_error_p90_mm: float | None
 
 
-def keep_score(pieces: Sequence[Piece], verdicts: Floats, frames_mm: Floats, optics: Optics) -> Score:
-    """`verdicts` holds, for each, its belt_mm, across_mm, length_mm, width_mm, and whether it names an outlet."""
+def keep_score(
+    pieces: Sequence[Piece],
+    verdicts: Floats,
+    frames_mm: Floats,
+    optics: Optics,
+    others: Sequence[tuple[Span, Floats]] = (),
+) -> Score:
+    """`verdicts` holds, for each, its belt_mm, across_mm, length_mm, width_mm, and whether it names an outlet.
+
+    `others` are the frames of any further cameras. Each must have shown what lies in its span.
+    """
     owners = match(pieces, verdicts[:, :2])
     # A good item that rightly rides on may have a second verdict beside it, on a stain or on its own rim.
     cleared = {owner for owner in owners[verdicts[:, 4] == 0].tolist() if owner >= 0 and not pieces[owner].belongs_in}
@@ -53,12 +67,14 @@ def keep_score(pieces: Sequence[Piece], verdicts: Floats, frames_mm: Floats, opt
     defects = [piece for piece in landed if piece.belongs_in]
     stones = [piece for piece in defects if piece.cutout is None]
     errors_mm = [abs(piece.pulse_error_mm) for piece in defects if piece.pulse_error_mm is not None]
-    frames_mm = np.sort(frames_mm)
+    one_sided = [piece for piece in defects if piece.one_sided]
+    cameras = [(span, np.sort(each)) for span, each in ((Span(-math.inf, math.inf), frames_mm), *others)]
 
     def was_shown(piece: Piece) -> bool:
         reach_mm = optics.length_mm / 2 - piece.radius_mm
-        first, last = np.searchsorted(frames_mm, (piece.belt_mm - reach_mm, piece.belt_mm + reach_mm))
-        return bool(last > first)
+        around_mm = piece.belt_mm - reach_mm, piece.belt_mm + reach_mm
+        needed = (shown_mm for span, shown_mm in cameras if span.from_mm <= piece.across_mm <= span.to_mm)
+        return all(np.ptp(np.searchsorted(shown_mm, around_mm)) > 0 for shown_mm in needed)
 
     def near_a_verdict(piece: Piece, radii: float) -> bool:
         """Its centre lies in a verdict's box, give or take so many of its radii."""
@@ -76,6 +92,8 @@ def keep_score(pieces: Sequence[Piece], verdicts: Floats, frames_mm: Floats, opt
         defects_ejected=sum(piece.landed_in == piece.belongs_in for piece in defects),
         stones=len(stones),
         stones_ejected=sum(piece.landed_in == piece.belongs_in for piece in stones),
+        one_sided=len(one_sided),
+        one_sided_ejected=sum(piece.landed_in == piece.belongs_in for piece in one_sided),
         good_ejected=sum(not piece.belongs_in and bool(piece.landed_in) for piece in landed),
         uninspected_passed=len(unjudged - overlooked),
         overlooked=len(overlooked),

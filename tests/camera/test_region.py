@@ -60,7 +60,7 @@ def test_frames_that_a_camera_cut_are_not_cut_again(tmp_path):
 
 def test_a_recording_of_a_region_is_cut_further_in_the_full_frames_pixels(tmp_path):
     config, take = make_line(tmp_path, camera={"region": region(200, 100, 64, 48)}), RecordingJob(tmp_path / "frames")
-    with writing(config, take) as (writer, _):
+    with writing(take, [config]) as ((writer,), _):
         writer.add_frame(FrameHeader(0, 0, False, 0, "Mono8", 64, 48), NOISE.tobytes())
     assert (first_frame(take.folder, region=region(210, 105))[1] == NOISE[5:25, 10:42]).all()
     with pytest.raises(InputError, match="x 200 to 264 px and y 100 to 148 px"):

@@ -122,7 +122,7 @@ def put(ring, number):
 
 def test_an_item_that_was_shown_can_be_marked_after_the_line_has_moved_on(bench_with):
     bench, ring = bench_with(), Ring.create(0)
-    bench.line.thumbnails, web = ThumbnailCache(ring), bench.web()
+    bench.line.opened_thumbnails[0], web = ThumbnailCache(ring), bench.web()
     for number in (1, 2):
         put(ring, number)
     assert [item["number"] for item in web.get("/api/items", most=1).json] == [2]
@@ -134,7 +134,7 @@ def test_an_item_that_was_shown_can_be_marked_after_the_line_has_moved_on(bench_
     assert web.post("/api/items/2/mark", names | {"set": "../up"}).status == 400
     archive = web.get("/api/set.zip", set=names["set"])
     assert archive.headers["content-disposition"] == "attachment; filename*=UTF-8''%C3%9Cn%C3%AF-b-.zip"
-    assert zipfile.ZipFile(io.BytesIO(archive.content)).read('Ünï "<b>";/=1+1/2.png') == bench.line.thumbnails.png(2)
+    assert zipfile.ZipFile(io.BytesIO(archive.content)).read('Ünï "<b>";/=1+1/2.png') == bench.line.thumbnails().png(2)
 
 
 def test_trends_give_rates_and_shares_and_no_yield_while_nothing_passes():

@@ -4,6 +4,7 @@ import pytest
 
 from sorter.control.machine import Machine
 from sorter.devices.profiles import load_profiles
+from sorter.schedule.spans import Span
 from tests.control.simulation import VIEW, Simulation
 from tests.lines import make_line
 
@@ -11,7 +12,7 @@ SIDE_BY_SIDE, FACING = [(0, 144), (144, 288)], [(0, 288), (0, 288)]
 
 
 class TwoCameras(Simulation):
-    """The first reports every item. The second reports only that it has looked, but for the belt in `blind_mm`."""
+    """Both report every item, but the second says nothing of the belt in `blind_mm`."""
 
     def __init__(self, config, across_mm, blind_mm):
         self._across_mm, self._blind_mm = across_mm, blind_mm
@@ -19,13 +20,15 @@ class TwoCameras(Simulation):
 
     def restart_control(self):
         config = self.rig.config
-        self.machine = Machine(config, load_profiles(config), VIEW, self.ports, cameras_across_mm=self._across_mm)
+        self.machine = Machine(
+            config, load_profiles(config), VIEW, self.ports, spans=[Span(*each) for each in self._across_mm]
+        )
         inspected = self.machine.inspected
 
         def by_both(stretch, now_s):
             inspected(stretch, now_s)
             if stretch.to_mm < self._blind_mm[0] or stretch.from_mm > self._blind_mm[1]:
-                inspected(stretch._replace(verdicts=[], camera=1), now_s)
+                inspected(stretch._replace(camera=1), now_s)
 
         self.machine.inspected = by_both
 

@@ -34,11 +34,11 @@ def recorded(tmp_path_factory):
 
 
 class Line:
-    def __init__(self, folder, recorded):
+    def __init__(self, folder, recorded, cameras=None):
         self.config = make_line(
             folder,
             line={"speed_mm_s": 150},
-            camera={"path": str(recorded[0])},
+            camera=cameras or {"path": str(recorded[0])},
             drive={"stop_s": 0.5},
             outlet={"distance_mm": 150, "lanes": 16, "pulse_share": 1.5},
         )

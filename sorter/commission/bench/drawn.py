@@ -43,7 +43,9 @@ def drawn_line(config: LineFile, format: Format | None) -> tuple[LineFile, Optic
         carriers = carriers.model_copy(update={"pitch_mm": example_carriage(config.line.kind).pitch_mm})
     camera = config.camera.model_copy(update={"travel": "down", "pixel_format": "BayerRG8", "lens": None})
     line = config.line.model_copy(update={"data_dir": os.devnull})  # Nothing is stored under that.
-    return replace(config, line=line, camera=camera, carriers=carriers), Optics(*size_px, camera.mm_per_px, lap_mm=None)
+    return replace(config, line=line, cameras=[camera], camera=camera, carriers=carriers), Optics(
+        *size_px, camera.mm_per_px, lap_mm=None
+    )
 
 
 def surely_classified(seeds: list[Cutout], engine: Engine) -> list[Cutout]:

@@ -51,7 +51,7 @@ def from_device(device: CameraDevice) -> CheckedFrames:
 
 def from_daemon(line: Path, config: LineFile) -> CheckedFrames:
     """Raises `NoDaemon` at once if there is none."""
-    control, recent = ask(line, "status", vitals=True).get("control"), Recent.of(line)
+    control, recent = ask(line, "status", vitals=True).get("control"), Recent.of(line, config.camera_index)
     if not control:
         raise Fault("The daemon has not opened the camera. See `sorter status`, or stop the daemon.")
 
@@ -61,7 +61,7 @@ def from_daemon(line: Path, config: LineFile) -> CheckedFrames:
             live = recent.live()
             if live and live.number != number and live.age_s < 1:
                 number, shown_s = live.number, time.monotonic()
-                yield CheckedFrame.of_jpeg(live.jpeg, config, View(**control["view"]))
+                yield CheckedFrame.of_jpeg(live.jpeg, config, View(**control["views"][config.camera_index]))
             time.sleep(_EVERY_S / 2)
         raise Fault("The daemon has no new picture. If the camera waits for a trigger, stop the daemon first.")
 

@@ -12,7 +12,7 @@ from sorter.commission.doctor.camera import CameraChecks
 from sorter.commission.doctor.check import Check, of_message
 from sorter.commission.doctor.checked_device import checked_devices
 from sorter.commission.doctor.picture import calibrated_picture_checks
-from sorter.commission.doctor.readiness import readiness, timing
+from sorter.commission.doctor.readiness import of_camera, readiness, timing
 from sorter.config.line import LineFile
 from sorter.core.errors import Fault, InputError
 from sorter.devices.profiles import Profiles
@@ -53,8 +53,8 @@ class BusChecks:
 def offline_checks(config: LineFile, profiles: Profiles, search_s: float = SEARCH_S) -> list[Check]:
     checks = [*host.computer(config), *host.as_this_user(config)]
     with closing(BusChecks(config, profiles, search_s)) as wiring:
-        of_camera, of_engine = examine_vision(config, profiles)
-        return checks + of_camera + wiring.finish() + of_engine + readiness(config)
+        of_cameras, of_engine = examine_vision(config, profiles)
+        return checks + of_cameras + wiring.finish() + of_engine + readiness(config)
 
 
 def examine_vision(config: LineFile, profiles: Profiles) -> tuple[list[Check], list[Check]]:
@@ -71,14 +71,18 @@ def examine_vision(config: LineFile, profiles: Profiles) -> tuple[list[Check], l
         checks.append(engine.unbuilt(config))
     except (InputError, Fault) as error:
         checks.append(of_message(name, "fail", error))
-    camera = CameraChecks(config)
-    view = camera.view
-    if view and camera.grid and product:
-        try:
-            view = replace(view, whole_frame_s=measure_view(camera.grid, product.engine, 0).whole_frame_s)
-        except (Unbuilt, Fault) as error:  # A very large frame takes an engine of its own.
-            checks[0] = of_message("engine", "fail", error) if isinstance(error, Fault) else engine.unbuilt(config)
-            product = None
-    recognise = partial(engine.good_product, product) if product else None
-    pictured = calibrated_picture_checks(config, camera.frame, recognise) if camera.frame else []
-    return camera.checks + pictured, checks + timing(config, profiles, view)
+    of_cameras, views = [], []
+    for each in config.each_camera:
+        camera = CameraChecks(each)
+        view = camera.view
+        if view and camera.grid and product:
+            try:
+                view = replace(view, whole_frame_s=measure_view(camera.grid, product.engine, 0).whole_frame_s)
+            except (Unbuilt, Fault) as error:  # A very large frame takes an engine of its own.
+                checks[0] = of_message("engine", "fail", error) if isinstance(error, Fault) else engine.unbuilt(config)
+                product = None
+        recognise = partial(engine.good_product, product) if product else None
+        pictured = calibrated_picture_checks(each, camera.frame, recognise) if camera.frame else []
+        of_cameras += of_camera(each, camera.checks + pictured)
+        views.append(view)
+    return of_cameras, checks + timing(config, profiles, views)

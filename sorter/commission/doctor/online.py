@@ -11,7 +11,7 @@ from sorter.commission.doctor.camera import lost_frames, no_picture
 from sorter.commission.doctor.check import Check, of_alarm, of_message
 from sorter.commission.doctor.frame import CheckedFrame
 from sorter.commission.doctor.picture import picture_checks
-from sorter.commission.doctor.readiness import NAMES, readiness, timing
+from sorter.commission.doctor.readiness import NAMES, of_camera, readiness, timing
 from sorter.commission.doctor.traffic import traffic_checks
 from sorter.config.line import LineFile, load_line
 from sorter.config.recipe import load_recipe
@@ -41,12 +41,14 @@ def online_checks(line: Path) -> list[Check]:
         time.sleep(0.2)
         before = _status(line)
     config = recall(line) or load_line(line)
-    profiles, recent = load_profiles(config), Recent.of(line)
-    after_request = recent.newest_traffic
-    recent.live()  # Vision then makes pictures, as it does for the console.
+    profiles = load_profiles(config)
+    rings = [Recent.of(line, camera) for camera in range(max(len(before["cameras"]), 1))]
+    after_request = rings[0].newest_traffic
+    for ring in rings:
+        ring.live()  # Vision then makes pictures, as it does for the console.
     time.sleep(_LISTEN_S)
-    traffic = [each for _, each in recent.traffic(after_request)]
-    live, now = recent.live(), _status(line)
+    traffic = [each for _, each in rings[0].traffic(after_request)]
+    lives, now = [ring.live() for ring in rings], _status(line)
 
     checks = [*host.computer(config), *_daemon(line, config, now), *readiness(config)]
     control = now.get("control")
@@ -54,16 +56,21 @@ def online_checks(line: Path) -> list[Check]:
         detail = "The daemon has not opened them, so the camera, the buses, the engine and the timing were not checked."
         fix = "Run this again once the daemon is ready, or after you have stopped it."
         return [*checks, Check("hardware", "warn", detail, fix)]
-    view = View(**control["view"])
+    views = [View(**each) for each in control["views"]]
+    of_cameras = []
+    for each, view, live, then, since in zip(
+        config.each_camera, views, lives, before["cameras"], now["cameras"], strict=False
+    ):
+        of_cameras += of_camera(each, _camera(each, view, then["frames"], since["frames"], live))
     at_speed = replace(config, line=config.line.model_copy(update={"speed_mm_s": now["set_speed_mm_s"]}))
     return [
         *checks,
         host.may_save(config, **now["sandbox"]),
         host.real_time(control["real_time"], "Control"),
-        *_camera(config, view, before, now, live),
+        *of_cameras,
         *traffic_checks(at_speed, profiles, traffic, control),
-        *_engine(line, view, now),
-        *timing(at_speed, profiles, view),
+        *_engine(line, max(views, key=lambda view: view.whole_frame_s), now),
+        *timing(at_speed, profiles, views),
     ]
 
 
@@ -90,8 +97,10 @@ def _daemon(line: Path, config: LineFile, now: StatusReply) -> Iterator[Check]:
         yield of_message("line file", "warn", f"The daemon's next start would fail. {error}")
 
 
-def _camera(config: LineFile, view: View, before: StatusReply, now: StatusReply, live: Live | None) -> Iterator[Check]:
-    counts = {name: count - before["frames"].get(name, 0) for name, count in now["frames"].items()}
+def _camera(
+    config: LineFile, view: View, before: dict[str, int], now: dict[str, int], live: Live | None
+) -> Iterator[Check]:
+    counts = {name: count - before.get(name, 0) for name, count in now.items()}
     lost = counts.get("lost", 0) + counts.get("damaged", 0)
     taken = counts.get("received", 0) + lost
     if taken > 0:

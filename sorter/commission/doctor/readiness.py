@@ -1,5 +1,6 @@
 """Whether the line file says enough for the line to sort, and whether it keeps up, by `sorter check`'s sums."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from sorter.commission.doctor.check import Check, of_alarm, of_message
@@ -7,6 +8,8 @@ from sorter.config.line import LineFile
 from sorter.core import alarms
 from sorter.core.status import View
 from sorter.devices.profiles import Profiles
+from sorter.pipeline.budget.cameras import check_cameras
+from sorter.pipeline.budget.devices import Notes
 from sorter.pipeline.budget.readiness import played_back, unready
 from sorter.pipeline.budget.timing import time_line
 
@@ -23,7 +26,20 @@ def readiness(config: LineFile) -> list[Check]:
     return failures + [of_alarm(NAMES[alarm.code], "warn", alarm) for alarm in played_back(config)]
 
 
-def timing(config: LineFile, profiles: Profiles, view: View | None) -> list[Check]:
+def of_camera(config: LineFile, checks: Iterable[Check]) -> list[Check]:
+    return [replace(check, detail=config.about_camera(check.detail)) for check in checks]
+
+
+def timing(config: LineFile, profiles: Profiles, views: Sequence[View | None]) -> list[Check]:
+    checks, notes = [], Notes()
+    for each, view in zip(config.each_camera, views, strict=True):
+        checks += of_camera(each, _timing(each, profiles, view))
+    if len(views) > 1:
+        check_cameras(notes, config, profiles, views)
+    return checks + [of_message("timing", "fail", each) for each in notes.failures]
+
+
+def _timing(config: LineFile, profiles: Profiles, view: View | None) -> list[Check]:
     """A limit that comes only from how fast this computer or its camera was just now is a warning."""
     budget = time_line(config, profiles, view)
     stated = time_line(config, profiles, view and replace(view, whole_frame_s=0, frame_rate_hz=0))

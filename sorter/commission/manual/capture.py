@@ -27,7 +27,7 @@ _WAITING_BYTES = 48_000_000
 
 def from_camera(config: LineFile, job: RecordingJob, every_mm: float = 0, jog_mm_s: float | None = None) -> None:
     """The belt is driven only with `jog_mm_s`, and is stopped before anything waits for the disk."""
-    with writing(config, job) as (writer, thread):
+    with writing(job, [config]) as ((writer,), thread):
         with by_hand(config) as line, closing(open_camera(_as_exposed_by_recipe(config, job), config.line)) as camera:
             job.warnings += line.warnings
             capture = _Capture(camera, writer, thread, job, every_mm)

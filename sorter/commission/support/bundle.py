@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
-from sorter.camera.notes import NOTES, STORED_VIEW
+from sorter.camera.notes import NOTES, STORED_VIEWS
 from sorter.commission.support import facts
 from sorter.commission.support.archive import MANIFEST, new_archive
 from sorter.commission.support.line_folder import LineFolder
@@ -114,13 +114,14 @@ class Bundle:
             self._toml(f"profiles/{path.parent.name}/{path.name}", path)
 
     def _data(self) -> None:
-        choice, last_line, view = (self._files.data_dir / name for name in (CHOICE_FILE, LAST_LINE, STORED_VIEW))
+        choice, last_line = (self._files.data_dir / name for name in (CHOICE_FILE, LAST_LINE))
         if choice.exists():
             self._json("chosen-recipe.json", lambda: {"name": json.loads(choice.read_bytes())["name"]})
         if last_line.exists():
             self._toml(LAST_LINE, last_line)
-        if view.is_file() and not view.is_symlink():
-            self._add(STORED_VIEW, view.read_bytes)
+        for view in sorted(self._files.data_dir.glob(STORED_VIEWS)):
+            if view.is_file() and not view.is_symlink():
+                self._add(view.name, view.read_bytes)
 
     def _history(self) -> dict[str, Any]:
         history = read_history(store_folder(self._files.data_dir), _HISTORY_ROWS)
@@ -135,14 +136,16 @@ class Bundle:
         for flight in reversed(saved_flights(flights_folder(self._files.data_dir))):
             name, whole = f"flights/{flight.folder.name}", flight.size_bytes <= room_bytes
             suffixes = _JOURNALS + _FRAMES if whole else _JOURNALS
-            paths = [path for path in sorted(flight.folder.iterdir()) if path.suffix in suffixes]
+            paths = [path for path in sorted(flight.folder.rglob("*")) if path.suffix in suffixes]
             paths = [path for path in paths if path.is_file() and not path.is_symlink()]
             room_bytes -= sum(path.stat().st_size for path in paths)
             if room_bytes >= 0:
-                if notes := self._try(f"{name}/{NOTES}", partial(self._notes, flight.folder / NOTES)):
-                    self._archive.writestr(f"{name}/{NOTES}", json.dumps(notes, indent=1))
+                for path in sorted(flight.folder.rglob(NOTES)):
+                    place = f"{name}/{path.relative_to(flight.folder)}"
+                    if notes := self._try(place, partial(self._notes, path)):
+                        self._archive.writestr(place, json.dumps(notes, indent=1))
                 for path in paths:
-                    self._archive.write(path, f"{name}/{path.name}")
+                    self._archive.write(path, f"{name}/{path.relative_to(flight.folder)}")
                 self._contents.files.append(name)
             if not whole:
                 what = "Its frames, and all older flights" if room_bytes >= 0 else "It, and all older flights"

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import onnx
 
-from sorter.camera.notes import STORED_VIEW
+from sorter.camera.notes import STORED_VIEWS
 from sorter.commission.support.line_folder import PROFILES, RECIPE, LineFolder
 from sorter.commission.support.statements import text_of, texts_in
 from sorter.config.editing import with_values
@@ -27,11 +27,9 @@ from sorter.store.database import store_folder
 LINE, DATA = "line", "data"
 """The two folders of a backup."""
 
-_RECORDING = ("camera", "path")
 _NAMED_FILES = (
     RECIPE,
     PROFILES,
-    _RECORDING,
     ("carriers", "empty"),
     ("engine", "check_frames"),
     *(("console", key) for key in ("certificate", "key")),
@@ -53,8 +51,8 @@ class Inventory:
             before = text_of(recipe)
             after = self._with_its_model(before, recipe.parent, str(recipe))
             self.files[f"{LINE}/{self._place(recipe)}"] = recipe if after == before else after.encode()
-        for name in (STORED_VIEW, "crops"):
-            for path in files_in(own.data_dir / name):
+        for kept in (*own.data_dir.glob(STORED_VIEWS), own.data_dir / "crops"):
+            for path in files_in(kept):
                 self.files[f"{DATA}/{path.relative_to(own.data_dir)}"] = path
         self._choice()
         self.files[f"{LINE}/{line.name}"] = with_values(line, text, self._changes).encode() if self._changes else line
@@ -62,12 +60,13 @@ class Inventory:
     def _named_files(self) -> dict[Key, object]:
         """Returns what must change in the line file."""
         own, changes = self.own, dict[Key, object]()
-        for keys in _NAMED_FILES:
+        recordings = [keys for keys in own.texts if keys[0] == "camera" and keys[-1] == "path"]
+        for keys in (*_NAMED_FILES, *recordings):
             path = own.path(keys)
             if not path:
                 continue
-            if keys == _RECORDING:
-                if own.texts.get(("camera", "source"), "").lower() not in ("recording", "video"):
+            if keys in recordings:
+                if own.texts.get((*keys[:-1], "source"), "").lower() not in ("recording", "video"):
                     continue
                 whole = path.parent if path.suffix.lower() == ".csv" else path
                 if sum(each.stat().st_size for each in files_in(whole)) > _LARGEST_RECORDING_MB * 1e6:
@@ -79,7 +78,7 @@ class Inventory:
                 continue
             place = self._add(path)
             if Path(place) != Path(own.texts[keys]):
-                changes[keys] = place
+                changes[tuple(int(key) if key.isdecimal() else key for key in keys)] = place
         return changes
 
     def _place(self, path: Path) -> str:

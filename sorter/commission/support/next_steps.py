@@ -24,7 +24,7 @@ def next_steps(line: Path) -> Iterator[str]:
             yield f"Bus {name}: name its adapter with `sudo sorter-install name-port {port.name} DEVICE`."
         else:
             yield f"Bus {name}: {bus.port} does not exist. Plug it in, or correct its port."
-    if config.camera.source == "genicam":
+    if any(camera.source == "genicam" for camera in config.cameras):
         yield "Camera: install its maker's SDK, and set a GigE interface's address and MTU."
     if {each.address for each in (config.console, config.metrics, config.plc) if each} - {"127.0.0.1", "::1"}:
         yield "Network: give this computer the old one's address and name."

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from sorter.camera.notes import STORED_VIEW
+from sorter.camera.notes import STORED_VIEWS
 from sorter.commission.support.archive import scratch_in, stamp
 from sorter.commission.support.backup import Backup, digest_of
 from sorter.commission.support.inventory import DATA, LINE, files_in
@@ -90,7 +90,8 @@ class Restoration:
     def _leftovers(self) -> Iterator[Path]:
         """What the backup does not replace, but would change how the restored line sorts or damage its database."""
         found = list(files_in(store_folder(self._data_dir)))
-        found += [path for name in (CHOICE_FILE, LAST_LINE, STORED_VIEW) for path in files_in(self._data_dir / name)]
+        found += [path for name in (CHOICE_FILE, LAST_LINE) for path in files_in(self._data_dir / name)]
+        found += self._data_dir.glob(STORED_VIEWS)
         found += self._profiles.glob("*/*.toml") if _is_inside(self._profiles, self._folder) else []
         return (path for path in found if path not in self._wanted and _is_inside(path.parent, self._root_of(path)))
 

@@ -68,7 +68,7 @@ def _parse(lines: list[str]) -> tuple[int, dict[str, Any] | None]:
 
 
 def texts_in(text: str) -> dict[Keys, str]:
-    """Every value that is a text, by the lower-case path of its key."""
+    """Every value that is a text, by the lower-case path of its key. Each [[camera]] has its number in that."""
 
     def leaves(keys: Keys, value: object) -> Iterator[tuple[Keys, str]]:
         if isinstance(value, str):
@@ -76,4 +76,12 @@ def texts_in(text: str) -> dict[Keys, str]:
         for key, inner in value.items() if isinstance(value, dict) else ():
             yield from leaves((*keys, key), inner)
 
-    return {keys: leaf for each in statements(text) for keys, leaf in leaves(each.table + each.keys, each.value)}
+    found, cameras = dict[Keys, str](), 0
+    for each in statements(text):
+        table = each.table
+        if table and table[0].lower() == "camera":
+            if not each.keys and each.text.lstrip().startswith("[["):
+                cameras += 1
+            table = (table[0], str(cameras - 1), *table[1:]) if cameras else table
+        found.update(leaves(table + each.keys, each.value))
+    return found

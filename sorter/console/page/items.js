@@ -16,8 +16,17 @@ function picture(item, look = "") {
   return image;
 }
 
+/** Of each camera that saw it, side by side. */
+function pictures(item, look = "") {
+  if (!(item.sides?.length > 1)) return picture(item, look);
+  return h(
+    "div.sides",
+    item.sides.map((side) => picture(side, look)),
+  );
+}
+
 export function itemTile(item, caption = item.reason) {
-  return button([picture(item), caption && h("span", caption)], () => void showItem(item), "picture", {
+  return button([pictures(item), caption && h("span", caption)], () => void showItem(item), "picture", {
     name: item.reason,
   });
 }
@@ -35,6 +44,7 @@ function showItem(item) {
       item.was_reason && ["Now", `${destination(item.was)}: ${item.was_reason}`],
       [item.was_reason ? "Would be" : "Verdict", destination(item.outlet)],
       ["Reason", item.reason],
+      ...(item.sides ?? []).map((side) => [side.camera, side.reason]),
       item.length_mm && ["Size", `${number(item.length_mm, 1)} × ${number(item.width_mm, 1)} mm`],
       item.tried && ["On trial", `${destination(item.tried.outlet)}: ${item.tried.reason}`],
     ]);
@@ -53,7 +63,7 @@ function showItem(item) {
     );
     // A defect on a part of an item needs a box, which a class cannot stand in for.
     const [beside, below] = known.line?.kind === "belt" ? [marking, about] : [about, null];
-    return h("div.halves", h("div.column.scroll", picture(item, "large"), below), beside);
+    return h("div.halves", h("div.column.scroll", pictures(item, "large"), below), beside);
   };
   return sheet("This item", build, "wide", "Close");
 }

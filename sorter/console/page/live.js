@@ -1,6 +1,6 @@
 // The camera's picture, with each item's verdict.
 
-import { get, sleep } from "./api.js";
+import { get, known, sleep } from "./api.js";
 import { h, number } from "./dom.js";
 import { titleOf } from "./reasons.js";
 
@@ -11,12 +11,21 @@ const [KEPT, EJECTED] = ["#12a150", "#e5242b"];
 
 /** With `tried`, it shows the verdicts of the recipe on trial, which come a moment after the picture. */
 export function liveView(visit, tried = false) {
+  const cameras = known.line?.cameras ?? [];
+  if (cameras.length < 2) return cameraView(visit, tried, null);
+  return h(
+    "div.views",
+    cameras.map((camera) => cameraView(visit, tried, camera)),
+  );
+}
+
+function cameraView(visit, tried, camera) {
   const [canvas, sign] = [h("canvas", { role: "img", "aria-label": "Live view" }), h("p", "Waiting for a picture")];
-  const element = h("div.live", canvas, sign);
+  const element = h("div.live", canvas, sign, camera && h("p.camera", camera));
   let [after, madeMs] = [0, null];
   visit.every(EVERY_MS, async () => {
     const askedMs = performance.now();
-    const live = await get("live", { after });
+    const live = await get("live", { after, ...(camera && { camera }) });
     if (!live) return;
     if (tried) await awaitTrial(live.items);
     await draw(canvas, live, tried);
@@ -36,7 +45,8 @@ export function liveView(visit, tried = false) {
 
 async function awaitTrial(items) {
   await sleep(EVERY_MS);
-  const later = new Map((await get("items", { kind: "all", most: 200 })).map((item) => [item.number, item.tried]));
+  const sides = (await get("items", { kind: "all", most: 200 })).flatMap((item) => item.sides ?? [item]);
+  const later = new Map(sides.map((side) => [side.number, side.tried]));
   for (const item of items) item.tried ??= later.get(item.number);
 }
 

@@ -106,7 +106,7 @@ def preview(body: RecipeText, line: TheLine, person: Operator) -> Response:
     with _previewing:
         found = asdict(recipes.preview(recipes.library.requested(body.name, body.text)))
     shown = found["changed"][:_CHANGES_SHOWN]
-    line.thumbnails.hold(each["number"] for each in shown)
+    line.thumbnails().hold(each["number"] for each in shown)
     return reply(found | {"changed": shown, "changed_items": len(found["changed"])})
 
 

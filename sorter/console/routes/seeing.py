@@ -8,15 +8,22 @@ from starlette.exceptions import HTTPException
 
 from sorter.console.access import TheLine, Viewer
 from sorter.console.routes.bodies import ItemNumber, picture, reply
+from sorter.console.sides import latest_items
 from sorter.console.trends import SPANS_S
+from sorter.schedule.merge import Merger
+from sorter.schedule.spans import Span
 from sorter.store.history import read_history
 
 router = APIRouter(prefix="/api")
 
 
 @router.get("/live")
-async def live(line: TheLine, person: Viewer, after: int = 0) -> Response:
-    thumbnails = line.thumbnails if line.has_thumbnails else await run_in_threadpool(lambda: line.thumbnails)
+async def live(line: TheLine, person: Viewer, after: int = 0, camera: str | None = None) -> Response:
+    names = line.camera_names
+    if camera and camera not in names:
+        raise HTTPException(404, "The line has no camera of that name. The status lists them.")
+    index = names.index(camera) if camera else 0
+    thumbnails = line.opened_thumbnails.get(index) or await run_in_threadpool(line.thumbnails, index)
     document = thumbnails.live_json(after)
     return Response(document, media_type="application/json") if document else Response(status_code=204)
 
@@ -29,12 +36,18 @@ def items(
     label: str | None = None,
     most: Annotated[int, Query(ge=1, le=200)] = 48,
 ) -> Response:
-    return reply([seen.as_record() for seen in line.thumbnails.latest(kind, label, most)])
+    names, status = line.camera_names, line.poller.status
+    strips_mm = [each["across_mm"] for each in status["cameras"] if each["across_mm"]] if status and names[1:] else []
+    if not 1 < len(names) == len(strips_mm):
+        return reply([item.as_record() for item in line.thumbnails().latest(kind, label, most)])
+    spans = [Span.of(each, high - low) for each, (low, high) in zip(line.config.cameras, strips_mm, strict=True)]
+    caches = [line.thumbnails(camera) for camera in range(len(names))]
+    return reply(latest_items(caches, names, Merger(spans, line.config.outlets_by_precedence), kind, label, most))
 
 
 @router.get("/items/{number}.png")
 def item_picture(number: ItemNumber, line: TheLine, person: Viewer) -> Response:
-    return picture(line.thumbnails.png(number))
+    return picture(line.thumbnails_with(number).png(number))
 
 
 @router.get("/trends")

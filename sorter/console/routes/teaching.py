@@ -62,7 +62,7 @@ def end_teaching(line: TheLine, person: Operator) -> Response:
 
 @router.post("/items/{number}/mark")
 def mark(number: ItemNumber, body: ClassRequest, line: TheLine, person: Operator) -> Response:
-    Crops(line.config).mark(line.thumbnails, number, body.set_name, body.class_name)
+    Crops(line.config).mark(line.thumbnails_with(number), number, body.set_name, body.class_name)
     return reply({})
 
 

@@ -4,7 +4,8 @@ import logging
 import os
 import signal
 import time
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import cast
@@ -130,8 +131,8 @@ class Supervisor:
 
     def _new_workers(self, config: LineFile, profiles: Profiles, begin: ControlStart) -> Workers:
         self._storage = self._storage or Storage(config)
-        frame_ring = self._flights.frame_ring_for(config)
-        return Workers(config, profiles, begin, self._item_log, self._record, self._recipes, frame_ring)
+        frame_rings = self._flights.frame_rings_for(config)
+        return Workers(config, profiles, begin, self._item_log, self._record, self._recipes, frame_rings)
 
     def _step(self, now_s: float) -> None:
         policy, workers = self._policy, self._policy.workers
@@ -274,13 +275,15 @@ class Supervisor:
     def _status(self) -> LineStatus:
         workers, storage = self._policy.workers, self._storage
         progress = workers.progress if workers else None
+        cameras = [each.as_json() for each in workers.visions] if workers else []
         return {
             **cast(ControlFields, asdict(replace(self._policy.status, alarms=self._alarms()))),
             "starting_stages": bool(workers and not (workers.take_commands and progress)),
             "warnings": workers.notices if workers else [],
             "engine": progress.engine if progress else None,
-            "frames": progress.frames if progress else {},
-            "set_aside": progress.set_aside if progress else {},
+            "frames": _summed(each["frames"] for each in cameras),
+            "set_aside": _summed(each["set_aside"] for each in cameras),
+            "cameras": cameras,
             "lot": storage.lot if storage else None,
             "console": self._console.url,
             "lent": self._policy.lease.is_open,
@@ -294,3 +297,10 @@ class Supervisor:
                 "console": self._console.pid,
             },
         }
+
+
+def _summed(counts: Iterable[dict[str, int]]) -> dict[str, int]:
+    total: Counter[str] = Counter()
+    for each in counts:
+        total.update(each)
+    return dict(total)

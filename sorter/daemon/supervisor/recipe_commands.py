@@ -22,7 +22,7 @@ from sorter.recipes.messages import (
     TeachTarget,
     can_eject_everything,
 )
-from sorter.recording.recent.ring import Ring
+from sorter.recording.recent.ring import NUMBERS_A_CAMERA, Ring
 from sorter.store.events import Changed
 
 _ITEMS_A_SECOND = 100_000  # Far more than any line sees, so that no two runs give an item the same number.
@@ -36,7 +36,9 @@ class RecipeCommands:
 
     def __init__(self, record: Callable[[Changed], None], status: Callable[[], LineStatus]) -> None:
         self._record, self._status = record, status
-        self.ring = Ring.create(int(wall_s()) * _ITEMS_A_SECOND)
+        self._rings: dict[int, Ring] = {}
+        self.ring = self._ring_of(0)
+        """The first camera's, which holds the traffic too."""
         self.state: RecipeState | None = None
         self._teach_target: TeachTarget | None = None
         self._waiting: tuple[str, RecipeRequest] | None = None
@@ -45,11 +47,19 @@ class RecipeCommands:
         self._speed_of: tuple[str, float] | None = None
         self._undone_to_mm_s: float | None = None
 
-    def handover(self) -> Handover:
-        return Handover(self.ring, self.state.in_force.choice if self.state else None, self._teach_target)
+    def _ring_of(self, camera: int) -> Ring:
+        if camera not in self._rings:
+            self._rings[camera] = Ring.create(camera * NUMBERS_A_CAMERA + int(wall_s()) * _ITEMS_A_SECOND)
+        return self._rings[camera]
+
+    def handover(self, camera: int) -> Handover:
+        return Handover(self._ring_of(camera), self.state.in_force.choice if self.state else None, self._teach_target)
 
     def share_ring(self, request: CommandRequest) -> None:
-        request.answer(self._status(), self.ring.descriptor)
+        camera = request.arguments.get("camera", 0)
+        if not isinstance(camera, int) or camera not in self._rings:
+            raise InputError("The daemon has no such camera. If the line file has changed, restart it.")
+        request.answer(self._status(), self._rings[camera].descriptor)
 
     def show(self, request: CommandRequest) -> None:
         choice = self._choice(on_trial=bool(request.arguments.get("trial")))

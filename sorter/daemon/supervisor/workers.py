@@ -1,9 +1,9 @@
-"""Control and vision for one line file: starts both, watches both, and makes up for whichever fails."""
+"""Control and vision for one line file: starts them, watches them, and makes up for whichever fails."""
 
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -13,23 +13,23 @@ from sorter.control.safe import Beforehand, make_safe
 from sorter.control.vitals import Vitals
 from sorter.core import alarms
 from sorter.core.alarms import Alarm
-from sorter.core.backoff import Backoff
 from sorter.core.errors import Fault, InputError
 from sorter.core.host import sandbox
 from sorter.core.status import CONTROL_SILENT_S, State, Status
 from sorter.daemon.messages import ControlStart, Halt, VisionProgress
 from sorter.daemon.supervisor.recipe_commands import RecipeCommands
+from sorter.daemon.supervisor.vision_worker import Child, VisionWorker
 from sorter.devices.profiles import Profiles
 from sorter.ipc.link import Link
 from sorter.ipc.messages import CommandReply, Notice, ProcessEvent
-from sorter.ipc.process import end, spawn
-from sorter.recipes.messages import RecipeReply, RecipeState
+from sorter.ipc.process import end
+from sorter.pipeline.budget.cameras import check_cameras
+from sorter.pipeline.budget.devices import Notes
+from sorter.recipes.messages import RecipeReply, RecipeRequest, RecipeState
 from sorter.recording.flight.frame_ring import FrameRing
 from sorter.store.events import Sample
 
 _CONTROL_STARTS_WITHIN_S = 15.0
-_FIRST_VISION_WITHIN_S, _NEXT_VISION_WITHIN_S = 3600.0, 30.0  # The first may have an engine to build.
-_VISION_SILENT_S, _VISION_SILENT_FRAMES = 3.0, 6
 _ALIVE_S = 0.2
 _MAKING_SAFE_S = 10.0
 _TAKING_OVER_S = 0.15
@@ -39,21 +39,9 @@ _MOST_NOTICES = 100
 log = logging.getLogger("sorter")
 
 
-class _Child:
-    def __init__(self, entry: str, *arguments: object) -> None:
-        self.process, self.link = spawn(entry, *arguments)
-        self.started_s = time.monotonic()
-        self.due_s = math.inf
-        """When it must have spoken again."""
-        self.error: InputError | Fault | None = None
-
-    def lost(self, now_s: float) -> str:
-        return "died" if not self.link.open else "hung" if now_s > self.due_s else ""  # Guard: an engine hangs.
-
-
 class Workers:
-    """Vision is started again for as long as control lives. The end of control ends both, since positions
-    count from its start."""
+    """Each camera's vision is started again for as long as control lives. The end of control ends them all, since
+    positions count from its start."""
 
     def __init__(
         self,
@@ -63,16 +51,21 @@ class Workers:
         item_log: Path | None,
         save_sample: Callable[[Sample], None],
         recipes: RecipeCommands,
-        frame_ring: FrameRing | None,
+        frame_rings: Sequence[FrameRing],
     ) -> None:
-        self._save_sample, self._recipes, self._frame_ring = save_sample, recipes, frame_ring
+        self._save_sample, self._recipes, self._frame_rings = save_sample, recipes, frame_rings
         self._stepped_s = self._heard_s = time.monotonic()
         self._config, self._profiles, self._begin, self._item_log = config, profiles, begin, item_log
-        to_vision, self._to_control = Link.pair()
-        self._control = _Child("sorter.daemon.control_process:main", to_vision, config, profiles, recipes.ring)
-        self._vision_within_s = _FIRST_VISION_WITHIN_S
-        self._vision: _Child | None = self._new_vision()
-        self._backoff, self._retry_at_s, self._alive_due_s = Backoff(), math.inf, 0.0
+        self.visions = [VisionWorker(each) for each in config.each_camera]
+        to_visions = [each.controls_end for each in self.visions]
+        self._control = Child(
+            "sorter.daemon.control_process:main", to_visions, config, profiles, recipes.ring, bool(item_log)
+        )
+        for vision in self.visions:
+            self._start(vision)
+        self._held_reply: RecipeReply | None = None
+        """The first camera's, until the others have followed."""
+        self._alive_due_s = 0.0
         self._thread = ThreadPoolExecutor(1)
         self._making_safe: Future[list[str]] | None = None
         self._making_safe_since_s = 0.0
@@ -80,30 +73,36 @@ class Workers:
         self.status: Status | None = None
         self._vitals: Vitals | None = None
         self._sandbox = sandbox(config.source.path.parent)
-        self.progress: VisionProgress | None = None
-        """None while vision is not ready."""
-        self.vision_fault: Alarm | None = None
-        """Why it is not, if it once was."""
         self.notices: list[str] = []
         self.replies: list[CommandReply] = []
         self.error: InputError | Fault | None = None
         """Why they have ended, unless they were told to."""
         self.lost_control = False
 
-    def _new_vision(self) -> _Child:
-        handover = replace(self._recipes.handover(), frame_ring=self._frame_ring)
-        arguments = self._to_control.copy(), self._config, self._profiles, self._item_log, handover
-        vision = _Child("sorter.daemon.vision_process:main", *arguments)
-        vision.due_s = vision.started_s + self._vision_within_s
-        return vision
+    def _start(self, vision: VisionWorker) -> None:
+        index = vision.config.camera_index
+        frame_ring = self._frame_rings[index] if self._frame_rings else None
+        handover = replace(self._recipes.handover(index), frame_ring=frame_ring)
+        vision.start(self._profiles, None if index else self._item_log, handover)
+
+    @property
+    def _children(self) -> list[Child]:
+        return [self._control, *(each.child for each in self.visions if each.child)]
 
     @property
     def links(self) -> list[Link]:
-        return [] if self._ending else [each.link for each in (self._control, self._vision) if each and each.link.open]
+        return [] if self._ending else [each.link for each in self._children if each.link.open]
 
     @property
     def pids(self) -> dict[str, int | None]:
-        return {"control": self._control.process.pid, "vision": self._vision.process.pid if self._vision else None}
+        first, *others = self.visions
+        of_others = {f"vision.{each.config.camera.name}": each.pid for each in others}
+        return {"control": self._control.process.pid, "vision": first.pid, **of_others}
+
+    @property
+    def progress(self) -> VisionProgress | None:
+        """The first camera's. None while any is not ready."""
+        return self.visions[0].progress if all(each.progress for each in self.visions) else None
 
     @property
     def ended(self) -> bool:
@@ -118,19 +117,24 @@ class Workers:
         self._control.link.send(message)
 
     def send_to_vision(self, message: object) -> None:
-        if self._vision:
-            self._vision.link.send(message)
+        for vision in self.visions[:1] if isinstance(message, RecipeRequest) else self.visions:
+            if vision.child:
+                vision.child.link.send(message)
+
+    @property
+    def vision_fault(self) -> Alarm | None:
+        """Why a camera's vision is not ready, if it once was."""
+        return next((each.fault for each in self.visions if each.fault), None)
 
     @property
     def vision_alarms(self) -> list[Alarm]:
-        if self.progress:
-            return self.progress.alarms
-        return [self.vision_fault] if self.vision_fault else []
+        return [alarm for vision in self.visions for alarm in vision.alarms]
 
     def vitals(self) -> dict[str, object]:
         """What `sorter doctor` needs beside the status."""
         warning = self.progress.engine_warning if self.progress else ""
-        return {"sandbox": self._sandbox, "control": self._vitals and asdict(self._vitals), "engine_warning": warning}
+        control = self._vitals and asdict(self._vitals)
+        return {"sandbox": self._sandbox, "control": control, "engine_warning": warning}
 
     def are_stuck(self, now_s: float) -> bool:
         """In a way that only systemd can mend."""
@@ -155,13 +159,14 @@ class Workers:
     def abandon(self) -> None:
         """Control then stops the line by itself, and vision ends with it."""
         self._control.link.close()
-        self._to_control.close()
+        for vision in self.visions:
+            vision.to_control.close()
 
     def step(self, now_s: float) -> None:
         # If the whole computer stood still, the others have not had their turn yet.
         overslept_s = max(now_s - self._stepped_s - _LONGEST_STEP_S, 0)
         self._stepped_s = now_s
-        for child in filter(None, (self._control, self._vision)):
+        for child in self._children:
             child.due_s += overslept_s
         if self._making_safe and self._making_safe.done():
             problems, self._making_safe = self._making_safe.result(), None
@@ -170,16 +175,17 @@ class Workers:
         if self._ending:
             return
         self._read_control(now_s)
-        if self._vision:
-            self._read_vision(self._vision, now_s)
-        elif now_s >= self._retry_at_s and not self._leaving:
-            self._vision = self._new_vision()
+        for vision in self.visions:
+            if vision.child:
+                self._read_vision(vision, vision.child, now_s)
+            elif now_s >= vision.retry_at_s and not self._leaving:
+                self._start(vision)
+        self._follow_first_camera()
         if self._begun and now_s >= self._alive_due_s:
             self._alive_due_s = now_s + _ALIVE_S
             self.send_to_control(ProcessEvent.ALIVE)
         elif not self._begun and self.progress and not self._making_safe and not self._leaving:
-            self._begun, self._control.due_s = True, now_s + _CONTROL_STARTS_WITHIN_S
-            self.send_to_control(self._begin)
+            self._start_control(now_s)
         what = self._control.lost(now_s)
         if what or (self._leaving and not self._begun):
             self._end(what, now_s)
@@ -197,50 +203,77 @@ class Workers:
             else:
                 self._handle(self._control, message)
 
-    def _read_vision(self, vision: _Child, now_s: float) -> None:
-        for message in vision.link.receive():
+    def _start_control(self, now_s: float) -> None:
+        notes = Notes()
+        if len(self.visions) > 1:
+            views = [each.progress.view if each.progress else None for each in self.visions]
+            check_cameras(notes, self._config, self._profiles, views)
+        for warning in notes.warnings:
+            self._handle(self._control, Notice(warning))
+        if notes.failures:
+            self.error = Fault("\n".join(notes.failures))
+            self.shut_down()
+        else:
+            self._begun, self._control.due_s = True, now_s + _CONTROL_STARTS_WITHIN_S
+            self.send_to_control(self._begin)
+
+    def _read_vision(self, vision: VisionWorker, child: Child, now_s: float) -> None:
+        is_first = vision is self.visions[0]
+        for message in child.link.receive():
             if isinstance(message, VisionProgress):
-                if not self.progress:
-                    self._vision_within_s = max(_NEXT_VISION_WITHIN_S, 3 * (now_s - vision.started_s))
-                    log.info("Vision is ready. Engine: %s.", message.engine)
-                self.progress, self.vision_fault = message, None
-                vision.due_s = now_s + max(_VISION_SILENT_S, _VISION_SILENT_FRAMES * message.whole_frame_s)
+                if not vision.progress:
+                    log.info("%s", vision.config.about_camera(f"Vision is ready. Engine: {message.engine}."))
+                vision.heard(message, now_s)
             elif isinstance(message, Sample):
                 self._save_sample(message)
-            elif isinstance(message, RecipeState | RecipeReply):
-                self._recipes.handle(message)
+            elif isinstance(message, RecipeState):
+                vision.recipe_state = message
+                if is_first:
+                    self._recipes.handle(message)
+            elif isinstance(message, RecipeReply) and is_first:
+                self._held_reply = message
+            elif isinstance(message, RecipeReply):
+                vision.is_following = False
+                child.error = Fault(message.refusal) if message.refusal else child.error
             elif message is not ProcessEvent.FILES_ARE_SOUND:
-                self._handle(vision, message)
-            elif not self._begun:  # Whatever the last run left on goes off now, before the engine's long start.
+                self._handle(child, message)
+            elif is_first and not self._begun:  # Whatever the last run left on goes off before the engine's long start.
                 # Guard: a start that fails has made the outputs safe.
                 self._making_safe = self._thread.submit(make_safe, self._config, self._profiles, Beforehand.NOT_SORTING)
                 self._making_safe_since_s = now_s
-        what = vision.lost(now_s)
-        if what or vision.error:
-            self._lose_vision(vision, what, now_s)
+        what = child.lost(now_s)
+        if what or child.error:
+            self._lose_vision(vision, child.error, what, now_s)
 
-    def _handle(self, child: _Child, message: object) -> None:
+    def _follow_first_camera(self) -> None:
+        for vision in self.visions[1:]:
+            if self._recipes.state:
+                vision.follow(self._recipes.state)
+        if self._held_reply and not any(each.is_following for each in self.visions):
+            self._recipes.handle(self._held_reply)
+            self._held_reply = None
+
+    def _handle(self, child: Child, message: object) -> None:
         if isinstance(message, InputError | Fault):
             child.error = message
         elif isinstance(message, Notice) and message.text not in self.notices and len(self.notices) < _MOST_NOTICES:
             self.notices.append(message.text)
             log.warning("%s", message.text)
 
-    def _lose_vision(self, vision: _Child, what: str, now_s: float) -> None:
-        vision.process.kill()
-        vision.link.close()
-        self._vision, self.progress = None, None
-        self._recipes.vision_ended(read_again=isinstance(vision.error, InputError))
+    def _lose_vision(self, vision: VisionWorker, error: InputError | Fault | None, what: str, now_s: float) -> None:
+        is_first = vision is self.visions[0]
+        if is_first or vision.is_following or self._held_reply:
+            self._held_reply = None
+            self._recipes.vision_ended(read_again=is_first and isinstance(error, InputError))
+        vision.kill(now_s)
         if not self._begun:
             if not self._leaving:  # A signal to the whole group can end a child that is still starting.
-                self.error = vision.error or Fault(f"The vision process {what} as it started.")
+                self.error = error or Fault(vision.config.about_camera(f"The vision process {what} as it started."))
             self.shut_down()
             return
-        error = vision.error
-        self.vision_fault = alarm_of(error, alarms.VISION_FAILED) if error else alarms.VISION_LOST(what=what)
+        vision.fault = vision.named(alarm_of(error, alarms.VISION_FAILED) if error else alarms.VISION_LOST(what=what))
         if not self._leaving:
-            self.send_to_control(Halt(self.vision_fault))
-        self._retry_at_s = now_s + self._backoff.wait_s(now_s - vision.started_s)
+            self.send_to_control(Halt(vision.fault))
 
     def _end(self, what: str, now_s: float) -> None:
         self._ending, self.error = True, self.error or self._control.error
@@ -274,9 +307,10 @@ class Workers:
         problems = []
         if self.lost_control:
             problems = make_safe(self._config, self._profiles, belt, self._stop_s)
-        if self._vision:
-            end(self._vision.process, 0.5 if self.progress else 0)
-            self._vision.link.close()
+        for vision in self.visions:
+            if vision.child:
+                end(vision.child.process, 0.5 if vision.progress else 0)
+                vision.child.link.close()
         return problems
 
 

@@ -10,7 +10,7 @@ _FIRST_ROWS_BYTES = 200
 
 def unready(config: LineFile) -> list[Alarm]:
     """The line does not start while there is any. It can still be cleaned, and moved by the tools."""
-    found = [alarms.STAND_IN_FRAMES] if _shows_stand_ins(config) else []
+    found = [alarms.STAND_IN_FRAMES] if any(map(_shows_stand_ins, config.each_camera)) else []
     if rough := [f'"{outlet.name}"' for outlet in config.outlets if not outlet.is_measured]:
         found.append(alarms.UNMEASURED(outlets=", ".join(rough)))
     return found
@@ -18,9 +18,8 @@ def unready(config: LineFile) -> list[Alarm]:
 
 def played_back(config: LineFile) -> list[Alarm]:
     """Such a line starts, as a test rig must, but what it ejects has nothing to do with what lies on its belt."""
-    if config.camera.source in ("recording", "video") and not _shows_stand_ins(config):
-        return [alarms.PLAYED_BACK(path=config.camera.path)]
-    return []
+    played = (each for each in config.each_camera if not (each.camera.is_live or _shows_stand_ins(each)))
+    return [alarms.PLAYED_BACK(path=each.camera.path) for each in played]
 
 
 def _shows_stand_ins(config: LineFile) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,8 +13,9 @@ from sorter.core.status import View
 from sorter.devices.profiles import Profiles
 from sorter.engine.findings import candidates
 from sorter.engine.interface import Engine
+from sorter.pipeline.budget.cameras import check_cameras
 from sorter.pipeline.budget.carriers import check_carriers
-from sorter.pipeline.budget.devices import Notes, check_devices
+from sorter.pipeline.budget.devices import Notes
 from sorter.pipeline.budget.risks import check_risks
 from sorter.schedule.deadline import MOST_OF_A_VIEW
 from sorter.vision.carriers.inspector import MOST_INSPECTIONS_A_VIEW
@@ -42,6 +44,21 @@ def work_out(config: LineFile, profiles: Profiles, grid: Grid | None, engine: En
     return budget
 
 
+def work_out_all(config: LineFile, profiles: Profiles, grids: Sequence[Grid | None], engine: Engine) -> Budget:
+    """For a grid of each camera. Each is timed as if it had a core of its own."""
+    parts = [work_out(each, profiles, grid, engine) for each, grid in zip(config.each_camera, grids, strict=True)]
+    if len(parts) == 1:
+        return parts[0]
+    budget = Budget(limits=sorted((each for part in parts for each in part.limits), key=lambda each: each.speed_mm_s))
+    for each, part in zip(config.each_camera, parts, strict=True):
+        budget.facts += map(each.about_camera, part.facts)
+        budget.warnings += [text for text in part.warnings if text not in budget.warnings]
+        budget.failures += [text for text in part.failures if text not in budget.failures]
+        budget.too_fast += [text for text in part.too_fast if text not in budget.too_fast]
+    check_cameras(budget, config, profiles, [part.view for part in parts])
+    return budget
+
+
 def measure_view(grid: Grid, engine: Engine, exposure_s: float) -> View:
     return View(grid.width_mm, grid.length_mm, exposure_s, 0, _whole_frame_ms(grid, engine) / 1000)
 
@@ -59,7 +76,8 @@ def time_line(config: LineFile, profiles: Profiles, view: View | None) -> Budget
             "`sorter run` checks the model's speed, the outlets' distances and their lanes before anything moves."
         )
         budget.warnings.append(config.source.say(("camera",), message))
-    check_devices(budget, config, profiles, budget.view)
+    if len(config.cameras) == 1:  # Of several, whoever has all their views calls it.
+        check_cameras(budget, config, profiles, [view])
     check_carriers(budget, config, budget.view)
     _limits(budget, config, profiles)
     return budget

@@ -30,7 +30,8 @@ def saved_flights(folder: Path) -> list[Flight]:
     for path in folder.iterdir() if folder.is_dir() else ():
         with suppress(OSError):  # It is being removed.
             if name := _NAME.fullmatch(path.name):
-                flights.append(Flight(int(name[1]), path, sum(each.stat().st_size for each in path.iterdir())))
+                size_bytes = sum(each.stat().st_size for each in path.rglob("*") if not each.is_dir())
+                flights.append(Flight(int(name[1]), path, size_bytes))
     return sorted(flights)
 
 

@@ -10,7 +10,7 @@ from sorter.config.line import LineFile
 from sorter.pipeline.product import Routed
 from sorter.vision.view.stored_view import view_path
 
-_OF_THE_SOURCE = {*CameraSettings.model_fields, "source", "path", "latency_ms"} - {"white_balance"}
+_OF_THE_SOURCE = {*CameraSettings.model_fields, "source", "path", "latency_ms", "name"} - {"white_balance"}
 _OF_AN_OUTLET = {"name", "lanes", "pitch_mm", "offset_mm", "distance_mm", "response_ms"}
 
 
@@ -36,6 +36,7 @@ def stored_view_of(config: LineFile) -> dict[str, object] | None:
 def changed_settings(config: LineFile, notes: Notes) -> str:
     """Names the first few keys that had another value."""
     now, then = settings_of(config), notes["settings"]
+    then = {f"camera.{key}": 0 for key in ("offset_mm", "upstream_mm", "mirrored")} | then  # 0.1.0 had none.
     keys = [key for key in now | then if now.get(key) != then.get(key)]
     named = (f"{key} was {then[key]}" if isinstance(then.get(key), int | float | str) else key for key in keys[:3])
     return ", ".join(named)

@@ -5,7 +5,6 @@ import math
 import zlib
 from pathlib import Path
 
-from sorter.camera.notes import STORED_VIEW
 from sorter.camera.recording_writer import FrameHeader, RecordingWriter
 from sorter.recording.flight import journal
 from sorter.recording.flight.entries import CHECKPOINT, FRAME, Call, Checkpoint
@@ -96,4 +95,4 @@ class Copier:
 
     def _save_view(self, path: Path, crc32: int) -> None:
         if path.is_file() and zlib.crc32(content := path.read_bytes()) == crc32:
-            self._writer.create(STORED_VIEW, content)
+            self._writer.create(path.name, content)

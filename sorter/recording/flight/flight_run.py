@@ -7,7 +7,6 @@ from dataclasses import replace
 import cv2
 
 from sorter.camera.frames import DamagedFrame, Frame
-from sorter.camera.notes import STORED_VIEW
 from sorter.camera.recording import Recording
 from sorter.config.line import LineFile
 from sorter.core.images import Image
@@ -18,6 +17,7 @@ from sorter.recording.flight.conditions import changed_settings
 from sorter.recording.flight.entries import Call, LoggedStretch
 from sorter.recording.flight.journal import Journal, StateFile
 from sorter.recording.flight.state import load_state
+from sorter.vision.view.stored_view import view_path
 
 OTHER_VERSION = "Another version of sorter recorded this."
 
@@ -26,8 +26,9 @@ def why_not_repeatable(config: LineFile, journal: Journal) -> str:
     """Empty if it can be repeated, as far as that shows before its state is read."""
     if changed := changed_settings(config, journal.notes):
         return f"The line file has changed since this was recorded: {changed}."
-    if journal.notes.get("stored_view") and not (journal.folder / STORED_VIEW).is_file():
-        return f"The daemon's {STORED_VIEW} is not in this recording."
+    view_name = view_path(config).name
+    if journal.notes.get("stored_view") and not (journal.folder / view_name).is_file():
+        return f"The daemon's {view_name} is not in this recording."
     first = next(journal.calls(), None)
     if not isinstance(first, StateFile):
         return "What vision had learned is not in this recording. Raise store.flight_memory_mb for the next."
@@ -70,7 +71,7 @@ class FlightRun(SortRun):
 
     def _graded(self) -> Iterator[tuple[Sequence[Item], GradedStretch]]:
         for items, stretch in super()._graded():
-            self.as_live &= self._live is not None and _is_alike(self._live, items, stretch)
+            self.as_live &= self._live is not None and _is_alike(self._live, *self.pipeline.span.placed(items, stretch))
             yield items, stretch
 
     def _results(self) -> Iterator[Result]:

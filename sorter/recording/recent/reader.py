@@ -47,9 +47,9 @@ class Recent:
         self._ring = ring
 
     @staticmethod
-    def of(line: Path) -> "Recent":
+    def of(line: Path, camera: int = 0) -> "Recent":
         """It lasts for as long as that daemon does."""
-        return Recent(Ring(ask(line, "recent")["descriptor"]))
+        return Recent(Ring(ask(line, "recent", camera=camera)["descriptor"]))
 
     @property
     def newest(self) -> int:

@@ -7,6 +7,8 @@ from sorter.ipc.memory import new_memory
 from sorter.recording.ring import RingSection, SharedRing
 
 ITEMS_KEPT = 4096
+NUMBERS_A_CAMERA = 10**15
+"""Each camera has a ring, and an item's number says which. Eight fit in what JavaScript holds exactly."""
 
 _MOMENT = struct.Struct("d")
 _WATCHED_FOR_S = 3.0

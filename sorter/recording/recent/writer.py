@@ -11,6 +11,7 @@ from sorter.core.images import Image
 from sorter.core.items import Item, Place, Verdict
 from sorter.recording.recent.entries import pack_graded
 from sorter.recording.recent.ring import ITEMS, LIVE, PICTURES, REJECTS, Ring
+from sorter.schedule.spans import Span
 from sorter.vision.carriers.defect_views import DefectViews
 from sorter.vision.grid import Grid
 from sorter.vision.pictures import Jpegs, patches_around, thinned
@@ -23,8 +24,8 @@ _NO_FRAME = np.zeros((0, 0), np.uint8)
 
 
 class RecentWriter:
-    def __init__(self, ring: Ring, grid: Grid, defects: DefectViews | None = None) -> None:
-        self._defects = defects
+    def __init__(self, ring: Ring, grid: Grid, defects: DefectViews | None = None, span: Span | None = None) -> None:
+        self._defects, self._span = defects, None if span and span.is_the_lines else span
         self._ring, self._grid, self._jpegs = ring, grid, Jpegs(grid.format, _LIVE_PX)
         self._number = ring.newest(ITEMS)
         self._places: deque[Place] = deque(maxlen=_MOST_IN_VIEW)
@@ -42,6 +43,8 @@ class RecentWriter:
         frame_mm, raw = view or (0, _NO_FRAME)
         places = [item.place for item in items]
         patches = patches_around(self._grid, frame_mm, raw, places)
+        if self._span:
+            items = [Item._make((self._span.on_line(item.place), *item[1:])) for item in items]
         packed = [pack_graded(item, verdict, model) for item, verdict in zip(items, verdicts, strict=True)]
         pictures = list(map(self._picture, patches, verdicts))
         rejects = [picture if verdict.outlet else b"" for picture, verdict in zip(pictures, verdicts, strict=True)]

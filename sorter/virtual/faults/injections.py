@@ -43,8 +43,8 @@ def _on_rig(fault: rig_faults.RigFault) -> Switch:
     return lambda line, on: line.tell_rig((fault, on))
 
 
-def _on_camera(fault: str) -> Switch:
-    return lambda line, on: line.tell_camera((fault, on))
+def _on_camera(fault: str, which: slice = slice(None)) -> Switch:
+    return lambda line, on: line.tell_camera((fault, on), which)
 
 
 def _by_hook(setting: str, value: float = 1) -> Switch:
@@ -97,6 +97,12 @@ _PROCESSES = ("supervisor", "control", "vision")
 _ALL = [
     Injection("lost-frames", "The camera loses every frame for 1.2 s", _on_camera("losing"), 1.2),
     Injection("camera-unplugged", "The camera's sockets close, and vanish", _on_camera("unplugged")),
+    Injection(
+        "one-camera-unplugged",
+        "The same, of the second of two cameras",
+        _on_camera("unplugged", slice(1, 2)),
+        needs_two_cameras=True,
+    ),
     Injection("lamp-out", "Frames hold only the sensor's noise", _on_camera("dark")),
     Injection("engine-hung", "A call to ONNX Runtime never returns", _by_hook("hang"), hooked=True),
     Injection(

@@ -21,6 +21,8 @@ class FeedItem(NamedTuple):
 
     radius_mm: float
     belongs_in: str | None
+    sound_twin: int | None = None
+    """Another cut-out that is good, and of nearly the same size."""
 
 
 class Feeder:
@@ -47,7 +49,7 @@ class Feeder:
             self._recent.popleft()
         if self.only == []:
             return None
-        cutout, (radius_mm, belongs_in) = self._next_item()
+        cutout, (radius_mm, belongs_in, _) = self._next_item()
         place = next(self._places(chute_mm, radius_mm), None)
         if place is None:
             return None

@@ -21,6 +21,10 @@ class Piece:
     passed: bool = False
     pulse_error_mm: float | None = None
     passed_s: float = math.inf
+    back: int | None = None
+    """On a chute, the cut-out of its other side."""
+    one_sided: bool = False
+    """It is a reject, and one of its sides looks sound."""
     load: CarriedItem | None = None
     """In place of a cut-out, on trays and rollers."""
     purged: bool = False

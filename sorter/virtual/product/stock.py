@@ -33,10 +33,20 @@ class Stock:
 
     def kinds(self, mm_per_px: float) -> list[FeedItem]:
         kinds = []
-        for cutout in self.cutouts:
+        for cutout, twin in zip(self.cutouts, self._sound_twins(), strict=True):
             radius_px = 1.08 * math.sqrt(np.count_nonzero(cutout.rgba[..., 3] > 127) / math.pi)
-            kinds.append(FeedItem(radius_px * mm_per_px, self.belongs_in[cutout.class_index]))
+            kinds.append(FeedItem(radius_px * mm_per_px, self.belongs_in[cutout.class_index], twin))
         return kinds
+
+    def _sound_twins(self) -> list[int]:
+        """With no other good cut-out, each is its own."""
+        sizes = np.array([cutout.rgba.shape[:2] for cutout in self.cutouts]).reshape(-1, 2)
+        good = np.array([self.belongs_in[cutout.class_index] is None for cutout in self.cutouts], bool)
+        twins = []
+        for index, size in enumerate(sizes):
+            others = np.flatnonzero(good & (np.arange(len(sizes)) != index))
+            twins.append(int(others[np.abs(sizes[others] - size).sum(axis=1).argmin()]) if others.size else index)
+        return twins
 
     @property
     def largest_px(self) -> int:

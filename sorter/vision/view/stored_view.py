@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sorter.camera.frames import Format
-from sorter.camera.notes import STORED_VIEW
+from sorter.camera.notes import STORED_VIEW, STORED_VIEWS
 from sorter.camera.raw import shape_of, usable_format
 from sorter.config.line import LineFile
 from sorter.core.errors import InputError
@@ -20,7 +20,8 @@ GAIN_RANGE = (0.25, 4.0)
 
 
 def view_path(config: LineFile) -> Path:
-    return config.resolve(config.line.data_dir) / STORED_VIEW
+    name = STORED_VIEW if len(config.cameras) == 1 else STORED_VIEWS.replace("*", f"-{config.camera.name}")
+    return config.resolve(config.line.data_dir) / name
 
 
 def colour_settings(config: LineFile) -> Floats:

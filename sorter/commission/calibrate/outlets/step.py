@@ -19,6 +19,7 @@ from sorter.control.limits import least_speed_mm_s, rounds_s, speed_limits
 from sorter.core.errors import InputError
 from sorter.core.status import View
 from sorter.devices.profiles import Profiles, load_profiles
+from sorter.schedule.spans import Span
 
 _FAST_MM_S, _SLOW_SHARE = 800.0, 0.2
 _SPARE = 0.03
@@ -28,8 +29,24 @@ def _run(session: CalibrationSession) -> None:
     config = session.config
     if config.camera.source in ("recording", "video"):
         raise config.source.error(("camera", "source"), "shows no test pieces. Name the line's camera first.")
+    _check_origin(session)
     with by_hand(uncompensated(config)) as line, closing(open_camera(config.camera, config.line)) as camera:
         measure_outlets(session, Passes(line, PieceFinder(config, camera), time.monotonic))
+
+
+def _check_origin(session: CalibrationSession) -> None:
+    """The outlets are measured from one camera's edge and centre line, which must be the line's."""
+    config = session.config
+    if not Span.of(config.camera, 0).is_the_lines:
+        raise config.camera.error(
+            (), "measure the outlets with a camera that has no offset_mm, upstream_mm or mirrored."
+        )
+    if any(each.offset_mm for each in config.cameras):
+        for index, outlet in enumerate(config.outlets):
+            if not outlet.pitch_mm:
+                message = "is missing, and no one camera sees every lane. Add the distance between two nozzles."
+                raise config.source.error(("outlet", index, "pitch_mm"), message)
+        session.technician.say(f'Drop pieces only where camera "{config.camera.name}" sees them.')
 
 
 def measure_outlets(session: CalibrationSession, passes: Passes) -> None:
