@@ -2,7 +2,7 @@
 
     python -m benchmarks.chute [--slower N] [--seeds N] [--seconds S]
 
-It writes its table into docs/performance.md. With --slower it only prints it: the same items then come N times as slowly.
+It writes its table into docs/performance.md. With --slower, the same items come N times as slowly, and it only prints.
 """
 
 import argparse

@@ -75,6 +75,8 @@ class Machine:
         self._job = job
         """Running, draining or cleaning: what the belt runs for, or last ran for."""
         self._drained_at_mm = 0.0
+        self._awaited_cameras: set[int] = set()
+        """A chute is not fed until each has inspected it, since a first inspection may be too slow for the fall."""
         self._jump: Alarm | None = None
         self._was_reset: Alarm | None = None
         """The fault that the devices are being checked after."""
@@ -144,7 +146,9 @@ class Machine:
         self.ledger.inspected(self.cameras.merged(stretch), self._aimed_mm_s(now_s))
         if self.phase is Phase.RUNNING:
             self.ledger.delays.note(stretch, now_s, self.conveyor.started_s)
-        if self.phase is Phase.RUNNING and self.cameras.is_busiest(stretch):
+        if self._awaited_cameras:
+            self._awaited_cameras.discard(stretch.camera)
+        elif self.phase is Phase.RUNNING and self.cameras.is_busiest(stretch):
             span = self.cameras.spans[stretch.camera]
             covered_mm = _covered_mm(stretch.verdicts, span)
             clumps_mm = _covered_mm((each for each in stretch.verdicts if each.label == CLUMP), span)
@@ -264,6 +268,7 @@ class Machine:
             waits = (devices.drive or self._config.is_chute) and self._job is not State.CLEANING
             if not waits or all(each.confirmed_mode is ValveMode.TIMETABLE for each in devices.actuators):
                 conveyor.start(now_s)
+                self._awaited_cameras = set(range(len(self.cameras.spans))) if self._config.is_chute else set()
                 self.phase = Phase.RUNNING
         elif self.phase is Phase.RUNNING and self._job is State.DRAINING:
             last_mm = max(self._drained_at_mm, self.ledger.last_item_mm)
@@ -321,8 +326,9 @@ class Machine:
         for shows, signal in devices.signals:
             signal.show(self._is_lit(shows, state, now_s))
         if devices.feeder:
+            may_feed = self.conveyor.moving(now_s) and not self._awaited_cameras
             # Guard: a stop halts the feeder.
-            devices.feed(self.conveyor.feed if state is State.RUNNING and self.conveyor.moving(now_s) else 0, now_s)
+            devices.feed(self.conveyor.feed if state is State.RUNNING and may_feed else 0, now_s)
 
     def _is_lit(self, shows: str, state: State, now_s: float) -> bool:
         if shows == "running":
