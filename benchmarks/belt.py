@@ -57,6 +57,7 @@ def our_lap(config, product, belt, stopwatch=None):
     """The belt's second time round, when it has been learned and audits have thinned out to their usual rate."""
     engine = TimedEngine(product.engine) if stopwatch else product.engine
     inspector, frames = open_inspector(config, belt, engine), list(belt.frames())
+    inspector.colour_meter.look_for(product.routes.colours)
     offer, grade, lap_mm = (lambda frame: list(inspector.offer(frame))), grade_stretch, len(frames) * frames[1].belt_mm
     for frame in frames:
         offer(frame)

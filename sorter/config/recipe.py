@@ -13,11 +13,13 @@ from sorter.config.line import ACCEPT
 from sorter.config.rules import CONFIDENCE, OF_FINDINGS, AllowanceConfig, Classes, Rule
 from sorter.config.starter import GOOD_NAMES
 from sorter.config.toml_file import Key, KeyLocations, Name, Section, Text, load_toml
+from sorter.core.colours import ColourLimit, ColourRange
 from sorter.core.errors import InputError, choose_from
 from sorter.core.items import FAINTEST_SCORE
 
 NO_MODEL = "none"
 _RESERVE = 4
+_MOST_COLOUR_RULES = 8
 _ABOVE = "Move it to the top of the file, above every heading in square brackets"
 
 
@@ -80,6 +82,7 @@ class RoutedRule(NamedTuple):
     measure: str | None = None
     band: tuple[float, float] = (-math.inf, math.inf)
     """The measure must be above the first and below the second."""
+    colour: ColourLimit | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +109,11 @@ class Routes:
 
     @property
     def needs_measures(self) -> bool:
-        return not self.names or any(rule.measure for rule in self.rules)
+        return not self.names or any(rule.measure or rule.colour for rule in self.rules)
+
+    @property
+    def colours(self) -> list[ColourRange]:
+        return [rule.colour.colour for rule in self.rules if rule.colour]
 
 
 def load_recipe(path: Path, text: str | None = None) -> tuple[Recipe, KeyLocations]:
@@ -118,6 +125,10 @@ def load_recipe(path: Path, text: str | None = None) -> tuple[Recipe, KeyLocatio
             raise source.error(("layout",), str(error)) from None
     if recipe.has_model and not (recipe.classes or recipe.keep_only):
         raise source.error(("classes",), 'is missing. Add a [classes] table of lines such as: whole = "reject"')
+    of_colours = [index for index, rule in enumerate(recipe.rule) if rule.colour_limit]
+    if len(of_colours) > _MOST_COLOUR_RULES:
+        message = f"a recipe may have {_MOST_COLOUR_RULES} colour rules. Remove one, and give another more tolerance."
+        raise source.error(("rule", of_colours[_MOST_COLOUR_RULES]), message)
     return recipe, source
 
 
@@ -208,7 +219,8 @@ def _routed(index: int, rule: Rule, look_up: _LookUp) -> RoutedRule:
     outlet = look_up.outlet(("rule", index, "outlet"), rule.outlet)
     classes = look_up.classes(("rule", index, "classes"), rule.classes)
     bounds = rule.bounds("size_mm"), rule.bounds("defect_mm"), rule.bounds("count"), rule.bounds("area_percent")
-    return RoutedRule(title, outlet, classes, rule.min_confidence, rule.minor, *bounds, rule.measure, rule.band)
+    of_outline = rule.measure, rule.band, rule.colour_limit
+    return RoutedRule(title, outlet, classes, rule.min_confidence, rule.minor, *bounds, *of_outline)
 
 
 def _allowance(recipe: Recipe, chosen: Sequence[str | None], look_up: _LookUp) -> tuple[tuple[int, ...], float, int]:

@@ -1,12 +1,14 @@
 """A recipe's [[rule]] and [allowance] tables. docs/recipes.md describes each key."""
 
 import math
-from typing import Annotated, Literal
+import re
+from typing import Annotated, Literal, get_args
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from sorter.config.line import ACCEPT
 from sorter.config.toml_file import ONE_OR_MORE, Name, Section, Text
+from sorter.core.colours import ColourKey, ColourLimit, ColourRange
 
 Classes = Annotated[tuple[Text, ...], ONE_OR_MORE]
 Measure = Literal["long_mm", "short_mm", "area_mm2", "aspect", "solidity", "red", "green", "blue"]
@@ -18,6 +20,17 @@ CONFIDENCE = "a number between 0.05 and 1, such as 0.75 for 75 %"
 _Mm = Annotated[float, Field(gt=0, le=10_000)]
 _Count = Annotated[int, Field(ge=1, le=10_000)]
 _Percent = Annotated[float, Field(gt=0, le=100)]
+_USUAL_TOLERANCE = 15.0
+
+
+def _as_rgb(text: str) -> str:
+    if not re.fullmatch("#?[0-9a-fA-F]{6}", text):
+        raise ValueError(f'{text[:20]!r} is no colour. Write its red, green and blue in hexadecimal, as in "#3a2a1c"')
+    return f"#{text[-6:].lower()}"
+
+
+_Rgb = Annotated[str, AfterValidator(_as_rgb)]
+_RGB = 'a colour in quotes, such as "#3a2a1c"'
 
 
 class Rule(Section):
@@ -36,7 +49,26 @@ class Rule(Section):
     measure: Measure | None = None
     below: float | None = Field(default=None, gt=0, le=1e8)
     above: float | None = Field(default=None, ge=0, le=1e8)
+    colour: _Rgb | None = Field(default=None, description=_RGB)
+    darker_than: _Rgb | None = Field(default=None, description=_RGB)
+    greener_than: _Rgb | None = Field(default=None, description=_RGB)
+    tolerance: float | None = Field(default=None, ge=0, le=100, description="a distance in CIELAB, such as 15")
+    min_spot_mm2: float | None = Field(default=None, gt=0, le=1e6)
+    min_share_percent: _Percent | None = None
     minor: bool = False
+
+    @property
+    def _colour_keys(self) -> list[ColourKey]:
+        return [key for key in get_args(ColourKey) if getattr(self, key)]
+
+    @property
+    def colour_limit(self) -> ColourLimit | None:
+        if not self._colour_keys:
+            return None
+        key = self._colour_keys[0]
+        usual = _USUAL_TOLERANCE if key == "colour" else 0.0
+        colour = ColourRange(key, getattr(self, key), usual if self.tolerance is None else round(self.tolerance, 2))
+        return ColourLimit(colour, self.min_spot_mm2 or 0, self.min_share_percent or 0)
 
     @property
     def band(self) -> tuple[float, float]:
@@ -45,6 +77,17 @@ class Rule(Section):
     def bounds(self, measure: Limit) -> tuple[float, float] | None:
         least, most = getattr(self, f"min_{measure}"), getattr(self, f"max_{measure}")
         return (least or 0, most or math.inf) if least or most else None
+
+    @model_validator(mode="after")
+    def _has_one_colour_with_a_limit(self) -> "Rule":
+        keys, has_limit = self._colour_keys, self.min_spot_mm2 or self.min_share_percent
+        if len(keys) > 1:
+            raise ValueError(f"a rule has one colour. Write one rule for {keys[0]} and another for {keys[1]}")
+        if keys and not has_limit:
+            raise ValueError(f"{keys[0]} needs a limit. Add min_spot_mm2 or min_share_percent")
+        if not keys and (has_limit or self.tolerance is not None):
+            raise ValueError("a tolerance, a spot or a share needs a colour. Add colour, darker_than or greener_than")
+        return self
 
     @model_validator(mode="after")
     def _can_match(self) -> "Rule":
@@ -65,7 +108,7 @@ class Rule(Section):
         if not self.classes:
             if self.outlet == ACCEPT or self.minor or self.min_confidence:
                 raise ValueError('a rule that accepts, is minor or has a confidence needs classes. Add classes = "..."')
-            if not (self.measure or any(bounds.values())):
+            if not (self.measure or self._colour_keys or any(bounds.values())):
                 raise ValueError("this rule would match every item. Add classes, or a limit such as max_size_mm")
         return self
 

@@ -5,6 +5,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from sorter.core.alarms import Alarm
+from sorter.core.colours import ColourArea
 
 FAINTEST_SCORE = 0.2
 """What the model scores lower in every class is not reported."""
@@ -61,7 +62,7 @@ class Item(NamedTuple):
     An item too long for one inspection comes in pieces, and each piece after the first `continues` it. So does
     a second sight of one that has slipped, which is `seen_whole`. Either gets air, and is not counted.
     One with a `doubt` cannot be graded, for that reason, and goes where uninspected product goes.
-    It has `measures` only if something needs them.
+    It has `measures` only if something needs them, and `colours` for the colours that rules look for.
     """
 
     place: Place
@@ -71,6 +72,7 @@ class Item(NamedTuple):
     findings: tuple[Finding, ...] | None = None
     doubt: str = ""
     measures: Measures | None = None
+    colours: tuple[ColourArea, ...] = ()
 
 
 def whole_items(places: list[list[float]], scores: list[list[float]]) -> list[Item]:
@@ -106,7 +108,7 @@ class NotInspected(NamedTuple):
 
 Result = Inspected | NotInspected
 
-CLEAN, TEACHING = "clean", "teaching"
+CLEAN, COLOUR, TEACHING = "clean", "colour", "teaching"
 UNKNOWN, UNSURE, AMBIGUOUS, UNFAMILIAR = "unknown", "unsure", "ambiguous", "unfamiliar"
 UNSEEN, CUT, BLIND, CLUMP, UNEXPLAINED = "unseen", "cut", "blind", "clump", "unexplained"
 
@@ -129,8 +131,8 @@ REASONS = {
 
 
 class Verdict(NamedTuple):
-    """`outlet` is None for an item that rides on. `label` is the class or the measure that decided, `CLEAN`, or one of
-    `REASONS`. The air covers all of one that is not `seen_whole`."""
+    """`outlet` is None for an item that rides on. `label` is the class or the measure that decided, `COLOUR`, `CLEAN`,
+    or one of `REASONS`. The air covers all of one that is not `seen_whole`."""
 
     place: Place
     outlet: str | None

@@ -10,6 +10,7 @@ from sorter.config.recipe import RoutedRule, Routes
 from sorter.core.items import (
     AMBIGUOUS,
     CLEAN,
+    COLOUR,
     REASONS,
     RIVAL_SCORE,
     UNEXPLAINED,
@@ -48,6 +49,9 @@ def rule_on(item: Item, routes: Routes) -> Ruling:
         return routes.unseen, _LABELS.get(item.doubt, UNSEEN), item.doubt or REASONS[UNSEEN], False
     if not item.measures and routes.needs_measures:
         return routes.unseen, UNKNOWN, REASONS[UNKNOWN], False
+    # Guard: a colour that was not looked for is taken to be absent.
+    if not all(rule.colour.area_in(item.colours) for rule in routes.rules if rule.colour):
+        return routes.unseen, UNKNOWN, "its colour could not be measured", False
     rules = routes.rules and [rule for rule in routes.rules if _fits(rule, item)]
     if not routes.names:
         return _searched((), item, rules, routes)
@@ -72,13 +76,25 @@ def _fits(rule: RoutedRule, item: Item) -> bool:
     """An item in a photograph of unknown scale has no size."""
     if rule.measure and not rule.band[0] < getattr(item.measures, rule.measure) < rule.band[1]:
         return False
+    area = rule.colour and rule.colour.area_in(item.colours)
+    if rule.colour and area and rule.colour.reached(area) < 1:
+        return False
     return not rule.size_mm or (_size_mm(item.place) > 0 and _within(_size_mm(item.place), rule.size_mm))
 
 
 def _reason(rule: RoutedRule, item: Item, *facts: str) -> str:
     size = [f"item {_size_mm(item.place):.1f} mm"] if rule.size_mm else []
     measure = [f"{rule.measure} {getattr(item.measures, rule.measure):.2f}"] if rule.measure else []
-    return f"{rule.title}: {', '.join([*facts, *size, *measure])}"
+    return f"{rule.title}: {', '.join([*facts, *size, *measure, *_colour_facts(rule, item)])}"
+
+
+def _colour_facts(rule: RoutedRule, item: Item) -> list[str]:
+    area = rule.colour and rule.colour.area_in(item.colours)
+    if not (rule.colour and area):
+        return []
+    spot = [f"spot {area.spot_mm2:.2f} mm²"] if rule.colour.spot_mm2 else []
+    share = [f"{area.share_percent:.1f} % of the item"] if rule.colour.share_percent else []
+    return spot + share
 
 
 def _by_size_alone(rule: RoutedRule) -> bool:
@@ -90,11 +106,11 @@ def _of_defects(rules: Sequence[RoutedRule]) -> list[RoutedRule]:
 
 
 def _sized(rule: RoutedRule, item: Item, otherwise: Ruling, routes: Routes) -> Ruling:
-    """Size can reject anything, but grades only sound product."""
+    """Size or colour can reject anything, but grades only sound product."""
     outlet, label, reason, _ = otherwise
     if outlet and rule.outlet != routes.unseen:
         return outlet, label, reason, False
-    return rule.outlet, rule.measure or label, _reason(rule, item), False
+    return rule.outlet, COLOUR if rule.colour else rule.measure or label, _reason(rule, item), False
 
 
 def _by_class(scores: tuple[float, ...], routes: Routes) -> Ruling:

@@ -10,12 +10,13 @@ from sorter.camera.recording import Recording
 from sorter.config.line import LineFile
 from sorter.core.alarms import Alarm
 from sorter.core.images import Floats, Image
-from sorter.core.items import Place, Result
+from sorter.core.items import Item, Place, Result
 from sorter.engine.interface import Engine
 from sorter.vision.belt.inspector import BeltInspector
 from sorter.vision.carriers.defect_views import DefectViews
 from sorter.vision.carriers.inspector import CarrierInspector
 from sorter.vision.grid import Grid
+from sorter.vision.outlines.colour import ColourMeter
 from sorter.vision.state import PlainState
 
 _LEAST_PITCH_MM = 20.0
@@ -26,6 +27,8 @@ class Inspector(Protocol):
     """Takes one camera's frames, and reports stretches of belt with their items. It works as its results are read."""
 
     grid: Grid
+    colour_meter: ColourMeter
+    """Each item that is measured gets its `colours` from it."""
     speed_mm_s: float
     """The speed that verdicts must be in time for."""
     belt_mm: float
@@ -53,6 +56,9 @@ class Inspector(Protocol):
         """Makes all that another engine needs, in any thread. What it returns puts that to use, between inspections."""
 
     def measure_items(self, wanted: bool) -> None: ...
+
+    def measure_sample(self, items: list[Item], most: int) -> list[Item]:
+        """Takes the items of the result that is being read. If none was measured, up to `most` of them now are."""
 
     def rest_model(self, resting: bool) -> None: ...
 

@@ -121,8 +121,12 @@ class FlightRun(SortRun):
                 self.pipeline.recipe.new_lot(belt_mm)
 
 
+def _unmeasured(item: Item) -> Item:
+    return item._replace(measures=None, colours=())
+
+
 def _is_alike(live: LoggedStretch, items: Sequence[Item], stretch: GradedStretch) -> bool:
     """A replay may measure what the live run had no need to."""
-    then = [(item._replace(measures=None), verdict) for item, verdict, _ in live.graded]
-    now = [(item._replace(measures=None), verdict) for item, verdict in zip(items, stretch.verdicts, strict=True)]
+    then = [(_unmeasured(item), verdict) for item, verdict, _ in live.graded]
+    now = [(_unmeasured(item), verdict) for item, verdict in zip(items, stretch.verdicts, strict=True)]
     return (live.from_mm, live.to_mm, then) == (stretch.from_mm, stretch.to_mm, now)

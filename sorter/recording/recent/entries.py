@@ -4,16 +4,19 @@ import marshal
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sorter.control.traffic import Traffic
+from sorter.core.colours import ColourArea
 from sorter.core.items import Finding, Item, Measures, Place, Verdict, verdict_on
 from sorter.devices.actuators.switching import Switching
 
 if TYPE_CHECKING:
+    from sorter.camera.frames import Format
     from sorter.config.camera import PixelFormat
+    from sorter.core.images import Image
 
 Box = tuple[float, float, float, float]
 
-_BLACK, _CYAN = (0, 0, 0), (0, 255, 255)  # No food is cyan.
-_MARK_RINGS = ((3, _BLACK), (4, _CYAN), (5, _CYAN), (6, _CYAN), (7, _BLACK))
+_BLACK, CYAN = (0, 0, 0), (0, 255, 255)  # No food is cyan.
+_MARK_RINGS = ((3, _BLACK), (4, CYAN), (5, CYAN), (6, CYAN), (7, _BLACK))
 
 
 class GradedItem(NamedTuple):
@@ -34,17 +37,27 @@ class RawPatch(NamedTuple):
     raw: bytes
     mark: Box | None = None
     """Where the defect that decided its verdict lies, in shares of the picture."""
+    outline: bytes = b""
+    """Of an item that was measured: x and y in the picture for each point, in 16 bits."""
+    viewing: tuple[Any, ...] = ()
+    """The fields of its `Viewing`."""
 
-    def png(self) -> bytes:
-        """Demosaiced as the line's own frames are, so that a model learns from what it will see."""
-        import cv2  # A reader that shows no picture is spared their memory.
-        import numpy as np
+    def as_array(self) -> tuple["Format", "Image"]:
+        import numpy as np  # A reader that shows no picture is spared its memory.
 
         from sorter.camera.frames import Format
         from sorter.camera.raw import shape_of
 
         format = Format(self.pixels, self.width_px, self.height_px)
-        rgb = format.as_rgb(np.frombuffer(self.raw, np.uint8).reshape(shape_of(format)))
+        return format, np.frombuffer(self.raw, np.uint8).reshape(shape_of(format))
+
+    def png(self) -> bytes:
+        """Demosaiced as the line's own frames are, so that a model learns from what it will see."""
+        import cv2
+        import numpy as np
+
+        format, raw = self.as_array()
+        rgb = format.as_rgb(raw)
         if self.mark:
             size = np.array([self.width_px, self.height_px])
             box = np.reshape(self.mark, (2, 2)) * size
@@ -57,12 +70,13 @@ class RawPatch(NamedTuple):
 
 def pack_graded(item: Item, verdict: Verdict, model: str) -> bytes:
     """A number of numpy's would be packed as bytes, so each is made plain."""
-    (belt_mm, across_mm, length_mm, width_mm), scores, seen_whole, continues, found, doubt, measures = item
+    (belt_mm, across_mm, length_mm, width_mm), scores, seen_whole, continues, found, doubt, measures, colours = item
     place = float(belt_mm), float(across_mm), float(length_mm), float(width_mm)
     findings = None if found is None else [(int(each[0]), *map(float, each[1:])) for each in found]
     _, outlet, reason, _, _, label = verdict
     of_item = place, scores, bool(seen_whole), bool(continues), findings, doubt
-    return marshal.dumps((*of_item, outlet, reason, label, model, measures and tuple(measures)))
+    measured = measures and tuple(measures), colours and tuple(map(tuple, colours))
+    return marshal.dumps((*of_item, outlet, reason, label, model, *measured))
 
 
 def unpack_graded(entry: bytes) -> GradedItem:
@@ -73,8 +87,9 @@ def graded_from(values: Any) -> GradedItem:
     """From what was packed, even if it has been through JSON."""
     place, scores, seen_whole, continues, findings, doubt, outlet, reason, label, model, *later = values
     findings = None if findings is None else tuple(map(Finding._make, findings))
-    measures = Measures(*later[0]) if later and later[0] else None  # The first release measured nothing.
-    item = Item(Place(*place), tuple(scores), seen_whole, continues, findings, doubt, measures)
+    measures, colours = later or (None, ())  # The first release measured nothing.
+    measured = measures and Measures(*measures), tuple(map(ColourArea._make, colours))
+    item = Item(Place(*place), tuple(scores), seen_whole, continues, findings, doubt, *measured)
     return GradedItem(item, verdict_on(item, outlet, reason, label), model)
 
 

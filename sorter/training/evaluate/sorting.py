@@ -38,7 +38,7 @@ class SortingScore:
 def verdict_on(match: LabelMatch, routes: Routes) -> Verdict:
     """Any one finding that fires a valve takes the item off the belt. Photographs have no outlines to measure."""
     if routes.needs_measures:
-        routes = replace(routes, rules=tuple(rule for rule in routes.rules if not rule.measure))
+        routes = replace(routes, rules=tuple(rule for rule in routes.rules if not (rule.measure or rule.colour)))
     verdicts = [grade(Item(_NOWHERE, scores), routes) for scores in match.findings or [()]]
     return next((verdict for verdict in verdicts if verdict.outlet), verdicts[0])
 

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from sorter.core import alarms
-from sorter.core.images import Floats, Image
+from sorter.core.images import Floats, Image, Ints
 from sorter.core.items import NotInspected
 from sorter.vision.background.first_view import LIT, first_view, roughness
 from sorter.vision.background.lighting import BLACK, Lighting, covered
@@ -71,16 +71,18 @@ class BeltBackground:
 
     @property
     def picture(self) -> Floats:
-        return self.colours(np.s_[:, :])
+        """The empty belt in the present light."""
+        colours: Floats = self.state.empty.transpose(1, 2, 0) * self.lighting.state.gains - BLACK
+        return colours
 
     def has_colour(self, column: int) -> bool:
         """Whether the belt has a colour there, which a grey thing would not share."""
         return bool(self._own_colour[0, column] > _VIVID**2 / 2)
 
-    def colours(self, window: tuple[slice, slice]) -> Floats:
-        """The empty belt in the present light."""
-        colours: Floats = self.state.empty.transpose(1, 2, 0)[window] * self.lighting.state.gains - BLACK
-        return colours
+    def colours_at(self, cells: Ints) -> list[Image]:
+        """The red, green and blue of `picture`, in cells that are counted row by row."""
+        planes = zip(self.state.empty, self.lighting.state.gains.tolist(), strict=True)
+        return [cv2.convertScaleAbs(plane.take(cells), alpha=gain, beta=-float(BLACK)) for plane, gain in planes]
 
     def learn(self, picture: Image, known_empty: bool) -> NotInspected | None:
         level = float(np.median(picture[::7, ::7], axis=(0, 1)).max())

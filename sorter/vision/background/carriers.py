@@ -66,6 +66,8 @@ class Backdrop:
         self.mask, self.warm = grid.new_mask(), grid.new_mask()
         """After `find`, the cells that hold something, and the cells that are warm."""
         self._warm = ((_warmth(_colours()) > _WARM) | self._any_colour).astype(np.uint8)
+        self.light = 1.0
+        """Of the last frame, against the light in which the carriers were learned."""
         self.forget()
 
     def forget(self) -> None:
@@ -143,6 +145,7 @@ class Backdrop:
         gain = min(levels[lit] / self.state.levels[lit], key=lambda each: abs(each - 1))
         if not _LIGHT_RANGE[0] < gain < _LIGHT_RANGE[1]:
             return NotInspected(alarms.DARK_VIEW if gain < 1 else alarms.BRIGHT_VIEW)
+        self.light = float(gain)
         if (
             not shows_something
             and np.ptp(self.state.levels) > _PLAIN

@@ -71,6 +71,11 @@ class Lighting:
         return levels
 
     @property
+    def first_colour(self) -> Floats:
+        """The belt's, when it was learned."""
+        return self.state.first_levels - BLACK
+
+    @property
     def is_dark(self) -> bool:
         return bool(self.colour.max() < LIT)
 
@@ -133,7 +138,7 @@ class Lighting:
 
     @property
     def _changes(self) -> Floats:
-        first = self.state.first_levels - BLACK
+        first = self.first_colour
         changes: Floats = (self.colour - first) / np.maximum(first, 2 * BLACK)
         return changes
 

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+import cv2
 import numpy as np
 
 from sorter.camera.frames import Frame
@@ -34,11 +35,13 @@ from sorter.vision.evidence.interface import Evidence, InspectedFrame, ItemOutli
 from sorter.vision.evidence.kinds import open_evidence
 from sorter.vision.grid import Grid
 from sorter.vision.outlines.blobs import grown
+from sorter.vision.outlines.colour import ColourMeter, gains_between, viewing_of
 from sorter.vision.outlines.foreground import SPECKS
-from sorter.vision.outlines.measures import measure, trace
+from sorter.vision.outlines.measures import measure
 from sorter.vision.outlines.ownership import Outlines, Ownership
 from sorter.vision.outlines.palette import Palette
 from sorter.vision.outlines.segmenter import Segmenter
+from sorter.vision.outlines.tracer import Tracer
 from sorter.vision.view.calibration import Calibration
 
 _MOST_DIM_ITEMS = 3  # A few in a row may be dark ones, or stains. More mean that others may not show at all.
@@ -65,10 +68,14 @@ class Inspection:
         self.health = ViewHealth(config.vision, grid, self.segmenter, calibration)
         self.following = Following(grid)
         self.ownership = Ownership(grid, self.segmenter.foreground, self.segmenter.picture)
+        self.colour_meter = ColourMeter(grid.format, viewing_of(grid.mm_per_px))
+        self._tracer = Tracer(grid, self.segmenter.background, self.segmenter.foreground, self.colour_meter.glance)
         self.measuring = False
         """Whether items are measured, which they always are unless a detector locates them."""
         self.traced: dict[Place, Floats] = {}
         """The outline of each item that the last inspection measured, in the frame's pixels."""
+        self._unmeasured: tuple[Outlines, list[int]] | None = None
+        """The last inspection's outlines with the index of each item's, unless it measured them."""
         self.state = InspectionState(engine.model.names)
 
     def states(self) -> dict[str, object]:
@@ -116,8 +123,9 @@ class Inspection:
             return
         outlines = self.ownership.share_out(found, wanted)
         items, indices, waiting_rows = self._new_items(seen, outlines, grid.row_at(frame.belt_mm, must_reach_mm))
-        self.traced = {}
+        self.traced, self._unmeasured = {}, (outlines, indices)
         if self.measuring or not self._evidence.locates:
+            self._unmeasured = None
             self._measure_and_classify(evidence, seen, outlines, items, indices)
         waiting_rows += blobs.boxes[:, 1].compress(waits).tolist()
         from_mm, to_mm = self._advance_frontier(frame.belt_mm, waiting_rows, vouches_mm, must_reach_mm)
@@ -176,10 +184,10 @@ class Inspection:
         old, moved, continues = self.following.recognise(tracks)
         waits = cut_ahead & ~old & (boxes[:, 1] >= must_row)
         new = ~(old | waits)
-        for index in (new & whole & ~continues)[classified:].nonzero()[0] + classified:
-            if self._is_speck(frame.raw, outlines, int(index)):
-                new[index] = False
-                self.state.set_aside[SPECKS] += 1
+        unclassified = (new & whole & ~continues)[classified:].nonzero()[0] + classified
+        for index in self._specks_among(frame.raw, outlines, unclassified.tolist()):
+            new[index] = False
+            self.state.set_aside[SPECKS] += 1
         whole &= ~continues
         sound = whole.copy()
         sound[list(outlines.doubts)] = False
@@ -202,16 +210,31 @@ class Inspection:
     def _measure_and_classify(
         self, evidence: Evidence, frame: InspectedFrame, outlines: Outlines, items: list[Item], indices: list[int]
     ) -> None:
-        whole: dict[int, ItemOutline] = {}
-        for number, index in enumerate(indices):
-            item, outline = items[number], self._trace(frame.raw, outlines, index)
-            if outline:
-                self.traced[item.place] = outline.points_px
-                items[number] = item._replace(measures=outline.measures)
-                if item.seen_whole:
-                    whole[number] = outline
+        measured = self._measure(frame.raw, outlines, items, dict(enumerate(indices)))
+        whole = {number: outline for number, outline in measured.items() if items[number].seen_whole}
         for number, (scores, unfamiliar) in zip(whole, evidence.classify(frame, [*whole.values()]), strict=False):
             items[number] = items[number]._replace(scores=scores, doubt=REASONS[UNFAMILIAR] if unfamiliar else "")
+
+    def measure_sample(self, raw: Image, items: list[Item], most: int) -> list[Item]:
+        """Evenly among those of the last inspection, unless it measured them all."""
+        if not self._unmeasured:
+            return items
+        (outlines, indices), items = self._unmeasured, items.copy()
+        self._measure(raw, outlines, items, dict(list(enumerate(indices))[:: len(indices) // most + 1]))
+        return items
+
+    def _measure(
+        self, raw: Image, outlines: Outlines, items: list[Item], indices: dict[int, int]
+    ) -> dict[int, ItemOutline]:
+        """Fills in the items that `indices` gives an outline for. Returns the outlines that show, by item."""
+        lighting, numbers, shown = self.segmenter.background.lighting, list(indices), {}
+        self.colour_meter.set_gains(gains_between(lighting.colour, lighting.first_colour))
+        for position, outline, is_marked in self._trace(raw, outlines, list(indices.values())):
+            number, (points_px, measures) = numbers[position], outline
+            colours = self.colour_meter.measure(raw, points_px, measures.short_mm, is_marked)
+            items[number] = items[number]._replace(measures=measures, colours=colours)
+            self.traced[items[number].place], shown[number] = points_px, outline
+        return shown
 
     def _cut(self, boxes: Floats) -> Ints:
         """For each edge of the view, in the order of a box's, which items reach it."""
@@ -224,26 +247,26 @@ class Inspection:
             cut[edge, index] = beyond or cells[max(round(first), 0) : round(end)].any()
         return cut
 
-    def _is_speck(self, raw: Image, outlines: Outlines, index: int) -> bool:
+    def _specks_among(self, raw: Image, outlines: Outlines, indices: list[int]) -> list[int]:
         """The grid cannot tell the smallest items from the largest specks."""
-        if np.count_nonzero(outlines.pieces[index - len(outlines.scores)][1]) > 1.5 * self._grid.least_cells:
-            return False
-        outline = self._trace(raw, outlines, index)
-        return outline is not None and outline.measures.long_mm < _SPECK * self._grid.smallest_mm
+        classified, most_cells = len(outlines.scores), 1.5 * self._grid.least_cells
+        small = [index for index in indices if cv2.countNonZero(outlines.pieces[index - classified][1]) <= most_cells]
+        traced, least_mm = self._trace(raw, outlines, small), _SPECK * self._grid.smallest_mm
+        return [small[number] for number, outline, _ in traced if outline.measures.long_mm < least_mm]
 
-    def _trace(self, raw: Image, outlines: Outlines, index: int) -> ItemOutline | None:
-        grid, segmenter = self._grid, self.segmenter
-        box, own = self.ownership.cells_of(outlines, index)
-        window, cells = np.s_[box[1] : box[3], box[0] : box[2]], own > 0
-        belt, light = segmenter.background.colours(window), segmenter.background.light[window][cells]
-        coloured = segmenter.foreground.coloured[window][cells]
-        # A dark, grey item cannot be told from its shadow.
-        is_shade = np.count_nonzero((light < 1) & (coloured == 0)) > len(light) / 2
-        traced = trace(grid, raw, box, own, belt, 1 if is_shade else segmenter.foreground.shadows.depth)
-        if not traced:
-            return None
-        points, colour, sample_px = traced
-        return ItemOutline(points, measure(grid.flattened(points) * grid.mm_per_px, colour, sample_px * grid.mm_per_px))
+    def _trace(self, raw: Image, outlines: Outlines, indices: list[int]) -> list[tuple[int, ItemOutline, bool]]:
+        """For each that shows: its place in `indices`, its outline, and whether it may have a colour of a rule's."""
+        if not indices:
+            return []
+        grid, owners = self._grid, self.ownership.cells_of(outlines, indices)
+        found = self._tracer.trace(raw, outlines.boxes[indices], owners, np.array(indices) + 1)
+        traced = {number: each for number, each in enumerate(found) if each}
+        flat = [grid.flattened(each.points_px) for each in traced.values()]
+        measures = measure(flat, [each.rgb for each in traced.values()], grid.mm_per_px)
+        return [
+            (number, ItemOutline(each.points_px, measured), each.is_marked)
+            for (number, each), measured in zip(traced.items(), measures, strict=True)
+        ]
 
     def _blind_strips(self, from_mm: float, to_mm: float) -> list[Item]:
         """Each gets air along all of the stretch. Nothing says how many items that is, so none is counted."""

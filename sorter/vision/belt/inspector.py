@@ -11,7 +11,7 @@ from sorter.config.line import LineFile
 from sorter.core import alarms
 from sorter.core.alarms import Alarm
 from sorter.core.images import Floats, Image
-from sorter.core.items import Inspected, NotInspected, Place, Result
+from sorter.core.items import Inspected, Item, NotInspected, Place, Result
 from sorter.engine.interface import Engine
 from sorter.schedule.deadline import lead_mm
 from sorter.vision.belt.inspection import Inspection
@@ -42,6 +42,7 @@ class BeltInspector:
         self._source, self.grid = source, Grid(config, source.format)
         self._calibration, self._motion = Calibration(config, self.grid), MotionCheck(config, self.grid)
         self.inspection = Inspection(config, self.grid, engine, self._calibration)
+        self.colour_meter = self.inspection.colour_meter
         self._outlets, self._verdict_ms = config.outlets, config.vision.verdict_ms
         self.speed_mm_s = config.line.speed_mm_s
         self.belt_mm = -math.inf
@@ -83,6 +84,9 @@ class BeltInspector:
 
     def measure_items(self, wanted: bool) -> None:
         self.inspection.measuring = wanted
+
+    def measure_sample(self, items: list[Item], most: int) -> list[Item]:
+        return self.inspection.measure_sample(self.in_view[1], items, most) if self.in_view else items
 
     def prepare(self, engine: Engine) -> Callable[[], None]:
         return self.inspection.prepare(engine)

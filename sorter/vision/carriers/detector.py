@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from sorter.config.line import LineFile
+from sorter.core.colours import ColourArea
 from sorter.core.images import Floats, Image, Ints
 from sorter.core.items import Finding, Measures, NotInspected, Place
 from sorter.core.stopwatch import timed
@@ -48,6 +49,7 @@ class ItemView:
     measures: Measures
     spots: list[Spot] | None = None
     unfamiliar: bool = False
+    colours: tuple[ColourArea, ...] = ()
 
 
 class CarrierDetector:
@@ -126,7 +128,7 @@ class CarrierDetector:
         grid, cells = self._grid, np.zeros_like(self.backdrop.mask)
         cv2.drawContours(cells, [outline], 0, (1,), cv2.FILLED)
         colour = np.median(self.backdrop.picture[cells.view(bool)], axis=0)
-        return measure(outline.reshape(-1, 2) * grid.cell_mm, colour, grid.cell_mm)
+        return measure([outline.reshape(-1, 2)], [colour.tolist()], grid.cell_mm, inset=0.5)[0]
 
     def search(self, evidence: Evidence, frame: InspectedFrame, wanted: list[ItemView], others: list[ItemView]) -> None:
         """Fills in the spots of those `wanted`. A classifier's answer is one spot that spans the item."""

@@ -30,6 +30,7 @@ from sorter.vision.carriers.track import CarrierTrack
 from sorter.vision.evidence.interface import InspectedFrame
 from sorter.vision.evidence.kinds import open_evidence
 from sorter.vision.grid import Grid
+from sorter.vision.outlines.colour import ColourMeter, viewing_of
 from sorter.vision.outlines.foreground import SPECKS
 from sorter.vision.state import PlainState, as_plain, restore_into
 from sorter.vision.view.calibration import Calibration
@@ -91,7 +92,9 @@ class CarrierInspector:
         self.in_view: tuple[float, Image] | None = None
         self.defect_views = DefectViews(self.grid)
         self.traced: dict[Place, Floats] = {}
-        """Always empty. An item's place is merged from several frames, so no one outline is its own."""
+        """Of each reported item that the last frame shows whole."""
+        self.colour_meter = ColourMeter(source.format, viewing_of(self.grid.mm_per_px, self.grid.cell_px))
+        self._frame_number = -1
         self.relearn()
 
     def prepare(self, engine: Engine) -> Callable[[], None]:
@@ -140,6 +143,9 @@ class CarrierInspector:
 
     def measure_items(self, wanted: bool) -> None:
         """Carried items always are."""
+
+    def measure_sample(self, items: list[Item], most: int) -> list[Item]:
+        return items
 
     def rest_model(self, resting: bool) -> None:
         self._state.model_rests = resting
@@ -229,6 +235,8 @@ class CarrierInspector:
         others = [each for each in views if not any(each is one for one in wanted)]
         seen = InspectedFrame(frame_mm, raw, self._detector.backdrop.state.colour)
         self._detector.search(self._evidence, seen, wanted, others)
+        self._frame_number = frame.number
+        self._measure_colours(raw, [each for each in new if each.whole])
         self.defect_views.note(frame_mm, raw, wanted, self._state.classes)
         for view in new:
             track = _holding(self._state.tracks, view)
@@ -238,6 +246,11 @@ class CarrierInspector:
             track.add(frame.number, view)
         next_mm = frame_mm + ((1 - _UNSEEN) * self._chain.pitch_mm if self._chain and in_step else 0)
         yield from self._report(max(next_mm - half_view_mm + self.grid.cell_mm, frame_mm - self._lead_mm))
+
+    def _measure_colours(self, raw: Image, views: list[ItemView]) -> None:
+        self.colour_meter.set_gains((1 / self._detector.backdrop.light,) * 3)
+        for view in views if self.colour_meter.is_needed else ():
+            view.colours = self.colour_meter.measure(raw, self.grid.centres_px(view.outline))
 
     def _find(self, frame: Frame, raw: Image) -> list[ItemView] | NotInspected:
         backdrop, motion = self._detector.backdrop, self._motion
@@ -282,6 +295,8 @@ class CarrierInspector:
         self._state.tracks = [each for each in self._state.tracks if each not in done]
         self._state.reported += done
         items = [self._item(each) for each in done]
+        in_view = {each.place: each.views.get(self._frame_number) for each in done if self.in_view}
+        self.traced = {place: self.grid.centres_px(view.outline) for place, view in in_view.items() if view}
         waits_mm = min((_end_mm(each, -1) for each in self._state.tracks), default=math.inf)
         stretches: list[tuple[float, float]] = []
         for from_mm, to_mm in sorted(self._state.shown):

@@ -1,8 +1,9 @@
 """An item in a tray or a cup: its views, merged into one item with each defect once."""
 
 from dataclasses import dataclass, field
-from statistics import median
+from statistics import fmean, median
 
+from sorter.core.colours import ColourArea
 from sorter.core.items import CLUMP, REASONS, UNFAMILIAR, Finding, Item, Measures, Place, around
 from sorter.vision.carriers.detector import ItemView, Spot
 
@@ -63,7 +64,21 @@ class CarrierTrack:
         if len(spots) < len(views) or all(each.foreign for each in views):
             return Item(self.place, ())
         measures = Measures(*map(median, zip(*(each.measures for each in views), strict=True)))
-        return Item(self.place, (), findings=merge(spots, self.place.width_mm), measures=measures)
+        findings = merge(spots, self.place.width_mm)
+        return Item(self.place, (), findings=findings, measures=measures, colours=_colours_in(views))
+
+
+def _colours_in(views: list[ItemView]) -> tuple[ColourArea, ...]:
+    """The largest spot in any view, and the mean share, of each colour that was looked for in all of them."""
+    by_colour: dict[str, list[ColourArea]] = {}
+    for view in views:
+        for area in view.colours:
+            by_colour.setdefault(area.colour, []).append(area)
+    return tuple(
+        ColourArea(colour, max(each.spot_mm2 for each in areas), fmean(each.share_percent for each in areas))
+        for colour, areas in by_colour.items()
+        if len(areas) == len(views)
+    )
 
 
 def merge(views: list[list[Spot]], width_mm: float) -> tuple[Finding, ...]:

@@ -16,7 +16,7 @@ from sorter.vision.grid import Grid
 from sorter.vision.outlines.blobs import Blobs, fill, grown, holds_square, opened
 from sorter.vision.outlines.foreground import Foreground
 from sorter.vision.outlines.palette import Palette
-from sorter.vision.outlines.split import is_clump, split
+from sorter.vision.outlines.split import is_clump, lone_outlines, split
 from sorter.vision.outlines.stacking import Stacking
 
 _BOX_SLACK = 0.7  # In cells.
@@ -24,6 +24,7 @@ _STACKED = 0.62  # Of the distance at which two items would touch.
 _LARGE_CELLS = 200  # From this size the grid shows the notches between touching items.
 _CONVEX = 0.95
 _OTHER_COLOUR = 40
+_WORTH_ONE_PASS = 8  # Blobs. Fewer are quicker to look at one by one.
 _SQUARE = np.ones((3, 3), np.uint8)
 
 Window = tuple[slice, slice]
@@ -46,6 +47,7 @@ class Ownership:
         self._left, self._wide, self._blobs = grid.new_mask(), grid.new_mask(), Blobs(grid)
         self._owners = np.zeros(self._left.shape, np.int32)
         """The class of the box that each cell lies in."""
+        self._numbers = np.zeros(self._left.shape, np.int32)
         self.palette, self.stacking = Palette(), Stacking()
 
     def share_out(self, found: Detections, wanted: Ints) -> Outlines:
@@ -53,34 +55,47 @@ class Ownership:
         blobs = self._foreground.blobs
         outlines, labels = self._join_stacked(found, blobs.under(found.boxes))
         counts = np.bincount(labels, minlength=len(wanted))
-        for label in (wanted & (counts == 0)).nonzero()[0].tolist():
+        unclassified = (wanted & (counts == 0)).nonzero()[0].tolist()
+        lone = self._lone_labels() if len(unclassified) >= _WORTH_ONE_PASS else set()
+        for label in unclassified:
             window = self._window(blobs.boxes[label], 1)
-            self._add_pieces(outlines, window, cv2.compare(blobs.labels[window], np.array(label), cv2.CMP_EQ))
+            cells = np.multiply(blobs.labels[window] == label, 255, dtype=np.uint8)
+            if label in lone:
+                self._add(outlines, window, cells, may_be_clump=False)
+            else:
+                self._add_pieces(outlines, window, cells)
         for label in self._leftovers(outlines, wanted & (counts > 0)) if len(found) else ():
             self._explain(outlines, label)
         if outlines.pieces:
-            outlines.boxes = np.vstack([outlines.boxes, *(_box(*piece) for piece in outlines.pieces)])
+            outlines.boxes = np.vstack([outlines.boxes, [_corners(*piece) for piece in outlines.pieces]])
         if self.stacking.is_usual:
             outlines.doubts = dict.fromkeys(range(len(outlines.boxes)), CLUMP) | outlines.doubts
         return outlines
 
-    def cells_of(self, outlines: Outlines, index: int) -> tuple[Ints, Floats]:
-        """A box around one outline, and for each cell in it: 1 for its own, -1 for another's, and 0 for belt."""
-        blobs, classified = self._foreground.blobs, len(outlines.scores)
-        window = rows, columns = self._window(outlines.boxes[index], 2)
-        labels = blobs.labels[window]
-        if index >= classified:
-            piece_window, cells = outlines.pieces[index - classified]
-            self._left[window] = 0
-            self._left[piece_window] = cells
-            own = self._left[window] > 0
-        else:
-            boxes = outlines.boxes[(overlaps(outlines.boxes[[index]], grown(outlines.boxes, 2)) > 0)[0]]
+    def _lone_labels(self) -> set[int]:
+        labels = self._foreground.blobs.labels
+        return {labels.item(each.item(1), each.item(0)) for each in lone_outlines(self._foreground.mask)}
+
+    def cells_of(self, outlines: Outlines, indices: list[int]) -> Ints:
+        """For each cell: one more than the index of its outline if that is among these, -1 for the rest of the
+        foreground, and 0 for belt. It is valid until the next call."""
+        numbers, classified = self._numbers, len(outlines.scores)
+        np.floor_divide(self._foreground.mask, -255, out=numbers, dtype=np.int32)
+        for index in indices:
+            window, cells = outlines.pieces[index - classified] if index >= classified else self._boxed(outlines, index)
+            np.putmask(numbers[window], cells, index + 1)
+        return numbers
+
+    def _boxed(self, outlines: Outlines, index: int) -> tuple[Window, Ints]:
+        """The cells of the blob under a finding that are no nearer to another outline."""
+        blobs, box = self._foreground.blobs, outlines.boxes[[index]]
+        window = self._window(box[0], 2)
+        own = blobs.labels[window] == blobs.under(box)[0]
+        near = outlines.boxes[(overlaps(box, grown(outlines.boxes, 2)) > 0)[0]]
+        if len(near) > 1:
             points = np.mgrid[window][::-1].transpose(1, 2, 0) + 0.5
-            own = labels == blobs.under(outlines.boxes[[index]])[0]
-            own &= _reach(points, outlines.boxes[[index]])[..., 0] <= _reach(points, boxes).min(axis=-1)
-        box = np.array([columns.start, rows.start, columns.stop, rows.stop])
-        return box, np.where(own, np.float32(1), -(labels > 0).astype(np.float32))
+            own &= _reach(points, box)[..., 0] <= _reach(points, near).min(axis=-1)
+        return window, own
 
     def _window(self, box: Floats, margin: int) -> Window:
         left, top, right, low = box.tolist()
@@ -189,16 +204,20 @@ class Ownership:
         for piece in self._split(window, cells):
             self._add(outlines, window, piece)
 
-    def _add(self, outlines: Outlines, window: Window, piece: Image) -> None:
-        if is_clump(piece):
+    def _add(self, outlines: Outlines, window: Window, piece: Image, may_be_clump: bool = True) -> None:
+        if may_be_clump and is_clump(piece):
             outlines.doubts[len(outlines.scores) + len(outlines.pieces)] = CLUMP
         outlines.pieces.append((window, piece))  # Guard: what has no name is an item.
 
 
-def _box(window: Window, cells: Image) -> Floats:
+def _corners(window: Window, cells: Image) -> tuple[int, int, int, int]:
     left, top, width, height = cv2.boundingRect(cells)
     left, top = left + window[1].start, top + window[0].start
-    return np.array([[left, top, left + width, top + height]], np.float64)
+    return left, top, left + width, top + height
+
+
+def _box(window: Window, cells: Image) -> Floats:
+    return np.array([_corners(window, cells)], np.float64)
 
 
 def _reach(points: Floats, boxes: Floats) -> Floats:

@@ -34,6 +34,12 @@ def split(cells: Image, brightness: Image, least_cells: int) -> list[Image]:
     return pieces
 
 
+def lone_outlines(mask: Image) -> list[Ints]:
+    """Of the blobs that have no notch, and so are neither split nor a clump."""
+    outlines = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    return [outline for outline in outlines if max(_notches(outline), default=0) < _FAINTEST_NOTCH_CELLS]
+
+
 def is_clump(cells: Image) -> bool:
     """Whether it has a shape that one item seldom has: hollow, or notched from two sides."""
     outline = _outline(_body(cells))
@@ -64,7 +70,7 @@ def _notches(outline: Ints) -> list[float]:
         defects = cv2.convexityDefects(outline, hull) if len(hull) >= 3 else None
     except cv2.error:  # An outline that touches itself.
         return [np.inf, np.inf]
-    return [] if defects is None else list(defects[..., 3].ravel() / 256)
+    return [] if defects is None else [depth / 256 for depth in defects[..., 3].ravel().tolist()]
 
 
 def _without_pinholes(cells: Image, least_cells: int) -> Image:
