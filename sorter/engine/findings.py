@@ -100,7 +100,8 @@ def overlaps(a: Floats, b: Floats) -> Floats:
 
 
 def around(boxes: Floats) -> Floats:
-    return np.hstack([boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)])
+    lefts, tops, rights, lows = boxes.T.tolist()
+    return np.array([min(lefts), min(tops), max(rights), max(lows)], boxes.dtype)
 
 
 def areas(boxes: Floats) -> Floats:

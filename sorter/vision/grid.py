@@ -170,3 +170,10 @@ def _points(boxes: Floats, shares: Floats) -> Floats:
     """[boxes, shares, 2]: the points at these shares of each box's width and height."""
     points: Floats = boxes[:, None, :2] * (1 - shares) + boxes[:, None, 2:] * shares
     return points
+
+
+def mask_where(compare: np.ufunc, values: Floats, limits: Floats | float, into: Image) -> Image:
+    """255 where the comparison holds. OpenCV takes four times as long over one limit, and has none by column."""
+    compare(values, limits, out=into.view(bool))
+    mask: Image = np.negative(into, out=into)
+    return mask

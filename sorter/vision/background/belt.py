@@ -14,7 +14,7 @@ from sorter.core.images import Floats, Image, Ints
 from sorter.core.items import NotInspected
 from sorter.vision.background.first_view import LIT, first_view, roughness
 from sorter.vision.background.lighting import BLACK, Lighting, covered
-from sorter.vision.grid import Grid
+from sorter.vision.grid import Grid, mask_where
 
 _DARKEST = 16.0
 _LEAST_BARE_AT_START, _LEAST_BARE = 0.45, 0.15
@@ -59,13 +59,15 @@ class BeltBackground:
         self.state = BackgroundState(np.ones((3, *shape), np.float32), np.zeros((2, grid.columns), np.float32))
         self._direction, self._seen = np.ones((2, 3, *shape), np.float32)
         """`_seen` is the last picture, in the light of the empty belt."""
-        self._length, self._slack, self._least, self._most, self._most_tint = np.ones((5, *shape), np.float32)
+        self._length, self._slack, self._least, self._most = np.ones((4, *shape), np.float32)
+        self._most_tint = np.ones(grid.columns, np.float32)
         self._along, self.squared_tint, self._spare, self.light = (np.ones(shape, np.float32) for _ in range(4))
         self._edges, self._partners = np.zeros(0, int), np.zeros((3, 0), np.float32)
         """The columns to which one of another colour could wander, and that colour's direction."""
-        self._own_colour = np.zeros(shape, np.float32)
+        self._own_colour = np.zeros(grid.columns, np.float32)
         """The squared tint, for each squared unit of light, beyond which a cell cannot be bleached belt."""
         self.tinted, self.coloured, self.vivid = np.zeros((3, *shape), np.uint8)
+        self._planes = np.zeros((3, *shape), np.uint8)
         self._bare, self.differing = grid.new_mask(), grid.new_mask()
         self.lighting = Lighting(grid)
 
@@ -77,7 +79,7 @@ class BeltBackground:
 
     def has_colour(self, column: int) -> bool:
         """Whether the belt has a colour there, which a grey thing would not share."""
-        return bool(self._own_colour[0, column] > _VIVID**2 / 2)
+        return bool(self._own_colour[column] > _VIVID**2 / 2)
 
     def colours_at(self, cells: Ints) -> list[Image]:
         """The red, green and blue of `picture`, in cells that are counted row by row."""
@@ -120,8 +122,8 @@ class BeltBackground:
 
     def compare(self, picture: Image, least_bare: float = _LEAST_BARE) -> NotInspected | None:
         seen, along, tint, spare = self._seen, self._along, self.squared_tint, self._spare
-        np.copyto(seen, picture.transpose(2, 0, 1))
-        seen += BLACK
+        cv2.split(picture, [*self._planes])
+        np.add(self._planes, BLACK, out=seen, dtype=np.float32)
         for plane in seen if self.state.smoothing > 1 else ():
             cv2.blur(plane, (self.state.smoothing,) * 2, plane)
         if problem := self.lighting.even_out(seen, self.state.empty):
@@ -132,14 +134,15 @@ class BeltBackground:
         tint -= spare  # Squared.
         least_tint = (_TINT_FOR_CONTRAST * self._contrast) ** 2
         np.divide(tint, spare, out=spare)  # The squared tangent of its angle from the belt's colour.
-        cv2.compare(tint, self._most_tint, cv2.CMP_GT, self.tinted)
-        cv2.bitwise_and(self.tinted, cv2.compare(spare, np.array(least_tint), cv2.CMP_GT, self.vivid), self.tinted)
+        mask_where(np.greater, tint, self._most_tint, self.tinted)
+        self.tinted &= mask_where(np.greater, spare, least_tint, self.vivid)
         if len(self._edges):
             self.tinted[:, self._edges] &= self._unlike_partners(least_tint)
-        cv2.compare(spare, np.array(_VIVID**2), cv2.CMP_GT, self.vivid)
-        cv2.compare(spare, self._own_colour, cv2.CMP_GT, self.coloured)
+        mask_where(np.greater, spare, _VIVID**2, self.vivid)
+        mask_where(np.greater, spare, self._own_colour, self.coloured)
         self.coloured &= self.tinted
-        cv2.bitwise_not(cv2.inRange(along, self._least, self._most, self.differing), self.differing)
+        mask_where(np.less, along, self._least, self.differing)
+        self.differing |= mask_where(np.greater, along, self._most, self._bare)
         np.divide(along, self._length, out=self.light)
         self.differing |= self.tinted
         if cv2.countNonZero(self.differing) > (1 - least_bare) * along.size:
@@ -151,11 +154,12 @@ class BeltBackground:
 
         The light of a tinted cell is not counted if it is more than the belt's, since that is what film does.
         """
-        along, level = self._along[window], self._length[window].clip(_GREY * LIT)
+        along, level = self._along[window], np.maximum(self._length[window], _GREY * LIT)
         # Beside a rail, any light between the two is the belt's.
         light = np.maximum(along - self._most[window], self._least[window] - along)
-        light = (light + self._slack[window]).clip(0, np.where(light > 0, np.inf, self._contrast * level))
-        away = np.sqrt(light**2 + self.squared_tint[window].clip(0))
+        beyond = np.maximum(light + self._slack[window], 0)
+        light = np.where(light > 0, beyond, np.minimum(beyond, self._contrast * level))
+        away = np.sqrt(light**2 + np.maximum(self.squared_tint[window], 0))
         light *= (self.tinted[window] == 0) | (self.light[window] < 1)
         return light / level, away / level
 
@@ -210,7 +214,7 @@ class BeltBackground:
         weights = self._bare[rows] > 0
         along = self._along[rows]
         light = np.abs(along.clip(self._least[rows], self._most[rows]) - self._length[rows])
-        most_tint = np.maximum(self._most_tint[rows], (_TINT_FOR_CONTRAST * self._contrast * along) ** 2)
+        most_tint = np.maximum(self._most_tint, (_TINT_FOR_CONTRAST * self._contrast * along) ** 2)
         tint = np.sqrt(self.squared_tint[rows].clip(0, most_tint))
         lit = weights & (self.light[rows] > _SHADED)  # Shade takes its colour from what casts it.
         for spread, strays, cells in zip(self.state.spreads, (light, tint), (weights, lit), strict=True):
@@ -249,7 +253,7 @@ class BeltBackground:
         seen = self._seen.take(self._edges, axis=2)
         along = np.einsum("krc,kc->rc", seen, self._partners) ** 2
         tint = np.einsum("krc,krc->rc", seen, seen) - along
-        unlike: Image = (tint > np.maximum(least_tint * along, self._most_tint[0, self._edges])) * np.uint8(255)
+        unlike: Image = (tint > np.maximum(least_tint * along, self._most_tint[self._edges])) * np.uint8(255)
         return unlike
 
 

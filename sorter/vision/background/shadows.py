@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from sorter.core.images import Floats, Image
-from sorter.vision.grid import Grid
+from sorter.vision.grid import Grid, mask_where
 
 _REACH = 20  # In cells.
 _LEAST_ITEMS, _ENOUGH_ITEMS = 3, 40
@@ -52,9 +52,9 @@ class Shadows:
         shadows[:] = 0
         for offsets, depth in self.state.zones:
             cv2.dilate(casters, offsets, self._reached)
-            cv2.inRange(light, np.array(depth), np.array(_LIT), self._lit)
-            self._reached &= self._lit
+            self._reached &= mask_where(np.greater_equal, light, depth, self._lit)
             shadows |= self._reached
+        shadows &= mask_where(np.less_equal, light, _LIT, self._lit)
         cv2.subtract(shadows, casters, shadows)
 
     def _measure(self, casters: Image, darker: Image, light: Floats) -> None:

@@ -102,19 +102,19 @@ class BeltInspector:
         self._calibration.state.same_exposure = False
 
     def offer(self, frame: Frame) -> Iterator[Result]:
-        grid, self._state.last_frame_mm = (
-            self.grid,
-            max(frame.belt_mm, self.belt_mm),
-        )  # It may have waited for an inspection.
+        grid, state, held_mm = self.grid, self._state, self._held_mm
+        state.last_frame_mm = max(frame.belt_mm, self.belt_mm)  # It may have waited for an inspection.
         leaving_mm = frame.belt_mm - grid.length_mm / 2 + grid.cell_mm
-        yield from self._reach(leaving_mm, frame.belt_mm > self._held_mm, self.inspection.following.overlap_mm)
-        unseen_mm = frame.belt_mm - self._held_mm - grid.length_mm
+        overlap_mm = self.inspection.following.overlap_mm
+        if frame.belt_mm > held_mm and self.inspection.state.frontier_mm < leaving_mm + overlap_mm:
+            yield from self._reach(leaving_mm, overlap_mm)
+        unseen_mm = frame.belt_mm - held_mm - grid.length_mm
         if unseen_mm > grid.cell_mm:
             yield lost_frames(f"{unseen_mm:.0f} mm of belt are in no frame")
-        if self._state.held:
-            self._source.release(self._state.held)  # Guard: a skipped frame is released.
-        self._state.held, self._state.step_mm = frame, min(max(frame.belt_mm - self._held_mm, 0), grid.length_mm)
-        self._state.held_is_inspected = False
+        if state.held:
+            self._source.release(state.held)  # Guard: a skipped frame is released.
+        state.held, state.held_is_inspected = frame, False
+        state.step_mm = min(frame.belt_mm - held_mm, grid.length_mm) if frame.belt_mm > held_mm else 0
         if self._motion.wants(frame.belt_mm):
             with suppress(DamagedFrame):
                 self._check_motion(frame)
@@ -123,7 +123,7 @@ class BeltInspector:
         # What nears an outlet is still in this frame, which shows whole what the last one cut.
         must_reach_mm = frame.belt_mm - self._lead_mm
         if leaving_mm <= self.inspection.state.frontier_mm < must_reach_mm:
-            yield from self._reach(must_reach_mm, True, self._state.step_mm)
+            yield from self._reach(must_reach_mm, state.step_mm)
 
     def _check_motion(self, frame: Frame) -> None:
         segmenter = self.inspection.segmenter
@@ -137,23 +137,22 @@ class BeltInspector:
         if self._state.last_frame_mm is None:
             self._state.last_frame_mm = belt_mm
         ahead_mm = max(self._state.last_frame_mm + self._state.step_mm - belt_mm, 0)
-        yield from self._reach(belt_mm - self._lead_mm, not self._state.held_is_inspected, ahead_mm)
+        if not self._state.held_is_inspected:
+            yield from self._reach(belt_mm - self._lead_mm, ahead_mm)
         if belt_mm - self._state.last_frame_mm > _SILENT_VIEWS * self.grid.length_mm:
             yield NotInspected(alarms.CAMERA_SILENT)
 
     def finish(self) -> Iterator[Result]:
-        yield from self._reach(math.inf, True)
+        yield from self._reach(math.inf)
         if self._state.held:
             self._source.release(self._state.held)
             self._state.held = None
 
     @property
     def awaits_frame(self) -> bool:
-        next_mm = (self._state.last_frame_mm or 0) + self._state.step_mm
-        return (
-            self._state.step_mm > self.grid.cell_mm
-            and self.inspection.state.frontier_mm < next_mm + self._state.step_mm - self._lead_mm
-        )
+        step_mm = self._state.step_mm
+        next_mm = (self._state.last_frame_mm or 0) + step_mm
+        return step_mm > self.grid.cell_mm and self.inspection.state.frontier_mm < next_mm + step_mm - self._lead_mm
 
     @property
     def _lead_mm(self) -> float:
@@ -167,10 +166,10 @@ class BeltInspector:
     def _held_mm(self) -> float:
         return self._state.held.belt_mm if self._state.held else math.inf
 
-    def _reach(self, must_reach_mm: float, worthwhile: bool, ahead_mm: float = 0) -> Iterator[Result]:
+    def _reach(self, must_reach_mm: float, ahead_mm: float = 0) -> Iterator[Result]:
         """The belt moves `ahead_mm` before there can be a better frame."""
         frame, grid, due_mm = self._state.held, self.grid, must_reach_mm + ahead_mm
-        if frame is None or not worthwhile:
+        if frame is None:
             return
         if self.inspection.state.frontier_mm >= min(due_mm, frame.belt_mm + grid.length_mm / 2 - grid.cell_mm / 2):
             return

@@ -60,7 +60,7 @@ class Detector(Evidence):
     def _first_pass(self, frame_mm: float, raw: Image, blobs: Blobs, wanted: Ints, from_row: float) -> Detections:
         grid, audit, labels = self._grid, self._audit, wanted.nonzero()[0]
         assert audit
-        margin_cells = _TIGHT_MARGIN_CELLS if self._packer.model.packs_tightly else _MARGIN_CELLS
+        margin_cells = _TIGHT_MARGIN_CELLS if self._packer.packs_tightly else _MARGIN_CELLS
         patches = grown(blobs.boxes.take(labels, axis=0), margin_cells)
         first_row = min(from_row, patches[:, 1].min(initial=grid.rows)) - _CONTEXT_ROWS
         band = np.array([[-1, max(first_row, -1), grid.columns + 1, grid.rows + 1]])

@@ -62,6 +62,7 @@ class Packer:
         self._narrow = self._wide = _Canvases(engine, format, *USUAL_CANVAS_PX)
         if whole_frames and not engine.model.fixed_px:
             self._wide = _Canvases(engine, format, format.height_px, format.width_px)
+        self.packs_tightly = engine.model.packs_tightly
         self.model, self._classes = engine.model, max(len(engine.model.names), 1)
 
     def set_belt_colour(self, rgb: Floats) -> None:

@@ -1,5 +1,6 @@
 """Connected regions of a mask, in a buffer that is used again."""
 
+from functools import cache
 from itertools import repeat
 
 import cv2
@@ -82,15 +83,21 @@ def cells_at(points: Floats, shape: tuple[int, ...]) -> Ints:
     return cells
 
 
+@cache
+def _square(side: int) -> Image:
+    return np.ones((side, side), np.uint8)
+
+
 def opened(mask: Image, side: int, into: Image) -> Image:
     """The cells that lie in some whole square of this side."""
-    square = np.ones((side, side), np.uint8)
-    cv2.erode(mask, square, into, (0, 0), borderValue=(0,))
-    return cv2.dilate(into, square, into, (side - 1, side - 1))
+    cv2.erode(mask, _square(side), into, (0, 0), borderValue=(0,))
+    return cv2.dilate(into, _square(side), into, (side - 1, side - 1))
 
 
 def holds_square(cells: Ints, side: int) -> bool:
-    return bool(cv2.erode(cells.view(np.uint8), np.ones((side, side), np.uint8), borderValue=(0,)).any())
+    if np.count_nonzero(cells) < side * side:
+        return False
+    return cv2.countNonZero(cv2.erode(cells.view(np.uint8), _square(side), borderValue=(0,))) > 0
 
 
 def grown(boxes: Floats, by: float) -> Floats:

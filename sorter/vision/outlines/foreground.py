@@ -11,7 +11,7 @@ from sorter.core.images import Image, Ints
 from sorter.vision.background.belt import BeltBackground
 from sorter.vision.background.marks import Marks
 from sorter.vision.background.shadows import Shadows
-from sorter.vision.grid import Grid
+from sorter.vision.grid import Grid, mask_where
 from sorter.vision.outlines.blobs import Blobs, holds_square, opened
 
 SPECKS, STAINS, MARKS = "specks", "stains", "marks"
@@ -79,7 +79,7 @@ class Foreground:
 
     def _find_coloured(self) -> None:
         background, tints = self._background, self._tints
-        cv2.compare(background.light, np.array(_SHADE), cv2.CMP_LT, self._shade)
+        mask_where(np.less, background.light, _SHADE, self._shade)
         cv2.subtract(self._shade, background.vivid, self._dull)
         cv2.dilate(background.squared_tint, self._beside, tints)
         tints *= _OWN_COLOUR**2
@@ -126,9 +126,9 @@ class Foreground:
         left, top, right, low = self.blobs.boxes[label].tolist()
         window = np.s_[max(top - 1, 0) : low + 1, max(left - 1, 0) : right + 1]
         own, bare = self.blobs.labels[window] == label, background.differing[window] == 0
-        shade, away = background.departures(window)
-        if self._shade[window][own].all() and self.shadow[window].any() and background.has_colour(left):
+        if background.has_colour(left) and self._shade[window][own].all() and self.shadow[window].any():
             return True  # A taller item has a longer shadow.
+        shade, away = background.departures(window)
         strong = _STRONG if (own | bare).all() else max(_STRONG, 1 - self.shadows.depth)
         if np.count_nonzero(shade[own] > strong) >= min(self._grid.least_cells, self.blobs.areas[label]) / 2:
             return False

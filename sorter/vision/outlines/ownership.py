@@ -45,7 +45,7 @@ class Ownership:
     def __init__(self, grid: Grid, foreground: Foreground, picture: Image) -> None:
         self._grid, self._foreground, self._picture = grid, foreground, picture
         self._left, self._wide, self._blobs = grid.new_mask(), grid.new_mask(), Blobs(grid)
-        self._owners = np.zeros(self._left.shape, np.int32)
+        self._owners = np.zeros(self._left.shape, np.int16)
         """The class of the box that each cell lies in."""
         self._numbers = np.zeros(self._left.shape, np.int32)
         self.palette, self.stacking = Palette(), Stacking()
@@ -137,7 +137,9 @@ class Ownership:
         labels = foreground.blobs.labels.take(cells)
         cells = cells.compress(wanted.take(labels))
         classes = owners.take(cells)
-        strange = self.palette.is_strange(self._picture.reshape(-1, 3).take(cells, axis=0), classes.clip(0))
+        strange = self.palette.is_strange(
+            self._picture.reshape(-1, 3).take(cells, axis=0), np.maximum(classes, 0, dtype=np.intp)
+        )
         left[:] = 0
         left.ravel()[cells.compress(strange | (classes < 0))] = 255
         # An item's rim is one cell of neither its colour nor the belt's.
@@ -169,7 +171,7 @@ class Ownership:
         cells = cells & self._foreground.mask[window] | leftover
         centres = ((boxes[beside, :2] + boxes[beside, 2:]) / 2 - corner[:2]).astype(int)
         columns, rows = centres.clip(0, np.subtract(cells.shape[::-1], 1)).T
-        pieces = self._split(window, cells)
+        pieces = self._split(window, cells, leftover)
         most_cells = max(cv2.countNonZero(piece & leftover) for piece in pieces)
         for piece in pieces:
             part = piece & leftover
@@ -194,11 +196,12 @@ class Ownership:
         colours = np.array([cv2.mean(self._picture[window], cells)[:3] for cells in (one, other)])
         return bool(np.abs(colours[0] - colours[1]).max() > _OTHER_COLOUR)
 
-    def _split(self, window: Window, cells: Image) -> list[Image]:
+    def _split(self, window: Window, cells: Image, of_interest: Image | None = None) -> list[Image]:
         """What the view's edge cuts has belt beyond it."""
         brightness = cv2.cvtColor(self._picture[window], cv2.COLOR_RGB2GRAY)
-        cells, brightness = (cv2.copyMakeBorder(each, 1, 1, 1, 1, cv2.BORDER_CONSTANT) for each in (cells, brightness))
-        return [piece[1:-1, 1:-1] for piece in split(cells, brightness, self._grid.least_cells)]
+        of_interest = None if of_interest is None else _framed(of_interest)
+        pieces = split(_framed(cells), _framed(brightness), self._grid.least_cells, of_interest)
+        return [piece[1:-1, 1:-1] for piece in pieces]
 
     def _add_pieces(self, outlines: Outlines, window: Window, cells: Image) -> None:
         for piece in self._split(window, cells):
@@ -218,6 +221,10 @@ def _corners(window: Window, cells: Image) -> tuple[int, int, int, int]:
 
 def _box(window: Window, cells: Image) -> Floats:
     return np.array([_corners(window, cells)], np.float64)
+
+
+def _framed(image: Image) -> Image:
+    return cv2.copyMakeBorder(image, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
 
 
 def _reach(points: Floats, boxes: Floats) -> Floats:
@@ -240,7 +247,8 @@ def _apart(boxes: Floats) -> Floats:
 def _groups(joined: Ints) -> list[list[int]]:
     """The sets of two or more that are joined, directly or through others."""
     groups: list[set[int]] = []
-    for pair in map(set, np.argwhere(np.triu(joined, 1)).tolist()):
+    ones, others = joined.nonzero()
+    for pair in ({one, other} for one, other in zip(ones.tolist(), others.tolist(), strict=True) if one < other):
         groups = [each for each in groups if not each & pair] + [pair.union(*(each for each in groups if each & pair))]
     return [sorted(each) for each in groups]
 

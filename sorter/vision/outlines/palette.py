@@ -11,7 +11,7 @@ from sorter.core.images import Floats, Image, Ints
 from sorter.vision.outlines.blobs import cells_at
 
 _BINS = 16  # For each of red, green and blue.
-_TO_BIN = np.array([_BINS**2, _BINS, 1])
+_NEIGHBOURS = np.float32(np.abs(np.arange(_BINS) - np.arange(_BINS)[:, None]) <= 1)
 _RARE = 0.01  # Of a class's samples, within a bin's distance of a colour.
 _LEAST_ITEMS, _LEAST_SAMPLES = 12, 2.5
 _REMEMBERED, _YOUNG, _LEARN_EVERY = 2000, 200, 8  # Items, items and inspections.
@@ -56,14 +56,12 @@ class Palette:
 
 
 def _bins(colours: Image) -> Ints:
-    coarse = colours >> 4
-    bins: Ints = coarse[:, 0] * _TO_BIN[:1] + coarse[:, 1] * _TO_BIN[1:2] + coarse[:, 2]
+    red, green, blue = (colours >> 4).T
+    bins: Ints = np.left_shift(red, 8, dtype=np.int16) + (green * np.uint8(_BINS) + blue)
     return bins
 
 
 def _near(counts: Floats) -> Floats:
     """The sum over each bin and its neighbours."""
-    sums = np.pad(counts.reshape((_BINS,) * 3), 1)
-    for _ in range(3):
-        sums = (sums[:-2] + sums[1:-1] + sums[2:]).transpose(1, 2, 0)
+    sums: Floats = _NEIGHBOURS @ (_NEIGHBOURS @ counts.reshape((_BINS,) * 3) @ _NEIGHBOURS).reshape(_BINS, -1)
     return sums.ravel()

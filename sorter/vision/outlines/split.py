@@ -21,13 +21,17 @@ _ROUND_CELLS, _RIM_CELLS = 5, 2  # In a thing of smaller radius, the grid shows 
 _MOST_PIECES = 400
 
 
-def split(cells: Image, brightness: Image, least_cells: int) -> list[Image]:
-    """A mask for each thing in `cells`, which is one blob with a margin. Every cell is in just one of them."""
+def split(cells: Image, brightness: Image, least_cells: int, of_interest: Image | None = None) -> list[Image]:
+    """A mask for each thing in `cells`, which is one blob with a margin. Every cell is in just one of them.
+
+    A piece with less than half of the smallest item's cells `of_interest` is not cut further.
+    """
     pieces: list[Image] = []
     waiting = [cells]
     while waiting:
         piece = waiting.pop()
-        parts = _cut(piece, brightness, least_cells) if len(pieces) + len(waiting) < _MOST_PIECES else []
+        matters = of_interest is None or 2 * np.count_nonzero(piece & of_interest) >= least_cells
+        parts = _cut(piece, brightness, least_cells) if matters and len(pieces) + len(waiting) < _MOST_PIECES else []
         waiting += parts
         if not parts:
             pieces.append(piece)
@@ -120,7 +124,9 @@ def _cores(heights: Floats, level: float, share: float, least_drop: float) -> It
 def _shared_out(cells: Image, labels: Ints, cores: Ints, least_cells: int) -> list[Image]:
     """Each cell goes to the nearest core. A core that would get less than an item's cells gets none."""
     while len(cores) > 1:
-        seeds = np.isin(labels, cores)
+        is_core = np.zeros(labels.max() + 1, bool)
+        is_core[cores] = True
+        seeds = is_core.take(labels)
         nearest = cv2.distanceTransformWithLabels(
             (~seeds).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
         )[1]
