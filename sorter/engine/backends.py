@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from sorter.config.engine import EngineOptions
 from sorter.core.errors import Fault, InputError
 from sorter.core.files import resolved
+from sorter.engine.absent import ABSENT, NoEngine
 from sorter.engine.interface import Build, Engine, Say
 from sorter.engine.model import Model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
@@ -40,6 +41,8 @@ def open_engine(
 
     Without one it will not sort, and only a GPU's engine is put on trial.
     """
+    if model is ABSENT:
+        return NoEngine()
     engine = _choose(model, options, confidence or model.usual_confidence, say, build)
     if confidence is not None and isinstance(engine, OnnxRuntimeEngine):
         engine = _tried(engine, options, confidence)  # Guard: the CPU's engine is tried too.

@@ -9,7 +9,7 @@ from sorter.config.line import ACCEPT, LineFile
 from sorter.config.recipe import Recipe, Routes, load_recipe
 from sorter.core.errors import InputError
 from sorter.core.images import files_under
-from sorter.engine.absent import ABSENT, NoEngine
+from sorter.engine.absent import ABSENT
 from sorter.engine.backends import open_engine, to_stderr
 from sorter.engine.interface import Engine, Say
 from sorter.engine.model import Model, load_model
@@ -59,8 +59,6 @@ def load_product(
 
 
 def open_routed(model: Model, routed: Routed, say: Say) -> Engine:
-    if model is ABSENT:
-        return NoEngine()
     # Guard: scores shift past the recipe's threshold.
     return open_engine(model, engine_options(routed.config), routed.routes.confidence, say)
 

@@ -6,9 +6,13 @@ import onnx
 import pytest
 
 from sorter.camera.frames import Format
+from sorter.commission.doctor.engine import open_product
 from sorter.core.errors import InputError
 from sorter.engine.shipped import shipped_models
+from sorter.grade.library import Library
+from sorter.pipeline.product import route_choice
 from sorter.training.dataset.cutouts import turn
+from tests.lines import make_line
 from tests.vision.scenes import Scene, lump
 
 BROKEN = '[[rule]]\nmeasure = "long_mm"\nbelow = 11\noutlet = "reject"\n'
@@ -106,3 +110,9 @@ def test_patches_are_brought_to_the_models_scale(tmp_path, stated):
 def test_a_camera_far_too_coarse_for_its_model_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"made for 0.2 mm a pixel, and the camera gives 1.5"):
         Scene().decide(tmp_path, [0], camera={"mm_per_px": 1.5})
+
+
+def test_doctor_opens_a_recipe_with_no_model(tmp_path):
+    (tmp_path / "own.toml").write_text('model = "none"\n')
+    config = make_line(tmp_path, line={"recipe": "own.toml"})
+    assert not open_product(*route_choice(config, Library(config).chosen())).engine.model.names
