@@ -10,12 +10,12 @@ CHANNELS = 64
 
 _CHANNEL_MM = 12.0
 _SPEED_MM_S, _RATE_HZ = 3500.0, 2000.0
-_BETWEEN_FRAMES = 0.72  # Of a view.
+_BETWEEN_FRAMES = 0.75  # Of a view.
 _LINK_BYTES_S = 590e6  # Five-gigabit Ethernet.
 
 
 def chute_plan(speed_mm_s: float | None = None, rate_hz: float | None = None) -> RunPlan:
-    usual = Optics(vignette=0, lap_mm=None)
+    usual = Optics(height_px=720, vignette=0, lap_mm=None)
     optics = replace(usual, width_px=round(CHANNELS * _CHANNEL_MM / usual.mm_per_px))
     speed_mm_s = speed_mm_s or _SPEED_MM_S
     return RunPlan(

@@ -21,7 +21,8 @@ from sorter.virtual.rig.rig import Rig, belt_for
 from sorter.virtual.rig.terminals import free_address
 
 _OUTLET_SPACING_MM, _OUTLET_SPACING_PITCHES = 100, 5
-_CHUTE_OUTLET_MM, _FEEDER_STOPS_S, _AUDIT_EVERY_S = 400, 0.1, 30
+_CHUTE_OUTLET_MM, _CHUTE_VERDICT_MS = 400, 90
+_FEEDER_STOPS_S, _AUDIT_EVERY_S = 0.1, 30
 _PANEL = {"profile": "coils", "bus": "motion", "unit": 4}
 _LEVEL = {"unit": 5, "address": 0, "full": 10_000}
 
@@ -78,7 +79,11 @@ def describe_line(plan: RunPlan, stock: Stock, rig: str) -> dict[str, Any]:
         feeder_mm = line["feeder"]["distance_mm"]
         line["line"]["speed_spread_percent"] = 100 * SPEED_SPREAD
         line["outlet"][0]["distance_mm"] = _CHUTE_OUTLET_MM
-        line["vision"] |= {"plain_belt": True, "audit_every_mm": round(_AUDIT_EVERY_S * plan.speed_mm_s)}
+        line["vision"] |= {
+            "plain_belt": True,
+            "verdict_ms": _CHUTE_VERDICT_MS,
+            "audit_every_mm": round(_AUDIT_EVERY_S * plan.speed_mm_s),
+        }
     if plan.wiring:
         _rewire(line, load_line(plan.wiring), plan, feeder_mm)
     else:

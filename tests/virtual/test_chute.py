@@ -32,8 +32,8 @@ def test_a_defect_on_either_side_is_rejected_and_each_item_has_one_verdict(tmp_p
             imager.put(piece)
 
         def frames(imager=imager):
-            for belt_mm in range(0, 1600, 150):
-                imager.expose(belt_mm, plan.speed_mm_s, frame := np.empty((1080, 960), np.uint8))
+            for belt_mm in range(0, 1600, 108):
+                imager.expose(belt_mm, plan.speed_mm_s, frame := np.empty((720, 960), np.uint8))
                 yield frame, belt_mm
 
         side = [verdict for _, verdict in sorter.Sorter(line).sort(frames(), camera=mount.name)]
