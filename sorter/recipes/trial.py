@@ -52,7 +52,7 @@ class RecipeTrial:
         assert self._packer
         pictures = {n: picture for n in numbers if (picture := self._recent.picture(n)) and picture.step == 1}
         boxes = np.zeros((len(pictures), 4))
-        for index, (_, width, height, _, raw, _) in enumerate(pictures.values()):
+        for index, (_, width, height, _, raw, *_) in enumerate(pictures.values()):
             top = index * FULL_DETAIL_PX
             patch = self._sheet[top : top + height, :width]
             patch[:], boxes[index] = np.frombuffer(raw, np.uint8).reshape(patch.shape), (0, top, width, top + height)

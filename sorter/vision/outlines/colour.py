@@ -64,7 +64,8 @@ def distances(lab: Floats, colour: ColourRange) -> Floats:
     """How far each of these is from the range's colour, or from the nearest that is darker or greener."""
     apart: Floats = lab - to_lab(np.array(list(bytes.fromhex(colour.rgb[1:]))))
     if colour.key == "colour":
-        return np.sqrt(np.square(apart).sum(axis=-1))
+        lengths: Floats = np.linalg.norm(apart, axis=-1)
+        return lengths
     return apart[..., 0 if colour.key == "darker_than" else 1].clip(0)
 
 
