@@ -22,8 +22,8 @@ FLOW = [
     "pipeline",
     "recording",
     "recipes training",
-    "plant",
     "console",
+    "plant",
     "daemon",
     "virtual",
     "commission",
@@ -36,7 +36,7 @@ FLOW = [
     ("module", "heavy"),
     [
         ("sorter.cli.main", {"numpy", "pydantic"}),
-        ("sorter.daemon.console_process", {"numpy", "paho", "prometheus_client"}),
+        ("sorter.daemon.console_process", {"numpy", "asyncua", "paho", "prometheus_client"}),
         ("sorter.daemon.control_process", {"numpy"}),
         ("sorter.daemon.flight_process", {"numpy", "pydantic"}),
         ("sorter.recipes.client", {"numpy"}),
@@ -122,7 +122,7 @@ def test_each_public_class_has_a_name_of_its_own():
 
 def test_every_module_of_the_runtime_loads_without_torch():
     """And without ONNX Runtime, whose import can abort the process, so that it must wait for a check."""
-    apart = r"sorter\.(training\.(?!dataset|teach)|engine\.tensorrt)|.*__"
+    apart = r"sorter\.(training\.(?!dataset|teach)|engine\.tensorrt|plant\.opcua\.(?!service))|.*__"
     code = "\n".join(f"import {name}" for name in imports() if not re.match(apart, name))
     absent = "import sys; sys.modules['torch'] = sys.modules['onnxruntime'] = None"
     subprocess.run([sys.executable, "-c", f"{absent}\n{code}"], check=True)

@@ -1,6 +1,13 @@
 # A kit is all that an install needs: wheels, this installer and the units. An install from a checkout makes one first.
 
-# The version, and a digest of the sources and the platform: the same name is the same release.
+# The optional extra, in pip's brackets, if it is asked for or the installed line needs it.
+extras() {
+    if [[ ${SORTER_EXTRAS:-} == opcua ]] || grep -qsi '^\s*\[\s*opcua\s*\]' "$line"; then
+        say "[opcua]"
+    fi
+}
+
+# The version, and a digest of the sources, the extras and the platform: the same name is the same release.
 release_name() {
     if [[ -e $origin/release ]]; then
         cat "$origin/release"
@@ -9,7 +16,7 @@ release_name() {
     local digest
     digest=$(
         cd "$origin"
-        say "$platform"
+        say "$platform$(extras)"
         find pyproject.toml sorter models deploy systemd -name __pycache__ -prune -o -type f -print0 |
             sort -z | xargs -0 sha256sum
     )
@@ -21,7 +28,7 @@ need_checkout() {
 }
 
 make_kit() {
-    local kit=$1 wanted=("$origin" pip)
+    local kit=$1 wanted=("$origin$(extras)" pip)
     need_checkout
     need_packages_to_build
     case $l4t in

@@ -37,7 +37,7 @@ def language_named(code: str, line: Path) -> "Language":
 
 @app.command("list")
 def list_languages(config: Config, as_json: Json = False) -> None:
-    """Check every catalogue, and list the languages with how many messages each has.
+    """Check every catalogue, and count its messages.
 
     Example: sorter language list
     """
@@ -50,7 +50,9 @@ def list_languages(config: Config, as_json: Json = False) -> None:
 
 @app.command()
 def add(code: Annotated[str, typer.Argument(metavar="CODE")], config: Config, as_json: Json = False) -> None:
-    """Write a blank catalogue beside the line file, to translate the console or to change some of its words.
+    """Write a blank catalogue beside the line file.
+
+    Fill it in to translate the console, or only to change some of its words.
 
     Example: sorter language add pt_BR
     """

@@ -11,7 +11,7 @@ from sorter.config.carriers import CARRIER_KINDS, Carriers, settle_carriers, set
 from sorter.config.console import ConsoleOptions
 from sorter.config.devices import NONE, Bus, Drive, Encoder, FeederConfig, Input, Outlet, Signal, Switch
 from sorter.config.engine import EngineOptions
-from sorter.config.plant import MetricsOptions, MqttOptions, PlcOptions
+from sorter.config.plant import MetricsOptions, MqttOptions, OpcUaOptions, PlcOptions
 from sorter.config.store import StoreOptions
 from sorter.config.toml_file import Name, Section, Text, load_toml
 from sorter.config.wiring import Wiring, check_wiring
@@ -62,6 +62,7 @@ class Tables(Section):
     metrics: MetricsOptions | None = None
     mqtt: MqttOptions | None = None
     plc: PlcOptions | None = None
+    opcua: OpcUaOptions | None = None
     bus: dict[Name, Bus] = Field(description="a [bus.NAME] table for each serial port")
     encoder: Encoder = Field(default=Encoder(profile=NONE), description="the [encoder] table")
     drive: Drive = Field(default=Drive(profile=NONE), description="the [drive] table")
@@ -87,6 +88,7 @@ class LineFile(Wiring):
     metrics: MetricsOptions | None
     mqtt: MqttOptions | None
     plc: PlcOptions | None
+    opcua: OpcUaOptions | None
 
     @property
     def reject_outlet(self) -> str:

@@ -1,8 +1,8 @@
-"""The line file's [metrics], [mqtt] and [plc] tables. docs/plant.md describes each key."""
+"""The line file's [metrics], [mqtt], [plc] and [opcua] tables. docs/plant.md describes each key."""
 
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
@@ -17,9 +17,12 @@ def _network(given: str) -> str:
         raise ValueError(f'"{given}" is not an IP address. Write each as "192.168.0.10" or "192.168.0.0/24"') from None
 
 
-_Command = Annotated[
-    Literal["start", "stop", "reset", "drain", "recipe"], BeforeValidator(lambda given: str(given).strip().lower())
-]
+_Verb = Literal["start", "stop", "reset", "drain", "recipe"]
+_Command = Annotated[_Verb, BeforeValidator(lambda given: str(given).strip().lower())]
+PLANT_COMMANDS: tuple[str, ...] = get_args(_Verb)
+"""In the order of their numbers in the PLC's register."""
+OPCUA_FOLDER = "opcua"
+"""Under the data folder: the certificate and key that the server has made for itself."""
 
 
 class Listening(Section):
@@ -30,24 +33,47 @@ class Listening(Section):
     most_connections: int = Field(default=8, ge=1, le=64)
     idle_s: float = Field(default=60, ge=1, le=86_400)
 
+    def admits(self, host: str) -> bool:
+        return not self.clients or any(ip_address(host) in ip_network(each) for each in self.clients)
+
 
 class MetricsOptions(Listening):
     port: int = Field(default=9470, ge=1, le=65_535, description="a TCP port, such as 9470")
 
 
-class PlcOptions(Listening):
-    port: int = Field(default=5020, ge=1, le=65_535, description="a TCP port, such as 5020")
+class _TakesCommands(Listening):
     allow: Annotated[tuple[_Command, ...], ONE_OR_MORE] = Field((), description='a list such as ["start", "stop"]')
+
+    @model_validator(mode="after")
+    def _can_stop(self) -> "_TakesCommands":
+        if {"start", "drain"} & set(self.allow) and "stop" not in self.allow:
+            raise ValueError('a PLC that may move the belt must be able to stop it. Add "stop" to allow')
+        return self
+
+
+class PlcOptions(_TakesCommands):
+    port: int = Field(default=5020, ge=1, le=65_535, description="a TCP port, such as 5020")
     recipes: Annotated[tuple[Text, ...], ONE_OR_MORE] = Field((), description='a list such as ["corn", "peas"]')
 
     @model_validator(mode="after")
     def _is_safe(self) -> "PlcOptions":
-        if {"start", "drain"} & set(self.allow) and "stop" not in self.allow:
-            raise ValueError('a PLC that may move the belt must be able to stop it. Add "stop" to allow')
         if "recipe" in self.allow and not self.recipes:
             raise ValueError('a PLC picks a recipe by its number. Add a list such as recipes = ["corn", "peas"]')
         if self.allow and not self.clients and not ip_address(self.address).is_loopback:
             raise ValueError('Modbus has no password, so say who may give commands, as in clients = ["192.168.0.10"]')
+        return self
+
+
+class OpcUaOptions(_TakesCommands):
+    port: int = Field(default=4840, ge=1, le=65_535, description="a TCP port, such as 4840")
+    anonymous: bool = False
+    certificate: Text | None = None
+    key: Text | None = None
+
+    @model_validator(mode="after")
+    def _has_both_or_neither(self) -> "OpcUaOptions":
+        if bool(self.certificate) != bool(self.key):
+            raise ValueError("a certificate and its key go together. Give both, or neither to have them made")
         return self
 
 

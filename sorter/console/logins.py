@@ -100,7 +100,10 @@ class Logins:
     def user_of(self, token: str) -> User | None:
         """A change of the user's password or role ends their sessions."""
         user, ends_s = self._sessions.get(token, (NOBODY, 0))
-        return user if self._users.get(key_of(user.name)) == user and self._clock() < ends_s else None
+        return user if self.is_current(user) and self._clock() < ends_s else None
+
+    def is_current(self, user: User) -> bool:
+        return self._users.get(key_of(user.name)) == user
 
 
 class _RateLimit:

@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from ipaddress import ip_address, ip_network
 
 from sorter.config.plant import Listening
 from sorter.core.alarms import NO_PLANT_PORT, Alarm
@@ -34,7 +33,6 @@ class Listener:
 
     def __init__(self, table: str, options: Listening, serve: Callable[[TcpClient], None]) -> None:
         self._table, self._options, self._serve = table, options, serve
-        self._networks = list(map(ip_network, options.clients))
         self._clients: dict[TcpClient, threading.Thread] = {}
         self._alarms: list[Alarm] = []
         self._closed = threading.Event()
@@ -74,7 +72,7 @@ class Listener:
                     self._admit(TcpClient(connection, host))
 
     def _admit(self, client: TcpClient) -> None:
-        if self._networks and not any(ip_address(client.host) in network for network in self._networks):
+        if not self._options.admits(client.host):
             client.connection.close()
             return
         if len(self._clients) >= self._options.most_connections:

@@ -7,6 +7,7 @@ from sorter.config.plant import PlcOptions
 from sorter.plant.line_access import Command, Latest
 from sorter.plant.listener import TcpClient
 from sorter.plant.plc_commands import ExceptionCode, PlcCommands, PlcRefusal
+from sorter.plant.points import line_points
 from sorter.plant.registers import COMMAND, RECIPE, REGISTERS, status_registers
 
 _HEAD = struct.Struct(">HHHB")
@@ -18,7 +19,7 @@ _READ_HOLDING, _READ_INPUT, _WRITE_ONE, _WRITE_MANY, _WRITE_AND_READ = 3, 4, 6, 
 
 class Plc:
     def __init__(self, config: LineFile, options: PlcOptions, latest: Latest, command: Command) -> None:
-        self._outlets, self._recipes = [outlet.name for outlet in config.outlets], options.recipes
+        self._points = line_points([outlet.name for outlet in config.outlets], options.recipes)
         self._latest, self._commands = latest, PlcCommands(config, options, latest, command)
 
     def serve(self, client: TcpClient) -> None:
@@ -57,7 +58,7 @@ class Plc:
     def _read(self, host: str, first: int, number: int) -> bytes:
         if not (status := self._latest()):  # Zeros would pass for a line that stands still.
             raise PlcRefusal(ExceptionCode.FAILURE)
-        image = status_registers(status, self._outlets, self._recipes)
+        image = status_registers(status, self._points)
         image += struct.pack(">4H", *self._commands.registers(host))
         return bytes([2 * number]) + image[2 * first : 2 * (first + number)]
 

@@ -8,6 +8,7 @@ from sorter.config.line import LineFile
 from sorter.core.alarms import Alarm
 from sorter.plant.line_access import Command, Latest
 from sorter.plant.listener import Listener
+from sorter.plant.opcua.service import OpcUaService
 
 if TYPE_CHECKING:
     from sorter.plant.mqtt import Publisher
@@ -17,7 +18,7 @@ def serve_plant(
     config: LineFile, latest: Latest, command: Command, until: ExitStack
 ) -> list[Callable[[], list[Alarm]]]:
     """Each works in threads of its own. Returns, for each, the way to ask for its warnings."""
-    services: list[Listener | Publisher] = []
+    services: list[Listener | Publisher | OpcUaService] = []
     if config.metrics and config.metrics.enabled:
         from sorter.plant.metrics import Metrics
 
@@ -30,6 +31,8 @@ def serve_plant(
         from sorter.plant import mqtt
 
         services.append(mqtt.Publisher(config.mqtt, config.resolve, latest))
+    if config.opcua and config.opcua.enabled:
+        services.append(OpcUaService(config, config.opcua, latest, command))
     for service in services:
         until.callback(service.close)
     return [service.alarms for service in services]

@@ -4,11 +4,13 @@ import json
 import os
 import re
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from pathlib import Path
 
 from sorter.console.app import _ROUTERS
 from sorter.console.logins import FREE_GUESSES, NEXT_GUESS_S, SHIFT_S
 from sorter.console.users import Role, load_users, new_user, users_path
+from sorter.core import alarms
 from sorter.core.line_status import LineStatus
 from sorter.ipc.client import ask
 from tests.console.bench import AFAR, PASSWORD, user
@@ -44,6 +46,18 @@ def test_the_schema_has_every_route_and_the_model_of_the_status(bench_with):
     status = schema["paths"]["/api/status"]["get"]["responses"]["200"]["content"]["application/json"]["schema"]
     model = schema["components"]["schemas"][status["$ref"].rpartition("/")[2]]
     assert set(model["required"]) == {*LineStatus.__annotations__, "lately"}
+
+
+def test_the_api_speaks_another_language_only_when_it_is_asked_to_and_keeps_its_codes(bench_with):
+    bench = bench_with("viewer")
+    bench.status |= {"alarms": [asdict(alarms.STALLED)], "fault": asdict(alarms.STALLED)}
+    bench.tick()
+    web = bench.web(**{"Accept-Language": "es"})
+    assert web.get("/api/status", language="zh").json["fault"]["fact"].startswith("变频器在运行")
+    [alarm] = web.get("/api/status", language="es").json["alarms"]
+    assert alarm["code"] == "jam" and alarm["step"].startswith("Busque un atasco")
+    assert web.get("/api/status").json["alarms"] == [asdict(alarms.STALLED)]
+    assert web.post("/api/start", language="es").json["error"] == "Inicie sesión como operador para hacer eso."
 
 
 def test_every_role_can_stop_and_is_recorded_by_name(bench_with):

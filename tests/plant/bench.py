@@ -65,10 +65,12 @@ class Bench(ExitStack):
     def __init__(self, folder, **tables):
         super().__init__()
         self.status, self.commands, self.obey = status_of(), [], lambda command: None
+        self.givers = []
         self._troubles = serve_plant(make_line(folder, **tables), lambda: self.status, self._command, self)
 
     def _command(self, who, command, **arguments):
         self.commands.append(command)
+        self.givers.append(who)
         if refusal := self.obey(command):
             raise Fault(refusal)
         return self.status

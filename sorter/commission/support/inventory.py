@@ -15,9 +15,11 @@ from sorter.camera.notes import STORED_VIEWS
 from sorter.commission.support.line_folder import PROFILES, RECIPE, LineFolder
 from sorter.commission.support.statements import text_of, texts_in
 from sorter.config.editing import with_values
+from sorter.config.plant import OPCUA_FOLDER
 from sorter.config.recipe import NO_MODEL
 from sorter.config.toml_file import Key
 from sorter.console.users import users_path
+from sorter.core.catalogues import own_catalogues
 from sorter.core.files import resolved
 from sorter.engine.shipped import shipped_models
 from sorter.grade.choice_file import CHOICE_FILE
@@ -32,7 +34,7 @@ _NAMED_FILES = (
     PROFILES,
     ("carriers", "empty"),
     ("engine", "check_frames"),
-    *(("console", key) for key in ("certificate", "key")),
+    *((table, key) for table in ("console", "opcua") for key in ("certificate", "key")),
     *(("mqtt", key) for key in ("ca_file", "certificate", "key", "password_file")),
 )
 _LARGEST_RECORDING_MB = 500
@@ -45,13 +47,19 @@ class Inventory:
         self.files: dict[str, Path | bytes] = {}
         self.left_out: list[str] = []
         self._changes = self._named_files()
-        for path in (own.profiles, own.folder / "models", users_path(line), *own.folder.glob("*.toml*.bak")):
+        for path in (
+            own.profiles,
+            own.folder / "models",
+            own_catalogues(line),
+            users_path(line),
+            *own.folder.glob("*.toml*.bak"),
+        ):
             self._add(path)
         for recipe in own.recipes():
             before = text_of(recipe)
             after = self._with_its_model(before, recipe.parent, str(recipe))
             self.files[f"{LINE}/{self._place(recipe)}"] = recipe if after == before else after.encode()
-        for kept in (*own.data_dir.glob(STORED_VIEWS), own.data_dir / "crops"):
+        for kept in (*own.data_dir.glob(STORED_VIEWS), own.data_dir / "crops", own.data_dir / OPCUA_FOLDER):
             for path in files_in(kept):
                 self.files[f"{DATA}/{path.relative_to(own.data_dir)}"] = path
         self._choice()

@@ -26,7 +26,10 @@ def next_steps(line: Path) -> Iterator[str]:
             yield f"Bus {name}: {bus.port} does not exist. Plug it in, or correct its port."
     if any(camera.source == "genicam" for camera in config.cameras):
         yield "Camera: install its maker's SDK, and set a GigE interface's address and MTU."
-    if {each.address for each in (config.console, config.metrics, config.plc) if each} - {"127.0.0.1", "::1"}:
+    if {each.address for each in (config.console, config.metrics, config.plc, config.opcua) if each} - {
+        "127.0.0.1",
+        "::1",
+    }:
         yield "Network: give this computer the old one's address and name."
     if config.mqtt:
         yield "MQTT: keep the old computer off, as both have the same name there."

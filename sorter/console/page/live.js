@@ -2,6 +2,7 @@
 
 import { get, known, sleep } from "./api.js";
 import { h, number } from "./dom.js";
+import { t } from "./language.js";
 import { titleOf } from "./reasons.js";
 
 const EVERY_MS = 220;
@@ -20,7 +21,10 @@ export function liveView(visit, tried = false) {
 }
 
 function cameraView(visit, tried, camera) {
-  const [canvas, sign] = [h("canvas", { role: "img", "aria-label": "Live view" }), h("p", "Waiting for a picture")];
+  const [canvas, sign] = [
+    h("canvas", { role: "img", "aria-label": t("Live view") }),
+    h("p", t("Waiting for a picture")),
+  ];
   const element = h("div.live", canvas, sign, camera && h("p.camera", camera));
   let [after, madeMs] = [0, null];
   visit.every(EVERY_MS, async () => {
@@ -37,8 +41,8 @@ function cameraView(visit, tried, camera) {
     const ageS = (performance.now() - madeMs) / 1000;
     element.classList.toggle("stale", ageS > STALE_AFTER_S);
     const age = ageS < 120 ? `${number(ageS)} s` : `${number(ageS / 60)} min`;
-    sign.textContent =
-      ageS > STALE_AFTER_S ? `Last picture, ${age} ago` : tried ? "Trial verdicts, which fire nothing" : "Live";
+    const fresh = tried ? t("Trial verdicts, which fire nothing") : t("Live");
+    sign.textContent = ageS > STALE_AFTER_S ? t("Last picture, {age} ago", { age }) : fresh;
   });
   return element;
 }

@@ -6,11 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from fastapi import APIRouter, Request, Response
 from starlette.exceptions import HTTPException
 
-from sorter.console.access import Operator, TheLine, Viewer
+from sorter.console.access import Operator, TheLanguage, TheLine, Viewer
 from sorter.console.line import ConsoleLine
 from sorter.console.routes.bodies import Body, reply
 from sorter.console.trends import TrendPoint
-from sorter.core.line_status import LineStatus
+from sorter.core.language import Language
+from sorter.core.line_status import AlarmJson, LineStatus
 from sorter.recipes.messages import can_eject_everything
 from sorter.store.reports.titles import TITLES
 
@@ -37,8 +38,20 @@ def latest(line: ConsoleLine) -> LineStatus:
 
 
 @router.get("/status", response_model=ConsoleStatus)
-async def status(line: TheLine, person: Viewer) -> Response:
-    return reply(ConsoleStatus(**latest(line), lately=line.trends.now()))
+async def status(line: TheLine, person: Viewer, t: TheLanguage) -> Response:
+    status = ConsoleStatus(**latest(line), lately=line.trends.now())
+    status["alarms"] = [_translated(alarm, t) for alarm in status["alarms"]]
+    status["fault"] = status["fault"] and _translated(status["fault"], t)
+    return reply(status)
+
+
+def _translated(alarm: AlarmJson, t: Language) -> AlarmJson:
+    return {
+        **alarm,
+        "fact": t.message(alarm["fact"]),
+        "cause": t.message(alarm["cause"]),
+        "step": t.message(alarm["step"]),
+    }
 
 
 @router.get("/openapi.json")
@@ -47,7 +60,7 @@ def schema(request: Request, person: Viewer) -> Response:
 
 
 @router.get("/line")
-async def description(line: TheLine, person: Viewer) -> Response:
+async def description(line: TheLine, person: Viewer, t: TheLanguage) -> Response:
     config = line.config
     return reply(
         {
@@ -57,7 +70,7 @@ async def description(line: TheLine, person: Viewer) -> Response:
             "reject_outlet": config.reject_outlet,
             "cameras": [each.name for each in config.cameras if each.name],
             "teaches_by_cleaning": not can_eject_everything(config),
-            "reasons": TITLES,
+            "reasons": {label: t.message(title) for label, title in TITLES.items()},
         }
     )
 

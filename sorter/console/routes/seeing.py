@@ -1,12 +1,13 @@
 """What the line sees and has seen: the live picture, recent items, trends and history."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Response
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
-from sorter.console.access import TheLine, Viewer
+from sorter.console.access import TheLanguage, TheLine, Viewer
+from sorter.console.line import ConsoleLine
 from sorter.console.routes.bodies import ItemNumber, picture, reply
 from sorter.console.sides import latest_items
 from sorter.console.trends import SPANS_S
@@ -32,17 +33,25 @@ async def live(line: TheLine, person: Viewer, after: int = 0, camera: str | None
 def items(
     line: TheLine,
     person: Viewer,
+    t: TheLanguage,
     kind: Literal["ejected", "accepted", "all"] = "ejected",
     label: str | None = None,
     most: Annotated[int, Query(ge=1, le=200)] = 48,
 ) -> Response:
+    records = _latest_records(line, kind, label, most)
+    for record in (*records, *(side for each in records for side in each.get("sides", ()))):
+        record["reason"] = t.message(record["reason"])
+    return reply(records)
+
+
+def _latest_records(line: ConsoleLine, kind: str, label: str | None, most: int) -> list[dict[str, Any]]:
     names, status = line.camera_names, line.poller.status
     strips_mm = [each["across_mm"] for each in status["cameras"] if each["across_mm"]] if status and names[1:] else []
     if not 1 < len(names) == len(strips_mm):
-        return reply([item.as_record() for item in line.thumbnails().latest(kind, label, most)])
+        return [item.as_record() for item in line.thumbnails().latest(kind, label, most)]
     spans = [Span.of(each, high - low) for each, (low, high) in zip(line.config.cameras, strips_mm, strict=True)]
     caches = [line.thumbnails(camera) for camera in range(len(names))]
-    return reply(latest_items(caches, names, Merger(spans, line.config.outlets_by_precedence), kind, label, most))
+    return latest_items(caches, names, Merger(spans, line.config.outlets_by_precedence), kind, label, most)
 
 
 @router.get("/items/{number}.png")
@@ -58,6 +67,8 @@ async def trends(line: TheLine, person: Viewer, span_s: int = SPANS_S[0]) -> Res
 
 
 @router.get("/history")
-def history(line: TheLine, person: Viewer, most: Annotated[int, Query(ge=1, le=500)] = 50) -> Response:
+def history(line: TheLine, person: Viewer, t: TheLanguage, most: Annotated[int, Query(ge=1, le=500)] = 50) -> Response:
     found = read_history(line.store_folder, most)
+    for alarm in found["alarms"]:
+        alarm["fact"] = t.message(alarm["fact"])
     return reply({table: found[table] for table in ("alarms", "changes", "states")})

@@ -32,6 +32,18 @@ NO_PLANT_PORT = warning(
     "Another program has the port, the address is not this computer's, or the port is below 1024.",
     "Free the port, or correct the table and restart the daemon. It is tried again by itself.",
 )
+NO_OPCUA_EXTRA = warning(
+    "no-opcua-extra",
+    "OPC UA is not being served, as its library is not installed. The line sorts on.",
+    "The line file has [opcua], and that needs the optional extra of the same name.",
+    "Run `sudo deploy/install` again. With no installer, run `pip install '.[opcua]'` and restart the daemon.",
+)
+NO_OPCUA = warning(
+    "no-opcua",
+    "OPC UA is not being served, and the line sorts on. {problem}",
+    "Its certificate or its key cannot be made or used.",
+    "Put that right. It is tried again by itself.",
+)
 TOPIC_DENIED = warning(
     "topic-denied",
     "The MQTT broker at {host} turns down {topics}: {reason}. The line sorts on.",

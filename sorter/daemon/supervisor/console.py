@@ -28,7 +28,7 @@ log = logging.getLogger("sorter")
 def is_wanted(config: LineFile | None) -> bool:
     """With a line file that cannot be read, the process finds out for itself."""
     return not config or any(
-        each and each.enabled for each in (config.console, config.metrics, config.mqtt, config.plc)
+        each and each.enabled for each in (config.console, config.metrics, config.mqtt, config.plc, config.opcua)
     )
 
 

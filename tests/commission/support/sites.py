@@ -53,6 +53,8 @@ def used_line(root, data_dir):
     library = Library(load_line(line))
     library.keep(library.find("corn"), library.chosen())
     remember(line)
+    put(data_dir / "opcua/key.pem", "SECRET-opcua")
+    put(line.with_name("locale") / "fr.po", "")
     put(data_dir / STORED_VIEW, "a view")
     put(data_dir / "crops/peas/good/1.png", "a crop")
     return line, open_to_write(store_folder(data_dir))

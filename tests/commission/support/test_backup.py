@@ -57,6 +57,8 @@ def test_a_line_works_on_a_spare_that_has_nothing_of_the_old_computer(saved, tmp
     assert "SECRETkey" in config.resolve(config.console.key).read_text() and (spare / "users.json").exists()
     assert (spare / "profiles/outputs/ours.toml").read_text() == PROFILE and (spare / "recording/frames.csv").exists()
     assert (spare / "data" / STORED_VIEW).exists() and (spare / "data/crops/peas/good/1.png").exists()
+    key = spare / "data/opcua/key.pem"
+    assert key.read_text() == "SECRET-opcua" and not key.stat().st_mode & 0o007 and (spare / "locale/fr.po").exists()
     assert read_history(spare / "data/store", 9)["changes"][0]["new"] == 250  # It was only in the database's log.
     assert not list(spare.rglob("huge.jpg")) and not (tmp_path / "old").exists()
     assert all(path.stat().st_mode & 0o077 == 0 for path in spare.rglob("*"))
