@@ -63,7 +63,7 @@ function showItem(item) {
       h("p.quiet", t("That keeps the picture for training. It does not change the sorting.")),
     );
     // A defect on a part of an item needs a box, which a class cannot stand in for.
-    const [beside, below] = known.line?.kind === "belt" ? [marking, about] : [about, null];
+    const [beside, below] = !known.line?.has_carriers ? [marking, about] : [about, null];
     return h("div.halves", h("div.column.scroll", pictures(item, "large"), below), beside);
   };
   return sheet(t("This item"), build, "wide", t("Close"));

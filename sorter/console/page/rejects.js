@@ -37,7 +37,7 @@ export function rejectsScreen(visit) {
       bar,
       choices(KINDS, kind, (other) => show(other, label)),
       button(label ? titleOf(label) : "All classes", filter, "grow"),
-      known.line?.kind === "belt" && button("Export marked", () => download(url("set.zip", { set: markedSet() }))),
+      !known.line?.has_carriers && button("Export marked", () => download(url("set.zip", { set: markedSet() }))),
       button("Show newest", () => show(kind, label), "first"),
     );
     const items = await get("items", { kind, ...(label && { label }) });

@@ -54,7 +54,7 @@ export function classesTab(change) {
       t("What it is not sure of"),
       outletPicker(t("anything else"), other, (to) => change({ unknown: to })),
     ),
-    known.line.kind === "belt" && button(t("Keep only one class…"), keepOne),
+    !known.line.has_carriers && button(t("Keep only one class…"), keepOne),
   ];
 }
 
@@ -79,7 +79,7 @@ export function settingsTab(change) {
     );
   };
   const effect =
-    known.line.kind === "belt" ? t("Higher is cleaner, lower gives more yield") : t("Lower finds more defects");
+    !known.line.has_carriers ? t("Higher is cleaner, lower gives more yield") : t("Lower finds more defects");
   const sure = { scale: 100, unit: "%", step: 5, least: 5, most: 99, usual: draftModel()?.usual_confidence };
   return [
     hasModel() && [setting(t("Confidence"), effect, "confidence", sure), allowanceRows(change)],

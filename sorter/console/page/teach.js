@@ -48,7 +48,7 @@ export function teachScreen(visit, set, step, model) {
 }
 
 function setsList(visit, ending, recording) {
-  const [cards, isBelt] = [h("div.cards.scroll"), known.line.kind === "belt"];
+  const [cards, isBelt] = [h("div.cards.scroll"), !known.line.has_carriers];
   const begin = async () => {
     const name = await askText("The new product's name");
     if (name) await goTo(name, isBelt ? "record" : "train");

@@ -68,6 +68,7 @@ async def description(line: TheLine, person: Viewer, t: TheLanguage) -> Response
             "speed_mm_s": config.line.speed_mm_s,
             "outlets": [{"name": outlet.name, "lanes": outlet.lanes} for outlet in config.outlets],
             "reject_outlet": config.reject_outlet,
+            "has_carriers": config.has_carriers,
             "cameras": [each.name for each in config.cameras if each.name],
             "teaches_by_cleaning": not can_eject_everything(config),
             "reasons": {label: t.message(title) for label, title in TITLES.items()},
