@@ -51,7 +51,7 @@ class Bench:
         return folder
 
     def replay(self, folder, config=None, product=None):
-        with closing(Recording(folder, config or self.config.camera)) as recording:
+        with closing(Recording(folder, (config or self.config).camera)) as recording:
             return replay(config or self.config, product or self.product, recording, Journal.of(folder))
 
     def ends_as(self, outcome):
