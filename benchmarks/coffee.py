@@ -20,11 +20,11 @@ from sorter.core.images import Floats, Image, Ints, files_under, read_image
 from sorter.engine.detect import ImageDetector
 from sorter.engine.model import load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
-from sorter.training.dataset.cutouts import paste, rim_of
-from sorter.training.dataset.outlines import find_outlines, fit_background
+from sorter.training.dataset.cutouts import paste
 from sorter.virtual.effects import MILD
 from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.stock import load_stock
+from sorter.vision.stills.outlines import find_outlines, fit_background, rim_of
 from tests.vision.rendered import replayed
 
 CONFIDENCE = 0.25

@@ -44,23 +44,27 @@ def shard(rgb, roughness):
     return trim(np.dstack([colours, cv2.GaussianBlur(mask, (3, 3), 0)]))
 
 
-def measure(data):
-    kinds = {
+def objects(data):
+    return {
         "Green coffee beans (photographs)": list(photographed(data / "coffee-beans/valid", 72, 2)),
         "Apples shrunk to a kernel's size (photographs)": list(photographed(data / "apples", 70, 3)),
         "Stones (drawn)": [shard(rng.uniform(40, 210) + rng.normal(0, 8, 3), 70) for _ in range(200)],
         "Plastic of any colour (drawn)": [shard(rng.uniform(0, 255, 3), 0) for _ in range(200)],
         "Plastic of corn's colour (drawn)": [shard(rng.normal((215, 155, 45), 15), 0) for _ in range(200)],
     }
+
+
+def measure(data):
+    kinds = objects(data)
     corn = load_stock(data / "corn-kernels", None, 0)
     plan = RunPlan(defect_share=0.2, seconds=25, effects=dataclasses.replace(MILD, stones=0))
     good = [cutout for cutout in corn.cutouts if corn.belongs_in[cutout.class_index] is None]
     rows = []
-    for name, objects in kinds.items():
-        strangers = [Cutout(rgba, len(corn.belongs_in)) for rgba in objects]
+    for name, pictures in kinds.items():
+        strangers = [Cutout(rgba, len(corn.belongs_in)) for rgba in pictures]
         stock = dataclasses.replace(corn, cutouts=good + strangers, belongs_in=[*corn.belongs_in, "reject"])
         rejected = ["reject" in outlets for piece, outlets in replayed(plan, stock) if piece.belongs_in]
-        rows.append([name, len(objects), f"{sum(rejected)} of {len(rejected)} ({np.mean(rejected):.1%})"])
+        rows.append([name, len(pictures), f"{sum(rejected)} of {len(rejected)} ({np.mean(rejected):.1%})"])
     return table(["Object", "Different ones", "Rejected"], rows)
 
 

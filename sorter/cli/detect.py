@@ -54,23 +54,24 @@ def detect(
     Example: sorter detect corn-kernels photos --annotate marked
     """
     from sorter.engine.backends import open_engine
-    from sorter.engine.detect import ImageDetector
+    from sorter.vision.stills.classify import picture_reader
 
     loaded, files = open_model(model, layout, names), _files(inputs)
     engine = open_engine(loaded.fitted_to(size) if size else loaded, engine_options(threads))
-    detector, pictures = ImageDetector(engine), (each for file in files for each in _pictures(file))
+    find, classes = picture_reader(engine)
+    pictures = (each for file in files for each in _pictures(file))
     opening, between, ending = ("[", ", ", "]") if as_json else ("", "\n", "")
     # An error leaves nothing on standard output, so results wait, and on disk if they are many.
     with SpooledTemporaryFile(_HELD_BYTES, "w+", encoding="utf-8", newline="") as results:
         for index, (entry, rgb) in enumerate(_read_ahead(pictures) if threads > 1 else pictures):
             try:
-                found = detector.detect(rgb, confidence)
+                found = find(rgb, confidence)
             except InputError as error:
                 raise InputError(f"{entry['file']}: {error}") from None
             results.write(between if index else opening)
-            results.write((_as_json if as_json else _for_people)(entry, found, loaded.names))
+            results.write((_as_json if as_json else _for_people)(entry, found, classes))
             if annotate:
-                _annotate(annotate, entry, rgb, found, loaded.names)
+                _annotate(annotate, entry, rgb, found, classes)
         results.seek(0)
         shutil.copyfileobj(results, sys.stdout)
     print(ending)

@@ -3,13 +3,18 @@
 from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from sorter.cli.model_options import ClassNames, LayoutName, model_in, open_model
 from sorter.cli.output import Json, show
+from sorter.cli.teach import teaching_lines
 from sorter.core.errors import InputError, choose_from
+from sorter.core.taught import USUAL_LOSS_PERCENT
+
+if TYPE_CHECKING:
+    from sorter.engine.model import Model
 
 _COCO_CLASSES = 80
 _FITTED = {
@@ -53,6 +58,8 @@ def _model(name: str, classes: int | None, layout_name: str | None, names: str |
     model = open_model(name, layout_name, names)
     if classes not in (None, len(model.names)):
         raise InputError(f"{model.path}: has {len(model.names)} classes. Leave out --classes: it is for architectures.")
+    if model.crops:
+        return _classifier(model)
     layout, colours, (height, width) = model.layout, model.layout.colours, model.size_px
     document = {
         "model": str(model.path),
@@ -78,6 +85,29 @@ def _model(name: str, classes: int | None, layout_name: str | None, names: str |
         f"Overlapping boxes: {f'dropped above an IoU of {layout.iou}' if layout.iou else 'left to the network'}",
     ]
     return document | asdict(colours) | asdict(measure(model)), lines
+
+
+def _classifier(model: "Model") -> Report:
+    from sorter.engine.size import measure, precision
+
+    document = {
+        "model": str(model.path),
+        "layout": "classifier",
+        "classes": len(model.names),
+        "names": model.names,
+        "precision": precision(model),
+        "size_px": model.size_px,
+        "crops": model.crops,
+    }
+    lines = [
+        f"Model: {model.path} ({document['precision']})",
+        f"Layout: {'taught' if model.teaching else 'classifier'}, on {model.crops} crops of {model.stride} px",
+        f"Classes: {', '.join(model.names)}",
+    ]
+    if model.teaching:
+        document |= model.teaching.summary(model.names, USUAL_LOSS_PERCENT)
+        lines += [*teaching_lines(model.teaching, model.names, USUAL_LOSS_PERCENT), ""]
+    return document | asdict(measure(model)), lines
 
 
 def _architecture(name: str, classes: int, shipped: list[str]) -> Report:

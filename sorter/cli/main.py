@@ -58,6 +58,7 @@ COMMANDS = {
         ("restore", "support.restore", "Put a backup in place."),
     ],
     "For whoever makes the models": [
+        ("teach", "teach.teach", "Teach a product from folders of pictures, in seconds."),
         ("model", "model.app", "Train, prune, evaluate, quantise, inspect and build."),
     ],
 }

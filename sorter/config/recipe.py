@@ -11,11 +11,12 @@ from pydantic import Field, field_validator
 from sorter.config.layouts import family_name
 from sorter.config.line import ACCEPT
 from sorter.config.rules import CONFIDENCE, OF_FINDINGS, AllowanceConfig, Classes, Rule
-from sorter.config.starter import GOOD_NAMES
+from sorter.config.starter import is_good_name
 from sorter.config.toml_file import Key, KeyLocations, Name, Section, Text, load_toml
 from sorter.core.colours import ColourLimit, ColourRange
 from sorter.core.errors import InputError, choose_from
 from sorter.core.items import FAINTEST_SCORE
+from sorter.core.taught import LEAST_LOSS_PERCENT, MOST_LOSS_PERCENT, USUAL_LOSS_PERCENT, least_good_score
 
 NO_MODEL = "none"
 _RESERVE = 4
@@ -30,6 +31,9 @@ class Recipe(Section):
     layout: Text | None = None
     names: tuple[Text, ...] = Field((), description='the model\'s classes in its own order, such as ["good", "bad"]')
     confidence: float | None = Field(default=None, ge=0.05, lt=1, description=CONFIDENCE)
+    good_lost_percent: float | None = Field(
+        default=None, ge=LEAST_LOSS_PERCENT, le=MOST_LOSS_PERCENT, description="the good product to give up, such as 2"
+    )
     unknown: Name | None = None
     keep_only: Classes = Field((), description='a class, or a list such as ["white", "yellow"]')
     speed_mm_s: float | None = Field(default=None, ge=1, le=10_000)
@@ -45,6 +49,7 @@ class Recipe(Section):
     def _holds_no_stray_key(cls, tables: object) -> object:
         """A line that is added at the end of the file falls into its last table."""
         stray = {"confidence", "keep_only", "speed_mm_s", "exposure_us", "pulse_share", "item_g", "model_mm_per_px"}
+        stray.add("good_lost_percent")
         for table in tables if isinstance(tables, list) else [tables]:
             for key in table if isinstance(table, dict) else ():
                 if key.lower() in stray:
@@ -106,6 +111,8 @@ class Routes:
     pulse_share: float | None = None
     sound: tuple[int, ...] = ()
     """Accepted classes with a name such as "healthy". Their findings are no defects."""
+    least_good: float | None = None
+    """For a taught model: an item is accepted if its scores for the accepted classes add up to this."""
 
     @property
     def needs_measures(self) -> bool:
@@ -133,7 +140,13 @@ def load_recipe(path: Path, text: str | None = None) -> tuple[Recipe, KeyLocatio
 
 
 def route(
-    recipe: Recipe, source: KeyLocations, names: Sequence[str], confidence: float, outlets: Sequence[str], reject: str
+    recipe: Recipe,
+    source: KeyLocations,
+    names: Sequence[str],
+    confidence: float,
+    outlets: Sequence[str],
+    reject: str,
+    taught: bool = False,
 ) -> Routes:
     """`confidence` is the model's usual one, and `reject` is the one of `outlets` that takes uninspected belt."""
     look_up = _LookUp(source, names, outlets)
@@ -150,21 +163,24 @@ def route(
     unknown = look_up.outlet(("unknown",), recipe.unknown or reject)
     rules = tuple(_routed(index, rule, look_up) for index, rule in enumerate(recipe.rule))
     minor, share, reserve = _allowance(recipe, chosen, look_up)
+    least_good = _least_good(recipe, taught, look_up)
     if look_up.problems:
         raise InputError("\n".join(look_up.problems[:20]))
     order, confidence = tuple(dict.fromkeys([*listed, *range(len(names))])), recipe.confidence or confidence
-    sound = tuple(index for index, name in enumerate(names) if name.casefold() in GOOD_NAMES and not chosen[index])
+    sound = tuple(index for index, name in enumerate(names) if is_good_name(name) and not chosen[index])
     pulse = recipe.pulse_share
-    return Routes(tuple(names), chosen, unknown, reject, confidence, order, rules, minor, share, reserve, pulse, sound)
+    return Routes(
+        tuple(names), chosen, unknown, reject, confidence, order, rules, minor, share, reserve, pulse, sound, least_good
+    )
 
 
 def check_whole_items(recipe: Recipe, source: KeyLocations) -> None:
-    """For a belt line, whose items have no findings to measure."""
+    """For a belt line or a taught model, whose items have no findings to measure."""
     for index, rule in enumerate(recipe.rule):
         for key in sorted(rule.model_fields_set):
             if key.endswith(OF_FINDINGS):
-                message = "a belt line names each item as a whole. Use min_size_mm or max_size_mm, or remove it."
-                raise source.error(("rule", index, key), message)
+                fact = "a belt line names each item as a whole, and so does a taught model."
+                raise source.error(("rule", index, key), f"{fact} Use min_size_mm or max_size_mm, or remove it.")
 
 
 def check_searched_items(recipe: Recipe, source: KeyLocations) -> None:
@@ -202,6 +218,14 @@ class _LookUp:
                 which = "" if name in key else f' as "{name}"'
                 self.refuse(key, f"the model has no such class{which}. {remedy}")
         return tuple(dict.fromkeys(self._indices[n] for n in map(str.casefold, names) if n in self._indices))
+
+
+def _least_good(recipe: Recipe, taught: bool, look_up: _LookUp) -> float | None:
+    if taught and recipe.confidence:
+        look_up.refuse(("confidence",), "a taught model has none. Give good_lost_percent in its place.")
+    if recipe.good_lost_percent and not taught:
+        look_up.refuse(("good_lost_percent",), "only a model from `sorter teach` has it. Give confidence in its place.")
+    return least_good_score(recipe.good_lost_percent or USUAL_LOSS_PERCENT) if taught else None
 
 
 def _listed(recipe: Recipe, look_up: _LookUp) -> dict[int, str | None]:

@@ -13,7 +13,7 @@ from statistics import fmean
 from typing import Any, BinaryIO
 
 from sorter.config.line import LineFile
-from sorter.config.starter import GOOD_NAMES
+from sorter.config.starter import is_good_name
 from sorter.core.errors import Fault, InputError
 from sorter.core.line_status import LineStatus
 from sorter.grade.models import Installed
@@ -126,7 +126,7 @@ class TrainingJob:
 
 def score_of(classes: list[dict[str, Any]]) -> dict[str, Any]:
     """From the trainer's figures on pictures that it kept apart. Good product that a model cannot name is ejected."""
-    names_the_good = all(each["recall"] >= _LEARNED for each in classes if each["name"].casefold() in GOOD_NAMES)
+    names_the_good = all(each["recall"] >= _LEARNED for each in classes if is_good_name(each["name"]))
     return {
         "learned": names_the_good and fmean(each["f1"] for each in classes) >= _LEARNED,
         "classes": [{key: each[key] for key in ("name", "items", "recall", "precision")} for each in classes],

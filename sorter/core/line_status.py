@@ -68,6 +68,7 @@ class RecipeJson(TypedDict):
     model_key: str
     classes: list[str]
     usual_confidence: float
+    taught: bool
 
 
 class ActiveRecipeJson(RecipeJson):

@@ -23,6 +23,8 @@ class Detection(NamedTuple):
 
 class ImageDetector:
     def __init__(self, engine: Engine) -> None:
+        if engine.model.crops:
+            raise InputError(f"{engine.model.path}: is a classifier, and this needs a detector. Name another model.")
         self._model = engine.model
         self._canvas = lru_cache(maxsize=8)(engine.canvas)
 

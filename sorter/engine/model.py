@@ -1,5 +1,6 @@
-"""An ONNX detector, found by path or by shipped name, brought to one form and checked before anything runs it."""
+"""An ONNX model, found by path or by shipped name, brought to one form and checked before anything runs it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,6 +10,8 @@ import onnx
 
 from sorter.config.layouts import FAMILIES, family_name
 from sorter.core.errors import InputError
+from sorter.core.taught import Teaching
+from sorter.engine.classifier import crop_side_px, read_sheets
 from sorter.engine.findings import SAME_ITEM_IOU
 from sorter.engine.layouts.choose import choose, merge_names, number_classes
 from sorter.engine.layouts.convert import check_reading, convert
@@ -42,6 +45,10 @@ class Model:
     """False if `names` are only the classes' numbers."""
     given: Mapping[str, str] = field(default_factory=dict)
     """What a recipe states in place of the file's metadata."""
+    crops: str = ""
+    """For a classifier, how its crops are made: "outline" or "box". Its input is a sheet of them, `stride` a side."""
+    teaching: Teaching | None = None
+    """For a taught model, which has one more score than classes: `unfamiliar`."""
 
     @cached_property
     def usual_confidence(self) -> float:
@@ -51,7 +58,7 @@ class Model:
     @property
     def names_whole_items(self) -> bool:
         """Or else it boxes parts of items, such as their defects."""
-        return (self.stated("boxes") or self.stated("kind")) == "items"
+        return bool(self.crops) or (self.stated("boxes") or self.stated("kind")) == "items"
 
     @property
     def packs_tightly(self) -> bool:
@@ -66,13 +73,8 @@ class Model:
     def zoom(self, mm_per_px: float, height_px: int, width_px: int) -> float:
         """By how much a camera's frames must be enlarged to show items as large as the model knows them. One that
         states no scale, and was trained on pictures fitted to a size, gets frames as they would be when fitted."""
-        zoom = 1.0
-        if stated := self.stated("mm_per_px"):
-            try:
-                zoom = mm_per_px / float(stated)
-            except (ValueError, ZeroDivisionError):
-                raise InputError(f"{self.path}: its mm_per_px is no scale. Set the recipe's model_mm_per_px.") from None
-        elif self.layout.resize != "none":
+        zoom = self.exact_zoom(mm_per_px)
+        if not self.stated("mm_per_px") and self.layout.resize != "none":
             zoom = min(max(self.size_px) / max(height_px, width_px), 1)
         if not 1 / _MOST_ZOOM[0] <= zoom <= _MOST_ZOOM[1]:
             raise InputError(
@@ -81,11 +83,23 @@ class Model:
             )
         return 1.0 if 1 / _SAME_SCALE < zoom < _SAME_SCALE else zoom
 
+    def exact_zoom(self, mm_per_px: float) -> float:
+        """By its stated scale alone."""
+        try:
+            zoom = mm_per_px / float(self.stated("mm_per_px") or mm_per_px)
+        except (ValueError, ZeroDivisionError):
+            zoom = 0
+        if not 0 < zoom < math.inf:
+            raise InputError(f"{self.path}: its mm_per_px is no scale. Set the recipe's model_mm_per_px.")
+        return zoom
+
     def round_up(self, size_px: int) -> int:
         return -(-size_px // self.stride) * self.stride
 
     def fitted_to(self, side_px: int) -> "Model":
         """The same model, for images scaled to fit a square of this side."""
+        if self.crops:
+            raise InputError(f"{self.path}: is a classifier, whose crops have one size. Leave out the size.")
         if self.fixed_px and max(self.fixed_px) != side_px:
             height, width = self.fixed_px
             raise InputError(f"{self.path}: takes only {width}×{height}. Leave out the size, or export it again.")
@@ -104,8 +118,11 @@ def load_model(name: str, folder: Path = Path(), layout: str | None = None, name
 
 
 def _understand(path: Path, proto: onnx.ModelProto, layouts: Sequence[str], given_names: Sequence[str]) -> Model:
-    stated, inputs = read_metadata(proto, bool(given_names)), read_inputs(proto.graph)
+    stated = read_metadata(proto, bool(given_names))
     names = merge_names(stated.names, given_names)
+    if stated.crops:
+        return _classifier(path, proto, stated, tuple(names.values()) if names else ())
+    inputs = read_inputs(proto.graph)
     height, width = stated.size_px or USUAL_PX
     size_px = inputs.fixed_px or (height + -height % stated.stride, width + -width % stated.stride)
     if names and _is_own(proto.graph, stated, names) and (not layouts or _OWN.name in layouts):
@@ -123,6 +140,14 @@ def _understand(path: Path, proto: onnx.ModelProto, layouts: Sequence[str], give
     (output,) = run_once(proto, read_inputs(proto.graph).blank(size_px)).values()
     check_reading(output[0], layout, samples, size_px)
     return Model(path, proto, tuple(classes.values()), stated.stride, inputs.fixed_px, layout, size_px, bool(names))
+
+
+def _classifier(path: Path, proto: onnx.ModelProto, stated: Stated, names: tuple[str, ...]) -> Model:
+    if not names:
+        raise InputError("it does not name its classes. Give them with --names, or as the recipe's names.")
+    side_px = crop_side_px(proto.graph)
+    read_sheets(proto, side_px, len(names) + bool(stated.teaching))
+    return Model(path, proto, names, side_px, size_px=(side_px, side_px), crops=stated.crops, teaching=stated.teaching)
 
 
 def _is_own(graph: onnx.GraphProto, stated: Stated, names: Mapping[int, str]) -> bool:

@@ -6,12 +6,15 @@ from sorter.core.errors import InputError
 from sorter.core.files import resolved
 
 _PACKAGE = Path(__file__).parent.parent
+# A wheel carries them inside the package, and a checkout beside it.
+_MODELS = _PACKAGE / "models" if (_PACKAGE / "models").is_dir() else _PACKAGE.parent / "models"
+
+FEATURE_NETWORK = _MODELS / "crop-features" / "features.onnx"
+"""What `sorter teach` builds on."""
 
 
 def shipped_models() -> dict[str, Path]:
-    # A wheel carries them inside the package, and a checkout beside it.
-    root = _PACKAGE / "models" if (_PACKAGE / "models").is_dir() else _PACKAGE.parent / "models"
-    return {path.parent.name: path.parent for path in sorted(root.glob("*/model.onnx"))}
+    return {path.parent.name: path.parent for path in sorted(_MODELS.glob("*/model.onnx"))}
 
 
 def model_path(name: str, folder: Path) -> Path:

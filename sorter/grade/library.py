@@ -46,6 +46,7 @@ class RecipeSummary(NamedTuple):
     usual_confidence: float
     speed_mm_s: float | None
     item_g: float | None = None
+    taught: bool = False
 
 
 def check_size(text: str, name: object) -> str:

@@ -116,6 +116,8 @@ def _sized(rule: RoutedRule, item: Item, otherwise: Ruling, routes: Routes) -> R
 def _by_class(scores: tuple[float, ...], routes: Routes) -> Ruling:
     if not scores:
         return routes.unknown, UNKNOWN, REASONS[UNKNOWN], False  # Guard: what has no name is rejected.
+    if routes.least_good is not None:
+        return _by_loss(scores, routes, routes.least_good)
     score = max(scores)
     best = scores.index(score)
     outlet, named = routes.outlets[best], f"{routes.names[best]} {score:.2f}"
@@ -127,6 +129,16 @@ def _by_class(scores: tuple[float, ...], routes: Routes) -> Ruling:
         minor = best in routes.minor and sum(map(scores.__getitem__, routes.minor)) >= routes.confidence
         return outlet, routes.names[best], named, minor
     return routes.unknown, UNSURE, f"not sure: {named}", False
+
+
+def _by_loss(scores: tuple[float, ...], routes: Routes, least_good: float) -> Ruling:
+    """For a taught model. What its scores leave over is for `unfamiliar`."""
+    accepted = _support(None, scores, routes) >= least_good
+    own = [index for index, outlet in enumerate(routes.outlets) if (outlet is None) == accepted]
+    best = max(own, key=scores.__getitem__, default=None)
+    if best is None or (not accepted and sum(scores[index] for index in own) < 1 - sum(scores)):
+        return routes.unknown, UNFAMILIAR, REASONS[UNFAMILIAR], False
+    return routes.outlets[best], routes.names[best], f"{routes.names[best]} {scores[best]:.2f}", best in routes.minor
 
 
 def _rival(scores: tuple[float, ...], routes: Routes) -> int | None:
@@ -147,6 +159,10 @@ def _named(item: Item, rules: Sequence[RoutedRule], routes: Routes) -> Ruling:
         if _by_size_alone(rule):
             return _sized(rule, item, _named(item, _of_defects(later), routes), routes)
         score = sum(scores[each] for each in rule.classes) if scores else 0
+        if routes.least_good is not None and _by_class(scores, routes)[1] not in map(
+            routes.names.__getitem__, rule.classes
+        ):
+            continue  # A rule may send a class elsewhere, but the loss decides which class it is.
         if scores and score >= (rule.confidence or routes.confidence):
             if _against(rule.outlet, rule, scores, routes) > (score if rule.outlet else min(score, RIVAL_SCORE)):
                 continue

@@ -10,9 +10,9 @@ from sorter.devices.profiles import load_profiles
 
 
 def fit_to_line(
-    recipe: Recipe, source: KeyLocations, names: Sequence[str], confidence: float, config: LineFile
+    recipe: Recipe, source: KeyLocations, names: Sequence[str], confidence: float, config: LineFile, taught: bool
 ) -> Routes:
-    if config.has_carriers:
+    if config.has_carriers and not taught:
         check_searched_items(recipe, source)
     else:
         check_whole_items(recipe, source)
@@ -24,4 +24,5 @@ def fit_to_line(
         limits = speed_limits(config, profiles, None)
         if refusal := speed_refusal(recipe.speed_mm_s, least_speed_mm_s(config, profiles), limits):
             raise source.error(("speed_mm_s",), refusal)
-    return route(recipe, source, names, confidence, [outlet.name for outlet in config.outlets], config.reject_outlet)
+    outlets = [outlet.name for outlet in config.outlets]
+    return route(recipe, source, names, confidence, outlets, config.reject_outlet, taught)

@@ -74,10 +74,17 @@ def route_choice(config: LineFile, choice: RecipeChoice) -> tuple[Model, Routed]
         model = _load_model(recipe, choice.path.parent)
     except InputError as error:
         raise source.error(("model",), str(error)) from None
-    routes = fit_to_line(recipe, source, model.names, model.usual_confidence, config)
+    routes = fit_to_line(recipe, source, model.names, model.usual_confidence, config, bool(model.teaching))
     key = model_key(recipe, choice.path.parent)
     summary = RecipeSummary(
-        choice, recipe.model, key, model.names, model.usual_confidence, recipe.speed_mm_s, recipe.item_g
+        choice,
+        recipe.model,
+        key,
+        model.names,
+        model.usual_confidence,
+        recipe.speed_mm_s,
+        recipe.item_g,
+        bool(model.teaching),
     )
     line = config.line.model_copy(update={"speed_mm_s": recipe.speed_mm_s or config.line.speed_mm_s})
     exposure = {"exposure_us": recipe.exposure_us} if recipe.exposure_us else {}

@@ -63,6 +63,7 @@ def preview(config: LineFile, recent: Recent, status: LineStatus, in_force: Reci
 
 def _regraded(choice: RecipeChoice, model: RecipeJson, kept: list[GradedItem], config: LineFile) -> list[Verdict]:
     """What another model scored keeps its verdict."""
-    routes = fit_to_line(*load_recipe(choice.path, choice.text), model["classes"], model["usual_confidence"], config)
+    recipe, source = load_recipe(choice.path, choice.text)
+    routes = fit_to_line(recipe, source, model["classes"], model["usual_confidence"], config, model["taught"])
     verdicts = iter(grade_all([each.item for each in kept if each.model == model["model_key"]], routes, Allowance()))
     return [next(verdicts) if each.model == model["model_key"] else each.verdict for each in kept]

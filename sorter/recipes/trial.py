@@ -12,10 +12,13 @@ from sorter.grade.grader import grade_all
 from sorter.recording.recent.entries import pack_graded
 from sorter.recording.recent.reader import Recent, RecentItem
 from sorter.recording.recent.ring import TRIED, Ring
+from sorter.vision.evidence.classifier import CropScorer, PicturedItem
+from sorter.vision.evidence.matching import Matching
 from sorter.vision.evidence.packer import Packer
 from sorter.vision.evidence.scoring import confirm_in_mirrors, sift
 from sorter.vision.grid import Grid
 from sorter.vision.pictures import FULL_DETAIL_PX
+from sorter.vision.stills.lone_item import find_lone_item
 
 MOST_AT_ONCE = 256
 
@@ -30,22 +33,35 @@ class RecipeTrial:
         self._ring, self._recent, self._routes, self._model_key = ring, Recent(ring), routes, model_key
         self._allowance = Allowance()
         sheet = Format(grid.format.pixels, FULL_DETAIL_PX, _ON_A_SHEET * FULL_DETAIL_PX)
-        self._packer, self._sheet = (
-            Packer(engine, sheet, grid.zoom_for(engine.model), whole_frames=False) if engine else None,
-            np.zeros(shape_of(sheet), "u1"),
-        )
+        self._sheet, self._packer, self._scorer = np.zeros(shape_of(sheet), "u1"), None, None
+        if engine and engine.model.crops:
+            self._scorer, self._zoom = CropScorer(engine, Matching()), engine.model.exact_zoom(grid.mm_per_px)
+        elif engine:
+            self._packer = Packer(engine, sheet, grid.zoom_for(engine.model), whole_frames=False)
 
     def grade(self, batch: list[RecentItem]) -> None:
         needs_no_scores = not self._routes.names
         items = {n: graded.item for n, graded, _ in batch if needs_no_scores or graded.model == self._model_key}
         others = [each for each in batch if each.number not in items]
-        for first in range(0, len(others), _ON_A_SHEET) if self._packer else ():
+        for first in range(0, len(others), _ON_A_SHEET) if self._packer or self._scorer else ():
             part = others[first : first + _ON_A_SHEET]
-            scores = self._score([each.number for each in part])
+            numbers = [each.number for each in part]
+            scores = self._classify(self._scorer, numbers) if self._scorer else self._score(numbers)
             items |= {n: graded.item._replace(scores=scores[n]) for n, graded, _ in part if n in scores}
         verdicts = grade_all(list(items.values()), self._routes, self._allowance)
         for (number, item), verdict in zip(items.items(), verdicts, strict=True):
             self._ring.put(TRIED, number, pack_graded(item, verdict, self._model_key))
+
+    def _classify(self, scorer: CropScorer, numbers: list[int]) -> dict[int, tuple[float, ...]]:
+        """For each item that has a picture, in which it is outlined again."""
+        items = {}
+        for number in numbers:
+            if picture := self._recent.picture(number):
+                format, raw = picture.as_array()
+                rgb = format.as_rgb(raw)
+                if found := find_lone_item(rgb):
+                    items[number] = PicturedItem(rgb, found.outline, self._zoom * picture.step)
+        return dict(zip(items, map(tuple, scorer.score([*items.values()]).tolist()), strict=True))
 
     def _score(self, numbers: list[int]) -> dict[int, tuple[float, ...]]:
         """For each item that has a picture at full detail. The scores are empty if the model gives it no name."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sorter.config.recipe import load_recipe
-from sorter.config.starter import GOOD_NAMES, starter_text
+from sorter.config.starter import is_good_name, starter_text
 from sorter.core.errors import InputError
 from sorter.core.files import read_text, write_whole
 from sorter.engine.shipped import model_path
@@ -18,7 +18,7 @@ def recipe_beside(model: Path) -> Path:
 def leave_recipe(model: Path, names: Sequence[str], inherited: str | None = None) -> Path | None:
     """The recipe beside `model`. One that is there is kept, and none is guessed: a wrong one passes bad product."""
     path = recipe_beside(model)
-    if not path.exists() and (inherited or GOOD_NAMES.intersection(map(str.casefold, names))):
+    if not path.exists() and (inherited or any(map(is_good_name, names))):
         write_whole(path, (inherited or starter_text(model.name, names, "reject")).encode())
     return path if path.exists() else None
 

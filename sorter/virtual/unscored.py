@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
-from sorter.config.starter import GOOD_NAMES
+from sorter.config.starter import is_good_name
 from sorter.core.line_status import LineStatus
 from sorter.virtual.line import VirtualLine, open_line
 from sorter.virtual.plan import FeedOnly, RunPlan
@@ -44,5 +44,5 @@ def _batch_for(status: LineStatus, stock: Stock) -> FeedOnly:
         return FeedOnly(None if status["trial"] else [])
     classes = [index for index, each in enumerate(stock.names) if each.casefold() == name]
     if not classes:
-        classes = [index for index, outlet in enumerate(stock.belongs_in) if (outlet is None) == (name in GOOD_NAMES)]
+        classes = [index for index, outlet in enumerate(stock.belongs_in) if (outlet is None) == is_good_name(name)]
     return FeedOnly([index for index, cutout in enumerate(stock.cutouts) if cutout.class_index in classes])

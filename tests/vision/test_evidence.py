@@ -2,7 +2,6 @@
 
 import pytest
 
-from sorter.core.items import REASONS, UNFAMILIAR
 from sorter.pipeline.product import load_product
 from sorter.vision.evidence.interface import Classification, Evidence
 from sorter.vision.inspector import open_inspector
@@ -12,14 +11,18 @@ from tests.vision.scenes import Scene, lump
 
 
 class BySide(Evidence):
-    """What lies to the right of `middle_px` is unfamiliar."""
+    """What lies to the right of `middle_px` gets a taught model's answer, which is worse in each later view."""
 
     def __init__(self, middle_px):
-        self.middle_px = middle_px
+        self.middle_px, self.goodness = middle_px, 1
 
     def classify(self, frame, outlines):
         assert all(each.measures.long_mm > 5 for each in outlines)
-        return [Classification((0.1, 0.9), each.points_px[:, 0].min() > self.middle_px) for each in outlines]
+        right = [each.points_px[:, 0].min() > self.middle_px for each in outlines]
+        self.goodness /= 2 if any(right) else 1
+        return [
+            Classification((self.goodness, 0), self.goodness) if each else Classification((0.1, 0.9)) for each in right
+        ]
 
 
 def items_of(config, source, engine):
@@ -34,17 +37,18 @@ def test_it_is_given_the_whole_items_of_a_belt(tmp_path, monkeypatch):
     for across_mm in (1, 30, 100):
         scene.put(lump(8, 10), 120, across_mm)
     scene.positions_mm = range(0, 200, 40)
-    cut, familiar, unfamiliar = items_of(config, scene, load_product(config).engine)
+    cut, left, right = items_of(config, scene, load_product(config).engine)
     assert not cut.scores and not cut.seen_whole
-    assert familiar.scores == (0.1, 0.9) and not familiar.doubt and unfamiliar.doubt == REASONS[UNFAMILIAR]
+    assert left.scores == (0.1, 0.9) and right.scores == (0.5, 0) and not left.doubt
 
 
 def test_it_is_given_each_view_of_a_fruit(tmp_path, monkeypatch):
-    monkeypatch.setattr("sorter.vision.carriers.inspector.open_evidence", lambda *given: BySide(300))
+    evidence = BySide(300)
+    monkeypatch.setattr("sorter.vision.carriers.inspector.open_evidence", lambda *given: evidence)
     config = carriers.carrier_line(tmp_path, "rollers")
     fruit = [carriers.piece("rollers", 3, lane=lane) for lane in (0, 1)]
     film = carriers.Film("rollers", fruit, carriers.pulses("rollers", 1, 5))
-    familiar, unfamiliar = items_of(config, film, carriers.product(config).engine)
-    (finding,) = familiar.findings
-    assert finding[:2] == (1, pytest.approx(0.9)) and finding.spans(familiar.place)
-    assert unfamiliar.doubt == REASONS[UNFAMILIAR]
+    left, right = items_of(config, film, carriers.product(config).engine)
+    (finding,) = left.findings
+    assert finding[:2] == (1, pytest.approx(0.9)) and finding.spans(left.place)
+    assert right.findings is None and right.scores == (evidence.goodness, 0) and evidence.goodness < 0.5

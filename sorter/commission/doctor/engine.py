@@ -8,11 +8,11 @@ from sorter.commission.doctor.check import Check, of_message
 from sorter.config.line import LineFile
 from sorter.core.images import Image
 from sorter.engine.backends import open_engine
-from sorter.engine.detect import ImageDetector
 from sorter.engine.interface import USUAL_CANVAS_PX
 from sorter.engine.model import Model
 from sorter.engine.tensorrt import cache
 from sorter.pipeline.product import Product, Routed, engine_options
+from sorter.vision.stills.classify import picture_reader
 
 _RUNS = 5
 
@@ -52,6 +52,6 @@ def canvas_time(product: Product) -> Check:
 
 def good_product(product: Product, rgb: Image) -> float:
     """The summed scores of what the recipe would accept."""
-    routes = product.routes
-    found = ImageDetector(product.engine).detect(rgb, routes.confidence)
-    return sum(each.score for each in found if routes.outlets[each.class_index] is None)
+    routes, find = product.routes, picture_reader(product.engine)[0]
+    accepted = {index for index, outlet in enumerate(routes.outlets) if outlet is None}
+    return sum(each.score for each in find(rgb, routes.confidence) if each.class_index in accepted)

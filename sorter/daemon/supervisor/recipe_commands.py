@@ -165,6 +165,7 @@ def _described(recipe: RecipeSummary) -> RecipeJson:
         model_key=recipe.model_key,
         classes=list(recipe.classes),
         usual_confidence=recipe.usual_confidence,
+        taught=recipe.taught,
     )
 
 

@@ -11,6 +11,7 @@ import onnx
 
 from sorter.config.layouts import FAMILIES, family_name
 from sorter.core.errors import InputError
+from sorter.core.taught import Teaching
 from sorter.engine.fit import Resize
 from sorter.engine.layouts.table import Colours
 
@@ -29,6 +30,8 @@ class Stated:
     resize: Resize | None = None
     colours: Colours | None = None
     like_yolov5: bool = False
+    crops: str = ""
+    teaching: Teaching | None = None
 
 
 def read_metadata(proto: onnx.ModelProto, names_are_given: bool = False) -> Stated:
@@ -45,6 +48,10 @@ def read_metadata(proto: onnx.ModelProto, names_are_given: bool = False) -> Stat
 
     if stated := read("rfdetr_inference", _rfdetr):
         return stated
+    if crops := read("crops", _crops):
+        names = read("names", _listed_names, needed=not names_are_given)
+        teaching = read("teaching", lambda text: Teaching.from_text(text, len(names or ())))
+        return Stated(names=names, crops=crops, teaching=teaching)
     if (task := entries.get("task", "detect")) != "detect":
         raise InputError(f'its task is "{task[:40]}". Use a model that was trained to detect.')
     return Stated(
@@ -89,6 +96,12 @@ def _names(listed: Any) -> dict[int, str]:
     if min(names) < 0:
         raise ValueError
     return names
+
+
+def _crops(text: str) -> str:
+    if text not in ("outline", "box"):
+        raise ValueError
+    return text
 
 
 def _stride(text: str) -> int:

@@ -13,13 +13,15 @@ import cv2
 import numpy as np
 
 from sorter.camera.video import VIDEO_SUFFIXES
+from sorter.config.starter import is_good_name
 from sorter.core.errors import InputError
 from sorter.core.images import IMAGE_SUFFIXES, Floats, Image, Ints, files_under, read_image, write_image
 from sorter.training.dataset.clips import is_recording, save_frames
 from sorter.training.dataset.labels import LabelErrors
-from sorter.training.dataset.outlines import find_outlines, fit_background, solidity, still_background
 from sorter.training.dataset.photos import Dataset, Photo, Traced, split_called
 from sorter.training.dataset.sources import VALID_SHARE
+from sorter.vision.stills.lone_item import ALONE, corners_of, find_lone_item, is_plain
+from sorter.vision.stills.outlines import find_outlines, fit_background, rim_of, solidity, still_background
 
 _MEDIA = IMAGE_SUFFIXES | VIDEO_SUFFIXES
 _FRAMES_A_CLASS = 150
@@ -31,6 +33,9 @@ _MOSTLY_IN_VIEW = 0.5
 _HEAP = 2.5
 _GIANT = 6.0
 _LIT = 40  # A darker background tells too little of the light.
+_SURVEYED = 12
+_MOSTLY = 0.7
+_MOST_SPREAD = 5.0  # From the smallest to the largest of the middle half of the areas, on a rough background.
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,10 +46,14 @@ class _Picture:
     outlines: list[Ints]
     belt: Floats
     is_frame: bool
+    is_lone: bool = False
+    is_plain: bool = True
 
 
-def open_class_folders(path: Path, line: Path | None) -> Dataset:
+def open_class_folders(path: Path, line: Path | None, one_class: bool = False) -> Dataset:
     parts = _folders(path)
+    if one_class and _media(path) and (not parts or is_good_name(path.resolve().name)) and not is_recording(path):
+        parts = [path.resolve()]
     by_split = {split: _folders(folder) for folder in parts if (split := split_called(folder.name))}
     if not any(by_split.values()):
         by_split = {"train": parts}
@@ -89,11 +98,15 @@ def _photos(
 ) -> list[Photo]:
     pictures = {folder: list(_pictures(folder, line, unsplit, notes)) for folder in folders}
     usual_belt = np.mean([np.median([each.belt for each in batch], axis=0) for batch in pictures.values()], axis=0)
+    every = [each for batch in pictures.values() for each in batch]
+    tells_light = 2 * sum(each.is_plain or not each.is_lone for each in every) > len(every)
     report, photos, counts = LabelErrors(notes), [], []
     for folder, batch in pictures.items():
         class_index = [name.casefold() for name in names].index(folder.name.casefold())
+        _check_outlines(folder, batch)
         usual_area = _usual_area(batch)
-        boxed = [photo for each in batch if (photo := _photo(each, class_index, usual_area, usual_belt, report))]
+        read = (_photo(each, class_index, usual_area, usual_belt if tells_light else None, report) for each in batch)
+        boxed = [photo for photo in read if photo]
         if not boxed:
             raise InputError(
                 f"{folder}: no item stands out from the background. Photograph items apart from each other, "
@@ -115,8 +128,9 @@ def _pictures(folder: Path, line: Path | None, unsplit: bool, notes: list[str]) 
     stills = [file for file in loose if file.suffix.lower() in IMAGE_SUFFIXES]
     clips = recordings + [file for file in loose if file.suffix.lower() in VIDEO_SUFFIXES]
     top = Path(os.path.commonpath([file.parent for file in stills])) if stills else folder
+    read = _lone_picture if _show_one_item_each(stills) else _picture
     for file in stills:
-        yield _picture(file, None if file.parent == top else str(file.parent))
+        yield read(file, None if file.parent == top else str(file.parent))
     for clip in clips:
         frames = save_frames(clip, line, _new_folder() / folder.name, max(_FRAMES_A_CLASS // len(clips), 10), notes)
         samples = frames[:: -(-len(frames) // _BACKGROUND_FRAMES)]
@@ -129,13 +143,38 @@ def _pictures(folder: Path, line: Path | None, unsplit: bool, notes: list[str]) 
                 yield _picture(file, f"{clip} {'tail' if views >= end_views else 'head'}", background)
 
 
+def _show_one_item_each(files: list[Path]) -> bool:
+    found = [find_lone_item(read_image(file)) for file in files[:: len(files) // _SURVEYED + 1]]
+    return sum(item is not None and item.share > ALONE for item in found) > _MOSTLY * len(found)
+
+
+def _lone_picture(path: Path, source: str | None) -> _Picture:
+    image = read_image(path)
+    item = find_lone_item(image)
+    if not item or (item.on_plain and item.share < ALONE):
+        return _picture(path, source)
+    belt = np.median(rim_of(image) if item.on_plain else corners_of(image), axis=0)
+    return _Picture(path, source, np.array(image.shape[1::-1]), [item.outline], belt, False, True, item.on_plain)
+
+
 def _picture(path: Path, source: str | None, clip_background: Image | None = None) -> _Picture:
     image = read_image(path)
     background = fit_background(image) if clip_background is None else clip_background
     belt = np.median(cv2.resize(background, (9, 9)).reshape(-1, 3), axis=0)
     is_frame = clip_background is not None
     outlines = find_outlines(image, background, may_be_empty=is_frame)
-    return _Picture(path, source, np.array(image.shape[1::-1]), outlines, belt, is_frame)
+    plain = is_frame or is_plain(image, background)
+    return _Picture(path, source, np.array(image.shape[1::-1]), outlines, belt, is_frame, False, plain)
+
+
+def _check_outlines(folder: Path, pictures: list[_Picture]) -> None:
+    """The grain of a rough background gives outlines of every size."""
+    areas = [cv2.contourArea(each) for one in pictures if not (one.is_plain or one.is_lone) for each in one.outlines]
+    if len(areas) > 2 * len(pictures) and np.quantile(areas, 0.75) > _MOST_SPREAD * np.quantile(areas, 0.25):
+        raise InputError(
+            f"{folder}: the background is too rough to find the items on, as {len(pictures)} pictures give "
+            f"{len(areas)} outlines of all sizes. Put one item in the middle of each picture, or use a plain belt."
+        )
 
 
 def _usual_area(pictures: list[_Picture]) -> float:
@@ -159,13 +198,16 @@ def _edges(outline: Ints, size_px: Ints) -> Ints:
 
 
 def _photo(
-    picture: _Picture, class_index: int, usual_area: float, usual_belt: Floats, report: LabelErrors
+    picture: _Picture, class_index: int, usual_area: float, usual_belt: Floats | None, report: LabelErrors
 ) -> Photo | None:
+    """There is no `usual_belt` if the backgrounds say nothing of the light."""
     items, hidden = [], []
     for outline in picture.outlines:
         area, edges = cv2.contourArea(outline) / max(usual_area, 1), _edges(outline, picture.size_px)
         is_seam = edges.all(axis=0).any() and area * usual_area < 0.4 * picture.size_px.prod()
-        if area > (_HEAP if solidity(outline) < 0.9 else _GIANT) and not is_seam:
+        if picture.is_lone:
+            items.append(outline)
+        elif area > (_HEAP if solidity(outline) < 0.9 else _GIANT) and not is_seam:
             hidden.append(outline)
         elif area >= (_MOSTLY_IN_VIEW if edges.any() else _CRUMB) and not is_seam:
             items.append(outline)
@@ -183,7 +225,8 @@ def _photo(
         cv2.polylines(image, hidden, True, picture.belt.tolist(), 3)
         write_image(path, image)
     boxes = np.array([(*each.min(axis=0), *each.max(axis=0) + 1) for each in items]) / np.tile(picture.size_px, 2)
-    traced = Traced(tuple(items), usual_belt, _gains(picture.belt, usual_belt), picture.is_frame)
+    belt, gains = (np.zeros(3), np.ones(3)) if usual_belt is None else (usual_belt, _gains(picture.belt, usual_belt))
+    traced = Traced(tuple(items), belt, gains, picture.is_frame, picture.is_lone)
     return Photo(path, boxes.astype(np.float32), np.full(len(items), class_index), traced, picture.source)
 
 

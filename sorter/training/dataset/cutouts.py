@@ -9,6 +9,7 @@ import numpy as np
 
 from sorter.core.images import Floats, Image, Ints
 from sorter.training.dataset.photos import Scene, Traced
+from sorter.vision.stills.outlines import rim_of
 
 _MARGIN_PX = 6
 _STANDARD_BELT = 135.0
@@ -55,9 +56,9 @@ def standard_gain(belt: Floats, brightest: float = 245) -> float:
 
 
 def _lift_traced(image: Image, traced: Traced, index: int) -> Image | None:
-    outline = traced.outlines[index]
-    if _is_cut(outline, np.array(image.shape[1::-1])):
+    if not is_whole(traced, index, image):
         return None
+    outline = traced.outlines[index]
     left, top, width, height = cv2.boundingRect(outline)
     alpha: Image = np.zeros((height + 2, width + 2), np.uint8)
     cv2.fillPoly(alpha, [outline], (255,), offset=(1 - left, 1 - top))
@@ -66,6 +67,10 @@ def _lift_traced(image: Image, traced: Traced, index: int) -> Image | None:
     gains = traced.gains * standard_gain(traced.belt)
     rgb = cv2.transform(image[top : top + height, left : left + width], np.diag(gains))
     return trim(np.dstack([rgb, alpha[1:-1, 1:-1]]))
+
+
+def is_whole(traced: Traced, index: int, image: Image) -> bool:
+    return traced.is_lone or not _is_cut(traced.outlines[index], np.array(image.shape[1::-1]))
 
 
 def _is_cut(outline: Ints, size_px: Ints) -> bool:
@@ -83,10 +88,6 @@ def _around(scene: Scene, index: int) -> tuple[Image, int, int]:
     x1, y1, x2, y2 = np.rint(scene.boxes[index]).astype(int)
     left, top = max(x1 - _MARGIN_PX, 0), max(y1 - _MARGIN_PX, 0)
     return scene.image[top : y2 + _MARGIN_PX, left : x2 + _MARGIN_PX], left, top
-
-
-def rim_of(image: Image) -> Image:
-    return np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
 
 
 def _quantile(values: Floats, share: float = 0.5) -> Floats:

@@ -21,14 +21,15 @@ _YAML = (".yaml", ".yml")
 _LABELS = frozenset({*_YAML, ".json", ".xml", ".txt", ".names"})
 
 
-def open_dataset(path: Path, line: Path | None = None) -> Dataset:
+def open_dataset(path: Path, line: Path | None = None, one_class: bool = False) -> Dataset:
     """Opens a data set's folder, its data.yaml, COCO or CVAT file, or the folder of one split.
 
     `line` is the line file that says how to read raw recordings. By default it is a line.toml in or beside the folder.
+    With `one_class`, a folder that holds pictures itself is a class.
     """
     if not path.exists():
         raise InputError(f"{path}: no such data set. Check the path.")
-    dataset = _open_file(path) if path.is_file() else _open_folder(path, line)
+    dataset = _open_file(path) if path.is_file() else _open_folder(path, line, one_class)
     if list(dataset.splits) != ["train"]:
         return dataset
     if split_called(path.resolve().name) in ("valid", "test"):
@@ -47,7 +48,7 @@ def _open_file(path: Path) -> Dataset:
     raise InputError(f"{path}: is not a data.yaml, a COCO file or a CVAT file. Give the data set's folder.")
 
 
-def _open_folder(path: Path, line: Path | None) -> Dataset:
+def _open_folder(path: Path, line: Path | None, one_class: bool) -> Dataset:
     if (path / "data.yaml").is_file():
         return open_yolo(path, path / "data.yaml")
     files = files_under(path, _LABELS | IMAGE_SUFFIXES)
@@ -77,7 +78,7 @@ def _open_folder(path: Path, line: Path | None) -> Dataset:
     if drawn := next((file for file in ending(".json") if b'"coordinates"' in opening_of(file)), None):  # CreateML's.
         raise InputError(f"{drawn}: holds labels in a format that is not read. Export them as YOLO, COCO or VOC.")
     nearby = (folder / "line.toml" for folder in (path, path.resolve().parent))
-    return open_class_folders(path, line or next((file for file in nearby if file.is_file()), None))
+    return open_class_folders(path, line or next((file for file in nearby if file.is_file()), None), one_class)
 
 
 def _lies_by_an_image(file: Path) -> bool:

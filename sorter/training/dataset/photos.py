@@ -29,6 +29,8 @@ class Traced:
     """For red, green and blue: they bring this picture's light to that of the usual one."""
     is_frame: bool
     """Whether it comes from a recording or video, and so has its motion blur already."""
+    is_lone: bool = False
+    """Whether it is a photograph of one item, which then counts as whole however tightly it is cropped."""
 
 
 @dataclass(frozen=True, slots=True)

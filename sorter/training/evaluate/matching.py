@@ -12,10 +12,10 @@ from sorter.core.images import Floats, Image, Ints
 from sorter.engine.decisions import ious
 from sorter.engine.findings import Detections
 from sorter.engine.interface import Engine
-from sorter.training.dataset.cutouts import rim_of
 from sorter.training.dataset.photos import Photo, Scene
 from sorter.vision.evidence.packer import Packer
 from sorter.vision.evidence.scoring import confirm_in_mirrors, sift
+from sorter.vision.stills.outlines import rim_of
 
 _BELT_AROUND_PX = 16  # Room for the second looks at an item that is cropped tightly.
 _AT_EDGE_PX = 2

@@ -8,7 +8,7 @@ from unicodedata import normalize
 
 from sorter.config.line import ACCEPT, LineFile
 from sorter.config.recipe import Recipe, Routes, load_recipe, route
-from sorter.config.starter import GOOD_NAMES
+from sorter.config.starter import is_good_name
 from sorter.engine.model import Model
 from sorter.grade.library import Library
 from sorter.training.dataset.photos import Photo
@@ -32,7 +32,7 @@ def choose_routes(
     recipe, source = load_recipe(path)
     outlets = [outlet.name for outlet in line.outlets] if line else _outlets_named(recipe)
     reject = line.reject_outlet if line else outlets[0] if len(outlets) == 1 else _REJECT
-    return route(recipe, source, model.names, model.usual_confidence, outlets, reject), path
+    return route(recipe, source, model.names, model.usual_confidence, outlets, reject, bool(model.teaching)), path
 
 
 def _is_for_another_product(recipe: Recipe, model: Model) -> bool:
@@ -47,7 +47,7 @@ def _outlets_named(recipe: Recipe) -> list[str]:
 
 
 def _guess(model: Model, photos: Sequence[Photo]) -> Routes:
-    good = [n for n, name in enumerate(model.names) if name.casefold() in GOOD_NAMES]
+    good = [n for n, name in enumerate(model.names) if is_good_name(name)]
     good = good or [Counter(n for photo in photos for n in photo.classes.tolist()).most_common(1)[0][0]]
     outlets = tuple(None if n in good else _REJECT for n in range(len(model.names)))
     return Routes(model.names, outlets, _REJECT, _REJECT, model.usual_confidence)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from sorter.config.line import ACCEPT
@@ -19,7 +20,7 @@ from sorter.virtual.product.flaws import CARRIED
 
 _DRAWN_SEEDS = 800
 _MOST_PHOTOS = 2000
-_LARGEST_PX = 400
+_LARGEST_PX, _FITTING = 400, 0.98
 
 
 @dataclass(frozen=True)
@@ -67,25 +68,36 @@ def load_stock(items: Path | None, recipe: Path | None, seed: int, kind: str = "
         return Stock(seeds, belongs_in, path, "drawn seeds", names)
     photos = dataset.photos(dataset.held_out)
     cutouts = [each for photo in photos[:: -(-len(photos) // _MOST_PHOTOS)] for each in cut_out(photo.load())]
-    cutouts = [cutout for cutout in cutouts if max(cutout.rgba.shape) <= _LARGEST_PX]
-    if not cutouts:
-        raise InputError(
-            f"{items}: no item could be cut out. Items must lie whole on a plain background, "
-            f"and be at most {_LARGEST_PX} px across."
-        )
+    lost = {index for photo in photos for index in photo.classes.tolist()} - {each.class_index for each in cutouts}
+    if lost or not cutouts:
+        which = f' of "{names[min(lost)]}"' if lost else ""
+        raise InputError(f"{items}: no item{which} could be cut out. Items must lie whole on a plain background.")
     origin = f"{len(cutouts)} items cut from the {dataset.held_out} split of {items}"
-    return Stock(cutouts, belongs_in, path, origin, names)
+    scale = _LARGEST_PX / float(np.quantile([max(each.rgba.shape) for each in cutouts], _FITTING))
+    if scale < 1:
+        origin += f", at {scale:.0%} of their size"
+    return Stock([_shrunk(each, min(scale, 1)) for each in cutouts], belongs_in, path, origin, names)
+
+
+def _shrunk(cutout: Cutout, scale: float) -> Cutout:
+    """One of the few that are then still too large is shrunk further."""
+    scale = min(scale, _LARGEST_PX / max(cutout.rgba.shape))
+    size_px = [max(int(side * scale), 1) for side in cutout.rgba.shape[1::-1]]
+    return Cutout(cv2.resize(cutout.rgba, size_px, interpolation=cv2.INTER_AREA), cutout.class_index)
 
 
 def _recipe_for(names: Sequence[str], given: Path | None) -> tuple[Path, list[str | None]]:
     """With each class's outlet."""
     for path in [given] if given else [folder / "recipe.toml" for folder in shipped_models().values()]:
-        outlets = load_recipe(path)[0].destinations(names, "reject")
-        destinations = [outlets.get(name.casefold()) for name in names]
-        if all(destinations):
+        recipe = load_recipe(path)[0]
+        outlets = recipe.destinations(names, "reject")
+        # A taught model should eject a class that it never saw.
+        strangers = (recipe.unknown or "reject") if recipe.good_lost_percent else None
+        destinations = [outlets.get(name.casefold(), strangers) for name in names]
+        if all(destinations) and (ACCEPT in destinations or not strangers):
             return path, [None if each == ACCEPT else each for each in destinations]
     problem = f"{given} does not sort" if given else "No shipped recipe sorts"
     raise InputError(
         f"{problem} the classes {', '.join(names)}. "
-        "Train a model with `sorter model train`, and give a recipe for it with --recipe."
+        "Make a model with `sorter teach` or `sorter model train`, and give its recipe with --recipe."
     )

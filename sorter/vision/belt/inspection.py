@@ -19,7 +19,6 @@ from sorter.core.items import (
     BLIND,
     CUT,
     REASONS,
-    UNFAMILIAR,
     Inspected,
     Item,
     NotInspected,
@@ -33,6 +32,7 @@ from sorter.vision.belt.health import ViewHealth
 from sorter.vision.evidence.audit import Audit
 from sorter.vision.evidence.interface import Evidence, InspectedFrame, ItemOutline, MeasuresAlone
 from sorter.vision.evidence.kinds import open_evidence
+from sorter.vision.evidence.matching import Matching
 from sorter.vision.grid import Grid
 from sorter.vision.outlines.blobs import grown
 from sorter.vision.outlines.colour import ColourMeter, gains_between, viewing_of
@@ -63,7 +63,8 @@ class Inspection:
     def __init__(self, config: LineFile, grid: Grid, engine: Engine, calibration: Calibration) -> None:
         self._grid = grid
         self.audit = Audit(config.vision, grid.length_mm)
-        self._evidence = open_evidence(engine, grid, self.audit)
+        self._matching = Matching()
+        self._evidence = open_evidence(engine, grid, self._matching, self.audit)
         self.segmenter = Segmenter(config, grid, calibration, self._survey)
         self.health = ViewHealth(config.vision, grid, self.segmenter, calibration)
         self.following = Following(grid)
@@ -82,6 +83,7 @@ class Inspection:
         return self.segmenter.states() | {
             "inspection": self.state,
             "audit": self.audit.state,
+            "matching": self._matching,
             "health": self.health.state,
             "texture": self.health.texture.state,
             "blind_strips": self.health.blind.state,
@@ -91,13 +93,14 @@ class Inspection:
         }
 
     def prepare(self, engine: Engine) -> Callable[[], None]:
-        evidence = open_evidence(engine, self._grid, self.audit)
+        evidence = open_evidence(engine, self._grid, self._matching, self.audit)
 
         def use() -> None:
             if engine.model.names != self.state.classes:
                 self.ownership.palette = Palette()
             self._evidence, self.state.classes = evidence, engine.model.names
             self.audit.hasten()
+            self._matching.forget()
 
         return use
 
@@ -212,8 +215,8 @@ class Inspection:
     ) -> None:
         measured = self._measure(frame.raw, outlines, items, dict(enumerate(indices)))
         whole = {number: outline for number, outline in measured.items() if items[number].seen_whole}
-        for number, (scores, unfamiliar) in zip(whole, evidence.classify(frame, [*whole.values()]), strict=False):
-            items[number] = items[number]._replace(scores=scores, doubt=REASONS[UNFAMILIAR] if unfamiliar else "")
+        for number, (scores, _) in zip(whole, evidence.classify(frame, [*whole.values()]), strict=False):
+            items[number] = items[number]._replace(scores=scores)
 
     def measure_sample(self, raw: Image, items: list[Item], most: int) -> list[Item]:
         """Evenly among those of the last inspection, unless it measured them all."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sorter.config.starter import GOOD_NAMES
+from sorter.config.starter import is_good_name
 from sorter.core.images import Floats, Image
 from sorter.core.items import Place, Verdict
 from sorter.vision.carriers.detector import ItemView, Spot
@@ -41,7 +41,7 @@ class DefectViews:
                 finding, label = spot.finding, names[spot.finding.class_index]
                 rank = round(finding.score, 1), finding.length_mm * finding.width_mm  # A slant only shortens it.
                 best = self._find(item.place, label)
-                if label.casefold() not in GOOD_NAMES and (not best or rank > best.rank):
+                if not is_good_name(label) and (not best or rank > best.rank):
                     new = DefectView(item.place, label, rank, *self._cut_out(frame_mm, raw, item.place, spot))
                     self._views = [*(view for view in self._views if view is not best), new]
 

@@ -15,7 +15,7 @@ from sorter.core.stopwatch import timed
 from sorter.engine.findings import Detections, overlaps
 from sorter.vision.background.carriers import Backdrop
 from sorter.vision.carriers.pattern import Pattern
-from sorter.vision.evidence.interface import Evidence, InspectedFrame, ItemOutline
+from sorter.vision.evidence.interface import Classification, Evidence, InspectedFrame, ItemOutline
 from sorter.vision.grid import Grid
 from sorter.vision.outlines.measures import measure
 
@@ -48,7 +48,8 @@ class ItemView:
     foreign: bool
     measures: Measures
     spots: list[Spot] | None = None
-    unfamiliar: bool = False
+    taught: Classification | None = None
+    """A taught model's answer, which takes the place of spots."""
     colours: tuple[ColourArea, ...] = ()
 
 
@@ -141,9 +142,12 @@ class CarrierDetector:
         if evidence.locates:
             return
         outlines = [ItemOutline(self._grid.centres_px(each.outline), each.measures) for each in wanted]
-        for view, box, (scores, unfamiliar) in zip(wanted, boxes, evidence.classify(frame, outlines), strict=False):
-            finding = Finding(int(np.argmax(scores)), max(scores), view.place.length_mm, view.place.width_mm)
-            view.spots, view.unfamiliar = [Spot(finding, 0, 1, tuple(box.tolist()))], unfamiliar
+        for view, box, answer in zip(wanted, boxes, evidence.classify(frame, outlines), strict=False):
+            if answer.goodness is None:
+                finding = Finding(int(np.argmax(answer.scores)), max(answer.scores), *view.place[2:])
+                view.spots = [Spot(finding, 0, 1, tuple(box.tolist()))]
+            else:
+                view.spots, view.taught = None, answer
 
     def _spots(self, view: ItemView, found: Detections) -> list[Spot]:
         """`found` comes best first. What lies mostly within a better finding of its class is a part of that."""

@@ -29,6 +29,7 @@ from sorter.vision.carriers.likeness import Likeness
 from sorter.vision.carriers.track import CarrierTrack
 from sorter.vision.evidence.interface import InspectedFrame
 from sorter.vision.evidence.kinds import open_evidence
+from sorter.vision.evidence.matching import Matching
 from sorter.vision.grid import Grid
 from sorter.vision.outlines.colour import ColourMeter, viewing_of
 from sorter.vision.outlines.foreground import SPECKS
@@ -78,7 +79,8 @@ class CarrierInspector:
         self._config, self._source, self._pitch_mm = config, source, pitch_mm
         self.grid = Grid(config, source.format)
         self._detector = CarrierDetector(config, self.grid, pitch_mm)
-        self._evidence = open_evidence(engine, self.grid)
+        self._matching = Matching()
+        self._evidence = open_evidence(engine, self.grid, self._matching)
         self._calibration, self._motion = Calibration(config, self.grid), MotionCheck(config, self.grid)
         self._rolls = config.has_rollers
         self._chain = Chain(pitch_mm) if pitch_mm and config.frames_are_pulses else None
@@ -98,10 +100,11 @@ class CarrierInspector:
         self.relearn()
 
     def prepare(self, engine: Engine) -> Callable[[], None]:
-        evidence, names, state = open_evidence(engine, self.grid), engine.model.names, self._state
+        evidence, names, state = open_evidence(engine, self.grid, self._matching), engine.model.names, self._state
 
         def use() -> None:
             self._evidence = evidence
+            self._matching.forget()
             for track in state.tracks:
                 track.renumber({index: names.index(name) for index, name in enumerate(state.classes) if name in names})
             if names != state.classes:
@@ -130,6 +133,7 @@ class CarrierInspector:
         pattern = self._detector.pattern
         states = {
             "carriers": self._state,
+            "matching": self._matching,
             "calibration": self._calibration.state,
             "motion": self._motion.state,
             "backdrop": self._detector.backdrop.state,

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from statistics import fmean, median
 
 from sorter.core.colours import ColourArea
-from sorter.core.items import CLUMP, REASONS, UNFAMILIAR, Finding, Item, Measures, Place, around
+from sorter.core.items import CLUMP, REASONS, Finding, Item, Measures, Place, around
 from sorter.vision.carriers.detector import ItemView, Spot
 
 _DRIFT = 0.08  # Of the item's width: how far it may wander sideways between two views.
@@ -41,6 +41,7 @@ class CarrierTrack:
     def renumber(self, classes: dict[int, int]) -> None:
         """For another model. A view with a finding that it has no class for counts as unsearched."""
         for view in self.views.values():
+            view.taught = None
             if view.spots and any(spot.finding.class_index not in classes for spot in view.spots):
                 view.spots = None
             spots = view.spots or []
@@ -58,12 +59,14 @@ class CarrierTrack:
             return Item(self.place, (), together, doubt=REASONS[CLUMP])
         if len(views) < least_views:
             return Item(self.place, (), doubt=f"could not look: {len(views)} of {least_views} views")
-        if any(each.unfamiliar for each in views):
-            return Item(self.place, (), doubt=REASONS[UNFAMILIAR])
+        measures = Measures(*map(median, zip(*(each.measures for each in views), strict=True)))
+        answers = [each.taught for each in views if each.taught]
+        if len(answers) == len(views):
+            worst = min(answers, key=lambda each: each.goodness or 0)
+            return Item(self.place, worst.scores, measures=measures, colours=_colours_in(views))
         spots = [each.spots for each in views if each.spots is not None]
         if len(spots) < len(views) or all(each.foreign for each in views):
             return Item(self.place, ())
-        measures = Measures(*map(median, zip(*(each.measures for each in views), strict=True)))
         findings = merge(spots, self.place.width_mm)
         return Item(self.place, (), findings=findings, measures=measures, colours=_colours_in(views))
 

@@ -30,8 +30,8 @@ class ItemOutline(NamedTuple):
 class Classification(NamedTuple):
     scores: tuple[float, ...]
     """One for each of the model's classes."""
-    unfamiliar: bool = False
-    """It is unlike all that the model was taught, so its scores mean nothing and it is not accepted."""
+    goodness: float | None = None
+    """From a taught model: the sum of the good classes' scores. Of an item's views, the one with the least counts."""
 
 
 class Evidence(Protocol):

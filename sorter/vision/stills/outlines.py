@@ -4,7 +4,6 @@ import cv2
 import numpy as np
 
 from sorter.core.images import Floats, Image, Ints
-from sorter.training.dataset.cutouts import rim_of
 
 _WORKING_PX = 1600  # Larger pictures are searched at a smaller size.
 _DARK = 24.0  # Added to both sides of a ratio, so that noise on a black belt is no contrast.
@@ -61,6 +60,10 @@ def find_outlines(image: Image, background: Image, may_be_empty: bool = False) -
             np.rint((each + 0.5) * shrink - 0.5).astype(np.int32) for each in _outlines(small[0], small[1], faintest)
         ]
     return _outlines(image, background, faintest)
+
+
+def rim_of(image: Image) -> Image:
+    return np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
 
 
 def solidity(outline: Ints) -> float:

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from sorter.training.dataset.outlines import find_outlines, fit_background, still_background
+from sorter.vision.stills.outlines import find_outlines, fit_background, still_background
 
 
 def boxes(image, background=None):

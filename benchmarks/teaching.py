@@ -1,0 +1,226 @@
+"""What a taught model removes and loses, on photographs and on a rendered belt, and what it costs.
+
+    python -m benchmarks.teaching DATA [PART...]      (sets, belt, foreign, cost, peers)
+
+Each product is taught from at most 200 good and 200 bad items of its `train`, and scored on its `valid`.
+`peers` trains Ultralytics' smallest classifier and `model train` for PEER_MINUTES each, on one core.
+"""
+
+import dataclasses
+import functools
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from benchmarks import unknown
+from benchmarks.timing import cost_of_sorter, one_core, peer, table
+from sorter.core.images import files_under, read_image, write_image
+from sorter.core.taught import least_good_score
+from sorter.engine.detect import ImageDetector
+from sorter.engine.model import load_model
+from sorter.engine.onnx_runtime import OnnxRuntimeEngine
+from sorter.training.dataset.formats import open_dataset
+from sorter.training.teach.examples import examples_in
+from sorter.virtual.effects import MILD
+from sorter.virtual.plan import RunPlan
+from sorter.virtual.product.stock import load_stock
+from sorter.vision.evidence.classifier import CropScorer, PicturedItem
+from tests.vision.rendered import rate_for, replayed
+
+GOOD = {
+    "lemons": "good_quality",
+    "coffee-beans": "good",
+    "coffee-cherries": "good",
+    "rice": "Jasmine",
+    "wheat": "grain",
+    "almonds": "good",
+}
+PEER_MINUTES = float(os.environ.get("PEER_MINUTES", 10))
+PEER_SETS = os.environ.get("PEER_SETS", " ".join(GOOD)).split()
+
+_MOST = 200
+_scratch = tempfile.TemporaryDirectory()
+
+
+@functools.cache
+def training_folder(data, name, good_only=False):
+    """Links to pictures that are evenly spread over the good class, and over all the others."""
+    folder, train = Path(_scratch.name, f"{name}-{good_only}", "train"), data / name / "train"
+    good = files_under(train / GOOD[name])
+    for files in [good] if good_only else [good, sorted(set(files_under(train)) - set(good))]:
+        for index in np.linspace(0, len(files) - 1, min(len(files), _MOST)).astype(int):
+            (folder / files[index].parent.name).mkdir(parents=True, exist_ok=True)
+            (folder / files[index].relative_to(train)).symlink_to(files[index])
+    return folder
+
+
+@functools.cache
+def taught(data, name, good_only=False):
+    """The folder that the command leaves, and what the command cost."""
+    folder = training_folder(data, name, good_only)
+    out = folder.with_name("out")
+    return out, cost_of_sorter("teach", folder, "--out", out, "--good", GOOD[name], "--threads", 1)
+
+
+@functools.cache
+def valid_items(data, name):
+    """With whether each is good."""
+    dataset = open_dataset(data / name)
+    examples = examples_in(dataset, "valid")
+    is_good = np.array([dataset.names[each.class_index] == GOOD[name] for each in examples])
+    return [PicturedItem(each.rgb, each.outline, each.zoom) for each in examples], is_good
+
+
+def scorer_of(out):
+    return CropScorer(OnnxRuntimeEngine(load_model(str(out / "model.onnx"))))
+
+
+def goodness(out, items):
+    scorer = scorer_of(out)
+    return scorer.score(items)[:, list(scorer.model.teaching.good)].sum(axis=1)
+
+
+def removed_at_two(scores, is_good):
+    """With the threshold set on the scored items themselves."""
+    return 100 * np.mean(scores[~is_good] < np.quantile(scores[is_good], 0.02))
+
+
+def with_means(heads, rows, digits):
+    rows = [*rows, ["Mean", *np.mean([row[1:] for row in rows], axis=0)]]
+    return table(heads, [[row[0], *(f"{x:.{n}f}" for x, n in zip(row[1:], digits, strict=True))] for row in rows])
+
+
+def sets(data):
+    rows = []
+    for name in GOOD:
+        (out, cost), (items, is_good) = taught(data, name), valid_items(data, name)
+        scores, alone = goodness(out, items), goodness(taught(data, name, True)[0], items)
+        ejected = 100 * (scores < least_good_score(2))
+        figures = removed_at_two(scores, is_good), ejected[~is_good].mean(), ejected[is_good].mean()
+        rows.append([name, *figures, removed_at_two(alone, is_good), cost.cpu_s])
+    heads = [
+        "Photographs",
+        "Removed at 2 % lost",
+        "Asked for 2 %: removed",
+        "and lost",
+        "Good only: removed at 2 % lost",
+    ]
+    return with_means([*heads, "CPU s to teach"], rows, (0, 0, 1, 0, 1))
+
+
+def on_the_belt(stock, items=500):
+    """The percentages of the rejects and of the good product that are ejected, with 5 % of the belt covered."""
+    plan = RunPlan(defect_share=0.25, effects=dataclasses.replace(MILD, stones=0))
+    rate_hz = rate_for(0.05, plan, stock)
+    pieces = replayed(dataclasses.replace(plan, rate_hz=rate_hz, seconds=min(items / rate_hz, 90)), stock)
+    is_bad, ejected = np.array([(bool(piece.belongs_in), "reject" in outlets) for piece, outlets in pieces]).T
+    return 100 * ejected[is_bad].mean(), 100 * ejected[~is_bad].mean()
+
+
+def belt(data):
+    rows = [[name, *on_the_belt(load_stock(data / name, taught(data, name)[0] / "recipe.toml", 0))] for name in GOOD]
+    return with_means(["On a rendered belt, asked for 2 %", "Removed", "Lost, for any reason"], rows, (0, 1))
+
+
+def foreign(data):
+    """The objects are made as large as the product, so that their size does not give them away."""
+    objects = [rgba for kind in unknown.objects(data).values() for rgba in kind[::4]]
+    rows = []
+    for name in GOOD:
+        (items, is_good), out = valid_items(data, name), taught(data, name, True)[0]
+        size_px = np.median([np.sqrt(cv2.contourArea(each.outline.astype("f4"))) * each.zoom for each in items])
+        scores = goodness(out, [each for each, good in zip(items, is_good, strict=True) if good])
+        strangers = goodness(out, [pictured(rgba, size_px) for rgba in objects])
+        at_two = 100 * np.mean(strangers < np.quantile(scores, 0.02))
+        rows.append([name, at_two, *(100 * np.mean(each < least_good_score(2)) for each in (strangers, scores))])
+    heads = [
+        "Taught with good product alone",
+        "Foreign objects removed at 2 % lost",
+        "Asked for 2 %: removed",
+        "and lost",
+    ]
+    return with_means(heads, rows, (1, 1, 1))
+
+
+def pictured(rgba, size_px):
+    outlines = cv2.findContours((rgba[..., 3] > 127).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    outline = max(outlines, key=cv2.contourArea)[:, 0]
+    return PicturedItem(np.ascontiguousarray(rgba[..., :3]), outline, size_px / np.sqrt(cv2.contourArea(outline) + 1))
+
+
+def cost(data):
+    """Ours includes making each crop, and the peer's its own scaling of the same pictures."""
+    items, _ = valid_items(data, "coffee-beans")
+    scorer, folder = scorer_of(taught(data, "coffee-beans")[0]), Path(_scratch.name, "crops")
+    for number, item in enumerate(items):
+        write_image(folder / f"{number}.png", item.rgb)
+    with one_core():
+        rows = []
+        for batch in (16, 1):
+            began_s = time.process_time()
+            for first in [*range(0, len(items), batch)] * 3:
+                scorer.score(items[first : first + batch])
+            rows.append([f"Taught, {batch} at a time", f"{(time.process_time() - began_s) / len(items) / 3e-3:.2f}"])
+        rows += [[name, f"{ms:.2f}"] for name, ms in ask_peer("time", folder).items()]
+    return table(["Classifier", "CPU ms an item"], rows)
+
+
+def ask_peer(*arguments):
+    command, options = peer("classify.py", _scratch.name)
+    done = subprocess.run([*command, *map(str, arguments)], capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, done.stderr[-2000:]
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def peers(data):
+    rows = []
+    for name in PEER_SETS:
+        folder, files = training_folder(data, name), files_under(data / name / "valid")
+        is_good = np.array([file.parent.name == GOOD[name] for file in files])
+        theirs = ask_peer("train", folder, data / name / "valid", GOOD[name], PEER_MINUTES)
+        ours = removed_at_two(goodness(taught(data, name)[0], valid_items(data, name)[0]), valid_items(data, name)[1])
+        peer_scores = np.array([theirs[str(file)] for file in files])
+        rows.append(
+            [
+                name,
+                ours,
+                removed_at_two(peer_scores, is_good),
+                removed_at_two(detected(folder, files, GOOD[name]), is_good),
+            ]
+        )
+    heads = [
+        "Removed at 2 % lost",
+        "`teach`",
+        f"YOLO26n-cls, {PEER_MINUTES:g} min",
+        f"`model train`, {PEER_MINUTES:g} min",
+    ]
+    return with_means(heads, rows, (0, 0, 0))
+
+
+def detected(folder, files, good):
+    """How much better than any other class `model train` scores the good one, in each picture."""
+    out = folder.with_name("detector")
+    cost_of_sorter("model", "train", folder, "--out", out, "--minutes", PEER_MINUTES, "--threads", 1)
+    model = load_model(str(out / "model.onnx"))
+    detector, index = ImageDetector(OnnxRuntimeEngine(model)), model.names.index(good)
+    best = np.array([detector.candidates(read_image(file), 0.01).scores.max(axis=0, initial=0) for file in files])
+    return best[:, index] - np.delete(best, index, axis=1).max(axis=1)
+
+
+PARTS = {part.__name__: part for part in (sets, belt, foreign, cost, peers)}
+
+
+def measure(data, *names):
+    return "\n\n".join(PARTS[name](data) for name in names or list(PARTS)[:-1])
+
+
+if __name__ == "__main__":
+    cv2.setNumThreads(1)
+    print(measure(Path(sys.argv[1]).absolute(), *sys.argv[2:]))

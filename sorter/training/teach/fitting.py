@@ -1,0 +1,103 @@
+"""From examples to a model, with what it is worth. No file is read or written here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+
+from sorter.core.images import Image, Ints
+from sorter.core.taught import Teaching
+from sorter.training.teach.curve import loss_curve, risk_limits
+from sorter.training.teach.description import Describer, Description
+from sorter.training.teach.examples import Example, ReportProgress, evenly, quietly
+from sorter.training.teach.export import taught_model
+from sorter.training.teach.head import HeldOut, fit_head
+from sorter.training.teach.views import camera_view, plain_view
+from sorter.vision.evidence.outline_crop import light_and_size
+
+MOST_EXAMPLES = 1200
+
+_MOST_ROWS, _MOST_VIEWS = 2400, 4  # Each row costs every sorted item a little time.
+_SURE = 0.75
+_MOST_SUSPECTS = 48
+
+
+class Suspect(NamedTuple):
+    """An item that a fit which had not seen it put firmly on the other side."""
+
+    example: Example
+    taught_as: str
+    looks_like: str
+
+
+@dataclass(frozen=True)
+class FittedModel:
+    proto: onnx.ModelProto
+    teaching: Teaching
+    suspects: list[Suspect]
+    """The likeliest mistakes first."""
+    crops: Image
+    """One of each example that it learned from."""
+
+
+def fit_model(
+    examples: Sequence[Example],
+    names: Sequence[str],
+    is_good: Sequence[bool],
+    mm_per_px: float | None = None,
+    threads: int = 1,
+    progress: ReportProgress = quietly,
+) -> FittedModel:
+    """Every class has examples, which are in the order in which they were photographed."""
+    examples = evenly(examples, MOST_EXAMPLES)
+    views = min(_MOST_ROWS // len(examples), _MOST_VIEWS)
+    classes, good_class = np.array([example.class_index for example in examples]), np.array(is_good)
+    crops, described = _describe(examples, views, threads, progress)
+    progress("Fitting", 0, 1)
+    items = np.arange(len(examples))
+    head, held_out = fit_head(described, classes.repeat(views), items.repeat(views), good_class)
+    risks, good = held_out.risk.reshape(-1, views), good_class[classes]
+    teaching = Teaching(
+        tuple(np.flatnonzero(good_class).tolist()),
+        tuple(np.bincount(classes).tolist()),
+        loss_curve(risks[good], risks[~good]),
+        () if all(example.from_camera for example in examples) else _usual_items(crops, classes, good),
+    )
+    metadata = {"teaching": teaching.as_text()} | ({"mm_per_px": f"{mm_per_px:g}"} if mm_per_px else {})
+    proto = taught_model(head, risk_limits(risks[good], risks[~good]), names, metadata)
+    progress("Fitting", 1, 1)
+    return FittedModel(proto, teaching, _suspects(examples, names, good_class, held_out), crops)
+
+
+def _describe(
+    examples: Sequence[Example], views: int, threads: int, progress: ReportProgress
+) -> tuple[Image, Description]:
+    """The plain view of each example, and the description of all its views, which follow each other."""
+    describer, rng = Describer(threads), np.random.default_rng(0)
+    plain, parts = [], []
+    for done, example in enumerate(examples):
+        progress("Describing", done, len(examples))
+        plain.append(plain_view(example))
+        parts.append(describer.describe(np.stack([plain[-1], *(camera_view(example, rng) for _ in range(views - 1))])))
+    return np.stack(plain), Description(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _usual_items(crops: Image, classes: Ints, good: Ints) -> tuple[tuple[float, ...], ...]:
+    """The median light and size of good product, and then of each class."""
+    values = np.array([light_and_size(crop) for crop in crops])
+    groups = [good, *(classes == index for index in np.unique(classes))]
+    return tuple(tuple(np.median(values[group], axis=0).round(3).tolist()) for group in groups)
+
+
+def _suspects(examples: Sequence[Example], names: Sequence[str], is_good: Ints, held_out: HeldOut) -> list[Suspect]:
+    outputs = held_out.class_outputs.reshape(len(examples), -1, len(names)).mean(axis=1)
+    classes = np.array([example.class_index for example in examples])
+    for_others = outputs * (is_good != is_good[classes, None])
+    doubts = for_others.sum(axis=1)
+    return [
+        Suspect(examples[index], names[classes[index]], names[for_others[index].argmax()])
+        for index in np.argsort(-doubts)[:_MOST_SUSPECTS].tolist()
+        if doubts[index] > _SURE
+    ]

@@ -1,0 +1,1 @@
+"""Items in a single picture, whose background has not been learned."""
