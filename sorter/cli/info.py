@@ -14,6 +14,7 @@ from sorter.core.errors import InputError, choose_from
 from sorter.core.taught import USUAL_LOSS_PERCENT
 
 if TYPE_CHECKING:
+    from sorter.engine.layouts.table import Colours
     from sorter.engine.model import Model
 
 _COCO_CLASSES = 80
@@ -73,14 +74,12 @@ def _model(name: str, classes: int | None, layout_name: str | None, names: str |
         "resize": layout.resize,
         "nms_iou": layout.iou,
     }
-    scaling = f"less {_listed(colours.mean)}, over {_listed(colours.deviation)}" if any(colours.mean) else ""
-    scaling = f"0..1, {scaling}" if scaling else f"0..{1 / colours.deviation[0]:.0f}"
     lines = [
         f"Model: {model.path} ({document['precision']})",
         f"Layout: {layout.name}, {layout.outputs}",
         f"Classes: {', '.join(model.names)}",
         f"Input: {f'{width}×{height} only' if model.fixed_px else f'any multiple of {model.stride} px'}, "
-        f"{'BGR' if colours.bgr else 'RGB'} in {scaling}",
+        + _in_words(colours),
         f"Whole images: {_FITTED[layout.resize].format(size=f'{width}×{height}')}",
         f"Overlapping boxes: {f'dropped above an IoU of {layout.iou}' if layout.iou else 'left to the network'}",
     ]
@@ -104,6 +103,10 @@ def _classifier(model: "Model") -> Report:
         f"Layout: {'taught' if model.teaching else 'classifier'}, on {model.crops} crops of {model.stride} px",
         f"Classes: {', '.join(model.names)}",
     ]
+    if model.layout.task == "classify":
+        document |= {"layout": model.layout.name} | asdict(model.layout.colours)
+        at_a_time = "one crop" if model.fixed_px else "many crops"
+        lines.append(f"Input: as {model.layout.name}, {at_a_time} at a time, {_in_words(model.layout.colours)}")
     if model.teaching:
         document |= model.teaching.summary(model.names, USUAL_LOSS_PERCENT)
         lines += [*teaching_lines(model.teaching, model.names, USUAL_LOSS_PERCENT), ""]
@@ -124,6 +127,13 @@ def _architecture(name: str, classes: int, shipped: list[str]) -> Report:
     document = {"architecture": architecture, "classes": classes, "size_px": USUAL_PX}
     size = measure(build(architecture, classes), USUAL_PX)
     return document | asdict(size), [f"Architecture: {architecture}, with {classes} classes"]
+
+
+def _in_words(colours: "Colours") -> str:
+    channels = "BGR" if colours.bgr else "RGB"
+    if any(colours.mean):
+        return f"{channels} in 0..1, less {_listed(colours.mean)}, over {_listed(colours.deviation)}"
+    return f"{channels} in 0..{1 / colours.deviation[0]:.0f}"
 
 
 def _listed(values: tuple[float, ...]) -> str:

@@ -9,7 +9,10 @@ _SINGLE = ("end2end", "yolov5", "yolov7-nms", "yolox", "yolox-decoded", "rtdetr-
 
 FAMILIES: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(_ULTRALYTICS, ("yolov8", "end2end")),
-    **{name: (name,) for name in _SINGLE},
+    **{f"{name}-{task}": (f"yolov8-{task}", f"end2end-{task}") for name in _ULTRALYTICS for task in ("seg", "obb")},
+    **{f"end2end-{task}": (f"end2end-{task}",) for task in ("seg", "obb")},
+    **{f"{name}-cls": ("yolov8-cls",) for name in _ULTRALYTICS},
+    **{name: (name,) for name in (*_SINGLE, "timm", "timm-inception")},
     "yolov7": ("yolov5", "yolov7-nms"),
     "rtdetr": ("rtdetr", "rtdetr-scores", "rtdetr-labels"),
     "dfine": ("rtdetr",),

@@ -11,13 +11,13 @@ import onnx
 from sorter.config.layouts import FAMILIES, family_name
 from sorter.core.errors import InputError
 from sorter.core.taught import Teaching
-from sorter.engine.classifier import crop_side_px, read_sheets
+from sorter.engine.classifier import crop_form, read_sheets
 from sorter.engine.findings import SAME_ITEM_IOU
 from sorter.engine.layouts.choose import choose, merge_names, number_classes
-from sorter.engine.layouts.convert import check_reading, convert
+from sorter.engine.layouts.convert import check_reading, convert, convert_classifier
 from sorter.engine.layouts.inputs import declared_shape, read_inputs
 from sorter.engine.layouts.metadata import Stated, read_metadata
-from sorter.engine.layouts.table import LAYOUTS, USUAL_PX, OutputLayout
+from sorter.engine.layouts.table import LAYOUTS, USUAL_CROP_PX, USUAL_PX, OutputLayout
 from sorter.engine.onnx_file import read_onnx
 from sorter.engine.probe import run_once
 from sorter.engine.shipped import model_path
@@ -136,6 +136,10 @@ def _understand(path: Path, proto: onnx.ModelProto, layouts: Sequence[str], give
     if layout.name == _OWN.name and unscaled:
         layout = _OWN
     classes = names or number_classes(layout, samples)
+    if layout.task == "classify":
+        convert_classifier(proto, inputs, layout, samples, inputs.fixed_px or stated.size_px or USUAL_CROP_PX)
+        model = _classifier(path, proto, replace(stated, crops="box"), tuple(classes.values()))
+        return replace(model, layout=layout, named=bool(names))
     convert(proto, inputs, layout, samples, tuple(classes), stated.stride)
     (output,) = run_once(proto, read_inputs(proto.graph).blank(size_px)).values()
     check_reading(output[0], layout, samples, size_px)
@@ -145,9 +149,11 @@ def _understand(path: Path, proto: onnx.ModelProto, layouts: Sequence[str], give
 def _classifier(path: Path, proto: onnx.ModelProto, stated: Stated, names: tuple[str, ...]) -> Model:
     if not names:
         raise InputError("it does not name its classes. Give them with --names, or as the recipe's names.")
-    side_px = crop_side_px(proto.graph)
-    read_sheets(proto, side_px, len(names) + bool(stated.teaching))
-    return Model(path, proto, names, side_px, size_px=(side_px, side_px), crops=stated.crops, teaching=stated.teaching)
+    side_px, is_single = crop_form(proto.graph)
+    read_sheets(proto, len(names) + bool(stated.teaching))
+    size_px = side_px, side_px
+    fixed_px = size_px if is_single else None
+    return Model(path, proto, names, side_px, fixed_px, size_px=size_px, crops=stated.crops, teaching=stated.teaching)
 
 
 def _is_own(graph: onnx.GraphProto, stated: Stated, names: Mapping[int, str]) -> bool:

@@ -36,9 +36,17 @@ def table(*columns, length=40, at=(0, 1), fill=0.0):
 OBJECTNESS = np.array([[0.95], [0.75]])
 # The first item is in column 2 and row 3 at stride 8, and the second in column 4 and row 2 at stride 16.
 UNDECODED = np.hstack([[[0.5, 0.5], [0.375, 0.125]], np.log([[2.5, 2], [2.5, 1.25]])])
+MASKS, MASK_WEIGHTS = np.zeros((1, 4, 16, 24)), np.array([[3, -2, 0.5, 7], [-4, 2, 9, 0.1]])
+# The first item's box is turned by a right angle, and the second's by one whose cosine is 0.96.
+ANGLES = np.array([[np.pi / 2], [-np.arccos(0.96)]])
+TURNED = np.array([[20, 28, 16, 20], [70, 34, *np.linalg.solve([[0.96, 0.28], [0.28, 0.96]], [40, 20])]])
 OUTPUTS = {
     "yolov8": {"output0": table(CENTRED, BY_CLASS).transpose(0, 2, 1)},
     "end2end": {"output0": table(CORNERS, SCORES, LABELS)},
+    "yolov8-seg": {"output0": table(CENTRED, BY_CLASS, MASK_WEIGHTS).transpose(0, 2, 1), "output1": MASKS},
+    "end2end-seg": {"output0": table(CORNERS, SCORES, LABELS, MASK_WEIGHTS), "output1": MASKS},
+    "yolov8-obb": {"output0": table(TURNED, BY_CLASS, ANGLES).transpose(0, 2, 1)},
+    "end2end-obb": {"output0": table(TURNED, SCORES, LABELS, ANGLES)},
     "yolov5": {"output0": table(CENTRED, OBJECTNESS, BY_CLASS / OBJECTNESS, length=3 * CELLS)},
     "yolov7-nms": {"output": np.hstack([[[0], [0]], CORNERS, LABELS, SCORES])},
     "yolox": {"output": table(UNDECODED, OBJECTNESS, BY_CLASS / OBJECTNESS, length=CELLS, at=(38, 96 + 16))},
@@ -308,7 +316,7 @@ def test_given_names_may_replace_the_files_but_not_reorder_them(path):
         ({"shape": (1, 64, 96, 3)}, "channels first"),
         ({"shape": (1, 3, 64, "width")}, "both sides"),
         ({"opset": 10}, "opset 11"),
-        ({"task": "segment"}, "trained to detect"),
+        ({"task": "pose"}, "trained to detect"),
         ({"names": "{0: 'a'"}, "`names`"),
         ({"names": "{-1: 'a'}"}, "`names`"),
         ({"stride": "inf"}, "`stride`"),
@@ -338,7 +346,7 @@ def test_yolov7s_other_exports_are_refused_with_the_flag_to_use(path):
 
 
 def test_a_classifier_is_not_taken_for_a_detector(path):
-    assert "any known detector" in refusal(telling(path, {"logits": np.zeros((1, 1000))}))
+    assert "\n  timm: " in refusal(telling(path, {"logits": np.zeros((1, 1000))}))
     tensors = {"images": (TensorProto.FLOAT, [1, 3, 8, 8])}, {"words": (TensorProto.STRING, [1, 3, 8, 8])}
     assert "arrays of numbers" in refusal(
         save(path, [node("Cast", ["images"], ["words"], to=TensorProto.STRING)], {}, *tensors)
@@ -392,3 +400,12 @@ def test_overlapping_boxes_are_thinned_as_in_the_models_own_project(path, metada
         model.graph.output[0].type.tensor_type.shape.dim[axis].dim_value = size
     onnx.save(model, path)
     assert detections(path, BLANK)[:, 0].tolist() == classes
+
+
+@pytest.mark.parametrize("layout", ["yolov8-seg", "end2end-seg", "yolov8-obb", "end2end-obb"])
+def test_masks_and_turned_boxes_are_known_by_their_task_and_never_taken_for_plain_boxes(path, layout):
+    telling(path, OUTPUTS[layout], **ULTRALYTICS | {"task": "segment" if "seg" in layout else "obb"})
+    model = load_model(str(path))
+    assert (model.layout.name, model.names) == (layout, NAMES)
+    assert not any("output1" in name for node in model.proto.graph.node for name in node.output)
+    assert "by its own metadata" in refusal(path, layout="yolov8")

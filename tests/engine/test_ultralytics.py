@@ -11,6 +11,7 @@ import pytest
 from onnxruntime import quantization
 
 from sorter.core.images import read_image, write_image
+from sorter.engine.decisions import ious
 from sorter.engine.model import load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
 from sorter.engine.size import measure, precision
@@ -20,6 +21,7 @@ from tests.lines import sorter_json
 NAMES = ["sound", "split"]
 SHAPES = [(320, 320), (1080, 1440), (701, 333), (97, 150), (251, 900)]
 EXPORTS = ["v8", "v8-free", "v8-nms", "v8-fp16", "26-end2end", "26-end2end-free", "rtdetr"]
+EXPORTS += ["v8-seg", "26-seg-end2end", "v8-obb", "26-obb-end2end"]
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +34,7 @@ def folder(peers, tmp_path_factory):
         for x, y in rng.integers((width, height), size=(40, 2)).tolist():
             cv2.circle(image, (x, y), radius, rng.integers(256, size=3).tolist(), -1)
         write_image(folder / f"images/{width}x{height}.png", image)
+        write_image(folder / f"crops/{width}x{height}.png", image[:64, :64] + np.uint8(width % 100))
     # It calls home, so it gets a network namespace with nothing in it.
     command = ["unshare", "-rn", python, Path(__file__).with_name("ultralytics_peer.py"), folder]
     environment = {"HOME": folder, "YOLO_CONFIG_DIR": folder, "YOLO_AUTOINSTALL": "false", "PATH": "/usr/bin:/bin"}
@@ -60,7 +63,13 @@ def test_detect_agrees_with_predict_within_a_pixel_and_a_hundredth(folder, repor
         # A score on the very threshold may fall to either side.
         clear_ours, clear_theirs = ours[:, 4] > 0.251, theirs[:, 4] > 0.251
         assert clear_theirs.any() and (agree.sum(axis=0) <= 1).all(), result["file"]
-        assert agree.any(axis=1)[clear_ours].all() and agree.any(axis=0)[clear_theirs].all(), result["file"]
+        found = agree.any(axis=0)
+        if export == "v8-obb":  # Theirs are not thinned out, and each may have given way to a better one of ours.
+            overlap = ious(ours[:, None, :4], theirs[:, :4])
+            found |= ((overlap > 0.5) & (ours[:, 4:5] > theirs[:, 4] - 0.01) & (ours[:, 5:] == theirs[:, 5])).any(
+                axis=0
+            )
+        assert agree.any(axis=1)[clear_ours].all() and found[clear_theirs].all(), result["file"]
 
 
 def test_size_agrees_with_ultralytics_own_count(folder, report):

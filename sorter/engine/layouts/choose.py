@@ -12,6 +12,7 @@ HOW_TO_NAME = '--names good,bad, or in the recipe as names = ["good", "bad"]'
 
 _YOLOV5_STRIDES = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32))
 _YOLOV5_ANCHORS = 3
+_NEVER_OFFERED = ("segment", "obb")  # Their exporter always states them, and their outputs have a detector's shape.
 
 
 def merge_names(stated: Mapping[int, str] | None, given: Sequence[str]) -> Mapping[int, str] | None:
@@ -32,7 +33,10 @@ def choose(
 ) -> OutputLayout:
     """`given` holds the layouts that a person allows. It overrules the file only where the file is wrong."""
     allowed = [name for name in given if name in stated.layouts] or given or stated.layouts
-    shaped = [layout for layout in LAYOUTS.values() if _has_shape(layout, samples, size_px)]
+    known = [
+        each for each in LAYOUTS.values() if each.task not in _NEVER_OFFERED or each.name in (*given, *stated.layouts)
+    ]
+    shaped = [layout for layout in known if _has_shape(layout, samples, size_px)]
     fitting = [layout for layout in shaped if _has_classes(layout, samples, names)]
     if (own := [each.name for each in fitting if each.name in stated.layouts]) and set(own).isdisjoint(allowed):
         raise InputError(f"is {' or '.join(own)} by its own metadata, not {given[0]}. Leave the layout out.")
@@ -53,7 +57,7 @@ def choose(
     if any(sample.ndim == 5 for sample in samples.values()) and not shaped:
         raise InputError(f"gives raw maps ({outputs}), and their anchors are not in the file. Export it with --grid.")
     classes = f" with {len(names)} classes" if names else ""
-    problem = f"its output ({outputs}) is not that of {' or '.join(allowed) or 'any known detector'}{classes}."
+    problem = f"its output ({outputs}) is not that of {' or '.join(allowed) or 'any known model'}{classes}."
     if counts := [f"{each.classes_in(samples)} as {each.name}" for each in shaped if each.name in allowed]:
         problem += f" Name each class once: it has {', or '.join(counts)}."
     raise InputError(f"{problem} {_offer(fitting) if fitting else 'See docs/other-models.md for the layouts.'}")
@@ -68,7 +72,7 @@ def number_classes(layout: OutputLayout, samples: Samples) -> dict[int, str]:
 
 def _offer(layouts: Iterable[OutputLayout]) -> str:
     lines = "".join(f"\n  {layout.name}: {layout.outputs}" for layout in layouts)
-    return f"Give its layout with {HOW_TO_STATE}. It could be:{lines}"
+    return f"Give its layout with {HOW_TO_STATE}, or in the file's metadata. It could be:{lines}"
 
 
 def _has_shape(layout: OutputLayout, samples: Samples, size_px: tuple[int, int]) -> bool:

@@ -28,9 +28,7 @@ def convert(
     slots: tuple[int, ...],
     stride: int,
 ) -> None:
-    opset = max(entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx"))
-    if opset < LEAST_OPSET:
-        raise InputError(f"has opset {opset}. Export it with opset {LEAST_OPSET} or later.")
+    _check_opset(proto)
     graph, builder = proto.graph, Builder(proto.graph)
     image = inputs.image
     if not inputs.fixed_px and any(node.op_type == "TopK" for node in graph.node):
@@ -42,11 +40,32 @@ def convert(
         builder.rename_reads(SIZES, builder.op("Cast", builder.op("Reshape", size, [1, 2]), to=inputs.sizes_kind))
     rows = 4 + len(slots)
     output = builder.op("Reshape", layout.decode(GraphOutputs(builder, samples, size, slots)), [1, rows, -1])
+    shape: list[int | str] = [1, 3, *(inputs.fixed_px or ("height", "width"))]
+    _declare(proto, inputs.image, shape, output, [1, rows, "candidates"])
 
+
+def convert_classifier(
+    proto: onnx.ModelProto, inputs: ModelInputs, layout: OutputLayout, samples: Samples, size_px: tuple[int, int]
+) -> None:
+    """Makes it take RGB in 0..1 as [crops, 3, height, width], and give chances as [crops, classes]."""
+    _check_opset(proto)
+    builder, crops = Builder(proto.graph), "crops" if inputs.any_batch else 1
+    builder.rename_reads(inputs.image, _as_trained(builder, inputs.image, inputs, layout.colours))
+    output = layout.decode(GraphOutputs(builder, samples, size_px[::-1], ()))
+    _declare(proto, inputs.image, [crops, 3, *size_px], output, [crops, "classes"])
+
+
+def _check_opset(proto: onnx.ModelProto) -> None:
+    opset = max(entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx"))
+    if opset < LEAST_OPSET:
+        raise InputError(f"has opset {opset}. Export it with opset {LEAST_OPSET} or later.")
+
+
+def _declare(proto: onnx.ModelProto, image: str, takes: list[int | str], output: str, gives: list[int | str]) -> None:
+    graph = proto.graph
     del graph.input[:], graph.output[:]
-    shape = [1, 3, *(inputs.fixed_px or ("height", "width"))]
-    graph.input.append(helper.make_tensor_value_info(inputs.image, TensorProto.FLOAT, shape))
-    graph.output.append(helper.make_tensor_value_info(output, TensorProto.FLOAT, [1, rows, "candidates"]))
+    graph.input.append(helper.make_tensor_value_info(image, TensorProto.FLOAT, takes))
+    graph.output.append(helper.make_tensor_value_info(output, TensorProto.FLOAT, gives))
     proto.ir_version = max(proto.ir_version, 4)  # Before it, every constant had to be an input too.
     tidy(graph)
 

@@ -1,4 +1,4 @@
-"""Each layout's outputs, turned by graph nodes into [4 + classes, candidates]."""
+"""Each layout's outputs, turned by graph nodes into [4 + classes, candidates], or a classifier's into chances."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -29,6 +29,11 @@ class GraphOutputs:
     def first(self) -> str:
         return next(iter(self.samples))
 
+    @property
+    def columns(self) -> str:
+        """The first output, where that has a column for each candidate."""
+        return self.graph.op("Reshape", self.graph.floats(self.first), [self.samples[self.first].shape[1], -1])
+
     def table(self, output: str) -> str:
         """An output that has a row for each candidate, with a column for each instead."""
         sample = self.samples[output]
@@ -37,7 +42,17 @@ class GraphOutputs:
 
 
 def yolov8(head: GraphOutputs) -> str:
-    return head.graph.op("Reshape", head.graph.floats(head.first), [4 + len(head.slots), -1])
+    return head.columns
+
+
+def yolov8_seg(head: GraphOutputs) -> str:
+    """The masks are not read, so all that makes them is dropped from the graph."""
+    return head.graph.rows(head.columns, 0, 4 + len(head.slots))
+
+
+def yolov8_obb(head: GraphOutputs) -> str:
+    graph, table, end = head.graph, head.columns, 4 + len(head.slots)
+    return graph.stack(_upright(graph, table, graph.rows(table, end, end + 1)), graph.rows(table, 4, end))
 
 
 def with_objectness(head: GraphOutputs) -> str:
@@ -57,6 +72,12 @@ def end2end(head: GraphOutputs) -> str:
     graph, table = head.graph, head.table(head.first)
     scores = _by_class(head, graph.rows(table, 4, 5), graph.rows(table, 5, 6))
     return graph.stack(_from_corners(graph, graph.rows(table, 0, 4)), scores)
+
+
+def end2end_obb(head: GraphOutputs) -> str:
+    graph, table = head.graph, head.table(head.first)
+    scores = _by_class(head, graph.rows(table, 4, 5), graph.rows(table, 5, 6))
+    return graph.stack(_upright(graph, table, graph.rows(table, 6, 7)), scores)
 
 
 def yolov7_nms(head: GraphOutputs) -> str:
@@ -89,6 +110,15 @@ def rfdetr(head: GraphOutputs) -> str:
     return head.graph.stack(_in_pixels(head, head.table("dets")), head.graph.op("Sigmoid", logits))
 
 
+def chances(head: GraphOutputs) -> str:
+    """[crops, classes]. Some exports end in a softmax or a sigmoid, and others in logits."""
+    scores, sample = head.graph.floats(head.first), head.samples[head.first]
+    adds_up = sample.min() >= 0 and abs(sample.sum() - 1) < 1e-3
+    if adds_up or head.graph.last_step(head.first) in ("Softmax", "Sigmoid"):
+        return scores
+    return head.graph.op("Softmax", scores, axis=1)
+
+
 def _times_objectness(head: GraphOutputs, table: str) -> str:
     return head.graph.op("Mul", head.graph.rows(table, 5, 5 + len(head.slots)), head.graph.rows(table, 4, 5))
 
@@ -105,6 +135,14 @@ def _by_class(head: GraphOutputs, scores: str, labels: str) -> str:
 def _from_corners(graph: Builder, corners: str) -> str:
     low, high = graph.rows(corners, 0, 2), graph.rows(corners, 2, 4)
     return graph.stack(graph.op("Mul", graph.op("Add", low, high), 0.5), graph.op("Sub", high, low))
+
+
+def _upright(graph: Builder, table: str, angle: str) -> str:
+    """The upright boxes around the table's, which are turned by `angle` radians."""
+    cos, sin = (graph.op("Abs", graph.op(kind, angle)) for kind in ("Cos", "Sin"))
+    sides, swapped = graph.rows(table, 2, 4), graph.op("Gather", table, [3, 2], axis=0)
+    size = graph.op("Add", graph.op("Mul", sides, cos), graph.op("Mul", swapped, sin))
+    return graph.stack(graph.rows(table, 0, 2), size)
 
 
 def _in_pixels(head: GraphOutputs, table: str) -> str:

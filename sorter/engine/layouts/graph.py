@@ -13,6 +13,8 @@ from onnx import TensorProto, helper, numpy_helper
 ADDED = "sorter/"
 LEAST_OPSET = 11
 
+_KEEP_VALUES = ("Cast", "DequantizeLinear", "Flatten", "Identity", "QuantizeLinear", "Reshape", "Squeeze")
+
 Value = str | ArrayLike
 """A tensor's name, or a constant: whole numbers become int64, and all others float32."""
 
@@ -21,12 +23,13 @@ class Builder:
     def __init__(self, graph: onnx.GraphProto) -> None:
         self._graph = graph
         self._numbers = itertools.count(len(graph.node) + len(graph.initializer))
+        self._taken = {tensor.name for tensor in graph.initializer}.union(*(node.output for node in graph.node))
 
     def op(self, kind: str, *inputs: Value, **attributes: Any) -> str:
         return self.node(kind, inputs, 1, **attributes)[0]
 
     def node(self, kind: str, inputs: tuple[Value, ...], results: int, **attributes: Any) -> list[str]:
-        outputs = [f"{ADDED}{kind}_{next(self._numbers)}" for _ in range(results)]
+        outputs = [self._new_name(kind) for _ in range(results)]
         names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
         self._graph.node.append(helper.make_node(kind, names, outputs, outputs[0], **attributes))
         return outputs
@@ -40,15 +43,27 @@ class Builder:
     def stack(self, *tables: Value) -> str:
         return self.op("Concat", *tables, axis=0)
 
+    def last_step(self, name: str) -> str:
+        """The kind of the last node that changed a tensor's values, more than by rounding."""
+        makers = {output: node for node in self._graph.node for output in node.output}
+        while name in makers and makers[name].op_type in _KEEP_VALUES:
+            name = makers[name].input[0]
+        return str(makers[name].op_type).removeprefix("QLinear") if name in makers else ""
+
     def rename_reads(self, old: str, new: str) -> None:
         """Makes the model's own nodes read `new` where they read `old`."""
         for outer in self._graph.node:
             for node in () if outer.name.startswith(ADDED) else _with_nested(outer):
                 node.input[:] = [new if name == old else name for name in node.input]
 
+    def _new_name(self, kind: str) -> str:
+        """An earlier builder may have left its own in the graph."""
+        names = (f"{ADDED}{kind}_{number}" for number in self._numbers)
+        return next(name for name in names if name not in self._taken)
+
     def _constant(self, value: ArrayLike) -> str:
         array = np.asarray(value)
-        name = f"{ADDED}constant_{next(self._numbers)}"
+        name = self._new_name("constant")
         kind = np.int64 if array.dtype.kind == "i" else np.float32
         self._graph.initializer.append(numpy_helper.from_array(array.astype(kind), name))
         return name

@@ -22,6 +22,7 @@ class ModelInputs:
     channels: int
     fixed_px: tuple[int, int] | None
     sizes_kind: int | None
+    any_batch: bool
 
     def blank(self, size_px: tuple[int, int]) -> dict[str, Floats]:
         shape = 1, self.channels, *size_px
@@ -61,4 +62,5 @@ def read_inputs(graph: onnx.GraphProto) -> ModelInputs:
             f"Export it with both sides free, or both fixed at {LARGEST_PX} or less."
         )
     fixed_px = (height, width) if height else None
-    return ModelInputs(image.name, kind, channels or 3, fixed_px, sizes.type.tensor_type.elem_type if sizes else None)
+    sizes_kind = sizes.type.tensor_type.elem_type if sizes else None
+    return ModelInputs(image.name, kind, channels or 3, fixed_px, sizes_kind, any_batch=not batch)

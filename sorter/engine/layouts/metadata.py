@@ -17,6 +17,13 @@ from sorter.engine.layouts.table import Colours
 
 LARGEST_PX = 8192
 
+_TASKS = {
+    "detect": (),
+    "segment": FAMILIES["yolov8-seg"],
+    "obb": FAMILIES["yolov8-obb"],
+    "classify": FAMILIES["yolov8-cls"],
+}
+
 T = TypeVar("T")
 
 
@@ -52,21 +59,27 @@ def read_metadata(proto: onnx.ModelProto, names_are_given: bool = False) -> Stat
         names = read("names", _listed_names, needed=not names_are_given)
         teaching = read("teaching", lambda text: Teaching.from_text(text, len(names or ())))
         return Stated(names=names, crops=crops, teaching=teaching)
-    if (task := entries.get("task", "detect")) != "detect":
-        raise InputError(f'its task is "{task[:40]}". Use a model that was trained to detect.')
+    task = entries.get("task", "detect")
+    if task not in _TASKS:
+        raise InputError(f'its task is "{task[:40]}". Use a model that was trained to detect, segment or classify.')
     return Stated(
-        FAMILIES[family_name(entries["layout"])] if "layout" in entries else _ultralytics(entries, proto.graph),
+        _layouts(entries, task, proto.graph),
         read("names", _listed_names, needed=not names_are_given),
         read("stride", _stride) or 32,
         read("imgsz", _size),
         read("resize", _resize),
+        read("mean", lambda mean: _colours(ast.literal_eval(mean), ast.literal_eval(entries["std"]))),
         like_yolov5=entries.keys() == {"stride", "names"},
     )
 
 
-def _ultralytics(entries: Mapping[str, str], graph: onnx.GraphProto) -> tuple[str, ...]:
+def _layouts(entries: Mapping[str, str], task: str, graph: onnx.GraphProto) -> tuple[str, ...]:
+    if "layout" in entries:
+        return FAMILIES[family_name(entries["layout"])]
     if entries.get("author") != "Ultralytics":
-        return ()
+        return () if task == "classify" else _TASKS[task]  # Only its trainer tells what colours a classifier takes.
+    if _TASKS[task]:
+        return _TASKS[task]
     if "head" in entries:
         return ("rtdetr-labels",) if entries["head"] == "RTDETRDecoder" else FAMILIES["yolov8"]
     # Older releases do not name the head. RT-DETR cannot do without GridSample, though a YOLO may have it too.
@@ -76,11 +89,15 @@ def _ultralytics(entries: Mapping[str, str], graph: onnx.GraphProto) -> tuple[st
 
 def _rfdetr(text: str) -> Stated:
     document = json.loads(text)
-    mean, deviation = (tuple(map(float, document[key])) for key in ("means", "stds"))
+    names = _names(document.get("class_id_to_name") or document["class_names"])
+    return Stated(("rfdetr",), names, colours=_colours(document["means"], document["stds"]))
+
+
+def _colours(means: Any, deviations: Any) -> Colours:
+    mean, deviation = tuple(map(float, means)), tuple(map(float, deviations))
     if not (len(mean) == len(deviation) == 3 and min(deviation) > 0 and math.isfinite(sum(mean + deviation))):
         raise ValueError
-    names = _names(document.get("class_id_to_name") or document["class_names"])
-    return Stated(("rfdetr",), names, colours=Colours(mean, deviation))
+    return Colours(mean, deviation)
 
 
 def _listed_names(text: str) -> dict[int, str] | None:

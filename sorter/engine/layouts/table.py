@@ -14,6 +14,7 @@ LISTED = 0
 """Stands for the class count of outputs that list a label for each box, and so do not show it."""
 
 USUAL_PX = (640, 640)
+USUAL_CROP_PX = (224, 224)
 
 Samples = Mapping[str, Floats]
 Triple = tuple[float, ...]
@@ -46,6 +47,8 @@ class OutputLayout:
     """Whether a box is listed under each class that claims it, or only under its best."""
     evident: bool = False
     """Whether no other kind of model is known to give such outputs."""
+    task: str = "detect"
+    """Or "segment", "obb" or "classify", as Ultralytics calls them."""
 
 
 def _first(samples: Samples) -> Floats:
@@ -72,6 +75,16 @@ def _labelled(width: int, dimensions: int) -> Callable[[Samples], int | None]:
     return classes_in
 
 
+def _with_masks(plain: Callable[[int], Callable[[Samples], int | None]]) -> Callable[[Samples], int | None]:
+    """The second output holds some masks, and each candidate has a weight for each. `plain` is given their count."""
+
+    def classes_in(samples: Samples) -> int | None:
+        shapes = [each.shape for each in samples.values()]
+        return plain(shapes[1][1])(samples) if len(shapes) == 2 and len(shapes[1]) == 4 else None
+
+    return classes_in
+
+
 def _three_lists(samples: Samples) -> int | None:
     if not {"labels", "boxes", "scores"} <= samples.keys():
         return None
@@ -84,6 +97,16 @@ def _boxes_and_logits(samples: Samples) -> int | None:
         return None
     boxes, logits = samples["dets"].shape, samples["labels"].shape
     return logits[2] if len(logits) == 3 and boxes == (*logits[:2], 4) else None
+
+
+def _one_row(samples: Samples) -> int | None:
+    shape = _first(samples).shape
+    return shape[1] if len(samples) == 1 and len(shape) == 2 and shape[0] == 1 and shape[1] > 1 else None
+
+
+def _classifier(name: str, takes: str, colours: Colours) -> OutputLayout:
+    outputs = f"[1, classes]: a classifier's chances or logits; takes {takes}"
+    return OutputLayout(name, outputs, _one_row, decode.chances, "none", colours, task="classify")
 
 
 _BYTES_BGR = Colours(deviation=(1 / 255,) * 3, bgr=True)
@@ -103,6 +126,36 @@ _ALL = (
         "[1, N, 6]: corners in pixels, score, class",
         _labelled(6, dimensions=3),
         decode.end2end,
+    ),
+    OutputLayout(
+        "yolov8-seg",
+        "[1, 4 + classes + masks, N] as yolov8, and the masks, which are not used",
+        _with_masks(lambda masks: _beside(4 + masks, axis=1)),
+        decode.yolov8_seg,
+        iou=0.7,
+        task="segment",
+    ),
+    OutputLayout(
+        "end2end-seg",
+        "[1, N, 6 + masks] as end2end, and the masks, which are not used",
+        _with_masks(lambda masks: _labelled(6 + masks, dimensions=3)),
+        decode.end2end,
+        task="segment",
+    ),
+    OutputLayout(
+        "yolov8-obb",
+        "[1, 4 + classes + 1, N] as yolov8, then an angle; the upright box around each is used",
+        _beside(5, axis=1),
+        decode.yolov8_obb,
+        iou=0.7,
+        task="obb",
+    ),
+    OutputLayout(
+        "end2end-obb",
+        "[1, N, 7]: centre and size in pixels, score, class, angle; the upright box around each is used",
+        _labelled(7, dimensions=3),
+        decode.end2end_obb,
+        task="obb",
     ),
     OutputLayout(
         "yolov5",
@@ -167,5 +220,8 @@ _ALL = (
         every_class=True,
         evident=True,
     ),
+    _classifier("yolov8-cls", "RGB in 0..1", Colours()),
+    _classifier("timm", "RGB by ImageNet's mean and deviation", _IMAGENET),
+    _classifier("timm-inception", "RGB in -1..1", Colours((0.5,) * 3, (0.5,) * 3)),
 )
 LAYOUTS = {layout.name: layout for layout in _ALL}
