@@ -97,3 +97,16 @@ def test_a_quantised_export_finds_what_the_float_one_is_sure_of(folder, form):
     model = load_model(str(path))
     assert precision(model) == "int8"
     assert astuple(measure(model)) == pytest.approx(astuple(measure(load_model(str(source)))), rel=1e-4)
+
+
+@pytest.mark.parametrize("export", ["26-cls", "26-cls-free"])
+def test_a_classifier_gives_each_crop_the_chances_that_predict_does(folder, report, export):
+    model = load_model(str(folder / f"{export}.onnx"))
+    assert (model.names, model.crops, model.size_px) == (tuple(NAMES), "box", (64, 64))
+    crops = np.stack([read_image(path) for path in sorted((folder / "crops").iterdir())])
+    canvas, ours = OnnxRuntimeEngine(model).canvas(64 * len(crops), 64), []
+    for sheet in crops.reshape(-1, *canvas.pixels.shape):
+        canvas.pixels[:] = sheet
+        ours += canvas.run(len(sheet))[4:].T.tolist()
+    theirs = np.array(report["predicted"][export])
+    assert np.ptp(theirs[:, 0]) > 0.3 and np.array(ours) == pytest.approx(theirs, abs=0.001)

@@ -89,20 +89,15 @@ class Classifier(Evidence):
         self._zoom, self._teaching = engine.model.exact_zoom(grid.mm_per_px), engine.model.teaching
 
     def classify(self, frame: InspectedFrame, outlines: Sequence[ItemOutline]) -> list[Classification]:
-        square = self._scorer.model.crops == "box"
-        items = [_pictured(frame.raw, self._format, each.points_px, self._zoom, square) for each in outlines]
+        items = [_pictured(frame.raw, self._format, each.points_px, self._zoom) for each in outlines]
         rows, teaching = self._scorer.score(items).tolist(), self._teaching
         return [Classification(tuple(row), teaching and sum(row[index] for index in teaching.good)) for row in rows]
 
 
-def _pictured(raw: Image, format: Format, points_px: Floats, zoom: float, square: bool) -> PicturedItem:
+def _pictured(raw: Image, format: Format, points_px: Floats, zoom: float) -> PicturedItem:
     """Only the item's own patch is demosaiced. Its corners are even, which keeps the Bayer phase."""
     (left, top), (right, low) = points_px.min(axis=0).tolist(), points_px.max(axis=0).tolist()
-    length = max(right - left, low - top)
-    margin = _AROUND * length + _AROUND_PX
-    if square:  # The belt beside a long item is in its crop too.
-        left, top = (left + right - length) / 2, (top + low - length) / 2
-        right, low = left + length, top + length
+    margin = _AROUND * max(right - left, low - top) + _AROUND_PX
     left, top = (max(int(each - margin), 0) & ~1 for each in (left, top))
     rgb = format.as_rgb(raw[top : int(low + margin) + 1 & ~1, left : int(right + margin) + 1 & ~1])
     return PicturedItem(rgb, points_px - (left + 0.5, top + 0.5), zoom)
