@@ -16,9 +16,13 @@ from tests.vision.footage import eggs, packets, peanuts, rice
 
 def measure(data):
     data = Path(data)
-    belts = [
-        [name, *map(str, each(data))] for name, each in (("Peanuts", peanuts), ("Packets", packets), ("Eggs", eggs))
-    ]
+    counts = {
+        "Peanuts": peanuts(data),
+        "Peanuts, as line-scan blocks": peanuts(data, scan="line"),
+        "Packets": packets(data),
+        "Eggs": eggs(data),
+    }
+    belts = [[name, *map(str, each)] for name, each in counts.items()]
     grains = []
     for zoom in (1, 0.4, 0.2):
         true, found = rice(data, 300, zoom)

@@ -5,7 +5,7 @@ import numpy as np
 from sorter.camera.frames import Format
 from sorter.camera.raw import shape_of, to_eight_bits
 from sorter.camera.refusal import Refused
-from sorter.config.camera import Region
+from sorter.config.camera import CameraSettings, Region
 from sorter.core.images import Image
 
 
@@ -33,9 +33,18 @@ class Crop:
         return to_eight_bits(raw[self._rows, self._columns], bits, self._spare)
 
 
-def origin_of(frames: Format, *regions: Region | None) -> tuple[int, int]:
+def with_all_lines(region: Region | None, frames: Format, camera: CameraSettings | None) -> Region | None:
+    """A line-scan camera's region cuts only across the belt, or its blocks would no longer adjoin."""
+    if not (region and camera and camera.scan == "line"):
+        return region
+    along = {"x_px": 0, "width_px": frames.width_px} if camera.sideways else {"y_px": 0, "height_px": frames.height_px}
+    return region.model_copy(update=along)
+
+
+def crop_stored(frames: Format, camera: CameraSettings | None, cut_to: Region | None = None) -> Crop:
     """Stored frames of a region's size were cut to it when they were recorded."""
-    for region in regions:
-        if region and (region.width_px, region.height_px) == (frames.width_px, frames.height_px):
-            return region.x_px, region.y_px
-    return 0, 0
+    region, cut_to = (with_all_lines(each, frames, camera) for each in (camera.region if camera else None, cut_to))
+    for each in (cut_to, region):
+        if each and (each.width_px, each.height_px) == (frames.width_px, frames.height_px):
+            return Crop(frames, region, (each.x_px, each.y_px))
+    return Crop(frames, region)

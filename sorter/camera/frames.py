@@ -2,7 +2,7 @@
 
 import string
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 import cv2
@@ -40,13 +40,19 @@ class Format:
     pixels: PixelFormat
     width_px: int
     height_px: int
+    block_px: int = field(default=0, compare=False)
+    """In frames that are stitched from line-scan blocks, how many lines each usually adds."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "pixels", self.pixels.rstrip(string.digits) + "8")
 
+    @property
+    def is_bayer(self) -> bool:
+        return self.pixels in _RED_SITE
+
     def part(self, x_px: int, y_px: int, width_px: int, height_px: int) -> "Format":
         """An odd offset starts at another site of the Bayer pattern, which then has another name."""
-        if self.pixels not in _RED_SITE:
+        if not self.is_bayer:
             return Format(self.pixels, width_px, height_px)
         row, column = _RED_SITE[self.pixels]
         # Guard: an odd offset shifts the Bayer pattern.
@@ -67,14 +73,14 @@ class Format:
 
     def paint(self, raw: Image, rgb: Floats) -> None:
         """Makes all of `raw` show one colour."""
-        step = 2 if self.pixels in _RED_SITE else 1
+        step = 2 if self.is_bayer else 1
         raw[:] = rgb[1]
         for plane, level in zip(self.planes(raw), rgb, strict=True):
             plane[::step, ::step] = level
 
     def planes(self, raw: Image) -> list[Image]:
         """Views of red, green and blue that are true to colour at every even row and column."""
-        if self.pixels in _RED_SITE:
+        if self.is_bayer:
             row, column = _RED_SITE[self.pixels]
             return [raw[row:, column:], raw[row:, 1 - column :], raw[1 - row :, 1 - column :]]
         if raw.ndim == 2:
@@ -82,8 +88,18 @@ class Format:
         return [raw[..., channel] for channel in ((0, 1, 2) if self.pixels == "RGB8" else (2, 1, 0))]
 
 
+def lines_in(camera: config.CameraConfig, format: Format) -> int:
+    """Its pixels along the travel."""
+    return format.width_px if camera.sideways else format.height_px
+
+
 def view_length_mm(camera: config.CameraConfig, format: Format) -> float:
-    return (format.width_px if camera.sideways else format.height_px) * camera.mm_per_px
+    return lines_in(camera, format) * camera.mm_per_px
+
+
+def lag_mm(camera: config.CameraConfig, format: Format) -> float:
+    """How far the belt is past a frame's position when that is complete. A stitched one ends on the scan line."""
+    return view_length_mm(camera, format) / 2 if camera.scan == "line" else 0
 
 
 class Frame(NamedTuple):
@@ -94,6 +110,8 @@ class Frame(NamedTuple):
     known_empty: bool = False
     unchanged_over_mm: float = 0
     """How far the belt has moved since the frame before, if that had the very same pixels."""
+    length_mm: float | None = None
+    """The belt in a line-scan block, if its source can tell."""
 
 
 class DamagedFrame(Exception):

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sorter.camera.crop import Crop
+from sorter.camera.crop import Crop, with_all_lines
 from sorter.camera.frames import DamagedFrame
 from sorter.camera.gentl import CameraConnection, Delivery, Discovery
 from sorter.camera.live import Exposure
@@ -40,7 +40,7 @@ class GenicamDevice:
             first = _test_frame(connection, settings)
             self.trigger.switch(connection.features, on=True)
             self.settings = as_found(connection.features, settings).model_copy(update={"pixel_format": first.pixels})
-            self._crop = _crop_of(first, self.settings.region, settings.region)
+            self._crop = _crop_of(first, self.settings.region, with_all_lines(settings.region, first.format, settings))
             self.has_clock = first.ticks is not None and latch_features(connection.features) is not None
         except BaseException:
             self.close()

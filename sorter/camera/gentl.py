@@ -176,7 +176,7 @@ class CameraConnection:
 
     def start(self, buffers: int) -> None:
         if len(self._acquirer.data_streams) != 1:
-            raise Fault(f"Camera {self.camera.serial} does not have exactly one stream. Use an area camera that does.")
+            raise Fault(f"Camera {self.camera.serial} does not have exactly one stream. Use a camera that does.")
         self._described = self.features.get("PixelFormat"), self.features.get("Width"), self.features.get("Height")
         with as_fault("The camera did not start", "Check its cable. On USB, raise usbcore.usbfs_memory_mb"):
             self._acquirer.num_buffers = max(buffers, self._acquirer.min_num_buffers)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
+from sorter.camera.block_placer import BlockPlacer
 from sorter.camera.clock import CameraClock
 from sorter.camera.frames import Format, Frame
 from sorter.camera.pace import Pace
@@ -64,17 +65,24 @@ class LiveCamera:
     """With `latency_s`, a frame was exposed that long before it arrived, and the camera's clock is not latched.
 
     A triggered camera has a `pace`. One that runs free has frames to spare, so a few may be dropped in silence.
+    A line-scan camera's frames are `blocks`, of which none after the first is spare.
     """
 
     exhausted = False
     expose: Callable[[float], float] | None = None
 
     def __init__(
-        self, device: CameraDevice, latency_s: float | None, pace: Pace | None = None, tally: FrameCounts | None = None
+        self,
+        device: CameraDevice,
+        latency_s: float | None,
+        pace: Pace | None = None,
+        tally: FrameCounts | None = None,
+        blocks: BlockPlacer | None = None,
     ) -> None:
         self._device, self._latency_s, self._pace = device, latency_s, pace
         self.format, self.exposure_s, self.close = device.format, device.exposure_s, device.close
         self.tally = tally or FrameCounts()
+        self._blocks = blocks
         self.clock = CameraClock()
         self._latch_due_s = 0.0
         self._empty_at_s = -math.inf
@@ -98,24 +106,23 @@ class LiveCamera:
                     self._pace.belt_at(track.at(now_s).belt_mm)
                 return None
             if isinstance(exposure, NotInspected):
+                if self._blocks:
+                    self._blocks.interrupt()
                 return exposure
             if result := self._place(exposure, track, now_s + time.monotonic() - called_s):
                 return result
         return None
 
     def _place(self, exposure: Exposure, track: Track, now_s: float) -> Frame | NotInspected | None:
-        if self._latency_s is None:
-            moment = self._by_clock(exposure.ticks, now_s)
-        else:
-            moment = self._by_arrival(exposure.ticks, now_s, self._latency_s)
-        belt_mm = _on_belt(moment, track)
-        if isinstance(belt_mm, NotInspected):
+        frame = self._locate(exposure, track, now_s)
+        if isinstance(frame, NotInspected):
             self._device.release(exposure.number)
             self.tally.stale += 1
             self._unplaced_from_s = min(self._unplaced_from_s, now_s)
-            return belt_mm if self._pace or now_s - self._unplaced_from_s > _FITS_WITHIN_S else None
+            is_needed = self._pace or (self._blocks and self._blocks.has_begun)
+            is_spare = not is_needed and now_s - self._unplaced_from_s <= _FITS_WITHIN_S
+            return None if is_spare else frame
         self._unplaced_from_s = math.inf
-        frame = Frame(exposure.number, belt_mm)
         ignored = self._pace.frame_at(frame.belt_mm) if self._pace else None
         if self._repeats.seen_elsewhere(self._device.raw(frame.number), frame.belt_mm):
             self._device.release(frame.number)
@@ -125,6 +132,21 @@ class LiveCamera:
             self._next = frame
             return ignored
         return frame
+
+    def _locate(self, exposure: Exposure, track: Track, now_s: float) -> Frame | NotInspected:
+        number, ticks = exposure
+        blocks = self._blocks
+        if self._latency_s is None:
+            moment = self._by_clock(ticks, now_s)
+        else:
+            is_even = not blocks or blocks.duration_s  # Or a timestamp says nothing of the arrival.
+            moment = self._by_arrival(ticks if is_even else None, now_s, self._latency_s)
+        host_s = _sure_moment_s(moment, track)
+        if isinstance(host_s, NotInspected):
+            return (blocks and blocks.follow_on(number, track, now_s)) or host_s
+        if blocks:
+            return blocks.place(number, track, host_s, is_last_line=self._latency_s is not None)
+        return Frame(number, track.at(host_s).belt_mm)
 
     def _by_clock(self, ticks: int | None, now_s: float) -> _Moment | NotInspected:
         if ticks is None or not self.clock.ready:
@@ -163,18 +185,17 @@ class LiveCamera:
         self._device.release(frame.number)
 
 
-def _on_belt(moment: _Moment | NotInspected, track: Track) -> float | NotInspected:
+def _sure_moment_s(moment: _Moment | NotInspected, track: Track) -> float | NotInspected:
     if isinstance(moment, NotInspected):
         return moment
     if not track.knows(moment.host_s):
         return _unplaced("the belt's position at the exposure is unknown")
-    fix = track.at(moment.host_s)
-    doubt_mm = moment.doubt_s * abs(fix.speed_mm_s)
+    doubt_mm = moment.doubt_s * abs(track.at(moment.host_s).speed_mm_s)
     if doubt_mm > _MOST_DOUBT_MM:
         return _unplaced(
             f"the camera's timing leaves {doubt_mm:.1f} mm in doubt. Lower the computer's load or the belt's speed"
         )
-    return fix.belt_mm
+    return moment.host_s
 
 
 def _unplaced(why: str) -> NotInspected:

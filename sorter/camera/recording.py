@@ -5,13 +5,15 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
+from statistics import median_low
 
 import cv2
 import numpy as np
 
 from sorter.camera.ahead import Decoder, ReadAhead
-from sorter.camera.crop import Crop, origin_of
+from sorter.camera.crop import crop_stored
 from sorter.camera.frames import DamagedFrame, Format, Frame, view_length_mm
 from sorter.camera.index import read_index, refuse_restart, unit_warnings
 from sorter.camera.notes import INDEX, NOTES, Notes, read_notes
@@ -23,6 +25,7 @@ from sorter.core.images import Image, depth_of, read_stored
 
 _EMPTY_FRAMES = 2
 _DEPTH_SAMPLES = 8
+_NEAR = 3  # On each side of a block: those whose spacing gives its length, at a speed that changes.
 _AS_STORED = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
 
 
@@ -46,8 +49,11 @@ class Recording:
                 ("pixel_format",),
                 'the recording has one channel. Say how to read it, such as "BayerRG8" or "Mono8".',
             )
-        stored, region = Format(pixel_format, first.shape[1], first.shape[0]), camera.region
-        self._new_crop = partial(Crop, stored, region, origin_of(stored, _noted_region(folder, notes), region))
+        stored = Format(pixel_format, first.shape[1], first.shape[0])
+        self._new_crop = partial(crop_stored, stored, camera, _noted_region(folder, notes))
+        self.holds_blocks = camera.scan == "line" and not self._is_ours
+        """This program records a line-scan camera's frames as they are stitched."""
+        self._measures_blocks = self.holds_blocks and not camera.line_mm
         with refusals_in(camera):
             self.format = self._new_crop().format
         self._bits = 8 if first.dtype == np.uint8 else self._depth(camera)
@@ -78,6 +84,11 @@ class Recording:
             refuse_restart(self._folder / INDEX, self._rows, view_length_mm(camera, self.format))
             self.warnings += unit_warnings(self._folder / INDEX, self._rows, speed_mm_s)
 
+    def step_mm(self, first: int = 0, end: int | None = None) -> float:
+        """The usual distance between these frames, which a missing one does not change. Zero if the belt stands."""
+        steps_mm = [later - earlier for earlier, later in pairwise(self.positions_mm[first:end]) if later > earlier]
+        return median_low(steps_mm or [0.0])
+
     def read_ahead(self) -> None:
         """For going through it as fast as possible. It takes other cores, and a few more buffers."""
         self._decode = ReadAhead(self._new_decoder, len(self.names))
@@ -89,7 +100,8 @@ class Recording:
             with suppress(OSError):  # `pixels` reports it.
                 if belt_mm > last_mm and filecmp.cmp(self._folder / last_name, self._folder / name, shallow=False):
                     unchanged_over_mm = belt_mm - last_mm
-            yield Frame(number, belt_mm, number < self._empty_frames, unchanged_over_mm)
+            length_mm = self.step_mm(max(number - _NEAR, 0), number + _NEAR + 1) if self._measures_blocks else None
+            yield Frame(number, belt_mm, number < self._empty_frames, unchanged_over_mm, length_mm)
 
     def pixels(self, frame: Frame) -> Image:
         return self._decode(frame.number)

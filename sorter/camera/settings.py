@@ -33,6 +33,8 @@ _HIKROBOT_UNIT_RATIO = 1024
 def configure(features: Features, settings: CameraSettings) -> Trigger:
     """What the settings leave out stays as the camera has it, but nothing is left to adjust itself."""
     _set_raw(features, settings, first=True)
+    with asked_by("scan"):
+        _check_scan(features, settings.scan)
     features.prefer("AcquisitionMode", "Continuous")
     disarm(features)
     for name in ("ExposureAuto", "GainAuto", "BalanceWhiteAuto"):
@@ -179,6 +181,22 @@ def _set_frame_rate(features: Features, rate_hz: float) -> None:
     features.set(features.first(*FRAME_RATE), rate_hz)
 
 
+def _set_line_rate(features: Features, rate_hz: float) -> None:
+    limit_rate(features, False)
+    features.prefer("AcquisitionLineRateEnable", True)
+    name = features.first("AcquisitionLineRate", "AcquisitionLineRateAbs")
+    features.set(name, round(rate_hz) if features.kind(name) == "integer" else rate_hz)
+
+
+def _check_scan(features: Features, scan: str) -> None:
+    """Some cameras can do both."""
+    wanted = f"{scan.title()}scan"
+    features.prefer("DeviceScanType", wanted)
+    kind = read_feature(features, "DeviceScanType")
+    if kind in ("Areascan", "Linescan") and kind != wanted:
+        raise Refused(f'The camera\'s DeviceScanType is {kind}. Set scan = "{kind.removesuffix("scan").lower()}".')
+
+
 def _set_strobe(features: Features, line: str) -> None:
     features.set("LineSelector", line)
     features.set("LineMode", "Strobe" if "Strobe" in features.choices("LineMode") else "Output")
@@ -197,5 +215,6 @@ _WRITERS: dict[str, Any] = {
     "gain_db": _set_gain,
     "white_balance": _set_white_balance,
     "frame_rate_hz": _set_frame_rate,
+    "line_rate_hz": _set_line_rate,
     "strobe_line": _set_strobe,
 }

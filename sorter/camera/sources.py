@@ -4,14 +4,18 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from sorter.camera import virtual
-from sorter.camera.crop import Crop
-from sorter.camera.frames import Format, LiveSource, view_length_mm
-from sorter.camera.live import LiveCamera
+from sorter.camera.block_placer import BlockPlacer
+from sorter.camera.crop import Crop, with_all_lines
+from sorter.camera.frames import Format, LiveSource, lag_mm, lines_in, view_length_mm
+from sorter.camera.line_scan import StitchedCamera, StitchedFrames
+from sorter.camera.live import CameraDevice, LiveCamera
 from sorter.camera.pace import Pace
 from sorter.camera.playback import Playback
 from sorter.camera.producers import find_producers
 from sorter.camera.recording import Recording
 from sorter.camera.refusal import Refused, refusals_in
+from sorter.camera.stitcher import stitched_format
+from sorter.camera.tally import FrameCounts
 from sorter.camera.video import Video
 from sorter.config.camera import CameraConfig
 from sorter.config.carriers import CARRIER_KINDS
@@ -21,32 +25,70 @@ from sorter.core.images import IMAGE_SUFFIXES
 from sorter.schedule.deadline import MOST_OF_A_VIEW
 
 
-def open_stored(path: Path, camera: CameraConfig, line: LineConfig) -> Recording | Video:
+def open_stored(path: Path, camera: CameraConfig, line: LineConfig) -> Recording | Video | StitchedFrames:
     """A recording, by its folder or its frames.csv, or a video."""
     if path.suffix.lower() == ".csv":
         path = path.parent
     if path.suffix.lower() in IMAGE_SUFFIXES:
         raise InputError(f"{path}: is one image. Give the recording's folder, or use `sorter detect`.")
     if path.is_file():
-        return Video(path, camera, line.speed_mm_s)
+        video = Video(path, camera, line.speed_mm_s)
+        return _stitched(video, camera, video.step_mm) if camera.scan == "line" else video
     recording = Recording(path, camera)
     recording.check_positions(camera, line.speed_mm_s)  # Guard: belt_mm starts again.
-    return recording
+    return _stitched(recording, camera, recording.step_mm()) if recording.holds_blocks else recording
+
+
+def _stitched(blocks: Recording | Video, camera: CameraConfig, step_mm: float) -> StitchedFrames:
+    """Blocks adjoin, so their spacing is their length, unless the line file states that."""
+    lines = lines_in(camera, blocks.format)
+    block_mm = lines * camera.line_mm if camera.line_mm else step_mm
+    return StitchedFrames(blocks, camera, block_mm or lines * camera.mm_per_px)
 
 
 def open_camera(camera: CameraConfig, line: LineConfig) -> LiveSource:
-    latency_s = None if camera.latency_ms is None else camera.latency_ms / 1000
-    if camera.source == "genicam":
-        with refusals_in(camera):
-            return _open_genicam(camera, line, latency_s)
-    if camera.source == "virtual":
-        return LiveCamera(open_virtual(camera), latency_s)
-    return Playback(open_stored(_path(camera), camera, line))
+    if not camera.is_live:
+        stored = open_stored(_path(camera), camera, line)
+        return Playback(stored, lag_mm(camera, stored.format))
+    with refusals_in(camera):
+        live = _open_genicam(camera, line) if camera.source == "genicam" else _live(open_virtual(camera), camera, line)
+    if camera.scan == "area":
+        return live
+    with ExitStack() as on_error:
+        on_error.callback(live.close)
+        stitched = StitchedCamera(live, camera, _block_mm(camera, line, live.format))
+        on_error.pop_all()
+    return stitched
+
+
+def vision_format(camera: CameraConfig, line: LineConfig, sent: Format) -> Format:
+    """What vision is given of a live camera that sends this."""
+    return stitched_format(camera, sent, _block_mm(camera, line, sent)) if camera.scan == "line" else sent
+
+
+def _block_mm(camera: CameraConfig, line: LineConfig, block: Format) -> float:
+    """At the line's set speed."""
+    line_mm = line.speed_mm_s / camera.line_rate_hz if camera.line_rate_hz else camera.line_mm or camera.mm_per_px
+    return lines_in(camera, block) * line_mm
+
+
+def _live(
+    device: CameraDevice,
+    camera: CameraConfig,
+    line: LineConfig,
+    pace: Pace | None = None,
+    tally: FrameCounts | None = None,
+) -> LiveCamera:
+    latency_s, blocks = None if camera.latency_ms is None else camera.latency_ms / 1000, None
+    if camera.scan == "line":
+        duration_s = lines_in(camera, device.format) / camera.line_rate_hz if camera.line_rate_hz else None
+        blocks = BlockPlacer(_block_mm(camera, line, device.format), duration_s)
+    return LiveCamera(device, latency_s, pace, tally, blocks)
 
 
 def open_virtual(camera: CameraConfig) -> virtual.VirtualDevice:
     with refusals_in(camera):
-        return virtual.VirtualDevice(_path(camera), camera.region)
+        return virtual.VirtualDevice(_path(camera), camera)
 
 
 def camera_format(camera: CameraConfig, line: LineConfig) -> Format | None:
@@ -56,10 +98,11 @@ def camera_format(camera: CameraConfig, line: LineConfig) -> Format | None:
             return None
         format = Format(camera.pixel_format or "BayerRG8", 0, 0).part(**camera.region.model_dump())
         _check_pitch(camera, line, format)
-        return format
+        return vision_format(camera, line, format)
     if camera.source == "virtual":
         with refusals_in(camera):
-            return Crop(virtual.describe(_path(camera))[0], camera.region).format
+            sent = virtual.describe(_path(camera))[0]
+            return vision_format(camera, line, Crop(sent, with_all_lines(camera.region, sent, camera)).format)
     with closing(open_stored(_path(camera), camera, line)) as stored:
         return stored.format
 
@@ -68,7 +111,7 @@ def producer_of(camera: CameraConfig) -> Path | None:
     return camera.resolve(camera.producer) if camera.producer else None
 
 
-def _open_genicam(camera: CameraConfig, line: LineConfig, latency_s: float | None) -> LiveCamera:
+def _open_genicam(camera: CameraConfig, line: LineConfig) -> LiveCamera:
     from sorter.camera.genicam import GenicamDevice  # Other sources need none of its libraries.
 
     try:
@@ -78,15 +121,16 @@ def _open_genicam(camera: CameraConfig, line: LineConfig, latency_s: float | Non
     with ExitStack() as on_error:
         on_error.callback(device.close)
         _check_pitch(camera, line, device.format)
-        if latency_s is None and not device.has_clock:
+        if camera.latency_ms is None and not device.has_clock:
             raise Refused(
                 "is missing, and this camera's clock cannot be latched. "
                 "Add the time from the middle of an exposure to the frame's arrival.",
                 "latency_ms",
             )
         on_error.pop_all()
-    pace = Pace(camera.pitch_mm, camera.trigger == "software", device.demand, device.tally)
-    live = LiveCamera(device, latency_s, None if camera.trigger == "free" else pace, device.tally)
+    pitch_mm = _block_mm(camera, line, device.format) if camera.scan == "line" else camera.pitch_mm
+    pace = Pace(pitch_mm, camera.trigger == "software", device.demand, device.tally)
+    live = _live(device, camera, line, None if camera.trigger == "free" else pace, device.tally)
     live.expose = device.expose
     return live
 

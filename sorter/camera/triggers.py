@@ -1,4 +1,4 @@
-"""Sets a camera up to take one frame for each trigger, from software, a line or an encoder."""
+"""Sets a camera up to take one frame, or one line, for each trigger, from software, a line or an encoder."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -7,7 +7,7 @@ from sorter.camera.features import Features
 from sorter.camera.refusal import Refused, asked_by
 from sorter.config.camera import CameraSettings
 
-_SELECTORS = ("FrameStart", "FrameBurstStart", "AcquisitionStart")
+_SELECTORS = {"area": ("FrameStart", "FrameBurstStart", "AcquisitionStart"), "line": ("LineStart",)}
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,10 @@ def limit_rate(features: Features, on: bool) -> None:
 def set_up_trigger(features: Features, settings: CameraSettings) -> Trigger:
     if settings.trigger == "free":
         return Trigger()
-    selector = next((each for each in _SELECTORS if each in features.choices("TriggerSelector")), None)
-    if selector or features.has("TriggerSelector"):
-        features.set("TriggerSelector", selector or _SELECTORS[0])
+    selectors = _SELECTORS[settings.scan]
+    selector = next((each for each in selectors if each in features.choices("TriggerSelector")), None)
+    if selector or features.has("TriggerSelector") or settings.scan == "line":
+        features.set("TriggerSelector", selector or selectors[0])
     if not features.writable("TriggerSource"):  # Some cameras take a source only while on, others only while off.
         features.set("TriggerMode", "On")
     source, line = "Software", None
@@ -56,7 +57,8 @@ def set_up_trigger(features: Features, settings: CameraSettings) -> Trigger:
             source = line = _set_up_input(features, settings.trigger_line, settings.debounce_us)
         if settings.pulses_per_frame > 1 or settings.encoder_b_line:
             with asked_by("encoder_pulses_per_mm"):
-                source = _quadrature(features, settings, line) or _divider(features, settings, line)
+                encoder = _quadrature(features, settings, line) or _encoder_module(features, settings, line)
+                source = encoder or _divider(features, settings, line)
     with asked_by("trigger_line" if source == line else "trigger"):
         features.set("TriggerSource", source)
     features.set("TriggerMode", "On")
@@ -66,6 +68,7 @@ def set_up_trigger(features: Features, settings: CameraSettings) -> Trigger:
     elif line:
         features.prefer("TriggerActivation", "RisingEdge")
     limit_rate(features, False)
+    features.prefer("AcquisitionLineRateEnable", False)
     features.prefer("AcquisitionBurstFrameCount", 1)
     if selector == "AcquisitionStart":
         features.prefer("AcquisitionFrameCount", 1)
@@ -96,13 +99,32 @@ def _quadrature(features: Features, settings: CameraSettings, line: str) -> str 
     if not (settings.encoder_b_line and encoders):
         return None
     features.set("EncoderSelector", encoders[0])
-    features.set("EncoderSourceA", line)
-    with asked_by("encoder_b_line"):
-        features.set("EncoderSourceB", _set_up_input(features, settings.encoder_b_line, settings.debounce_us))
+    _connect_encoder(features, settings, line)
     features.set("EncoderMode", "FourPhase")
     features.set("EncoderDivider", settings.pulses_per_frame)
     features.set("EncoderOutputMode", "PositionUp")
     return encoders[0]
+
+
+def _encoder_module(features: Features, settings: CameraSettings, line: str) -> str | None:
+    """Hikrobot's line-scan cameras. Their encoder module gives each pulse, and their frequency converter divides."""
+    if not (settings.encoder_b_line and "EncoderModuleOut" in features.choices("TriggerSource")):
+        return None
+    _connect_encoder(features, settings, line)
+    features.prefer("EncoderTriggerMode", "ForwardOnly")
+    if settings.pulses_per_frame == 1:
+        return "EncoderModuleOut"
+    features.set("InputSource", "EncoderModuleOut")
+    for name, value in (("PreDivider", settings.pulses_per_frame), ("Multiplier", 1), ("PostDivider", 1)):
+        features.set(name, value)
+    return "FrequencyConverter"
+
+
+def _connect_encoder(features: Features, settings: CameraSettings, line: str) -> None:
+    assert settings.encoder_b_line
+    features.set("EncoderSourceA", line)
+    with asked_by("encoder_b_line"):
+        features.set("EncoderSourceB", _set_up_input(features, settings.encoder_b_line, settings.debounce_us))
 
 
 def _divider(features: Features, settings: CameraSettings, line: str) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import cv2
 
-from sorter.camera.crop import Crop, origin_of
+from sorter.camera.crop import crop_stored
 from sorter.camera.frames import Format, Frame
 from sorter.camera.refusal import refusals_in
 from sorter.config.camera import CameraConfig
@@ -36,10 +36,10 @@ class Video:
         first = self._read(None) if self._rate_hz > 0 else None
         if first is None:
             raise InputError(f"{path}: is not a video, or is damaged. Use an MP4, AVI or MKV file.")
-        stored, region = Format("BGR8", first.shape[1], first.shape[0]), camera.region if camera else None
         with refusals_in(camera) if camera else nullcontext():
-            self._crop = Crop(stored, region, origin_of(stored, region))
+            self._crop = crop_stored(Format("BGR8", first.shape[1], first.shape[0]), camera)
         self.format = self._crop.format
+        self.step_mm = speed_mm_s / self._rate_hz
         self.warnings: list[str] = []
         """Known once its frames have been gone through."""
         self._free = [first.copy() for _ in range(_BUFFERS - 1)]

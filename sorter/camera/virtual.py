@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from sorter.camera.crop import Crop
+from sorter.camera.crop import Crop, with_all_lines
 from sorter.camera.frames import DamagedFrame, Format
 from sorter.camera.live import Exposure
-from sorter.config.camera import Region
+from sorter.config.camera import CameraSettings
 from sorter.core import alarms
 from sorter.core.errors import Absent, InputError
 from sorter.core.files import read_text
@@ -41,10 +41,10 @@ def describe(folder: Path) -> tuple[Format, float]:
 class VirtualDevice:
     """It must be there when it is opened. If it goes later, `grab` says so, and looks for it until it is back."""
 
-    def __init__(self, folder: Path, region: Region | None = None) -> None:
+    def __init__(self, folder: Path, camera: CameraSettings | None = None) -> None:
         self._folder = folder
         self._sent, self.exposure_s = describe(folder)
-        self._crop = Crop(self._sent, region)
+        self._crop = Crop(self._sent, with_all_lines(camera.region, self._sent, camera) if camera else None)
         self.format = self._crop.format
         self._numbers, self._latches = itertools.count(), 0
         self._held: dict[int, int] = {}

@@ -136,6 +136,7 @@ def _with(choice: "RecipeChoice", model: str | None) -> "RecipeChoice":
 
 
 def _decide(side: "Side", choice: "RecipeChoice", afresh: bool, measure: bool, annotate: Path | None) -> "Replay":
+    from sorter.camera.line_scan import StitchedFrames
     from sorter.camera.recording import Recording
     from sorter.camera.sources import open_stored
     from sorter.pipeline.product import load_product
@@ -145,8 +146,9 @@ def _decide(side: "Side", choice: "RecipeChoice", afresh: bool, measure: bool, a
     config = product.routed.config
     listener = partial(_save_look, annotate / config.recording_folders[config.camera_index]) if annotate else None
     with closing(open_stored(side.path, config.camera, config.line)) as stored:
-        if isinstance(stored, Recording):
-            stored.read_ahead()
+        files = stored.blocks if isinstance(stored, StitchedFrames) else stored
+        if isinstance(files, Recording):
+            files.read_ahead()
         outcome = replay(config, product, stored, None if afresh else side.journal, listener, measure)
     outcome.warnings[:0] = stored.warnings
     return outcome

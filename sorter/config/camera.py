@@ -20,10 +20,14 @@ PixelFormat = Literal[
 Travel = Literal["down", "up", "left", "right"]
 Value = bool | int | float | str
 
+MOST_PX = 16_384
+
 _Ratio = Annotated[float, Field(gt=0, le=16)]
 _Pair = Field(min_length=2, max_length=2)
 _USED_BY_TRIGGERS = {
     "frame_rate_hz": ("free",),
+    "line_rate_hz": ("free",),
+    "mm_per_line": ("free",),
     "trigger_every_mm": ("software", "line", "encoder"),
     "top_rate_hz": ("software", "line", "encoder"),
     "trigger_line": ("line", "encoder"),
@@ -32,6 +36,14 @@ _USED_BY_TRIGGERS = {
     "encoder_pulses_per_mm": ("encoder",),
     "encoder_b_line": ("encoder",),
 }
+_USED_BY_SCANS = {
+    "line_rate_hz": "line",
+    "mm_per_line": "line",
+    "view_mm": "line",
+    "frame_rate_hz": "area",
+    "lens": "area",
+}
+_LEAST_FRAME_PITCH_MM = 0.1
 _FORBIDDEN_FEATURES = {
     "TriggerMode": "Use camera.trigger",
     "AcquisitionMode": "Use camera.trigger",
@@ -45,8 +57,8 @@ class Region(Section):
 
     x_px: int = Field(default=0, ge=0, le=65_534)
     y_px: int = Field(default=0, ge=0, le=65_534)
-    width_px: int = Field(ge=16, le=16_384, description="the image's width, such as 1440")
-    height_px: int = Field(ge=16, le=16_384, description="the image's height, such as 1080")
+    width_px: int = Field(ge=16, le=MOST_PX, description="the image's width, such as 1440")
+    height_px: int = Field(ge=16, le=MOST_PX, description="the image's height, such as 1080")
 
 
 class LensConfig(Section):
@@ -95,10 +107,14 @@ class CameraSettings(Section):
     )
     packet_size: int | None = Field(default=None, ge=220, le=16_384)
     strobe_line: Text | None = None
+    scan: Literal["area", "line"] = "area"
+    line_rate_hz: float | None = Field(default=None, ge=10, le=1_000_000)
+    mm_per_line: float | None = Field(default=None, ge=0.005, le=10)
+    view_mm: float | None = Field(default=None, ge=10, le=10_000)
     trigger: Literal["free", "software", "line", "encoder"] = "free"
     frame_rate_hz: float | None = Field(default=None, ge=1, le=10_000)
-    top_rate_hz: float | None = Field(default=None, ge=1, le=10_000)
-    trigger_every_mm: float | None = Field(default=None, ge=0.1, le=10_000)
+    top_rate_hz: float | None = Field(default=None, ge=1, le=1_000_000)
+    trigger_every_mm: float | None = Field(default=None, ge=0.005, le=10_000)
     trigger_line: Text = "Line0"
     trigger_edge: Literal["rising", "falling"] = "rising"
     debounce_us: int | None = Field(default=None, ge=0, le=1_000_000)
@@ -119,6 +135,10 @@ class CameraSettings(Section):
             return self.trigger_every_mm
         return self.pulses_per_frame / self.encoder_pulses_per_mm
 
+    @property
+    def sideways(self) -> bool:
+        return False
+
     @field_validator("features", mode="before")
     @classmethod
     def _check_features(cls, features: object) -> object:
@@ -128,6 +148,21 @@ class CameraSettings(Section):
             if not isinstance(value, Value):
                 raise ValueError(f"{name} must be one number, a text in quotes, true or false")
         return features
+
+    @model_validator(mode="after")
+    def _check_scan(self) -> "CameraSettings":
+        for key, scan in _USED_BY_SCANS.items():
+            if key in self.model_fields_set and self.scan != scan:
+                raise ValueError(f'{key} has no effect with scan = "{self.scan}". Remove it, or change scan')
+        if self.scan == "line" and self.trigger not in ("free", "encoder"):
+            raise ValueError(
+                'scan = "line" takes its lines at a fixed rate or by encoder. Set trigger to "free" or "encoder"'
+            )
+        if self.line_rate_hz and self.mm_per_line:
+            raise ValueError("with line_rate_hz, a line's length follows from the speed. Remove mm_per_line")
+        if self.scan == "area" and (self.trigger_every_mm or math.inf) < _LEAST_FRAME_PITCH_MM:
+            raise ValueError(f"trigger_every_mm must be at least {_LEAST_FRAME_PITCH_MM} between frames. Raise it")
+        return self
 
     @model_validator(mode="after")
     def _check_trigger(self) -> "CameraSettings":
@@ -166,6 +201,15 @@ class CameraConfig(CameraSettings):
             raise ValueError("names a folder, so use at most 32 letters, digits, blanks and hyphens")
         return name
 
+    @model_validator(mode="after")
+    def _check_live_scan(self) -> "CameraConfig":
+        if self.scan == "line" and self.source == "genicam":
+            if self.trigger == "free" and not self.line_rate_hz:
+                raise ValueError('scan = "line" needs line_rate_hz, or trigger = "encoder". Add one of them')
+            if self.travel != "up":
+                raise ValueError('a line-scan camera sends its earliest line first. Set travel = "up"')
+        return self
+
     def written_at(self, file: KeyLocations, key: Key) -> "CameraConfig":
         """A copy that knows its place in the line file."""
         copy = self.model_copy()
@@ -182,6 +226,11 @@ class CameraConfig(CameraSettings):
 
     def resolve(self, path: str) -> Path:
         return resolved(path, self._file.path.parent)
+
+    @property
+    def line_mm(self) -> float | None:
+        """The belt between two lines of a line-scan camera, if that does not depend on the speed."""
+        return self.pitch_mm or self.mm_per_line
 
     @property
     def is_live(self) -> bool:

@@ -26,6 +26,8 @@ def settle_carriers(
     if kind not in CARRIER_KINDS:
         wiring.refuse(key, carriers, f'with kind = "{kind}"', *Carriers.model_fields)
         return carriers, camera
+    if camera.scan == "line":
+        raise camera.error(("scan",), f"{kind} need an area camera, which sees each carrier at once. Remove this key.")
     if kind == "trays":
         wiring.refuse(key, carriers, "on trays, where an item shows one side only", "views")
     elif "views" not in carriers.model_fields_set:

@@ -154,7 +154,7 @@ def _of_distance(config: LineFile, view: View) -> Iterator[Limit]:
     verdict_ms = max(config.vision.verdict_ms, 2000 * view.whole_frame_s)  # An audit looks twice.
     for index, outlet in enumerate(config.outlets):
         delay_s = (verdict_ms + outlet.scan_ms + outlet.response_ms) / 1000
-        short_mm = -spare_mm(outlet, view.length_mm, set_mm_s, verdict_ms)
+        short_mm = -spare_mm(outlet, view.ahead_mm, set_mm_s, verdict_ms)
         if config.has_carriers:  # An item may be looked at until it leaves the view.
             last_mm = max(view.length_mm / 2, (config.carriers.pitch_mm or 0) / 4)
             short_mm = last_mm - lead_mm(outlet, set_mm_s, verdict_ms)

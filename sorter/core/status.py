@@ -33,6 +33,13 @@ class View:
     frame_rate_hz: float = 0.0
     whole_frame_s: float = 0.0
     """How long the engine takes over a whole frame."""
+    block_mm: float = 0.0
+    """The belt in one block of a line-scan camera, whose view ends on the centre line. Zero for an area camera."""
+
+    @property
+    def ahead_mm(self) -> float:
+        """How far before the centre line belt is sure to be in a frame. A block is sent only once it has passed."""
+        return -self.block_mm if self.block_mm else self.length_mm / 2
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 
-from sorter.camera.frames import Stored
+from sorter.camera.frames import Stored, lines_in
+from sorter.camera.line_scan import StitchedFrames
 from sorter.config.line import LineFile, load_line
 from sorter.core.alarms import Alarm
 from sorter.core.images import Image
@@ -111,7 +112,11 @@ class Sorter:
     ) -> SortRun:
         """`frames` are pairs of an image and its `belt_mm`. Each run learns the belt anew."""
         config = self._product.routed.config.chosen(camera)
-        run = SortRun(config, self._product, ArrayFrames(config, frames, pixel_format, empty_frames))
+        source: Stored = ArrayFrames(config, frames, pixel_format, empty_frames)
+        if config.camera.scan == "line":
+            block_mm = lines_in(config.camera, source.format) * (config.camera.line_mm or config.camera.mm_per_px)
+            source = StitchedFrames(source, config.camera, block_mm)
+        run = SortRun(config, self._product, source)
         if measure:
             run.pipeline.inspector.measure_items(True)
         return run

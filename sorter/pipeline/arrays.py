@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from sorter.camera.crop import Crop, origin_of
+from sorter.camera.crop import crop_stored
 from sorter.camera.frames import Format, Frame
 from sorter.camera.raw import shape_of, usable_format
 from sorter.camera.refusal import refusals_in
@@ -36,7 +36,7 @@ class ArrayFrames:
         height_px, width_px = first[0].shape[:2]
         self._given = Format(pixels, width_px, height_px)
         with refusals_in(config.camera):
-            self._crop = Crop(self._given, config.camera.region, origin_of(self._given, config.camera.region))
+            self._crop = crop_stored(self._given, config.camera)
         self.format = self._crop.format
         self._frames = chain([first], checked)
         self._empty_frames = empty_frames

@@ -15,6 +15,6 @@ def lead_mm(outlet: Outlet, speed_mm_s: float, verdict_ms: float) -> float:
     return outlet.distance_mm - _HALF_A_PULSE_MM - speed_mm_s * delay_ms / 1000
 
 
-def spare_mm(outlet: Outlet, view_length_mm: float, speed_mm_s: float, verdict_ms: float) -> float:
+def spare_mm(outlet: Outlet, ahead_mm: float, speed_mm_s: float, verdict_ms: float) -> float:
     """How much nearer the outlet could be. Below zero, verdicts come too late."""
-    return lead_mm(outlet, speed_mm_s, verdict_ms) + view_length_mm / 2 - _ITEM_ROOM_MM
+    return lead_mm(outlet, speed_mm_s, verdict_ms) + ahead_mm - _ITEM_ROOM_MM

@@ -5,7 +5,7 @@ import select
 import socket
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import astuple
 from pathlib import Path
@@ -19,10 +19,10 @@ from sorter.ipc.process import take_real_time_priority
 from sorter.training.dataset.cutouts import Cutout
 from sorter.virtual.camera.carrier_imager import CarrierImager
 from sorter.virtual.camera.chute_imager import ChuteImager
-from sorter.virtual.camera.imager import Imager, Sensor
+from sorter.virtual.camera.imager import Imager, Optics, Sensor
 from sorter.virtual.camera.mount import Mounted, Sheet
 from sorter.virtual.camera.sprites import picture_of
-from sorter.virtual.plan import RunPlan
+from sorter.virtual.plan import RunPlan, Shutter
 from sorter.virtual.product.piece import Piece
 
 SHOWN, DELIVERED, SNAPSHOT = "shown.npy", "delivered.npy", "snapshot.npz"
@@ -96,6 +96,24 @@ class _Cable:
             self.in_transit.clear()
 
 
+class _LineScan:
+    """Makes blocks of the lines that have passed between two of the rig's shutters."""
+
+    def __init__(self, optics: Optics) -> None:
+        self._block_mm = optics.length_mm
+        self._begun: Shutter | None = None
+
+    def blocks(self, now: Shutter) -> Iterator[Shutter]:
+        """Each has the moment of its first line, and the position of its middle."""
+        while (now.belt_mm >= self._begun.belt_mm + self._block_mm / 2) if self._begun else now.speed_mm_s > 0:
+            start_mm = now.belt_mm
+            if self._begun:
+                yield self._begun._replace(speed_mm_s=now.speed_mm_s)
+                start_mm = self._begun.belt_mm + self._block_mm / 2
+            start_s = now.host_s - (now.belt_mm - start_mm) / max(now.speed_mm_s, 1)
+            self._begun = Shutter(start_s, start_mm + self._block_mm / 2, now.speed_mm_s)
+
+
 def _scene(plan: RunPlan, from_back: bool, cutouts: list[Cutout]) -> tuple[Sensor, Callable[[Piece], None]]:
     """With what puts a piece in it."""
     optics = plan.optics.flat
@@ -123,6 +141,7 @@ def main(
     take_real_time_priority(10)  # A real camera is not slowed by a busy computer.
     parent.send(True)
     shown_mm, snapshot, losing = [], None, False
+    line_scan = _LineScan(optics) if optics.scan == "line" else None
 
     while rig.open and parent.open:
         sleep_s = max(cable.in_transit[0][0] - time.monotonic(), 0) if cable.in_transit else 1
@@ -144,16 +163,19 @@ def main(
             if isinstance(message, list):
                 for piece in message:
                     add_piece(piece)
-            elif cable.free and not losing:
+                continue
+            for shutter in line_scan.blocks(message) if line_scan else [message]:
+                if losing or not cable.free:
+                    continue
                 number = cable.free.pop()
-                imager.expose(message.belt_mm, message.speed_mm_s, buffers[number])
+                imager.expose(shutter.belt_mm, shutter.speed_mm_s, buffers[number])
                 arrives_s = message.host_s + optics.exposure_s / 2 + plan.transfer_s
-                ticks = cable.ticks(message.host_s - optics.exposure_s / 2)
-                cable.in_transit.append((arrives_s, MESSAGE.pack(number, ticks), message.belt_mm))
+                ticks = cable.ticks(shutter.host_s - optics.exposure_s / 2)
+                cable.in_transit.append((arrives_s, MESSAGE.pack(number, ticks), shutter.belt_mm))
                 if imager.lamp:
-                    shown_mm.append(message.belt_mm)
-                    if snapshot is None and message.belt_mm >= snapshot_mm:
-                        snapshot = np.array(buffers[number]), message.belt_mm
+                    shown_mm.append(shutter.belt_mm)
+                    if snapshot is None and shutter.belt_mm >= snapshot_mm:
+                        snapshot = np.array(buffers[number]), shutter.belt_mm
     np.save(folder / SHOWN, shown_mm)
     np.save(folder / DELIVERED, cable.delivered)
     raw, belt_mm = snapshot or (np.array(buffers[0]), 0.0)

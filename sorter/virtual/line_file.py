@@ -71,6 +71,10 @@ def describe_line(plan: RunPlan, stock: Stock, rig: str) -> dict[str, Any]:
     line = tomlkit.parse(example_line(plan.kind)).unwrap()
     line["line"].update(speed_mm_s=plan.speed_mm_s, recipe=str(stock.recipe.resolve()))
     line["camera"].update(source="virtual", path=rig, mm_per_px=plan.optics.mm_per_px, travel=plan.optics.travel)
+    if plan.optics.scan == "line":
+        line["camera"]["scan"] = "line"
+        if plan.channels:  # A chute has no encoder.
+            line["camera"]["line_rate_hz"] = plan.speed_mm_s / plan.optics.mm_per_px
     line["console"] = {"title": "Virtual line", "port": 0}  # The usual port is left to a real line.
     feeder_mm = round(plan.optics.chute_mm(stock.largest_px) + SCATTER_MM)
     if len(plan.mounts) > 1:

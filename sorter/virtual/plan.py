@@ -11,6 +11,7 @@ from sorter.virtual.fault_setup import FaultSetup
 from sorter.virtual.product.carriage import Carriage
 
 _LONGEST_BLUR_MM = 0.4
+_BLOCK_LINES = 256
 
 
 class CameraMount(NamedTuple):
@@ -57,6 +58,14 @@ class RunPlan:
     def mounts(self) -> tuple[CameraMount, ...]:
         """A fault of one camera needs two."""
         return self.cameras or (SIDE_BY_SIDE if self.fault and self.fault.needs_two_cameras else (CameraMount(""),))
+
+    def line_scanned(self) -> "RunPlan":
+        """With a line-scan camera of the same width."""
+        optics = replace(self.optics, scan="line", height_px=_BLOCK_LINES)
+        share = _BLOCK_LINES / self.optics.height_px
+        return replace(
+            self, optics=optics, transfer_s=self.transfer_s * share, frame_rate_hz=self.frame_rate_hz / share
+        )
 
     def exposed_briefly(self) -> "RunPlan":
         """With an exposure that is short enough for its speed."""

@@ -71,7 +71,7 @@ def keep_score(
     cameras = [(span, np.sort(each)) for span, each in ((Span(-math.inf, math.inf), frames_mm), *others)]
 
     def was_shown(piece: Piece) -> bool:
-        reach_mm = optics.length_mm / 2 - piece.radius_mm
+        reach_mm = optics.length_mm / 2 - (piece.radius_mm if optics.scan == "area" else 0)
         around_mm = piece.belt_mm - reach_mm, piece.belt_mm + reach_mm
         needed = (shown_mm for span, shown_mm in cameras if span.from_mm <= piece.across_mm <= span.to_mm)
         return all(np.ptp(np.searchsorted(shown_mm, around_mm)) > 0 for shown_mm in needed)

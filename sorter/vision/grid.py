@@ -13,11 +13,12 @@ from itertools import chain
 
 import numpy as np
 
-from sorter.camera.frames import Format
+from sorter.camera.frames import Format, lag_mm
 from sorter.camera.raw import shape_of
 from sorter.config.line import LineFile
 from sorter.core.images import Floats, Image, Ints
 from sorter.core.items import Place
+from sorter.core.status import View
 from sorter.engine.model import Model
 from sorter.vision.lens import Flattener
 
@@ -63,11 +64,17 @@ class Grid:
         self._offset_px = self._swap(self._flip(np.zeros((1, 4)))) * self.cell_px
         self._to_px = self._swap(self._flip(np.eye(4))) * self.cell_px - self._offset_px
         self._from_px = self._to_px.T / self.cell_px**2
+        self.block_mm = format.block_px * mm_per_px
+        self.lag_mm = lag_mm(camera, format)
+        """How far the belt is past a frame's position when that frame is complete."""
         self._first_row_mm = left_over_px * mm_per_px - self.length_mm / 2
 
     def in_rgb(self) -> "Grid":
         """The same, for demosaiced frames."""
         return Grid(self._config, replace(self.format, pixels="RGB8"))
+
+    def view(self, exposure_s: float = 0, frame_rate_hz: float = 0) -> View:
+        return View(self.width_mm, self.length_mm, exposure_s, frame_rate_hz, block_mm=self.block_mm)
 
     def zoom_for(self, model: Model) -> float:
         return model.zoom(self.mm_per_px, self.format.height_px, self.format.width_px)

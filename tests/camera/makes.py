@@ -84,6 +84,19 @@ HIKROBOT = COMMON | {
     "GevTimestampControlLatch": COMMAND,
     "GevTimestampValue": ("integer", 0, (0, 2**62)),
 }
+_LINE_SCAN = {"DeviceScanType": choice("Linescan"), "TriggerSelector": choice("FrameBurstStart", "LineStart")}
+SFNC_LINE_SCAN = SFNC | _LINE_SCAN | {"AcquisitionLineRate": ("float", 1000.0, (100, 80_000))}
+HIKROBOT_LINE_SCAN = (HIKROBOT | _LINE_SCAN) | {
+    "AcquisitionLineRate": ("integer", 1000, (100, 80_000)),
+    "AcquisitionLineRateEnable": ("boolean", False, None),
+    "TriggerSource[TriggerSelector]": choice("Line0", "EncoderModuleOut", "FrequencyConverter"),
+    "EncoderSelector": choice("Encoder0"),
+    "EncoderSourceA": choice(*LINES),
+    "EncoderSourceB": choice(*LINES),
+    "EncoderTriggerMode": choice("AnyDirection", "ForwardOnly"),
+    "InputSource": choice("Line0", "EncoderModuleOut"),
+    **dict.fromkeys(("PreDivider", "Multiplier", "PostDivider"), ("integer", 2, (1, 128))),
+}
 
 
 def without(make, *prefixes):

@@ -1,23 +1,29 @@
 """The device, with frames and faults that a bench puts into a real producer's buffers."""
 
 import gc
+import time
 import tracemalloc
 import weakref
+from contextlib import closing
 
 import numpy as np
 import pytest
 
+from sorter.camera.frames import Format
 from sorter.camera.genicam import GenicamDevice
 from sorter.camera.gentl import Discovery
 from sorter.camera.live import Exposure
 from sorter.camera.raw import bits_of, to_eight_bits
+from sorter.camera.sources import open_camera
 from sorter.camera.tally import FrameCounts
 from sorter.config.camera import CameraSettings
 from sorter.core import alarms
 from sorter.core.errors import Fault
 from sorter.core.items import NotInspected
-from tests.camera.bench import SERIAL, Bench, next_frame, until
-from tests.camera.makes import COLOURS, DEPTHS, HIKROBOT, SFNC
+from sorter.schedule.position import Fix, Track
+from tests.camera.bench import SERIAL, TICKS_PER_S, Bench, next_frame, until
+from tests.camera.makes import COLOURS, DEPTHS, HIKROBOT, SFNC, SFNC_LINE_SCAN
+from tests.lines import make_line
 
 ORANGE = (200, 120, 40)
 REGION = {"x_px": 8, "y_px": 4, "width_px": 96, "height_px": 32}
@@ -285,3 +291,24 @@ def test_endless_packet_loss_ends_the_wait_for_the_first_frame_and_frees_the_cam
             GenicamDevice([tlsimu], CameraSettings(serial=SERIAL))
     monkeypatch.undo()
     GenicamDevice([tlsimu], CameraSettings(serial=SERIAL)).close()
+
+
+def test_a_line_scan_cameras_blocks_are_stitched_and_a_lost_one_is_in_no_frame(tlsimu, stack, tmp_path):
+    bench = stack.enter_context(Bench(SFNC_LINE_SCAN))
+    keys = {"source": "genicam", "producer": str(tlsimu), "serial": SERIAL, "path": None, "scan": "line"}
+    keys |= {"travel": "up", "line_rate_hz": 4800, "mm_per_px": 0.25, "view_mm": 24, "pixel_format": "Mono8"}
+    config = make_line(tmp_path, camera=keys, line={"speed_mm_s": 1200})
+    camera, track = stack.enter_context(closing(open_camera(config.camera, config.line))), Track(60)
+    bench.free_hz, began_s = 0, time.monotonic()
+    track.add(Fix(began_s, 0, 1200))
+    while time.monotonic() < began_s + 0.6:  # For the clock's first latches.
+        camera.take(track, time.monotonic())
+        time.sleep(0.005)
+    first_ticks, shown = bench.ticks() - round(0.1 * TICKS_PER_S), []
+    for number in (0, 1, 2, 4, 5):
+        bench.frame_id += number == 4
+        bench.expose(np.full((48, 64), number, np.uint8), timestamp=first_ticks + round(number * TICKS_PER_S / 100))
+        for result in iter(lambda: camera.take(track, time.monotonic()), None):
+            shown.append(result.why if isinstance(result, NotInspected) else set(camera.pixels(result)[:, 0]))
+    assert camera.format == Format("Mono8", 64, 96) and "1 frame never came" in shown[-2]
+    assert (shown[0], shown[-3], shown[-1]) == ({0, 1}, {1, 2}, {4, 5})

@@ -8,7 +8,7 @@ from sorter.camera.refusal import Refused
 from sorter.camera.settings import as_found, configure, latch_features
 from sorter.config.camera import CameraSettings
 from sorter.core.errors import InputError
-from tests.camera.makes import COMMAND, HIKROBOT, SFNC, Registers, choice, without
+from tests.camera.makes import COMMAND, HIKROBOT, HIKROBOT_LINE_SCAN, SFNC, SFNC_LINE_SCAN, Registers, choice, without
 from tests.lines import make_line
 
 ENCODER = {"trigger": "encoder", "trigger_every_mm": 40, "encoder_pulses_per_mm": 5}
@@ -218,3 +218,27 @@ def test_settings_that_cannot_work_are_refused_with_no_camera(tmp_path, keys, wo
     with pytest.raises(InputError, match=r"line.toml:\d+: camera") as error:
         make_line(tmp_path, camera={"source": "genicam"} | keys)
     assert words in str(error.value)
+
+
+@pytest.mark.parametrize("make", [SFNC_LINE_SCAN, HIKROBOT_LINE_SCAN])
+def test_a_line_scan_camera_runs_at_a_fixed_line_rate(make):
+    camera = set_up(make, scan="line", line_rate_hz=7500)
+    assert camera["AcquisitionLineRate"] == 7500 and not camera["AcquisitionFrameRateEnable"]
+    assert make is SFNC_LINE_SCAN or camera["AcquisitionLineRateEnable"]
+
+
+@pytest.mark.parametrize(
+    ("make", "source", "divider"),
+    [(SFNC_LINE_SCAN, "Encoder0", "EncoderDivider"), (HIKROBOT_LINE_SCAN, "FrequencyConverter", "PreDivider")],
+)
+def test_an_encoder_triggers_each_line_and_nothing_holds_a_block_back(make, source, divider):
+    camera = set_up(make, scan="line", encoder_b_line="Line1", **ENCODER | {"trigger_every_mm": 0.6})
+    assert (camera["TriggerSource", "LineStart"], camera[divider], camera["EncoderSourceB"]) == (source, 3, "Line1")
+    assert (camera["TriggerMode", "LineStart"], camera["TriggerMode", "FrameBurstStart"]) == ("On", "Off")
+
+
+def test_a_line_scan_camera_is_not_taken_for_an_area_camera_nor_the_reverse():
+    with pytest.raises(Refused, match='Set scan = "line"'):
+        set_up(SFNC_LINE_SCAN)
+    with pytest.raises(Refused, match="LineStart"):
+        set_up(SFNC, scan="line", **ENCODER)

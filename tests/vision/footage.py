@@ -44,11 +44,11 @@ class Frames:
         pass
 
 
-def sort(source, mm_per_px, travel, speed_mm_s=300, smallest_mm=3):
-    """`source` is a video's path, or frames."""
+def sort(source, mm_per_px, travel, speed_mm_s=300, smallest_mm=3, scan="area"):
+    """`source` is the path of a video or a recording, or frames."""
     line = tomlkit.parse(example_line("belt")).unwrap()
     line["line"] |= {"speed_mm_s": speed_mm_s, "recipe": "none.toml"}
-    line["camera"] = {"source": "video", "path": "given.mp4", "mm_per_px": mm_per_px, "travel": travel}
+    line["camera"] = {"source": "video", "path": "given.mp4", "mm_per_px": mm_per_px, "travel": travel, "scan": scan}
     line["vision"] = {"smallest_item_mm": smallest_mm}
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "none.toml").write_text('model = "none"\n')
@@ -76,12 +76,18 @@ def places_of(outcome):
     return np.array([verdict.place for verdict in outcome.verdicts])
 
 
-def peanuts(data, blocks=20, smallest_mm=4):
+def peanuts(data, blocks=20, smallest_mm=4, scan="area"):
     """Items, those with a verdict of their own, and verdicts on nothing that has a peanut's colour. A smaller patch of
     that colour is a piece of peanut or of skin, which is neither."""
-    strip = np.vstack([cv2.imread(str(path)) for path in sorted((data / "footage/peanut-sorter").iterdir())[:blocks]])
-    frames = Frames([strip[y : y + 1000] for y in range(0, len(strip) - 999, 200)], 40)
-    places = places_of(sort(frames, 0.2, "up", smallest_mm=smallest_mm))
+    paths = sorted((data / "footage/peanut-sorter").absolute().iterdir())[:blocks]
+    strip = np.vstack([cv2.imread(str(path)) for path in paths])
+    with tempfile.TemporaryDirectory() as folder:
+        source = Frames([strip[y : y + 1000] for y in range(0, len(strip) - 999, 200)], 40)
+        if scan == "line":
+            source = Path(folder)
+            rows = (f"{path},{200 * number}\n" for number, path in enumerate(paths))
+            (source / "frames.csv").write_text("file,belt_mm\n" + "".join(rows))
+        places = places_of(sort(source, 0.2, "up", smallest_mm=smallest_mm, scan=scan))
     boxes = (places + np.array([100, 0, 0, 0])) / 0.2
     is_peanut = strip[..., 2] > np.float32(0.8) * strip[..., 0]
     _, _, sizes, centres = cv2.connectedComponentsWithStats(is_peanut.view(np.uint8))

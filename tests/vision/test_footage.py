@@ -9,6 +9,7 @@ from tests.vision import footage
 def test_each_peanut_on_a_grooved_and_worn_belt_gets_a_verdict(photographs):
     items, found, phantoms = footage.peanuts(photographs, blocks=10)
     assert items > 300 and found >= 0.99 * items and phantoms < 0.02 * items
+    assert footage.peanuts(photographs, blocks=10, scan="line") == (items, found, phantoms)
 
 
 def test_printed_packets_are_one_item_each(photographs):

@@ -74,6 +74,8 @@ def capture_series(session: CalibrationSession, views: float, at_set_speed: bool
 
 def _free_running(camera: CameraConfig) -> CameraConfig:
     """A trigger that is set by the wrong counts, or by trays, gives too few frames."""
+    if camera.scan == "line":
+        return camera
     changes = {"trigger": "free", "trigger_every_mm": None, "encoder_pulses_per_mm": None}
     return camera.model_copy(update=changes)
 

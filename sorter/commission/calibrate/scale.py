@@ -92,6 +92,9 @@ def lens_values(geometry: Geometry, had_one: bool) -> dict[Key, object]:
 def _run(session: CalibrationSession) -> None:
     technician, board_passes = session.technician, []
     technician.say("This needs the pages that `sorter calibrate --board board.pdf` makes.")
+    if session.config.camera.scan == "line":
+        message = "a board cannot measure a line-scan camera. State mm_per_px, as docs/camera.md describes."
+        raise session.config.camera.error(("scan",), message)
     percent = technician.number("What does the gauge on page 2 read, with a bank card on it?", *PRINTED_PERCENT, 100)
     technician.wait(_LAY)
     while True:

@@ -11,7 +11,7 @@ from sorter.camera.frames import DamagedFrame, Frame, Stored
 from sorter.camera.live import CameraDevice, Exposure
 from sorter.camera.producers import find_producers
 from sorter.camera.refusal import refusals_in
-from sorter.camera.sources import camera_format, open_camera, open_stored, open_virtual, producer_of
+from sorter.camera.sources import camera_format, open_camera, open_stored, open_virtual, producer_of, vision_format
 from sorter.commission.doctor.check import Check, of_message
 from sorter.commission.doctor.frame import CheckedFrame, contents_of
 from sorter.config.camera import CameraConfig
@@ -58,7 +58,7 @@ class CameraChecks:
     @property
     def view(self) -> View | None:
         grid = self.grid
-        return View(grid.width_mm, grid.length_mm, self.exposure_s, self.frame_rate_hz) if grid else None
+        return grid.view(self.exposure_s, self.frame_rate_hz) if grid else None
 
     def _stored(self) -> None:
         """Of a few frames, the fullest is judged."""
@@ -95,16 +95,20 @@ class CameraChecks:
             self.checks.append(lost_frames(device.tally.taken, device.tally.lost + device.tally.damaged))
 
     def _capture(self, device: CameraDevice) -> None:
-        self.grid, self.exposure_s = Grid(self._config, device.format), device.exposure_s
+        """A line-scan camera's blocks of a belt that stands are only counted."""
+        camera = self._config.camera
+        self.grid = Grid(self._config, vision_format(camera, self._config.line, device.format))
+        self.exposure_s = device.exposure_s
         arrivals_s: list[float] = []
         for exposure in exposures(device, _FRAMES_WITHIN_S):
             arrivals_s.append(time.monotonic())
-            self.frame = self.frame or CheckedFrame(device.format, device.pixels(exposure.number).copy())
+            if camera.scan == "area" and not self.frame:
+                self.frame = CheckedFrame(device.format, device.pixels(exposure.number).copy())
             if len(arrivals_s) == _FRAMES:
                 break
         if not self.frame:
             self.checks.append(no_picture(self._config))
-        elif len(arrivals_s) > 2 and self._config.camera.source == "genicam":
+        elif len(arrivals_s) > 2 and camera.source == "genicam":
             self.frame_rate_hz = (len(arrivals_s) - 2) / max(arrivals_s[-1] - arrivals_s[1], 1e-3)
 
 
@@ -123,7 +127,7 @@ def exposures(device: CameraDevice, seconds: float) -> Iterator[Exposure]:
 
 
 def no_picture(config: LineFile) -> Check:
-    waits = config.camera.trigger != "free" or config.camera.source in ("recording", "video")
+    waits = config.camera.trigger != "free" or config.camera.scan == "line" or not config.camera.is_live
     why = "The camera gives frames only while the belt moves" if waits else "No frame came from the camera"
     detail = f"{why}, so its exposure, focus, colours and light were not checked."
     return Check("camera view", "warn", detail, "Run this again while the line runs.")

@@ -46,9 +46,10 @@ def _run(session: CalibrationSession) -> None:
     device = GenicamDevice(producers, config.camera.model_copy(update=changes))
     with closing(from_device(device)) as frames:  # It closes the device.
         _expose(device, frames, config)
-        rate_hz = (
-            _calmer_rate_hz(device) if config.camera.trigger == "free" and not config.camera.frame_rate_hz else None
+        runs_flat_out = config.camera.trigger == "free" and not (
+            config.camera.frame_rate_hz or config.camera.line_rate_hz
         )
+        rate_hz = _calmer_rate_hz(device) if runs_flat_out else None
     found = device.settings
     region = config.camera.region or found.region
     assert region

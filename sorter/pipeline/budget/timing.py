@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -60,7 +60,7 @@ def work_out_all(config: LineFile, profiles: Profiles, grids: Sequence[Grid | No
 
 
 def measure_view(grid: Grid, engine: Engine, exposure_s: float) -> View:
-    return View(grid.width_mm, grid.length_mm, exposure_s, 0, _whole_frame_ms(grid, engine) / 1000)
+    return replace(grid.view(exposure_s), whole_frame_s=_whole_frame_ms(grid, engine) / 1000)
 
 
 def time_line(config: LineFile, profiles: Profiles, view: View | None) -> Budget:
@@ -103,6 +103,8 @@ def _vision(budget: Budget, config: LineFile, view: View) -> None:
         f"The camera sees {view.width_mm:.0f} mm across and {view.length_mm:.0f} mm along the belt.",
         f"A whole frame takes {1000 * view.whole_frame_s:.0f} ms here, enough for {whole_mm_s:.0f} mm/s.",
     ]
+    if view.block_mm:
+        budget.facts.append(f"Its frames are stitched from line-scan blocks of {view.block_mm:.1f} mm.")
     remedy = "raise engine.threads, or use a smaller model"
     usual_mm_s = whole_mm_s / (1 if config.vision.mode == "whole" else _USUAL_LOAD)
     problem = f"with a usual load, vision keeps up only to {int(usual_mm_s)} mm/s on this computer"
@@ -130,7 +132,7 @@ def _between_looks_mm(config: LineFile, view: View) -> float:
 def _distances(budget: Budget, config: LineFile, view: View) -> None:
     speed_mm_s, say = config.line.speed_mm_s, config.source.say
     for index, outlet in enumerate(config.outlets):
-        past_mm = outlet.distance_mm - view.length_mm / 2
+        past_mm = outlet.distance_mm - max(view.ahead_mm, 0)
         if past_mm < 0:
             message = (
                 f"outlet \"{outlet.name}\" is inside the camera's view. Measure from the image's centre line, "

@@ -52,6 +52,8 @@ class Optics:
     """The share by which the lens draws the corners in."""
     skew_deg: float = 0
     """These three need `mount.Mounted`."""
+    scan: str = "area"
+    """With "line", a frame is a block whose lines an encoder triggers."""
 
     @property
     def format(self) -> Format:

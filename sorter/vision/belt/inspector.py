@@ -103,7 +103,8 @@ class BeltInspector:
 
     def offer(self, frame: Frame) -> Iterator[Result]:
         grid, state, held_mm = self.grid, self._state, self._held_mm
-        state.last_frame_mm = max(frame.belt_mm, self.belt_mm)  # It may have waited for an inspection.
+        complete_mm = frame.belt_mm + grid.lag_mm
+        state.last_frame_mm = max(complete_mm, self.belt_mm)  # It may have waited for an inspection.
         leaving_mm = frame.belt_mm - grid.length_mm / 2 + grid.cell_mm
         overlap_mm = self.inspection.following.overlap_mm
         if frame.belt_mm > held_mm and self.inspection.state.frontier_mm < leaving_mm + overlap_mm:
@@ -121,7 +122,7 @@ class BeltInspector:
             if self._motion.state.fault:
                 yield NotInspected(self._motion.state.fault)
         # What nears an outlet is still in this frame, which shows whole what the last one cut.
-        must_reach_mm = frame.belt_mm - self._lead_mm
+        must_reach_mm = complete_mm - self._lead_mm
         if leaving_mm <= self.inspection.state.frontier_mm < must_reach_mm:
             yield from self._reach(must_reach_mm, state.step_mm)
 
@@ -139,7 +140,7 @@ class BeltInspector:
         ahead_mm = max(self._state.last_frame_mm + self._state.step_mm - belt_mm, 0)
         if not self._state.held_is_inspected:
             yield from self._reach(belt_mm - self._lead_mm, ahead_mm)
-        if belt_mm - self._state.last_frame_mm > _SILENT_VIEWS * self.grid.length_mm:
+        if belt_mm - self._state.last_frame_mm > _SILENT_VIEWS * max(self.grid.length_mm, self.grid.block_mm):
             yield NotInspected(alarms.CAMERA_SILENT)
 
     def finish(self) -> Iterator[Result]:
