@@ -2,19 +2,20 @@
 
     python -m benchmarks DATA [PART...]
 
-DATA is the folder that holds corn-kernels, coffee-beans and apples. Run nothing else on the computer meanwhile.
+DATA is the folder that holds corn-kernels, coffee-beans, rice and apples. Run nothing else on the computer meanwhile.
 """
 
 import sys
 from pathlib import Path
 
-from benchmarks import belt, carriers, detect, line, scaling, sorting, unknown, waits
+from benchmarks import belt, carriers, colour, detect, line, scaling, sorting, unknown, waits
 from benchmarks.timing import rewrite
 
 PARTS = {
     "belt": belt.measure,
     **{part.__name__: line.with_corn(part) for part in (line.fast, line.close, line.light, line.top)},
     "sorting": sorting.measure,
+    "colour": colour.measure,
     "unknown": unknown.measure,
     "carriers": lambda data: carriers.measure(),
     "detect": detect.measure,

@@ -62,6 +62,9 @@ def demo(
     rate: Annotated[float | None, number(0.1, 5000, "Items a second: 100, 2000 on a chute, or most carriers.")] = None,
     bad_triggers: Annotated[float, number(0, 1, "The share of tray or cup pulses that go wrong.")] = 0,
     defects: Annotated[float, number(0, 1, "The share of rejects.")] = 0.1,
+    spot_mm2: Annotated[
+        float | None, number(0.1, 1000, "The rejects are good items with a dark spot of this size, for a colour rule.")
+    ] = None,
     effects: Annotated[
         str | None,
         typer.Option(
@@ -102,6 +105,7 @@ def demo(
     from sorter.virtual.chute_plan import chute_plan, on_a_chute
     from sorter.virtual.demo import run_demo
     from sorter.virtual.plan import RunPlan
+    from sorter.virtual.product.spots import load_spotted
     from sorter.virtual.product.stock import load_stock
     from sorter.virtual.unscored import run_unscored
 
@@ -126,7 +130,12 @@ def demo(
         raise InputError("--calibrated is for the practice rig. Add --practice DIR, or leave it out.")
     if picture:
         check_image_name(picture)
-    stock = load_stock(items, recipe, seed, line.value)
+    if spot_mm2 and carried:
+        raise InputError("--spot-mm2 is for loose product. Leave it out, or leave out --line.")
+    if spot_mm2:
+        stock = load_spotted(items, recipe, seed, spot_mm2, RunPlan().optics.mm_per_px)
+    else:
+        stock = load_stock(items, recipe, seed, line.value)
     if line is LineKind.chute:
         plan, shown = chute_plan(speed_mm_s, rate), on_a_chute(shown)
     elif not carried:

@@ -87,7 +87,7 @@ def why(
 
 
 def _document(record: "ItemRecord") -> Document:
-    from sorter.recording.item_log import record_of
+    from sorter.recording.item_log import measures_of, record_of
 
     item, names = record.item, record.recipe["classes"]
     findings = [
@@ -97,6 +97,7 @@ def _document(record: "ItemRecord") -> Document:
     return record_of(record.verdict) | {
         "scores": dict(zip(names, item.scores, strict=False)),
         "findings": None if item.findings is None else findings,
+        **measures_of(item),
         "recipe": record.recipe["name"],
         "model": record.recipe["model"],
         "live": bool(record.live),
@@ -144,6 +145,10 @@ def _describe(found: Document) -> Iterator[str]:
         yield f"Finding   {each['class']} {each['score']:.2f}, {each['length_mm']:.1f} by {each['width_mm']:.1f} mm"
     for each in found.get("sides", ()):
         yield f"Camera    {each['camera']}: {each['outlet'] or 'accept'}, {each['reason']}"
+    if found["measures"]:
+        yield f"Measures  {', '.join(f'{name} {value:.4g}' for name, value in found['measures'].items())}"
+    for each in found["colours"]:
+        yield f"Colour    {each['colour']}: spot {each['spot_mm2']:.2f} mm², {each['share_percent']:.1f} % of the item"
     yield f"Reason    {found['reason']}"
     yield f"Rule      {found['rule']}"
     yield "Verdict   " + (f'outlet "{found["outlet"]}", {_lanes(found["lanes"])}' if found["outlet"] else "it rides on")

@@ -12,11 +12,20 @@ from sorter.console.access import language_of
 from sorter.console.guard import Guard
 from sorter.console.line import ConsoleLine
 from sorter.console.logins import Logins
-from sorter.console.routes import lots, page, recipes, running, seeing, session, teaching
+from sorter.console.routes import lots, page, recipes, rules, running, seeing, session, teaching
 from sorter.core.catalogues import Languages
 from sorter.core.errors import Fault, InputError
 
-_ROUTERS = (running.router, seeing.router, session.router, page.router, recipes.router, teaching.router, lots.router)
+_ROUTERS = (
+    running.router,
+    seeing.router,
+    session.router,
+    page.router,
+    recipes.router,
+    rules.router,
+    teaching.router,
+    lots.router,
+)
 
 
 def make_app(line: ConsoleLine, options: ConsoleOptions, logins: Logins, languages: Languages) -> ASGIApp:

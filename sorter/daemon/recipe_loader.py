@@ -34,6 +34,7 @@ from sorter.recipes.messages import (
 from sorter.recipes.trial import MOST_AT_ONCE, RecipeTrial
 from sorter.recording.recent.follower import Follower
 from sorter.recording.recent.reader import Recent, RecentItem
+from sorter.vision.outlines.colour import table_of
 
 _SWITCH_S = 0.0002  # The loop gives the interpreter up at each call of numpy or OpenCV, and must get it back quickly.
 _LONGEST_REFUSAL = 2000
@@ -55,6 +56,7 @@ class RecipeLoader:
     ) -> None:
         self._supervisor, self._config, self._profiles, self._ring = supervisor, config, profiles, handover.ring
         self._active, self._inspector, self._adopt = pipeline.recipe, pipeline.inspector, adopt
+        self._measure_for = pipeline.measure_for
         self._library, self._recent = Library(config), Recent(handover.ring)
         self._swaps: SimpleQueue[tuple[Callable[[], None], Future[None]]] = SimpleQueue()
         self._trial: tuple[RecipeSummary, Follower] | None = None
@@ -122,11 +124,17 @@ class RecipeLoader:
         _libc.malloc_trim(0)
         self._supervisor.send(outcome, wait=True)
 
+    def _route(self, choice: RecipeChoice) -> tuple[Model, Routed]:
+        model, routed = route_choice(self._config, choice)
+        for colour in routed.routes.colours:
+            table_of(colour)  # So that the loop finds it made.
+        return model, routed
+
     def _open(self, model: Model, routed: Routed) -> Engine:
         return bind_to_thread(partial(open_routed, model, routed, lambda text: None))
 
     def _use(self, choice: RecipeChoice, request: RecipeRequest) -> list[str]:
-        (model, new), old = route_choice(self._config, choice), self._active.routed
+        (model, new), old = self._route(choice), self._active.routed
         view, description, put_to_use, warnings = None, None, None, []
         if new.proven_for != old.proven_for:
             engine = self._open(model, new)
@@ -157,7 +165,7 @@ class RecipeLoader:
         return warnings
 
     def _try(self, choice: RecipeChoice) -> None:
-        model, new = route_choice(self._config, choice)
+        model, new = self._route(choice)
         if new.summary.model_key != self._active.routed.summary.model_key:
             self._only_for_loose_product("try another model")
         # Teaching may begin later, and then nothing else has scores for it.
@@ -167,7 +175,7 @@ class RecipeLoader:
         def swap() -> None:
             self._end_trial()
             self._trial = new.summary, Follower(self._recent, trial.grade, MOST_AT_ONCE)
-            self._inspector.measure_items(new.routes.needs_measures or self._active.routed.routes.needs_measures)
+            self._measure_for(self._active.routed.routes, new.routes)
 
         self._in_loop(swap)
 
@@ -175,7 +183,7 @@ class RecipeLoader:
         if self._trial:
             self._trial[1].close()
         self._trial = None
-        self._inspector.measure_items(self._active.routed.routes.needs_measures)
+        self._measure_for(self._active.routed.routes)
 
     def _teach(self, target: TeachTarget | None) -> None:
         if target:

@@ -177,6 +177,9 @@ class VisionLoop:
             self._inspector.set_aside,
         )
         self._supervisor.send(progress)
+        measured = self._reporter.distribution.take()
+        if measured:
+            self._supervisor.send(measured)
 
     def _adopt(self, routed: Routed, view: View | None, engine: str | None) -> None:
         exposure_s = self._expose(routed.config.camera.exposure_us)

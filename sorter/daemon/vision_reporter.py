@@ -13,6 +13,7 @@ from sorter.ipc.link import Link
 from sorter.ipc.messages import Notice
 from sorter.pipeline.pipeline import Pipeline
 from sorter.recipes.messages import Handover
+from sorter.recording.distribution import Distribution
 from sorter.recording.flight.recorder import Recorder, too_small
 from sorter.recording.item_log import ItemLog
 from sorter.recording.recent.writer import RecentWriter
@@ -40,6 +41,7 @@ class Reporter:
         self.troubles = Troubles()
         self.sampler = Sampler(self._inspector.grid, self._recipe.routed.routes.confidence)
         self.recent = RecentWriter(handover.ring, self._inspector.grid, self._inspector.defect_views, self._span)
+        self.distribution = Distribution(self._inspector)
         self.recorder: Recorder | None = None
         if handover.frame_ring and (warning := too_small(handover.frame_ring, pipeline)):
             supervisor.send(Notice(warning), wait=True)
@@ -99,6 +101,8 @@ class Reporter:
             for sample in self.sampler.take(*in_view, inspected.items, stretch.verdicts, now_s):
                 belt_mm, across_mm, *_ = self._span.on_line(Place(sample.belt_mm, sample.across_mm, 0, 0))
                 self._supervisor.send(replace(sample, belt_mm=belt_mm, across_mm=across_mm))
-        packed = self.recent.keep(in_view, inspected.items, stretch.verdicts, self._recipe.model_key, now_s)
+        items = self.distribution.count(inspected.items, stretch.verdicts, now_s)
+        traced = self._inspector.traced, self._inspector.colour_meter.viewing
+        packed = self.recent.keep(in_view, items, stretch.verdicts, self._recipe.model_key, now_s, traced)
         if self.recorder:
             self.recorder.graded(on_line, packed, self._track.at(time.monotonic()).belt_mm)

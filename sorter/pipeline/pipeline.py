@@ -5,6 +5,7 @@ from typing import Protocol
 
 from sorter.camera.frames import Frame, FrameSource
 from sorter.config.line import LineFile
+from sorter.config.recipe import Routes
 from sorter.core.images import Image
 from sorter.core.items import Result
 from sorter.pipeline.active_recipe import ActiveRecipe
@@ -56,10 +57,15 @@ class Pipeline:
     def __init__(self, config: LineFile, product: Product, source: FrameSource) -> None:
         self._source = _ObservedSource(source)
         self.inspector = open_inspector(config, self._source, product.engine)
-        self.inspector.measure_items(product.routes.needs_measures)
+        self.measure_for(product.routes)
         self.span = Span.of(config.camera, self.inspector.grid.width_mm)
         self.recipe = ActiveRecipe(product.routed)
         self.engine_description = product.engine.description
+
+    def measure_for(self, *recipes: Routes) -> None:
+        """From the next inspection on, items have all that the rules of these recipes ask about."""
+        self.inspector.measure_items(any(routes.needs_measures for routes in recipes))
+        self.inspector.colour_meter.look_for(colour for routes in recipes for colour in routes.colours)
 
     def observe(self, observer: Observer) -> None:
         self._source.observer = observer

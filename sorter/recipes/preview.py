@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from sorter.config.line import ACCEPT, LineFile
-from sorter.config.recipe import load_recipe
+from sorter.config.recipe import NO_MODEL, load_recipe
+from sorter.core.colours import ColourRange
 from sorter.core.errors import InputError
 from sorter.core.items import Verdict
 from sorter.core.line_status import LineStatus, RecipeJson
@@ -13,8 +14,12 @@ from sorter.grade.allowance import Allowance
 from sorter.grade.grader import grade_all
 from sorter.grade.library import RecipeChoice, model_key
 from sorter.pipeline.fit import fit_to_line
+from sorter.recipes.colour_preview import colours_of
 from sorter.recording.recent.entries import GradedItem
-from sorter.recording.recent.reader import Recent
+from sorter.recording.recent.reader import Recent, RecentItem
+
+_Pair = tuple[RecentItem, GradedItem]
+"""An item as the recipe in force saw it, and as the new one's model did."""
 
 
 @dataclass(frozen=True)
@@ -37,19 +42,19 @@ def preview(config: LineFile, recent: Recent, status: LineStatus, in_force: Reci
     except InputError as error:
         raise source.error(("model",), str(error)) from None
     known = next((each for each in (status["recipe"], status["trial"]) if each and each["model_key"] == key), None)
-    if not known or not status["recipe"]:
+    if not status["recipe"] or (recipe.has_model and not known):
         raise source.error(("model",), "this model has not seen the last items. Try the recipe first, then preview it.")
-    pairs = [
-        (kept, graded)
-        for kept in recent.items()
-        if (graded := next((each for each in (kept.graded, kept.tried) if each and each.model == key), None))
-        and not graded.item.continues
-    ]
-    if any(rule.measure for rule in recipe.rule) and pairs:
-        pairs = [(kept, graded) for kept, graded in pairs if graded.item.measures]
+    pairs = [(kept, graded) for kept in recent.items() if (graded := _scored_by(key, kept))]
+    rules = [*recipe.rule, *load_recipe(in_force.path, in_force.text)[0].rule]
+    if pairs and (not recipe.has_model or any(rule.measure or rule.colour_limit for rule in rules)):
+        pairs = _measured(recent, pairs, [rule.colour_limit.colour for rule in rules if rule.colour_limit])
         if not pairs:
             raise source.error(("rule",), "the last items were not measured. Try the recipe first, then preview it.")
-    after = _regraded(new, known, [graded for _, graded in pairs], config)
+    if known and recipe.has_model:
+        after = _regraded(new, known, [graded for _, graded in pairs], config)
+    else:
+        routes = fit_to_line(recipe, source, (), 1, config, None)
+        after = grade_all([graded.item for _, graded in pairs], routes, Allowance())
     before = _regraded(in_force, status["recipe"], [kept.graded for kept, _ in pairs], config)
     changed = [
         {"number": kept.number, "outlet": now.outlet, "reason": now.reason, "was": was.outlet, "was_reason": was.reason}
@@ -59,6 +64,27 @@ def preview(config: LineFile, recent: Recent, status: LineStatus, in_force: Reci
     had, has = (Counter(verdict.outlet or ACCEPT for verdict in verdicts) for verdicts in (before, after))
     more_percent = 100 * (had[ACCEPT] - has[ACCEPT]) / max(len(pairs), 1)
     return Preview(len(pairs), dict(had), dict(has), round(more_percent, 2), changed[::-1])
+
+
+def _scored_by(key: str, kept: RecentItem) -> GradedItem | None:
+    """A recipe with no model needs no scores, so any item will do for it."""
+    sights = (each for each in (kept.graded, kept.tried) if each and not each.item.continues)
+    return next((each for each in sights if key in (each.model, NO_MODEL)), None)
+
+
+def _measured(recent: Recent, pairs: list[_Pair], colours: list[ColourRange]) -> list[_Pair]:
+    """Those whose measures and colours are known, with the colours filled in."""
+    pairs = [(kept, graded) for kept, graded in pairs if graded.item.measures]
+    found = colours_of(recent, [kept for kept, _ in pairs], colours)
+
+    def coloured(graded: GradedItem, number: int) -> GradedItem:
+        return graded._replace(item=graded.item._replace(colours=found[number]))
+
+    return [
+        (kept._replace(graded=coloured(kept.graded, kept.number)), coloured(graded, kept.number))
+        for kept, graded in pairs
+        if kept.number in found
+    ]
 
 
 def _regraded(choice: RecipeChoice, model: RecipeJson, kept: list[GradedItem], config: LineFile) -> list[Verdict]:

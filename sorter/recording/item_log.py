@@ -7,11 +7,12 @@ import threading
 import time
 from collections import deque
 from pathlib import Path
+from typing import Any
 
 from sorter.core import alarms
 from sorter.core.alarms import Alarm
 from sorter.core.errors import InputError
-from sorter.core.items import Place, Verdict
+from sorter.core.items import Item, Place, Verdict
 
 _MOST_WAITING = 20_000  # Verdicts.
 _PATIENCE_S = 0.5
@@ -28,6 +29,19 @@ def item_id(place: Place) -> str:
 
 def record_of(verdict: Verdict, first_piece: Place | None = None) -> dict[str, float | str | None]:
     return {"id": item_id(first_piece or verdict.place), **verdict.as_record(), "label": verdict.label}
+
+
+def measures_of(item: Item | None) -> dict[str, Any]:
+    """The fields of a record that say what was measured."""
+    if not (item and item.measures):
+        return {"measures": None, "colours": []}
+    return {
+        "measures": {name: round(value, 3) for name, value in item.measures._asdict().items()},
+        "colours": [
+            {"colour": colour, "spot_mm2": round(spot_mm2, 3), "share_percent": round(share_percent, 3)}
+            for colour, spot_mm2, share_percent in item.colours
+        ],
+    }
 
 
 class ItemLog:

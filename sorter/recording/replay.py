@@ -8,12 +8,12 @@ from itertools import zip_longest
 from sorter.camera.frames import Stored
 from sorter.camera.recording import Recording
 from sorter.config.line import LineFile
-from sorter.core.items import GradedStretch, Item, Measures, Place, Verdict, around
+from sorter.core.items import GradedStretch, Item, Place, Verdict, around
 from sorter.pipeline.api import SortRun
 from sorter.pipeline.product import Product
 from sorter.recording.flight.flight_run import OTHER_VERSION, FlightRun, why_not_repeatable
 from sorter.recording.flight.journal import Journal
-from sorter.recording.item_log import record_of
+from sorter.recording.item_log import measures_of, record_of
 from sorter.schedule.spans import Span
 from sorter.vision.inspector import Inspector
 from sorter.vision.state import UnfitState
@@ -41,7 +41,7 @@ class Replay:
     span: Span = _UNKNOWN_SPAN
     inspected_mm: tuple[float, float] = (math.inf, -math.inf)
     """From the first stretch to the last."""
-    measures: dict[Place, Measures] = field(default_factory=dict)
+    measured: dict[Place, Item] = field(default_factory=dict)
     first_pieces: dict[Place, Place] = field(default_factory=dict)
     _cut: list[int] = field(default_factory=list)
 
@@ -49,15 +49,15 @@ class Replay:
     def mostly_uninspected(self) -> bool:
         return sum(high - low for low, high in self.uninspected_mm) > self.shown_mm / 2 > 0
 
-    def add(self, verdicts: Iterable[Verdict], measures: Iterable[Measures | None] = ()) -> None:
+    def add(self, verdicts: Iterable[Verdict], items: Iterable[Item] = ()) -> None:
         """The pieces of an item become one."""
-        for verdict, measured in zip_longest(verdicts, measures):
+        for verdict, item in zip_longest(verdicts, items):
             if verdict.continues and (verdict.seen_whole or self._extend(verdict.place)):
                 continue
             if not verdict.seen_whole:
                 self._cut.append(len(self.verdicts))
-            if measured:
-                self.measures[verdict.place] = measured
+            if item and item.measures:
+                self.measured[verdict.place] = item
             self.verdicts.append(verdict)
 
     def reach(self, from_mm: float, to_mm: float) -> None:
@@ -65,9 +65,10 @@ class Replay:
 
     def record(self, verdict: Verdict) -> dict[str, object]:
         """Its id is the one in the item log, which lists an item at its first piece."""
-        measures = self.measures.get(verdict.place)
-        rounded = measures and {name: round(value, 3) for name, value in measures._asdict().items()}
-        return {**record_of(verdict, self.first_pieces.get(verdict.place)), "measures": rounded}
+        return {
+            **record_of(verdict, self.first_pieces.get(verdict.place)),
+            **measures_of(self.measured.get(verdict.place)),
+        }
 
     def _extend(self, piece: Place) -> bool:
         """Returns whether there is an item that it goes on from."""
@@ -132,7 +133,7 @@ def _outcome(run: SortRun, listener: Listener | None, measure: bool) -> Replay:
     for items, stretch in run.stretches:
         on_line = outcome.span.placed((), stretch)[1]
         outcome.reach(on_line.from_mm, on_line.to_mm)
-        outcome.add(on_line.verdicts, [item.measures for item in items])
+        outcome.add(on_line.verdicts, items)
         if listener:
             listener(inspector, items, stretch)
     outcome.verdicts.sort(key=lambda verdict: verdict.place)

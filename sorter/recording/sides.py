@@ -50,7 +50,7 @@ def merged(sides: Sequence[Side], outcomes: Sequence[Replay]) -> Replay:
     for camera, (side, outcome) in enumerate(zip(sides, outcomes, strict=True)):
         verdicts = [each._replace(continues=False) for each in outcome.verdicts]
         total.verdicts += [item.verdict for item in merger.add(GradedStretch(0, math.inf, verdicts, camera=camera))]
-        total.measures |= outcome.measures
+        total.measured |= outcome.measured
         total.first_pieces |= outcome.first_pieces
         total.warnings += map(side.config.about_camera, outcome.warnings)
         total.frames += outcome.frames

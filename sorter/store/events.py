@@ -81,6 +81,13 @@ class Used:
     item_g: float | None
 
 
+@dataclass(frozen=True, slots=True)
+class Measured:
+    """So many more items in each bin of the lot's distribution, by counter and part. It is counted, and has no row."""
+
+    counts: dict[tuple[str, str], int]
+
+
 Event = Raised | Cleared | Changed | Entered | Sample | Dropped | Cut | Described | Used
 
 

@@ -8,6 +8,7 @@ from typing import cast
 
 from sorter.core.counts import Counts
 from sorter.core.line_status import CountsJson
+from sorter.store.distribution import OF_MEASURES
 
 Totals = dict[tuple[str, str], float]
 """By counter and part, such as ("ejected", "reject"), ("lanes", "reject/0") or ("seen", "")."""
@@ -38,7 +39,7 @@ def flatten(counts: Counts) -> Totals:
 
 
 def of_product(totals: Totals) -> Totals:
-    return {key: total for key, total in totals.items() if key[0] not in OF_TIME}
+    return {key: total for key, total in totals.items() if key[0] not in (*OF_TIME, *OF_MEASURES)}
 
 
 def pack(totals: Totals) -> str:

@@ -1,9 +1,11 @@
 """Debian's Chromium as a touch panel, in front of the real daemon on the virtual line."""
 
+import os
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from queue import SimpleQueue
 
 import pytest
@@ -34,7 +36,7 @@ def chromium():
 
 
 @contextmanager
-def showroom(plan=GENTLE):
+def showroom(plan=GENTLE, stock=None):
     """Gives the virtual line once its console is up."""
     up, ended = SimpleQueue(), threading.Event()
 
@@ -45,7 +47,7 @@ def showroom(plan=GENTLE):
             up.put((line, line.status["console"]))
 
     with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(run_unscored, plan, load_stock(None, None, 0, plan.kind), watch)
+        running = pool.submit(run_unscored, plan, stock or load_stock(None, None, 0, plan.kind), watch)
         running.add_done_callback(lambda _: up.put(None))
         try:
             yield up.get(timeout=PATIENCE_MS / 1000) or running.result()
@@ -100,3 +102,15 @@ class Panel:
             const beyond = bottom > innerHeight + 1 && !scrolls(each.parentElement);
             return width && (small || beyond || each.scrollWidth > each.clientWidth + 1);
         }).map((each) => each.textContent || each.ariaLabel)""")
+
+
+def look(panel, name):
+    """With $SORTER_SCREENSHOTS set to a folder, the screen is saved there."""
+    if folder := os.environ.get("SORTER_SCREENSHOTS"):
+        panel.page.wait_for_timeout(700)
+        panel.page.screenshot(path=Path(folder, f"{name}.png"))
+    assert not panel.misfits(), (name, panel.misfits())
+
+
+def see(panel, text):
+    panel.top.get_by_text(text).first.wait_for()

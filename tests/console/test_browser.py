@@ -21,7 +21,7 @@ from sorter.engine.shipped import shipped_models
 from sorter.store.database import store_folder
 from sorter.store.history import read_history
 from tests.console.bench import AFAR, PASSWORD, user
-from tests.console.browser import PHONE, REBOUND, SIDEWAYS, Panel, chromium, showroom
+from tests.console.browser import PHONE, REBOUND, SIDEWAYS, Panel, chromium, look, see, showroom
 from tests.console.web import Web
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -53,19 +53,8 @@ def panel(browser, room):
     assert not panel.complaints
 
 
-def look(panel, name):
-    if folder := os.environ.get("SORTER_SCREENSHOTS"):
-        panel.page.wait_for_timeout(700)
-        panel.page.screenshot(path=Path(folder, f"{name}.png"))
-    assert not panel.misfits(), name
-
-
 def state_is(panel, word):
     expect(panel.page.locator("#state strong")).to_have_text(word)
-
-
-def see(panel, text):
-    expect(panel.top.get_by_text(text).first).to_be_visible()
 
 
 def route(panel, name, to):

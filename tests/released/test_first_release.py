@@ -17,8 +17,10 @@ from sorter.grade.library import Library
 from sorter.recipes.crops import Crops
 from sorter.recording.flight.journal import Journal
 from sorter.recording.replay import live_verdicts
+from sorter.store.database import store_folder
 from sorter.vision.view.stored_view import load_view
 from tests.lines import sorter, sorter_json
+from tests.store.reports.shift import Shift
 
 
 @pytest.fixture
@@ -77,3 +79,14 @@ def test_a_stored_view_and_a_flight_open_whole(released):
     assert len(live) == 8 and [round(each.place.belt_mm) for each in live if each.outlet] == [75, 154]
     said = sorter("replay", line, flight).stdout
     assert "6 of 6 frames" in said and "8 items keep their outlet" in said
+
+
+def test_its_database_has_no_sizes_and_takes_them_from_now_on(released):
+    config = load_line(released / "line/line.toml")
+    shift = Shift(store_folder(config.resolve(config.line.data_dir)), "later")
+    before = shift.report(last=99)["total"]
+    shift.sort("clean", 3)
+    shift.add(("measured", "long_mm 10 11"), 3)
+    after = shift.report(last=99)["total"]
+    assert before["items"] > 0 and before["distribution"] == {} and after["items"] == before["items"] + 3
+    assert after["distribution"] == {"long_mm": [{"from": 10, "to": 11, "items": 3, "accepted": 0}]}

@@ -2,9 +2,10 @@
 
 import { Refusal, get, known, patiently, post } from "./api.js";
 import { alike } from "./dom.js";
+import { t } from "./language.js";
 
 /**
- * `base` is the saved text that it differs from, which is null for a new model's first recipe.
+ * `base` is the saved text that it differs from, which is null for a recipe that has never been saved.
  * `inForce` is the version of the recipe that was in force when `base` was read.
  */
 export const draft = { name: null, text: null, recipe: null, problem: null, base: null, inForce: null };
@@ -73,11 +74,20 @@ async function openForModel(name, { model }) {
 /** It opens as that model was last tried or saved, or else with the classes that its names suggest. */
 export const openDraftForModel = (name, model) => inTurn(() => openForModel(name, model));
 
+async function openNew(name) {
+  const inForce = (await unlessRefused(get("recipe")))?.version ?? null;
+  if (alike(draft.name, name) && draft.base === null && !hasModel()) return become(draft, { inForce });
+  become(await post("recipe/edit", { name, text: 'model = "none"\n', changes: {} }), { base: null, inForce });
+}
+
+/** A recipe with no model and no rule yet. */
+export const openNewDraft = (name) => inTurn(() => openNew(name));
+
 /** With `text`, that takes the draft's place. */
 export function editDraft(changes, text) {
   const { name, base } = draft;
   return inTurn(async () => {
-    if (draft.name !== name || draft.base !== base) throw new Refusal(409, "The recipe has just changed. Try again.");
+    if (draft.name !== name || draft.base !== base) throw new Refusal(409, t("The recipe has just changed. Try again."));
     become(await post("recipe/edit", { name, text: text ?? draft.text, changes }));
   });
 }
@@ -91,7 +101,7 @@ export const discardChanges = () =>
 /** Only if the draft is still `shown`, and the recipe in force is still the one that it has caught up with. */
 export const applyDraft = (name, shown) =>
   inTurn(async () => {
-    if (draft.text !== shown) throw new Refusal(409, "The recipe has just changed. Look at it, and try again.");
+    if (draft.text !== shown) throw new Refusal(409, t("The recipe has just changed. Look at it, and try again."));
     const status = await post("recipe/use", { name, text: shown, in_force: draft.inForce }, patiently);
     become({ ...draft, name: status.recipe.name }, { base: shown, inForce: status.recipe.version });
     return status;
@@ -116,14 +126,14 @@ export const hasModel = (recipe = draft.recipe) => !alike(recipe.model, "none");
 
 /** In words, all that can reach the good bin. It is empty for a recipe that ejects everything. */
 export function keptBy(recipe) {
-  if (!hasModel(recipe)) return [recipe.rule.length ? "what no rule takes" : "every whole item"];
+  if (!hasModel(recipe)) return [recipe.rule.length ? t("what no rule takes") : t("every whole item")];
   const byClass = destinations(recipe).flatMap(([name, to]) => (to === "accept" ? [name] : []));
   const byRule = recipe.rule.flatMap((rule) => (rule.outlet === "accept" ? rule.classes : []));
   return [
     ...byClass,
-    ...new Set(byRule.filter((name) => !byClass.some((each) => alike(each, name))).map((name) => `some ${name}`)),
-    ...(known.line?.kind === "belt" || recipe.boxes === "items" || byClass.length ? [] : ["only what shows no defect"]),
-    ...(recipe.unknown === "accept" ? ["what it is not sure of"] : []),
+    ...new Set(byRule.filter((name) => !byClass.some((each) => alike(each, name))).map((name) => t("some {name}", { name }))),
+    ...(known.line?.kind === "belt" || recipe.boxes === "items" || byClass.length ? [] : [t("only what shows no defect")]),
+    ...(recipe.unknown === "accept" ? [t("what it is not sure of")] : []),
   ];
 }
 
@@ -133,7 +143,7 @@ export const draftModel = () =>
 
 export const draftDestinations = () => destinations(draft.recipe, draftModel()?.classes);
 export const outletChoices = () => [
-  ["accept", "Keep"],
+  ["accept", t("Keep")],
   ...known.line.outlets.map(({ name }) => [name, outletName(name)]),
 ];
-export const outletName = (name) => (known.line.outlets.length === 1 ? "Eject" : name);
+export const outletName = (name) => (known.line.outlets.length === 1 ? t("Eject") : name);

@@ -12,7 +12,7 @@ export const destination = (outlet) => (outlet ? t("To {outlet}", { outlet }) : 
 export const markedSet = () => [...`marked ${known.status.recipe?.name ?? ""}`].slice(0, 48).join("").trim();
 
 function picture(item, look = "") {
-  const image = h(`img.${look}`, { src: url(`items/${item.number}.png`), alt: "", loading: "lazy" });
+  const image = h(`img.${look}`, { src: item.picture ?? url(`items/${item.number}.png`), alt: "", loading: "lazy" });
   image.addEventListener("error", () => image.replaceWith(h(`i.no-picture.${look}`, t("No picture"))));
   return image;
 }

@@ -4,6 +4,7 @@ import { get, known, patiently, post, remove } from "./api.js";
 import { announce, button, confirm, explain, sheet, toast } from "./controls.js";
 import { alike, facts, fill, h, words } from "./dom.js";
 import { destinations, keptBy } from "./draft.js";
+import { askText } from "./keys.js";
 import { exact, t } from "./language.js";
 import { message } from "./wording.js";
 
@@ -24,6 +25,7 @@ export function recipesScreen(visit) {
     fill(
       bar,
       h("h1", t("Touch a recipe to change over")),
+      button(t("New, with no model"), begin),
       button(t("Undo last change"), goBack, "", { disabled: !undo }),
       button(t("Tune this recipe"), () => (location.hash = "tune"), "first", { disabled: !inForce }),
     );
@@ -51,6 +53,11 @@ export function recipesScreen(visit) {
     () => visit.load(show).catch(explain),
   );
   return h("div.column", bar, cards);
+}
+
+async function begin() {
+  const name = await askText(t("The new recipe's name"));
+  if (name) location.hash = `tune/${encodeURIComponent(name)}/new`;
 }
 
 const kept = (recipe) => keptBy(recipe).join(", ") || t("nothing: it ejects everything");

@@ -1,38 +1,49 @@
 // The editor's tab for a recipe's rules.
 
 import { known } from "./api.js";
+import { colourInWords, colourSheet, kindOf, swatch } from "./colour.js";
 import { button, choices, entry, sheet } from "./controls.js";
 import { alike, fill, h, icon } from "./dom.js";
 import { draft, draftDestinations, hasModel, outletChoices } from "./draft.js";
 import { askNumber, askText } from "./keys.js";
-import { MEASURES } from "./measures.js";
+import { exact, t } from "./language.js";
+import { MEASURES, histograms } from "./measures.js";
 import { outletPicker, row } from "./settings.js";
 
-const SIZE = { key: "size_mm", title: "Item size", unit: "mm", least: 0.1, most: 10_000 };
+const SIZE = { key: "size_mm", title: t("Item size"), unit: "mm", least: 0.1, most: 10_000 };
 const OF_FINDINGS = [
-  { key: "defect_mm", title: "Defect size", unit: "mm", least: 0.1, most: 10_000 },
-  { key: "count", title: "Defects found", unit: "", least: 1, most: 10_000 },
-  { key: "area_percent", title: "Area covered", unit: "%", least: 0.01, most: 100 },
+  { key: "defect_mm", title: t("Defect size"), unit: "mm", least: 0.1, most: 10_000 },
+  { key: "count", title: t("Defects found"), unit: "", least: 1, most: 10_000 },
+  { key: "area_percent", title: t("Area covered"), unit: "%", least: 0.01, most: 100 },
 ];
 const ranges = () => [SIZE, ...(known.line.kind === "belt" || !hasModel() ? [] : OF_FINDINGS)];
-const amount = (value, unit) => `${value} ${unit}`.trim();
+const amount = (value, unit) => `${exact(value)} ${unit}`.trim();
 
 function measureInWords({ measure, above, below }) {
   if (!measure) return null;
   const { title, unit } = MEASURES[measure];
-  const ends = [above != null && `above ${above}`, below != null && `below ${below}`].filter(Boolean);
-  return amount(`${title.toLowerCase()} ${ends.join(" and ")}`, unit);
+  const values = { measure: title.toLowerCase(), above, below, unit };
+  if (above == null) return t("{measure} below {below} {unit}", values).trim();
+  if (below == null) return t("{measure} above {above} {unit}", values).trim();
+  return t("{measure} above {above} and below {below} {unit}", values).trim();
+}
+
+function rangeInWords(rule, { key, title, unit }) {
+  const values = { measure: title.toLowerCase(), least: rule[`min_${key}`], most: rule[`max_${key}`], unit };
+  if (!values.least) return values.most && t("{measure} up to {most} {unit}", values).trim();
+  if (!values.most) return t("{measure} from {least} {unit}", values).trim();
+  return t("{measure} from {least} up to {most} {unit}", values).trim();
 }
 
 function inWords(rule) {
-  const limits = ranges().flatMap(({ key, title, unit }) => {
-    const [from, to] = [rule[`min_${key}`], rule[`max_${key}`]];
-    return from || to
-      ? [[title.toLowerCase(), from && `from ${from}`, to && `up to ${to}`, unit].filter(Boolean).join(" ")]
-      : [];
-  });
-  const sure = rule.min_confidence && `${Math.round(100 * rule.min_confidence)} % sure`;
-  return [rule.classes.join(" or ") || "any item", measureInWords(rule), ...limits, sure, rule.minor && "minor"]
+  return [
+    kindOf(rule) && !rule.classes.length ? null : rule.classes.join(` ${t("or")} `) || t("any item"),
+    ...colourInWords(rule),
+    measureInWords(rule),
+    ...ranges().map((range) => rangeInWords(rule, range)),
+    rule.min_confidence && t("{share} % sure", { share: Math.round(100 * rule.min_confidence) }),
+    rule.minor && t("minor"),
+  ]
     .filter(Boolean)
     .join(", ");
 }
@@ -51,56 +62,72 @@ export function rulesTab(change) {
   const each = (rule, at) => {
     const to = outletChoices().find(([value]) => value === rule.outlet)?.[1] ?? rule.outlet;
     const open = entry(`${at + 1}. ${to}${rule.name ? `: ${rule.name}` : ""}`, inWords(rule), () =>
-      editRule(rule, (...is) => put(at, ...is)),
+      (kindOf(rule) ? editColour : editRule)(rule, (...is) => put(at, ...is), true),
     );
     open.classList.add("grow");
+    if (kindOf(rule)) open.prepend(swatch(rule));
     return h(
       "div.bar",
       open,
-      button(icon("up"), () => raise(at), "", { name: "Move up", disabled: !at }),
+      button(icon("up"), () => raise(at), "", { name: t("Move up"), disabled: !at }),
     );
   };
-  const add = () => editRule(null, (rule) => put(rules.length, rule));
+  const add = (edit) => edit({ outlet: known.line.reject_outlet, classes: [] }, (rule) => put(rules.length, rule));
+  const order = hasModel()
+    ? t("The first rule that fits an item decides. The classes take the rest.")
+    : t("The first rule that fits an item decides. The rest is kept.");
   return [
-    h(
-      "p.quiet",
-      `The first rule that fits an item decides. ${hasModel() ? "The classes take the rest." : "The rest is kept."}`,
-    ),
+    h("p.quiet", order),
     rules.map(each),
-    button("Add a rule", add),
+    h(
+      "div.bar.even",
+      button(t("Add a colour rule"), () => add(editColour)),
+      button(t("Add a rule"), () => add(editRule)),
+    ),
   ];
 }
 
-/** `save` gets the rule, or nothing if it is removed. */
-function editRule(original, save) {
-  const rule = { ...(original ?? { outlet: known.line.reject_outlet, classes: [] }) };
+/** The buttons at the foot of a rule's sheet. `save` gets the rule, or nothing if it is removed. */
+function foot(rule, save, isSaved, close, more) {
+  const finish = async (...rules) => {
+    await save(...rules);
+    close();
+  };
+  const isGiven = ([, value]) => value === 0 || (value && value.length !== 0);
+  const given = () => Object.fromEntries(Object.entries(rule).filter(isGiven));
+  return [
+    isSaved && button(t("Remove the rule"), () => finish(), "grave"),
+    more,
+    button(t("Done"), () => finish(given()), "first", { disabled: !rule }),
+  ];
+}
+
+function editColour(original, save, isSaved) {
+  const buttons = (rule, close) => {
+    const goOn = () => {
+      close();
+      editRule(rule, save, isSaved);
+    };
+    return foot(rule, save, isSaved, close, button(t("Outlet and more"), goOn, "", { disabled: !rule }));
+  };
+  return colourSheet(isSaved ? t("Change the rule") : t("A new colour rule"), original, buttons);
+}
+
+function editRule(original, save, isSaved) {
+  const [rule, histogram] = [{ ...original }, histograms()];
   const build = (close) => {
     const form = h("div.column.scroll");
     const set = (key, value) => {
       if (value !== undefined) rule[key] = value;
-      fill(form, fields(rule, set));
+      fill(form, fields(rule, set, histogram));
     };
-    const finish = async (...rules) => {
-      await save(...rules);
-      close();
-    };
-    const isGiven = ([, value]) => value === 0 || (value && value.length !== 0);
-    const given = () => Object.fromEntries(Object.entries(rule).filter(isGiven));
     set();
-    const remove = original && button("Remove the rule", () => finish(), "grave");
-    return [
-      form,
-      h(
-        "div.bar.even",
-        remove,
-        button("Done", () => finish(given()), "first"),
-      ),
-    ];
+    return [form, h("div.bar.even", foot(rule, save, isSaved, close))];
   };
-  return sheet(original ? "Change the rule" : "A new rule", build, "wide.tall");
+  return sheet(isSaved ? t("Change the rule") : t("A new rule"), build, "wide.tall");
 }
 
-function fields(rule, set) {
+function fields(rule, set, histogram) {
   const toggle = ([name]) => {
     const others = rule.classes.filter((each) => !alike(each, name));
     const on = others.length < rule.classes.length;
@@ -109,45 +136,46 @@ function fields(rule, set) {
   const limit = (key, label, { title, unit, least, most }, scale = 1) => {
     const value = rule[key] == null ? null : +(rule[key] * scale).toFixed(3);
     const ask = async () => {
-      const typed = await askNumber(`${title}: ${label.toLowerCase()}`, value, { least, most, blank: "No limit" });
+      const typed = await askNumber(`${title}: ${label.toLowerCase()}`, value, { least, most, blank: t("No limit") });
       set(key, typed && +(typed / scale).toFixed(5));
     };
     return button(`${label} ${value === null ? "…" : amount(value, unit)}`, ask, "", { on: value !== null });
   };
-  const rename = async () => set("name", await askText("The rule's name", rule.name ?? "", { optional: true }));
+  const rename = async () => set("name", await askText(t("The rule's name"), rule.name ?? "", { optional: true }));
   const pickMeasure = async () => {
-    const options = [[null, "None"], ...Object.entries(MEASURES).map(([key, { title }]) => [key, title])];
-    const picked = await sheet("What is measured?", (close) => choices(options, rule.measure ?? null, close, "wrap"));
+    const options = [[null, t("None")], ...Object.entries(MEASURES).map(([key, { title }]) => [key, title])];
+    const picked = await sheet(t("What is measured?"), (close) => choices(options, rule.measure ?? null, close, "wrap"));
     if (picked === undefined || picked === rule.measure) return;
     Object.assign(rule, { above: null, below: null });
     set("measure", picked);
   };
   const measure = MEASURES[rule.measure];
-  const sure = { title: "Confidence", unit: "%", least: 5, most: 99 };
-  const minor = button("Minor", () => set("minor", !rule.minor), "", { on: Boolean(rule.minor) });
+  const sure = { title: t("Confidence"), unit: "%", least: 5, most: 99 };
+  const minor = button(t("Minor"), () => set("minor", !rule.minor), "", { on: Boolean(rule.minor) });
   return [
     hasModel() && [
-      h("h2", "Which classes? With none chosen, it is any item"),
+      h("h2", t("Which classes? With none chosen, it is any item")),
       h("div.bar.wrap", draftDestinations().map(toggle)),
     ],
     row(
-      "Measure",
-      "Of its outline, however it lies",
-      button(measure?.title ?? "Choose…", pickMeasure, "", { on: Boolean(measure), name: "Measure" }),
-      measure && [limit("above", "Above", measure), limit("below", "Below", measure)],
+      t("Measure"),
+      t("Of its outline, however it lies"),
+      button(measure?.title ?? t("Choose…"), pickMeasure, "", { on: Boolean(measure), name: t("Measure") }),
+      measure && [limit("above", t("Above"), measure), limit("below", t("Below"), measure)],
     ),
+    measure && histogram(rule, set),
     ranges().map((each) =>
-      row(each.title, null, limit(`min_${each.key}`, "From", each), limit(`max_${each.key}`, "Up to", each)),
+      row(each.title, null, limit(`min_${each.key}`, t("From"), each), limit(`max_${each.key}`, t("Up to"), each)),
     ),
     row(
-      "Where it goes",
+      t("Where it goes"),
       null,
-      outletPicker("it", rule.outlet, (to) => set("outlet", to)),
+      outletPicker(t("it"), rule.outlet, (to) => set("outlet", to)),
     ),
     hasModel() && [
-      row("Confidence", "In place of the recipe's", limit("min_confidence", "From", sure, 100)),
-      row("Minor defect", "Let through within the lot's allowance", minor),
+      row(t("Confidence"), t("In place of the recipe's"), limit("min_confidence", t("From"), sure, 100)),
+      row(t("Minor defect"), t("Let through within the lot's allowance"), minor),
     ],
-    row("Name", "Shown in each reason", button(rule.name || "None", rename)),
+    row(t("Name"), t("Shown in each reason"), button(rule.name || t("None"), rename)),
   ];
 }

@@ -2,7 +2,7 @@
 
 import { Refusal, Visit, get, known, patiently, post, remove } from "./api.js";
 import { announce, back, button, choices, closeSheets, confirm, explain, sheet, tell, toast } from "./controls.js";
-import { alike, counted, empty, fill, h, number, percent, refill } from "./dom.js";
+import { alike, empty, fill, h, number, percent, refill } from "./dom.js";
 import {
   applyDraft,
   discardChanges,
@@ -13,9 +13,11 @@ import {
   isChanged,
   keptBy,
   openDraft,
+  openNewDraft,
 } from "./draft.js";
 import { destination, itemTile } from "./items.js";
 import { askText } from "./keys.js";
+import { t, tn } from "./language.js";
 import { liveView } from "./live.js";
 import { rulesTab } from "./rules.js";
 import { classesTab, settingsTab } from "./settings.js";
@@ -23,11 +25,15 @@ import { message } from "./wording.js";
 
 const TRIAL_PREVIEW_EVERY_MS = 4000;
 const TABS = { Classes: classesTab, Settings: settingsTab, Rules: rulesTab };
+const TAB_TITLES = { Classes: t("Classes"), Settings: t("Settings"), Rules: t("Rules") };
 
-export function tuneScreen(visit, name) {
-  if (!known.line) return empty("The line file cannot be read. The alarm says why.");
-  return editor(visit, () => openDraft(name), {
-    head: () => h("div.bar", back("recipes"), h("h1", `Tune ${draft.name}`)),
+/** A recipe with no model needs only what is measured of any item. */
+const canPreview = () => Boolean(draft.recipe && (draftModel() || !hasModel()));
+
+export function tuneScreen(visit, name, isNew) {
+  if (!known.line) return empty(t("The line file cannot be read. The alarm says why."));
+  return editor(visit, () => (isNew ? openNewDraft(name) : openDraft(name)), {
+    head: () => h("div.bar", back("recipes"), h("h1", t("Tune {name}", { name: draft.name }))),
   });
 }
 
@@ -44,8 +50,8 @@ export function editor(visit, open, { head, doubt }) {
     if (visit.ended) return;
     // A sheet that is open holds what it read from the draft as it was.
     if (redraw && news) closeSheets();
-    if (news === "kept") toast("The recipe was changed meanwhile. Your changes have been added to it as it is now.");
-    if (news === "dropped") tell("Your changes are gone", "The recipe was changed meanwhile. This is how it is now.");
+    if (news === "kept") toast(t("The recipe was changed meanwhile. Your changes have been added to it as it is now."));
+    if (news === "dropped") tell(t("Your changes are gone"), t("The recipe was changed meanwhile. This is how it is now."));
     if (!redraw) redraw = build(visit, screen, { head, doubt, catchUp });
     else if (news || draft.text !== before.text || draft.inForce !== before.inForce) redraw();
   };
@@ -71,11 +77,11 @@ function build(visit, screen, { head, doubt, catchUp }) {
       showForm();
     };
     const names = draft.recipe && !hasModel() ? ["Rules", "Settings"] : Object.keys(TABS);
-    const titles = names.map((each) => [each, each]);
+    const titles = names.map((each) => [each, TAB_TITLES[each]]);
     if (!names.includes(tab)) [tab] = names;
     fill(top, head());
     fill(tabs, choices(titles, tab, pick, "even"));
-    const asText = (tab === "Rules" || !draft.recipe) && button("Edit as text", () => editText(change));
+    const asText = (tab === "Rules" || !draft.recipe) && button(t("Edit as text"), () => editText(change));
     fill(form, draft.recipe ? TABS[tab](change) : message(draft.problem, "note.halt"), asText);
     showActions();
   };
@@ -108,13 +114,13 @@ function build(visit, screen, { head, doubt, catchUp }) {
     await catchUp();
     const status = await applyDraft(name, shown);
     known.status = { ...known.status, ...status };
-    await announce(`"${draft.name}" is in force. Recipes has a button to undo this.`, status);
+    await announce(t('"{name}" is in force. Recipes has a button to undo this.', { name: draft.name }), status);
     if (isNew) location.hash = "run";
     else if (location.hash !== "#tune") location.hash = "tune";
     else redraw();
   };
   const saveAs = async () => {
-    const name = await askText("The new recipe's name");
+    const name = await askText(t("The new recipe's name"));
     if (name) await apply(name, true);
   };
   const tryOut = () => post("trial", { name: draft.name, text: draft.text }, patiently);
@@ -130,14 +136,14 @@ function build(visit, screen, { head, doubt, catchUp }) {
       isChanged() && draft.base !== null,
       previewed === draft.text,
       tried,
-      Boolean(draftModel()),
+      canPreview(),
     ];
     refill(actions, state, ([inForce, changed, seen, , modelKnown]) => [
-      tried && button("End trial", () => remove("trial")),
-      !inForce && !tried && button("Try it", tryOut, modelKnown ? "" : "first", { name: "Try it without firing" }),
-      changed && button("Discard", discard),
-      button("Save as", saveAs, "", { disabled: !seen }),
-      button("Apply", () => apply(draft.name), modelKnown ? "first" : "", { disabled: inForce || !seen }),
+      tried && button(t("End trial"), () => remove("trial")),
+      !inForce && !tried && button(t("Try it"), tryOut, modelKnown ? "" : "first", { name: t("Try it without firing") }),
+      changed && button(t("Discard"), discard),
+      button(t("Save as"), saveAs, "", { disabled: !seen }),
+      button(t("Apply"), () => apply(draft.name), modelKnown ? "first" : "", { disabled: inForce || !seen }),
     ]);
   };
   const readTrial = async () => {
@@ -154,7 +160,7 @@ function build(visit, screen, { head, doubt, catchUp }) {
     refill(view, [isOnTrial()], ([onTrial]) => {
       watching?.end();
       watching = new Visit(visit);
-      view.className = onTrial ? "column grow" : "column";
+      view.classList.toggle("grow", onTrial);
       view.hidden = !onTrial;
       if (!onTrial) return void preview();
       watching.every(TRIAL_PREVIEW_EVERY_MS, preview);
@@ -168,46 +174,54 @@ function build(visit, screen, { head, doubt, catchUp }) {
 async function mayApply(doubt) {
   if (draft.recipe && !keptBy(draft.recipe).length)
     return confirm(
-      "Eject everything?",
-      "No class is set to Keep, so nothing will reach the good bin.",
-      "Eject everything",
+      t("Eject everything?"),
+      t("No class is set to Keep, so nothing will reach the good bin."),
+      t("Eject everything"),
       "grave",
     );
-  return !doubt || confirm("Sort with this model?", doubt, "Sort with it", "grave");
+  return !doubt || confirm(t("Sort with this model?"), doubt, t("Sort with it"), "grave");
 }
 
 async function mayReplace(name) {
   if (!(await get("recipes")).recipes.some((each) => alike(each.name, name))) return true;
-  return confirm(`Replace "${name}"?`, "A recipe of that name is there already.", "Replace it");
+  return confirm(t('Replace "{name}"?', { name }), t("A recipe of that name is there already."), t("Replace it"));
 }
 
 async function describe(name, text, unchanged, brief) {
   const card = (...children) => h("div.card.column.grow", children);
-  if (unchanged) return card(empty("Change something, and this shows what it would have done to the last items."));
-  if (draft.recipe && !draftModel()) {
-    if (known.line.kind !== "belt") return card(empty("Another model cannot be previewed on trays or rollers."));
+  if (unchanged) return card(empty(t("Change something, and this shows what it would have done to the last items.")));
+  if (draft.recipe && !canPreview()) {
+    if (known.line.kind !== "belt") return card(empty(t("Another model cannot be previewed on trays or rollers.")));
     return card(
       empty(
-        "This model has not seen the product yet. Touch Try it, and run some product: it shows its verdicts and fires nothing.",
+        t("This model has not seen the product yet. Touch Try it, and run some product: it shows its verdicts and fires nothing."),
       ),
     );
   }
   try {
     const found = await post("recipe/preview", { name, text });
-    if (!found.items) return card(empty("There are no items to preview it on yet. Run some product."));
-    const more = found.more_ejected_percent;
-    const amount = Math.abs(more) < 0.05 ? "under 0.1" : number(Math.abs(more), 1);
+    if (!found.items) return card(empty(t("There are no items to preview it on yet. Run some product.")));
     const kept = (counts) => percent(counts.accept ?? 0, found.items);
-    const same = found.changed_items
-      ? `This would move ${counted(found.changed_items, "item")}:`
-      : "This would change no verdict.";
-    const headline = more ? `This would eject ${amount} % ${more > 0 ? "more" : "less"}${brief ? "." : ":"}` : same;
+    const shares = { before: kept(found.before), after: kept(found.after) };
     const tiles = found.changed.map((item) => itemTile(item, destination(item.outlet)));
-    if (known.status.teaching)
-      return card(h("p.headline", `This would keep ${kept(found.after)} of ${counted(found.items, "item")}.`));
+    if (known.status.teaching) {
+      const would = tn(
+        "This would keep {after} of {count} item.",
+        "This would keep {after} of {count} items.",
+        found.items,
+        shares,
+      );
+      return card(h("p.headline", would));
+    }
+    const yields = tn(
+      "Yield {before} → {after}, on the last {count} item.",
+      "Yield {before} → {after}, on the last {count} items.",
+      found.items,
+      shares,
+    );
     return card(
-      h("p.headline", headline),
-      h("p.quiet", `Yield ${kept(found.before)} → ${kept(found.after)}, on the last ${counted(found.items, "item")}.`),
+      h("p.headline", headlineOf(found)),
+      h("p.quiet", yields),
       !brief && h("div.pictures.small.scroll", tiles),
     );
   } catch (error) {
@@ -216,14 +230,21 @@ async function describe(name, text, unchanged, brief) {
   }
 }
 
+function headlineOf({ more_ejected_percent: more, changed_items: moved }) {
+  if (!moved) return t("This would change no verdict.");
+  if (!more) return tn("This would move {count} item.", "This would move {count} items.", moved);
+  const share = Math.abs(more) < 0.05 ? `< ${number(0.1, 1)}` : number(Math.abs(more), 1);
+  return more > 0 ? t("This would eject {share} % more.", { share }) : t("This would eject {share} % less.", { share });
+}
+
 function editText(change) {
   const build = (close) => {
-    const area = h("textarea", { "aria-label": "The recipe's text", spellcheck: false }, draft.text);
+    const area = h("textarea", { "aria-label": t("The recipe's text"), spellcheck: false }, draft.text);
     const done = async () => {
       await change({}, area.value);
       close();
     };
-    return [area, button("Done", done, "first")];
+    return [area, button(t("Done"), done, "first")];
   };
-  return sheet(`${draft.name} as text`, build, "wide.tall");
+  return sheet(t("{name} as text", { name: draft.name }), build, "wide.tall");
 }

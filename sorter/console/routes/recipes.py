@@ -11,6 +11,7 @@ from sorter.config.recipe import load_recipe
 from sorter.console.access import Operator, Person, Technician, TheLine, Viewer, require
 from sorter.console.editing import carried_over, edited
 from sorter.console.routes.bodies import Body, reply
+from sorter.console.routes.rules import lit_picture
 from sorter.console.users import Role
 from sorter.core.errors import InputError
 from sorter.engine.shipped import model_path, shipped_models
@@ -103,10 +104,14 @@ def merge(body: Merge, line: TheLine, person: Viewer) -> Response:
 @router.post("/recipe/preview")
 def preview(body: RecipeText, line: TheLine, person: Operator) -> Response:
     recipes = line.recipes(person.who)
+    choice = recipes.library.requested(body.name, body.text)
     with _previewing:
-        found = asdict(recipes.preview(recipes.library.requested(body.name, body.text)))
+        found = asdict(recipes.preview(choice))
     shown = found["changed"][:_CHANGES_SHOWN]
     line.thumbnails().hold(each["number"] for each in shown)
+    colours = [rule.colour_limit.colour for rule in load_recipe(choice.path, choice.text)[0].rule if rule.colour_limit]
+    for each in shown if colours else ():
+        each["picture"] = lit_picture(line.thumbnails(), each["number"], colours)
     return reply(found | {"changed": shown, "changed_items": len(found["changed"])})
 
 
@@ -119,9 +124,12 @@ def use(body: Use, line: TheLine, person: Operator) -> Response:
 
 
 def _check_authority(person: Person, library: Library, draft: RecipeChoice) -> None:
-    """An operator decides where items go. How the line looks at them must be as in a recipe that is saved."""
+    """An operator decides where items go. How the line looks at them must be as in a recipe that is saved, or
+    need no model and no exposure of its own."""
     if person.role < Role.technician:
         wanted = _vision_settings(draft)
+        if not any(wanted):
+            return
         for saved in library.recipes().values():
             with suppress(InputError):
                 if _vision_settings(saved) == wanted:

@@ -32,7 +32,7 @@ from sorter.ipc.command_socket import CommandRequest, CommandSocket
 from sorter.ipc.link import readable
 from sorter.ipc.process import ENDING_SIGNALS
 from sorter.pipeline.budget.readiness import played_back, unready
-from sorter.store.events import Changed, Event
+from sorter.store.events import Changed, Event, Measured
 from sorter.store.last_line import remember
 
 CommandHandler = Callable[[CommandRequest], None]
@@ -253,7 +253,7 @@ class Supervisor:
         if self._policy.workers:
             self._policy.workers.send_to_vision(NewLot())
 
-    def _record(self, event: Event) -> None:
+    def _record(self, event: Event | Measured) -> None:
         if self._storage:
             self._storage.record(event)
 

@@ -13,7 +13,7 @@ from sorter.core.line_status import LotJson
 from sorter.daemon.store_process import StoreBatch, StoreSettings, StoreStatus
 from sorter.ipc.process import disown, spawn
 from sorter.store.database import store_folder
-from sorter.store.events import Cut, Entry, Event, Raised, Sample, Stamp
+from sorter.store.events import Cut, Entry, Event, Measured, Raised, Sample, Stamp
 from sorter.store.outbox import NEVER_DROPPED, Outbox
 from sorter.store.totals import ALARMS, AT_RISK_MM, AT_RISK_MM_S, FAULTED_S, SPENT_S, Totals, flatten, pack
 from sorter.store.writer import RunProgress
@@ -86,7 +86,11 @@ class Storage:
         if fault:
             self._add((FAULTED_S, fault.code), passed_s)
 
-    def record(self, event: Event) -> None:
+    def record(self, event: Event | Measured) -> None:
+        if isinstance(event, Measured):
+            for key, items in event.counts.items():
+                self._add(key, items)
+            return
         if isinstance(event, Raised):
             self._add((ALARMS, event.alarm.code), 1)
         if self._settings.quota_bytes or not isinstance(event, Sample):

@@ -27,7 +27,7 @@ from sorter.pipeline.budget.cameras import check_cameras
 from sorter.pipeline.budget.devices import Notes
 from sorter.recipes.messages import RecipeReply, RecipeRequest, RecipeState
 from sorter.recording.flight.frame_ring import FrameRing
-from sorter.store.events import Sample
+from sorter.store.events import Measured, Sample
 
 _CONTROL_STARTS_WITHIN_S = 15.0
 _ALIVE_S = 0.2
@@ -49,11 +49,11 @@ class Workers:
         profiles: Profiles,
         begin: ControlStart,
         item_log: Path | None,
-        save_sample: Callable[[Sample], None],
+        record: Callable[[Sample | Measured], None],
         recipes: RecipeCommands,
         frame_rings: Sequence[FrameRing],
     ) -> None:
-        self._save_sample, self._recipes, self._frame_rings = save_sample, recipes, frame_rings
+        self._record, self._recipes, self._frame_rings = record, recipes, frame_rings
         self._stepped_s = self._heard_s = time.monotonic()
         self._config, self._profiles, self._begin, self._item_log = config, profiles, begin, item_log
         self.visions = [VisionWorker(each) for each in config.each_camera]
@@ -224,8 +224,8 @@ class Workers:
                 if not vision.progress:
                     log.info("%s", vision.config.about_camera(f"Vision is ready. Engine: {message.engine}."))
                 vision.heard(message, now_s)
-            elif isinstance(message, Sample):
-                self._save_sample(message)
+            elif isinstance(message, Sample | Measured):
+                self._record(message)
             elif isinstance(message, RecipeState):
                 vision.recipe_state = message
                 if is_first:

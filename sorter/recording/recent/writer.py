@@ -3,18 +3,20 @@
 import marshal
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from sorter.core.images import Image
+from sorter.core.images import Floats, Image
 from sorter.core.items import Item, Place, Verdict
 from sorter.recording.recent.entries import pack_graded
 from sorter.recording.recent.ring import ITEMS, LIVE, PICTURES, REJECTS, Ring
 from sorter.schedule.spans import Span
 from sorter.vision.carriers.defect_views import DefectViews
 from sorter.vision.grid import Grid
-from sorter.vision.pictures import Jpegs, patches_around, thinned
+from sorter.vision.outlines.colour import FRINGE_PX, Viewing
+from sorter.vision.pictures import Jpegs, boxes_around, even_corners, thinned
 
 _LIVE_PX = 720
 _LIVE_EVERY_S = 0.25
@@ -38,15 +40,21 @@ class RecentWriter:
         verdicts: Sequence[Verdict],
         model: str,
         now_s: float,
+        traced: tuple[Mapping[Place, Floats], Viewing] | None = None,
     ) -> list[bytes]:
-        """`view` is the position and the pixels of any frame that was looked at. Returns the items as packed."""
+        """`view` is the position and the pixels of any frame that was looked at, and `traced` has the outlines in it.
+        Returns the items as packed."""
         frame_mm, raw = view or (0, _NO_FRAME)
         places = [item.place for item in items]
-        patches = patches_around(self._grid, frame_mm, raw, places)
+        boxes = even_corners(boxes_around(self._grid, frame_mm, places), raw).tolist()
+        outlines, viewing = traced or ({}, None)
+        pictures = [
+            self._picture(raw, box, verdict, outlines.get(place), viewing)
+            for box, verdict, place in zip(boxes, verdicts, places, strict=True)
+        ]
         if self._span:
             items = [Item._make((self._span.on_line(item.place), *item[1:])) for item in items]
         packed = [pack_graded(item, verdict, model) for item, verdict in zip(items, verdicts, strict=True)]
-        pictures = list(map(self._picture, patches, verdicts))
         rejects = [picture if verdict.outlet else b"" for picture, verdict in zip(pictures, verdicts, strict=True)]
         self._ring.put_all(PICTURES, self._number + 1, pictures)
         self._ring.put_all(REJECTS, self._number + 1, rejects)
@@ -75,13 +83,29 @@ class RecentWriter:
         entry = now_s, float(frame_mm), self._jpegs.of(raw), numbers, boxes[shown].round(4).tolist()
         self._ring.put(LIVE, self._ring.newest(LIVE) + 1, marshal.dumps(entry))
 
-    def _picture(self, patch: Image, verdict: Verdict) -> bytes:
+    def _picture(
+        self, raw: Image, box: list[int], verdict: Verdict, outline_px: Floats | None, viewing: Viewing | None
+    ) -> bytes:
         """A packed `RawPatch`, or nothing for an item that is out of view."""
-        mark = None
+        left, top, right, low = box
+        patch, mark = raw[top:low, left:right], None
+        traced: tuple[Any, ...] = ()
         if self._defects and (view := self._defects.deciding(verdict)):
             patch, step, mark = view.patch, view.step, view.mark
         elif len(patch) >= 4 and patch.shape[1] >= 4:
             patch, step = thinned(patch)
+            if outline_px is not None and viewing:
+                traced = _in_picture(outline_px, viewing, left, top, step)
         else:
             return b""
-        return marshal.dumps((self._grid.format.pixels, patch.shape[1], len(patch), step, patch.tobytes(), mark))
+        pixels = self._grid.format.pixels, patch.shape[1], len(patch), step, patch.tobytes()
+        return marshal.dumps((*pixels, mark, *traced))
+
+
+def _in_picture(outline_px: Floats, viewing: Viewing, left: int, top: int, step: int) -> tuple[bytes, tuple[Any, ...]]:
+    """A `RawPatch`'s outline and viewing."""
+    points = outline_px.astype(np.int16) - np.array([left, top], np.int16)
+    if step > 1:
+        points //= step
+        viewing = Viewing(viewing.mm_per_px * step, viewing.rim_px // step + FRINGE_PX, viewing.gains)
+    return points.tobytes(), tuple(viewing)

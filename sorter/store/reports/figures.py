@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from sorter.store.distribution import MEASURED, MEASURED_ACCEPTED, distributions
 from sorter.store.totals import ALARMS, CRASHES, FAULTED_S, RESTARTS, SPENT_S
 
 Sheet = defaultdict[str, dict[str, Any]]
@@ -86,6 +87,7 @@ def figures(sheet: Sheet) -> Figures:
         "classes": {
             name: {"items": number, "accepted": let_through.get(name, 0)} for name, number in sheet["labels"].items()
         },
+        "distribution": distributions(sheet[MEASURED], sheet[MEASURED_ACCEPTED]),
         "purged_mm": round(sheet["purged_mm"].get("", 0), 1),
         "leaked_mm": round(sheet["leaked_mm"].get("", 0), 1),
         "running_s": round(running_s, 1),

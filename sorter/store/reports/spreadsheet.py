@@ -9,6 +9,7 @@ from functools import lru_cache
 from sorter.core.language import ENGLISH, Language
 from sorter.store.reports.figures import Figures
 from sorter.store.reports.report import Report
+from sorter.store.reports.tables import measure_titles, span_of
 
 Cell = str | float | None
 
@@ -74,6 +75,10 @@ def _cells(lot: Figures, total: Figures, t: Language) -> Iterator[tuple[str, Cel
         found = lot["classes"].get(name)
         yield t("Class: {name}", name=name), found["items"] if found else 0
         yield t("Accepted of class: {name}", name=name), found["accepted"] if found else 0
+    for measure, title in measure_titles(t).items():
+        own = {(each["from"], each["to"]): each["items"] for each in lot["distribution"].get(measure, [])}
+        for each in total["distribution"].get(measure, []):
+            yield f"{title}: {span_of(each, t)}", own.get((each["from"], each["to"]), 0)
 
 
 @lru_cache(maxsize=256)

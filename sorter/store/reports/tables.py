@@ -29,6 +29,7 @@ def tables(report: Report, t: Language = ENGLISH) -> list[Table]:
         Table("", (), list(_summary(report, t)), 2),
         Table(t("Grades"), (t("Grade"), t("Items"), t("Share"), t("Estimated weight")), list(_grades(total, t))),
         _classes(total, t),
+        *_distributions(total, t),
         Table(t("Ejections"), ejections, list(_ejections(total, t))),
         Table(t("Time"), (t("State"), "h:mm:ss"), states),
         Table(t("Alarms"), (t("Alarm"), t("Times"), t("Line faulted for")), list(_alarms(total, t))),
@@ -118,6 +119,35 @@ def _classes(total: Figures, t: Language) -> Table:
     ]
     heads = (t("Class or reason"), t("Items"), t("Share"), t("Accepted"), t("Not accepted"))
     return Table(t("Classes and reasons"), heads, rows)
+
+
+def measure_titles(t: Language) -> dict[str, str]:
+    return {
+        "long_mm": t("Length, mm"),
+        "short_mm": t("Width, mm"),
+        "lightness": t("Lightness (L*)"),
+        "green_red": t("Green to red (a*)"),
+        "blue_yellow": t("Blue to yellow (b*)"),
+    }
+
+
+def span_of(ends: Figures, t: Language) -> str:
+    low, high = (t.number(end, 1 if end % 1 else 0) for end in (ends["from"], ends["to"]))
+    return t("{low} to {high}", low=low, high=high)
+
+
+def _distributions(total: Figures, t: Language) -> Iterator[Table]:
+    for measure, title in measure_titles(t).items():
+        bins = total["distribution"].get(measure, [])
+        measured = sum(each["items"] for each in bins)
+        rows = [
+            (
+                *(span_of(each, t), t.number(each["items"])),
+                *(_share(percent(each["items"], measured), t), t.number(each["accepted"])),
+            )
+            for each in bins
+        ]
+        yield Table(title, (t("Range"), t("Items measured"), t("Share"), t("Accepted")), rows)
 
 
 def _ejections(total: Figures, t: Language) -> Iterator[tuple[str, ...]]:
