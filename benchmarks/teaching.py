@@ -207,7 +207,8 @@ def peers(data):
 def detected(folder, files, good):
     """How much better than any other class `model train` scores the good one, in each picture."""
     out = folder.with_name("detector")
-    cost_of_sorter("model", "train", folder, "--out", out, "--minutes", PEER_MINUTES, "--threads", 1)
+    spent = cost_of_sorter("model", "train", folder, "--out", out, "--minutes", PEER_MINUTES, "--threads", 1)
+    print(f"model train had {spent.cpu_s:.0f} s of CPU.", file=sys.stderr)
     model = load_model(str(out / "model.onnx"))
     detector, index = ImageDetector(OnnxRuntimeEngine(model)), model.names.index(good)
     best = np.array([detector.candidates(read_image(file), 0.01).scores.max(axis=0, initial=0) for file in files])

@@ -7,6 +7,7 @@ import numpy as np
 
 from sorter.core.images import Floats, Image
 from sorter.training.dataset.blur import motion_blur
+from sorter.training.dataset.effects import add_glint
 from sorter.training.teach.description import CROP_PX
 from sorter.training.teach.examples import Example
 from sorter.vision.evidence.outline_crop import draw_outline_crop
@@ -15,6 +16,7 @@ _LIGHT, _CAST, _SCALE = 0.07, 0.025, 0.06  # Deviations, as shares.
 _MOST_BLUR_PX, _MOST_NOISE = 2.5, 3.0
 _OUTLINE_PX, _WOBBLE = 0.6, 0.008
 _OUTSIDE_PX = 0.5  # A line traces the very edge, and a photograph's outline runs through the last pixels.
+_GLINTS = 0.15  # The share of views with a reflection of the lamp.
 _RESOLUTION = 1.5  # By this factor at most, a camera has more or fewer pixels on an item.
 _LARGEST_PX = 128  # In a larger item, the sensor's pattern and noise are too fine to reach the crop.
 
@@ -65,6 +67,9 @@ def _on_a_belt(example: Example, rng: np.random.Generator) -> tuple[Image, Image
     outline = ((example.outline + 0.5) * rgb.shape[1::-1] / size_px - 0.5) @ turn[:, :2].T + turn[:, 2]
     turned = cv2.warpAffine(rgb, turn, (side_px, side_px), borderMode=cv2.BORDER_REPLICATE)
     inside = cv2.fillPoly(np.zeros((side_px, side_px), np.uint8), [np.rint(outline).astype(np.int32)], (1,))
+    if rng.random() < _GLINTS:
+        x, y = outline.mean(axis=0) + rng.uniform(-0.2, 0.2, 2) * np.ptp(outline, axis=0)
+        add_glint(turned, x, y, *rng.uniform(4, 13, 2) * scale)
     belt = np.full_like(turned, (rng.uniform(40, 200) + rng.normal(0, 20, 3)).clip(0, 255))
     scene = motion_blur(cv2.copyTo(turned, inside, belt), rng.uniform(1, _MOST_BLUR_PX) * fineness)
 

@@ -20,7 +20,9 @@ from sorter.vision.outlines.foreground import Foreground
 
 _MARGIN_BLOCKS = 2  # The grid misses a thin tip.
 _USUAL_SHEET_PX = 400_000  # A larger one no longer fits the processor's cache.
-_LEAST_DIFFERENCE = 0.25  # Of the item's usual difference from the belt.
+_LEAST_DIFFERENCE, _MOST_DIFFERENCE = 0.25, 0.7  # Of the item's usual difference from the belt.
+_ABOVE_GRAIN = 3.0  # Times the bare belt's mean difference. A weave must not join a faint item's outline.
+_PALE, _USUAL_SHADOW = 1.15, 0.55
 _EDGE_SHARE = 0.4  # Under a half, as a rim curves away from the light.
 _MIXTURE = np.full((3, 3), 1 / 3, np.float32)
 _EDGE = np.ones((5, 5), np.uint8)
@@ -142,27 +144,32 @@ class Tracer:
         """How far each pixel is from the belt, in any light from that of a shadow to full."""
         belt, light, spare = self._like_raw[:, : len(sheet.raw)]
         self._paint_belt(sheet, belt)
-        depth = self._foreground.shadows.depth
-        if depth < 1:
+        least = self._least_light(sheet, own)
+        if least.min() < 255:
             cv2.divide(self._mixed(sheet.raw, light), self._mixed(belt, spare), light, 255)
-            least = np.where(self._looks_like_shade(sheet, own), 255, 255 * depth).astype(np.uint8)
             cv2.max(light, self._enlarged(least.take(sheet.patches), spare), light)
             cv2.multiply(belt, light, belt, 1 / 255)
         difference = self._mixed(cv2.absdiff(sheet.raw, belt, spare), belt)
         return difference if difference.ndim == 2 else cv2.extractChannel(difference, 0, self._plane(0, sheet))
 
-    def _looks_like_shade(self, sheet: _Sheet, own: Ints) -> Ints:
-        """A dark, grey item cannot be told from its shadow."""
-        cells = sheet.cells[own]
-        is_shade = (self._background.light.take(cells) < 1) & (self._foreground.coloured.take(cells) == 0)
-        return _means(sheet.patches[own], is_shade, len(sheet.numbers)) > 0.5
+    def _least_light(self, sheet: _Sheet, own: Ints) -> Ints:
+        """For each patch, in 255ths: the darkest that is taken for a shadow. A dark, grey item cannot be told from its
+        shadow. A pale one always can, even where no shadows have been measured."""
+        cells, patches, depth = sheet.cells[own], sheet.patches[own], self._foreground.shadows.depth
+        light, is_grey = self._background.light.take(cells), self._foreground.coloured.take(cells) == 0
+        least = np.full(len(sheet.numbers), depth)
+        least[_means(patches, light > _PALE, len(least)) > 0.5] = min(depth, _USUAL_SHADOW)
+        least[_means(patches, is_grey & (light < 1), len(least)) > 0.5] = 1
+        return (255 * least).astype(np.uint8)
 
     def _threshold(self, sheet: _Sheet, difference: Image, own: Ints, others: Ints) -> Image:
         """An edge lies where the difference is a share of what it comes to just within it. Between the item's own cells
         less will do, and towards another's nothing does."""
         threshold, spare, mask = (self._plane(index, sheet) for index in range(1, 4))
         middles = difference[self._side // 2 :: self._side, self._side // 2 :: self._side]
-        least = _LEAST_DIFFERENCE * _means(sheet.patches[own], middles[own], len(sheet.numbers))
+        bare = ~(own | others) & (sheet.patches >= 0)
+        usual, grain = (_means(sheet.patches[each], middles[each], len(sheet.numbers)) for each in (own, bare))
+        least = np.clip(_ABOVE_GRAIN * grain + 1, _LEAST_DIFFERENCE * usual, _MOST_DIFFERENCE * usual)
         cv2.dilate(difference, _EDGE, threshold)
         cv2.convertScaleAbs(threshold, threshold, _EDGE_SHARE)
         owned = _BARE + own * np.uint8(_OWN - _BARE) - others * np.uint8(_BARE - _OTHERS)
