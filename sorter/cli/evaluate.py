@@ -84,25 +84,34 @@ def evaluate_model(
 
     Example: sorter model eval runs/beans/model.onnx beans --line line.toml
     """
-    need("faster_coco_eval", "jinja2", "matplotlib")
     from sorter.config.line import load_line
-    from sorter.engine.backends import open_engine
     from sorter.training.dataset.formats import open_dataset
+
+    config = load_line(line) if line else None
+    loaded = open_model(model, layout, names)
+    data = open_dataset(dataset, line, one_class=bool(loaded.crops))
+    split = {"val": "valid"}.get(split.lower(), split.lower()) if split else data.held_out
+    out = out or _report_path(resolved(model), dataset, split)
+    if loaded.crops:
+        from sorter.cli.evaluate_classifier import evaluate_classifier, routes_for
+
+        evaluate_classifier(loaded, data, split, routes_for(loaded, recipe, config, confidence), out, threads, as_json)
+        return
+
+    need("faster_coco_eval", "jinja2", "matplotlib")
+    from sorter.engine.backends import open_engine
     from sorter.training.evaluate.detection import photos_for
     from sorter.training.evaluate.mistakes import find_mistakes
-    from sorter.training.evaluate.report import check_report_path, write_report
+    from sorter.training.evaluate.report import write_report
+    from sorter.training.evaluate.report_path import check_report_path
     from sorter.training.evaluate.routing import choose_routes
     from sorter.training.evaluate.speeds import evaluate_sorting
     from sorter.training.evaluate.summary import summarise
 
-    config = load_line(line) if line else None
     motion = _motion(config, speed_mm_s, exposure_us, mm_per_px)
-    loaded, data = open_model(model, layout, names), open_dataset(dataset, line)
-    split = {"val": "valid"}.get(split.lower(), split.lower()) if split else data.held_out
     photos = photos_for(loaded, data, split)
     routes, recipe = choose_routes(loaded, photos, recipe, config)
     routes = replace(routes, confidence=confidence or routes.confidence)
-    out = out or _report_path(resolved(model), dataset, split)
     check_report_path(out)
 
     engine = open_engine(loaded, engine_options(threads), routes.confidence)

@@ -1,5 +1,7 @@
 """A classifier is one class with one method, and serves belts and carriers alike."""
 
+import math
+
 import pytest
 
 from sorter.pipeline.product import load_product
@@ -20,9 +22,7 @@ class BySide(Evidence):
         assert all(each.measures.long_mm > 5 for each in outlines)
         right = [each.points_px[:, 0].min() > self.middle_px for each in outlines]
         self.goodness /= 2 if any(right) else 1
-        return [
-            Classification((self.goodness, 0), self.goodness) if each else Classification((0.1, 0.9)) for each in right
-        ]
+        return [Classification((self.goodness, 0), (0,)) if each else Classification((0.1, 0.9)) for each in right]
 
 
 def items_of(config, source, engine):
@@ -51,4 +51,6 @@ def test_it_is_given_each_view_of_a_fruit(tmp_path, monkeypatch):
     left, right = items_of(config, film, carriers.product(config).engine)
     (finding,) = left.findings
     assert finding[:2] == (1, pytest.approx(0.9)) and finding.spans(left.place)
-    assert right.findings is None and right.scores == (evidence.goodness, 0) and evidence.goodness < 0.5
+    assert right.findings is None and evidence.goodness < 0.5
+    views = -math.log2(evidence.goodness)
+    assert right.scores[0] / (1 - right.scores[0]) == pytest.approx(views * evidence.goodness / (1 - evidence.goodness))

@@ -35,7 +35,7 @@ _GIANT = 6.0
 _LIT = 40  # A darker background tells too little of the light.
 _SURVEYED = 12
 _MOSTLY = 0.7
-_MOST_SPREAD = 5.0  # From the smallest to the largest of the middle half of the areas, on a rough background.
+_MOST_SPREAD = 10.0  # From the smallest quarter of the areas to the largest, on a rough background.
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,7 +170,7 @@ def _picture(path: Path, source: str | None, clip_background: Image | None = Non
 def _check_outlines(folder: Path, pictures: list[_Picture]) -> None:
     """The grain of a rough background gives outlines of every size."""
     areas = [cv2.contourArea(each) for one in pictures if not (one.is_plain or one.is_lone) for each in one.outlines]
-    if len(areas) > 2 * len(pictures) and np.quantile(areas, 0.75) > _MOST_SPREAD * np.quantile(areas, 0.25):
+    if len(areas) > 2 * len(pictures) and np.quantile(areas, 0.95) > _MOST_SPREAD * np.quantile(areas, 0.25):
         raise InputError(
             f"{folder}: the background is too rough to find the items on, as {len(pictures)} pictures give "
             f"{len(areas)} outlines of all sizes. Put one item in the middle of each picture, or use a plain belt."

@@ -1,6 +1,5 @@
 """The evaluation as one HTML file, with its plots and pictures inside it."""
 
-import os
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,27 +7,10 @@ from typing import Any
 
 import jinja2
 
-from sorter.core.errors import InputError
 from sorter.training.evaluate.mistakes import Mistakes, picture
 from sorter.training.plots import Mark, Plot, Series, render
 
-_SIGNATURE = '<meta name="generator" content="sorter model eval">'
 _LABELS = {"defects_removed": "Defects removed", "good_lost": "Good product lost", "graded_right": "Graded right"}
-
-
-def check_report_path(path: Path) -> None:
-    """Before the work, so that none is wasted. Only an earlier report may be replaced."""
-    if path.is_file():
-        with path.open("r+b") as file:
-            start = file.read(1024)
-        if start and _SIGNATURE.encode() not in start:
-            raise InputError(f"{path}: exists already, and is not a report. Give another --out.")
-    elif path.exists():
-        raise InputError(f"{path}: is not a file. Give --out a name such as report.html.")
-    else:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if not os.access(path.parent, os.W_OK):
-            raise InputError(f"{path}: its folder cannot be written to. Give another --out.")
 
 
 def write_report(path: Path, summary: dict[str, Any], mistakes: Sequence[Mistakes]) -> None:

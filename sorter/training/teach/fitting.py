@@ -14,12 +14,12 @@ from sorter.training.teach.description import Describer, Description
 from sorter.training.teach.examples import Example, ReportProgress, evenly, quietly
 from sorter.training.teach.export import taught_model
 from sorter.training.teach.head import HeldOut, fit_head
-from sorter.training.teach.views import camera_view, plain_view
+from sorter.training.teach.views import MOST_VIEWS, views_of
 from sorter.vision.evidence.outline_crop import light_and_size
 
 MOST_EXAMPLES = 1200
 
-_MOST_ROWS, _MOST_VIEWS = 2400, 4  # Each row costs every sorted item a little time.
+_MOST_ROWS = 2400  # Each row costs every sorted item a little time.
 _SURE = 0.75
 _MOST_SUSPECTS = 48
 
@@ -52,13 +52,13 @@ def fit_model(
 ) -> FittedModel:
     """Every class has examples, which are in the order in which they were photographed."""
     examples = evenly(examples, MOST_EXAMPLES)
-    views = min(_MOST_ROWS // len(examples), _MOST_VIEWS)
+    views = min(_MOST_ROWS // len(examples), MOST_VIEWS)
     classes, good_class = np.array([example.class_index for example in examples]), np.array(is_good)
     crops, described = _describe(examples, views, threads, progress)
     progress("Fitting", 0, 1)
     items = np.arange(len(examples))
     head, held_out = fit_head(described, classes.repeat(views), items.repeat(views), good_class)
-    risks, good = held_out.risk.reshape(-1, views), good_class[classes]
+    risks, good = held_out.risk.reshape(-1, views)[:, : MOST_VIEWS - 1], good_class[classes]
     teaching = Teaching(
         tuple(np.flatnonzero(good_class).tolist()),
         tuple(np.bincount(classes).tolist()),
@@ -79,8 +79,9 @@ def _describe(
     plain, parts = [], []
     for done, example in enumerate(examples):
         progress("Describing", done, len(examples))
-        plain.append(plain_view(example))
-        parts.append(describer.describe(np.stack([plain[-1], *(camera_view(example, rng) for _ in range(views - 1))])))
+        crops = views_of(example, views, rng)
+        plain.append(crops[0])
+        parts.append(describer.describe(crops))
     return np.stack(plain), Description(*map(np.concatenate, zip(*parts, strict=True)))
 
 

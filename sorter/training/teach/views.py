@@ -12,13 +12,22 @@ from sorter.training.teach.description import CROP_PX
 from sorter.training.teach.examples import Example
 from sorter.vision.evidence.outline_crop import draw_outline_crop
 
+MOST_VIEWS = 4
+
 _LIGHT, _CAST, _SCALE = 0.07, 0.025, 0.06  # Deviations, as shares.
+_SAME_CAMERA = 0.4  # Of those, for pictures from the line itself.
 _MOST_BLUR_PX, _MOST_NOISE = 2.5, 3.0
 _OUTLINE_PX, _WOBBLE = 0.6, 0.008
 _OUTSIDE_PX = 0.5  # A line traces the very edge, and a photograph's outline runs through the last pixels.
-_GLINTS = 0.15  # The share of views with a reflection of the lamp.
+_GLINTS = 0.6
 _RESOLUTION = 1.5  # By this factor at most, a camera has more or fewer pixels on an item.
 _LARGEST_PX = 128  # In a larger item, the sensor's pattern and noise are too fine to reach the crop.
+
+
+def views_of(example: Example, count: int, rng: np.random.Generator) -> Image:
+    """The plain one comes first. Only the last of `MOST_VIEWS` may have a glint, which not every line has."""
+    glints = [number == MOST_VIEWS - 1 and rng.random() < _GLINTS for number in range(1, count)]
+    return np.stack([plain_view(example), *(_camera_view(example, glint, rng) for glint in glints)])
 
 
 def plain_view(example: Example) -> Image:
@@ -27,19 +36,20 @@ def plain_view(example: Example) -> Image:
     return crop
 
 
-def camera_view(example: Example, rng: np.random.Generator) -> Image:
+def _camera_view(example: Example, glint: bool, rng: np.random.Generator) -> Image:
     """Turned, in a slightly different light and scale, and with the outline a little off."""
     rgb, outline, zoom = example.rgb, example.outline, example.zoom
     if not example.from_camera:
-        rgb, outline, zoom = _on_a_belt(example, rng)
+        rgb, outline, zoom = _on_a_belt(example, glint, rng)
     centre = outline.mean(axis=0)
     radius_px = max(float(np.linalg.norm(outline - centre, axis=1).mean()), 2)
     outwards_px = rng.normal(0 if example.from_camera else _OUTSIDE_PX, _OUTLINE_PX)
     outline = centre + (outline - centre) * (1 + outwards_px / radius_px)
     outline = outline + rng.normal(0, _OUTLINE_PX / 2, 2) + _wobble(outline - centre, rng) * radius_px
-    gains = np.exp(rng.normal(0, _LIGHT) + rng.normal(0, _CAST, 3))
+    doubt = _SAME_CAMERA if example.from_camera else 1
+    gains = np.exp(doubt * (rng.normal(0, _LIGHT) + rng.normal(0, _CAST, 3)))
     crop = np.zeros((CROP_PX, CROP_PX, 3), np.uint8)
-    draw_outline_crop(rgb, outline, crop, zoom * math.exp(rng.normal(0, _SCALE)), gains)
+    draw_outline_crop(rgb, outline, crop, zoom * math.exp(doubt * rng.normal(0, _SCALE)), gains)
     return _mirrored(crop, int(rng.integers(4)))
 
 
@@ -51,7 +61,7 @@ def _wobble(offsets: Floats, rng: np.random.Generator) -> Floats:
     return moves
 
 
-def _on_a_belt(example: Example, rng: np.random.Generator) -> tuple[Image, Image, float]:
+def _on_a_belt(example: Example, glint: bool, rng: np.random.Generator) -> tuple[Image, Image, float]:
     """On a belt of any colour, smeared, and through a noisy Bayer sensor."""
     size_px = np.array(example.rgb.shape[1::-1])
     fineness = min(_LARGEST_PX / float(size_px.max()), 1)
@@ -67,7 +77,7 @@ def _on_a_belt(example: Example, rng: np.random.Generator) -> tuple[Image, Image
     outline = ((example.outline + 0.5) * rgb.shape[1::-1] / size_px - 0.5) @ turn[:, :2].T + turn[:, 2]
     turned = cv2.warpAffine(rgb, turn, (side_px, side_px), borderMode=cv2.BORDER_REPLICATE)
     inside = cv2.fillPoly(np.zeros((side_px, side_px), np.uint8), [np.rint(outline).astype(np.int32)], (1,))
-    if rng.random() < _GLINTS:
+    if glint:
         x, y = outline.mean(axis=0) + rng.uniform(-0.2, 0.2, 2) * np.ptp(outline, axis=0)
         add_glint(turned, x, y, *rng.uniform(4, 13, 2) * scale)
     belt = np.full_like(turned, (rng.uniform(40, 200) + rng.normal(0, 20, 3)).clip(0, 255))

@@ -25,6 +25,7 @@ _LEAST_WARM = 0.15
 _NOTCH = 0.06  # Of the shorter side.
 _LEAST_NOTCH_CELLS = 2
 _LONG = 1.3
+_SMOOTH_POINTS, _SMOOTHED_OVER = 32, 8
 
 
 class Spot(NamedTuple):
@@ -141,9 +142,9 @@ class CarrierDetector:
             view.spots = self._spots(view, found)
         if evidence.locates:
             return
-        outlines = [ItemOutline(self._grid.centres_px(each.outline), each.measures) for each in wanted]
+        outlines = [ItemOutline(_smoothed(self._grid.centres_px(each.outline)), each.measures) for each in wanted]
         for view, box, answer in zip(wanted, boxes, evidence.classify(frame, outlines), strict=False):
-            if answer.goodness is None:
+            if not answer.good:
                 finding = Finding(int(np.argmax(answer.scores)), max(answer.scores), *view.place[2:])
                 view.spots = [Spot(finding, 0, 1, tuple(box.tolist()))]
             else:
@@ -163,6 +164,16 @@ class CarrierDetector:
             facing = math.sqrt(max(1 - float(np.square(offset / halves).sum()), 0))
             spots.append(Spot(finding, float(offset[0]) * cell_mm, facing, tuple(found.boxes[index].tolist())))
         return spots
+
+
+def _smoothed(points: Floats) -> Floats:
+    """Without the steps of the grid, which a classifier would take for the item's own shape."""
+    closed = np.vstack([points, points[:1]])
+    along = np.concatenate([[0], np.linalg.norm(np.diff(closed, axis=0), axis=1).cumsum()])
+    places = np.linspace(0, along[-1], _SMOOTH_POINTS * _SMOOTHED_OVER, endpoint=False)
+    even = np.column_stack([np.interp(places, along, each) for each in closed.T])
+    smooth: Floats = even.reshape(_SMOOTH_POINTS, _SMOOTHED_OVER, 2).mean(axis=1)
+    return smooth
 
 
 def _box(outline: Ints) -> Floats:

@@ -6,6 +6,7 @@ from statistics import fmean, median
 from sorter.core.colours import ColourArea
 from sorter.core.items import CLUMP, REASONS, Finding, Item, Measures, Place, around
 from sorter.vision.carriers.detector import ItemView, Spot
+from sorter.vision.evidence.interface import Classification
 
 _DRIFT = 0.08  # Of the item's width: how far it may wander sideways between two views.
 _ONE_CARRIER = 1.3  # Of a pitch.
@@ -62,13 +63,21 @@ class CarrierTrack:
         measures = Measures(*map(median, zip(*(each.measures for each in views), strict=True)))
         answers = [each.taught for each in views if each.taught]
         if len(answers) == len(views):
-            worst = min(answers, key=lambda each: each.goodness or 0)
-            return Item(self.place, worst.scores, measures=measures, colours=_colours_in(views))
+            return Item(self.place, _worst(answers), measures=measures, colours=_colours_in(views))
         spots = [each.spots for each in views if each.spots is not None]
         if len(spots) < len(views) or all(each.foreign for each in views):
             return Item(self.place, ())
         findings = merge(spots, self.place.width_mm)
         return Item(self.place, (), findings=findings, measures=measures, colours=_colours_in(views))
+
+
+def _worst(answers: list[Classification]) -> tuple[float, ...]:
+    """The scores of the view that is least like good product. Every view is one more chance to lose a good item, so
+    the odds for good are multiplied by their number, and the stated loss still holds."""
+    good, views = answers[0].good, len(answers)
+    least, scores = min((sum(each.scores[index] for index in good), each.scores) for each in answers)
+    total = 1 + (views - 1) * least
+    return tuple(score * (views if index in good else 1) / total for index, score in enumerate(scores))
 
 
 def _colours_in(views: list[ItemView]) -> tuple[ColourArea, ...]:

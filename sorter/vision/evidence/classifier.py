@@ -86,12 +86,12 @@ def _collect(canvas: Canvas, scores: Floats) -> None:
 class Classifier(Evidence):
     def __init__(self, engine: Engine, grid: Grid, matching: Matching) -> None:
         self._scorer, self._format = CropScorer(engine, matching), grid.format
-        self._zoom, self._teaching = engine.model.exact_zoom(grid.mm_per_px), engine.model.teaching
+        self._zoom = engine.model.exact_zoom(grid.mm_per_px)
+        self._good = engine.model.teaching.good if engine.model.teaching else ()
 
     def classify(self, frame: InspectedFrame, outlines: Sequence[ItemOutline]) -> list[Classification]:
         items = [_pictured(frame.raw, self._format, each.points_px, self._zoom) for each in outlines]
-        rows, teaching = self._scorer.score(items).tolist(), self._teaching
-        return [Classification(tuple(row), teaching and sum(row[index] for index in teaching.good)) for row in rows]
+        return [Classification(tuple(row), self._good) for row in self._scorer.score(items).tolist()]
 
 
 def _pictured(raw: Image, format: Format, points_px: Floats, zoom: float) -> PicturedItem:

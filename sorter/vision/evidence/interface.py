@@ -30,8 +30,8 @@ class ItemOutline(NamedTuple):
 class Classification(NamedTuple):
     scores: tuple[float, ...]
     """One for each of the model's classes."""
-    goodness: float | None = None
-    """From a taught model: the sum of the good classes' scores. Of an item's views, the one with the least counts."""
+    good: tuple[int, ...] = ()
+    """From a taught model: which of its classes are good product."""
 
 
 class Evidence(Protocol):

@@ -73,3 +73,14 @@ def test_info_and_detect_understand_it():
     assert info["examples"] == {"good": 100, "mouldy": 40} and info["expected"]["lost"] == 2
     (picture,) = sorter_json("detect", taught.model, taught.model.parents[1] / "pictures/mouldy/000.png")
     assert [each["class"] for each in picture["detections"]] == ["mouldy"]
+
+
+def test_eval_scores_a_class_that_the_model_never_saw(tmp_path):
+    photograph(tmp_path / "valid/good", seeds("good", seed=3)[:20])
+    photograph(tmp_path / "valid/<purple>", seeds("purple-waxy")[:9])
+    (tmp_path / "valid/<purple>/000.png").rename(tmp_path / "valid/good/<b>.png")
+    result = sorter_json("model", "eval", taught_seeds("good").model, tmp_path, "--out", tmp_path / "report.html")
+    stranger, good = result["classes"]
+    assert (stranger["known"], stranger["labels"], good["items"]) == (False, {"unfamiliar": 8}, 21)
+    assert result["sorting"]["defects_removed"] == 8 and 1 <= result["sorting"]["good_lost"] <= 2
+    assert "&lt;b&gt;.png: good, ejected as unfamiliar" in (tmp_path / "report.html").read_text()
