@@ -50,7 +50,7 @@ _scratch = tempfile.TemporaryDirectory()
 
 
 @functools.cache
-def training_folder(data, name, good_only=False):
+def training_folder(data, name, good_only):
     """Links to pictures that are evenly spread over the good class, and over all the others."""
     folder, train = Path(_scratch.name, f"{name}-{good_only}", "train"), data / name / "train"
     good = files_under(train / GOOD[name])
@@ -182,7 +182,7 @@ def ask_peer(*arguments):
 def peers(data):
     rows = []
     for name in PEER_SETS:
-        folder, files = training_folder(data, name), files_under(data / name / "valid")
+        folder, files = training_folder(data, name, False), files_under(data / name / "valid")
         is_good = np.array([file.parent.name == GOOD[name] for file in files])
         theirs = ask_peer("train", folder, data / name / "valid", GOOD[name], PEER_MINUTES)
         ours = removed_at_two(goodness(taught(data, name)[0], valid_items(data, name)[0]), valid_items(data, name)[1])

@@ -71,7 +71,9 @@ class ClassifiedItems:
     def mistakes(self) -> list[tuple[Example, Verdict]]:
         """The worst of the defects that passed, and then of the good product that was lost."""
         accepted = self.scores @ np.array([outlet is None for outlet in self.routes.outlets])
-        verdicts, passed, lost = self.verdicts(self.routes), [], []
+        verdicts = self.verdicts(self.routes)
+        passed: list[tuple[Example, Verdict]] = []
+        lost: list[tuple[Example, Verdict]] = []
         for index in np.argsort(-accepted).tolist():
             example, verdict = self.examples[index], verdicts[index]
             is_defect = bool(self.belongs_in(self.names[example.class_index]))

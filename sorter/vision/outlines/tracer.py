@@ -160,7 +160,8 @@ class Tracer:
         least = np.full(len(sheet.numbers), depth)
         least[_means(patches, light > _PALE, len(least)) > 0.5] = min(depth, _USUAL_SHADOW)
         least[_means(patches, is_grey & (light < 1), len(least)) > 0.5] = 1
-        return (255 * least).astype(np.uint8)
+        levels: Ints = (255 * least).astype(np.uint8)
+        return levels
 
     def _threshold(self, sheet: _Sheet, difference: Image, own: Ints, others: Ints) -> Image:
         """An edge lies where the difference is a share of what it comes to just within it. Between the item's own cells
