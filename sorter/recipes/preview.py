@@ -53,7 +53,7 @@ def preview(config: LineFile, recent: Recent, status: LineStatus, in_force: Reci
     if known and recipe.has_model:
         after = _regraded(new, known, [graded for _, graded in pairs], config)
     else:
-        routes = fit_to_line(recipe, source, (), 1, config, None)
+        routes = fit_to_line(recipe, source, (), 1, config, False)
         after = grade_all([graded.item for _, graded in pairs], routes, Allowance())
     before = _regraded(in_force, status["recipe"], [kept.graded for kept, _ in pairs], config)
     changed = [

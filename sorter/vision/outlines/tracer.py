@@ -30,7 +30,7 @@ _OTHERS, _BARE, _OWN, _SURELY_OWN = 0, 128, 255, 242
 _COLOUR_STEP_PX = 4
 
 
-class Traced(NamedTuple):
+class TracedItem(NamedTuple):
     points_px: Floats
     """[points, 2]: x and y in the frame."""
     rgb: list[float]
@@ -71,12 +71,12 @@ class Tracer:
         """Which colour each value in a square of four raw pixels has."""
         grid.format.paint(self._sites, np.arange(3))
 
-    def trace(self, raw: Image, boxes: Floats, owners: Ints, ids: Ints) -> list[Traced | None]:
+    def trace(self, raw: Image, boxes: Floats, owners: Ints, ids: Ints) -> list[TracedItem | None]:
         """One for each of the `boxes`, unless nothing shows there. `owners` has an item's id in each of its cells, and
         0 in those of bare belt."""
         blocks = self._grid.to_pixels(boxes) / self._side + np.array([-1, -1, 1, 1]) * _MARGIN_BLOCKS
         windows = np.rint(blocks).astype(int).clip(0, (self._columns, self._rows) * 2)
-        traced: list[Traced | None] = [None] * len(boxes)
+        traced: list[TracedItem | None] = [None] * len(boxes)
         for sheet in self._sheets(raw, windows):
             in_blocks = owners.take(sheet.cells)
             own = (in_blocks == ids.take(sheet.numbers).take(sheet.patches)) & (sheet.patches >= 0)
@@ -85,7 +85,7 @@ class Tracer:
             inside = cv2.compare(difference, threshold, cv2.CMP_GT, self._plane(3, sheet))
             colours, marked = self._mean_colours(sheet, inside, own), self._marked(sheet)
             for index, points in self._outlines(sheet, inside, difference, threshold, windows):
-                traced[sheet.numbers[index]] = Traced(points, colours[index], marked[index])
+                traced[sheet.numbers[index]] = TracedItem(points, colours[index], marked[index])
         return traced
 
     def _sheets(self, raw: Image, windows: Ints) -> Iterator[_Sheet]:
