@@ -44,6 +44,7 @@ COMMANDS = {
         ("calibrate", "calibrate.calibrate", "Measure the machine, and write the values into its line file."),
         ("bench", "bench.bench", "Time each stage, and say what this computer can hold."),
         ("user", "user.app", "Say who may log in at the console."),
+        ("language", "language.app", "List the console's languages, or add one."),
         ("run", "line.run", "Run the daemon."),
     ],
     "For the technician at a line in trouble": [
