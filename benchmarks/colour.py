@@ -1,6 +1,6 @@
 """Sorting by colour with no model: dark spots of 1 mm², and the CPU time against a plain OpenCV script.
 
-python -m benchmarks.colour DATA [--metres 10] [--seed 1]
+python -m benchmarks.colour DATA [--metres 5] [--seed 1]
 """
 
 import argparse
@@ -110,7 +110,7 @@ def cpu_rows(metres, seed):
         yield [f"{load}: {belt.covered:.0%}, {len(belt.pieces):,} items", f"{ours:.1f}", *times]
 
 
-def measure(data, metres=10, seed=1):
+def measure(data, metres=5, seed=1):
     cv2.setNumThreads(0)
     heads = ["Product", "Belt", "Spotted", "Good", "Removed", "Good lost", "Of that, to the rule"]
     spots = table(heads, spot_rows(Path(data).absolute(), metres, seed))
@@ -122,6 +122,6 @@ def measure(data, metres=10, seed=1):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--metres", type=float, default=10)
+    parser.add_argument("--metres", type=float, default=5)
     parser.add_argument("--seed", type=int, default=1)
     print(measure(**vars(parser.parse_args())))

@@ -118,3 +118,12 @@ def test_on_a_phone_a_colour_is_touched_and_a_length_is_set_on_the_histogram(roo
     assert length["measure"] == "long_mm" and 8 < length["below"] < 12 and length["above"] is None
     panel.page.context.close()
     assert not panel.complaints
+
+
+def test_questions_about_rules_that_make_no_sense_are_refused(room):
+    web, sized = Web(room[1]), {"outlet": "reject", "measure": "long_mm", "below": 3}
+    assert web.get("/api/rule/measures", measure="weight").status == 400
+    assert "has no colour" in web.post("/api/rule/colour", {"rule": sized}).json["error"]
+    assert "is no colour" in web.post("/api/rule/colour", {"rule": sized | {"colour": "<b>"}}).json["error"]
+    assert web.post("/api/rule/pick", {"number": 1, "x": 0.5, "y": 0.5}).status == 404
+    assert web.post("/api/rule/pick", {"number": 1, "x": 1e30, "y": 0.5}).status == 400
