@@ -13,6 +13,7 @@ from sorter.grade.library import Library
 from sorter.pipeline.product import route_choice
 from sorter.training.dataset.cutouts import turn
 from tests.lines import make_line
+from sorter.vision.outlines.measures import measure
 from tests.vision.scenes import Scene, lump
 
 BROKEN = '[[rule]]\nmeasure = "long_mm"\nbelow = 11\noutlet = "reject"\n'
@@ -116,3 +117,9 @@ def test_doctor_opens_a_recipe_with_no_model(tmp_path):
     (tmp_path / "own.toml").write_text('model = "none"\n')
     config = make_line(tmp_path, line={"recipe": "own.toml"})
     assert not open_product(*route_choice(config, Library(config).chosen())).engine.model.names
+
+
+def test_a_stick_has_its_own_width_at_any_angle():
+    sticks = [cv2.boxPoints(((500, 500), (500, 25), angle)) for angle in range(0, 90, 7)]
+    for each in measure(sticks, [(0, 0, 0)] * len(sticks), 0.2):
+        assert (each.long_mm, each.short_mm, each.area_mm2) == pytest.approx((100.1, 5, 500), rel=0.003)

@@ -75,7 +75,7 @@ def pack_graded(item: Item, verdict: Verdict, model: str) -> bytes:
     findings = None if found is None else [(int(each[0]), *map(float, each[1:])) for each in found]
     _, outlet, reason, _, _, label = verdict
     of_item = place, scores, bool(seen_whole), bool(continues), findings, doubt
-    measured = measures and tuple(measures), tuple([tuple(area) for area in colours])
+    measured = measures and tuple(measures), [(colour, spot, share) for colour, spot, share in colours]
     return marshal.dumps((*of_item, outlet, reason, label, model, *measured))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from sorter.core.images import Floats
 from sorter.core.items import Measures
 
-_ANGLES = np.linspace(0, np.pi, 60, endpoint=False)
+_ANGLES = np.linspace(0, np.pi, 32, endpoint=False)
 _DIRECTIONS = np.array([np.cos(_ANGLES), np.sin(_ANGLES)], np.float32)
 
 
@@ -27,6 +27,8 @@ def measure(
     longs_mm, shorts_mm = spans_mm.max(axis=1).tolist(), spans_mm.min(axis=1).tolist()
     measures = []
     for points, hull, long_mm, short_mm, colour in zip(outlines, hulls, longs_mm, shorts_mm, colours, strict=True):
+        # The width of a thing with straight sides grows quickly with the angle, so it needs their own direction.
+        short_mm = min(short_mm, max(min(cv2.minAreaRect(hull)[1]) + inset, 1) * unit_mm)
         border = cv2.arcLength(hull, True) * inset if inset else 0
         area = cv2.contourArea(points) + border
         solidity = area / max(cv2.contourArea(hull) + border, 1e-9)

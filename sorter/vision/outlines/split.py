@@ -69,7 +69,8 @@ def _notches(outline: Ints) -> list[float]:
     """The depth of each."""
     if len(outline) < 5:
         return []
-    hull = np.sort(cv2.convexHull(outline, returnPoints=False), axis=0)
+    hull = cv2.convexHull(outline, returnPoints=False)
+    hull.sort(axis=0)
     try:
         defects = cv2.convexityDefects(outline, hull) if len(hull) >= 3 else None
     except cv2.error:  # An outline that touches itself.
