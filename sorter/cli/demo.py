@@ -60,6 +60,9 @@ def demo(
         float | None, number(10, 5000, "By default 300, 3500 on a chute, or 10 carriers a second.")
     ] = None,
     rate: Annotated[float | None, number(0.1, 5000, "Items a second: 100, 2000 on a chute, or most carriers.")] = None,
+    line_scan: Annotated[
+        bool, typer.Option("--line-scan", help="Give the belt or the chute line-scan cameras.")
+    ] = False,
     bad_triggers: Annotated[float, number(0, 1, "The share of tray or cup pulses that go wrong.")] = 0,
     defects: Annotated[float, number(0, 1, "The share of rejects.")] = 0.1,
     spot_mm2: Annotated[
@@ -116,6 +119,8 @@ def demo(
         raise InputError(
             "The virtual chute has its own boards and feeder. Leave out --wiring, --practice and --feeder none."
         )
+    if line_scan and (carried or practice):
+        raise InputError("--line-scan is for a belt or a chute, without --practice. Leave it out.")
     if bad_triggers and not carried:
         raise InputError("A belt has no tray or cup sensor. Leave out --bad-triggers, or add --line trays.")
     injection = None if fault is None else find_fault(fault)
@@ -144,7 +149,7 @@ def demo(
         carriage = replace(example_carriage(line.value, stock.recipe), bad_triggers=bad_triggers)
         plan = carrier_plan(carriage, speed_mm_s, rate)
     plan = replace(plan, defect_share=defects, seconds=seconds, seed=seed, fault=injection, effects=shown)
-    plan = plan.exposed_briefly()
+    plan = (plan.line_scanned() if line_scan else plan).exposed_briefly()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that no process of the daemon stays frozen.
     plan = replace(plan, feeder=feeder.value) if feeder else plan
     if practice:

@@ -89,7 +89,7 @@ class Reporter:
         while len(verdicts) > VERDICTS_PER_MESSAGE:
             part, verdicts = verdicts[:VERDICTS_PER_MESSAGE], verdicts[VERDICTS_PER_MESSAGE:]
             self._control.send(stretch._replace(to_mm=stretch.from_mm, verdicts=part), wait=True)
-        frame_mm = float(in_view[0]) if in_view else None
+        frame_mm = float(in_view[0] + self._inspector.grid.lag_mm) if in_view else None
         # Guard: vision says which frame it used.
         self._control.send(stretch._replace(verdicts=verdicts, work_s=work_s, frame_mm=frame_mm), wait=True)
 
