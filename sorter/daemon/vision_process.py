@@ -96,6 +96,7 @@ class VisionLoop:
         while self._control.open:
             self._heed_control()
             now_s = time.monotonic()
+            self._timing.turned(now_s, self._inspector.speed_mm_s)
             if now_s >= progress_due_s:
                 progress_due_s = now_s + _PROGRESS_S
                 self._heed_supervisor()

@@ -7,13 +7,14 @@ from sorter.core.status import View
 from sorter.ipc.link import Link
 
 _RATE_OVER_S = 2.0
-_OVERLOADED_FOR_S = 5.0
+_OVERLOADED_FOR_S, _CATCHES_UP_S = 5.0, 0.5
 
 
 class VisionTiming:
     def __init__(self, control: Link, view: View) -> None:
         self._control, self.view = control, view
         self._counted_from = time.monotonic(), 0
+        self._turned_s = time.monotonic()
         self.inspection_began_s = self.overloaded_until_s = 0.0
 
     def update(self, **changes: float) -> None:
@@ -28,6 +29,12 @@ class VisionTiming:
             rate_hz = (taken - before) / (now_s - since_s)
             if rate_hz > self.view.frame_rate_hz:
                 self.update(frame_rate_hz=rate_hz)
+
+    def turned(self, now_s: float, speed_mm_s: float) -> None:
+        """At each turn of the loop. After one in which a whole view went by, vision is behind, and not its camera."""
+        if now_s - self._turned_s > self.view.length_mm / speed_mm_s:
+            self.overloaded_until_s = max(self.overloaded_until_s, now_s + _CATCHES_UP_S)
+        self._turned_s = now_s
 
     def is_overloaded(self, speed_mm_s: float) -> bool:
         """Whether the engine has lately been so slow that a whole frame would cost belt, or pass for a hang."""
