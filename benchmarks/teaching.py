@@ -117,7 +117,7 @@ def sets(data):
 
 def on_the_belt(stock, items=500):
     """The percentages of the rejects and of the good product that are ejected, with 5 % of the belt covered."""
-    plan = RunPlan(defect_share=0.25, effects=dataclasses.replace(MILD, stones=0))
+    plan = RunPlan(defect_share=0.25, effects=dataclasses.replace(MILD, stones=0, overlap=0, edges=0))
     rate_hz = rate_for(0.05, plan, stock)
     pieces = replayed(dataclasses.replace(plan, rate_hz=rate_hz, seconds=min(items / rate_hz, 90)), stock)
     is_bad, ejected = np.array([(bool(piece.belongs_in), "reject" in outlets) for piece, outlets in pieces]).T
@@ -137,16 +137,20 @@ def foreign(data):
         (items, is_good), out = valid_items(data, name), taught(data, name, True)[0]
         size_px = np.median([np.sqrt(cv2.contourArea(each.outline.astype("f4"))) * each.zoom for each in items])
         scores = goodness(out, [each for each, good in zip(items, is_good, strict=True) if good])
-        strangers = goodness(out, [pictured(rgba, size_px) for rgba in objects])
+        pictures = [pictured(rgba, size_px) for rgba in objects]
+        strangers, with_rejects = goodness(out, pictures), goodness(taught(data, name)[0], pictures)
         at_two = 100 * np.mean(strangers < np.quantile(scores, 0.02))
-        rows.append([name, at_two, *(100 * np.mean(each < least_good_score(2)) for each in (strangers, scores))])
+        rows.append(
+            [name, at_two, *(100 * np.mean(each < least_good_score(2)) for each in (strangers, scores, with_rejects))]
+        )
     heads = [
         "Taught with good product alone",
         "Foreign objects removed at 2 % lost",
         "Asked for 2 %: removed",
         "and lost",
+        "Taught with rejects too: removed",
     ]
-    return with_means(heads, rows, (1, 1, 1))
+    return with_means(heads, rows, (1, 1, 1, 1))
 
 
 def pictured(rgba, size_px):

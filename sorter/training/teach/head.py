@@ -14,14 +14,14 @@ from sorter.core.images import Floats, Ints
 from sorter.training.teach.description import Description
 
 _TEXTURE_AXES = 96
-_KERNEL_WEIGHTS = (0.56, 0.17, 0.14, 0.13)  # Of texture, shape, colour and spots.
+_KERNEL_WEIGHTS = (0.62, 0.17, 0.16, 0.05)  # Of texture, shape, colour and spots.
 _RELEVANCE = 0.7
 _KERNEL_GAMMA, _RIDGE = 1.5, 0.2
 _SHRINKAGE = 0.1
 _NOISE = 0.008  # No number is surer than this from one camera to another, however alike the examples are.
 _FOLDS = 10
 _USUAL_END, _STRANGE_END = 0.98, 0.99  # The share of good items that have a risk under 1.
-_LEAST_REACH, _FENCE = 0.8, 0.4  # In logarithms of a squared distance.
+_LEAST_REACH, _FENCE = 0.8, 0.9  # In logarithms of a squared distance.
 
 
 class Projection(NamedTuple):
