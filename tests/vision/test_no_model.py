@@ -12,8 +12,8 @@ from sorter.engine.shipped import shipped_models
 from sorter.grade.library import Library
 from sorter.pipeline.product import route_choice
 from sorter.training.dataset.cutouts import turn
-from tests.lines import make_line
 from sorter.vision.outlines.measures import measure
+from tests.lines import make_line
 from tests.vision.scenes import Scene, lump
 
 BROKEN = '[[rule]]\nmeasure = "long_mm"\nbelow = 11\noutlet = "reject"\n'
