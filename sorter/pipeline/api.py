@@ -32,8 +32,13 @@ class SortRun:
         self._alarms: dict[str, Alarm] = {}
         self.stretches = self._graded()
         """Each is given while its frame is still `in_view`, and in that camera's own millimetres."""
+        self._items = self._each_item()
 
     def __iter__(self) -> Iterator[tuple[Item, Verdict]]:
+        """A loop that was left goes on where it was, though in the middle of a stretch."""
+        return self._items
+
+    def _each_item(self) -> Iterator[tuple[Item, Verdict]]:
         for items, stretch in self.stretches:
             items, stretch = self.pipeline.span.placed(items, stretch)
             yield from zip(items, stretch.verdicts, strict=True)
@@ -69,17 +74,19 @@ class SortRun:
 
     def _graded(self) -> Iterator[tuple[Sequence[Item], GradedStretch]]:
         inspector = self.pipeline.inspector
-        for result in self._results():
-            self._alarms |= {alarm.code: alarm for alarm in inspector.warnings}
-            if isinstance(result, NotInspected):
-                self._problems[str(result.alarm)] = None
-                continue
-            if result.from_mm > self._reached_mm:
-                self._leave_out(result.from_mm)
-            self._reached_mm = result.to_mm
-            yield result.items, self.pipeline.recipe.grade(result)
-        if self._furthest_mm > self._reached_mm + inspector.grid.cell_mm:
-            self._leave_out(self._furthest_mm)
+        try:
+            for result in self._results():
+                self._alarms |= {alarm.code: alarm for alarm in inspector.warnings}
+                if isinstance(result, NotInspected):
+                    self._problems[str(result.alarm)] = None
+                    continue
+                if result.from_mm > self._reached_mm:
+                    self._leave_out(result.from_mm)
+                self._reached_mm = result.to_mm
+                yield result.items, self.pipeline.recipe.grade(result)
+        finally:  # An error leaves the belt of the held frame uninspected.
+            if self._furthest_mm > self._reached_mm + inspector.grid.cell_mm:
+                self._leave_out(self._furthest_mm)
 
     def _leave_out(self, to_mm: float) -> None:
         upstream_mm = self.pipeline.span.upstream_mm

@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -84,6 +85,20 @@ def test_frames_of_the_wrong_shape_type_or_order_are_refused(line, frames, says)
 def test_a_count_of_empty_frames_that_is_no_whole_number_is_refused(line, empty_frames):
     with pytest.raises(sorter.InputError, match="empty_frames is"):
         sorter.Sorter(line.source.path).sort([(GREY, 0)], pixel_format="BayerRG8", empty_frames=empty_frames)
+
+
+def test_items_taken_one_at_a_time_all_come_and_an_error_leaves_its_belt_uninspected(line):
+    scene, model = Scene(), sorter.Sorter(line.source.path)
+    scene.strew(60, 200, 10)
+    scene.positions_mm = range(0, 300, 20)
+    frames = [(scene.pixels(frame).copy(), frame.belt_mm, scene.release(frame))[:2] for frame in scene.frames()]
+    run = model.sort(frames, pixel_format="BayerRG8")
+    assert len([each for _ in range(20) for each in islice(run, 1)]) == 10
+
+    run = model.sort([*frames, (None, 300)], pixel_format="BayerRG8")
+    with pytest.raises(sorter.InputError):
+        list(run)
+    assert run.uninspected_mm[-1][1] == 280 + 48
 
 
 def test_importing_the_package_loads_nothing_heavy_and_every_public_name_exists():
