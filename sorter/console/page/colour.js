@@ -21,7 +21,7 @@ const LIMITS = {
 const WAIT_FOR_ITEMS_MS = 1500;
 
 export const kindOf = (rule) => KINDS.map(([key]) => key).find((key) => rule[key]);
-const usualLimit = (key) => (key === "min_share_percent" ? 20 : known.line.kind === "belt" ? 0.3 : 10);
+const usualLimit = (key) => (key === "min_share_percent" ? 20 : known.line.has_carriers ? 10 : 0.3);
 
 export function swatch(rule) {
   const element = h("i.swatch");
@@ -154,8 +154,8 @@ function limits(rule, set) {
       stepper(t("Tolerance"), tolerance, (typed) => set({ tolerance: typed })),
     ),
     h(
-      "div.bar",
-      choices(options, key, choose, "even.grow"),
+      "div.bar.wrap.limit",
+      choices(options, key, choose),
       stepper(name, least, (typed) => set({ [key]: typed })),
     ),
   ];

@@ -131,8 +131,12 @@ export function keptBy(recipe) {
   const byRule = recipe.rule.flatMap((rule) => (rule.outlet === "accept" ? rule.classes : []));
   return [
     ...byClass,
-    ...new Set(byRule.filter((name) => !byClass.some((each) => alike(each, name))).map((name) => t("some {name}", { name }))),
-    ...(known.line?.kind === "belt" || recipe.boxes === "items" || byClass.length ? [] : [t("only what shows no defect")]),
+    ...new Set(
+      byRule.filter((name) => !byClass.some((each) => alike(each, name))).map((name) => t("some {name}", { name })),
+    ),
+    ...(known.line?.has_carriers && recipe.boxes !== "items" && !byClass.length
+      ? [t("only what shows no defect")]
+      : []),
     ...(recipe.unknown === "accept" ? [t("what it is not sure of")] : []),
   ];
 }

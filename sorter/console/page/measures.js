@@ -17,8 +17,8 @@ export const MEASURES = {
 };
 
 const MOST_BARS = 60;
-const STRAYS = 0.01;
-const MARGIN = 0.25;
+const STRAYS = 0.02;
+const MARGIN = 0.4;
 
 export const takenShare = (taken, items) =>
   tn("This rule takes {share} of the last {count} item.", "This rule takes {share} of the last {count} items.", items, {
@@ -27,7 +27,7 @@ export const takenShare = (taken, items) =>
 
 /** Bars of a round width, over nearly all the sorted `values` and a margin. */
 function axisFor(values) {
-  const strays = Math.floor(STRAYS * values.length);
+  const strays = Math.round(STRAYS * values.length);
   const [low, high] = [values[strays], values.at(-1 - strays)];
   const margin = MARGIN * Math.max(high - low, high / 10, 0.01);
   const least = (high - low + 2 * margin) / MOST_BARS;

@@ -16,7 +16,7 @@ const OF_FINDINGS = [
   { key: "count", title: t("Defects found"), unit: "", least: 1, most: 10_000 },
   { key: "area_percent", title: t("Area covered"), unit: "%", least: 0.01, most: 100 },
 ];
-const ranges = () => [SIZE, ...(known.line.kind === "belt" || !hasModel() ? [] : OF_FINDINGS)];
+const ranges = () => [SIZE, ...(known.line.has_carriers && hasModel() ? OF_FINDINGS : [])];
 const amount = (value, unit) => `${exact(value)} ${unit}`.trim();
 
 function measureInWords({ measure, above, below }) {
