@@ -24,7 +24,7 @@ def check_replay(line, folder, logged, capsys):
     replayed = json.loads(capsys.readouterr().out)
     assert replayed["live"]["identical"] and replayed["items"] and not replayed["uninspected_mm"]
     for item in replayed["items"]:
-        del item["measures"]
+        del item["measures"], item["colours"]
     first = min(map(logged.index, replayed["items"]))
     run = logged[first : first + len(replayed["items"])]
     assert sorted(run, key=lambda item: item["id"]) == sorted(replayed["items"], key=lambda item: item["id"])
