@@ -153,8 +153,9 @@ def test_info_detect_and_eval_take_it(tmp_path, capsys):
     assert (info["layout"], info["size_px"], info["mean"]) == ("timm", [64, 64], MEAN.tolist())
     found = sorter_json("detect", path, tmp_path / "valid", *stated)
     assert [[each["class"] for each in one["detections"]] for one in found] == [["dyed"]] * 3 + [["good"]] * 3
-    result = sorter_json("model", "eval", path, tmp_path / "valid", *stated, "--speed-mm-s", 0)
-    assert (result["accuracy"], result["sorting"]["defects_removed"], result["map50"]) == (1, 3, 1)
+    (tmp_path / "recipe.toml").write_text(RECIPE)
+    sorting = sorter_json("model", "eval", path, tmp_path / "valid", *stated)["sorting"]
+    assert (sorting["items"], sorting["defects_removed"], sorting["good_lost"]) == (6, 3, 0)
 
 
 def test_an_upload_needs_its_layout_in_the_file(tmp_path):

@@ -1,21 +1,17 @@
 """How well a model boxes and names items, through the code that `sorter detect` runs."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from statistics import fmean
 
 import numpy as np
 
 from sorter.core.errors import InputError
 from sorter.core.images import Image
-from sorter.engine.detect import Detection, ImageDetector
+from sorter.engine.detect import ImageDetector
 from sorter.engine.interface import Engine
 from sorter.engine.model import Model
 from sorter.training.dataset.photos import Dataset, Photo, Scene
 from sorter.training.evaluate.coco import Boxes, ClassScore, SizeScore, score_boxes
-from sorter.vision.evidence.classifier import CropScorer
-from sorter.vision.stills.classify import classify_items
 
 _LEAST_SCORE = 0.001
 _MOST_PER_IMAGE = 300
@@ -65,18 +61,13 @@ class DetectionTable:
     """Keeps each image's boxes, and none of its pixels."""
 
     def __init__(self, engine: Engine) -> None:
-        self._names = engine.model.names
-        self._find: Callable[[Image], list[Detection]]
-        if engine.model.crops:
-            self._find = partial(_classified, CropScorer(engine))
-        else:
-            self._find = partial(_detected, ImageDetector(engine))
+        self._names, self._detector = engine.model.names, ImageDetector(engine)
         self._labels: list[Boxes] = []
         self._found: list[Boxes] = []
 
     def add(self, photo: Photo, scene: Scene) -> None:
         try:
-            found = self._find(scene.image)
+            found = self._detector.detect(scene.image, _LEAST_SCORE, _most_candidates(scene.image))
         except InputError as error:
             raise InputError(f"{photo.path}: {error}") from None
         found = found[: max(_MOST_PER_IMAGE, _MOST_PER_LABEL * len(scene.classes))]
@@ -100,13 +91,6 @@ class DetectionTable:
         )
 
 
-def _detected(detector: ImageDetector, image: Image) -> list[Detection]:
-    """A candidate for every 100 pixels is far more than a trained model needs. An untrained one would give them all."""
-    most_candidates = min(max(image.shape[0] * image.shape[1] // 100, 1000), 10_000)
-    return detector.detect(image, _LEAST_SCORE, most_candidates)
-
-
-def _classified(scorer: CropScorer, image: Image) -> list[Detection]:
-    """The boxes are those of our own outlines."""
-    found = classify_items(scorer, image)
-    return list(map(Detection, found.scores.argmax(axis=1).tolist(), found.best.tolist(), found.boxes.tolist()))
+def _most_candidates(image: Image) -> int:
+    """One for every 100 pixels is far more than a trained model needs, and an untrained one would give them all."""
+    return min(max(image.shape[0] * image.shape[1] // 100, 1000), 10_000)

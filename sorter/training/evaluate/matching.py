@@ -13,10 +13,8 @@ from sorter.engine.decisions import ious
 from sorter.engine.findings import Detections
 from sorter.engine.interface import Engine
 from sorter.training.dataset.photos import Photo, Scene
-from sorter.vision.evidence.classifier import CropScorer
 from sorter.vision.evidence.packer import Packer
 from sorter.vision.evidence.scoring import confirm_in_mirrors, sift
-from sorter.vision.stills.classify import classify_items
 from sorter.vision.stills.outlines import rim_of
 
 _BELT_AROUND_PX = 16  # Room for the second looks at an item that is cropped tightly.
@@ -42,11 +40,8 @@ class PhotoInspector:
 
     def __init__(self, engine: Engine) -> None:
         self._packer = lru_cache(maxsize=8)(partial(Packer, engine))
-        self._scorer = CropScorer(engine) if engine.model.crops else None
 
     def inspect(self, rgb: Image) -> Detections:
-        if self._scorer:
-            return classify_items(self._scorer, rgb)
         (height, width), around = rgb.shape[:2], _BELT_AROUND_PX
         belt = np.median(rim_of(rgb), axis=0)
         below, beside = (around + -(side + 2 * around) % _FRAME_STEP_PX for side in (height, width))

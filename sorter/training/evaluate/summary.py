@@ -94,7 +94,5 @@ def _notes(result: SortingEvaluation, model: Model, recipe: Path | None) -> Iter
             f"The model gave no name to {unnamed} of the defects. They count as removed, which holds for a loose item "
             "that stands out from the belt, and not for a flaw on part of an item."
         )
-    if model.crops:
-        yield "A classifier draws no boxes, so mAP is that of the line's own outlines, with its classes."
-    elif model.layout.resize != "none" or model.fixed_px:
+    if model.layout.resize != "none" or model.fixed_px:
         yield "mAP is on photographs fitted to the model. Grading is at their own scale, as a line scales nothing."

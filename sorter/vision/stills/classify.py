@@ -8,7 +8,6 @@ import numpy as np
 from sorter.core.images import Image, Ints
 from sorter.core.items import UNFAMILIAR
 from sorter.engine.detect import Detection, ImageDetector
-from sorter.engine.findings import Detections
 from sorter.engine.interface import Engine
 from sorter.vision.evidence.classifier import CropScorer, PicturedItem
 from sorter.vision.stills.lone_item import ALONE, find_lone_item
@@ -23,20 +22,16 @@ def picture_reader(engine: Engine) -> tuple[Callable[[Image, float], list[Detect
     scorer = CropScorer(engine)
 
     def read(rgb: Image, confidence: float) -> list[Detection]:
-        items = classify_items(scorer, rgb)
-        scores = items.scores
+        outlines = _outlines(rgb)
+        scores = scorer.score([PicturedItem(rgb, outline) for outline in outlines])
         if model.teaching:
             scores = np.column_stack([scores, 1 - scores.sum(axis=1)])
-        found = map(Detection, scores.argmax(axis=1).tolist(), scores.max(axis=1).tolist(), items.boxes.tolist())
+        found = [
+            Detection(int(row.argmax()), float(row.max()), _box(at)) for row, at in zip(scores, outlines, strict=True)
+        ]
         return sorted((each for each in found if each.score >= confidence), key=lambda each: -each.score)
 
     return read, (*model.names, UNFAMILIAR) if model.teaching else model.names
-
-
-def classify_items(scorer: CropScorer, rgb: Image) -> Detections:
-    outlines = _outlines(rgb)
-    boxes = np.array([_box(each) for each in outlines], np.float32).reshape(-1, 4)
-    return Detections(boxes, scorer.score([PicturedItem(rgb, each) for each in outlines]))
 
 
 def _outlines(rgb: Image) -> list[Ints]:
