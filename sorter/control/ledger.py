@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from collections.abc import Sequence
 
 from sorter.config.devices import Outlet
 from sorter.config.line import LineFile
@@ -17,6 +18,7 @@ from sorter.schedule.chain import Chain
 from sorter.schedule.coverage import Coverage
 from sorter.schedule.position import Track
 from sorter.schedule.reject_share import RejectShare
+from sorter.schedule.spans import Span
 from sorter.schedule.timetable import Pulse, lanes_under, pulse_mm
 
 _PIECE_MARGIN_MM = 8.0
@@ -25,7 +27,14 @@ _ROLL_BACK_MM = 5000.0
 
 class Ledger:
     def __init__(
-        self, config: LineFile, view: View, track: Track, coverage: Coverage, counts: Counts, devices: LineDevices
+        self,
+        config: LineFile,
+        view: View,
+        spans: Sequence[Span],
+        track: Track,
+        coverage: Coverage,
+        counts: Counts,
+        devices: LineDevices,
     ) -> None:
         self._config, self._view, self._track, self._cameras = config, view, track, coverage.cameras
         self._counts, self._devices = counts, devices
@@ -37,7 +46,9 @@ class Ledger:
         self._riding_on: list[float] = []
         self._breakdown = Breakdown(config.outlets, counts)
         self._purged_before_mm, self._leaked_before_mm = counts.purged_mm, counts.leaked_mm
-        self._frontier_mm = self._counted_to_mm = -math.inf
+        self._spans = spans
+        self._frontiers_mm, self._counted_to_mm = [-math.inf] * len(spans), [-math.inf] * len(spans)
+        """By camera: how far it has reported, and how far it had when a vision last restarted."""
         self._early: list[Place] = []
         """Items that were reported ahead of their stretch."""
         self._counted_early: list[Place] = []
@@ -68,7 +79,7 @@ class Ledger:
 
     def vision_restarted(self) -> None:
         """It will report again what lies in view. Those verdicts are obeyed, but their items have been counted."""
-        self._counted_to_mm, self._counted_early = self._frontier_mm, self._early
+        self._counted_to_mm, self._counted_early = self._frontiers_mm.copy(), self._early
 
     def pulsed(self, belt_mm: float) -> None:
         """An outlet that is placed by a count of carriers is as far away as the last so many were long."""
@@ -95,14 +106,23 @@ class Ledger:
             elif counted:
                 heapq.heappush(self._riding_on, verdict.place.belt_mm)
                 self._breakdown.expect(verdict)
-        self._frontier_mm = max(self._frontier_mm, stretch.to_mm)
+        frontiers_mm = self._frontiers_mm
+        frontiers_mm[stretch.camera] = max(frontiers_mm[stretch.camera], stretch.to_mm)
         places = (*self._early, *(verdict.place for verdict in stretch.verdicts))
-        self._early = [place for place in places if place.belt_mm > self._frontier_mm]
+        least_mm = min(frontiers_mm)
+        self._early = [each for each in places if each.belt_mm > least_mm and not self._is_behind(each, frontiers_mm)]
+
+    def _is_behind(self, place: Place, frontiers_mm: list[float]) -> bool:
+        """Whether a camera that can see it had got that far. How far the others had says nothing of it."""
+        left_mm, right_mm = place.across_mm - place.width_mm / 2, place.across_mm + place.width_mm / 2
+        cameras = zip(self._spans, frontiers_mm, strict=True)
+        reached_mm = [to_mm for span, to_mm in cameras if span.from_mm < right_mm and left_mm < span.to_mm]
+        return place.belt_mm <= max(reached_mm or frontiers_mm)
 
     def _was_counted(self, place: Place) -> bool:
-        if self._frontier_mm > self._counted_to_mm + 2 * self._view.length_mm:
+        if max(self._frontiers_mm) > max(self._counted_to_mm) + 2 * self._view.length_mm:
             return False
-        return place.belt_mm <= self._counted_to_mm or any(
+        return self._is_behind(place, self._counted_to_mm) or any(
             abs(place.belt_mm - other.belt_mm) < other.length_mm / 2
             and abs(place.across_mm - other.across_mm) < other.width_mm / 2
             for other in self._counted_early

@@ -69,7 +69,7 @@ class Machine:
         coverage = Coverage(lanes_by_camera, config.position_error_mm(purging, view.length_mm))
         purged = coverage if self._purges else None
         self.devices = LineDevices(config, profiles, ports, self.track, purged, self.counts, self._jumped)
-        self.ledger = Ledger(config, view, self.track, coverage, self.counts, self.devices)
+        self.ledger = Ledger(config, view, self.cameras.spans, self.track, coverage, self.counts, self.devices)
         self.conveyor = Conveyor(config, profiles, view, self.track, self.devices)
         self._interlocks = Interlocks(config, self.devices, self.counts)
         self._job = job

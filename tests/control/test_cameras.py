@@ -3,6 +3,7 @@
 import pytest
 
 from sorter.control.machine import Machine
+from sorter.core.items import GradedStretch, Place, Verdict
 from sorter.devices.profiles import load_profiles
 from sorter.schedule.spans import Span
 from tests.control.simulation import VIEW, Simulation
@@ -40,3 +41,18 @@ def test_a_blind_camera_purges_its_own_lanes_and_no_other_vouches_for_them(tmp_p
     line.run_to(1300)
     assert [bool(piece.landed_in) for piece in unseen] == [piece.across_mm > purged_from_mm for piece in unseen]
     assert not any(piece.landed_in for piece in seen) and not line.machine.counts.leaked_mm
+
+
+def test_a_restarted_camera_counts_what_only_its_neighbour_had_passed(tmp_path):
+    line = TwoCameras(make_line(tmp_path), SIDE_BY_SIDE, blind_mm=(0, 0))
+    machine = line.machine
+
+    def report(camera, to_mm, *places):
+        verdicts = [Verdict(Place(*place, 10, 10), None, "") for place in places]
+        Machine.inspected(machine, GradedStretch(900, to_mm, verdicts, camera=camera), 0)
+
+    report(1, 1000, (980, 200))
+    report(0, 1100, (1050, 50))
+    machine.vision_restarted()
+    report(1, 1100, (980, 200), (1050, 200))
+    assert machine.counts.seen == 3
