@@ -42,7 +42,7 @@ class Merger:
     def __init__(self, spans: Sequence[Span], outlets: Sequence[str]) -> None:
         self._spans, self._reject = spans, outlets[0]
         self._rank: dict[str | None, int] = {name: len(outlets) - index for index, name in enumerate(outlets)}
-        self._facing = [[one.faces(other) for other in spans] for one in spans]
+        self._facing = [[one.faces(other) or one.mirrored != other.mirrored for other in spans] for one in spans]
         self._frontiers_mm = [-math.inf] * len(spans)
         self._waiting: list[_Waiting] = []
         self._next_due_mm = math.inf
@@ -132,12 +132,11 @@ class Merger:
 
     def _is_whole_next_door(self, camera: int, sides: dict[int, Verdict]) -> bool:
         """What the side of one view cuts is no reject, if a neighbour saw all of that from the same side."""
-        cut, spans = sides[camera], self._spans
+        cut = sides[camera]
         return cut.label == CUT and any(
             whole.seen_whole
             and whole.label != CUT
             and not self._facing[camera][other]
-            and spans[camera].mirrored == spans[other].mirrored
             and _holds(whole.place, cut.place)
             for other, whole in sides.items()
         )

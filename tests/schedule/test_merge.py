@@ -38,6 +38,11 @@ def test_one_side_is_no_evidence_of_the_other():
     assert [each.label for each in merge(FACING, [verdict(50, 5)], [cut(50, 4, 8)])] == [CUT]
 
 
+def test_nor_is_it_where_the_back_cameras_are_staggered_against_the_front_ones():
+    spans = [Span(0, 160), Span(95, 205, mirrored=True)]
+    assert [each.label for each in merge(spans, [verdict(50, 120)], [])] == [UNSEEN]
+
+
 def test_what_a_seam_cuts_is_graded_by_the_neighbour_that_saw_it_whole():
     assert merge(SIDE_BY_SIDE, [cut(50, 58, 4)], [whole := verdict(50, 61)]) == [whole]
     more_than_that = cut(50, 53, 14)
