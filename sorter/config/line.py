@@ -225,6 +225,10 @@ def _settle_cameras(config: LineFile) -> LineFile:
             raise camera.error(("serial",), "does not tell it from an earlier camera. Give each its serial number.")
         carriers, camera = settle_carriers(config, config.line.kind, carriers, camera)
         cameras.append(camera)
+    first = min(cameras, key=lambda each: each.offset_mm)
+    if first.offset_mm:
+        message = f"no camera sees from 0 to {first.offset_mm:g} mm. Measure from the edge of this view, and give it 0."
+        raise first.error(("offset_mm",), message)
     if not is_alone:
         config.refuse(("carriers",), config.carriers, "with several cameras, as it holds one's frames", "empty")
     return replace(config, carriers=carriers, cameras=cameras, camera=cameras[0])

@@ -34,6 +34,12 @@ def test_a_mistake_is_placed_in_its_own_cameras_table(tmp_path, second, says):
     assert lines_before.count("[[camera]]") == 2
 
 
+@pytest.mark.parametrize("camera", [{"offset_mm": 50}, [TWO[1], {"name": "left", "offset_mm": 50}]])
+def test_lanes_before_the_first_view_are_refused_as_nothing_would_inspect_them(tmp_path, camera):
+    with pytest.raises(InputError, match=r"camera\.offset_mm: no camera sees from 0 to 50 mm"):
+        make_line(tmp_path, camera=camera)
+
+
 def test_two_genicam_cameras_need_their_serial_numbers(tmp_path):
     cameras = [each | {"source": "genicam", "path": None} for each in TWO]
     with pytest.raises(InputError, match="Give each its serial number"):

@@ -109,6 +109,12 @@ def test_replay_and_why_give_the_worse_side_or_the_camera_that_is_named(tmp_path
         replay(line, tmp_path)
 
 
+def test_check_warns_of_a_strip_that_only_one_of_two_facing_cameras_sees(tmp_path, recorded, capsys):
+    check(write_line(tmp_path, camera=cameras(recorded[0], offset_mm=20), outlet={"lanes": 19}), as_json=True)
+    warnings = "".join(json.loads(capsys.readouterr().out)["warnings"])
+    assert "only this camera sees from 0 to 20 mm" in warnings and "from 128 to 148 mm" in warnings
+
+
 def test_check_refuses_belt_that_lies_between_two_views(tmp_path, recorded, capsys):
     with pytest.raises(Fault, match=r"camera\.offset_mm: no camera sees from 128 to 140 mm"):
         check(write_line(tmp_path, camera=cameras(recorded[0], offset_mm=140)))
