@@ -44,6 +44,8 @@ class Merger:
         self._rank: dict[str | None, int] = {name: len(outlets) - index for index, name in enumerate(outlets)}
         self._facing = [[one.faces(other) or one.mirrored != other.mirrored for other in spans] for one in spans]
         self._frontiers_mm = [-math.inf] * len(spans)
+        self._given_up_mm = [-math.inf] * len(spans)
+        """By camera: the last item that was counted without it, and is no longer remembered."""
         self._waiting: list[_Waiting] = []
         self._next_due_mm = math.inf
 
@@ -63,7 +65,9 @@ class Merger:
             _, across_mm, _, width_mm = verdict.place
             reach_mm = width_mm / 2 + _SLACK_MM
             needed = [other for other, span in others if span.from_mm - reach_mm < across_mm < span.to_mm + reach_mm]
-            if needed:
+            if needed and verdict.place.belt_mm <= self._given_up_mm[camera]:
+                decided.append(MergedItem(verdict._replace(continues=True), {camera: verdict}))
+            elif needed:
                 self._waiting.append(_Waiting(camera, verdict, needed))
             else:
                 decided.append(MergedItem(verdict, {camera: verdict}))
@@ -108,6 +112,9 @@ class Merger:
                 decided.append(MergedItem(item.given, item.sides))
             if awaited and (not item.given or furthest_mm < end_mm + _LATE_WITHIN_MM):
                 waiting.append(item)
+                continue
+            for camera in awaited:
+                self._given_up_mm[camera] = max(self._given_up_mm[camera], end_mm)
         self._waiting = waiting
         self._next_due_mm = min((item.due_mm for item in waiting if not item.given), default=math.inf)
         return decided

@@ -67,6 +67,14 @@ def test_a_worse_side_that_comes_too_late_gets_air_but_no_second_count():
     assert (late.verdict.outlet, late.verdict.continues) == ("reject", True)
 
 
+def test_a_side_that_comes_metres_late_is_not_counted_again():
+    merger = Merger(FACING, ["reject"])
+    merger.add(GradedStretch(0, 100, [verdict(50, 50)]))
+    assert len(merger.due()) == 1 and not merger.add(GradedStretch(100, 9000, []))
+    (late,) = merger.add(GradedStretch(0, 100, [verdict(50, 50, "reject")], camera=1))
+    assert late.verdict.continues and not merger.due()
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_each_item_has_one_verdict_however_the_cameras_stretches_interleave(seed):
     chance = random.Random(seed)
