@@ -74,9 +74,11 @@ class VisionWorker:
             return
         request = self.recipe_state.step_towards(wanted)
         asked = (request, wanted.in_force.model_key) if request else None
-        if asked and asked != self._asked:  # A model's file may have changed between the two readings.
+        if asked and asked != self._asked:
             self.is_following = True
             self.child.link.send(request)
+        elif self.recipe_state.in_force.model_key != wanted.in_force.model_key:
+            self.child.error = Fault("The model's file changed after the first camera read it. Apply the recipe again.")
         self._asked = asked
 
     def named(self, alarm: Alarm) -> Alarm:
