@@ -133,12 +133,14 @@ def _by_class(scores: tuple[float, ...], routes: Routes) -> Ruling:
 
 def _by_loss(scores: tuple[float, ...], routes: Routes, least_good: float) -> Ruling:
     """For a taught model. What its scores leave over is for `unfamiliar`."""
-    accepted = _support(None, scores, routes) >= least_good
+    support = _support(None, scores, routes)
+    accepted = support >= least_good
     own = [index for index, outlet in enumerate(routes.outlets) if (outlet is None) == accepted]
     best = max(own, key=scores.__getitem__, default=None)
     if best is None or (not accepted and sum(scores[index] for index in own) < 1 - sum(scores)):
         return routes.unknown, UNFAMILIAR, REASONS[UNFAMILIAR], False
-    return routes.outlets[best], routes.names[best], f"{routes.names[best]} {scores[best]:.2f}", best in routes.minor
+    minor = best in routes.minor and support + sum(map(scores.__getitem__, routes.minor)) >= least_good
+    return routes.outlets[best], routes.names[best], f"{routes.names[best]} {scores[best]:.2f}", minor
 
 
 def _rival(scores: tuple[float, ...], routes: Routes) -> int | None:
@@ -159,10 +161,13 @@ def _named(item: Item, rules: Sequence[RoutedRule], routes: Routes) -> Ruling:
         if _by_size_alone(rule):
             return _sized(rule, item, _named(item, _of_defects(later), routes), routes)
         score = sum(scores[each] for each in rule.classes) if scores else 0
-        if routes.least_good is not None and _by_class(scores, routes)[1] not in map(
-            routes.names.__getitem__, rule.classes
-        ):
-            continue  # A rule may send a class elsewhere, but the loss decides which class it is.
+        if routes.least_good is not None:
+            outlet, name, *_ = _by_class(scores, routes)
+            if name not in map(routes.names.__getitem__, rule.classes):
+                continue  # A rule may send a class elsewhere, but the loss decides which class it is.
+            if outlet is None and score >= (rule.confidence or 0):  # A small loss accepts items with a low score.
+                minor = rule.minor and not any(map(_by_size_alone, later))
+                return rule.outlet, name, _reason(rule, item, f"{name} {min(score, 1):.2f}"), minor
         if scores and score >= (rule.confidence or routes.confidence):
             if _against(rule.outlet, rule, scores, routes) > (score if rule.outlet else min(score, RIVAL_SCORE)):
                 continue
