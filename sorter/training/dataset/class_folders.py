@@ -24,6 +24,7 @@ from sorter.vision.stills.lone_item import ALONE, corners_of, find_lone_item, is
 from sorter.vision.stills.outlines import find_outlines, fit_background, rim_of, solidity, still_background
 
 _MEDIA = IMAGE_SUFFIXES | VIDEO_SUFFIXES
+_LEFT_BY_TEACHING = frozenset({"outlines.png", "check_frames"})
 _FRAMES_A_CLASS = 150
 _UNREADABLE = frozenset({".arw", ".avif", ".cr2", ".cr3", ".dng", ".heic", ".heif", ".jfif", ".nef"})
 _BACKGROUND_FRAMES = 15
@@ -83,9 +84,10 @@ def _folders(parent: Path) -> list[Path]:
 
 def _media(folder: Path) -> list[Path]:
     files = files_under(folder, _MEDIA | _UNREADABLE | {".onnx"})
-    # A model that was trained into the data set's folder leaves pictures of its curves there.
+    # A model that was trained or taught into the data set's folder leaves pictures of its own there.
     runs = {file.parent for file in files if file.suffix.lower() == ".onnx"}
-    media = [file for file in files if file.suffix.lower() in _MEDIA and file.parent not in runs]
+    left = {file for file in files if file.parent in runs or not _LEFT_BY_TEACHING.isdisjoint(file.parts[-2:])}
+    media = [file for file in files if file.suffix.lower() in _MEDIA and file not in left]
     converted = {file.with_suffix("") for file in media}
     for file in files:
         if file.suffix.lower() in _UNREADABLE and file.with_suffix("") not in converted:

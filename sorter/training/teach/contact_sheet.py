@@ -17,12 +17,12 @@ def contact_sheet(examples: Sequence[Example], names: Sequence[str]) -> Image:
     """Up to four rows of each class, under its name."""
     bands = []
     for index, name in enumerate(names):
-        if own := [example for example in examples if example.class_index == index]:
-            cells = [thumbnail(example) for example in evenly(own, _COLUMNS * _ROWS_A_CLASS)]
-            cells += [np.full_like(cells[0], _PAPER)] * (-len(cells) % _COLUMNS)
-            heading = np.full((_HEADING_PX, _COLUMNS * _CELL_PX, 3), _PAPER, np.uint8)
-            cv2.putText(heading, f"{name}: {len(own)}", (4, 20), cv2.FONT_HERSHEY_SIMPLEX, 0.6, _INK, 1, cv2.LINE_AA)
-            bands += [heading, *(np.hstack(cells[at : at + _COLUMNS]) for at in range(0, len(cells), _COLUMNS))]
+        own = [example for example in examples if example.class_index == index]
+        cells = [thumbnail(example) for example in evenly(own, _COLUMNS * _ROWS_A_CLASS)] if own else []
+        cells += [np.full((_CELL_PX, _CELL_PX, 3), _PAPER, np.uint8)] * (-len(cells) % _COLUMNS)
+        heading = np.full((_HEADING_PX, _COLUMNS * _CELL_PX, 3), _PAPER, np.uint8)
+        cv2.putText(heading, f"{name}: {len(own)}", (4, 20), cv2.FONT_HERSHEY_SIMPLEX, 0.6, _INK, 1, cv2.LINE_AA)
+        bands += [heading, *(np.hstack(cells[at : at + _COLUMNS]) for at in range(0, len(cells), _COLUMNS))]
     return np.vstack(bands)
 
 

@@ -8,9 +8,9 @@ import pytest
 
 from sorter.config.recipe import load_recipe
 from sorter.core.errors import InputError
-from sorter.core.images import read_image
+from sorter.core.images import read_image, write_image
 from sorter.engine.model import load_model
-from sorter.training.teach.teacher import read_pictures, teach
+from sorter.training.teach.teacher import read_pictures, teach, write_contact_sheet
 from tests.lines import sorter, sorter_json
 from tests.taught import photograph, seeds, taught_seeds
 
@@ -65,6 +65,23 @@ def test_a_handful_is_refused_and_copies_of_one_picture_give_finite_scores(tmp_p
     weights = onnx.load(taught.model).graph.initializer
     assert all(np.isfinite(onnx.numpy_helper.to_array(each)).all() for each in weights)
     assert not taught.teaching.usual_items
+
+
+@pytest.mark.parametrize("out", [".", "out", "good/out"])
+def test_what_it_leaves_among_the_pictures_is_not_taught_next_time(tmp_path, out):
+    photograph(tmp_path / "good", seeds("good")[:3])
+    before = read_pictures(tmp_path)
+    write_contact_sheet(before, tmp_path / out)
+    shutil.copytree(taught_seeds().model.parent / "check_frames", tmp_path / out / "check_frames")
+    after = read_pictures(tmp_path)
+    assert (after.names, len(after.examples)) == (("good",), 3)
+
+
+def test_pictures_with_no_whole_item_are_refused(tmp_path):
+    frame = np.full((120, 200, 3), 120, np.uint8)
+    frame[:20, 20:60] = frame[:20, 120:160] = 220, 180, 40
+    write_image(tmp_path / "in/good/0.png", frame)
+    assert "has 0 whole items" in sorter("teach", tmp_path / "in", "--out", tmp_path / "out", status=2).stderr
 
 
 def test_info_and_detect_understand_it():
