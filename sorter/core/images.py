@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 import PIL.ExifTags
 import PIL.Image
+import PIL.ImageOps
 from numpy.typing import NDArray
 
 from sorter.core.errors import InputError
@@ -46,6 +47,18 @@ def read_image(path: Path) -> Image:
             )
         image = (image >> bits - 8).astype(np.uint8)
     return cv2.cvtColor(image, cv2.COLOR_BGR2RGB, dst=image)
+
+
+def read_opaque(path: Path) -> Ints | None:
+    """Which of `read_image`'s pixels are opaque. None for a file with no transparency, or a damaged one."""
+    try:
+        with PIL.Image.open(path) as image:
+            if not image.has_transparency_data:
+                return None
+            PIL.ImageOps.exif_transpose(image, in_place=True)
+            return np.asarray(image.convert("RGBA").getchannel("A")) > 127
+    except (OSError, ValueError, SyntaxError, struct.error):
+        return None
 
 
 def depth_of(brightest: int) -> int | None:

@@ -15,7 +15,7 @@ import numpy as np
 from sorter.camera.video import VIDEO_SUFFIXES
 from sorter.config.starter import is_good_name
 from sorter.core.errors import InputError
-from sorter.core.images import IMAGE_SUFFIXES, Floats, Image, Ints, files_under, read_image, write_image
+from sorter.core.images import IMAGE_SUFFIXES, Floats, Image, Ints, files_under, read_image, read_opaque, write_image
 from sorter.training.dataset.clips import is_recording, save_frames
 from sorter.training.dataset.labels import LabelErrors
 from sorter.training.dataset.photos import Dataset, Photo, Traced, split_called
@@ -36,6 +36,7 @@ _GIANT = 6.0
 _LIT = 40  # A darker background tells too little of the light.
 _SURVEYED = 12
 _MOSTLY = 0.7
+_CUT_OUT = 0.95  # A picture with more opaque pixels than this share has only a border or round corners.
 _MOST_SPREAD = 10.0  # From the smallest quarter of the areas to the largest, on a rough background.
 
 
@@ -145,13 +146,21 @@ def _pictures(folder: Path, line: Path | None, unsplit: bool, notes: list[str]) 
                 yield _picture(file, f"{clip} {'tail' if views >= end_views else 'head'}", background)
 
 
+def _to_outline(path: Path) -> Image:
+    """An item that was cut out already is white on black, as its file may keep the old background out of sight."""
+    image, opaque = read_image(path), read_opaque(path)
+    if opaque is not None and opaque.shape == image.shape[:2] and opaque.mean() < _CUT_OUT:
+        image[:] = 255 * opaque[..., None]
+    return image
+
+
 def _show_one_item_each(files: list[Path]) -> bool:
-    found = [find_lone_item(read_image(file)) for file in files[:: len(files) // _SURVEYED + 1]]
+    found = [find_lone_item(_to_outline(file)) for file in files[:: len(files) // _SURVEYED + 1]]
     return sum(item is not None and item.share > ALONE for item in found) > _MOSTLY * len(found)
 
 
 def _lone_picture(path: Path, source: str | None) -> _Picture:
-    image = read_image(path)
+    image = _to_outline(path)
     item = find_lone_item(image)
     if not item or (item.on_plain and item.share < ALONE):
         return _picture(path, source)
@@ -160,7 +169,7 @@ def _lone_picture(path: Path, source: str | None) -> _Picture:
 
 
 def _picture(path: Path, source: str | None, clip_background: Image | None = None) -> _Picture:
-    image = read_image(path)
+    image = _to_outline(path)
     background = fit_background(image) if clip_background is None else clip_background
     belt = np.median(cv2.resize(background, (9, 9)).reshape(-1, 3), axis=0)
     is_frame = clip_background is not None

@@ -2,6 +2,7 @@ import shutil
 import subprocess
 import sys
 
+import cv2
 import numpy as np
 import onnx
 import pytest
@@ -82,6 +83,16 @@ def test_pictures_with_no_whole_item_are_refused(tmp_path):
     frame[:20, 20:60] = frame[:20, 120:160] = 220, 180, 40
     write_image(tmp_path / "in/good/0.png", frame)
     assert "has 0 whole items" in sorter("teach", tmp_path / "in", "--out", tmp_path / "out", status=2).stderr
+
+
+def test_a_transparent_background_is_none_whatever_colours_it_hides(tmp_path):
+    hidden = cv2.resize(np.random.default_rng(0).integers(0, 255, (8, 8, 3), np.uint8), (100, 80))
+    alpha = cv2.ellipse(np.zeros((80, 100), np.uint8), (50, 40), (40, 20), 0, 0, 360, 255, -1)
+    (tmp_path / "good").mkdir()
+    cv2.imwrite(str(tmp_path / "good/0.png"), np.dstack([hidden, alpha]))
+    (example,) = read_pictures(tmp_path).examples
+    assert cv2.contourArea(example.outline.astype(np.float32)) == pytest.approx(np.pi * 40 * 20, rel=0.05)
+    assert example.rgb[26, 46].tolist() == pytest.approx(hidden[40, 50, ::-1].tolist(), abs=20)
 
 
 def test_info_and_detect_understand_it():
