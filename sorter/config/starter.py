@@ -17,7 +17,9 @@ def is_good_name(name: str) -> bool:
     return bool(words) and words <= _GOOD
 
 
-def starter_text(model: str, names: Sequence[str], reject: str) -> str:
-    classes = {name: ACCEPT if is_good_name(name) else reject for name in names}
+def starter_text(model: str, names: Sequence[str], reject: str, good: Sequence[str] | None = None) -> str:
+    """Without `good`, the names say which classes are."""
+    good = [name for name in names if is_good_name(name)] if good is None else good
+    classes = {name: ACCEPT if name in good else reject for name in names}
     head = '# Made from the names of the classes. Each goes to "accept", or to an outlet of the line.\n'
     return head + tomlkit.dumps({"model": model, "classes": classes})

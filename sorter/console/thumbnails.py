@@ -40,10 +40,10 @@ class ThumbnailCache(Recent):
             if (seen := self.item(number)) and (picture := self.picture(number)):
                 with self._lock:
                     if not self._held.pop(number, None):
-                        self._held_bytes += len(picture.raw) + _BYTES_AN_ITEM
+                        self._held_bytes += picture.size + _BYTES_AN_ITEM
                     self._held[number] = seen, picture
                     while self._held_bytes > _HELD_BYTES:
-                        self._held_bytes -= len(self._held.pop(next(iter(self._held)))[1].raw) + _BYTES_AN_ITEM
+                        self._held_bytes -= self._held.pop(next(iter(self._held)))[1].size + _BYTES_AN_ITEM
 
     def latest(self, kind: str, label: str | None, most: int) -> list[RecentItem]:
         wanted = (item for item in self.items(newest_first=True) if is_wanted(item.graded.verdict, kind, label))

@@ -1,13 +1,19 @@
-"""Trains a model on this computer, with `sorter model train` as a child, for as long as the line does not sort."""
+"""Makes one model at a time on this computer, in a child process of low priority.
+
+A fit takes seconds, and runs beside the line. Training a detector runs only for as long as the line does not sort.
+"""
 
 import importlib.util
 import json
+import os
 import subprocess
 import sys
 import tempfile
 import threading
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any, BinaryIO
@@ -15,10 +21,11 @@ from typing import Any, BinaryIO
 from sorter.config.line import LineFile
 from sorter.config.starter import is_good_name
 from sorter.core.errors import Fault, InputError
+from sorter.core.host import wall_s
 from sorter.core.line_status import LineStatus
-from sorter.grade.models import Installed
+from sorter.grade.models import Installed, ModelCard
 from sorter.recipes.crops import Crops
-from sorter.recipes.upload import check_room, install_model, with_classes
+from sorter.recipes.upload import add_model, check_room, install_model, scratch_home, with_classes
 
 FIRST_MODEL = "corn-kernels"
 
@@ -36,9 +43,12 @@ def has_trainer() -> bool:
 @dataclass
 class _Run:
     set_name: str
-    minutes: float
+    minutes: float | None
+    """None for a fit."""
     began_s: float
     process: subprocess.Popen[str] | None = None
+    share_done: float = 0
+    model: str | None = None
     problem: str = ""
     over: bool = False
 
@@ -53,8 +63,10 @@ class TrainingJob:
             "set": run.set_name,
             "minutes": run.minutes,
             "elapsed_s": None if run.over else round(time.monotonic() - run.began_s),
+            "share_done": None if run.minutes else run.share_done,
             "state": "training" if not run.over else "failed" if run.problem else "done",
             "problem": run.problem,
+            "model": run.model,
         }
         return {"can_train": has_trainer(), "training": training}
 
@@ -71,18 +83,35 @@ class TrainingJob:
             raise Fault("This computer has no PyTorch. Download the pictures, and train on a PC.")
         if not _is_at_rest(status):
             raise Fault("Training would take the computer from the line. Stop the line first.")
-        folder = (crops := Crops(config)).folder(set_name)
+        options = ["--from", FIRST_MODEL, "--minutes", f"{minutes}", *(["--steps", f"{steps}"] if steps else [])]
+        self._begin(config, set_name, minutes, partial(self._train, options))
+
+    def fit(self, config: LineFile, set_name: str, good: Sequence[str]) -> None:
+        self._begin(config, set_name, None, partial(self._fit, good))
+
+    def _begin(
+        self, config: LineFile, set_name: str, minutes: float | None, make: Callable[[LineFile, _Run, Path], Installed]
+    ) -> None:
+        crops = Crops(config)
+        folder = crops.folder(set_name)
         if not any(crops.sets().get(folder.name, {}).values()):
             raise InputError(f'The set "{set_name}" has no pictures. Record a batch of each class first.')
         check_room(config)
-        options = ["--from", FIRST_MODEL, "--minutes", f"{minutes}", *(["--steps", f"{steps}"] if steps else [])]
+        run = _Run(folder.name, minutes, time.monotonic())
+
+        def work() -> None:
+            try:
+                run.model = make(config, run, folder.absolute()).model
+            except (InputError, Fault, OSError, ValueError) as error:
+                run.problem = run.problem or str(error)
+            finally:
+                run.over = True
+
         with self._lock:
             if self._run and not self._run.over:
                 raise Fault(f'"{self._run.set_name}" is being trained. Wait for it, or cancel it.')
-            self._run = _Run(folder.name, minutes, time.monotonic())
-            threading.Thread(
-                target=self._work, args=(config, self._run, folder, options), name="training", daemon=True
-            ).start()
+            self._run = run
+            threading.Thread(target=work, name="training", daemon=True).start()
 
     def cancel(self, why: str) -> None:
         with self._lock:
@@ -93,35 +122,47 @@ class TrainingJob:
 
     def cancel_if_sorting(self, now_s: float, status: LineStatus) -> None:
         """A listener to the status."""
-        if not _is_at_rest(status):
+        if self._run and self._run.minutes and not _is_at_rest(status):
             self.cancel("The line was started, which ends training. Stop it, and train again.")
 
-    def _work(self, config: LineFile, run: _Run, folder: Path, options: list[str]) -> None:
-        """The child dies with this thread."""
-        try:
-            with tempfile.TemporaryDirectory(prefix="sorter-training-") as out:
-                command = [*_LOW_PRIORITY, sys.executable, "-m", "sorter", "model", "train", str(folder.absolute())]
-                pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-                with self._lock:
-                    if run.problem:
-                        return
-                    run.process = subprocess.Popen(
-                        [*command, "--out", out, "--json", *options],
-                        stdin=subprocess.DEVNULL,
-                        errors="replace",
-                        **pipes,
-                    )
-                result, said = run.process.communicate()
-                if run.process.returncode < 0:
-                    raise Fault("It was killed. Memory may be short.")
-                if run.process.returncode:
-                    raise Fault("\n".join(said.splitlines()[-_LAST_LINES:]))
-                with Path(out, "model.onnx").open("rb") as content:
-                    self.install(config, run.set_name, content, score_of(json.loads(result)["classes"]))
-        except (InputError, Fault, OSError, ValueError) as error:
-            run.problem = run.problem or str(error)
-        finally:
-            run.over = True
+    def _train(self, options: list[str], config: LineFile, run: _Run, folder: Path) -> Installed:
+        with tempfile.TemporaryDirectory(prefix="sorter-training-") as out:
+            result = self._child(run, "sorter", "model", "train", str(folder), "--out", out, "--json", *options)
+            with Path(out, "model.onnx").open("rb") as content:
+                return self.install(config, run.set_name, content, score_of(result["classes"]))
+
+    def _fit(self, good: Sequence[str], config: LineFile, run: _Run, folder: Path) -> Installed:
+        with scratch_home(config) as home:
+            scale = f"{config.camera.mm_per_px}"
+            result = self._child(run, "sorter.console.fit_process", str(folder), str(home), scale, *good)
+            card = ModelCard(run.set_name, wall_s(), tuple(result.pop("classes")), None, result)
+            with self._installing:
+                return add_model(config, home, card)
+
+    def _child(self, run: _Run, *module_and_arguments: str) -> dict[str, Any]:
+        """It dies with this thread. It prints JSON, and before that may print lines with the share that is done."""
+        with tempfile.TemporaryFile("w+", errors="replace") as said:
+            with self._lock:
+                if run.problem:
+                    raise Fault(run.problem)
+                command = [*_LOW_PRIORITY, sys.executable, "-m", *module_and_arguments]
+                pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": said}
+                environment = {"OPENBLAS_NUM_THREADS": "1"} | os.environ
+                run.process = subprocess.Popen(command, errors="replace", env=environment, **pipes)
+            lines: list[str] = []
+            with run.process:
+                for line in run.process.stdout or ():
+                    if not lines and line[0].isdigit():
+                        run.share_done = max(float(line), run.share_done)
+                    else:
+                        lines.append(line)
+            if run.process.returncode < 0:
+                raise Fault("It was killed. Memory may be short.")
+            if run.process.returncode:
+                said.seek(0)
+                raise Fault("\n".join(said.read().splitlines()[-_LAST_LINES:]))
+        result: dict[str, Any] = json.loads("".join(lines))
+        return result
 
 
 def score_of(classes: list[dict[str, Any]]) -> dict[str, Any]:

@@ -69,6 +69,7 @@ class RecipeJson(TypedDict):
     classes: list[str]
     usual_confidence: float
     taught: bool
+    whole_items: bool
 
 
 class ActiveRecipeJson(RecipeJson):

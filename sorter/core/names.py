@@ -6,13 +6,13 @@ from unicodedata import normalize
 
 from sorter.core.errors import InputError
 
-_LONGEST = 48  # In any script, a file's name then stays under 255 bytes.
+LONGEST_NAME = 48  # In any script, a file's name then stays under 255 bytes.
 
 
 def checked_name(typed: object, of: str) -> str:
     name = normalize("NFC", typed).strip() if isinstance(typed, str) else ""
-    if not 0 < len(name) <= _LONGEST:
-        raise InputError(f"The name of a {of} must be text of 1 to {_LONGEST} characters.")
+    if not 0 < len(name) <= LONGEST_NAME:
+        raise InputError(f"The name of a {of} must be text of 1 to {LONGEST_NAME} characters.")
     if not name.isprintable() or "/" in name or "\\" in name or name.startswith((".", "__")):
         raise InputError(f"{name!r} cannot name a {of}. Leave out / and \\, and do not start it with a dot or __.")
     return name

@@ -17,7 +17,7 @@ from sorter.devices.profiles import Profiles
 from sorter.engine.interface import Engine
 from sorter.engine.model import Model
 from sorter.engine.thread_bound import bind_to_thread
-from sorter.grade.library import Library, RecipeChoice, RecipeSummary
+from sorter.grade.library import Library, RecipeChoice
 from sorter.ipc.link import Link
 from sorter.pipeline.budget.timing import work_out
 from sorter.pipeline.pipeline import Pipeline
@@ -59,7 +59,9 @@ class RecipeLoader:
         self._measure_for = pipeline.measure_for
         self._library, self._recent = Library(config), Recent(handover.ring)
         self._swaps: SimpleQueue[tuple[Callable[[], None], Future[None]]] = SimpleQueue()
-        self._trial: tuple[RecipeSummary, Follower] | None = None
+        self._trial: tuple[Routed, Follower] | None = None
+        self._trial_needs_outlines = False
+        self._target: TeachTarget | None = None
         self._crop_saver: Follower | None = None
         self._set_target(handover.teach_target)
         self._tell_state()
@@ -100,7 +102,7 @@ class RecipeLoader:
         self._tell_state()
 
     def _tell_state(self) -> None:
-        trial = self._trial[0] if self._trial else None
+        trial = self._trial[0].summary if self._trial else None
         state = RecipeState(self._active.routed.summary, self._active.from_mm, trial, self._target)
         self._supervisor.send(state, wait=True)
 
@@ -166,35 +168,37 @@ class RecipeLoader:
 
     def _try(self, choice: RecipeChoice) -> None:
         model, new = self._route(choice)
-        if new.summary.model_key != self._active.routed.summary.model_key:
-            self._only_for_loose_product("try another model")
+        can_score = bool(model.teaching or (model.names and not self._config.has_carriers))
+        if model.names and not can_score and new.summary.model_key != self._active.routed.summary.model_key:
+            raise InputError("On trays and rollers, only a taught model can be tried in this way. Use a recording.")
         # Teaching may begin later, and then nothing else has scores for it.
-        engine = self._open(model, new) if model.names and not self._config.has_carriers else None
+        engine = self._open(model, new) if can_score else None
         trial = RecipeTrial(self._ring, new.routes, new.summary.model_key, engine, self._inspector.grid)
 
         def swap() -> None:
             self._end_trial()
-            self._trial = new.summary, Follower(self._recent, trial.grade, MOST_AT_ONCE)
-            self._measure_for(self._active.routed.routes, new.routes)
+            earlier = 0 if self._target else MOST_AT_ONCE  # A batch that was taught is no sample of the product.
+            self._trial = new, Follower(self._recent, trial.grade, MOST_AT_ONCE, earlier)
+            self._trial_needs_outlines = bool(model.crops)
+            self._measure_what_is_needed()
 
         self._in_loop(swap)
 
     def _end_trial(self) -> None:
         if self._trial:
             self._trial[1].close()
-        self._trial = None
-        self._measure_for(self._active.routed.routes)
+        self._trial, self._trial_needs_outlines = None, False
+        self._measure_what_is_needed()
+
+    def _measure_what_is_needed(self) -> None:
+        self._measure_for(self._active.routed.routes, *([self._trial[0].routes] if self._trial else []))
+        if self._target or self._trial_needs_outlines:
+            self._inspector.measure_items(True)
 
     def _teach(self, target: TeachTarget | None) -> None:
-        if target:
-            self._only_for_loose_product("be taught")
         if target and target.set_name and target.class_name and not self._config.camera_index:
             Crops(self._config).batch(target.set_name, target.class_name).folder.mkdir(parents=True, exist_ok=True)
         self._in_loop(partial(self._set_target, target))
-
-    def _only_for_loose_product(self, what: str) -> None:
-        if self._config.has_carriers:
-            raise InputError(f"Only a belt line can {what} in this way, as its items are named whole. Use a recording.")
 
     def _set_target(self, target: TeachTarget | None) -> None:
         if self._crop_saver:
@@ -202,6 +206,7 @@ class RecipeLoader:
         if bool(target) != self._active.teaching:
             self._inspector.rest_model(bool(target))
         self._active.teaching, self._target, self._crop_saver = bool(target), target, None
+        self._measure_what_is_needed()
         if target and target.set_name and target.class_name:
             batch = cache(partial(Crops(self._config).batch, target.set_name, target.class_name))  # It reads the disk.
 

@@ -47,6 +47,8 @@ class RecipeSummary(NamedTuple):
     speed_mm_s: float | None
     item_g: float | None = None
     taught: bool = False
+    whole_items: bool = False
+    """Whether the model classes whole items. If not, it finds defects on them."""
 
 
 def check_size(text: str, name: object) -> str:

@@ -12,6 +12,7 @@ from sorter.config.recipe import load_recipe
 from sorter.config.starter import starter_text
 from sorter.core.errors import Fault, InputError
 from sorter.core.files import write_whole
+from sorter.core.taught import USUAL_LOSS_PERCENT, Teaching
 from sorter.engine.shipped import model_path
 from sorter.grade.library import RecipeChoice
 
@@ -28,6 +29,8 @@ class ModelCard(NamedTuple):
     """None are known of a model that was put there with no card."""
     score: dict[str, Any] | None = None
     """From its training, if that was done here."""
+    taught: dict[str, Any] | None = None
+    """Of a taught model: its `Teaching` as text under "teaching", and what else its fit found if that was done here."""
 
     def save_in(self, folder: Path) -> None:
         write_whole(folder / _CARD, json.dumps(self._asdict(), indent=1).encode())
@@ -38,10 +41,19 @@ class Installed(NamedTuple):
     """What a recipe's `model` must say."""
     classes: tuple[str, ...]
     recipe: str | None
-    """A text to start from. It accepts only the classes that have a name such as "good"."""
+    """A text to start from. It accepts only the classes that were taught as good, or have a name such as "good"."""
     name: str
     added_s: float
     score: dict[str, Any] | None
+    taught: dict[str, Any] | None
+
+    @property
+    def teaching(self) -> Teaching | None:
+        return Teaching.from_text(self.taught["teaching"], len(self.classes)) if self.taught else None
+
+    def as_json(self) -> dict[str, Any]:
+        teaching, found = self.teaching, {key: each for key, each in (self.taught or {}).items() if key != "teaching"}
+        return self._asdict() | {"taught": teaching and teaching.summary(self.classes, USUAL_LOSS_PERCENT) | found}
 
 
 class Models:
@@ -54,10 +66,17 @@ class Models:
         return sorted(found, key=lambda each: -each.added_s)
 
     def read(self, home: Path) -> Installed:
-        name, added_s, classes, score = _card_in(home)
+        name, added_s, classes, score, taught = _card_in(home)
         model = f"{self.folder.name}/{home.name}/{MODEL_FILE}"
-        recipe = starter_text(model, classes, self._config.reject_outlet) if classes else None
-        return Installed(model, classes, recipe, name, added_s, score)
+        found = Installed(model, classes, None, name, added_s, score, taught)
+        teaching = found.teaching
+        good = [classes[index] for index in teaching.good] if teaching else None
+        return found._replace(
+            recipe=starter_text(model, classes, self._config.reject_outlet, good) if classes else None
+        )
+
+    def in_use(self, recipe: RecipeChoice) -> Installed | None:
+        return next((each for each in self.all() if _uses(recipe, self.folder.parent / each.model)), None)
 
     def home_of(self, model: str) -> Path:
         if model not in (each.model for each in self.all()):
@@ -75,7 +94,11 @@ class Models:
 def _card_in(home: Path) -> ModelCard:
     with suppress(OSError, ValueError, LookupError, TypeError):
         card = json.loads((home / _CARD).read_bytes())
-        return ModelCard(str(card["name"]), float(card["added_s"]), tuple(map(str, card["classes"])), card["score"])
+        classes, score = tuple(map(str, card["classes"])), card["score"]
+        taught = card.get("taught")
+        if taught:
+            Teaching.from_text(taught["teaching"], len(classes))
+        return ModelCard(str(card["name"]), float(card["added_s"]), classes, score, taught)
     first = re.sub(r"-\d+$", "", home.name)  # The second model of a name is NAME-2.
     name = first if first and home.with_name(first).is_dir() else home.name
     return ModelCard(name, (home / MODEL_FILE).stat().st_mtime)

@@ -23,12 +23,11 @@ class Routed:
     routes: Routes
     config: LineFile
     """With the recipe's speed and exposure in place of its own."""
-    names_whole_items: bool
 
     @property
     def proven_for(self) -> tuple[object, ...]:
         """All that the engine's trial and the line's timing rest on."""
-        model = self.summary.model_key, self.names_whole_items, self.routes.confidence
+        model = self.summary.model_key, self.summary.whole_items, self.routes.confidence
         return *model, self.config.line.speed_mm_s, self.config.camera.exposure_us
 
 
@@ -85,6 +84,7 @@ def route_choice(config: LineFile, choice: RecipeChoice) -> tuple[Model, Routed]
         recipe.speed_mm_s,
         recipe.item_g,
         bool(model.teaching),
+        model.names_whole_items,
     )
     line = config.line.model_copy(update={"speed_mm_s": recipe.speed_mm_s or config.line.speed_mm_s})
     exposure = {"exposure_us": recipe.exposure_us} if recipe.exposure_us else {}
@@ -92,7 +92,7 @@ def route_choice(config: LineFile, choice: RecipeChoice) -> tuple[Model, Routed]
     config = replace(config, line=line, cameras=cameras, camera=config.camera.model_copy(update=exposure))
     # Each camera admits minor defects by itself, and they may all be of different items.
     routes = replace(routes, allowance=routes.allowance / len(cameras))
-    return model, Routed(summary, routes, config, model.names_whole_items)
+    return model, Routed(summary, routes, config)
 
 
 def _load_model(recipe: Recipe, folder: Path) -> Model:

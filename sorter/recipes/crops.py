@@ -1,18 +1,26 @@
-"""Pictures of items, taught or marked, as sets of class folders that `sorter model train` takes."""
+"""Pictures of items, taught or marked, as sets of class folders that `sorter teach` and `sorter model train` take.
+
+Beside NUMBER.png lie NUMBER.views, with what a classifier sees of it, and an empty NUMBER.marked if it is a correction.
+"""
 
 import shutil
 import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from sorter.config.line import LineFile
 from sorter.core.errors import InputError
+from sorter.core.items import CLUMP, REASONS
 from sorter.core.names import checked_name, spelling
 from sorter.recording.recent.reader import Recent, RecentItem
 
 MOST_OF_A_CLASS = 2000
 ROOM_MB = 300
+VIEWS, MARKED = ".views", ".marked"
+
+_PARTS = (VIEWS, MARKED, ".png")  # The picture comes last, since a crop is there once that is.
 
 
 class Crops:
@@ -32,7 +40,10 @@ class Crops:
 
     def sets(self) -> dict[str, dict[str, int]]:
         """How many crops each class of each set has."""
-        return {each.name: {c.name: len(_numbers(c)) for c in _folders(each)} for each in _folders(self._root)}
+        return {
+            folder.name: {name: len(numbers) for name, numbers in classes_in(folder).items()}
+            for folder in _folders(self._root)
+        }
 
     def numbers(self, set_name: str, class_name: str) -> list[int]:
         return _numbers(self.folder(set_name, class_name))
@@ -43,11 +54,34 @@ class Crops:
         except FileNotFoundError:
             return None
 
+    def outlined_png(self, set_name: str, class_name: str, number: int) -> bytes | None:
+        """The plain picture, if no item is found in it."""
+        from sorter.recipes.item_views import outlined_png, read_views  # They load numpy.
+
+        path = self.folder(set_name, class_name) / f"{number:d}.png"
+        views = read_views(path, path.with_suffix(VIEWS))
+        return outlined_png(views) if views else self.png(set_name, class_name, number)
+
+    def marks(self, set_name: str) -> dict[int, str]:
+        """The class of each crop that is a correction."""
+        classes = _folders(self.folder(set_name))
+        return {number: each.name for each in classes for number in _numbers(each, MARKED)}
+
+    def move(self, set_name: str, class_name: str, number: int, to: str) -> None:
+        source, target = self.folder(set_name, class_name), self.folder(set_name, to)
+        if not (source / f"{number:d}.png").exists():
+            raise InputError("That picture is no longer in this class.")
+        _check_count(target, len(_numbers(target)))
+        target.mkdir(exist_ok=True)
+        for suffix in _PARTS:
+            with suppress(FileNotFoundError):
+                (source / f"{number:d}{suffix}").replace(target / f"{number:d}{suffix}")
+
     def remove(self, set_name: str, class_name: str | None = None, number: int | None = None) -> None:
         """One crop, a class, or a whole set."""
         folder = self.folder(set_name, class_name)
         if number is not None:
-            (folder / f"{number:d}.png").unlink(missing_ok=True)
+            _remove(folder, number)
         elif folder.is_dir():
             shutil.rmtree(folder)
 
@@ -56,13 +90,14 @@ class Crops:
         if not ((recent_item := recent.item(number)) and recent.picture(number)):
             raise InputError("That item's picture is no longer kept. Stop the belt to mark items at leisure.")
         if not (batch := self.batch(set_name, class_name)).add(recent, recent_item):
-            raise InputError("Only a whole item of up to 256 px can go in a class folder. Draw boxes for the others.")
+            raise InputError("Only one whole item can be taught, and this picture does not show that.")
+        (batch.folder / f"{number:d}{MARKED}").touch()
         for other in _folders(batch.folder.parent):
             if other != batch.folder:
-                (other / f"{number:d}.png").unlink(missing_ok=True)
+                _remove(other, number)
 
     def batch(self, set_name: str, class_name: str) -> "ClassWriter":
-        used = sum(path.stat().st_size for path in self._root.glob("*/*/*.png"))
+        used = sum(path.stat().st_size for path in self._root.glob("*/*/[!.]*"))
         return ClassWriter(self.folder(set_name, class_name), ROOM_MB * 10**6 - used)
 
     def examples(self, classes: Sequence[str], count: int) -> list[Path]:
@@ -91,26 +126,49 @@ class ClassWriter:
         self._check_room()
 
     def _check_room(self) -> None:
-        if self._count >= MOST_OF_A_CLASS:
-            raise InputError(f'The class "{self.folder.name}" has {MOST_OF_A_CLASS} crops, which is enough.')
+        _check_count(self.folder, self._count)
         if self._room <= 0:
             raise InputError(f"The crops fill their {ROOM_MB} MB. Export a set that is done with, and remove it.")
 
     def add(self, recent: Recent, recent_item: RecentItem) -> bool:
-        """False for an item that the trainer could not use."""
+        """False for an item that cannot be taught."""
+        from sorter.recipes.item_views import as_text, png_of, views_in  # They load numpy.
+
         picture, item = recent.picture(recent_item.number), recent_item.graded.item
-        if not (picture and picture.step == 1 and item.seen_whole and not item.continues and item.findings is None):
+        if not picture or not item.seen_whole or item.continues or item.doubt == REASONS[CLUMP]:
+            return False
+        views = views_in(picture)
+        if not views and (picture.step > 1 or picture.mark):
             return False
         self._check_room()
         self.folder.mkdir(parents=True, exist_ok=True)
-        partial = self.folder / f".{recent_item.number}"  # The trainer passes over hidden files.
-        try:
-            self._room -= partial.write_bytes(picture.png())
-            partial.replace(self.folder / f"{recent_item.number}.png")
-        finally:
-            partial.unlink(missing_ok=True)
+        self._write(f"{recent_item.number}{VIEWS}", as_text(views).encode())
+        self._write(f"{recent_item.number}.png", png_of(views[len(views) // 2].rgb) if views else picture.png())
         self._count += 1
         return True
+
+    def _write(self, name: str, content: bytes) -> None:
+        partial = self.folder / f".{name}.partial"  # Readers pass over hidden files.
+        try:
+            self._room -= partial.write_bytes(content)
+            partial.replace(self.folder / name)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def classes_in(folder: Path) -> dict[str, list[int]]:
+    """The numbers of each class's crops in a set."""
+    return {each.name: _numbers(each) for each in _folders(folder)}
+
+
+def _check_count(folder: Path, count: int) -> None:
+    if count >= MOST_OF_A_CLASS:
+        raise InputError(f'The class "{folder.name}" has {MOST_OF_A_CLASS} crops, which is enough.')
+
+
+def _remove(folder: Path, number: int) -> None:
+    for suffix in _PARTS:
+        (folder / f"{number:d}{suffix}").unlink(missing_ok=True)
 
 
 def _folders(parent: Path) -> list[Path]:
@@ -121,5 +179,5 @@ def _inside(parent: Path, name: str) -> Path:
     return parent / spelling(name, (path.name for path in _folders(parent)))
 
 
-def _numbers(folder: Path) -> list[int]:
-    return sorted(int(path.stem) for path in folder.glob("*.png") if path.stem.isdecimal())
+def _numbers(folder: Path, suffix: str = ".png") -> list[int]:
+    return sorted(int(path.stem) for path in folder.glob(f"*{suffix}") if path.stem.isdecimal())

@@ -23,7 +23,7 @@ class ItemPicture:
 
     def __init__(self, patch: RawPatch) -> None:
         self._format, self._raw = patch.as_array()
-        self._outline_px = np.frombuffer(patch.outline, np.int16).reshape(-1, 2)
+        self._outline_px = patch.outline_px()
         self._meter = ColourMeter(self._format, Viewing(*patch.viewing))
 
     def areas(self, colours: Sequence[ColourRange]) -> tuple[ColourArea, ...]:

@@ -30,6 +30,8 @@ class Preview:
     """How many go to "accept", and to each outlet."""
     more_ejected_percent: float
     """Of all the items. Below zero, fewer."""
+    newly_ejected_percent: float
+    """Of the items that are accepted now."""
     changed: list[dict[str, Any]]
     """Each one's `number`, and its `outlet`, `reason`, `was` and `was_reason`, the newest first."""
 
@@ -63,7 +65,8 @@ def preview(config: LineFile, recent: Recent, status: LineStatus, in_force: Reci
     ]
     had, has = (Counter(verdict.outlet or ACCEPT for verdict in verdicts) for verdicts in (before, after))
     more_percent = 100 * (had[ACCEPT] - has[ACCEPT]) / max(len(pairs), 1)
-    return Preview(len(pairs), dict(had), dict(has), round(more_percent, 2), changed[::-1])
+    newly_percent = 100 * sum(each["was"] is None for each in changed) / max(had[ACCEPT], 1)
+    return Preview(len(pairs), dict(had), dict(has), round(more_percent, 2), round(newly_percent, 2), changed[::-1])
 
 
 def _scored_by(key: str, kept: RecentItem) -> GradedItem | None:

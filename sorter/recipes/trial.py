@@ -5,20 +5,21 @@ import numpy as np
 from sorter.camera.frames import Format
 from sorter.camera.raw import shape_of
 from sorter.config.recipe import Routes
+from sorter.core.items import REASONS, UNFAMILIAR, Item
 from sorter.engine.findings import Detections
 from sorter.engine.interface import Engine
 from sorter.grade.allowance import Allowance
 from sorter.grade.grader import grade_all
+from sorter.recipes.item_views import scores_of, views_in
 from sorter.recording.recent.entries import pack_graded
 from sorter.recording.recent.reader import Recent, RecentItem
 from sorter.recording.recent.ring import TRIED, Ring
-from sorter.vision.evidence.classifier import CropScorer, PicturedItem
+from sorter.vision.evidence.classifier import CropScorer
 from sorter.vision.evidence.matching import Matching
 from sorter.vision.evidence.packer import Packer
 from sorter.vision.evidence.scoring import confirm_in_mirrors, sift
 from sorter.vision.grid import Grid
 from sorter.vision.pictures import FULL_DETAIL_PX
-from sorter.vision.stills.lone_item import find_lone_item
 
 MOST_AT_ONCE = 256
 
@@ -47,21 +48,16 @@ class RecipeTrial:
             part = others[first : first + _ON_A_SHEET]
             numbers = [each.number for each in part]
             scores = self._classify(self._scorer, numbers) if self._scorer else self._score(numbers)
-            items |= {n: graded.item._replace(scores=scores[n]) for n, graded, _ in part if n in scores}
+            items |= {n: _rescored(graded.item, scores[n]) for n, graded, _ in part if n in scores}
         verdicts = grade_all(list(items.values()), self._routes, self._allowance)
         for (number, item), verdict in zip(items.items(), verdicts, strict=True):
             self._ring.put(TRIED, number, pack_graded(item, verdict, self._model_key))
 
     def _classify(self, scorer: CropScorer, numbers: list[int]) -> dict[int, tuple[float, ...]]:
-        """For each item that has a picture, in which it is outlined again."""
-        items = {}
-        for number in numbers:
-            if picture := self._recent.picture(number):
-                format, raw = picture.as_array()
-                rgb = format.as_rgb(raw)
-                if found := find_lone_item(rgb):
-                    items[number] = PicturedItem(rgb, found.outline, self._zoom * picture.step)
-        return dict(zip(items, map(tuple, scorer.score([*items.values()]).tolist()), strict=True))
+        """For each item that has a picture with an outline."""
+        pictures = {number: self._recent.picture(number) for number in numbers}
+        views = [(number, view) for number, picture in pictures.items() if picture for view in views_in(picture)]
+        return scores_of(scorer, [(number, view._replace(zoom=self._zoom * view.zoom)) for number, view in views])
 
     def _score(self, numbers: list[int]) -> dict[int, tuple[float, ...]]:
         """For each item that has a picture at full detail. The scores are empty if the model gives it no name."""
@@ -84,3 +80,8 @@ class RecipeTrial:
             confirm_in_mirrors(best := Detections.join(list(named.values())), self._packer, self._sheet, np.asarray)
             scores |= zip(named, map(tuple, best.scores.tolist()), strict=True)
         return scores
+
+
+def _rescored(item: Item, scores: tuple[float, ...]) -> Item:
+    """Without what the model in force made of it."""
+    return item._replace(scores=scores, findings=None, doubt="" if item.doubt == REASONS[UNFAMILIAR] else item.doubt)

@@ -5,6 +5,8 @@ import itertools
 import os
 import select
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -33,30 +35,46 @@ def install_model(
     names: tuple[str, ...] = (),
     score: dict[str, Any] | None = None,
 ) -> Installed:
-    """No model is ever replaced, since an undo may need it. Another one of the same name gets a number."""
     name = checked_name(name[:-5] if name.lower().endswith(".onnx") else name, "model")
-    models = Models(config)
-    (folder := models.folder).mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".checking-") as scratch:
-        (upload := Path(scratch, name, MODEL_FILE).absolute()).parent.mkdir()
+    with scratch_home(config) as home:
+        upload = home / MODEL_FILE
         try:
             _save(content, upload)
-            classes = _check_apart(upload, layout, names)
+            classes, taught = _check_apart(upload, layout, names)
         except InputError as error:
             raise InputError(str(error).replace(str(upload), f"{name}.onnx")) from None
         # A GPU's engine is put on trial with pictures of its product.
         for number, crop in enumerate(Crops(config).examples(classes, _CHECK_FRAMES)):
-            write_whole(upload.with_name("check_frames") / f"{number}.png", crop.read_bytes())
-        taken = [path.name for path in folder.iterdir()]
-        for number in itertools.count(1):
-            home = folder / spelling(f"{name}-{number}" if number > 1 else name, taken)
-            if not home.exists():
-                check_room(config)
-                upload.parent.rename(home)
-                break
-            if (home / upload.name).is_file() and filecmp.cmp(home / upload.name, upload, shallow=False):
-                break
-    ModelCard(name, wall_s(), classes, score or models.read(home).score).save_in(home)
+            write_whole(home / "check_frames" / f"{number}.png", crop.read_bytes())
+        return add_model(config, home, ModelCard(name, wall_s(), classes, score, taught))
+
+
+@contextmanager
+def scratch_home(config: LineFile) -> Iterator[Path]:
+    """An empty folder, which `add_model` can move in among the models."""
+    folder = Models(config).folder
+    folder.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".checking-") as scratch:
+        home = Path(scratch, "model").absolute()
+        home.mkdir()
+        yield home
+
+
+def add_model(config: LineFile, scratch: Path, card: ModelCard) -> Installed:
+    """No model is ever replaced, since an undo may need it. Another one of the same name gets a number."""
+    models = Models(config)
+    taken = [path.name for path in models.folder.iterdir()]
+    for number in itertools.count(1):
+        home = models.folder / spelling(f"{card.name}-{number}" if number > 1 else card.name, taken)
+        if not home.exists():
+            check_room(config)
+            scratch.rename(home)
+            break
+        if (home / MODEL_FILE).is_file() and filecmp.cmp(home / MODEL_FILE, scratch / MODEL_FILE, shallow=False):
+            break
+    before = models.read(home)
+    taught = card.taught and (before.taught or {}) | card.taught
+    card._replace(score=card.score or before.score, taught=taught).save_in(home)
     return models.read(home)
 
 
@@ -65,7 +83,8 @@ def with_classes(config: LineFile, model: str) -> Installed:
     models = Models(config)
     found = models.read(home := models.home_of(model))
     if not found.classes:
-        ModelCard(found.name, found.added_s, _check_apart(home / MODEL_FILE, None, ())).save_in(home)
+        classes, taught = _check_apart(home / MODEL_FILE, None, ())
+        ModelCard(found.name, found.added_s, classes, None, taught).save_in(home)
     return models.read(home)
 
 
@@ -86,8 +105,13 @@ def _save(content: BinaryIO, path: Path) -> None:
         os.fsync(copy.fileno())
 
 
-def _check_apart(path: Path, layout: str | None, names: tuple[str, ...]) -> tuple[str, ...]:
-    """In a process of its own, so that the libraries' memory is given back, and a crash is only a refusal."""
+def _check_apart(
+    path: Path, layout: str | None, names: tuple[str, ...]
+) -> tuple[tuple[str, ...], dict[str, Any] | None]:
+    """Gives its card's `classes` and `taught`.
+
+    In a process of its own, so that the libraries' memory is given back, and a crash is only a refusal.
+    """
     process, link = spawn(f"{__name__}:check", path, layout, names)
     try:
         select.select([link], [], [], _CHECKED_WITHIN_S)
@@ -109,4 +133,4 @@ def check(parent: Link, path: Path, layout: str | None, names: tuple[str, ...]) 
     os.nice(10)
     model = load_model(str(path), layout=layout, names=names)
     candidates(OnnxRuntimeEngine(model).canvas(*USUAL_CANVAS_PX).finish(), 1.0)
-    parent.send(model.names, wait=True)
+    parent.send((model.names, model.teaching and {"teaching": model.teaching.as_text()}), wait=True)

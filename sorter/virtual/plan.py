@@ -85,6 +85,8 @@ class FeedOnly:
     """To the rig: feed only these cut-outs. None is the usual mixture."""
 
     cutouts: list[int] | None
+    defects: bool | None = None
+    """For trays and rollers, whose items are drawn as they come: only those with defects, or only those without."""
 
 
 @dataclass(frozen=True, slots=True)

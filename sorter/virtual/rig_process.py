@@ -48,6 +48,8 @@ class _Supply:
     def pour(self, batch: FeedOnly) -> None:
         if isinstance(self._feeder, Feeder):
             self._feeder.only = batch.cutouts
+        else:
+            self._feeder.only_defects, self._feeder.pauses = batch.defects, batch == FeedOnly([])
 
     @property
     def share(self) -> float:

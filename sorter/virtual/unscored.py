@@ -45,4 +45,5 @@ def _batch_for(status: LineStatus, stock: Stock) -> FeedOnly:
     classes = [index for index, each in enumerate(stock.names) if each.casefold() == name]
     if not classes:
         classes = [index for index, outlet in enumerate(stock.belongs_in) if (outlet is None) == is_good_name(name)]
-    return FeedOnly([index for index, cutout in enumerate(stock.cutouts) if cutout.class_index in classes])
+    cutouts = [index for index, cutout in enumerate(stock.cutouts) if cutout.class_index in classes]
+    return FeedOnly(cutouts, not is_good_name(name))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -16,6 +17,7 @@ FULL_DETAIL_PX = 280
 """The largest box that a data set may have, with its margins."""
 
 _THINNED_PX = 160
+_CROP_PX = 60  # What an item fills of it.
 _MARGIN_PX = 12
 _QUALITY = 85
 
@@ -44,6 +46,32 @@ def thinned(patch: Image) -> tuple[Image, int]:
     step = math.ceil(max(height, width) / _THINNED_PX)
     squares = patch.reshape(height // 2, 2, width // 2, 2, *channels)[::step, :, ::step]
     return squares.reshape(2 * len(squares), -1, *channels), step
+
+
+class ReducedView(NamedTuple):
+    """A large item with as much detail as a classifier's crop keeps."""
+
+    rgb: Image
+    outline_px: Floats
+    step: int
+    """The camera's pixels for each of its own, along a side."""
+
+
+def reduction_of(outline_px: Floats) -> int:
+    """The whole number by which an item can be averaged down, and still fill the crop."""
+    points = outline_px.astype(np.float32)
+    if min(cv2.boundingRect(points)[2:]) < _CROP_PX:  # As for any seed, and at a fraction of the cost.
+        return 1
+    return max(round(min(cv2.minAreaRect(points)[1]) / _CROP_PX), 1)
+
+
+def reduced_view(format: Format, raw: Image, outline_px: Floats) -> ReducedView:
+    outline, step = outline_px.astype(np.float32), reduction_of(outline_px)
+    box = grown(np.concatenate([outline.min(axis=0), outline.max(axis=0)]), _MARGIN_PX)
+    left, top, right, low = even_corners(box, raw).tolist()
+    rgb = format.as_rgb(raw[top:low, left:right])
+    rgb = cv2.resize(rgb, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
+    return ReducedView(rgb, (outline - (left, top)) / step, step)
 
 
 class Jpegs:

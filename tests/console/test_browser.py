@@ -1,7 +1,6 @@
 """The operator's whole task, in real Chromium. With $SORTER_SCREENSHOTS set to a folder, each screen is saved there."""
 
 import csv
-import json
 import os
 import re
 import signal
@@ -26,7 +25,6 @@ from tests.console.web import Web
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
-TRAINING_STEPS = 200
 FEEDER_TO_VIEW_MM, PAST_THE_OUTLET_MM = 300, 700
 MARKUP = "<img src=x onerror=alert(1)>"
 YELLOW = 'model = "drawn-corn"\nkeep_only = ["yellow-dent", "orange-flint", "amber-sweet"]\n'
@@ -129,7 +127,7 @@ def test_an_operator_changes_over_tunes_and_hands_in_a_report(panel, room):
     panel.touch("Done")
     see(panel, "any item, item size up to 4 mm")
     panel.touch("Settings")
-    panel.touch("Confidence in %: more")
+    panel.touch("Strictness: more")
     panel.touch("cracked")
     see(panel, "1 %")
     look(panel, "settings")
@@ -224,8 +222,8 @@ def test_a_stale_draft_never_overwrites_the_recipe_in_force(browser, panel, room
     route(panel, "mouldy", "Keep")
     applied(panel, url)
     panel.touch("Settings")
-    panel.touch("Confidence in %: more")
-    see(panel, "80 %")
+    panel.touch("Strictness: more")
+    see(panel, re.compile("^80$"))
     panel.touch("Back")
     panel.touch("Undo last change")
     panel.touch("Undo")
@@ -247,8 +245,8 @@ def test_a_stale_draft_never_overwrites_the_recipe_in_force(browser, panel, room
     for each, more in ((panel, "more"), (other, "less")):
         is_routed(each, "white-waxy", "Eject")
         each.touch("Settings")
-        each.touch(f"Confidence in %: {more}")
-    see(other, "70 %")
+        each.touch(f"Strictness: {more}")
+    see(other, re.compile("^70$"))
     applied(other, url)
     see(panel, "Your changes are gone")
     other.page.context.close()
@@ -342,18 +340,21 @@ def test_every_lot_can_be_reached(panel, room):
     expect(panel.page.frame_locator("iframe").get_by_role("cell", name="batch 31")).to_be_visible()
 
 
-def train(panel):
-    body = json.dumps({"set": "maize", "minutes": 10, "steps": TRAINING_STEPS})
-    panel.page.route("**/api/training", lambda route: route.continue_(post_data=route.request.post_data and body))
-    panel.touch("Train")
-    see(panel, "Starting the line would end it.")
-    look(panel, "training")
-    expect(panel.top.locator(".line-of strong")).to_have_text(["good", "spoilt", "Anything else"], timeout=700_000)
+def sorted_shares(panel, line, belt_mm):
+    """Of the rejects that were removed, and of the good product that was kept."""
+    run_on(panel, line, PAST_THE_OUTLET_MM)
+    before = line.now.bins
+    run_on(panel, line, belt_mm)
+    bins = line.now.bins - before
+    assert bins.total() > 200
+    return [bins[to, to] / (bins[to, "reject"] + bins[to, None]) for to in ("reject", None)]
 
 
-def test_a_model_that_is_taught_from_the_console_sorts_the_product(panel, room):
+def test_from_an_empty_start_a_product_is_taught_by_touch_sorted_and_corrected(browser, panel, room):
     line, url = room
-    Web(url).post("/api/start")
+    web = Web(url)
+    assert web.post("/api/recipe/use", {"name": "empty", "text": 'model = "none"'}).status == 200
+    web.post("/api/start")
     state_is(panel, "Running")
     panel.touch("Drain and stop")  # Or the defects that lie on the belt would be recorded as good.
     state_is(panel, "Stopped")
@@ -381,29 +382,64 @@ def test_a_model_that_is_taught_from_the_console_sorts_the_product(panel, room):
     look(panel, "check")
     assert crop.exists()
     panel.touch("Remove 1 picture")
-    panel.touch("Next: train")
+    panel.touch("Next: learn")
     assert not crop.exists()
 
-    see(panel, "Stop the line first.")
-    panel.press("Stop")
+    stray = web.get("/api/crops", **(good := {"set": "maize", "class": "good"})).json[9]
+    assert web.post("/api/crops/move", good | {"number": stray, "to": "spoilt"}).status == 200
+    look(panel, "learn")
+    panel.touch("Learn")
+    see(panel, re.compile(r"^Loses 2 % of good product, and removes \d+ % of rejects"))
+    panel.touch("Good product to lose: more")
+    see(panel, "Loses 3 % of good product")
+    look(panel, "learned")
+    phone = Panel(browser, panel.page.url, PHONE)
+    see(phone, "in the wrong class")
+    look(phone, "phone-learned")
+    phone.page.context.close()
+    panel.touch(f"Picture {stray}")
+    look(panel, "suspect")
+    panel.touch('Move to "good"')
+    see(panel, "Touch Learn again.")
+    assert stray in web.get("/api/crops", **good).json
+    panel.touch("Next: try")
+    see(panel, re.compile(r"This would keep [5-9]\d\.\d % of"))
+    look(panel, "try-taught")
+    recipe = applied(panel, url)
+    assert (recipe["model"], recipe["good_lost_percent"]) == ("models/maize/model.onnx", 3)
+    removed, kept = sorted_shares(panel, line, 1200)
+    assert removed >= 0.85 and kept >= 0.85
+
+    panel.go("Rejects")
+    panel.touch("Accepted")
+    panel.touch(re.compile(r"^good \d"))
+    look(panel, "mark")
+    panel.touch("spoilt")
+    see(panel, "1 marked")
+    look(panel, "marked")
+    panel.touch("Learn from 1 new mark")
+    see(panel, "Marked items that it now sorts as marked: 1 of 1.")
+    see(panel, re.compile(r"on the last \d+ items"))
+    look(panel, "corrected")
+    recipe = applied(panel, url)
+    assert (recipe["model"], recipe["good_lost_percent"]) == ("models/maize-2/model.onnx", 3)
+    assert line.state == "running"
+    see(panel, "Tune maize")
+    panel.touch("Settings")
+    see(panel, "Loses 3 % of good product")
+    look(panel, "tune-taught")
+    panel.go("Recipes")
+    with panel.page.expect_response("**/api/recipe/undo"):
+        panel.touch("Undo last change")
+        panel.touch("Undo")
+    assert web.get("/api/recipe").json["recipe"]["model"] == "models/maize/model.onnx"
+    noted = {each["what"] for each in web.get("/api/history", most=200).json["changes"] if each["who"] == "the panel"}
+    assert noted >= {"picture-marked", "picture-moved", "pictures-removed", "training", "model"}
+
+    panel.page.goto(f"{url}#teach/maize/train")
     archive = zipfile.ZipFile(saved(panel, "Download the pictures").path())
     assert {name.rsplit("/", 1)[0] for name in archive.namelist()} == {"maize/good", "maize/spoilt"}
     look(panel, "train")
-    train(panel)
-    see(panel, re.compile(r"^Named \d+ % of test pictures right"))
-    panel.touch("Try it without firing")
-    panel.press("Start")
-    see(panel, re.compile(r"This would keep [5-9]\d\.\d % of"))
-    look(panel, "try-taught")
-    assert applied(panel, url)["model"] == "models/maize/model.onnx"
-
-    run_on(panel, line, PAST_THE_OUTLET_MM)
-    before = line.now.bins
-    run_on(panel, line, 1200)
-    bins = line.now.bins - before
-    assert bins.total() > 200
-    assert bins["reject", "reject"] >= 0.85 * (bins["reject", "reject"] + bins["reject", None])
-    assert bins[None, None] >= 0.85 * (bins[None, None] + bins[None, "reject"])
 
 
 def test_an_uploaded_model_is_tried_without_firing_and_applied_as_it_was_tried(browser, panel, room):
@@ -487,7 +523,7 @@ def test_names_stay_text_and_every_screen_fits_a_phone(browser, room):
         look(phone, f"phone-{screen.lower()}")
     phone.touch("Who did what")
     see(phone, MARKUP)
-    for address, text in (("tune", "yellow-dent"), ("teach/maize/train", "Train here"), ("lots/2", "Print")):
+    for address, text in (("tune", "yellow-dent"), ("teach/maize/train", "Upload the model"), ("lots/2", "Print")):
         phone.page.goto(f"{url}#{address}")
         see(phone, text)
         look(phone, f"phone-{address.replace('/', '-')}")

@@ -201,7 +201,7 @@ def test_a_recipe_that_changes_a_models_kind_needs_its_engine_anew(config, tmp_p
     text = choice.text.replace('"drawn-apples"', '"bare.onnx"')
     texts = text, text.replace('= "accept"', '= "reject"')
     items, parts = (route_choice(config, choice._replace(text=each))[1] for each in texts)
-    assert items.names_whole_items and not parts.names_whole_items and items.proven_for != parts.proven_for
+    assert items.summary.whole_items and not parts.summary.whole_items and items.proven_for != parts.proven_for
 
 
 def test_a_mirrored_look_that_finds_nothing_excuses_no_defect(config, monkeypatch):

@@ -84,10 +84,15 @@ export class Visit {
     this.#ended.abort();
   }
 
+  /** For an event of `changes`. */
+  on(name, listener) {
+    changes.addEventListener(name, listener, { signal: this.#ended.signal });
+  }
+
   /** With the status now, and with each new one. */
   watch(show) {
     const tell = () => known.status && show(known.status);
-    changes.addEventListener("change", tell, { signal: this.#ended.signal });
+    this.on("change", tell);
     tell();
   }
 

@@ -84,9 +84,11 @@ export function askNumber(title, value, { least, most, blank }) {
   return sheet(title, build, "narrow");
 }
 
-/** A number between two buttons that step it. A touch on the number opens the pad. */
-export function stepper(title, { value, shown, detail, step, least, most, blank }, change) {
-  const move = (by) => change(+Math.min(Math.max(Math.round(value / step + by) * step, least), most).toFixed(4));
+/** A number between two buttons that step it, by `step` or along `stops`. A touch on the number opens the pad. */
+export function stepper(title, { value, shown, detail, step, stops, least, most, blank }, change) {
+  const stop = (by) => (by > 0 ? stops.find((each) => each > value) : stops.findLast((each) => each < value));
+  const next = (by) => (stops ? stop(by) : Math.round(value / step + by) * step);
+  const move = (by) => change(+Math.min(Math.max(next(by), least), most).toFixed(4));
   const type = async () => {
     const typed = await askNumber(title, value, { least, most, blank });
     if (typed !== undefined) await change(typed);

@@ -14,7 +14,9 @@ export const didNotLearn = ({ score }) => score?.learned === false;
 
 const share = (part) => `${number(100 * part)} %`;
 
-function scoreInWords({ score }) {
+function scoreInWords({ score, taught }) {
+  if (taught)
+    return tn("Taught from {count} picture", "Taught from {count} pictures", sum(Object.values(taught.examples)));
   if (!score) return t("Not trained here, so it has no score");
   const pictures = sum(score.classes.map((each) => each.items));
   const right = sum(score.classes.map((each) => each.items * each.recall));
@@ -59,6 +61,7 @@ function modelSheet(model, models, show) {
     h(
       "div.column.scroll",
       didNotLearn(model) ? h("p.note.halt", NOT_LEARNED) : h("p", words(about(model))),
+      model.taught && facts(Object.entries(model.taught.examples).map(([name, count]) => [name, number(count)])),
       model.score && facts(model.score.classes.map(ofClass)),
       others.length > 0 && h("h2", t("Other models of this product")),
       others.map((each) => entry(folderOf(each), about(each), () => show(each))),

@@ -1,24 +1,26 @@
 // The gallery of recent items. It stands still until it is refreshed, so that a picture can be touched.
 
-import { download, get, known, url } from "./api.js";
+import { get, known } from "./api.js";
 import { button, choices, explain, sheet } from "./controls.js";
 import { empty, fill, h } from "./dom.js";
-import { itemTile, markedSet } from "./items.js";
+import { itemTile } from "./items.js";
+import { t } from "./language.js";
+import { marksBar } from "./marks.js";
 import { titleOf } from "./reasons.js";
 
 const KINDS = [
-  ["ejected", "Ejected"],
-  ["accepted", "Accepted"],
+  ["ejected", t("Ejected")],
+  ["accepted", t("Accepted")],
 ];
 
 export function rejectsScreen(visit) {
   const [bar, grid] = [h("div.bar"), h("div.pictures.scroll")];
   const pickLabel = () =>
-    sheet("Show only", (close) => {
+    sheet(t("Show only"), (close) => {
       const labels = [
         ...new Set([...(known.status.recipe?.classes ?? []), ...Object.keys(known.status.counts.labels)]),
       ];
-      const all = button("All classes", () => close(null), "first");
+      const all = button(t("All classes"), () => close(null), "first");
       return h(
         "div.scroll",
         h(
@@ -36,14 +38,13 @@ export function rejectsScreen(visit) {
     fill(
       bar,
       choices(KINDS, kind, (other) => show(other, label)),
-      button(label ? titleOf(label) : "All classes", filter, "grow"),
-      !known.line?.has_carriers && button("Export marked", () => download(url("set.zip", { set: markedSet() }))),
-      button("Show newest", () => show(kind, label), "first"),
+      button(label ? titleOf(label) : t("All classes"), filter, "grow"),
+      button(t("Show newest"), () => show(kind, label), "first"),
     );
     const items = await get("items", { kind, ...(label && { label }) });
-    fill(grid, items.length ? items.map((item) => itemTile(item)) : empty("There are none among the last items."));
+    fill(grid, items.length ? items.map((item) => itemTile(item)) : empty(t("There are none among the last items.")));
     grid.scrollTop = 0;
   };
   visit.load(() => show("ejected", null)).catch(explain);
-  return h("div.column", bar, grid);
+  return h("div.column", bar, known.line && marksBar(visit), grid);
 }

@@ -3,9 +3,10 @@
 import { known } from "./api.js";
 import { button, choices, sheet } from "./controls.js";
 import { alike, h, words } from "./dom.js";
-import { draft, draftDestinations, draftModel, hasModel, outletChoices } from "./draft.js";
+import { draft, draftDestinations, hasModel, outletChoices } from "./draft.js";
 import { stepper } from "./keys.js";
 import { exact, t } from "./language.js";
+import { cleanerRows } from "./loss.js";
 
 export const row = (title, detail, ...controls) => h("div.card.bar.line-of", words(title, detail), controls);
 
@@ -67,8 +68,8 @@ function minorClasses(classes) {
 
 export function settingsTab(change) {
   const { recipe } = draft;
-  const setting = (title, detail, key, { scale = 1, unit, usual, ...range }) => {
-    const given = recipe[key] ?? usual;
+  const setting = (title, detail, key, { scale = 1, unit, ...range }) => {
+    const given = recipe[key];
     const value = given == null ? null : +(given * scale).toFixed(4);
     const shown = value === null ? t("Default") : `${exact(value)} ${unit}`;
     const set = (typed) => change({ [key]: typed === null ? null : +(typed / scale).toFixed(5) });
@@ -78,11 +79,8 @@ export function settingsTab(change) {
       stepper(t("{title} in {unit}", { title, unit }), { value, shown, blank: t("Default"), ...range }, set),
     );
   };
-  const effect =
-    !known.line.has_carriers ? t("Higher is cleaner, lower gives more yield") : t("Lower finds more defects");
-  const sure = { scale: 100, unit: "%", step: 5, least: 5, most: 99, usual: draftModel()?.usual_confidence };
   return [
-    hasModel() && [setting(t("Confidence"), effect, "confidence", sure), allowanceRows(change)],
+    hasModel() && [cleanerRows(change), allowanceRows(change)],
     setting(t("Belt speed"), null, "speed_mm_s", { unit: "mm/s", step: 10, least: 1, most: 10_000 }),
     setting(t("Air pulse"), t("Of an item's length"), "pulse_share", {
       scale: 100,

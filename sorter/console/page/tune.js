@@ -51,7 +51,8 @@ export function editor(visit, open, { head, doubt }) {
     // A sheet that is open holds what it read from the draft as it was.
     if (redraw && news) closeSheets();
     if (news === "kept") toast(t("The recipe was changed meanwhile. Your changes have been added to it as it is now."));
-    if (news === "dropped") tell(t("Your changes are gone"), t("The recipe was changed meanwhile. This is how it is now."));
+    if (news === "dropped")
+      tell(t("Your changes are gone"), t("The recipe was changed meanwhile. This is how it is now."));
     if (!redraw) redraw = build(visit, screen, { head, doubt, catchUp });
     else if (news || draft.text !== before.text || draft.inForce !== before.inForce) redraw();
   };
@@ -131,16 +132,12 @@ function build(visit, screen, { head, doubt, catchUp }) {
   };
   const showActions = () => {
     const tried = isOnTrial() && triedText === draft.text;
-    const state = [
-      isInForce(),
-      isChanged() && draft.base !== null,
-      previewed === draft.text,
-      tried,
-      canPreview(),
-    ];
+    const state = [isInForce(), isChanged() && draft.base !== null, previewed === draft.text, tried, canPreview()];
     refill(actions, state, ([inForce, changed, seen, , modelKnown]) => [
       tried && button(t("End trial"), () => remove("trial")),
-      !inForce && !tried && button(t("Try it"), tryOut, modelKnown ? "" : "first", { name: t("Try it without firing") }),
+      !inForce &&
+        !tried &&
+        button(t("Try it"), tryOut, modelKnown ? "" : "first", { name: t("Try it without firing") }),
       changed && button(t("Discard"), discard),
       button(t("Save as"), saveAs, "", { disabled: !seen }),
       button(t("Apply"), () => apply(draft.name), modelKnown ? "first" : "", { disabled: inForce || !seen }),
@@ -191,16 +188,18 @@ async function describe(name, text, unchanged, brief) {
   const card = (...children) => h("div.card.column.grow", children);
   if (unchanged) return card(empty(t("Change something, and this shows what it would have done to the last items.")));
   if (draft.recipe && !canPreview()) {
-    if (known.line.kind !== "belt") return card(empty(t("Another model cannot be previewed on trays or rollers.")));
     return card(
       empty(
-        t("This model has not seen the product yet. Touch Try it, and run some product: it shows its verdicts and fires nothing."),
+        t(
+          "This model has not seen the product yet. Touch Try it, and run some product: it shows its verdicts and fires nothing.",
+        ),
       ),
     );
   }
   try {
     const found = await post("recipe/preview", { name, text });
     if (!found.items) return card(empty(t("There are no items to preview it on yet. Run some product.")));
+    const newly = found.newly_ejected_percent;
     const kept = (counts) => percent(counts.accept ?? 0, found.items);
     const shares = { before: kept(found.before), after: kept(found.after) };
     const tiles = found.changed.map((item) => itemTile(item, destination(item.outlet)));
@@ -222,6 +221,8 @@ async function describe(name, text, unchanged, brief) {
     return card(
       h("p.headline", headlineOf(found)),
       h("p.quiet", yields),
+      newly > 0 &&
+        h("p.quiet", t("It would newly eject {share} % of what is accepted now.", { share: number(newly, 1) })),
       !brief && h("div.pictures.small.scroll", tiles),
     );
   } catch (error) {

@@ -9,15 +9,19 @@ from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import StreamingResponse
 
-from sorter.console.access import Operator, Technician, TheLine, Viewer, require
+from sorter.console.access import Operator, Person, Technician, TheLanguage, TheLine, Viewer, require
 from sorter.console.line import ConsoleLine
 from sorter.console.routes.bodies import LARGEST_NUMBER, Body, ItemNumber, attachment, picture, reply
 from sorter.console.routes.running import latest
 from sorter.console.users import Role
-from sorter.core.names import checked_name
-from sorter.grade.models import Models
+from sorter.core.errors import InputError
+from sorter.core.language import ENGLISH, Language
+from sorter.core.names import LONGEST_NAME, checked_name
+from sorter.core.taught import LEAST_LOSS_PERCENT, MOST_LOSS_PERCENT, least_good_score
+from sorter.grade.models import Installed, Models
 from sorter.recipes.crops import Crops
 from sorter.recipes.upload import LARGEST_MODEL_MB
+from sorter.training.teach.advice import advise
 
 UPLOADS = {"/api/models": LARGEST_MODEL_MB * 10**6}
 
@@ -27,6 +31,7 @@ router = APIRouter(prefix="/api")
 
 SetName = Annotated[str, Query(alias="set")]
 ClassName = Annotated[str, Query(alias="class")]
+Loss = Annotated[float, Query(ge=LEAST_LOSS_PERCENT, le=MOST_LOSS_PERCENT)]
 Number = Annotated[int, Field(ge=1, le=LARGEST_NUMBER)]
 
 
@@ -42,6 +47,21 @@ class ClassRequest(Body):
 
 class Removal(ClassRequest):
     numbers: list[Number] | None = None
+
+
+class Move(ClassRequest):
+    number: Number
+    to: str
+
+
+class MarkRequest(Body):
+    set_name: str | None = Field(default=None, alias="set")
+    class_name: str = Field(alias="class")
+
+
+class FitRequest(Body):
+    set_name: str = Field(alias="set")
+    good: list[str] = Field(min_length=1, max_length=100)
 
 
 class Training(Body):
@@ -61,9 +81,36 @@ def end_teaching(line: TheLine, person: Operator) -> Response:
 
 
 @router.post("/items/{number}/mark")
-def mark(number: ItemNumber, body: ClassRequest, line: TheLine, person: Operator) -> Response:
-    Crops(line.config).mark(line.thumbnails_with(number), number, body.set_name, body.class_name)
-    return reply({})
+def mark(number: ItemNumber, body: MarkRequest, line: TheLine, person: Operator) -> Response:
+    set_name = _corrected(line, person)[0] if body.set_name is None else body.set_name
+    Crops(line.config).mark(line.thumbnails_with(number), number, set_name, body.class_name)
+    _note(line, person, "picture-marked", set_name, body.class_name, number)
+    return reply({"set": set_name})
+
+
+def _corrected(line: ConsoleLine, person: Person) -> tuple[str, Installed | None]:
+    """The set for marks. If the model in force was fitted here, that is the set that taught it, and it is given too."""
+    recipe = line.recipes(person.who).in_force()
+    model = Models(line.config).in_use(recipe)
+    if model and model.taught and "marks" in model.taught:
+        return model.name, model
+    return f"marked {recipe.name}"[:LONGEST_NAME].strip(), None
+
+
+@router.get("/marks")
+def marks(line: TheLine, person: Viewer) -> Response:
+    set_name, model = _corrected(line, person)
+    learned = {each["number"]: each["class"] for each in model.taught["marks"]} if model and model.taught else {}
+    found = [
+        {"number": number, "class": name, "learned": learned.get(number) == name}
+        for number, name in sorted(Crops(line.config).marks(set_name).items(), reverse=True)
+    ]
+    return reply({"set": set_name, "model": model and model.as_json(), "marks": found})
+
+
+def _note(line: ConsoleLine, person: Person, what: str, *names: object) -> None:
+    """For the record of who did what."""
+    line.command(person.who, "note", what=what, value="/".join(str(name) for name in names if name is not None))
 
 
 @router.get("/sets")
@@ -74,6 +121,7 @@ def sets(line: TheLine, person: Viewer) -> Response:
 @router.delete("/set")
 def remove_set(set_name: SetName, line: TheLine, person: Technician) -> Response:
     Crops(line.config).remove(set_name)
+    _note(line, person, "pictures-removed", set_name)
     return reply({})
 
 
@@ -113,34 +161,56 @@ def crop(
     class_name: ClassName,
     line: TheLine,
     person: Viewer,
+    outlined: bool = False,
 ) -> Response:
-    return picture(Crops(line.config).png(set_name, class_name, number))
+    store = Crops(line.config)
+    return picture((store.outlined_png if outlined else store.png)(set_name, class_name, number))
+
+
+@router.post("/crops/move")
+def move_crop(body: Move, line: TheLine, person: Operator) -> Response:
+    Crops(line.config).move(body.set_name, body.class_name, body.number, body.to)
+    _note(line, person, "picture-moved", body.set_name, body.to, body.number)
+    return reply({})
 
 
 @router.post("/crops/remove")
 def remove_crops(body: Removal, line: TheLine, person: Operator) -> Response:
     store = Crops(line.config)
     present = set(store.numbers(body.set_name, body.class_name))
-    if present and (body.numbers is None or present.issubset(body.numbers)):
+    only_marks = present.issubset(store.marks(body.set_name))  # Whoever may mark may take that back.
+    if not only_marks and (body.numbers is None or present.issubset(body.numbers)):
         require(person, Role.technician, "Log in as a technician to remove all the pictures of a class.")
     for number in [None] if body.numbers is None else body.numbers:
         store.remove(body.set_name, body.class_name, number)
+    _note(line, person, "pictures-removed", body.set_name, body.class_name, body.numbers and f"×{len(body.numbers)}")
     return reply({})
 
 
-def _training(line: ConsoleLine) -> Response:
+def _training(line: ConsoleLine, language: Language = ENGLISH) -> Response:
+    document = line.training.document()
+    if document["training"]:
+        document["training"]["problem"] = language.message(document["training"]["problem"])
     newest = next((each for each in Models(line.config).all() if each.classes), None) if line.config_if_valid else None
-    return reply(line.training.document() | {"model": newest and newest._asdict()})
+    return reply(document | {"model": newest and newest.as_json()})
 
 
 @router.get("/training")
-def training(line: TheLine, person: Viewer) -> Response:
-    return _training(line)
+def training(line: TheLine, person: Viewer, language: TheLanguage) -> Response:
+    return _training(line, language)
 
 
 @router.post("/training")
 def train(body: Training, line: TheLine, person: Operator) -> Response:
     line.training.train(line.config, latest(line), body.set_name, body.minutes, body.steps)
+    _note(line, person, "training", body.set_name)
+    return _training(line)
+
+
+@router.post("/fit")
+def fit(body: FitRequest, line: TheLine, person: Operator) -> Response:
+    line.training.fit(line.config, body.set_name, [checked_name(name, "class") for name in body.good])
+    _note(line, person, "training", body.set_name)
     return _training(line)
 
 
@@ -158,17 +228,31 @@ async def upload(name: str, request: Request, line: TheLine, person: Operator) -
             await run_in_threadpool(content.write, part)
         await run_in_threadpool(content.seek, 0)
         installed = await run_in_threadpool(line.training.install, line.config, name, content)
-    return reply(installed._asdict())
+    return reply(installed.as_json())
 
 
 @router.get("/models")
 def models(line: TheLine, person: Viewer) -> Response:
-    return reply([each._asdict() for each in Models(line.config).all()])
+    return reply([each.as_json() for each in Models(line.config).all()])
 
 
 @router.get("/model")
 def one_model(model: str, line: TheLine, person: Viewer) -> Response:
-    return reply(line.training.model(line.config, model)._asdict())
+    return reply(line.training.model(line.config, model).as_json())
+
+
+@router.get("/model/loss")
+def loss(model: str, good_lost_percent: Loss, line: TheLine, person: Viewer, language: TheLanguage) -> Response:
+    found = line.training.model(line.config, model)
+    teaching = found.teaching
+    if not teaching:
+        raise InputError("Only a taught model states what it removes for each loss.")
+    summary, least = teaching.summary(found.classes, good_lost_percent), least_good_score(good_lost_percent)
+    advice = advise(teaching, found.classes, good_lost_percent)
+    said = [{"kind": each.kind, "text": language.message(each.text)} for each in advice]
+    marked = (found.taught or {}).get("marks", [])
+    followed = sum((each["good_score"] >= least) == (each["class"] in summary["good"]) for each in marked)
+    return reply(summary | {"advice": said, "marks": len(marked), "marks_followed": followed})
 
 
 @router.delete("/model")

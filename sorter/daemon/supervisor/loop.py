@@ -79,6 +79,7 @@ class Supervisor:
             "end-trial": self._change_recipe,
             "teach": self._change_recipe,
             "end-teaching": self._change_recipe,
+            "note": self._recipes.note,
             "lot-start": self._change_lot,
             "lot-end": self._change_lot,
             "lot-set": self._change_lot,

@@ -27,6 +27,8 @@ from sorter.store.events import Changed
 
 _ITEMS_A_SECOND = 100_000  # Far more than any line sees, so that no two runs give an item the same number.
 _OUTCOMES_KEPT = 8
+_NOTED = ("picture-marked", "picture-moved", "pictures-removed", "training")
+_LONGEST_NOTE = 200
 
 log = logging.getLogger("sorter")
 
@@ -83,6 +85,14 @@ class RecipeCommands:
         self._waiting = request.who, wanted
         send(replace(wanted, speed_mm_s=status["set_speed_mm_s"]))
         request.answer({**status, "changing": True, "change": self._number})
+
+    def note(self, request: CommandRequest) -> None:
+        """Records what a person did with the pictures or the trainer, which the console does without the daemon."""
+        what, value = request.arguments.get("what"), request.arguments.get("value")
+        if what not in _NOTED or not isinstance(value, str):
+            raise InputError(f'Give "what" as one of {", ".join(_NOTED)}, and "value" as text.')
+        self._record(Changed(request.who, what, None, value[:_LONGEST_NOTE]))
+        request.answer(self._status())
 
     def _choice(self, on_trial: bool = False) -> RecipeChoice:
         if not self.state:
@@ -166,6 +176,7 @@ def _described(recipe: RecipeSummary) -> RecipeJson:
         classes=list(recipe.classes),
         usual_confidence=recipe.usual_confidence,
         taught=recipe.taught,
+        whole_items=recipe.whole_items,
     )
 
 

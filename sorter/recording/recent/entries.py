@@ -11,7 +11,7 @@ from sorter.devices.actuators.switching import Switching
 if TYPE_CHECKING:
     from sorter.camera.frames import Format
     from sorter.config.camera import PixelFormat
-    from sorter.core.images import Image
+    from sorter.core.images import Floats, Image
 
 Box = tuple[float, float, float, float]
 
@@ -38,9 +38,11 @@ class RawPatch(NamedTuple):
     mark: Box | None = None
     """Where the defect that decided its verdict lies, in shares of the picture."""
     outline: bytes = b""
-    """Of an item that was measured: x and y in the picture for each point, in 16 bits."""
+    """Of an item that was measured: x and y in the picture for each point, as 32-bit floats."""
     viewing: tuple[Any, ...] = ()
     """The fields of its `Viewing`."""
+    views: tuple[tuple[Any, ...], ...] = ()
+    """If it is not itself what a classifier sees of the item: the fields of a patch for each view that is."""
 
     def as_array(self) -> tuple["Format", "Image"]:
         import numpy as np  # A reader that shows no picture is spared its memory.
@@ -51,13 +53,26 @@ class RawPatch(NamedTuple):
         format = Format(self.pixels, self.width_px, self.height_px)
         return format, np.frombuffer(self.raw, np.uint8).reshape(shape_of(format))
 
-    def png(self) -> bytes:
+    def outline_px(self) -> "Floats":
+        import numpy as np
+
+        return np.frombuffer(self.outline, np.float32).reshape(-1, 2)
+
+    @property
+    def size(self) -> int:
+        """Of its pixels, in bytes."""
+        return len(self.raw) + sum(RawPatch(*view).size for view in self.views)
+
+    def rgb(self) -> "Image":
         """Demosaiced as the line's own frames are, so that a model learns from what it will see."""
+        format, raw = self.as_array()
+        return format.as_rgb(raw)
+
+    def png(self) -> bytes:
         import cv2
         import numpy as np
 
-        format, raw = self.as_array()
-        rgb = format.as_rgb(raw)
+        rgb = self.rgb()
         if self.mark:
             size = np.array([self.width_px, self.height_px])
             box = np.reshape(self.mark, (2, 2)) * size

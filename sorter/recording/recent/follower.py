@@ -11,11 +11,16 @@ _REST_S = 0.05
 
 
 class Follower:
-    """It rests for as long as it has worked. With `most`, it skips to that many of the newest when it is behind."""
+    """It rests for as long as it has worked. With `most`, it skips to that many of the newest when it is behind.
 
-    def __init__(self, recent: Recent, work: Callable[[list[RecentItem]], None], most: int | None = None) -> None:
+    It starts with `earlier` of the items that are there already.
+    """
+
+    def __init__(
+        self, recent: Recent, work: Callable[[list[RecentItem]], None], most: int | None = None, earlier: int = 0
+    ) -> None:
         self._recent, self._most = recent, most
-        self._done, self._last = recent.newest, math.inf
+        self._done, self._last = recent.newest - earlier, math.inf
         self.problem = ""
         """Why it has given up."""
         threading.Thread(target=self._follow, args=(work,), name="follower", daemon=True).start()

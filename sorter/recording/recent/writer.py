@@ -16,7 +16,7 @@ from sorter.schedule.spans import Span
 from sorter.vision.carriers.defect_views import DefectViews
 from sorter.vision.grid import Grid
 from sorter.vision.outlines.colour import FRINGE_PX, Viewing
-from sorter.vision.pictures import Jpegs, boxes_around, even_corners, thinned
+from sorter.vision.pictures import Jpegs, ReducedView, boxes_around, even_corners, reduced_view, reduction_of, thinned
 
 _LIVE_PX = 720
 _LIVE_EVERY_S = 0.25
@@ -89,23 +89,34 @@ class RecentWriter:
         """A packed `RawPatch`, or nothing for an item that is out of view."""
         left, top, right, low = box
         patch, mark = raw[top:low, left:right], None
-        traced: tuple[Any, ...] = ()
+        traced: tuple[Any, ...] = b"", ()
+        views = self._defects.every_view(verdict.place) if self._defects else []
         if self._defects and (view := self._defects.deciding(verdict)):
             patch, step, mark = view.patch, view.step, view.mark
         elif len(patch) >= 4 and patch.shape[1] >= 4:
             patch, step = thinned(patch)
             if outline_px is not None and viewing:
                 traced = _in_picture(outline_px, viewing, left, top, step)
+            if outline_px is not None and not views and (step > 1 or reduction_of(outline_px) > 1):
+                views = [reduced_view(self._grid.format, raw, outline_px)]
+        elif views:
+            return marshal.dumps((*_fields_of(views[-1])[:5], None, *traced, tuple(map(_fields_of, views))))
         else:
             return b""
         pixels = self._grid.format.pixels, patch.shape[1], len(patch), step, patch.tobytes()
-        return marshal.dumps((*pixels, mark, *traced))
+        return marshal.dumps((*pixels, mark, *traced, tuple(map(_fields_of, views))))
 
 
 def _in_picture(outline_px: Floats, viewing: Viewing, left: int, top: int, step: int) -> tuple[bytes, tuple[Any, ...]]:
     """A `RawPatch`'s outline and viewing."""
-    points = outline_px.astype(np.int16) - np.array([left, top], np.int16)
+    points = np.subtract(outline_px, (left, top), dtype=np.float32)
     if step > 1:
-        points //= step
+        points /= step
         viewing = Viewing(viewing.mm_per_px * step, viewing.rim_px // step + FRINGE_PX, viewing.gains)
     return points.tobytes(), tuple(viewing)
+
+
+def _fields_of(view: ReducedView) -> tuple[Any, ...]:
+    """As a `RawPatch`."""
+    height, width = view.rgb.shape[:2]
+    return "RGB8", width, height, view.step, view.rgb.tobytes(), None, view.outline_px.astype(np.float32).tobytes()

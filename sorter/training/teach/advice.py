@@ -34,7 +34,7 @@ def advise(teaching: Teaching, names: Sequence[str], lost_percent: float) -> lis
         text = "With good product alone, it finds foreign things, and few fine defects. For those, show it rejects too."
         advice.append(Advice("good only", text))
     elif (teaching.at(_CHANCE_LOSS_PERCENT).removed or 0) < _NEAR_CHANCE_PERCENT:
-        text = "It cannot tell the classes apart. Check the folders, and that the defect shows in the pictures."
+        text = "It cannot tell the classes apart. Check the classes of the pictures, and that the defect shows."
         advice.append(Advice("alike", text))
     elif point.removed < _WEAK_PERCENT:
         text = f"Good and bad overlap, so it removes only {point.removed:.0f} % at this loss."

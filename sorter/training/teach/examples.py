@@ -30,6 +30,10 @@ class Example:
     """The picture's pixels for each of those of `rgb`."""
     from_camera: bool = False
     """Whether it has a line's blur and noise already."""
+    item: int | None = None
+    """The line's number for it, which all the views of a turning item share."""
+    is_correction: bool = False
+    """Whether someone marked it because its verdict was wrong."""
 
 
 def quietly(step: str, done: int, total: int) -> None:

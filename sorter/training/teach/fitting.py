@@ -1,14 +1,15 @@
 """From examples to a model, with what it is worth. No file is read or written here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import onnx
 
-from sorter.core.images import Image, Ints
+from sorter.core.images import Floats, Image, Ints
 from sorter.core.taught import Teaching
+from sorter.training.teach.corrections import weighted
 from sorter.training.teach.curve import loss_curve, risk_limits
 from sorter.training.teach.description import Describer, Description
 from sorter.training.teach.examples import Example, ReportProgress, evenly, quietly
@@ -39,7 +40,9 @@ class FittedModel:
     suspects: list[Suspect]
     """The likeliest mistakes first."""
     crops: Image
-    """One of each example that it learned from."""
+    examples: list[Example]
+    risks: Floats
+    """Each example that it learned from has a crop, and a risk from a fit that had not seen it."""
 
 
 def fit_model(
@@ -51,24 +54,47 @@ def fit_model(
     progress: ReportProgress = quietly,
 ) -> FittedModel:
     """Every class has examples, which are in the order in which they were photographed."""
-    examples = evenly(examples, MOST_EXAMPLES)
-    views = min(_MOST_ROWS // len(examples), MOST_VIEWS)
+    recorded = evenly([each for each in examples if not each.is_correction], MOST_EXAMPLES)
+    corrections = [each for each in examples if each.is_correction]
+    examples = weighted(recorded, corrections)
+    views = min(max(_MOST_ROWS // len(examples), 1), MOST_VIEWS)
     classes, good_class = np.array([example.class_index for example in examples]), np.array(is_good)
     crops, described = _describe(examples, views, threads, progress)
     progress("Fitting", 0, 1)
     items = np.arange(len(examples))
     head, held_out = fit_head(described, classes.repeat(views), items.repeat(views), good_class)
     risks, good = held_out.risk.reshape(-1, views)[:, : MOST_VIEWS - 1], good_class[classes]
+    # The limits must make room for marked good product. Marked rejects were seen by every fold, and would flatter it.
+    is_marked = np.array([example.is_correction for example in examples])
+    sides = good, ~good & ~is_marked
+    of_good, of_rejects = (_worst_by(id, examples, risks, side) for side in sides)
+    counted = list({_item_of(each): each.class_index for each in examples}.values())
     teaching = Teaching(
         tuple(np.flatnonzero(good_class).tolist()),
-        tuple(np.bincount(classes).tolist()),
-        loss_curve(risks[good], risks[~good]),
+        tuple(np.bincount(counted).tolist()),
+        loss_curve(*(_worst_by(_item_of, examples, risks, side) for side in sides)),
         () if all(example.from_camera for example in examples) else _usual_items(crops, classes, good),
     )
     metadata = {"teaching": teaching.as_text()} | ({"mm_per_px": f"{mm_per_px:g}"} if mm_per_px else {})
-    proto = taught_model(head, risk_limits(risks[good], risks[~good]), names, metadata)
+    # A reject that got through shows that there is no gap between good and bad to keep as a margin.
+    has_leaked = (is_marked & ~good).any()
+    proto = taught_model(head, risk_limits(of_good, of_rejects[:0] if has_leaked else of_rejects), names, metadata)
     progress("Fitting", 1, 1)
-    return FittedModel(proto, teaching, _suspects(examples, names, good_class, held_out), crops)
+    suspects = _suspects(examples, names, good_class, held_out)
+    return FittedModel(proto, teaching, suspects, crops, examples, risks.mean(axis=1))
+
+
+def _item_of(example: Example) -> int:
+    return example.item or id(example)
+
+
+def _worst_by(key: Callable[[Example], int], examples: Sequence[Example], risks: Floats, among: Ints) -> Floats:
+    """The highest risks of the examples that share a key. A correction's copies are one object."""
+    worst: dict[int, Floats] = {}
+    for index in np.flatnonzero(among).tolist():
+        own = key(examples[index])
+        worst[own] = np.maximum(risks[index], worst.get(own, -np.inf))
+    return np.reshape(list(worst.values()), (-1, risks.shape[1]))
 
 
 def _describe(

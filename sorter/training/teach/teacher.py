@@ -117,7 +117,7 @@ def teach(
     names, is_good = pictures.names, good_classes(pictures, good)
     _check_counts(pictures, is_good)
     fitted = fit_model(pictures.examples, names, is_good, mm_per_px, threads, progress)
-    write_image(out / DRAWN_FRAMES.name / "crops.png", _check_frame(fitted.crops))
+    write_image(out / DRAWN_FRAMES.name / "crops.png", check_frame(fitted.crops))
     write_whole(out / MODEL, fitted.proto.SerializeToString())
     classes = {name: ACCEPT if accepted else reject for name, accepted in zip(names, is_good, strict=True)}
     recipe = {"model": MODEL, "good_lost_percent": good_lost_percent, "classes": classes}
@@ -141,7 +141,7 @@ def _check_counts(pictures: TeachingPictures, is_good: Sequence[bool]) -> None:
         )
 
 
-def _check_frame(crops: Image) -> Image:
+def check_frame(crops: Image) -> Image:
     """A sheet on which an engine is put on trial."""
     side_px = crops.shape[1]
     rows, columns = (each // side_px for each in USUAL_CANVAS_PX)

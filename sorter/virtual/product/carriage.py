@@ -49,6 +49,9 @@ class Loader:
         self._carriage, self._lane_mm, self._defect_share = carriage, width_mm / carriage.lanes, defect_share
         self._random = random.Random(seed)
         self._next: int | None = None
+        self.only_defects: bool | None = None
+        """True or False for a batch that was sorted by hand. None is the usual mixture."""
+        self.pauses = False
 
     def load(self, chute_mm: float, items_per_mm: float) -> Iterator[Piece]:
         carriage = self._carriage
@@ -56,7 +59,7 @@ class Loader:
             self._next = carriage.next_carrier(chute_mm)
         while carriage.centre_mm(self._next) <= chute_mm:
             for lane in range(carriage.lanes):
-                if self._random.random() < items_per_mm * carriage.pitch_mm / carriage.lanes:
+                if self._random.random() < items_per_mm * carriage.pitch_mm / carriage.lanes and not self.pauses:
                     yield from self.fill(self._next, lane)
             self._next += 1
 
@@ -72,7 +75,7 @@ class Loader:
                 )
             return
         load = CarriedItem(chance.getrandbits(62), ())
-        if chance.random() < self._defect_share:
+        if chance.random() < (self._defect_share if self.only_defects is None else self.only_defects):
             hardest = chance.random() < self._carriage.hardest
             flaws = choose_flaws(product, 1 if hardest else chance.choice(_FLAWS), chance)
             if hardest and not product.rolls:

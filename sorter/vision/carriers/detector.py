@@ -53,6 +53,10 @@ class ItemView:
     """A taught model's answer, which takes the place of spots."""
     colours: tuple[ColourArea, ...] = ()
 
+    def outline_px(self, grid: Grid) -> Floats:
+        """As a classifier gets it."""
+        return _smoothed(grid.centres_px(self.outline))
+
 
 class CarrierDetector:
     def __init__(self, config: LineFile, grid: Grid, pitch_mm: float | None) -> None:
@@ -142,7 +146,7 @@ class CarrierDetector:
             view.spots = self._spots(view, found)
         if evidence.locates:
             return
-        outlines = [ItemOutline(_smoothed(self._grid.centres_px(each.outline)), each.measures) for each in wanted]
+        outlines = [ItemOutline(each.outline_px(self._grid), each.measures) for each in wanted]
         for view, box, answer in zip(wanted, boxes, evidence.classify(frame, outlines), strict=False):
             if not answer.good:
                 finding = Finding(int(np.argmax(answer.scores)), max(answer.scores), *view.place[2:])

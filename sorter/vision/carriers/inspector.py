@@ -235,13 +235,14 @@ class CarrierInspector:
         self._state.shown.append(self._vouched(frame_mm, own, in_step))
         self._state.reported = [each for each in self._state.reported if _end_mm(each, 1) > frame_mm - half_view_mm]
         new = [each for each in own if not self._was_reported(each)]
-        wanted = [each for each in new if each.whole and not self._state.model_rests]
+        whole = [each for each in new if each.whole]
+        wanted = [] if self._state.model_rests else whole
         others = [each for each in views if not any(each is one for one in wanted)]
         seen = InspectedFrame(frame_mm, raw, self._detector.backdrop.state.colour)
         self._detector.search(self._evidence, seen, wanted, others)
         self._frame_number = frame.number
-        self._measure_colours(raw, [each for each in new if each.whole])
-        self.defect_views.note(frame_mm, raw, wanted, self._state.classes)
+        self._measure_colours(raw, whole)
+        self.defect_views.note(frame_mm, raw, whole, self._state.classes)
         for view in new:
             track = _holding(self._state.tracks, view)
             if not track:

@@ -63,7 +63,7 @@ class CarrierTrack:
         measures = Measures(*map(median, zip(*(each.measures for each in views), strict=True)))
         answers = [each.taught for each in views if each.taught]
         if len(answers) == len(views):
-            return Item(self.place, _worst(answers), measures=measures, colours=_colours_in(views))
+            return Item(self.place, worst_view(answers), measures=measures, colours=_colours_in(views))
         spots = [each.spots for each in views if each.spots is not None]
         if len(spots) < len(views) or all(each.foreign for each in views):
             return Item(self.place, ())
@@ -71,7 +71,7 @@ class CarrierTrack:
         return Item(self.place, (), findings=findings, measures=measures, colours=_colours_in(views))
 
 
-def _worst(answers: list[Classification]) -> tuple[float, ...]:
+def worst_view(answers: list[Classification]) -> tuple[float, ...]:
     """The scores of the view that is least like good product. Every view is one more chance to lose a good item, so
     the odds for good are multiplied by their number, and the stated loss still holds."""
     good, views = answers[0].good, len(answers)

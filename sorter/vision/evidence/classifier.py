@@ -18,6 +18,7 @@ from sorter.vision.evidence.interface import Classification, Evidence, Inspected
 from sorter.vision.evidence.matching import Matching
 from sorter.vision.evidence.outline_crop import draw_outline_crop, light_and_size
 from sorter.vision.grid import Grid
+from sorter.vision.pictures import reduced_view, reduction_of
 
 CROP_STYLES = {"outline": draw_outline_crop, "box": draw_box_crop}
 
@@ -90,8 +91,15 @@ class Classifier(Evidence):
         self._good = engine.model.teaching.good if engine.model.teaching else ()
 
     def classify(self, frame: InspectedFrame, outlines: Sequence[ItemOutline]) -> list[Classification]:
-        items = [_pictured(frame.raw, self._format, each.points_px, self._zoom) for each in outlines]
+        items = [self._item(frame.raw, each.points_px) for each in outlines]
         return [Classification(tuple(row), self._good) for row in self._scorer.score(items).tolist()]
+
+    def _item(self, raw: Image, points_px: Floats) -> PicturedItem:
+        """A taught model sees a large item just as the line records it for teaching."""
+        if not (self._good and reduction_of(points_px) > 1):
+            return _pictured(raw, self._format, points_px, self._zoom)
+        rgb, outline_px, step = reduced_view(self._format, raw, points_px)
+        return PicturedItem(rgb, outline_px - 0.5, self._zoom * step)
 
 
 def _pictured(raw: Image, format: Format, points_px: Floats, zoom: float) -> PicturedItem:
