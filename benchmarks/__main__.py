@@ -8,7 +8,7 @@ DATA is the folder that holds corn-kernels, coffee-beans, rice and apples. Run n
 import sys
 from pathlib import Path
 
-from benchmarks import belt, carriers, colour, detect, line, scaling, sorting, unknown, waits
+from benchmarks import belt, carriers, colour, detect, line, scaling, sorting, teaching, unknown, waits
 from benchmarks.timing import rewrite
 
 PARTS = {
@@ -17,6 +17,7 @@ PARTS = {
     "sorting": sorting.measure,
     "colour": colour.measure,
     "unknown": unknown.measure,
+    "teaching": teaching.measure,
     "carriers": lambda data: carriers.measure(),
     "detect": detect.measure,
     "waits": waits.measure,

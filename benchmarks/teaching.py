@@ -45,7 +45,7 @@ GOOD = {
 PEER_MINUTES = float(os.environ.get("PEER_MINUTES", 10))
 PEER_SETS = os.environ.get("PEER_SETS", " ".join(GOOD)).split()
 
-_MOST = 200
+_MOST, _ROUNDS = 200, 5
 _scratch = tempfile.TemporaryDirectory()
 
 
@@ -168,10 +168,13 @@ def cost(data):
     with one_core():
         rows = []
         for batch in (16, 1):
-            began_s = time.process_time()
-            for first in [*range(0, len(items), batch)] * 3:
-                scorer.score(items[first : first + batch])
-            rows.append([f"Taught, {batch} at a time", f"{(time.process_time() - began_s) / len(items) / 3e-3:.2f}"])
+            rounds_s = []
+            for _ in range(_ROUNDS):
+                began_s = time.process_time()
+                for first in range(0, len(items), batch):
+                    scorer.score(items[first : first + batch])
+                rounds_s.append(time.process_time() - began_s)
+            rows.append([f"Taught, {batch} at a time", f"{1000 * min(rounds_s) / len(items):.2f}"])
         rows += [[name, f"{ms:.2f}"] for name, ms in ask_peer("time", folder).items()]
     return table(["Classifier", "CPU ms an item"], rows)
 

@@ -22,6 +22,7 @@ import ultralytics
 from ultralytics.nn.tasks import ClassificationModel
 
 NETWORK = "yolo26n-cls.yaml"
+ROUNDS = 5
 TRAINED_PX = 96  # In a short run, more steps are worth more than more pixels.
 
 
@@ -39,11 +40,13 @@ def time_it(folder):
         converted = openvino.convert_model(network, example_input=torch.rand(shape), input=shape)
         quantised = nncf.quantize(converted, nncf.Dataset(pictures[:16], fed), subset_size=16)
         run = openvino.Core().compile_model(quantised, "CPU", {"INFERENCE_NUM_THREADS": 1})
-        run(fed(pictures[0]))
-        began_s = time.process_time()
-        for picture in pictures:
-            run(fed(picture))
-        costs[f"YOLO26n-cls, OpenVINO INT8, {side_px} px"] = 1000 * (time.process_time() - began_s) / len(pictures)
+        rounds_s = []
+        for _ in range(ROUNDS):
+            began_s = time.process_time()
+            for picture in pictures:
+                run(fed(picture))
+            rounds_s.append(time.process_time() - began_s)
+        costs[f"YOLO26n-cls, OpenVINO INT8, {side_px} px"] = 1000 * min(rounds_s) / len(pictures)
     return costs
 
 

@@ -50,7 +50,7 @@ def test_the_scores_of_unseen_good_items_follow_the_loss_and_a_stranger_gets_non
     scores = scorer.score([PicturedItem(each.rgb, each.outline) for each in examples])
     assert (scores[:-10, 0] < least_good_score(2)).mean() < 0.04
     assert 0.05 < (scores[:-10, 0] < least_good_score(30)).mean() < 0.45
-    assert scores[-10:].sum(axis=1).max() < 0.2
+    assert scores[-10:, 0].max() < least_good_score(0.2) and scores[-10:].sum(axis=1).max() < 0.5
 
 
 def test_a_crop_shows_nothing_of_the_belt_and_keeps_a_black_spot():

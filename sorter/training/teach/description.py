@@ -153,7 +153,7 @@ def _spots(build: Builder, pairs: str) -> str:
     y, x = np.indices((7, 7)) - 3
     bells = [np.exp(-(x * x + y * y) / (2 * deviation**2)) for deviation in (0.4, 0.8, 1.5, 4)]
     middles, surrounds = ([bell / bell.sum() for bell in some] for some in (bells[:3], [bells[2], bells[3], bells[3]]))
-    axes = np.vstack([_AXES, -_AXES])[:, :, None, None]
-    kernels = np.concatenate([axes * (a - b) for a, b in zip(middles, surrounds, strict=True)])
-    highest = build.op("Flatten", build.op("GlobalMaxPool", build.op("Conv", pairs, kernels, pads=[1] * 4)))
+    kernels = np.concatenate([_AXES[:, :, None, None] * (a - b) for a, b in zip(middles, surrounds, strict=True)])
+    maps = build.op("Conv", pairs, kernels, pads=[1] * 4)
+    highest = _row(build, build.op("GlobalMaxPool", maps), build.op("GlobalMaxPool", build.op("Neg", maps)))
     return build.op("Log", build.op("Add", build.op("Relu", highest), _FAINT))

@@ -89,13 +89,15 @@ def _check(build: Builder, check: UnfamiliarCheck, parts: Parts) -> str:
 
 
 def _class_outputs(build: Builder, head: ClassHead, parts: Parts) -> str:
-    op, terms = build.op, []
+    op, terms, joint = build.op, [], []
     inputs = op("Concat", parts.texture, parts.marks, axis=1), parts.shape, parts.colour, parts.spots
     for rows, part in zip(inputs, head.parts, strict=True):
         points = _projected(build, rows, part.projection)
         extended = op("Concat", points, _squared_length(build, points), axis=1)
-        terms.append(op("Reciprocal", op("Gemm", extended, part.factors, part.offsets)))
-    return op("MatMul", op("Sum", *terms), head.coefficients)
+        reciprocal = op("Gemm", extended, part.factors, part.offsets)
+        terms.append(op("Reciprocal", reciprocal))
+        joint.append(op("Mul", reciprocal, part.joint_weight))
+    return op("MatMul", op("Sum", *terms, op("Reciprocal", op("Sum", *joint))), head.coefficients)
 
 
 def _shares(build: Builder, outputs: str, among: Ints) -> str:

@@ -14,13 +14,15 @@ from sorter.core.images import Floats, Ints
 from sorter.training.teach.description import Description
 
 _TEXTURE_AXES = 96
-_KERNEL_WEIGHTS = (0.62, 0.17, 0.16, 0.05)  # Of texture, shape, colour and spots.
+_KERNEL_WEIGHTS = (0.68, 0.14, 0.13, 0.05)  # Of texture, shape, colour and spots.
 _RELEVANCE = 0.7
-_KERNEL_GAMMA, _RIDGE = 1.5, 0.2
+_JOINT = 1.5  # The weight of all four together.
+_KERNEL_GAMMA, _RIDGE = 1.5, 1.0
 _SHRINKAGE = 0.1
 _NOISE = 0.008  # No number is surer than this from one camera to another, however alike the examples are.
 _FOLDS = 10
 _USUAL_END, _STRANGE_END = 0.98, 0.99  # The share of good items that have a risk under 1.
+_LONGEST_TAIL = 2.0
 _LEAST_REACH, _FENCE = 0.8, 0.9  # In logarithms of a squared distance.
 
 
@@ -54,6 +56,11 @@ class KernelPart(NamedTuple):
     weight: float
 
     @property
+    def joint_weight(self) -> float:
+        """One more term is for all parts at once. Its reciprocal sums theirs, each times this."""
+        return self.weight**2 / _JOINT
+
+    @property
     def factors(self) -> Floats:
         """That term's reciprocal is (point, its squared length) @ `factors` + `offsets`."""
         factors: Floats = np.vstack([-2 * self.centres.T, np.ones(len(self.centres), np.float32)]) / self.weight
@@ -67,8 +74,8 @@ class KernelPart(NamedTuple):
 
 @dataclass(frozen=True)
 class ClassHead:
-    """Kernel ridge regression. Its kernel is a sum over texture, shape, colour and spots, so that a change of light,
-    which makes the colour new, leaves the others their say."""
+    """Kernel ridge regression. Its kernel has a term each for texture, shape, colour and spots, so that a change of
+    light, which makes the colour new, leaves the others their say."""
 
     parts: list[KernelPart]
     coefficients: Floats
@@ -176,11 +183,14 @@ def _kernel_part(rows: Floats, classes: Ints, is_good: Ints, weight: float) -> K
 
 
 def _kernel(parts: Sequence[KernelPart], described: Description) -> Floats:
-    kernel = np.zeros((len(described.shape), len(parts[0].centres)), np.float32)
+    kernel, joint = np.zeros((2, len(described.shape), len(parts[0].centres)), np.float32)
     for part, rows in zip(parts, kernel_inputs(described), strict=True):
         points = part.projection(rows)
-        kernel += 1 / (np.column_stack([points, np.square(points).sum(axis=1)]) @ part.factors + part.offsets)
-    return kernel
+        reciprocal = np.column_stack([points, np.square(points).sum(axis=1)]) @ part.factors + part.offsets
+        kernel += 1 / reciprocal
+        joint += part.joint_weight * reciprocal
+    total: Floats = kernel + 1 / joint
+    return total
 
 
 def _fit_classes(described: Description, classes: Ints, folds: Ints, is_good: Ints) -> tuple[ClassHead, Floats]:
@@ -226,6 +236,8 @@ def _fit_check(described: Description, familiar: Ints, folds: Ints, fence: float
     logs = np.zeros((len(folds), len(check_inputs(described))))
     for seen, unseen in _splits(folds):
         logs[unseen] = _log_distances(fitted(seen & familiar), check_inputs(described.only(unseen)))
-    usual, high = np.quantile(logs[familiar], (0.5, _STRANGE_END), axis=0)
-    risk = Scale(usual, np.maximum(high - usual, _LEAST_REACH) + fence)
+    usual, most, high = np.quantile(logs[familiar], (0.5, 0.9, _STRANGE_END), axis=0)
+    # A few strays among the examples must not make room for strangers.
+    reach = np.minimum(high - usual, _LONGEST_TAIL * (most - usual))
+    risk = Scale(usual, np.maximum(reach, _LEAST_REACH) + fence)
     return UnfamiliarCheck(fitted(familiar), risk), risk(logs).max(axis=1)

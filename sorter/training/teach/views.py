@@ -19,14 +19,14 @@ _SAME_CAMERA = 0.4  # Of those, for pictures from the line itself.
 _MOST_BLUR_PX, _MOST_NOISE = 2.5, 3.0
 _OUTLINE_PX, _WOBBLE = 0.6, 0.008
 _OUTSIDE_PX = 0.5  # A line traces the very edge, and a photograph's outline runs through the last pixels.
-_GLINTS = 0.6
+_GLINTS = 0.15  # Of all views.
 _RESOLUTION = 1.5  # By this factor at most, a camera has more or fewer pixels on an item.
 _LARGEST_PX = 128  # In a larger item, the sensor's pattern and noise are too fine to reach the crop.
 
 
 def views_of(example: Example, count: int, rng: np.random.Generator) -> Image:
-    """The plain one comes first. Only the last of `MOST_VIEWS` may have a glint, which not every line has."""
-    glints = [number == MOST_VIEWS - 1 and rng.random() < _GLINTS for number in range(1, count)]
+    """The plain one comes first. Only the last may have a glint, which not every line has."""
+    glints = [number == count - 1 and rng.random() < _GLINTS * count for number in range(1, count)]
     return np.stack([plain_view(example), *(_camera_view(example, glint, rng) for glint in glints)])
 
 

@@ -16,7 +16,7 @@ _MASKED = 0.4  # The share of its corners that is black in a picture whose backg
 _PLAIN = 8  # The levels by which most of a plain background's rim is off its smooth surface.
 _WORKING_PX = 64
 _LEAST_CONTRAST = 12.0
-_LEAST_SOLID = 0.8
+_LEAST_SOLID, _SOLID, _MORE_SOLID, _MOST_OF_IT = 0.8, 0.95, 0.02, 0.7
 _TRACED_PX = 512
 
 
@@ -31,9 +31,18 @@ class LoneItem(NamedTuple):
 def find_lone_item(image: Image) -> LoneItem | None:
     if (corners_of(image).max(axis=1) < _BLACK).mean() > _MASKED:
         return _largest(_trace(cv2.medianBlur((image.max(axis=2) > _ABOVE_BLACK).view(np.uint8), 3)), False)
-    background = fit_background(image)
-    item = None if is_plain(image, background) else _by_colours(image)
-    return item or _central(find_outlines(image, background), np.array(image.shape[1::-1]))
+    on_plain = is_plain(image, fit_background(image))
+    first, second = (_by_edges, _by_colours) if on_plain else (_by_colours, _by_edges)
+    item = first(image)
+    if item and (solidity(item.outline) >= _SOLID or (on_plain and item.share < ALONE)):
+        return item
+    # A ragged outline has mostly lost a part of the item, or gained a shadow. The other way may do better.
+    other = second(image)
+    if not (item and other):
+        return item or other
+    is_better = solidity(other.outline) > solidity(item.outline) + _MORE_SOLID
+    is_whole = cv2.contourArea(other.outline) > _MOST_OF_IT * cv2.contourArea(item.outline)
+    return other._replace(share=max(item.share, other.share), on_plain=on_plain) if is_better and is_whole else item
 
 
 def is_plain(image: Image, background: Image) -> bool:
@@ -58,8 +67,9 @@ def _largest(outlines: list[Ints], on_plain: bool, weights: Floats | float = 1) 
     return LoneItem(outlines[areas.argmax()], float(areas.max() / areas.sum()), on_plain)
 
 
-def _central(outlines: list[Ints], size_px: Ints) -> LoneItem | None:
+def _by_edges(image: Image) -> LoneItem | None:
     """A neighbour that the picture's edge cuts counts for little."""
+    outlines, size_px = find_outlines(image, fit_background(image)), np.array(image.shape[1::-1])
     is_cut = [each.min() <= 0 or (each >= size_px - 1).any() for each in outlines]
     return _largest(outlines, True, np.where(is_cut, 0.2, 1))
 
