@@ -181,8 +181,7 @@ def test_an_operator_changes_over_tunes_and_hands_in_a_report(panel, room):
 def test_the_screens_fit_in_the_browsers_language_and_another_can_be_picked(browser, room, locale, other):
     t = Languages(room[0].config.source.path).choose([locale])
     panel = Panel(browser, room[1], locale=locale)
-    state_is(panel, t("Running"))
-    see(panel, t("Live"))
+    see(panel, t("Latest rejects"))
     for screen in ("Run", "Rejects", "Recipes", "Teach", "Trends", "Alarms", "Lots"):
         panel.go(t(screen))
         expect(panel.page.locator("nav [aria-current]")).to_have_text(t(screen))
@@ -210,7 +209,7 @@ def test_the_screens_fit_in_the_browsers_language_and_another_can_be_picked(brow
     panel.press(t("Panel"))
     look(panel, f"{locale}-languages")
     panel.touch(other)
-    state_is(panel, {"中文": "运行中", "English": "Running"}[other])
+    expect(panel.page.locator("#stop")).to_have_text({"中文": "停止", "English": "Stop"}[other])
     panel.page.context.close()
     assert not panel.complaints
 

@@ -60,7 +60,6 @@ export const number = (value, decimals = 0) =>
     ? "–"
     : value.toLocaleString(language.locale, { minimumFractionDigits: decimals, maximumFractionDigits: decimals });
 export const percent = (part, whole) => (whole ? `${number((100 * part) / whole, 1)} %` : "–");
-export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const sum = (values) => values.reduce((total, value) => total + value, 0);
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const alike = (a, b) => a?.toLowerCase() === b?.toLowerCase();
