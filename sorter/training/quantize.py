@@ -31,6 +31,8 @@ _FOR_TENSORRT = {"ActivationSymmetric": True, "QuantizeBias": False, "OpTypesToE
 
 def quantize(model: Model, dataset: Dataset, out: Path, symmetric: bool = False) -> Agreement:
     """`symmetric` is the form that TensorRT takes. The other is faster and finer on a CPU."""
+    if model.crops:
+        raise InputError(f"{model.path}: is a classifier, and only a detector can be quantised here. Use it as it is.")
     if any(node.op_type == "QuantizeLinear" for node in model.proto.graph.node):
         raise InputError(f"{model.path}: is quantised already. Give the float model.")
     if model.fixed_px or model.layout.name != "yolov8":

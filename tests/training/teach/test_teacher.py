@@ -112,3 +112,9 @@ def test_eval_scores_a_class_that_the_model_never_saw(tmp_path):
     assert (stranger["known"], stranger["labels"], good["items"]) == (False, {"unfamiliar": 8}, 21)
     assert result["sorting"]["defects_removed"] == 8 and 1 <= result["sorting"]["good_lost"] <= 2
     assert "&lt;b&gt;.png: good, ejected as unfamiliar" in (tmp_path / "report.html").read_text()
+
+
+def test_quantising_is_refused(tmp_path):
+    model = taught_seeds().model
+    refusal = sorter("model", "quantize", model, model.parents[1] / "pictures", "--out", tmp_path / "q.onnx", status=2)
+    assert "is a classifier" in refusal.stderr
