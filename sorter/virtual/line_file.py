@@ -21,7 +21,7 @@ from sorter.virtual.rig.rig import Rig, belt_for
 from sorter.virtual.rig.terminals import free_address
 
 _OUTLET_SPACING_MM, _OUTLET_SPACING_PITCHES = 100, 5
-_CHUTE_OUTLET_MM, _CHUTE_VERDICT_MS = 400, 90
+_CHUTE_OUTLET_MM, _CHUTE_VERDICT_MS = 500, 110
 _FEEDER_STOPS_S, _AUDIT_EVERY_S = 0.1, 30
 _PANEL = {"profile": "coils", "bus": "motion", "unit": 4}
 _LEVEL = {"unit": 5, "address": 0, "full": 10_000}
