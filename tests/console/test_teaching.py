@@ -71,7 +71,7 @@ def test_trays_and_rollers_are_taught_from_an_empty_start(tmp_path, kind, flaw):
         record(vision, "bad", centre_mm(firsts[2] - 3))
         assert learn(vision).teaching.examples == (20, 30)
         assert "only a taught model" in vision.request(RecipeRequest("recipe-try", "drawn-corn")).refusal
-        obey(vision, "recipe-use", "food", TAUGHT.format("food"))
+        obey(vision, "recipe-use", "food", TAUGHT.format("food") + "good_lost_percent = 7")  # As 30 items can hold.
         items = run(vision, centre_mm(firsts[3] - 1))
         assert_pictures_score_as_the_line_did(vision, "food", items)
     sound = [each for number, each in enumerate(items) if not number // lanes % 2]

@@ -76,9 +76,11 @@ def fit_model(
         () if all(example.from_camera for example in examples) else _usual_items(crops, classes, good),
     )
     metadata = {"teaching": teaching.as_text()} | ({"mm_per_px": f"{mm_per_px:g}"} if mm_per_px else {})
-    # A reject that got through shows that there is no gap between good and bad to keep as a margin.
-    has_leaked = (is_marked & ~good).any()
-    proto = taught_model(head, risk_limits(of_good, of_rejects[:0] if has_leaked else of_rejects), names, metadata)
+    # A reject that got through shows that there is no gap between good and bad to keep as a margin. For an item with
+    # several views the line moves the limit outwards itself, which would then lie among the rejects.
+    has_leaked, turns = (is_marked & ~good).any(), len(counted) < len(set(map(id, examples)))
+    limits = risk_limits(of_good, of_rejects[:0] if has_leaked or turns else of_rejects)
+    proto = taught_model(head, limits, names, metadata)
     progress("Fitting", 1, 1)
     suspects = _suspects(examples, names, good_class, held_out)
     return FittedModel(proto, teaching, suspects, crops, examples, risks.mean(axis=1))
