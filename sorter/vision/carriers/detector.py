@@ -25,6 +25,7 @@ _LEAST_WARM = 0.15
 _NOTCH = 0.06  # Of the shorter side.
 _LEAST_NOTCH_CELLS = 2
 _LONG = 1.3
+_DENT_CELLS = 1.5
 _SMOOTH_POINTS, _SMOOTHED_OVER = 32, 8
 
 
@@ -55,7 +56,7 @@ class ItemView:
 
     def outline_px(self, grid: Grid) -> Floats:
         """As a classifier gets it."""
-        return _smoothed(grid.centres_px(self.outline))
+        return _smoothed(grid.centres_px(_without_dents(self.outline)))
 
 
 class CarrierDetector:
@@ -168,6 +169,15 @@ class CarrierDetector:
             facing = math.sqrt(max(1 - float(np.square(offset / halves).sum()), 0))
             spots.append(Spot(finding, float(offset[0]) * cell_mm, facing, tuple(found.boxes[index].tolist())))
         return spots
+
+
+def _without_dents(outline: Ints) -> Ints:
+    """A dent of a cell or so is the grid's doing."""
+    hull = cv2.convexHull(outline)
+    points = outline.reshape(-1, 2)
+    depths = np.array([cv2.pointPolygonTest(hull, point, True) for point in points.tolist()])
+    kept: Ints = points[(depths < 0.01) | (depths > _DENT_CELLS)]
+    return kept
 
 
 def _smoothed(points: Floats) -> Floats:
