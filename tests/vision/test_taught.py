@@ -67,7 +67,17 @@ def test_a_crop_shows_nothing_of_the_belt_and_keeps_a_black_spot():
 def test_matching_leaves_a_feed_of_rejects_alone_and_is_settled_once():
     usual, matching = np.array([[5, 5, 5, 4], [5, 5, 5, 4], [4, 4, 4, 3.5]]), Matching()
     matching.learn([[4, 4, 4, 3.5]] * 50, usual)
-    assert matching.gains is None and matching.zoom == 1
+    assert matching.gains is None and matching.zoom == 1 and not matching.warning
     matching = replace(matching, first_items=[])
     matching.learn([[5.3, 5.3, 5.3, 4.5]] * 200, usual)
     assert matching.is_settled and matching.correction == pytest.approx([-0.3, -0.3, -0.3, -0.5])
+    assert "26 % off" in matching.warning.fact
+
+
+@pytest.mark.parametrize("gains", [(0.45, 0.45, 0.45), (0.6, 1, 0.6)])
+def test_burnt_or_green_product_is_no_good_though_other_rejects_were_taught(gains, tmp_path):
+    photograph(tmp_path / "good", seeds("good", seed=2)[:20])
+    examples = read_pictures(tmp_path).examples
+    scorer = CropScorer(OnnxRuntimeEngine(load_model(str(taught_seeds().model))))
+    scores = scorer.score([PicturedItem(cv2.transform(each.rgb, np.diag(gains)), each.outline) for each in examples])
+    assert scores[:, 0].max() < least_good_score(2)

@@ -68,6 +68,12 @@ STACKED = warning(
     "The feed is too heavy, or the feeder does not spread it into one layer.",
     "Feed less, raise the speed, or adjust the feeder's spreader.",
 )
+UNLIKE_PHOTOGRAPHS = warning(
+    "unlike-photographs",
+    "The first items' light or colour was {percent:.0f} % off the model's photographs, and is taken for normal.",
+    "The photographs were taken in other light. Or the line started on discoloured product, which it then accepts.",
+    "Check the good bin. Teach the product on this line, which needs no such allowance.",
+)
 CLUMPS = warning(
     "clumps",
     "{percent:.0f} % of the product lies in clumps, which are ejected whole. The feed is at {feed_percent:.0f} %.",

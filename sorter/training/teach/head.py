@@ -23,7 +23,10 @@ _NOISE = 0.008  # No number is surer than this from one camera to another, howev
 _FOLDS = 10
 _USUAL_END, _STRANGE_END = 0.98, 0.99  # The share of good items that have a risk under 1.
 _LONGEST_TAIL = 2.0
-_LEAST_REACH, _FENCE = 0.8, 0.9  # In logarithms of a squared distance.
+_LEAST_REACH = 0.8  # In logarithms of a squared distance.
+_FENCE = np.array([0.9, 0.9, 0, 0.9], np.float32)
+"""More reach for texture, shape and spots where rejects were taught, as the classes judge those better. Colour gets
+none, or product that is burnt or green would pass."""
 
 
 class Projection(NamedTuple):
@@ -229,7 +232,9 @@ def _log_distances(whitenings: Sequence[Projection], inputs: Sequence[Floats]) -
     return logs
 
 
-def _fit_check(described: Description, familiar: Ints, folds: Ints, fence: float) -> tuple[UnfamiliarCheck, Floats]:
+def _fit_check(
+    described: Description, familiar: Ints, folds: Ints, fence: Floats | float
+) -> tuple[UnfamiliarCheck, Floats]:
     def fitted(rows: Ints) -> list[Projection]:
         return [_whitening(each) for each in check_inputs(described.only(rows))]
 

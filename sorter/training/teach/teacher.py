@@ -74,7 +74,9 @@ def read_pictures(
     progress("Outlining", 0, 1)
     dataset = open_dataset(folder, line, one_class=True)
     split = next((each for each in ("all", "train") if each in dataset.splits), dataset.held_out)
-    examples = examples_in(dataset, split, progress)
+    # A copy in another fold would vouch for its original.
+    distinct = {(each.class_index, hash(each.rgb.tobytes())): each for each in examples_in(dataset, split, progress)}
+    examples = list(distinct.values())
     if from_the_line:
         examples = [replace(example, from_camera=True) for example in examples]
     # A class of another split only has nothing to teach.

@@ -63,8 +63,8 @@ class Inspection:
     def __init__(self, config: LineFile, grid: Grid, engine: Engine, calibration: Calibration) -> None:
         self._grid = grid
         self.audit = Audit(config.vision, grid.length_mm)
-        self._matching = Matching()
-        self._evidence = open_evidence(engine, grid, self._matching, self.audit)
+        self.matching = Matching()
+        self._evidence = open_evidence(engine, grid, self.matching, self.audit)
         self.segmenter = Segmenter(config, grid, calibration, self._survey)
         self.health = ViewHealth(config.vision, grid, self.segmenter, calibration)
         self.following = Following(grid)
@@ -83,7 +83,7 @@ class Inspection:
         return self.segmenter.states() | {
             "inspection": self.state,
             "audit": self.audit.state,
-            "matching": self._matching,
+            "matching": self.matching,
             "health": self.health.state,
             "texture": self.health.texture.state,
             "blind_strips": self.health.blind.state,
@@ -93,14 +93,14 @@ class Inspection:
         }
 
     def prepare(self, engine: Engine) -> Callable[[], None]:
-        evidence = open_evidence(engine, self._grid, self._matching, self.audit)
+        evidence = open_evidence(engine, self._grid, self.matching, self.audit)
 
         def use() -> None:
             if engine.model.names != self.state.classes:
                 self.ownership.palette = Palette()
             self._evidence, self.state.classes = evidence, engine.model.names
             self.audit.hasten()
-            self._matching.forget()
+            self.matching.forget()
 
         return use
 

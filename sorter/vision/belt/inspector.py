@@ -55,7 +55,8 @@ class BeltInspector:
     def warnings(self) -> list[Alarm]:
         inspection = self.inspection
         others = inspection.following.warning, inspection.audit.state.warning, self._calibration.state.warning
-        return [*inspection.health.warnings, *filter(None, (inspection.ownership.stacking.warning, *others))]
+        of_product = inspection.ownership.stacking.warning, inspection.matching.warning
+        return [*inspection.health.warnings, *filter(None, (*of_product, *others))]
 
     @property
     def set_aside(self) -> dict[str, int]:

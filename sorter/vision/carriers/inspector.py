@@ -181,7 +181,7 @@ class CarrierInspector:
     def warnings(self) -> list[Alarm]:
         strays, pulses = sum(self._state.strays), len(self._state.strays)
         out_of_step = alarms.OUT_OF_STEP(count=strays, pulses=pulses) if strays >= _MOST_STRAYS else None
-        return list(filter(None, [out_of_step, self._calibration.state.warning]))
+        return list(filter(None, [out_of_step, self._matching.warning, self._calibration.state.warning]))
 
     def offer(self, frame: Frame) -> Iterator[Result]:
         self._state.last_frame_mm, steps = frame.belt_mm, None

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from sorter.core import alarms
+from sorter.core.alarms import Alarm
 from sorter.core.images import Floats
 
 _LEAST_ITEMS, _ENOUGH_ITEMS = 4, 200
@@ -18,6 +20,7 @@ _FROM_AXES = np.linalg.inv(_TO_AXES)
 _TOLERATED = np.array([0.06, 0.025, 0.025, 0.05])
 _MOST = np.array([1.1, 0.35, 0.35, 2.5])
 _STANDARD_ERRORS = 2.5
+_WORTH_A_WARNING = 0.2
 
 
 @dataclass
@@ -38,6 +41,12 @@ class Matching:
     @property
     def zoom(self) -> float:
         return math.exp(self.correction[3])
+
+    @property
+    def warning(self) -> Alarm | None:
+        """A start on product that is all burnt looks just like a dimmer lamp, so only a person can tell."""
+        most = max(map(abs, self.correction[:3]))
+        return alarms.UNLIKE_PHOTOGRAPHS(percent=100 * (1 - math.exp(-most))) if most > _WORTH_A_WARNING else None
 
     def forget(self) -> None:
         self.first_items, self.correction = [], [0.0] * 4

@@ -56,12 +56,18 @@ def test_classes_that_are_alike_are_said_to_be(tmp_path):
     assert "alike" in [each.kind for each in teach(read_pictures(tmp_path), tmp_path / "out").advice]
 
 
-def test_a_handful_is_refused_and_copies_of_one_picture_give_finite_scores(tmp_path):
+def test_a_handful_is_refused_and_so_are_copies_but_nearly_equal_pictures_give_finite_scores(tmp_path):
     folder = photograph(tmp_path / "in/good", seeds("good")[:1])
     with pytest.raises(InputError, match="has 1 whole items"):
         teach(read_pictures(folder.parent), tmp_path / "out")
     for number in range(1, 12):
         shutil.copy(folder / "000.png", folder / f"{number}.png")
+    with pytest.raises(InputError, match="has 1 whole items"):
+        teach(read_pictures(folder.parent), tmp_path / "out")
+    picture = read_image(folder / "000.png")
+    for number in range(1, 12):
+        picture[30, 30] = number
+        write_image(folder / f"{number}.png", picture)
     taught = teach(read_pictures(folder.parent, from_the_line=True), tmp_path / "out")
     weights = onnx.load(taught.model).graph.initializer
     assert all(np.isfinite(onnx.numpy_helper.to_array(each)).all() for each in weights)
