@@ -152,7 +152,7 @@ def test_a_model_is_removed_only_once_no_recipe_uses_it(tmp_path):
 
 def test_a_full_folder_of_models_takes_no_new_one_but_still_gives_one_that_it_has(tmp_path, monkeypatch):
     config = make_line(tmp_path)
-    monkeypatch.setattr(upload, "_check_apart", lambda *arguments: ("good", "bad"))
+    monkeypatch.setattr(upload, "_check_apart", lambda *arguments: (("good", "bad"), None))
     monkeypatch.setattr(upload, "ROOM_MB", 0.002)
     for content in (b"a", b"b", b"a"):
         installed = upload.install_model(config, "beans", io.BytesIO(1000 * content))

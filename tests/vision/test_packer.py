@@ -37,7 +37,7 @@ class Spotter(Canvas):
 
 
 def packer_of(format, size_px=(96, 128), buffer_sets=1, spoil=lambda width, height: (width, height)):
-    model = SimpleNamespace(fixed_px=size_px, names=("red", "green", "blue"))
+    model = SimpleNamespace(fixed_px=size_px, names=("red", "green", "blue"), packs_tightly=False)
     engine = SimpleNamespace(model=model, buffer_sets=buffer_sets, canvas=lambda *_: Spotter(*size_px, spoil))
     return Packer(engine, format)
 
