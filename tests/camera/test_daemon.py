@@ -6,6 +6,7 @@ from pathlib import Path
 import tomlkit
 
 from sorter.virtual import demo
+from sorter.virtual import line as virtual_line
 from sorter.virtual.camera.imager import Optics
 from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.stock import load_stock
@@ -15,7 +16,7 @@ from tests.camera.bench import SERIAL
 def test_the_daemon_sorts_with_frames_that_come_through_harvesters(tlsimu, tmp_path, monkeypatch):
     optics = Optics(width_px=640, height_px=640, lap_mm=None)
     plan = RunPlan(speed_mm_s=150, rate_hz=12, defect_share=0.3, seconds=5, optics=optics, frame_rate_hz=20)
-    write_virtual_line = demo.write_line
+    write_virtual_line = virtual_line.write_line
 
     def write_line(*arguments):
         path = write_virtual_line(*arguments)
@@ -28,7 +29,7 @@ def test_the_daemon_sorts_with_frames_that_come_through_harvesters(tlsimu, tmp_p
         path.write_text(tomlkit.dumps(line))
         return path
 
-    monkeypatch.setattr(demo, "write_line", write_line)
+    monkeypatch.setattr(virtual_line, "write_line", write_line)
     (tmp_path / "sitecustomize.py").write_text("from tests.camera.belt_bench import install\ninstall()\n")
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path), str(Path(__file__).parents[2])]))
 

@@ -35,7 +35,7 @@ class Outlines(Canvas):
 
 
 def read(frame, patches):
-    model = SimpleNamespace(fixed_px=(160, 256), names=("item",))
+    model = SimpleNamespace(fixed_px=(160, 256), names=("item",), packs_tightly=False)
     engine = SimpleNamespace(model=model, buffer_sets=1, canvas=lambda *size: Outlines())
     return Packer(engine, Format("Mono8", *frame.shape[::-1])).read(frame, np.array(patches))
 

@@ -25,6 +25,6 @@ def test_a_planted_fault_is_found_and_the_next_takes_its_place(tmp_path_factory)
             rig.plant("wrong-units")
         rig.plant("uneven-light")
         rig.hardware.wait(seconds=0.3)
-        assert named([asdict(each) for each in picture_checks(config, CameraChecks(config).sight)]) == {"uneven-light"}
+        assert named([asdict(each) for each in picture_checks(config, CameraChecks(config).frame)]) == {"uneven-light"}
         assert rig.plant("wrong-drive-profile") and "wrong-drive-profile" in named(wiring_checks(config))
         assert rig.plant(None) == {"planted": None} and rig.mend()["mended"] and not rig.mend()["mended"]
