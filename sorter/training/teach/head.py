@@ -24,9 +24,9 @@ _FOLDS = 10
 _USUAL_END, _STRANGE_END = 0.98, 0.99  # The share of good items that have a risk under 1.
 _LONGEST_TAIL = 2.0
 _LEAST_REACH = 0.8  # In logarithms of a squared distance.
-_FENCE = np.array([0.9, 0.9, 0, 0.9], np.float32)
+_FENCE = np.array([0.9, 0.9, 0.3, 0.9], np.float32)
 """More reach for texture, shape and spots where rejects were taught, as the classes judge those better. Colour gets
-none, or product that is burnt or green would pass."""
+little, or product that is burnt or green would pass."""
 
 
 class Projection(NamedTuple):
