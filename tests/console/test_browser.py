@@ -328,6 +328,9 @@ def test_every_lot_can_be_reached(panel, room):
     for number in range(32):
         assert Web(room[1]).post("/api/lot/start", {"name": f"batch {number}"}).status == 200
     panel.go("Lots")
+    expect(panel.top.get_by_text("batch 31").first).to_be_visible()  # The list starts again at each new lot.
+    panel.go("Run")
+    panel.go("Lots")
     panel.touch("Earlier lots")
     panel.touch(re.compile("^batch 0"))
     expect(panel.page.frame_locator("iframe").locator("h1")).to_have_text("Lot report: batch 0")
