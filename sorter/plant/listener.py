@@ -1,6 +1,5 @@
 """A TCP port with a thread for each connection, and limits on who may connect, how many, and for how long."""
 
-import os
 import select
 import socket
 import threading
@@ -10,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from sorter.config.plant import Listening
-from sorter.core.alarms import NO_PLANT_PORT, Alarm
+from sorter.plant.port_service import PortService
 
 _TICK_S = 0.25
 _RETRY_S = 1.0
@@ -28,36 +27,25 @@ class TcpClient:
         self.served, self.since_s = True, time.monotonic()
 
 
-class Listener:
+class Listener(PortService):
     """A newcomer takes the place of whoever is idlest, since a PLC that restarts leaves its old connections open."""
 
     def __init__(self, table: str, options: Listening, serve: Callable[[TcpClient], None]) -> None:
-        self._table, self._options, self._serve = table, options, serve
+        super().__init__(table, options.address, options.port, _RETRY_S)
+        self._options, self._serve = options, serve
         self._clients: dict[TcpClient, threading.Thread] = {}
-        self._alarms: list[Alarm] = []
-        self._closed = threading.Event()
-        threading.Thread(target=self._run, name=table, daemon=True).start()
-
-    def alarms(self) -> list[Alarm]:
-        return self._alarms
-
-    def close(self) -> None:
-        self._closed.set()
+        self._start()
 
     def _run(self) -> None:
-        address, port = self._options.address, self._options.port
-        family = socket.AF_INET6 if ":" in address else socket.AF_INET
-        while not self._closed.is_set():
-            try:
-                with socket.create_server((address, port), family=family) as server:
-                    self._alarms = []
-                    self._listen(server)
-            except OSError as error:
-                problem = os.strerror(error.errno or 0)
-                self._alarms = [NO_PLANT_PORT(table=self._table, address=address, port=port, problem=problem)]
-                self._closed.wait(_RETRY_S)
+        super()._run()
         for client in list(self._clients):
             self._drop(client)
+
+    def _serve_until_closed(self) -> None:
+        family = socket.AF_INET6 if ":" in self._address else socket.AF_INET
+        with socket.create_server((self._address, self._port), family=family) as server:
+            self._alarms = []
+            self._listen(server)
 
     def _listen(self, server: socket.socket) -> None:
         server.setblocking(False)
