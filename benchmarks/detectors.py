@@ -1,7 +1,7 @@
 """Each published detector beside its baseline and the default, trained for an equal CPU time on corn-kernels.
 
 python -m benchmarks.detectors train DATASET RUNS      # continues where it stopped
-python -m benchmarks.detectors measure DATASET RUNS    # needs a quiet machine, and rewrites docs/detectors.md's tables
+python -m benchmarks.detectors measure DATASET RUNS    # needs a quiet machine, and rewrites docs/performance.md's tables
 """
 
 import argparse
@@ -131,7 +131,7 @@ def measure(dataset, runs):
         ),
     )
     print(text := "\n\n".join(tables))
-    rewrite("detectors.md", "compared", text)
+    rewrite("performance.md", "compared", text)
 
 
 if __name__ == "__main__":

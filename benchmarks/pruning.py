@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.timing import table
+from benchmarks.timing import rewrite, table
 from sorter.engine.model import load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
 from sorter.engine.size import measure
@@ -34,7 +34,8 @@ def main(unpruned, pruned, dataset):
         speed_up = f"{times_ms[n - 1] / times_ms[n]:.2f}×" if n % 2 else ""
         scores = f"{score.map50:.3f}", f"{score.map50_95:.3f}"
         rows.append([name, f"{size.parameters:,}", f"{size.gflops:.2f}", *scores, f"{times_ms[n]:.2f}", speed_up])
-    print(table(["Model", "Parameters", "GFLOPs", "mAP50", "mAP50-95", "ms", "Speed-up"], rows))
+    print(text := table(["Model", "Parameters", "GFLOPs", "mAP50", "mAP50-95", "ms", "Speed-up"], rows))
+    rewrite("performance.md", "pruning", text)
 
 
 if __name__ == "__main__":
