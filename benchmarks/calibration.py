@@ -21,6 +21,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.timing import table
 from sorter.commission.technician import PROMPT
 from sorter.ipc.client import ask
 from sorter.virtual.camera_process import SHOWN
@@ -34,6 +35,8 @@ from sorter.virtual.practice.practice import PracticeRig
 from sorter.virtual.product.stock import load_stock
 from sorter.virtual.score import keep_score
 from tests.virtual.technician import answer
+
+SPEEDS_MM_S, SECONDS = (200, 1000), 20
 
 
 def calibrate(line, verbose):
@@ -90,39 +93,42 @@ def sort(rig, speeds_mm_s, seconds):
     return [keep_score(pieces[a:b], verdicts, shown_mm, optics) for a, b in pairwise(ends)]
 
 
+def measure(items, line="belt", seed=0, speeds_mm_s=SPEEDS_MM_S, seconds=SECONDS, verbose=False):
+    stock, plan = load_stock(items, None, seed, line), RunPlan()
+    if line != "belt":
+        plan = replace(carrier_plan(example_carriage(line, stock.recipe), None, None), defect_share=0.5)
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sorter-")))
+        pool = stack.enter_context(ThreadPoolExecutor(1))
+        rig = PracticeRig(stack, folder, replace(plan, seed=seed), stock)
+        before, began_s = rig.reveal()["values"], time.monotonic()
+        work = pool.submit(calibrate, rig.line, verbose)
+        rig.hardware.wait(work.done)
+        passes = sum(each["passes"] for each in work.result()["outlets"].values())
+        summary = f"Calibrated in {time.monotonic() - began_s:.0f} s, with {passes} passes."
+        values = [
+            cells(new["key"], old["stated"], new["stated"], new["true"])
+            for old, new in zip(before, rig.reveal()["values"], strict=True)
+        ]
+        scores = sort(rig, speeds_mm_s, seconds)
+    rows = []
+    for speed_mm_s, score in zip(speeds_mm_s, scores, strict=True):
+        removed, lost = (score.defects_ejected, score.defects), (score.good_ejected, score.items - score.defects)
+        shares = [f"{part:,} of {whole:,} ({part / whole:.1%})" for part, whole in (removed, lost)]
+        rows.append([f"{speed_mm_s:g}", *shares, score.uninspected_passed, f"{score.pulse_error_p90_mm} mm"])
+    heads = ["Speed, mm/s", "Rejects removed", "Good product lost", "Passed unseen", "Nine pulses in ten within"]
+    return "\n\n".join([summary, table(["Value", "Before", "Found", "True", "Error"], values), table(heads, rows)])
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--line", default="belt", choices=("belt", "trays", "rollers"))
     parser.add_argument("--items", type=Path)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--speeds", type=float, nargs=2, default=(200, 1000))
-    parser.add_argument("--seconds", type=float, default=20, help="of sorting at each speed")
+    parser.add_argument("--speeds", dest="speeds_mm_s", type=float, nargs=2, default=SPEEDS_MM_S)
+    parser.add_argument("--seconds", type=float, default=SECONDS, help="of sorting at each speed")
     parser.add_argument("--verbose", action="store_true", help="show the questions")
-    options = parser.parse_args()
-    stock, plan = load_stock(options.items, None, options.seed, options.line), RunPlan()
-    if options.line != "belt":
-        plan = replace(carrier_plan(example_carriage(options.line, stock.recipe), None, None), defect_share=0.5)
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sorter-")))
-        pool = stack.enter_context(ThreadPoolExecutor(1))
-        rig = PracticeRig(stack, folder, replace(plan, seed=options.seed), stock)
-        before, began_s = rig.reveal()["values"], time.monotonic()
-        work = pool.submit(calibrate, rig.line, options.verbose)
-        rig.hardware.wait(work.done)
-        passes = ", ".join(f"{name} {each['passes']}" for name, each in work.result()["outlets"].items())
-        print(f"Calibrated in {time.monotonic() - began_s:.0f} s. Passes: {passes}.\n")
-        print("| Value | Before | Found | True | Error |\n|---|---|---|---|---|")
-        for old, new in zip(before, rig.reveal()["values"], strict=True):
-            print(
-                "|", " | ".join(map(str, cells(new["key"], old["stated"], new["stated"], new["true"]))), "|", flush=True
-            )
-        scores = sort(rig, options.speeds, options.seconds)
-    print("\n| Speed, mm/s | Rejects removed | Good product lost | Passed unseen | Nine pulses in ten within |")
-    print("|---|---|---|---|---|")
-    for speed_mm_s, score in zip(options.speeds, scores, strict=True):
-        removed, lost = (score.defects_ejected, score.defects), (score.good_ejected, score.items - score.defects)
-        shares = " | ".join(f"{part} of {whole} ({part / whole:.1%})" for part, whole in (removed, lost))
-        print(f"| {speed_mm_s:g} | {shares} | {score.uninspected_passed} | {score.pulse_error_p90_mm} mm |")
+    print(measure(**vars(parser.parse_args())))
 
 
 def cells(key, before, found, true):

@@ -1,14 +1,11 @@
 """Whether open consoles disturb the pulses: the real daemon on the virtual line, with none open and with twenty.
 
-python -m benchmarks.consoles [SECONDS]
-
 Each console asks what the Run screen asks, as often. The browsers' own work would be on other computers.
 """
 
 import http.client
 import json
 import os
-import sys
 import threading
 import time
 from urllib.parse import urlsplit
@@ -20,7 +17,7 @@ from sorter.virtual.demo import run_demo
 from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.stock import load_stock
 
-SEEDS, CONSOLES = (1, 2), (0, 20)
+SEEDS, CONSOLES, SECONDS = (1, 2), (0, 20), 18
 RESTS_S = {"status": 0.4, "live": 0.22, "items": 2.5, "session": 10}
 
 
@@ -72,11 +69,11 @@ class Audience:
             self._leaving.wait(RESTS_S[topic])
 
 
-def main(seconds="18"):
+def measure():
     runs = {size: [] for size in CONSOLES}
     for seed in SEEDS:
         for size in CONSOLES:
-            plan, audience = RunPlan(seconds=float(seconds), seed=seed).exposed_briefly(), Audience(size)
+            plan, audience = RunPlan(seconds=SECONDS, seed=seed).exposed_briefly(), Audience(size)
             runs[size].append((run_demo(plan, load_stock(None, None, seed), audience.watch), audience))
     rows = []
     for size, pairs in runs.items():
@@ -100,8 +97,4 @@ def main(seconds="18"):
         )
         rows.append(cells)
     heads = ["Consoles", "Pulses", "Error, p50 / p90 / p99", "Within 1 mm", "Missed", "Pictures a second, each"]
-    print(table([*heads, "Status, p99", "Console's CPU", "Console's RSS", "All processes' RSS"], rows))
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+    return table([*heads, "Status, p99", "Console's CPU", "Console's RSS", "All processes' RSS"], rows)

@@ -1,7 +1,7 @@
 """Each published detector beside its baseline and the default, trained for an equal CPU time on corn-kernels.
 
 python -m benchmarks.detectors train DATASET RUNS      # continues where it stopped
-python -m benchmarks.detectors measure DATASET RUNS    # needs a quiet machine, and rewrites docs/performance.md's tables
+python -m benchmarks.detectors measure DATASET RUNS    # needs a quiet machine, and rewrites docs/performance.md
 """
 
 import argparse

@@ -3,6 +3,7 @@
 python -m benchmarks.doctor [FAULT...]
 
 It exits 1 if a cause is not named, if anything fails on a healthy line, or if an answer takes over 30 s.
+With no FAULT, it rewrites its table in docs/performance.md.
 """
 
 import json
@@ -15,9 +16,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import tomlkit
 
+from benchmarks.timing import rewrite, table
 from sorter.engine.shipped import shipped_models
 from sorter.virtual.carrier_plan import carrier_plan, example_carriage
 from sorter.virtual.daemon import Daemon
@@ -30,6 +33,12 @@ from tests.commission.doctor.causes import named
 LIMIT_S = 30
 
 
+class Answer(NamedTuple):
+    line_is_healthy: bool
+    right: bool
+    took_s: float
+
+
 def examine(rig, title, is_right):
     command = [sys.executable, "-m", "sorter", "doctor", rig.line, "--json"]
     began_s = time.monotonic()
@@ -40,7 +49,7 @@ def examine(rig, title, is_right):
     print(f"{title:<34}{'right' if right else 'WRONG':<7}{took_s:5.1f} s", flush=True)
     for each in () if right else checks:
         print(f"    {each['status']} {each['name']}: {each['detail']}")
-    return right and took_s <= LIMIT_S
+    return Answer(is_right is healthy, right, took_s)
 
 
 def healthy(checks):
@@ -85,12 +94,21 @@ def run_line(stack, kind, faults):
     yield examine(rig, "outlet-too-close", saying("timing", "inside the camera's view"))
 
 
+def row(title, answers):
+    slowest_s = max(each.took_s for each in answers)
+    return title, f"{sum(each.right for each in answers)} of {len(answers)}", f"{slowest_s:.0f} s"
+
+
 def main():
-    results = []
+    answers = []
     for kind in ("belt",) if sys.argv[1:] else ("belt", "trays", "rollers"):
         with ExitStack() as stack:
-            results += run_line(stack, kind, sys.argv[1:])
-    sys.exit(not all(results))
+            answers += run_line(stack, kind, sys.argv[1:])
+    if not sys.argv[1:]:
+        faulty = row("With a planted fault", [each for each in answers if not each.line_is_healthy])
+        sound = row("Healthy", [each for each in answers if each.line_is_healthy])
+        rewrite("performance.md", "doctor", table(["Lines", "Diagnosed right", "Slowest answer"], [faulty, sound]))
+    sys.exit(not all(each.right and each.took_s <= LIMIT_S for each in answers))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Injects every fault into the real daemon, and rewrites the table in docs/faults.md. Exits 1 if a rule is broken.
+"""Injects each fault into the real daemon, and rewrites its part of docs/performance.md. Exits 1 if a rule is broken.
 
 python -m benchmarks.faults [--jobs N]
 """
@@ -99,8 +99,8 @@ def main():
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
         rows, broken = zip(*pool.map(run, cases), strict=True)
     machine = f"Run on {os.cpu_count()} {platform.machine()} cores, {jobs} at a time."
-    rewrite("faults.md", "results", f"{table(HEAD, rows)}\n\n{machine}")
-    rewrite("faults.md", "injections", injections())
+    rewrite("performance.md", "faults", f"{table(HEAD, rows)}\n\n{machine}")
+    rewrite("performance.md", "injections", injections())
     sys.exit("\n".join(problem for problems in broken for problem in problems) or 0)
 
 

@@ -1,7 +1,5 @@
 """Sort to grade: the real grader and control loop against the virtual line, on a supplied clock.
 
-python -m benchmarks.grade
-
 A stand-in names the items. Everything is counted in the bins, by the virtual line.
 """
 
@@ -56,24 +54,19 @@ class GradedLine(Simulation):
         return [name for piece, name in self.truth if piece.landed_in is None]
 
 
-def main():
+def measure():
     rows = []
     to_grade = f'{RECIPE}[allowance]\npercent = {ALLOWANCE_PERCENT}\nclasses = "minor"\n'
     with tempfile.TemporaryDirectory() as folder:
         config = make_line(Path(folder))
         for minor_share, overlooked_share in ((0.02, 0), (0.05, 0), (0.15, 0), (0.05, 0.05), (0.15, 0.02)):
             plain = GradedLine(config, RECIPE, minor_share, overlooked_share).good_bin()
-            graded = (line := GradedLine(config, to_grade, minor_share, overlooked_share)).good_bin()
+            graded = GradedLine(config, to_grade, minor_share, overlooked_share).good_bin()
             shares = [minor / n for n, minor in enumerate(accumulate(name == "minor" for name in graded), 1)]
             over = [n for n, share in enumerate(shares, 1) if share > ALLOWANCE_PERCENT / 100]
             worst = f"{max(shares):.2%}" + (f", and within from item {over[-1] + 1} on" if over else "")
-            defects = sum(name != "good" for _, name in line.truth)
             cells = [f"{minor_share:.0%}", f"{overlooked_share:.0%}", f"{len(plain) / ITEMS:.1%}"]
             cells += [f"{len(graded) / ITEMS:.1%}", f"{shares[-1]:.2%}", worst]
-            rows.append([*(cell.replace("%", " %") for cell in cells), defects, graded.count("severe")])
+            rows.append([*(cell.replace("%", " %") for cell in cells), graded.count("severe")])
     heads = ["Minor in the feed", "Taken for good", "Yield, ejecting all", "Yield, to grade", "Minor in the bin"]
-    print(table([*heads, "At worst", "Defects", "Severe in the bin"], rows))
-
-
-if __name__ == "__main__":
-    main()
+    return table([*heads, "At worst", "Severe in the bin"], rows)

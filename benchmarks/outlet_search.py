@@ -1,19 +1,18 @@
 """The outlets' step at many hidden machines, in simulated time: its worst errors, and how many passes it takes.
 
-    python -m benchmarks.outlet_search [MACHINES]
-
 Each is half to four times as far as its line file says, up to 60 ms late, and wired either way round.
 """
 
-import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
+from benchmarks.timing import table
 from tests.commission.calibrate.simulated_machine import FLIGHT, Habits, SimulatedMachine, errors, hidden
 from tests.lines import make_line
 
+MACHINES = 10
 CAMERA = {"camera": {"source": "virtual"}}
 CASES = {
     "Air": ("drawn-corn", {}, Habits()),
@@ -27,12 +26,11 @@ CASES = {
 HIDDEN_KEYS = {"Air from modules with a scan of 19.7 ms": {"scan_ms": 19.7}}
 
 
-def main(machines=20):
-    print("| Outlet | Machines | Passes, median and most | Worst distance | Worst delay | Worst lane edge |")
-    print("|---|---|---|---|---|---|")
+def measure():
+    rows = []
     for number, (name, (model, tables, habits)) in enumerate(CASES.items()):
         passes, found = [], []
-        for seed in range(1000 * number, 1000 * number + int(machines)):
+        for seed in range(1000 * number, 1000 * number + MACHINES):
             with tempfile.TemporaryDirectory() as folder:
                 stated = make_line(Path(folder), model, **tables)
                 wrong_at = (1 + seed % 16,) if habits.wrong_at else ()
@@ -42,8 +40,5 @@ def main(machines=20):
                 passes.append(machine.passes())
         worst = [max(getattr(each, key) for each in found) for key in ("distance_mm", "delay_ms", "lanes_mm")]
         cells = f"{median(passes):g}, {max(passes)}", *map("{:.2f} {}".format, worst, ("mm", "ms", "mm"))
-        print(f"| {name} | {len(passes)} |", " | ".join(cells), "|", flush=True)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+        rows.append([name, *cells])
+    return table(["Outlet", "Passes, median and most", "Worst distance", "Worst delay", "Worst lane edge"], rows)

@@ -1,17 +1,12 @@
-"""Times `sorter report` over a year of lots, start-up included: python -m benchmarks.reports"""
+"""A store that holds a year of lots, for the benchmarks that read one."""
 
 import random
-import statistics
-import tempfile
-from pathlib import Path
 
-from benchmarks.timing import cost_of_sorter, table
 from sorter.core import alarms
 from sorter.store.events import Changed, Cleared, Entered, Raised
-from tests.lines import sorter_json, write_line
 from tests.store.reports.shift import NOON_S, Shift, used
 
-DAYS, LOTS_A_DAY, LANES, REPEATS, TARGET_S = 365, 10, 32, 5, 1.0
+DAYS, LOTS_A_DAY, LANES = 365, 10, 32
 GOOD, DEFECTS = ("white", "yellow", "chipped"), ("mouldy", "broken", "insect", "sprouted", "foreign", "unknown")
 TROUBLES = [alarm.as_listed() for alarm in alarms.TABLE]
 
@@ -49,29 +44,3 @@ def run_a_lot(shift, name, chance):
     counts.purged_mm += chance.uniform(400, 2000)
     counts.confirmed["reject"] = counts.ejected["reject"] * 99 // 100
     counts.lanes = {outlet: [total // LANES] * LANES for outlet, total in counts.ejected.items()}
-
-
-def main():
-    with tempfile.TemporaryDirectory() as scratch:
-        line = ("--config", write_line(folder := Path(scratch)))
-        store_a_year(folder / "data/store")
-        assert len(sorter_json("report", "--all", *line)["lots"]) == DAYS * LOTS_A_DAY
-        print(f"{DAYS * LOTS_A_DAY} lots, {(folder / 'data/store/store.db').stat().st_size / 1e6:.0f} MB")
-        rows, slowest_s = [], 0.0
-        for title, *options in [
-            ("One lot, as a page", "B-2020", "--html", folder),
-            ("The year, as text", "--all"),
-            ("The year, as JSON", "--all", "--json"),
-            ("The year, as a page", "--all", "--html", folder),
-            ("The year, as CSV", "--all", "--csv", folder),
-        ]:
-            times_s, cpu_s, _ = zip(*(cost_of_sorter("report", *options, *line) for _ in range(REPEATS)), strict=True)
-            slowest_s = max(slowest_s, *times_s)
-            figures_s = statistics.median(times_s), max(times_s), statistics.mean(cpu_s)
-            rows.append([title, *(f"{each:.2f} s" for each in figures_s)])
-    print(table(["Report", "Median", "Slowest", "CPU"], rows))
-    return f"The slowest took over {TARGET_S:g} s." if slowest_s > TARGET_S else 0
-
-
-if __name__ == "__main__":
-    raise SystemExit(main())

@@ -2,6 +2,8 @@
 
 python -m benchmarks.soak simulated [--items N]    the control loop and the store, on a supplied clock
 python -m benchmarks.soak real [--minutes M]       the whole daemon on the virtual line
+
+A run that reaches its end rewrites its table in docs/performance.md.
 """
 
 import argparse
@@ -18,7 +20,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from benchmarks.timing import table
+from benchmarks.timing import rewrite, table
 from sorter.config.line import load_line
 from sorter.control.machine import Machine
 from sorter.core.items import GradedStretch, Place, Verdict
@@ -57,8 +59,8 @@ def usage(pid):
     return Usage(int(kb["Rss:"]) * 1024 / 1e6, int(kb["Pss:"]) * 1024 / 1e6, *counts)
 
 
-def judge(series):
-    """Compares each process's second fifth of the run with its last. Returns what is not flat."""
+def judge(marker, summary, series):
+    """Compares each process's second fifth of the run with its last, and writes the table. Returns what has grown."""
     problems, rows = [], []
     for name, samples in series.items():
         fifth = len(samples) // 5
@@ -70,7 +72,9 @@ def judge(series):
         grown = late.descriptors > early.descriptors or late.threads > early.threads
         if grown or late.resident_mb > early.resident_mb + FLAT_MB:
             problems.append(f"{name} has grown.")
-    print(table(["Process", "Resident MB", "Descriptors", "Threads"], rows))
+    figures = table(["Process", "Resident MB", "Descriptors", "Threads"], rows)
+    print(text := f"{summary}\n\n{figures}")
+    rewrite("performance.md", marker, text)
     return problems
 
 
@@ -129,11 +133,13 @@ def simulated(folder, items):
     store.close()
     counts = read_history(folder, 0)["lot"]["counts"]
     seen, accepted, ejected, missed = counts["seen"], counts["accepted"], counts["ejected"]["reject"], counts["missed"]
-    print(f"{fed} items in {now_s:.0f} simulated seconds, which took {time.process_time():.0f} s of CPU.")
-    print(f"Stored: {seen:.0f} seen, {accepted:.0f} accepted, {ejected:.0f} ejected, {missed:.0f} missed.")
-    print(f"The rig's nozzles removed {removed}.\n")
+    summary = (
+        f"{fed:,} items in {now_s:.0f} simulated seconds. The store counted {seen:,.0f} seen, "
+        f"{accepted:,.0f} accepted, {ejected:,.0f} ejected and {missed:,.0f} missed. The nozzles removed {removed:,}."
+    )
     add_up = seen == fed == accepted + ejected + missed and removed >= ejected
-    return judge({"control, store and rig": samples}) + ["The counts do not add up."] * (not add_up)
+    grown = judge("soak-simulated", summary, {"control, store and rig": samples})
+    return grown + ["The counts do not add up."] * (not add_up)
 
 
 def family(pid):
@@ -160,13 +166,16 @@ def real(folder, minutes):
         counts = line.daemon.end()["counts"]
     totals = [Usage(*map(sum, zip(*moment, strict=True))) for moment in zip(*series.values(), strict=True)]
     most = Usage(*map(max, zip(*totals, strict=True)))
-    print(f"{counts['seen']} items in {minutes:g} minutes, with {counts['missed']} missed. Ready in {ready_s:.1f} s.")
-    print(f"In all, at most {most.resident_mb:.0f} MB resident, or {most.proportional_mb:.0f} MB proportional.\n")
+    summary = (
+        f"{counts['seen']:,} items in {minutes:g} minutes, with {counts['missed']} missed. Ready in {ready_s:.1f} s. "
+        f"At most {most.resident_mb:.0f} MB resident in all, or {most.proportional_mb:.0f} MB with shared pages "
+        "counted once."
+    )
     limits = {
         "It takes too much memory.": most.resident_mb > MOST_MB,
         "It starts too slowly.": ready_s > READY_WITHIN_S,
     }
-    return judge(series) + [problem for problem, passed in limits.items() if passed]
+    return judge("soak-real", summary, series) + [problem for problem, passed in limits.items() if passed]
 
 
 def main():

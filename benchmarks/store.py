@@ -1,6 +1,8 @@
 """What a power cut costs the store, and what it writes to the disk. It mounts an ext4 image, so it needs root.
 
 unshare --mount python -m benchmarks.store
+
+It rewrites its table in docs/performance.md.
 """
 
 import os
@@ -9,7 +11,9 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from statistics import mean
 
+from benchmarks.timing import rewrite, table
 from tests.store.bench import counts_after, sample
 from tests.store.disks import after_power_cut, ext4, open_desk
 
@@ -22,7 +26,7 @@ def written_bytes(point):
     return 512 * int(Path(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}/stat").read_text().split()[6])
 
 
-def main(folder):
+def measure(folder):
     chance, counted_at_s, lost_s, costs_s = random.Random(0), {}, [], []
     with ext4(folder) as point:
         bench = open_desk(folder)
@@ -42,7 +46,7 @@ def main(folder):
             run(chance.uniform(1.2, 2.2))
             cut_at_s = time.monotonic()
             lost_s.append(cut_at_s - counted_at_s[after_power_cut(bench, folder)["lot"]["counts"]["seen"]])
-        print(f"Counts lost in {CUTS} power cuts: mean {sum(lost_s) / CUTS:.2f} s, most {max(lost_s):.2f} s")
+        rows = [[f"Counts lost in {CUTS} power cuts", f"{mean(lost_s):.2f} s on average, {max(lost_s):.2f} s at most"]]
 
         both = [sample(3000, "reject"), sample(3000, "doubtful")]
         for name, samples in (("counts", []), ("counts and two 3 kB samples a second", both)):
@@ -51,11 +55,13 @@ def main(folder):
             run(WEAR_S, samples)
             subprocess.run(["sync", "--file-system", point], check=True)
             rate = (written_bytes(point) - before) / (time.monotonic() - began_s)
-            print(f"Written for {name}: {rate * 86_400 / 1e9:.1f} GB a day")
-        print(f"CPU time of a step in the supervisor: mean {1e3 * sum(costs_s) / len(costs_s):.2f} ms")
+            rows.append([f"Written for {name}", f"{rate * 86_400 / 1e9:.1f} GB a day"])
+        rows.append(["The supervisor's CPU time for the store", f"{1e3 * mean(costs_s):.1f} ms a step"])
         bench.storage.close(counts_after(bench.steps))
+    return table(["Figure", "Measured"], rows)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder))
+        print(text := measure(Path(folder)))
+    rewrite("performance.md", "store", text)
