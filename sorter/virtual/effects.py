@@ -10,6 +10,8 @@ _WANDER_PERIOD_MM = 3000.0
 
 @dataclass(frozen=True, slots=True)
 class Effects:
+    """Trays and rollers show only shadows, glints, film and flicker, and a chute only glints and stones."""
+
     shadows: float = 0
     """The share of the light that an item's shadow takes away."""
     glints: float = 0

@@ -18,8 +18,10 @@ NEIGHBOUR, PURGED = "neighbour", "purged"
 @dataclass(frozen=True, slots=True)
 class Score:
     items: int
+    """Those that have passed the outlets."""
     defects: int
     defects_ejected: int
+    """Those that reached their own outlet."""
     stones: int
     """They are among the defects."""
     stones_ejected: int
@@ -27,6 +29,7 @@ class Score:
     """Defects that show on one side only."""
     one_sided_ejected: int
     good_ejected: int
+    """At any outlet."""
     uninspected_passed: int
     """Items that rode to the belt's end with no verdict that covered them, or were never whole in a lit frame."""
     overlooked: int
@@ -40,6 +43,7 @@ class Score:
     stain_verdicts: int
     """Verdicts on the belt's stain, which gets air unless the belt's calibration has mapped it."""
     pulses: int
+    """The rejects that air hit. The next two say how well it was centred on them."""
     pulses_within_1_mm: int
     pulse_error_p90_mm: float | None
 

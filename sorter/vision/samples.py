@@ -17,7 +17,10 @@ _Kind = Literal["reject", "doubtful"]
 
 
 class Sampler:
-    """It takes one of each kind at most every second. `confidence` is the recipe's."""
+    """It takes one of each kind at most every second.
+
+    An item is doubtful if its score is below the recipe's `confidence`, or nearer to that than to 1.
+    """
 
     def __init__(self, grid: Grid, confidence: float) -> None:
         self._grid, self._sure = grid, (1 + confidence) / 2

@@ -15,7 +15,7 @@ class Sieve(DetectorNetwork):
 
     Every layer fuses into one INT8 kernel on ONNX Runtime and TensorRT. Nothing looks at the whole
     image, so an item scores the same on a packed canvas. No residual sum ties layers' channels together,
-    so each can be pruned alone.
+    so each can be pruned alone. Depthwise convolutions would be faster, but would tie them too.
     """
 
     stride = 32

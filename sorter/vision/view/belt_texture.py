@@ -2,6 +2,8 @@
 
 Where that can be seen to move, so could anything that lay on it. Each block of pixels is averaged in two halves.
 Their noise differs and the texture is shared, so texture makes the halves depart from their neighbours the same way.
+
+A small view has less to go on: at 640×480 a black belt's texture often falls short, and a tiny view is not tested.
 """
 
 import math
@@ -37,7 +39,10 @@ class TextureState:
 
 
 class BeltTexture:
-    """With `demanded`, texture must show and move. Without, it must only stay if the first view had it."""
+    """With `demanded`, texture must show and move. Without, it must only stay if the first view had it.
+
+    It is not demanded of a recording, which may be drawn.
+    """
 
     def __init__(self, format: Format, mm_per_px: float, demanded: bool) -> None:
         rows, self._columns = format.height_px // _BLOCK_PX, format.width_px // _BLOCK_PX
