@@ -1,4 +1,4 @@
-"""The line file's [carriers] table, for trays and roller cups. docs/trays-and-rollers.md describes each key."""
+"""The line file's [carriers] table, for trays and roller cups."""
 
 from pydantic import Field
 
@@ -13,9 +13,17 @@ _USUAL_VIEWS = 3
 
 class Carriers(Section):
     pitch_mm: float | None = Field(default=None, ge=10, le=10_000)
+    """The distance from one tray or cup to the next. `sorter calibrate` measures it. While it is unknown, all chain
+    that no frame shows is purged."""
     views: int = Field(default=1, ge=1, le=16)
+    """The number of frames in which a fruit on rollers must be seen whole. Choose enough for a full turn. Trays have
+    one view, and do not take this key."""
     empty: Text | None = None
+    """The path of a recording of empty carriers, from which their colours are learned. Green or wooden carriers need
+    it. A line with several cameras cannot use it."""
     any_colour: bool = False
+    """Whether the product may be of any colour. Otherwise it must have more red or green in it than blue. With a
+    camera, this needs `empty`, as a monochrome camera does."""
 
 
 def settle_carriers(

@@ -1,4 +1,4 @@
-"""The line file's [console] table. docs/console.md describes each key."""
+"""The line file's [console] table."""
 
 from ipaddress import ip_address
 from typing import Annotated, Literal
@@ -24,13 +24,24 @@ Address = Annotated[Name, AfterValidator(_an_address)]
 
 class ConsoleOptions(Section):
     enabled: bool = True
+    """Whether the page and the HTTP API are served."""
     title: Annotated[Text, Field(max_length=40)] = "Sorter"
+    """The line's name on the page and in reports, of up to 40 characters."""
     address: Address = LOOPBACK
-    port: int | None = Field(default=None, ge=0, le=65_535, description="a TCP port, such as 8470")
+    """One of this computer's IP addresses, or `"0.0.0.0"` or `"::"` for all. Until there is a user, only this computer
+    is served."""
+    port: int | None = Field(default=None, ge=0, le=65_535)
+    """A TCP port, such as 8470. 0 is any free one. By default 8470, or a free one if that is taken. Give each line its
+    own if a computer runs several."""
     names: Annotated[tuple[Name, ...], ONE_OR_MORE] = ()
+    """The host names or outside addresses by which browsers reach it, such as `["line1.example.com"]`."""
     panel_role: Literal["none", "viewer", "operator", "technician"] | None = None
+    """The role of someone at this computer who has not logged in. By default `"technician"` while there are no users,
+    and then `"viewer"`. Use `"none"` behind a proxy or a tunnel."""
     certificate: Text | None = None
+    """The path of a PEM certificate, for HTTPS. Without it, passwords cross the network unencrypted."""
     key: Text | None = None
+    """The path of the certificate's private key, in PEM form."""
 
     @field_validator("names")
     @classmethod

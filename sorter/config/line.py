@@ -1,4 +1,4 @@
-"""The line file: what the machine is made of. docs/line-file.md describes each key."""
+"""The line file: what the machine is made of."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,27 +22,62 @@ _SEEN_EMPTY_S = 0.5  # Control takes a moment to find that a position stands.
 
 
 class LineConfig(Section):
-    kind: Literal["belt", "chute", "trays", "rollers"] = Field(description='"belt", "chute", "trays" or "rollers"')
-    speed_mm_s: float = Field(ge=1, le=10_000, description="the belt's set speed, such as 300")
-    recipe: Text = Field(description='the path of the recipe, such as "corn.toml"')
+    kind: Literal["belt", "chute", "trays", "rollers"]
+    """The kind of machine: `"belt"`, `"chute"`, `"trays"` or `"rollers"`."""
+    speed_mm_s: float = Field(ge=1, le=10_000)
+    """The belt's set speed, such as 300. On a chute it is the product's speed in the camera's view, and cannot be
+    changed while the line runs."""
+    recipe: Text
+    """The path of the recipe, such as `"corn.toml"`. A recipe that is chosen later takes its place, until this key is
+    edited."""
     data_dir: Text = "data"
+    """The folder for the database, saved pictures and the daemon's socket. Each line needs its own, and the daemon must
+    be able to write there."""
     reject_outlet: Name | None = None
+    """The name of the outlet that takes uninspected product, and items that cannot be graded. By default, the only
+    outlet, or else the one named `"reject"`."""
     profiles: Text | None = None
+    """The folder of your own device profiles. By default, `"profiles"`."""
     most_open_valves: int | None = Field(default=None, ge=1, le=100_000)
+    """The number of valves that the air supply can feed at once. A pulse that would open more is withheld, and its item
+    is counted as missed. A purge still opens every lane. By default there is no limit."""
     speed_spread_percent: float = Field(default=2, gt=0, le=10)
+    """How much slower or faster an item on a chute may fall. Each pulse is lengthened to allow for it. An item that is
+    further off its speed is missed, and nothing notices."""
     runout_mm: float = Field(default=300, ge=0, le=100_000)
+    """The distance from the last outlet to the belt's end. Draining runs the belt this much further."""
     reject_alarm_percent: float = Field(default=50, gt=0, le=100)
+    """The share of rejects among the latest items that raises `reject-run`. A share far above the line's usual one
+    raises it too."""
 
 
 class Vision(Section):
+    """On trays and rollers, only `smallest_item_mm`, `verdict_ms` and `max_blur_px` apply."""
+
     mode: Literal["packed", "whole"] = "packed"
+    """What the model is shown. `"packed"` cuts the items out and packs them together, which saves time. `"whole"`
+    always shows it whole frames."""
     smallest_item_mm: float = Field(default=3, ge=0.1, le=100)
+    """The size below which a thing is a speck: it is counted, but gets no verdict and no air. After changing it, map
+    the belt's marks again with `sorter calibrate`. On trays and rollers it sets how finely outlines are traced: give
+    about a twelfth of an item's width."""
     contrast: float = Field(default=0.1, ge=0.01, le=1)
+    """The least by which an item must differ from the belt, as a share of the belt's brightness. A rough belt raises it
+    by itself."""
     plain_belt: bool = False
+    """Whether the belt is too black or too smooth for the camera to see it move. With `true`, a covered lens may pass
+    for an empty belt."""
     audit_every_mm: float = Field(default=10_000, ge=100)
+    """The longest stretch of belt between two audits. An audit shows the model a whole frame, to check that packing
+    loses no item."""
     verdict_ms: float = Field(default=100, ge=1, le=10_000)
+    """The time allowed from an exposure to its verdicts. It limits the speed only where an outlet is close to the
+    camera."""
     max_blur_px: float = Field(default=8, gt=0, le=1000)
+    """How far the belt may move during an exposure. It limits the speed, and edges that are wider than this raise
+    `blurred`."""
     crowded_percent: float = Field(default=50, ge=1, le=100)
+    """How much of the belt items may cover before `crowded` is raised and the feeder is turned down."""
 
 
 def _listed(given: object) -> object:
@@ -50,28 +85,42 @@ def _listed(given: object) -> object:
 
 
 class Tables(Section):
-    line: LineConfig = Field(description="the [line] table")
-    camera: Annotated[list[CameraConfig], BeforeValidator(_listed)] = Field(
-        min_length=1, max_length=8, description="the [camera] table"
-    )
+    line: LineConfig
+    """The `[line]` table, for the machine as a whole."""
+    camera: Annotated[list[CameraConfig], BeforeValidator(_listed)] = Field(min_length=1, max_length=8)
+    """The `[camera]` table. For several cameras, up to 8, write a `[[camera]]` table for each."""
     carriers: Carriers = Carriers()
+    """The `[carriers]` table, for the trays or roller cups of such a line."""
     vision: Vision = Vision()
+    """The `[vision]` table, for how items are found."""
     engine: EngineOptions = EngineOptions()
+    """The `[engine]` table, for what runs the model."""
     store: StoreOptions = StoreOptions()
+    """The `[store]` table, for what is kept on the disk."""
     console: ConsoleOptions = ConsoleOptions()
+    """The `[console]` table, for the operator's page and the HTTP API."""
     metrics: MetricsOptions | None = None
+    """The `[metrics]` table, which switches on Prometheus metrics."""
     mqtt: MqttOptions | None = None
+    """The `[mqtt]` table, which switches on reports to an MQTT broker."""
     plc: PlcOptions | None = None
+    """The `[plc]` table, which switches on a Modbus TCP server for a PLC."""
     opcua: OpcUaOptions | None = None
-    bus: dict[Name, Bus] = Field(description="a [bus.NAME] table for each serial port")
-    encoder: Encoder = Field(default=Encoder(profile=NONE), description="the [encoder] table")
-    drive: Drive = Field(default=Drive(profile=NONE), description="the [drive] table")
-    outlet: list[Outlet] = Field(
-        min_length=1, max_length=64, description="an [[outlet]] table, in double brackets, for each outlet"
-    )
-    input: list[Input] = Field(default=[], max_length=32, description="an [[input]] table, in double brackets")
-    signal: list[Signal] = Field(default=[], max_length=32, description="a [[signal]] table, in double brackets")
+    """The `[opcua]` table, which switches on an OPC UA server."""
+    bus: dict[Name, Bus]
+    """A `[bus.NAME]` table for each serial port. A Modbus TCP connection has one too."""
+    encoder: Encoder = Encoder(profile=NONE)
+    """The `[encoder]` table. Every line but a chute needs it."""
+    drive: Drive = Drive(profile=NONE)
+    """The `[drive]` table. Every line but a chute needs it."""
+    outlet: list[Outlet] = Field(min_length=1, max_length=64)
+    """An `[[outlet]]` table, in double brackets, for each outlet. An outlet is a row of valves, a pusher or a gate."""
+    input: list[Input] = Field(default=[], max_length=32)
+    """An `[[input]]` table, in double brackets. Write one for each switch or sensor that the line watches."""
+    signal: list[Signal] = Field(default=[], max_length=32)
+    """A `[[signal]]` table, in double brackets. Write one for each lamp or relay that shows the line's state."""
     feeder: FeederConfig | None = None
+    """The `[feeder]` table. A chute needs it, since nothing else can stop its product."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The line file's [metrics], [mqtt], [plc] and [opcua] tables. docs/plant.md describes each key."""
+"""The line file's [metrics], [mqtt], [plc] and [opcua] tables."""
 
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
@@ -27,22 +27,32 @@ OPCUA_FOLDER = "opcua"
 
 class Listening(Section):
     enabled: bool = True
+    """Whether it is served."""
     address: Address = LOOPBACK
+    """The IP address to listen on. `"0.0.0.0"` is every IPv4 interface."""
     port: int
     clients: Annotated[tuple[Annotated[Text, AfterValidator(_network)], ...], ONE_OR_MORE] = ()
+    """The addresses or networks that may connect, such as `["192.168.0.0/24"]`. By default, anyone may."""
     most_connections: int = Field(default=8, ge=1, le=64)
+    """The most connections at once. One more takes the place of the idlest, but OPC UA refuses it."""
     idle_s: float = Field(default=60, ge=1, le=86_400)
+    """The time with no whole request after which a connection is closed."""
 
     def admits(self, host: str) -> bool:
         return not self.clients or any(ip_address(host) in ip_network(each) for each in self.clients)
 
 
 class MetricsOptions(Listening):
-    port: int = Field(default=9470, ge=1, le=65_535, description="a TCP port, such as 9470")
+    """There is no password and no encryption, so keep it on a network that you trust."""
+
+    port: int = Field(default=9470, ge=1, le=65_535)
+    """A TCP port, such as 9470."""
 
 
 class _TakesCommands(Listening):
-    allow: Annotated[tuple[_Command, ...], ONE_OR_MORE] = Field((), description='a list such as ["start", "stop"]')
+    allow: Annotated[tuple[_Command, ...], ONE_OR_MORE] = ()
+    """A list such as `["start", "stop"]`. Only these commands may be given, and by default there is none. `"start"` and
+    `"drain"` need `"stop"` beside them."""
 
     @model_validator(mode="after")
     def _can_stop(self) -> "_TakesCommands":
@@ -52,8 +62,13 @@ class _TakesCommands(Listening):
 
 
 class PlcOptions(_TakesCommands):
-    port: int = Field(default=5020, ge=1, le=65_535, description="a TCP port, such as 5020")
-    recipes: Annotated[tuple[Text, ...], ONE_OR_MORE] = Field((), description='a list such as ["corn", "peas"]')
+    """Modbus has no password and no encryption. So on any address but loopback, `allow` needs `clients`."""
+
+    port: int = Field(default=5020, ge=1, le=65_535)
+    """A TCP port, such as 5020. For Modbus's usual 502, the service needs `CAP_NET_BIND_SERVICE` in its
+    `AmbientCapabilities` and `CapabilityBoundingSet`."""
+    recipes: Annotated[tuple[Text, ...], ONE_OR_MORE] = ()
+    """A list such as `["corn", "peas"]`. A PLC knows each recipe by its place in it, from 1."""
 
     @model_validator(mode="after")
     def _is_safe(self) -> "PlcOptions":
@@ -65,10 +80,16 @@ class PlcOptions(_TakesCommands):
 
 
 class OpcUaOptions(_TakesCommands):
-    port: int = Field(default=4840, ge=1, le=65_535, description="a TCP port, such as 4840")
+    port: int = Field(default=4840, ge=1, le=65_535)
+    """A TCP port, such as 4840."""
     anonymous: bool = False
+    """Whether anyone may read with no password and no encryption. That never allows a command, and no password is taken
+    without encryption."""
     certificate: Text | None = None
+    """The path of the server's RSA certificate, in PEM form. The server's URI must be among its alternative names. By
+    default, a pair is made at the first start, in `opcua/` under `line.data_dir`."""
     key: Text | None = None
+    """The path of the certificate's private key, in PEM form."""
 
     @model_validator(mode="after")
     def _has_both_or_neither(self) -> "OpcUaOptions":
@@ -78,18 +99,34 @@ class OpcUaOptions(_TakesCommands):
 
 
 class MqttOptions(Section):
+    """The files are read at each connection, so renewing them needs no restart."""
+
     enabled: bool = True
-    host: Name = Field(description='the broker\'s name or address, such as "broker.example.com"')
-    port: int | None = Field(default=None, ge=1, le=65_535, description="a TCP port, such as 8883")
-    line: Annotated[Text, Field(max_length=100)] = Field(description='a name that no other line has, such as "line-1"')
+    """Whether anything is published."""
+    host: Name
+    """The broker's name or address, such as `"broker.example.com"`."""
+    port: int | None = Field(default=None, ge=1, le=65_535)
+    """A TCP port, such as 8883. By default 8883, or 1883 without TLS."""
+    line: Annotated[Text, Field(max_length=100)]
+    """A name that no other line has, such as `"line-1"`. Two lines with the same name and `topic` push each other off
+    the broker."""
     topic: Annotated[Text, Field(max_length=200)] = "sorter"
+    """What every topic begins with, such as `"site-2/hall-1"`."""
     every_s: float = Field(default=5, ge=0.25, le=3600)
+    """How often the counts are sent."""
     tls: bool = True
+    """Whether the connection is encrypted. The broker's certificate and name are then always verified."""
     ca_file: Text | None = None
+    """The path of the certificates that vouch for the broker. By default, the system's."""
     certificate: Text | None = None
+    """The path of the line's own certificate, in PEM form, for a broker that asks for one."""
     key: Text | None = None
+    """The path of that certificate's private key, in PEM form."""
     username: Text | None = None
+    """The line's user at the broker."""
     password_file: Text | None = None
+    """The path of a file that holds the password alone. Let only the daemon's user read it. Without TLS, a password
+    goes only to a broker on this computer."""
 
     @model_validator(mode="before")
     @classmethod

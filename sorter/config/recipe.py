@@ -1,4 +1,4 @@
-"""The recipe: which model looks, and where each of its classes goes. docs/recipes.md describes each key."""
+"""The recipe: which model looks, and where each of its classes goes."""
 
 import math
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from pydantic import Field, field_validator
 
 from sorter.config.layouts import family_name
 from sorter.config.line import ACCEPT
-from sorter.config.rules import CONFIDENCE, OF_FINDINGS, AllowanceConfig, Classes, Rule
+from sorter.config.rules import OF_FINDINGS, AllowanceConfig, Classes, Rule
 from sorter.config.starter import is_good_name
 from sorter.config.toml_file import Key, KeyLocations, Name, Section, Text, load_toml
 from sorter.core.colours import ColourLimit, ColourRange
@@ -25,24 +25,50 @@ _ABOVE = "Move it to the top of the file, above every heading in square brackets
 
 
 class Recipe(Section):
-    model: Text = Field(description='the path of an ONNX file or a shipped model, such as "corn-kernels"')
-    model_mm_per_px: float | None = Field(default=None, ge=0.001, le=100, description="the model's scale, such as 0.6")
+    model: Text
+    """The path of an ONNX file or a shipped model, such as `"corn-kernels"`. With `"none"`, only the rules sort, and
+    every whole, single item that no rule takes is accepted, even a stone."""
+    model_mm_per_px: float | None = Field(default=None, ge=0.001, le=100)
+    """The model's scale, such as 0.6. It is that of the pictures that the model was trained on, and items are resized
+    to it. By default, what the model states."""
     boxes: Literal["items", "parts"] | None = None
+    """Whether the model's boxes are whole `"items"`, or `"parts"` such as defects. It matters on trays and rollers. By
+    default, what the model states, or else `"items"` if the recipe accepts any class."""
     layout: Text | None = None
-    names: tuple[Text, ...] = Field((), description='the model\'s classes in its own order, such as ["good", "bad"]')
-    confidence: float | None = Field(default=None, ge=0.05, lt=1, description=CONFIDENCE)
-    good_lost_percent: float | None = Field(
-        default=None, ge=LEAST_LOSS_PERCENT, le=MOST_LOSS_PERCENT, description="the good product to give up, such as 2"
-    )
+    """The family of someone else's model, such as `"yolov8"`, which says how its output is read. By default, what the
+    model states."""
+    names: tuple[Text, ...] = ()
+    """The model's classes in its own order, such as `["good", "bad"]`. By default, what the model states."""
+    confidence: float | None = Field(default=None, ge=0.05, lt=1)
+    """A number between 0.05 and 1, such as 0.75 for 75 %. An item that scores less goes to `unknown`, and a finding
+    that scores less is ignored. For loose items, raise it for a cleaner product, and lower it for more yield. By
+    default 0.75 for our own architecture, and 0.5 for others. Trays and rollers need at least 0.2."""
+    good_lost_percent: float | None = Field(default=None, ge=LEAST_LOSS_PERCENT, le=MOST_LOSS_PERCENT)
+    """The good product to give up, such as 2. A model from `sorter teach` has this in place of `confidence`. By
+    default, 2."""
     unknown: Name | None = None
-    keep_only: Classes = Field((), description='a class, or a list such as ["white", "yellow"]')
+    """The outlet for an item that is under `confidence`, has no class, or is unlike good product. It may be `"accept"`.
+    By default, the line's reject outlet."""
+    keep_only: Classes = ()
+    """A class, or a list such as `["white", "yellow"]`. Only these are accepted. Any other goes to its outlet in
+    `[classes]`, or else to the reject outlet."""
     speed_mm_s: float | None = Field(default=None, ge=1, le=10_000)
+    """The belt's set speed for this product. By default, the line file's."""
     exposure_us: float | None = Field(default=None, gt=0, le=1_000_000)
+    """The camera's exposure for this product. By default, the line file's. It can change only while the belt stands."""
     pulse_share: float | None = Field(default=None, gt=0, le=5)
-    item_g: float | None = Field(default=None, ge=0.0001, le=100_000, description="a usual item's grams, such as 0.3")
-    classes: dict[Text, Name] = Field({}, description='a [classes] table of lines such as: whole = "reject"')
-    rule: tuple[Rule, ...] = Field((), max_length=100, description="a [[rule]] table, in double brackets, for each")
+    """A pulse's length, as a share of its item's length. By default, each outlet's own."""
+    item_g: float | None = Field(default=None, ge=0.0001, le=100_000)
+    """A usual item's grams, such as 0.3. Reports estimate a lot's weight from it."""
+    classes: dict[Text, Name] = Field(default={})
+    """A `[classes]` table of lines such as: `whole = "reject"`. Give every class of the model `"accept"` or an outlet's
+    name, unless there is a `keep_only`. Of a cob's or a fruit's findings, the first listed here that is not accepted
+    decides."""
+    rule: tuple[Rule, ...] = Field(default=(), max_length=100)
+    """A `[[rule]]` table, in double brackets, for each. A recipe may have 100 rules, and 8 of them may have a colour.
+    """
     allowance: AllowanceConfig | None = None
+    """The `[allowance]` table, which lets some minor defects through."""
 
     @field_validator("classes", "rule", "allowance", mode="before")
     @classmethod

@@ -1,4 +1,4 @@
-"""A recipe's [[rule]] and [allowance] tables. docs/recipes.md describes each key."""
+"""A recipe's [[rule]] and [allowance] tables."""
 
 import math
 import re
@@ -15,7 +15,6 @@ Measure = Literal["long_mm", "short_mm", "area_mm2", "aspect", "solidity", "red"
 Limit = Literal["size_mm", "defect_mm", "count", "area_percent"]
 
 OF_FINDINGS: tuple[Limit, ...] = ("defect_mm", "count", "area_percent")
-CONFIDENCE = "a number between 0.05 and 1, such as 0.75 for 75 %"
 
 _Mm = Annotated[float, Field(gt=0, le=10_000)]
 _Count = Annotated[int, Field(ge=1, le=10_000)]
@@ -30,32 +29,67 @@ def _as_rgb(text: str) -> str:
 
 
 _Rgb = Annotated[str, AfterValidator(_as_rgb)]
-_RGB = 'a colour in quotes, such as "#3a2a1c"'
 
 
 class Rule(Section):
+    """Rules are tried in order, and the first that matches decides. `[classes]` takes what is left. All of a rule's
+    limits must be met. `min_` and `max_` include their ends, and `below` and `above` do not.
+
+    A rule never excuses what it does not name. One that accepts needs `classes`, and the item's other findings are
+    still graded. One with no `classes` can reject anything, but sends only sound product to another outlet.
+
+    Only a detector on trays or rollers has findings. Elsewhere, the keys that measure them are refused.
+    """
+
     name: Annotated[Text, Field(max_length=64)] | None = None
-    outlet: Name = Field(description='"accept", or an outlet\'s name')
-    classes: Classes = Field((), description='a class, or a list such as ["cracked", "crushed"]')
-    min_confidence: float | None = Field(default=None, ge=0.05, lt=1, description=CONFIDENCE)
+    """What verdicts call this rule, in up to 64 characters. By default, its number."""
+    outlet: Name
+    """Where a matching item goes: `"accept"`, or an outlet's name."""
+    classes: Classes = ()
+    """A class, or a list such as `["cracked", "crushed"]`. An item's scores for them are added up. With none, every
+    finding counts, except those of an accepted class with a name such as `healthy` or `good`."""
+    min_confidence: float | None = Field(default=None, ge=0.05, lt=1)
+    """A number between 0.05 and 1, such as 0.75 for 75 %. It takes the place of the recipe's `confidence`."""
     min_size_mm: _Mm | None = None
+    """The least length of the longer side of the item's box, which lies square to the belt."""
     max_size_mm: _Mm | None = None
+    """The greatest length of that side."""
     min_defect_mm: _Mm | None = None
+    """The length of a finding's longer side from which it counts."""
     max_defect_mm: _Mm | None = None
+    """The length of a finding's longer side up to which it counts."""
     min_count: _Count | None = None
+    """The least number of findings that count."""
     max_count: _Count | None = None
+    """The greatest number of findings that count."""
     min_area_percent: _Percent | None = None
+    """The least share of the item's box that those findings' boxes cover, in one view."""
     max_area_percent: _Percent | None = None
+    """The greatest such share."""
     measure: Measure | None = None
+    """A measure of the item's outline. It needs `below`, `above`, or both for what lies between."""
     below: float | None = Field(default=None, gt=0, le=1e8)
+    """The value that the measure must be under."""
     above: float | None = Field(default=None, ge=0, le=1e8)
-    colour: _Rgb | None = Field(default=None, description=_RGB)
-    darker_than: _Rgb | None = Field(default=None, description=_RGB)
-    greener_than: _Rgb | None = Field(default=None, description=_RGB)
-    tolerance: float | None = Field(default=None, ge=0, le=100, description="a distance in CIELAB, such as 15")
+    """The value that the measure must be over."""
+    colour: _Rgb | None = None
+    """A colour in quotes, such as `"#3a2a1c"`. It is red, green and blue as the camera sees them, and pixels of this
+    colour count. It needs `min_spot_mm2` or `min_share_percent`."""
+    darker_than: _Rgb | None = None
+    """A colour in quotes, such as `"#3a2a1c"`. In place of `colour`, pixels count that are as dark or darker (L* in
+    CIELAB)."""
+    greener_than: _Rgb | None = None
+    """A colour in quotes, such as `"#3a2a1c"`. In place of `colour`, pixels count that are as green or greener (a* in
+    CIELAB)."""
+    tolerance: float | None = Field(default=None, ge=0, le=100)
+    """A distance in CIELAB, such as 15. A pixel this far from the colour still counts. Black to white is 100, and about
+    2 can just be seen. By default 15 with `colour`, and otherwise 0."""
     min_spot_mm2: float | None = Field(default=None, gt=0, le=1e6)
+    """The least area of the largest connected spot of such pixels. On rollers, it may be in any view."""
     min_share_percent: _Percent | None = None
+    """The least share of the item, less its rim, that such pixels cover. On rollers, it is the mean of the views."""
     minor: bool = False
+    """Whether a matching item is let through while the `[allowance]` lasts."""
 
     @property
     def _colour_keys(self) -> list[ColourKey]:
@@ -114,6 +148,11 @@ class Rule(Section):
 
 
 class AllowanceConfig(Section):
-    percent: float = Field(ge=0, lt=100, description="the share of accepted items that may be minor defects, such as 2")
-    classes: Classes = Field((), description='a class, or a list such as ["cracked"]')
+    percent: float = Field(ge=0, lt=100)
+    """The share of accepted items that may be minor defects, such as 2. It holds for each lot, by count."""
+    classes: Classes = ()
+    """A class, or a list such as `["cracked"]`. These are the minor defects. Each needs an outlet in `[classes]`, for
+    when the allowance is spent."""
     margin_percent: float = Field(default=20, ge=0, lt=100)
+    """The part of the allowance that is not spent. It covers defects that the model or the air misses, so keep it above
+    their share. Unless it is 0, room for four more items is kept too."""

@@ -10,6 +10,7 @@ import tomlkit
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from tomlkit.exceptions import TOMLKitError
 
+from sorter.config.descriptions import hint
 from sorter.core.errors import InputError, choose_from
 from sorter.core.files import read_text
 
@@ -138,20 +139,20 @@ def _split(dotted: str) -> Key:
 
 def _explain(problem: Mapping[str, Any], kind: type[Section]) -> str:
     *around, name = problem["loc"] or ("",)
-    known = _section_at(kind, around).model_fields
+    section = _section_at(kind, around)
     if problem["type"] == "extra_forbidden":
-        return f"is not a known key. {choose_from(str(name), known)}"
-    hint = f" It is {field.description}." if (field := known.get(str(name))) and field.description else ""
+        return f"is not a known key. {choose_from(str(name), section.model_fields)}"
+    meaning = hint(section, str(name))
     if problem["type"] == "missing":
-        return f"is missing. Add it.{hint}"
+        return f"is missing. Add it.{meaning}"
     if problem["type"] == "value_error":
         return f"{problem['ctx']['error']}."
     if problem["type"] == "string_pattern_mismatch":
         return f"{problem['input'][:60]!r} holds a control character. Write paths with / and not with a backslash."
     if problem["type"] in ("model_type", "dict_type"):
-        return f"must be a table. Put its keys under a heading in square brackets.{hint}"
+        return f"must be a table. Put its keys under a heading in square brackets.{meaning}"
     wanted = re.sub(r"^\w+ should ", "should ", problem["msg"]).split(", unable")[0].split(" after valid")[0]
-    return f"{str(problem['input'])[:60]!r} is not allowed: it {wanted}.{hint}"
+    return f"{str(problem['input'])[:60]!r} is not allowed: it {wanted}.{meaning}"
 
 
 def _section_at(section: type[Section], key: list[str | int]) -> type[Section]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from sorter.config.descriptions import hint
 from sorter.config.devices import (
     NONE,
     Bus,
@@ -63,8 +64,7 @@ class Wiring:
     def need(self, key: Key, table: Section, *names: str) -> None:
         for name in names:
             if name not in table.model_fields_set:
-                description = type(table).model_fields[name].description
-                raise self.source.error((*key, name), f"is missing. Add it. It is {description}.")
+                raise self.source.error((*key, name), f"is missing. Add it.{hint(type(table), name)}")
 
     def refuse(self, key: Key, table: Section, why: str, *names: str) -> None:
         for name in names:

@@ -25,7 +25,7 @@ class ColourRange:
 
 
 class ColourArea(NamedTuple):
-    """What an item shows of the range whose title is `colour`: its largest spot, and all of it as a share."""
+    """What an item shows of one colour rule's `colour`: its largest spot, and all of it as a share of the item."""
 
     colour: str
     spot_mm2: float

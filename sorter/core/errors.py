@@ -9,11 +9,11 @@ NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class InputError(Exception):
-    """A file or an argument is wrong. Exit status 2."""
+    """A file, a frame or an argument is wrong. A command ends with status 2."""
 
 
 class Fault(Exception):
-    """A check failed, or the line cannot go on. Exit status 1."""
+    """A check or the engine failed, or the line cannot go on. A command ends with status 1."""
 
 
 class Absent(Fault):

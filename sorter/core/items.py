@@ -13,7 +13,9 @@ _COMPACT = 1.5
 
 
 class Place(NamedTuple):
-    """`belt_mm` is the belt's position when this centre is on the image's centre line."""
+    """An item's box, which lies square to the belt. `belt_mm` is the belt's position when its centre is on the image's
+    centre line, and `across_mm` is that centre's distance from the image's edge. `length_mm` runs along the belt, and
+    `width_mm` across it."""
 
     belt_mm: float
     across_mm: float
@@ -30,16 +32,24 @@ def around(places: Sequence[Place]) -> Place:
 
 
 class Measures(NamedTuple):
-    """Of an item's outline, however it lies. docs/recipes.md describes each."""
+    """Of an item's outline, however it lies."""
 
     long_mm: float
+    """The largest span of the outline, as calipers would read it."""
     short_mm: float
+    """The smallest such span."""
     area_mm2: float
+    """The area within the outline."""
     aspect: float
+    """`long_mm` over `short_mm`, so 1 for a round item."""
     solidity: float
+    """Its area over that of its convex hull: 1, or less if it is notched or bent."""
     red: float
+    """The red in its colour, from 0 to 255. It changes with the lamp and the exposure."""
     green: float
+    """The same for green."""
     blue: float
+    """The same for blue."""
 
 
 class Finding(NamedTuple):
@@ -131,8 +141,9 @@ REASONS = {
 
 
 class Verdict(NamedTuple):
-    """`outlet` is None for an item that rides on. `label` is the class or the measure that decided, `COLOUR`, `CLEAN`,
-    or one of `REASONS`. The air covers all of one that is not `seen_whole`."""
+    """`outlet` is None for an item that is accepted. `reason` says why in words. `label` is what it is counted under:
+    the class or the measure that decided, `"colour"`, `"clean"`, or a reason such as `"clump"`. The air covers all of
+    one that is not `seen_whole`. One that `continues` is ejected, but not counted again."""
 
     place: Place
     outlet: str | None

@@ -1,4 +1,4 @@
-"""Device profiles: a device's register map as a TOML file. docs/devices.md describes the format."""
+"""Device profiles: a device's register map as a TOML file."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -22,31 +22,49 @@ _SHIPPED = Path(__file__).parent / "profiles"
 
 
 class Profile(Section):
-    title: str = Field(description="the device's make and model")
+    title: str
+    """The device's make and model."""
     unconfirmed: list[str] = Field(default_factory=list)
+    """A list of sentences, one for each fact that the device's manual has not confirmed. `sorter check` prints them."""
 
 
 class Timer(Section):
+    """Function 5, at `address` plus an output's number, switches that output on for a number of steps."""
+
     address: Word
+    """The address of the first output's timer."""
     step_ms: float = Field(gt=0)
+    """The length of one step."""
     max_steps: int = Field(ge=1, le=0xFFFF)
+    """The most steps that it takes."""
 
 
 class InputsProfile(Section):
     address: Word = 0
+    """The first input's address."""
     function: Literal[1, 2] = 2
+    """The Modbus function that reads them: 2 for discrete inputs, or 1 for coils."""
     channels: int = Field(default=0x10000, ge=1)
+    """The number of inputs."""
 
 
 class OutputsProfile(Profile):
-    method: Literal["coils", "register"] = Field(description='"coils" or "register"')
+    method: Literal["coils", "register"]
+    """How outputs are written: `"coils"` or `"register"`. A register holds 16 outputs as its bits."""
     address: Word = 0
+    """The first output's address."""
     channels: int = Field(default=0, ge=1, le=1968)
+    """The number of outputs. `all_at_once`, `timer` and `queue` need it."""
     all_at_once: bool = False
+    """Whether a write must set either every output, or a single one with function 5."""
     timer: Timer | None = None
+    """The timers of a module that ends each pulse by itself."""
     queue: bool = False
+    """Whether it speaks the valve board's protocol."""
     inputs: InputsProfile | None = None
+    """The module's inputs, if it has any."""
     watchdog: Watchdog | None = None
+    """How the module is made to switch off when the computer falls silent."""
 
     @property
     def step_s(self) -> float:
@@ -70,8 +88,11 @@ class OutputsProfile(Profile):
 
 class EncoderProfile(Profile):
     count: RegisterValue
+    """Where the count is read."""
     wraps_at: int = Field(default=0, gt=1)
+    """The number at which the count starts again from 0. Leave it out to make the line file say."""
     channels: int = Field(default=1, ge=1, le=256)
+    """The number of counters. Their registers follow each other."""
 
     def read(self, wired: Encoder) -> rtu.Request:
         return self.count.request(wired.unit, wired.channel * self.count.registers)
@@ -79,19 +100,33 @@ class EncoderProfile(Profile):
 
 class DriveProfile(Profile):
     set_in: Literal["hz", "rpm"] = "hz"
+    """The unit of the drive's speed."""
     silence_ms: float = Field(default=0, ge=0, le=LONGEST_SILENCE_MS)
+    """The silence that it wants before a request."""
     start: list[Write] = Field(min_length=1)
+    """The writes that start it."""
     stop: list[Write] = Field(min_length=1)
+    """The writes that stop it."""
     reset: list[Write] = Field(default_factory=list)
+    """The writes that clear its fault."""
     setpoint: Setpoint
+    """Where its speed is set."""
     speed: SpeedRegister | None = None
+    """Where its actual speed is read. A line with no encoder needs it."""
     ramp: Ramp | None = None
+    """Where its deceleration time is read."""
     tripped: RegisterValue | None = None
+    """A value that is 0 unless it has a fault now. Give it for a drive whose `fault` keeps the last code."""
     fault: RegisterValue
+    """Where its fault code is read, which is 0 for none."""
     faults: dict[int, Text] = Field(default_factory=dict)
+    """A table of words for its fault codes, such as `21 = "the drive is overloaded"`."""
     fault_bits: list[Text] = Field(default_factory=list)
+    """A list of words for the bits of its fault code, from bit 0 on."""
     lost_contact_fault: int | None = Field(default=None, ge=1)
+    """The fault code that its watchdog gives. A start clears this fault, and leaves any other for a person."""
     watchdog: Watchdog | None = None
+    """How the drive is made to stop when the computer falls silent."""
 
     def top_speed(self, drive: Drive) -> float:
         """In hertz or rpm."""

@@ -1,4 +1,4 @@
-"""The public Python API, which docs/python.md describes."""
+"""The public Python API."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,7 +18,15 @@ from sorter.pipeline.product import Product, load_product
 
 
 class SortRun:
-    """Iterating over it, once, inspects the frames and gives each item with its verdict. The rest grows meanwhile."""
+    """Iterate over it, once, for each `(item, verdict)`. Frames are taken as items are asked for. An item comes when it
+    has left the view or nears an outlet, and the last come when the frames end. These grow meanwhile:
+
+    - `uninspected_mm`: `(from, to)` of each stretch of belt that was in no frame or could not be inspected. **No item
+      in it was reported, so eject it.**
+    - `warnings`: why, and whatever else is amiss, as text.
+    - `set_aside`: how many specks, stains and marks were taken for no item.
+    - `frames`: how many have been taken.
+    """
 
     def __init__(self, config: LineFile, product: Product, source: Stored) -> None:
         self.pipeline = Pipeline(config, product, source)
@@ -97,7 +105,8 @@ class SortRun:
 
 
 class Sorter:
-    """A line file with a recipe, by name or as a path, and that recipe's model. It opens no camera and no port."""
+    """Reads a line file and loads a recipe's model. It opens no camera and no port. `recipe` is a name or a path, and
+    by default the line's own."""
 
     def __init__(self, line: str | PathLike[str], recipe: str | PathLike[str] | None = None) -> None:
         config = load_line(Path(line))
@@ -117,7 +126,19 @@ class Sorter:
         measure: bool = False,
         camera: str | None = None,
     ) -> SortRun:
-        """`frames` are pairs of an image and its `belt_mm`. Each run learns the belt anew."""
+        """Returns a `SortRun`. Use one at a time. Each learns the belt anew.
+
+        - `frames`: any iterable of `(image, belt_mm)`, such as a generator that waits for a camera. An image is an
+          array of `uint8`: rows, columns and, for RGB or BGR, three channels. All have one size, and `camera.region` is
+          cut from them. Each is copied, so its array can be filled again. `belt_mm` is the belt's position at
+          mid-exposure, and never falls. Frames must overlap on the belt.
+        - `pixel_format`: `"RGB8"`, `"BGR8"`, `"Mono8"`, or a Bayer pattern such as `"BayerRG8"`. By default,
+          `camera.pixel_format`.
+        - `empty_frames`: how many of the first are known to show no product.
+        - `measure`: whether every item has `measures`. Otherwise it has them if the recipe needs them.
+        - `camera`: whose frames they are, on a line with several. Places are the line's, and verdicts are of that side
+          alone.
+        """
         config = self._product.routed.config.chosen(camera)
         source: Stored = ArrayFrames(config, frames, pixel_format, empty_frames)
         if config.camera.scan == "line":

@@ -12,9 +12,13 @@ from sorter.devices.modbus import rtu
 
 class Write(Section):
     address: Word
+    """The register's or the coil's address."""
     value: Word
+    """The value to write."""
     coil: bool = False
+    """Whether it is a coil, and not a holding register."""
     pause_ms: float = Field(default=0, ge=0, le=500)
+    """The pause before the next write."""
 
     def request(self, unit: int) -> rtu.Request:
         if self.coil:
@@ -24,11 +28,17 @@ class Write(Section):
 
 class RegisterValue(Section):
     address: Word
+    """The address to read."""
     function: Literal[1, 2, 3, 4] = 3
+    """The Modbus function: 1 for coils, 2 for discrete inputs, 3 for holding registers, or 4 for input registers."""
     registers: Literal[1, 2] = 1
+    """The number of registers that the value takes."""
     low_word_first: bool = False
+    """Whether the first of two registers holds the low word."""
     low_byte_first: bool = False
+    """Whether each register's bytes are swapped."""
     mask: int = Field(default=0xFFFF_FFFF, ge=1)
+    """The bits that count, such as `0x00FF`."""
 
     def request(self, unit: int, offset: int = 0) -> rtu.Request:
         return rtu.read(unit, self.function, self.address + offset, self.registers)
@@ -41,8 +51,10 @@ class RegisterValue(Section):
 
 
 class SpeedRegister(RegisterValue):
-    scale: float = Field(gt=0, description="the register's counts in one hertz or rpm")
+    scale: float = Field(gt=0)
+    """The register's counts in one hertz or rpm."""
     signed: bool = False
+    """Whether the value can be negative."""
 
     def speed(self, data: bytes) -> float:
         count, wraps_at = self.value(data), 1 << 16 * self.registers
@@ -52,16 +64,25 @@ class SpeedRegister(RegisterValue):
 class Ramp(RegisterValue):
     """The time in which a drive slows from its top speed to rest."""
 
-    scale: float = Field(gt=0, description="the register's counts in one second")
+    scale: float = Field(gt=0)
+    """The register's counts in one second."""
 
 
 class Setpoint(Section):
+    """Give either `scale` and `max`, or `full_scale`."""
+
     address: Word
+    """The register's address."""
     scale: float = Field(default=0, gt=0)
+    """The register's counts in one hertz or rpm."""
     full_scale: int = Field(default=0, ge=1, le=0xFFFF)
+    """The register's value at 100 %, for a drive that is set in per cent."""
     min: float = Field(default=0, ge=0)
+    """The lowest speed to set, in hertz or rpm."""
     max: float = Field(default=0, gt=0)
+    """The highest speed to set, in hertz or rpm."""
     low_byte_first: bool = False
+    """Whether the register's bytes are swapped."""
 
     @model_validator(mode="after")
     def _has_one_scale(self) -> "Setpoint":
@@ -85,14 +106,16 @@ class Setpoint(Section):
 
 
 class Setting(Write):
-    """A stored parameter. With `per_coil`, there is one for each output, from `address` on."""
+    """A stored parameter. It is read at each start and written only if it differs, which spares the device's EEPROM."""
 
     per_coil: bool = False
+    """Whether there is one for each output, from `address` on."""
     read_only: bool = False
+    """Whether it is only checked, and never written."""
     name: Text | None = None
-    """As the keypad or the manual has it."""
+    """The parameter's name on the keypad or in the manual, for messages."""
     scale: float = Field(default=1, gt=0)
-    """The register's counts in one of the keypad's units."""
+    """The register's counts in one of the keypad's units, for messages."""
 
     def title(self, address: int) -> str:
         return f"parameter {self.name}" if self.name else f"address {address}"
@@ -113,11 +136,17 @@ class Setting(Write):
 
 
 class Watchdog(Section):
-    """How a device is made to act by itself when its master falls silent."""
+    """A device that refuses its settings gives a warning, and the line still runs."""
 
     settings: list[Setting] = Field(min_length=1)
-    by_hand: Text = Field(description="what a person must set if the device refuses")
+    """The parameters that switch the watchdog on, in order."""
+    by_hand: Text
+    """What a person must set if the device refuses."""
     timeout_s: float = Field(default=1, gt=0, le=60)
+    """How long the device waits, with those settings, before it acts."""
     feed: RegisterValue | None = None
+    """A read that keeps the watchdog from tripping. It is sent to every unit four times a second."""
     tripped: RegisterValue | None = None
+    """A value that is 0 unless the watchdog has tripped."""
     clear: Write | None = None
+    """The write that clears a trip."""
