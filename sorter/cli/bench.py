@@ -38,6 +38,14 @@ def bench(
     It opens no camera and no port, and refuses while the line's belt runs.
 
     Example: sorter bench line.toml --seconds 20
+    \f
+    Times are elapsed time, so keep the computer quiet. `--json` gives:
+
+    - `loads`: for each, `name`, `looks`, `items_per_m`, `work_s_per_m`, `slowest_stage`, `limits` in mm/s, `remedy`,
+      and the four below.
+    - `speed_mm_s`, `items_per_s`, `limit`, `stages`: those of the middle load. A stage has `p50_ms`, `p99_ms` and
+      `max_ms`.
+    - `line`, `model`, `engine`, `frames`, `set_speed_mm_s`, `not_counted`, `warnings`: what was timed.
     """
     from sorter.commission.bench.trials import Trials
     from sorter.config.line import load_line

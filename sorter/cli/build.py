@@ -30,6 +30,8 @@ def build(
     """Build and cache a TensorRT engine on this GPU. Its decisions are checked against the ONNX file's.
 
     Example: sorter model build line.toml
+    \f
+    `--json` gives `model`, `engine`, `precision`, and `plans` as a list of `{path, built, most_px, decisions}`.
     """
     from sorter.camera.sources import camera_format
     from sorter.config.engine import EngineOptions

@@ -105,6 +105,9 @@ def write(
     """Write registers or coils, once. A line's valves, signals and feeder are switched off again.
 
     Example: sorter bus write drive 0x0903 10
+    \f
+    A write that could start the line's drive is refused. If the command is killed while an output is on, only the
+    daemon or the module's watchdog switches it off. On a port that is not the line file's, nothing is undone.
     """
     from sorter.commission.bus.write import RawWrite, write_of
     from sorter.devices.decode import in_numbers

@@ -34,6 +34,9 @@ def scan(
     """Find the devices, with their units, baud rates and parities. It only reads.
 
     Example: sorter bus scan --port /dev/ttyUSB0
+    \f
+    It tries the likeliest units and settings first, and stops once it has found every device of the line file. It ends
+    with status 1 if one is missing, set differently, too slow or garbled, or if nothing answers.
     """
     from sorter.commission.bus.scan import SLOWEST_S, Scan
     from sorter.commission.bus.search import Scope
@@ -84,6 +87,9 @@ def soak(
     """Measure each device's error rate and round trip. It only reads, and fails above 0.1 % of errors.
 
     Example: sorter bus soak --seconds 60
+    \f
+    A round trip runs from a request's first byte to its reply's last, and `wire` is what the baud rate alone takes. A
+    device's refusal counts as a reply.
     """
     from sorter.commission.bus.soak import MOST_ERRORS_PERCENT, soak, tallies_for
     from sorter.devices.probe import Probes

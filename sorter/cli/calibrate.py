@@ -77,6 +77,16 @@ def calibrate(
     Example: sorter calibrate --board board.pdf
              sorter calibrate line.toml
              sorter calibrate line.toml outlets --outlet reject
+    \f
+    The steps are `scale`, `motion`, `belt` and `outlets`. Questions go to standard error and end in `> `, and each
+    answer is a line of standard input, so a script can answer them. `--json` gives:
+
+    - `ok`, `done`, `left`: whether every step was finished, and the names of those that were and were not.
+    - `changes`: `{key, old, new}` for each value saved. Null stands for a key that is not set.
+    - `backup`: the path of the line file's copy, or null if nothing changed.
+    - `belt`: the stored view's `file`, the sheet's colour as `white`, the light's `evenness`, and `marks_mm2`.
+    - `outlets`: by name, `passes`, `speeds_mm_s`, `keys`, and the uncertainty that is left, as `distance_within_mm` and
+      `delay_within_ms`.
     """
     if board:
         return _write_board(board, paper, as_json)

@@ -62,6 +62,8 @@ def list_cameras(producer: Producer = None, config: Config = None, as_json: Json
     """List the cameras that answer.
 
     Example: sorter camera list --config line.toml
+    \f
+    `--json` gives each camera's `vendor`, `model`, `serial`, `transport` and `producer`.
     """
     from sorter.camera.gentl import Discovery
     from sorter.config.line import load_line
@@ -203,6 +205,9 @@ def focus(
     With --json or into a pipe, and no --seconds, it takes one reading.
 
     Example: sorter camera focus --config line.toml
+    \f
+    With `--config` and a running daemon, it reads the daemon's picture. The other camera commands need the daemon to be
+    ended first. `--json` gives `blur_px`, `best_px`, `sharp`, `sharp_below_px` and `clipped_percent`.
     """
     from sorter.commission.doctor.focus import read
 

@@ -120,6 +120,10 @@ def status(
     """Show the line's state, alarms, speed and counts.
 
     Example: sorter status --config line.toml --watch
+    \f
+    `--json` prints [the status](api.md#the-status). So do `start`, `stop`, `drain`, `clean`, `reset` and `speed`, and
+    `run` when it ends. They talk to the daemon over `control.sock` in `line.data_dir`, which only the daemon's user and
+    group may open.
     """
     if watch:
         from sorter.cli.watch import keep_watching
@@ -161,6 +165,8 @@ def stop(config: Config, as_json: Json = False) -> None:
     """Stop the feeder and the belt, and wait until it stands. What lies on it keeps its verdicts.
 
     Example: sorter stop
+    \f
+    It ends with status 1 if the belt still moves, or something could not be made safe.
     """
     status = halt(config)
     show(as_json, status, [f"The line is {status['state']}."])
@@ -182,7 +188,9 @@ def reset(config: Config, as_json: Json = False) -> None:
 
 def speed(
     config: Config,
-    mm_s: Annotated[float | None, typer.Argument(metavar="[MM_S]", min=0, max=1e6)] = None,
+    mm_s: Annotated[
+        float | None, typer.Argument(metavar="[MM_S]", min=0, max=1e6, help="The new speed, in mm/s.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Show the belt's speed, or set it.
@@ -193,7 +201,9 @@ def speed(
     show(as_json, status, [_speed_line(status)])
 
 
-def alarms(code: Annotated[str | None, typer.Argument(metavar="[CODE]")] = None, as_json: Json = False) -> None:
+def alarms(
+    code: Annotated[str | None, typer.Argument(metavar="[CODE]", help="By default, all.")] = None, as_json: Json = False
+) -> None:
     """List every alarm, or explain one. The list is a Markdown table.
 
     Example: sorter alarms low-air

@@ -102,6 +102,35 @@ def demo(
     """Run the real daemon against a virtual line, and score where items land.
 
     Example: sorter demo --line trays --seconds 5
+    \f
+    `--json` scores by where the items truly landed:
+
+    - `items`, `defects`: items that passed the outlets, and the rejects among them.
+    - `defects_ejected`: rejects that reached their own outlet.
+    - `stones`, `stones_ejected`: the same two counts for the grey stones, which are among the rejects.
+    - `good_ejected`: good items that went to any outlet.
+    - `good_lost`: those, by reason: the verdict's `label`, `purged`, or `neighbour` if air for another item took them.
+    - `uninspected_passed`: items that rode to the belt's end with no verdict's box over them, or without being whole in
+      a lit frame.
+    - `overlooked`: other items that rode to the end with no verdict of their own, hidden against a neighbour.
+    - `at_risk`: both of those, and items that rode to the end although their verdict named an outlet. A good item that
+      was also accepted does not count.
+    - `counted_once`, `phantoms`: items with exactly one verdict, and verdicts on nothing at all.
+    - `stain_verdicts`: verdicts on the belt's stain, which gets air unless it is mapped.
+    - `pulses`, `pulses_within_1_mm`, `pulse_error_p90_mm`: how well the air was centred on the rejects that it hit.
+    - `effects`: the amount of each effect.
+    - `picture`: an annotated frame. Green was accepted, red was ejected, and blue landed in the wrong bin.
+    - `daemon`: the daemon's last [status](api.md#the-status).
+
+    `--fault` adds:
+
+    - `reported`: the daemon's `missed`, `lost` and `leaked_mm`, as stored in the lot.
+    - `stopped_s`, `safe_s`, `started_by_itself`: the time until the belt stood, and until the feeder and the air were
+      off too, and whether it then started again unasked.
+    - `peak_load`, `settling`: how high vision's load went, and how the feed and the speed settled.
+    - `alarms`: every code that the status showed.
+    - `recovery`, `recovered`, `items_after`: the commands that it took to sort again, and what came of them.
+    - `counts_add_up`, `miscounts`: whether every status added up, and the store agreed.
     """
     from sorter.core.images import check_image_name, write_image
     from sorter.virtual.carrier_plan import carrier_plan, example_carriage

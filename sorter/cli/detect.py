@@ -52,6 +52,10 @@ def detect(
     """Detect in images, folders or videos.
 
     Example: sorter detect corn-kernels photos --annotate marked
+    \f
+    `--json` gives a list of `{file, detections: [{class, score, box: [x1, y1, x2, y2]}]}` in the input's pixels, and a
+    video adds `frame`. An item that two classes both claim is listed under each. Our own models see an image at its own
+    scale, up to 64 megapixels. `--annotate` overwrites no picture.
     """
     from sorter.engine.backends import open_engine
     from sorter.vision.stills.classify import picture_reader

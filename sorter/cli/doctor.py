@@ -22,6 +22,9 @@ def doctor(line: AnyLine = None, as_json: Json = False) -> None:
     If the line's daemon is running, it is asked, and sorting goes on.
 
     Example: sorter doctor line.toml
+    \f
+    `--json` gives `ok`, and `checks` as a list of `{name, status, detail, fix}`. A check's status is `ok`, `warn` or
+    `fail`. Any `fail` ends the command with status 1.
     """
     from sorter.commission.doctor.examine import examine, report
 

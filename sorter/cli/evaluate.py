@@ -83,6 +83,22 @@ def evaluate_model(
     """Measure how well a model sorts. A report shows its worst mistakes.
 
     Example: sorter model eval runs/beans/model.onnx beans --line line.toml
+    \f
+    `--json` gives:
+
+    - `accuracy`: the share graded right.
+    - `sorting`, `sorting_with_cut_items`, `suggested`: `{confidence, items, graded_right, defects, defects_removed,
+      good, good_lost}`, and `graded_right_share`, `defects_removed_share` and `good_lost_share`. A share of nothing is
+      null, and so is `suggested` unless the split has both defects and good product.
+    - `thresholds`: the same for each confidence from 0.05 to 0.99.
+    - `speeds`: the same for each speed, with `speed_mm_s`, `blur_px`, `map50` and `map50_95`.
+    - `map50`, `map50_95`, `precision`, `recall`, `f1`: means over `classes`, each of which has `{name, items,
+      precision, recall, f1, ap50, ap50_95}`.
+    - `sizes`: `{name, items, ap50, ap50_95}` for `small`, `medium` and `large`.
+    - `confusion`: `names`, and a `matrix` with a row for each label. A last row holds findings on nothing labelled, and
+      a last column items with no class.
+    - `mistakes`: `{kind, count, worst: [{file, box, label, outlet, reason}]}`.
+    - `recipe`, `routes`, `unknown`, `notes`, `report`: what was assumed, the warnings, and the report's path.
     """
     from sorter.config.line import load_line
     from sorter.training.dataset.formats import open_dataset

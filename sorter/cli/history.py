@@ -20,6 +20,9 @@ def history(
     """Print the open lot's counts, and the latest alarms and changes. It needs no daemon, and changes nothing.
 
     Example: sorter history --config line.toml --last 50
+    \f
+    `--json` gives `lot`, or null if nothing is stored, and the lists `alarms`, `changes`, `states`, `gaps` and
+    `samples`, newest first. `time` is in UTC, and a sample has its `file`.
     """
     from sorter.store.history import read_history
 

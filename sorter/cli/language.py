@@ -49,7 +49,11 @@ def list_languages(config: Config, as_json: Json = False) -> None:
 
 
 @app.command()
-def add(code: Annotated[str, typer.Argument(metavar="CODE")], config: Config, as_json: Json = False) -> None:
+def add(
+    code: Annotated[str, typer.Argument(metavar="CODE", help="The language's code, such as fr or pt_BR.")],
+    config: Config,
+    as_json: Json = False,
+) -> None:
     """Write a blank catalogue beside the line file.
 
     Fill it in to translate the console, or only to change some of its words.

@@ -43,7 +43,9 @@ def write_example(folder: Path, kind: LineKind) -> tuple[Path, Path]:
 
 
 def init(
-    folder: Annotated[Path, typer.Argument(metavar="DIR")], kind: Kind = LineKind.belt, as_json: Json = False
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder to write them in.")],
+    kind: Kind = LineKind.belt,
+    as_json: Json = False,
 ) -> None:
     """Write a commented line file and recipe.
 
@@ -64,6 +66,8 @@ def check(line: LinePath, as_json: Json = False) -> None:
     """Validate a line file, its recipe and its model, and say whether the line can keep up.
 
     Example: sorter check line.toml
+    \f
+    It opens no port. It lists the limits on the speed, and ends with status 1 if one is below the line file's.
     """
     from sorter.camera.sources import camera_format
     from sorter.config.line import load_line
@@ -106,6 +110,11 @@ def run(
     """Run the daemon until SIGTERM or Ctrl-C, then print its counts.
 
     Example: sorter run line.toml --start
+    \f
+    The belt stays stopped until `sorter start`, unless `--start` is given. `--item-log` appends a line of JSON for each
+    verdict. That has the fields of `replay`'s items except `measures` and `colours`, and `decided_s`, the computer's
+    monotonic clock when it was decided. While the log's disk is full or stalled, the newest 20,000 verdicts wait and
+    sorting goes on.
     """
     from sorter.ipc.process import ENDING_SIGNALS
 
@@ -128,6 +137,8 @@ def safe(line: LinePath, as_json: Json = False) -> None:
     """Stop the feeder and the belt and close every valve. It needs no daemon, and stops the line of one that runs.
 
     Example: sorter safe line.toml
+    \f
+    It ejects everything for as long as the belt moves. It ends with status 1 if anything could not be done.
     """
     from sorter.config.line import load_line
     from sorter.control.safe import Beforehand, make_safe

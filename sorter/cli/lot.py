@@ -22,8 +22,8 @@ class Action(str, Enum):
 
 def lot(
     config: Config,
-    action: Annotated[Action, typer.Argument(case_sensitive=False)] = Action.SHOW,
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]")] = None,
+    action: Annotated[Action, typer.Argument(case_sensitive=False, help="What to do.")] = Action.SHOW,
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="The lot's name.")] = None,
     operator: Annotated[str | None, typer.Option(help="Who runs the lot. By default, whoever starts it.")] = None,
     item_g: ItemGrams = None,
     last: Annotated[int, typer.Option(min=1, max=100_000, help="How many lots to list.")] = 20,
@@ -32,6 +32,9 @@ def lot(
     """Show the open lot, start the next, end it, set its details, or list lots. The belt need not stop.
 
     Example: sorter lot start B-1042 --operator Ana --item-g 0.31
+    \f
+    A name is one line of up to 100 characters, and may be used again. `--json` gives `lot` as in [the
+    status](api.md#the-status), the id of the lot that `ended`, and `saved`.
     """
     from sorter.ipc.client import NoDaemon, ask
     from sorter.store.history import read_history

@@ -59,7 +59,7 @@ def quantize(
 
 @app.command()
 def draw(
-    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder to write.")],
     line: Kind = LineKind.belt,
     images: Annotated[int, typer.Option(min=5, max=100_000, help="How many to write.")] = 600,
     seed: Annotated[int, typer.Option(min=0, help="Chooses the items.")] = 0,

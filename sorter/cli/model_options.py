@@ -35,7 +35,15 @@ ClassNames = Annotated[
     str | None,
     typer.Option(metavar="A,B|FILE", help="The model's classes in order, or a .txt file with one to a line."),
 ]
-Threads = Annotated[int, typer.Option(min=1, max=256, help="Processor cores to use.")]
+Threads = Annotated[
+    int,
+    typer.Option(
+        min=1,
+        max=256,
+        show_default=False,
+        help="Processor cores to use. By default all, or up to 8 if nothing is trained.",
+    ),
+]
 ALL_CORES = len(os.sched_getaffinity(0))
 USEFUL_CORES = min(ALL_CORES, 8)
 _MOST_ENGINE_THREADS = 64

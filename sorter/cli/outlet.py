@@ -58,6 +58,8 @@ def test(
     """Fire one lane, or walk them all in order, with the belt standing.
 
     Example: sorter outlet test reject --lane 3
+    \f
+    It shows that the module acknowledged each pulse. Only you can see that the right lane acts.
     """
     from sorter.config.line import load_line
     from sorter.control.manual import shot_refusal
@@ -114,6 +116,8 @@ def jog(
     """Move the belt forward, with the feeder off and the valves closed. Ctrl-C stops it.
 
     Example: sorter jog --mm 500
+    \f
+    A jog may last 60 s. If the encoder does not count, it ends with status 1.
     """
     from sorter.commission.manual.jog import jog, plan_jog
     from sorter.config.line import load_line

@@ -60,7 +60,9 @@ def list_recipes(config: Config, as_json: Json = False) -> None:
 
 @app.command("show")
 def show_recipe(
-    config: Config, name: Annotated[str | None, typer.Argument(metavar="[NAME]")] = None, as_json: Json = False
+    config: Config,
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="By default, the one in force.")] = None,
+    as_json: Json = False,
 ) -> None:
     """Print a recipe, or the one in force as the daemon read it.
 
@@ -95,7 +97,11 @@ def undo(config: Config, as_json: Json = False) -> None:
 
 
 @app.command()
-def remove(config: Config, name: Annotated[str, typer.Argument(metavar="NAME")], as_json: Json = False) -> None:
+def remove(
+    config: Config,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A name from `sorter recipe list`.")],
+    as_json: Json = False,
+) -> None:
     """Remove a recipe that is not in force. It is left as NAME.toml.bak.
 
     Example: sorter recipe remove last-year

@@ -41,6 +41,8 @@ def record(
     Otherwise every frame is saved, and the belt is moved only with --jog.
 
     Example: sorter record line.toml monday --seconds 20
+    \f
+    It stops short of `store.min_free_mb`, with status 1. However it ends, what was saved can be used.
     """
     from sorter.camera.recording_writer import check_unused
     from sorter.commission.manual.record import RecordingJob

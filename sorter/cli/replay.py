@@ -52,6 +52,20 @@ def replay(
     exits 1 if most of the belt could not be inspected.
 
     Example: sorter replay line.toml monday --against strict.toml
+    \f
+    `--annotate` outlines accepted items in green and ejected ones in red, each with its reason. All that is not belt
+    has a thin white line, and shadows a blue one. `--json` gives:
+
+    - `items`: `{id, belt_mm, across_mm, length_mm, width_mm, outlet, reason, label, measures, colours}`, in order of
+      `belt_mm`. `outlet` is null for an accepted item. `label` is the class, the measure or the reason that decided.
+      `measures` holds [all of them](recipe.md#measures), or null. `colours` has `{colour, spot_mm2, share_percent}` for
+      each colour rule.
+    - `set_aside`: how many `specks`, `stains` and `marks` were taken for no item.
+    - `uninspected_mm`: pairs of positions between which no frame could be used. A live line would eject that belt.
+    - `frames`, `looks`, `warnings`: how many frames there were, how many were inspected, and what went wrong.
+    - `against`: null, or `same` (a count), `changed` (each item as it `was` and is `now`), `gone` and `new`.
+    - `live`: null, or for a recording of the daemon the same against the live run. `identical` is true only if every
+      place, score and verdict is equal to the last bit.
     """
     from sorter.config.line import load_line
     from sorter.pipeline.product import route_choice

@@ -45,6 +45,25 @@ def report(
     """Report on a lot, or on all the lots of some days. It needs no daemon.
 
     Example: sorter report B-1042 --html B-1042.html --csv B-1042.csv
+    \f
+    `--json` gives `total`, `lots` and `notes`, and for a single lot `lanes` and its last 200 `events`. The figures are:
+
+    - `items`: accepted + each outlet's + `missed` + `lost`. Items on belt that was ejected unseen (`purged_mm`) or
+      passed unsorted (`leaked_mm`) are not known.
+    - `yield_percent`: the share that was accepted.
+    - `classes`: items by the class or the reason that decided, and how many of each were accepted. Past 200 classes in
+      a run, the rest are "other classes".
+    - `distribution`: bins with `from`, `to`, `items` and `accepted`, for `long_mm`, `short_mm`, and the colour in
+      CIELAB as `lightness`, `green_red` and `blue_yellow`. While no rule needs measures, a belt line measures only a
+      sample.
+    - `outlets`: ejections that the device acknowledged in time, and those that a sensor confirmed, or null with no
+      sensor.
+    - `downtime_s`, `states_s`, `faults_s`: all the lot's time but `running` and `draining`. The state `off` is the time
+      with no daemon, and is known only with a synchronised clock.
+    - `recipes`: each that judged an item of the lot. A recipe's hash begins the SHA-256 of its text, with Unix line
+      ends. A model's covers its file and the recipe's `layout` and `names`.
+    - `synchronised`: whether the clock was synchronised at the lot's start and end. If not, its times carry a `?`.
+      Durations do not depend on that clock.
     """
     from sorter.core.files import write_whole
     from sorter.store.reports.page import as_page

@@ -51,6 +51,8 @@ def backup(line: AnyLine = None, out: Out = None, as_json: Json = False) -> None
     """Save all that a spare computer needs to run this line, passwords and keys too. The line may be running.
 
     Example: sorter backup line.toml --out /media/stick
+    \f
+    If the database is damaged, the rest is still saved, and it ends with status 1.
     """
     from sorter.commission.interruption import interruptible
     from sorter.commission.support.archive import archive_path

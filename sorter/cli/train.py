@@ -32,6 +32,8 @@ def train(
     """Train a detector, and leave DIR/model.onnx ready to use.
 
     Example: sorter model train beans --out runs/beans --minutes 10
+    \f
+    Ctrl-C or SIGTERM saves the run, and ends it with status 1.
     """
     began_s = time.monotonic()
     if first and backbone:

@@ -45,6 +45,17 @@ def why(
     `replay --items` and the item log give the ids. Put -- before one that starts with a minus.
 
     Example: sorter why line.toml monday 1250.5x84.2 --picture item.png
+    \f
+    From a recording of the daemon, it tells what was decided live, and needs no model. `--json` has the fields of
+    `replay`'s items, and:
+
+    - `scores`, `findings`: each class's score, or a cob's or a fruit's findings.
+    - `rule`, `recipe`, `model`, `lanes`: what decided, and the lanes of the item's outlet.
+    - `passages`: for each outlet up to its own, what it `met` on its `lanes`, with the `opening` and the `closing`:
+      their bytes, and `from_centre_mm`. `met` is `pulse`, `purge`, `nothing`, `unconfirmed` (no sound reply), `no-air`
+      or `unknown` (not in the recording). A reject that met nothing was missed, and a good item that met a pulse went
+      with its neighbour.
+    - `sides`: with several cameras, what each saw.
     """
     from sorter.camera.sources import open_stored
     from sorter.config.line import load_line

@@ -16,10 +16,15 @@ class ExceptionCode(IntEnum):
     """Modbus's exception codes."""
 
     ILLEGAL_FUNCTION = 1
+    """No command is allowed, or there is no such function."""
     ILLEGAL_ADDRESS = 2
+    """There is no such register, or it cannot be written."""
     ILLEGAL_VALUE = 3
+    """That command is not allowed, it did not follow another value, or there is no such recipe."""
     FAILURE = 4
+    """The daemon does not answer."""
     BUSY = 6
+    """An earlier command is still under way. A stop never gets this."""
 
 
 class PlcRefusal(Exception):

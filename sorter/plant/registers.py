@@ -5,15 +5,19 @@ from collections.abc import Iterable
 from sorter.core.line_status import LineStatus
 from sorter.plant.points import DataPoint, Value
 
-COMMAND, RECIPE, REGISTERS = 100, 101, 104
+COMMAND = 100
+"""Write a command here."""
+RECIPE = 101
+"""Write a recipe's number here, before the command `recipe` or with it."""
+REGISTERS = 104
+MAP_VERSION = 1
 
-_MAP_VERSION = 1
 _FULL_WORD = 0xFFFF
 
 
 def status_registers(status: LineStatus, points: Iterable[DataPoint]) -> bytes:
     """All before `COMMAND`, from one status, so that they agree with each other."""
-    image = bytearray(_MAP_VERSION.to_bytes(2, "big").ljust(2 * COMMAND, b"\0"))
+    image = bytearray(MAP_VERSION.to_bytes(2, "big").ljust(2 * COMMAND, b"\0"))
     for point in points:
         if point.register is not None:
             for index, byte in enumerate(_encoded(point.read(status), point), 2 * point.register):

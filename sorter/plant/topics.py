@@ -10,6 +10,16 @@ from sorter.config.plant import MqttOptions
 from sorter.core.line_status import LineStatus, yield_share
 
 ONLINE = "online"
+"""`true` or `false`. **While it is false, the other topics are out of date.** It turns false while the daemon does not
+answer, and as the last will when the connection ends or has been silent for about 23 s."""
+STATE = "state"
+"""Sent at a change. `fault` is a code or null, and `lot` has `id`, `name` and `operator`."""
+ALARMS = "alarms"
+"""Sent when one comes or goes, and every `every_s` while its words change. Each has `code`, `stops`, `fact`, `cause`
+and `step`."""
+COUNTS = "counts"
+"""Sent every `every_s`, and with `state`. `counts` are since the daemon started, and `lot` has its own `counts` and
+`yield_percent`."""
 
 
 class TopicUpdate(NamedTuple):
@@ -51,7 +61,7 @@ def updates_of(status: LineStatus | None) -> Iterator[TopicUpdate]:
             "lot": lot_names,
         }
         figures = {"speed_mm_s": round(status["speed_mm_s"], 1), "counts": status["counts"], "lot": lot_figures}
-        yield TopicUpdate("state", state, state)
-        yield TopicUpdate("alarms", [alarm["code"] for alarm in status["alarms"]], {"alarms": status["alarms"]})
-        yield TopicUpdate("counts", state, figures, repeats=True)
+        yield TopicUpdate(STATE, state, state)
+        yield TopicUpdate(ALARMS, [alarm["code"] for alarm in status["alarms"]], {"alarms": status["alarms"]})
+        yield TopicUpdate(COUNTS, state, figures, repeats=True)
     yield TopicUpdate(ONLINE, bool(status), bool(status))

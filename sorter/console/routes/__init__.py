@@ -1,1 +1,1 @@
-"""The HTTP API, a file for each topic. docs/api.md describes it."""
+"""The HTTP API, a file for each topic. Its docstrings make the OpenAPI schema and docs/reference/api.md."""

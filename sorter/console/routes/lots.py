@@ -26,6 +26,8 @@ class Details(Body):
 def change(
     action: Literal["start", "end", "set"], line: TheLine, person: Operator, body: Details | None = None
 ) -> Response:
+    """Starts the next lot, ends the open one, or sets its details, as `sorter lot` does. With `lot`, it is refused
+    unless that is the open lot's id."""
     details = body.model_dump() if body else {}
     if action == "start":
         details["operator"] = details.get("operator") or person.name
@@ -53,11 +55,15 @@ TheReport = Annotated[Report, Depends(_report)]
 
 @router.get("/report")
 def report(found: TheReport) -> Response:
+    """As `sorter report --json`, by default for the latest lot. Choose others by `id`, `name`, `from` and `to` (days,
+    as 2025-03-31), `since` (a day, or a time in ISO 8601), or `last` (a number of lots, with `before` for those under
+    that id)."""
     return reply(found)
 
 
 @router.get("/report.html")
 def page(found: TheReport, t: TheLanguage) -> Response:
+    """The same report as a page to print."""
     headers = {
         "content-security-policy": f"{CONTENT_SECURITY_POLICY}; frame-ancestors 'self'",
         "content-disposition": f'inline; filename="{file_name(found, ".html")}"',
@@ -67,5 +73,6 @@ def page(found: TheReport, t: TheLanguage) -> Response:
 
 @router.get("/report.csv")
 def spreadsheet(found: TheReport, t: TheLanguage, decimal_comma: bool = False) -> Response:
+    """The same report with a row for each lot."""
     headers = attachment(file_name(found, ".csv"))
     return Response(as_csv(found, decimal_comma, t), headers=headers, media_type="text/csv")

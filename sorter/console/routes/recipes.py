@@ -59,6 +59,7 @@ def _described(choice: RecipeChoice, text: str) -> dict[str, Any]:
 
 @router.get("/recipes")
 def list_recipes(line: TheLine, person: Viewer) -> Response:
+    """All `recipes`, each as below and with `shipped` and `removable`, and the name that `undo` would go back to."""
     library, previous = Library(line.config), None
     with suppress(InputError):
         previous = library.previous().name
@@ -72,6 +73,8 @@ def list_recipes(line: TheLine, person: Viewer) -> Response:
 
 @router.get("/recipe")
 def recipe(line: TheLine, person: Viewer, name: str | None = None) -> Response:
+    """A recipe's `name`, `version`, its TOML as `text`, and `recipe` as JSON, or else the `problem`. By default, the
+    one in force."""
     recipes = line.recipes(person.who)
     choice = recipes.in_force() if name is None else recipes.library.find(name)
     return reply(_described(choice, recipes.library.portable(choice)) | {"version": choice.version})
@@ -79,12 +82,15 @@ def recipe(line: TheLine, person: Viewer, name: str | None = None) -> Response:
 
 @router.delete("/recipe")
 def remove(name: str, line: TheLine, person: Technician) -> Response:
+    """Removes a recipe that is not in force."""
     line.recipes(person.who).remove(name)
     return reply({})
 
 
 @router.post("/recipe/edit")
 def edit(body: RecipeEdit, line: TheLine, person: Viewer) -> Response:
+    """Gives the text with the keys in `changes` changed and its comments kept. It saves nothing. Tables are merged, and
+    null removes a key. In the list `rule`, a number stands for the rule at that place, from 0."""
     draft = Library(line.config).draft(body.name, body.text)
     text = check_size(body.text, draft.name)
     text = check_size(edited(draft.path, text, body.changes), draft.name)
@@ -94,6 +100,8 @@ def edit(body: RecipeEdit, line: TheLine, person: Viewer) -> Response:
 
 @router.post("/recipe/merge")
 def merge(body: Merge, line: TheLine, person: Viewer) -> Response:
+    """Gives the text `onto`, with the changes that led from `base` to `text`. It saves nothing. It is refused if `onto`
+    has another model, or has changed the same key or the rules too."""
     draft = Library(line.config).draft(body.name, body.onto)
     texts = (check_size(each, draft.name) for each in (body.base, body.text, body.onto))
     text = check_size(carried_over(draft.path, *texts), draft.name)
@@ -103,6 +111,9 @@ def merge(body: Merge, line: TheLine, person: Viewer) -> Response:
 
 @router.post("/recipe/preview")
 def preview(body: RecipeText, line: TheLine, person: Operator) -> Response:
+    """What a recipe would have done to the recent items: `items`, `before`, `after`, `more_ejected_percent`,
+    `newly_ejected_percent` (of those accepted now), `changed_items`, and the newest 48 as `changed`. Under colour
+    rules, each of those has a `picture` with the colours lit."""
     recipes = line.recipes(person.who)
     choice = recipes.library.requested(body.name, body.text)
     with _previewing:
@@ -117,6 +128,9 @@ def preview(body: RecipeText, line: TheLine, person: Operator) -> Response:
 
 @router.post("/recipe/use")
 def use(body: Use, line: TheLine, person: Operator) -> Response:
+    """Puts a recipe in force, and answers once it is. With `text`, that is saved under the name first. A model or an
+    exposure that no saved recipe has needs a technician. Give the `version` of the recipe in force as `in_force`, and
+    the change is refused with 409 if someone else has made one since."""
     recipes = line.recipes(person.who)
     if body.text is not None:
         _check_authority(person, recipes.library, recipes.library.draft(body.name, body.text))
@@ -145,11 +159,13 @@ def _vision_settings(choice: RecipeChoice) -> tuple[object, ...]:
 
 @router.post("/recipe/undo")
 def undo(line: TheLine, person: Operator, body: Undo | None = None) -> Response:
+    """Goes back one change. `in_force` is as above."""
     return reply(line.recipes(person.who).undo(body.in_force if body else None))
 
 
 @router.get("/trial")
 def trial(line: TheLine, person: Viewer) -> Response:
+    """The recipe on trial: `name`, `text` and `recipe`."""
     recipes = line.recipes(person.who)
     choice = recipes.on_trial()
     return reply(_described(choice, recipes.library.portable(choice)))
@@ -157,9 +173,11 @@ def trial(line: TheLine, person: Viewer) -> Response:
 
 @router.post("/trial")
 def try_out(body: RecipeText, line: TheLine, person: Operator) -> Response:
+    """Tries a recipe beside the one in force. It fires nothing."""
     return reply(line.recipes(person.who).try_out(body.name, body.text))
 
 
 @router.delete("/trial")
 def end_trial(line: TheLine, person: Operator) -> Response:
+    """Ends the trial."""
     return reply(line.recipes(person.who).end_trial())

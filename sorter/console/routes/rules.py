@@ -50,12 +50,15 @@ def _measured(recent: ThumbnailCache) -> list[RecentItem]:
 
 @router.get("/measures")
 def measures(measure: Measure, line: TheLine, person: Viewer) -> Response:
+    """The sorted `values` of that measure, for the recent items that have it."""
     values = (getattr(each.graded.item.measures, measure) for each in _measured(line.thumbnails()))
     return reply({"values": sorted(round(value, 3) for value in values)})
 
 
 @router.post("/colour")
 def colour(body: ColourQuestion, line: TheLine, person: Operator) -> Response:
+    """Of how many recent `items` a colour rule has `taken` how many. `shown` is item `number`, and `groups` are others,
+    each with its `picture`, `spot_mm2` and `share_percent`."""
     limit = body.rule.colour_limit if body.rule else None
     if body.rule and not limit:
         raise InputError("This rule has no colour. Give it one, or give no rule.")
@@ -77,6 +80,8 @@ def colour(body: ColourQuestion, line: TheLine, person: Operator) -> Response:
 
 @router.post("/pick")
 def pick(body: PictureTouch, line: TheLine, person: Operator) -> Response:
+    """The most unusual colour near a place in an item's picture, as `rgb`, and first `tolerances` for each kind of
+    colour rule. `x` and `y` are shares of the picture."""
     from sorter.recipes.item_picture import first_tolerances  # It loads numpy.
 
     recent = line.thumbnails()

@@ -39,6 +39,7 @@ def latest(line: ConsoleLine) -> LineStatus:
 
 @router.get("/status", response_model=ConsoleStatus)
 async def status(line: TheLine, person: Viewer, t: TheLanguage) -> Response:
+    """[The status](#the-status), at most 0.25 s old. It also has `lately`, a point of the trends over the last 10 s."""
     status = ConsoleStatus(**latest(line), lately=line.trends.now())
     status["alarms"] = [_translated(alarm, t) for alarm in status["alarms"]]
     status["fault"] = status["fault"] and _translated(status["fault"], t)
@@ -56,11 +57,14 @@ def _translated(alarm: AlarmJson, t: Language) -> AlarmJson:
 
 @router.get("/openapi.json")
 def schema(request: Request, person: Viewer) -> Response:
+    """The OpenAPI schema: every route's arguments, and the status with the type of each field."""
     return reply(request.app.openapi())
 
 
 @router.get("/line")
 async def description(line: TheLine, person: Viewer, t: TheLanguage) -> Response:
+    """The line's `kind`, `has_carriers` (trays or rollers), `speed_mm_s`, `outlets`, `reject_outlet`, `cameras`,
+    `teaches_by_cleaning`, and `reasons`: the words for each label that is not a class."""
     config = line.config
     return reply(
         {
@@ -78,6 +82,7 @@ async def description(line: TheLine, person: Viewer, t: TheLanguage) -> Response
 
 @router.post("/stop", response_model=LineStatus)
 async def stop(line: TheLine, person: Viewer) -> Response:
+    """Stops the line, and drops the commands that still wait their turn."""
     line.stops += 1
     return reply(await asyncio.wrap_future(_stopper.submit(line.command, person.who, "stop")))
 
@@ -94,14 +99,15 @@ async def _give(line: ConsoleLine, who: str, command: str, **arguments: float) -
     return reply(await asyncio.wrap_future(_commander.submit(unless_stopped)))
 
 
-@router.post("/start", response_model=LineStatus)
-@router.post("/drain", response_model=LineStatus)
-@router.post("/clean", response_model=LineStatus)
-@router.post("/reset", response_model=LineStatus)
+@router.post("/start", response_model=LineStatus, description="Starts the belt and the feeder.")
+@router.post("/drain", response_model=LineStatus, description="Stops the feeder, sorts what is on the belt, and stops.")
+@router.post("/clean", response_model=LineStatus, description="Runs the belt with no feed and no sorting.")
+@router.post("/reset", response_model=LineStatus, description="Clears a fault, and checks every device again.")
 async def command(request: Request, line: TheLine, person: Operator) -> Response:
     return await _give(line, person.who, request.scope["path"].rpartition("/")[2])
 
 
 @router.post("/speed", response_model=LineStatus)
 async def speed(body: SpeedRequest, line: TheLine, person: Operator) -> Response:
+    """Sets the belt's speed."""
     return await _give(line, person.who, "speed", speed_mm_s=body.speed_mm_s)

@@ -20,6 +20,8 @@ router = APIRouter(prefix="/api")
 
 @router.get("/live")
 async def live(line: TheLine, person: Viewer, after: int = 0, camera: str | None = None) -> Response:
+    """The latest frame's `number`, `age_s`, `picture` as a data URL, and `items`, each with its `box` in shares of the
+    picture. It gives 204 if there is none newer than number `after`."""
     names = line.camera_names
     if camera and camera not in names:
         raise HTTPException(404, "The line has no camera of that name. The status lists them.")
@@ -38,6 +40,9 @@ def items(
     label: str | None = None,
     most: Annotated[int, Query(ge=1, le=200)] = 48,
 ) -> Response:
+    """The newest of the last 4,096 items. Each has `number`, `belt_mm`, `across_mm`, `length_mm`, `width_mm`, `outlet`,
+    `reason`, `label`, and `tried`: the verdict of the recipe on trial, or null. With several cameras, each has its
+    `sides`, with their `camera` and `number`. Listed pictures are held a while, so that they can be marked."""
     records = _latest_records(line, kind, label, most)
     for record in (*records, *(side for each in records for side in each.get("sides", ()))):
         record["reason"] = t.message(record["reason"])
@@ -56,11 +61,14 @@ def _latest_records(line: ConsoleLine, kind: str, label: str | None, most: int) 
 
 @router.get("/items/{number}.png")
 def item_picture(number: ItemNumber, line: TheLine, person: Viewer) -> Response:
+    """An item's picture. On trays and rollers, it is the view that best shows the deciding defect."""
     return picture(line.thumbnails_with(number).png(number))
 
 
 @router.get("/trends")
 async def trends(line: TheLine, person: Viewer, span_s: int = SPANS_S[0]) -> Response:
+    """About 60 points over the last 300, 3600 or 28800 s: `ago_s`, `items_per_s`, `yield_percent`, and `defect_percent`
+    by label. They outlast a restart."""
     if span_s not in SPANS_S:
         raise HTTPException(400, f"span_s must be one of {', '.join(map(str, SPANS_S))}.")
     return reply(line.trends.over(span_s))
@@ -68,6 +76,7 @@ async def trends(line: TheLine, person: Viewer, span_s: int = SPANS_S[0]) -> Res
 
 @router.get("/history")
 def history(line: TheLine, person: Viewer, t: TheLanguage, most: Annotated[int, Query(ge=1, le=500)] = 50) -> Response:
+    """The latest `alarms`, `changes` and `states`, as `sorter history` gives them."""
     found = read_history(line.store_folder, most)
     for alarm in found["alarms"]:
         alarm["fact"] = t.message(alarm["fact"])

@@ -17,6 +17,7 @@ class Credentials(Body):
 
 @router.get("/session")
 async def session(request: Request, person: Anyone) -> Response:
+    """The caller's `name` and `role`, the line's `title`, `has_users`, and the page's `version`."""
     state = request.app.state
     known = {"title": state.options.title, "has_users": state.logins.has_users, "version": VERSION}
     return reply({"name": person.name, "role": person.role.name} | known)
@@ -24,7 +25,8 @@ async def session(request: Request, person: Anyone) -> Response:
 
 @router.get("/catalogue")
 async def catalogue(request: Request, t: TheLanguage) -> Response:
-    """The page's words. With them come the line's own for its codes, such as a limit's name."""
+    """The page's `messages`, with the line's own words for its codes, and all the `languages`. Here `language` may be
+    several codes with commas, the most wanted first."""
     codes = {code: [words] for code, words in t.line_messages.items() if " " not in code}
     languages = [{"code": each.code, "name": each.name} for each in request.app.state.languages.by_code.values()]
     texts = {"messages": {**codes, **t.texts}, "plural_forms": t.plural_forms}
@@ -33,6 +35,7 @@ async def catalogue(request: Request, t: TheLanguage) -> Response:
 
 @router.post("/login")
 async def login(body: Credentials, request: Request) -> Response:
+    """Starts a session, and sets its cookie."""
     logins: Logins = request.app.state.logins
     user = await logins.authenticate(request.scope["caller"], body.name, body.password)
     logins.close_session(request.cookies.get(name := cookie_name(request), ""))
@@ -43,6 +46,7 @@ async def login(body: Credentials, request: Request) -> Response:
 
 @router.post("/logout")
 async def logout(request: Request) -> Response:
+    """Ends the cookie's session."""
     request.app.state.logins.close_session(request.cookies.get(name := cookie_name(request), ""))
     (response := reply({})).delete_cookie(name)
     return response

@@ -72,16 +72,21 @@ class Training(Body):
 
 @router.post("/teaching")
 def teach(body: TeachRequest, line: TheLine, person: Operator) -> Response:
+    """Begins teach mode, in which nothing is sorted, and saves each item's picture under that set and class. With `{}`,
+    nothing is saved."""
     return reply(line.recipes(person.who).teach(body.set_name, body.class_name))
 
 
 @router.delete("/teaching")
 def end_teaching(line: TheLine, person: Operator) -> Response:
+    """Ends teach mode."""
     return reply(line.recipes(person.who).end_teaching())
 
 
 @router.post("/items/{number}/mark")
 def mark(number: ItemNumber, body: MarkRequest, line: TheLine, person: Operator) -> Response:
+    """Saves an item's picture under the class that it truly is, as a correction. It gives the `set`, which is by
+    default that of `GET /api/marks`."""
     set_name = _corrected(line, person)[0] if body.set_name is None else body.set_name
     Crops(line.config).mark(line.thumbnails_with(number), number, set_name, body.class_name)
     _note(line, person, "picture-marked", set_name, body.class_name, number)
@@ -99,6 +104,8 @@ def _corrected(line: ConsoleLine, person: Person) -> tuple[str, Installed | None
 
 @router.get("/marks")
 def marks(line: TheLine, person: Viewer) -> Response:
+    """The `model` in force if it was taught here, the `set` for its corrections, and the `marks` in that, each with
+    `number`, `class` and `learned`."""
     set_name, model = _corrected(line, person)
     learned = {each["number"]: each["class"] for each in model.taught["marks"]} if model and model.taught else {}
     found = [
@@ -115,11 +122,13 @@ def _note(line: ConsoleLine, person: Person, what: str, *names: object) -> None:
 
 @router.get("/sets")
 def sets(line: TheLine, person: Viewer) -> Response:
+    """How many pictures each class of each set has."""
     return reply(Crops(line.config).sets())
 
 
 @router.delete("/set")
 def remove_set(set_name: SetName, line: TheLine, person: Technician) -> Response:
+    """Removes a set."""
     Crops(line.config).remove(set_name)
     _note(line, person, "pictures-removed", set_name)
     return reply({})
@@ -127,6 +136,7 @@ def remove_set(set_name: SetName, line: TheLine, person: Technician) -> Response
 
 @router.get("/set.zip")
 def export(set_name: SetName, line: TheLine, person: Operator) -> Response:
+    """The set, as class folders for `sorter teach` or `sorter model train`."""
     archive = _scratch(line)
     try:
         Crops(line.config).export(set_name, archive)
@@ -151,6 +161,7 @@ def _parts_of(archive: BinaryIO) -> Iterator[bytes]:
 
 @router.get("/crops")
 def crops(set_name: SetName, class_name: ClassName, line: TheLine, person: Viewer) -> Response:
+    """The numbers of a class's pictures."""
     return reply(Crops(line.config).numbers(set_name, class_name))
 
 
@@ -163,12 +174,14 @@ def crop(
     person: Viewer,
     outlined: bool = False,
 ) -> Response:
+    """One of those pictures. With `outlined=true`, each of its views with its outline."""
     store = Crops(line.config)
     return picture((store.outlined_png if outlined else store.png)(set_name, class_name, number))
 
 
 @router.post("/crops/move")
 def move_crop(body: Move, line: TheLine, person: Operator) -> Response:
+    """Moves a picture to another class."""
     Crops(line.config).move(body.set_name, body.class_name, body.number, body.to)
     _note(line, person, "picture-moved", body.set_name, body.to, body.number)
     return reply({})
@@ -176,6 +189,8 @@ def move_crop(body: Move, line: TheLine, person: Operator) -> Response:
 
 @router.post("/crops/remove")
 def remove_crops(body: Removal, line: TheLine, person: Operator) -> Response:
+    """Removes those pictures, or else the class. Removing all of a class's pictures needs a technician, unless all are
+    marks."""
     store = Crops(line.config)
     present = set(store.numbers(body.set_name, body.class_name))
     only_marks = present.issubset(store.marks(body.set_name))  # Whoever may mark may take that back.
@@ -197,11 +212,14 @@ def _training(line: ConsoleLine, language: Language = ENGLISH) -> Response:
 
 @router.get("/training")
 def training(line: TheLine, person: Viewer, language: TheLanguage) -> Response:
+    """`can_train`, the last `training` or fit with its `state`, `problem`, `share_done` and the `model` path that it
+    made, and the newest `model`."""
     return _training(line, language)
 
 
 @router.post("/training")
 def train(body: Training, line: TheLine, person: Operator) -> Response:
+    """Trains a detector on a set. It needs the extra `train`, and is ended if the line starts."""
     line.training.train(line.config, latest(line), body.set_name, body.minutes, body.steps)
     _note(line, person, "training", body.set_name)
     return _training(line)
@@ -209,6 +227,8 @@ def train(body: Training, line: TheLine, person: Operator) -> Response:
 
 @router.post("/fit")
 def fit(body: FitRequest, line: TheLine, person: Operator) -> Response:
+    """Begins to teach a model from a set, whether or not the line runs. `good` lists the classes that are good product.
+    One fit or training runs at a time."""
     line.training.fit(line.config, body.set_name, [checked_name(name, "class") for name in body.good])
     _note(line, person, "training", body.set_name)
     return _training(line)
@@ -216,12 +236,15 @@ def fit(body: FitRequest, line: TheLine, person: Operator) -> Response:
 
 @router.delete("/training")
 def cancel_training(line: TheLine, person: Operator) -> Response:
+    """Cancels the fit or the training."""
     line.training.cancel("It was cancelled.")
     return _training(line)
 
 
 @router.post("/models")
 async def upload(name: str, request: Request, line: TheLine, person: Operator) -> Response:
+    """Checks a model and adds it. `name` goes in the query, and the body is an ONNX file of up to 200 MB, as
+    `application/octet-stream`."""
     name = checked_name(name, "model")
     with await run_in_threadpool(_scratch, line) as content:
         async for part in request.stream():
@@ -233,16 +256,28 @@ async def upload(name: str, request: Request, line: TheLine, person: Operator) -
 
 @router.get("/models")
 def models(line: TheLine, person: Viewer) -> Response:
+    """The line's models, the newest first. Each has its `model` path, its product's `name`, `added_s` in Unix time, its
+    `classes` and a first `recipe`. One that was copied in by hand lacks the last two until it is checked.
+
+    One that was trained here has a `score`: each class's `items`, `recall` and `precision` on pictures that training
+    kept apart, and whether it has `learned` enough to use.
+
+    A taught one has `taught`, with its `good` classes, `examples` and `curve`. If it was taught here, that also has its
+    `suspects`, its `marks`, and how many good pictures those `overruled`.
+    """
     return reply([each.as_json() for each in Models(line.config).all()])
 
 
 @router.get("/model")
 def one_model(model: str, line: TheLine, person: Viewer) -> Response:
+    """One of them, which is checked first if its classes are not known."""
     return reply(line.training.model(line.config, model).as_json())
 
 
 @router.get("/model/loss")
 def loss(model: str, good_lost_percent: Loss, line: TheLine, person: Viewer, language: TheLanguage) -> Response:
+    """Of a taught model: `curve`, `expected`, `good`, `examples` and `advice`, as in `sorter teach --json`, and how
+    many of its `marks` it follows, as `marks_followed`."""
     found = line.training.model(line.config, model)
     teaching = found.teaching
     if not teaching:
@@ -257,6 +292,7 @@ def loss(model: str, good_lost_percent: Loss, line: TheLine, person: Viewer, lan
 
 @router.delete("/model")
 def remove_model(model: str, line: TheLine, person: Technician) -> Response:
+    """Removes a model, unless a recipe uses it. An undo that needs it is then refused."""
     recipes = line.recipes(person.who)
     on_trial = [recipes.on_trial()] if latest(line).get("trial") else []
     Models(line.config).remove(model, [recipes.in_force(), *on_trial, *recipes.library.recipes().values()])

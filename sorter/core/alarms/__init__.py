@@ -1,4 +1,8 @@
-"""Every alarm: its code, the fact, the likely cause and the next step. `sorter alarms` and docs/alarms.md list it."""
+"""Every alarm: its code, the fact, the likely cause and the next step. `sorter alarms` lists them.
+
+A fault stops the line, and with a warning it sorts on. Where it does otherwise, a docstring below the alarm says so,
+for docs/reference/alarms.md.
+"""
 
 # The table is in the order of these imports.
 # ruff: noqa: F403, I001

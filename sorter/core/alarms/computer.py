@@ -1,4 +1,4 @@
-"""Alarms of the computer, its disk and the daemon's processes."""
+"""The computer, its disk and the daemon's processes."""
 
 from sorter.core.alarms.table import fault, warning
 
@@ -102,3 +102,4 @@ LEFT_UNSAFE = fault(
     "The device did not answer, or did not obey.",
     "Use the emergency stop, and shut off the air.",
 )
+"""May still move, or blow."""

@@ -1,4 +1,4 @@
-"""Alarms of the start, the devices, the belt and ejection."""
+"""The start, the devices, the belt and ejection."""
 
 from sorter.core.alarms.table import fault, warning
 
@@ -9,36 +9,42 @@ BAD_FILE = fault(
     "The line file, the recipe or the model cannot be used as it is.",
     "Correct it, then reset.",
 )
+"""Does not start until reset."""
 CANNOT_START = fault(
     "cannot-start",
     "{problem}",
     "A check before the first start has failed.",
     "Put that right, then reset.",
 )
+"""Does not start until reset."""
 UNMEASURED = warning(
     "unmeasured",
     "The line will not start, as the distance to outlet {outlets} has only been guessed.",
     "The line file is as `sorter init` wrote it, or the calibration of the outlets was not finished.",
     "Run `sorter calibrate LINE outlets`. Or give distance_mm or pitches in the line file, and restart the daemon.",
 )
+"""Does not start."""
 STAND_IN_FRAMES = warning(
     "no-camera",
     "The line will not start, as it has no camera but the two drawn frames that stand in for one.",
     "The line file is as `sorter init` wrote it.",
     "Run `sorter setup LINE`, or name your camera in the line file.",
 )
+"""Does not start."""
 PLAYED_BACK = warning(
     "recording",
     "The frames come from {path} and not from a camera, so what lies on the belt is not being sorted.",
     'The line file\'s camera.source is "recording" or "video".',
     "To sort real product, name the camera with `sorter setup LINE`.",
 )
+"""Runs, and fires by the recording."""
 LENT = warning(
     "lent",
     "A tool that {who} started has the ports and the camera, and may move the belt.",
     "A technician is testing or calibrating the line.",
     "Wait for it, or end it with `sorter stop`.",
 )
+"""Does not start."""
 
 # Devices.
 NO_CONTACT = fault(
@@ -148,24 +154,28 @@ RUNS_ON = fault(
     "The drive ignores the bus, or has the wrong profile.",
     "Use the emergency stop.",
 )
+"""Keeps telling the drive to stop."""
 NOBODY_STOPPED_IT = fault(
     "not-stopped-by-hand",
     "The line has stopped, but the belt runs on, and product will pass unsorted once this program ends.",
     "There is no drive to stop it.",
     "Stop it by hand.",
 )
+"""Purges for as long as the daemon runs."""
 JUMP = warning(
     "encoder-jump",
     "The encoder's count jumped or went unread, so the belt between camera and outlets was purged.",
     "The counter lost power or contact.",
     "Check its power and cable.",
 )
+"""Purges that belt, and sorts on."""
 SPEED_UNREAD = warning(
     "speed-unread",
     "The drive's speed went unread for too long, so the belt between camera and outlets was purged.",
     "The drive lost contact.",
     "Check its cable.",
 )
+"""Purges that belt, and sorts on."""
 
 # Ejection.
 LONG_PURGE = fault(
@@ -186,12 +196,14 @@ MISSED = warning(
     "A verdict came late, the valves had no contact or no air to spare, or an item lay beside the nozzles.",
     "Sort this product again, and run `sorter check`.",
 )
+"""Sorts on. The alarm stays until reset."""
 LEAK = warning(
     "leak",
     "{belt_mm:.0f} mm of belt passed unsorted while the valves could not act.",
     "The valves had no contact or no air.",
     "Sort this product again.",
 )
+"""Sorts on. The alarm stays until reset."""
 REJECT_RUN = warning(
     "reject-run",
     "{percent:.0f} % of the last items were ejected, far above normal.",
@@ -206,15 +218,18 @@ SLOWED = warning(
     "The line cannot sort well at its set speed.",
     "`sorter check` says what would lift the limit.",
 )
+"""Sorts on, more slowly."""
 OVERLOAD = warning(
     "overload",
     "The line cannot keep up, so the feed is at {feed_percent:.0f} % and the belt at {speed_percent:.0f} %.",
     "Too much product comes, or the computer is hot or busy with something else.",
     "Feed less, or see what else the computer is doing. The line speeds up again by itself.",
 )
+"""Turns the feeder down, and then the belt. Purges belt that vision did not reach."""
 CROWDED = warning(
     "crowded",
     "Items cover {percent:.0f} % of the belt, so they touch, and good ones go out with the bad.",
     "The feed is too heavy for the belt's speed.",
     "Feed less, or raise the speed.",
 )
+"""Turns the feeder down."""

@@ -1,4 +1,4 @@
-"""Alarms of the console and the plant's services."""
+"""The console and the plant's services."""
 
 from sorter.core.alarms.table import warning
 

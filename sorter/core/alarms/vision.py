@@ -1,4 +1,4 @@
-"""Alarms of the view, the model and teaching."""
+"""The view, the model and teaching."""
 
 from sorter.core.alarms.table import fault, warning
 
@@ -8,24 +8,28 @@ DARK_VIEW = warning(
     "The lamp is off or has failed, or the lens is capped. Belt that stays unseen is ejected.",
     "Check the lamp, the lens and the exposure.",
 )
+"""Purges, and stops if that lasts."""
 BRIGHT_VIEW = warning(
     "bright-view",
     "The view is overexposed.",
     "Stray light falls on the belt, or the camera's settings have changed. Belt that stays unseen is ejected.",
     "Close the hood, and check the exposure and the gain.",
 )
+"""Purges, and stops if that lasts."""
 COVERED_VIEW = warning(
     "covered-view",
     "The view is covered: {why}.",
     "Something lies on the lens or the window, or product is heaped. Belt that stays unseen is ejected.",
     "Clear the window and the belt. After a change of belt or lamp, start the daemon again.",
 )
+"""Purges, and stops if that lasts."""
 NOTHING_MOVES = warning(
     "nothing-moves",
     "Neither product nor the grain of a moving belt shows in the view.",
     "The lens is covered, or the lamp has failed over a dark belt. Belt that stays unseen is ejected.",
     "Check the lens and the lamp. If the belt is too black or too smooth to show, set vision.plain_belt = true.",
 )
+"""Purges, and stops if that lasts."""
 LIGHT_DRIFT = warning(
     "light-drift",
     "The {light} is at {percent:.0f} % of what it was at the start, so items may be named wrongly.",
@@ -50,12 +54,14 @@ BLIND_STRIP = warning(
     "A streak of dirt lies on the window, or a lamp's glare is mirrored in it.",
     "Clean the window, or turn the lamp. If the strip is a guide, run `sorter calibrate LINE belt`.",
 )
+"""Ejects what passes there."""
 SMEARED_WINDOW = warning(
     "smeared-window",
     "A streak or a smear stays in the same place in the view, and what passes under it is ejected.",
     "Dirt lies on the window or the lens, or something hangs into the view.",
     "Clean the window. If it is a part of the machine, leave it out with camera.region.",
 )
+"""Ejects what passes there."""
 SLIPPING = warning(
     "slipping",
     "{percent:.0f} % of the items slip or roll on the belt, so the air may miss them.",
@@ -80,6 +86,7 @@ CLUMPS = warning(
     "The feed is too heavy, or the product is wet and sticks together.",
     "Feed less, raise the speed, or dry the product. A feeder with a level is turned down by itself.",
 )
+"""Ejects the clumps, and turns the feeder down."""
 DIRTY_BELT = warning(
     "dirty-belt",
     "The belt is dirty: {why}.",
@@ -92,6 +99,7 @@ STALE_CALIBRATION = warning(
     "The camera, the lamp or the belt was changed. If its colours needed correcting, belt is ejected until it fits.",
     "Clear the view. If that does not help, run `sorter calibrate LINE belt`.",
 )
+"""Sorts on, or purges if the colours needed correcting."""
 WRONG_TRAVEL = fault(
     "wrong-travel",
     'Items move {seen} in the image, and camera.travel is "{stated}".',
@@ -123,6 +131,7 @@ TEACHING = warning(
     "Teach mode is on.",
     "Put a recipe in force, or end teaching, once the batch has left the belt.",
 )
+"""Sorts nothing."""
 NOT_RECORDING = warning(
     "not-recording",
     "No more crops are being recorded: {why}.",

@@ -1,4 +1,4 @@
-"""The server's endpoints, variables and methods. docs/plant.md lists them."""
+"""The server's endpoints, variables and methods."""
 
 import asyncio
 import logging
@@ -17,7 +17,7 @@ from sorter.plant.command_queue import CommandQueue
 from sorter.plant.line_access import Command
 from sorter.plant.opcua.identity import load_identity
 from sorter.plant.opcua.sessions import SessionServer, calling_user
-from sorter.plant.points import DataPoint, line_points
+from sorter.plant.points import DataPoint, command_points, line_points
 
 NAMESPACE = "urn:sorter:line"
 
@@ -88,9 +88,7 @@ class _Nodes:
         queue, index = self._queue, await self._server.register_namespace(NAMESPACE)
         points = [
             *line_points([outlet.name for outlet in config.outlets], config.plc.recipes if config.plc else ()),
-            DataPoint("Commands", "Result", int, lambda _: queue.result),
-            DataPoint("Commands", "Taken", int, lambda _: queue.taken),
-            DataPoint("Commands", "Refusal", str, lambda _: queue.refusal.encode(errors="replace").decode()),
+            *command_points(queue),
         ]
 
         def named(*path: str) -> tuple[ua.NodeId, ua.QualifiedName]:
@@ -132,7 +130,16 @@ class _Nodes:
         return method
 
     async def _give(self, verb: str, arguments: list[object]) -> str:
-        """Returns the name of a status code."""
+        """Returns the name of a status code:
+
+        - `Good`: the daemon has taken the command.
+        - `GoodCompletesAsynchronously`: it takes over a second, as a change of recipe may. Watch `Commands.Result`.
+        - `BadInvalidState`: the daemon refused it. `Commands.Refusal` says why.
+        - `BadUserAccessDenied`: this user may not. A viewer may stop, and the others need an operator.
+        - `BadNotExecutable`: the command is not in `opcua.allow`.
+        - `BadInvalidArgument`: `UseRecipe` takes one text, and the others nothing.
+        - `BadTooManyOperations`: an earlier command is still under way. A stop never gets this.
+        """
         user = calling_user.get()
         if not self._logins.is_current(user) or user.role < (Role.viewer if verb == "stop" else Role.operator):
             return "BadUserAccessDenied"
