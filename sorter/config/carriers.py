@@ -16,8 +16,8 @@ class Carriers(Section):
     """The distance from one tray or cup to the next. `sorter calibrate` measures it. While it is unknown, all chain
     that no frame shows is purged."""
     views: int = Field(default=1, ge=1, le=16)
-    """The number of frames in which a fruit on rollers must be seen whole. Choose enough for a full turn. Trays have
-    one view, and do not take this key."""
+    """The number of frames in which a fruit on rollers must be seen whole. Choose enough for a full turn. By default,
+    3. Trays do not take this key."""
     empty: Text | None = None
     """The path of a recording of empty carriers, from which their colours are learned. Green or wooden carriers need
     it. A line with several cameras cannot use it."""

@@ -24,7 +24,8 @@ class Bus(Section):
     """The devices' baud rate, such as 115200. A serial port needs it. On TCP, give it only for a gateway's serial side.
     """
     parity: Literal["none", "even", "odd"] = "none"
-    """The devices' parity: `"none"`, `"even"` or `"odd"`. A serial port needs it written out."""
+    """The devices' parity: `"none"`, `"even"` or `"odd"`. A serial port needs it. By default, a TCP gateway has none.
+    """
     stop_bits: Literal[1, 2] = 1
     """The number of stop bits."""
     timeout_ms: float = Field(default=50, ge=1, le=1000)
@@ -137,7 +138,6 @@ class Outlet(Module):
     """Outlets, signals and inputs may share a module. A write switches off any unused output between its own."""
 
     profile: Name
-    """The name of a device profile."""
     name: Name
     """What recipes call this outlet, such as `"reject"`."""
     lanes: int = Field(ge=1, le=256)
@@ -189,8 +189,8 @@ class Outlet(Module):
     reach_mm: float = Field(default=0, ge=1, le=10_000)
     """The length of standing chain from which a stroke takes an item. By default, half of `carriers.pitch_mm`."""
     spacing_mm: float = Field(default=15, gt=0, le=10_000)
-    """How close two items in a lane may be that the outlet must tell apart. With `recovery_ms`, it limits the speed. On
-    trays and rollers, the default is `carriers.pitch_mm`."""
+    """How close two items in a lane may be that the outlet must tell apart. With `recovery_ms`, it limits the speed. By
+    default 15, or `carriers.pitch_mm` where there is one."""
     max_open_s: float | None = Field(default=None, gt=0, le=600)
     """The longest that a valve may stay open. Any longer is a fault, which stops the belt. By default 3 s, plus twice
     the time of travel from the camera."""

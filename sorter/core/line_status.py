@@ -150,7 +150,7 @@ class ControlFields(TypedDict):
     covered_percent: float
     """How much of the belt items cover."""
     valves_act: bool
-    """False when the belt was last started for cleaning, which fires no valve."""
+    """False from the start of cleaning until the next start."""
     left_unsafe: list[str]
     """What could not be done as the line stopped, such as `stop the belt`."""
     timing: TimingJson | None

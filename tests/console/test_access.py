@@ -21,7 +21,7 @@ ROLES = ("viewer", "operator", "technician")
 
 
 def documented():
-    manual = (Path(__file__).parents[2] / "docs/api.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/api.md").read_text()
     return {
         (method, path): role for method, path, role in re.findall(r"^\| `(\w+) (/api/\S+?)` \| (\w+) \|", manual, re.M)
     }

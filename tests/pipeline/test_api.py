@@ -29,7 +29,7 @@ def test_the_example_of_the_manual_gives_what_replay_does(tmp_path):
     next(scene.frames())
     write_recording(tmp_path / "monday", scene._imager, np.arange(0, 300, 20), 300)
     (example,) = re.findall(
-        r"```python\n(.*?)```", Path(__file__).parents[2].joinpath("docs/python.md").read_text(), re.S
+        r"```python\n(.*?)```", Path(__file__).parents[2].joinpath("docs/plant.md").read_text(), re.S
     )
     said = subprocess.run([sys.executable, "-c", example], cwd=tmp_path, capture_output=True, text=True, check=True)
     *listed, last = said.stdout.splitlines()

@@ -154,14 +154,14 @@ RUNS_ON = fault(
     "The drive ignores the bus, or has the wrong profile.",
     "Use the emergency stop.",
 )
-"""Keeps telling the drive to stop."""
+"""Keeps ejecting while the belt moves."""
 NOBODY_STOPPED_IT = fault(
     "not-stopped-by-hand",
     "The line has stopped, but the belt runs on, and product will pass unsorted once this program ends.",
     "There is no drive to stop it.",
     "Stop it by hand.",
 )
-"""Purges for as long as the daemon runs."""
+"""Keeps ejecting while the belt moves."""
 JUMP = warning(
     "encoder-jump",
     "The encoder's count jumped or went unread, so the belt between camera and outlets was purged.",
