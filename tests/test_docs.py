@@ -39,7 +39,7 @@ from tests.lines import write_line
 from tests.virtual.technician import answer
 
 ROOT = Path(__file__).parents[1]
-PAGES = [str(each.relative_to(ROOT)) for glob in ("*.md", "docs/*.md", "models/**/*.md") for each in ROOT.glob(glob)]
+PAGES = [str(each.relative_to(ROOT)) for glob in ("*.md", "docs/**/*.md", "models/**/*.md") for each in ROOT.glob(glob)]
 GUIDES = {
     "README.md": "nothing",
     "docs/commissioning.md": "rig",

@@ -244,7 +244,8 @@ class CameraConfig(CameraSettings):
     path: Text | None = None
     """The recording's folder, or the video. A recording's frames may have 16,384 px a side and 128 megapixels, and in
     16-bit files a camera's 10 or 12 bits may lie at either end. The daemon takes each frame when the belt has moved its
-    `belt_mm`. After the last, the camera is silent, so the line purges and then stops."""
+    `belt_mm`, and counts a damaged one as lost. After the last, the camera is silent, so the line purges and then
+    stops."""
     mm_per_px: float = Field(ge=0.005, le=10)
     """The millimetres of belt in one pixel, such as 0.2. With line scan, it is measured across the belt."""
     travel: Travel

@@ -87,7 +87,8 @@ class OpcUaOptions(_TakesCommands):
     without encryption."""
     certificate: Text | None = None
     """The path of the server's RSA certificate, in PEM form. The server's URI must be among its alternative names. By
-    default, a pair is made at the first start, in `opcua/` under `line.data_dir`."""
+    default, a pair is made at the first start, in `opcua/` under `line.data_dir`. A backup holds that pair, and a
+    bundle does not."""
     key: Text | None = None
     """The path of the certificate's private key, in PEM form."""
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import get_args
 
 from sorter.cli.main import COMMANDS
+from sorter.engine.shipped import shipped_models
 from tests.commands import TREE, subcommands
 from tests.reference.markdown import blocks, literal, names, prose, span, table
 
@@ -19,7 +20,8 @@ def parts():
     for users, rows in COMMANDS.items():
         listed = [(f"[`{name}`](#sorter-{name})", about) for name, _, about in rows]
         index += [table([users, "Does"], listed)]
-    return {"index": blocks(*index), "commands": blocks(*(_command(words) for words in TREE if words))}
+    commands = [_command(words) for words in TREE if words]
+    return {"index": blocks(*index), "models": names(sorted(shipped_models())), "commands": blocks(*commands)}
 
 
 def _command(words):
@@ -42,7 +44,7 @@ def _command(words):
 
 
 def _parameter(parameter, hint, title):
-    """Types and ranges come from the annotation, as typer's own objects for them differ from release to release."""
+    """Types, ranges and help come from the annotation, as typer's objects for them differ from release to release."""
     if parameter.param_type_name == "option":
         name = names(" ".join(filter(None, [each, parameter.metavar])) for each in parameter.opts)
         name = ", ".join(filter(None, [name, names(parameter.secondary_opts)]))
@@ -59,5 +61,5 @@ def _parameter(parameter, hint, title):
     default = "required" if parameter.required else ""
     if declared.show_default and isinstance(value, str | int | float) and value is not False and value != "":
         default = f"`{value if isinstance(value, str) else literal(value)}`"
-    meaning, _, choices = (parameter.help or "").partition("\n\n\b\n")
+    meaning, _, choices = (declared.help or "").partition("\n\n\b\n")
     return name, names(choices.split()) or values, default, prose(meaning, f"{name} of `{title}`")
