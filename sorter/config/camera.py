@@ -165,8 +165,9 @@ class CameraSettings(Section):
     debounce_us: int | None = Field(default=None, ge=0, le=1_000_000)
     """The shortest pulse that counts as a trigger. It sets `LineDebouncerTime`, or Basler's `BslInputFilterTime`."""
     encoder_pulses_per_mm: float | None = Field(default=None, gt=0, le=10_000)
-    """The whole cycles of the encoder's channel A in a millimetre. The camera counts them, so `trigger_every_mm` is
-    rounded to whole pulses. Leave it out if a divider before the camera gives one pulse for each frame."""
+    """The whole cycles of the encoder's channel A in a millimetre. The camera counts them, with its encoder input
+    (`EncoderDivider`) or else a counter, so `trigger_every_mm` is rounded to whole pulses. Leave it out if a divider
+    before the camera gives one pulse for each frame."""
     encoder_b_line: Text | None = None
     """The camera's input for the encoder's channel B. A camera with an encoder input then takes no frames while the
     belt rolls back."""

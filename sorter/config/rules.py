@@ -148,6 +148,11 @@ class Rule(Section):
 
 
 class AllowanceConfig(Section):
+    """Each accepted item earns its share, and a minor defect is let through only once a whole one has been earned. So a
+    lot is within its allowance whenever it ends. A new lot, a change of recipe and a restart of vision each begin with
+    nothing earned. Unless the line was drained, a lot that ends within its first few hundred items can be over, by the
+    items that were on the belt as it began."""
+
     percent: float = Field(ge=0, lt=100)
     """The share of accepted items that may be minor defects, such as 2. It holds for each lot, by count."""
     classes: Classes = ()

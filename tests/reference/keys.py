@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import get_args, get_origin
 
 from sorter.config.descriptions import description
+from sorter.config.layouts import FAMILIES
 from sorter.config.line import Tables
 from sorter.config.recipe import Recipe
 from sorter.config.toml_file import Section, load_toml
 from sorter.core.items import Measures
 from sorter.devices import profiles
-from tests.reference.markdown import blocks, literal, prose, table, takes
+from tests.reference.markdown import blocks, literal, names, prose, table, takes
 
 _UNITS = {"mm_s": "mm/s", "mm2": "mm²", "us": "µs", "hz": "Hz", "db": "dB", "deg": "°", "percent": "%", "mb": "MB"}
 _UNITS |= {each: each for each in ("mm", "ms", "s", "px", "g")}
@@ -23,7 +24,8 @@ def of_the_line_file():
 
 def of_the_recipe():
     measures = [(f"`{name}`", prose(description(Measures, name), name)) for name in Measures._fields]
-    return {"keys": sections(Recipe, {}), "measures": table(["Measure", "Meaning"], measures)}
+    measured = table(["Measure", "Meaning"], measures)
+    return {"keys": sections(Recipe, {}), "measures": measured, "layouts": names(sorted(FAMILIES))}
 
 
 def of_profiles():

@@ -73,7 +73,7 @@ class Training(Body):
 @router.post("/teaching")
 def teach(body: TeachRequest, line: TheLine, person: Operator) -> Response:
     """Begins teach mode, in which nothing is sorted, and saves each item's picture under that set and class. With `{}`,
-    nothing is saved."""
+    nothing is saved. A class holds 2,000 pictures, and all sets together 300 MB."""
     return reply(line.recipes(person.who).teach(body.set_name, body.class_name))
 
 
@@ -244,7 +244,7 @@ def cancel_training(line: TheLine, person: Operator) -> Response:
 @router.post("/models")
 async def upload(name: str, request: Request, line: TheLine, person: Operator) -> Response:
     """Checks a model and adds it. `name` goes in the query, and the body is an ONNX file of up to 200 MB, as
-    `application/octet-stream`."""
+    `application/octet-stream`. It replaces no model, and is refused once `models/` holds 1000 MB."""
     name = checked_name(name, "model")
     with await run_in_threadpool(_scratch, line) as content:
         async for part in request.stream():
