@@ -1,4 +1,9 @@
-"""What every request passes first: it is for this host, from no other site's page, and not too large."""
+"""What every request passes first: it is for this host, from no other site's page, and not too large.
+
+Checking Host stops a name that is rebound to this computer. Checking Origin and Sec-Fetch-Site, and taking no forms,
+stops another site's page from sending a command. The page cannot be framed, and makes only text nodes, under a
+Content-Security-Policy that forbids all else.
+"""
 
 import socket
 from contextlib import suppress

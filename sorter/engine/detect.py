@@ -1,4 +1,8 @@
-"""Detection in whole images, fitted to the model and thinned out as its own project does."""
+"""Detection in whole images, fitted to the model and thinned out as its own project does.
+
+Unlike Ultralytics' `predict`, it does not stop at 300 detections, thins out turned boxes by their upright ones, cuts
+every box to the image, and fits images to a free-size model's own `imgsz`.
+"""
 
 from functools import lru_cache
 from typing import NamedTuple

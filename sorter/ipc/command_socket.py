@@ -1,4 +1,11 @@
-"""The daemon's local socket: one request and one reply, each a JSON object. It never waits for a caller."""
+"""The daemon's local socket: one request and one reply, each a JSON object. It never waits for a caller.
+
+The commands are listed in `daemon/supervisor/loop.py`, and each answers with the status. `recipe-use` and `recipe-try`
+take `name`, and optionally `text`. `teach` takes `set` and `class`, or neither, and `note` takes `what` and `value`.
+A change of recipe answers at once with its number in `change`, and its outcome comes in the status's `changes`.
+`lot-start`, `lot-end` and `lot-set` take `name`, `operator` and `item_g`. Given `in_force` or `lot`, a command is
+refused unless that recipe's version, or that lot, is still the present one.
+"""
 
 import fcntl
 import json

@@ -1,4 +1,21 @@
-"""The tables, as the steps that build them. The schema version is the number of steps taken."""
+"""The tables, as the steps that build them. The schema version is the number of steps taken.
+
+Table      A row is
+runs       One run of the daemon. `closed` is 0 after a crash or a power cut. `totals` and `entries` are the last that
+           were saved, so that nothing that is sent again is counted twice
+lots       A lot. `named` is 0 if nobody has named it
+counts     One total of a lot. `counter` is such as seen, labels, lanes or spent_s, and `part` is an outlet, a label,
+           outlet/lane, a state, an alarm's code, or empty
+recipes    A recipe that a lot began to use. Its hash begins the SHA-256 of its text, with Unix line ends. The model's
+           covers its file and what the recipe states of it
+alarms     An alarm. One that `stops` is a fault. `cleared_at_s` is null if it was still up when its run ended
+changes    A change or a command, and who gave it
+states     A state that the line entered
+samples    The picture samples/<id // 1000>/<id>.jpg
+gaps       How many events and samples could not be kept
+
+An `id` gives the order. `synchronised` is whether the kernel held `wall_s` to be right, or null if it is unknown.
+"""
 
 import sqlite3
 

@@ -60,7 +60,7 @@ def choose(
     problem = f"its output ({outputs}) is not that of {' or '.join(allowed) or 'any known model'}{classes}."
     if counts := [f"{each.classes_in(samples)} as {each.name}" for each in shaped if each.name in allowed]:
         problem += f" Name each class once: it has {', or '.join(counts)}."
-    raise InputError(f"{problem} {_offer(fitting) if fitting else 'See docs/other-models.md for the layouts.'}")
+    raise InputError(f"{problem} {_offer(fitting) if fitting else 'See docs/training.md for the layouts.'}")
 
 
 def number_classes(layout: OutputLayout, samples: Samples) -> dict[int, str]:

@@ -1,4 +1,9 @@
-"""A run over a recording of the daemon: from what vision had learned, with the very calls that its loop made."""
+"""A run over a recording of the daemon: from what vision had learned, with the very calls that its loop made.
+
+Under another recipe the same items are graded anew. With another model or engine it starts from what was learned, and
+looks at the frames that were kept. If keys that vision reads have changed, or the form of its state, it warns and
+learns the belt anew. Pulses are not replayed: `why` reads them from the traffic.
+"""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,4 +1,9 @@
-"""From the totals of a lot, or the sum of many, to the figures of a report. docs/lots.md defines each."""
+"""From the totals of a lot, or the sum of many, to the figures of a report.
+
+`items` is accepted + each outlet's + `missed` + `lost`, without whatever lay on purged or leaked belt. An outlet's
+`commanded` were acknowledged in time, and its `confirmed` were seen by its sensor, which may be just after a change of
+lot. Downtime is all but running and draining. The time that the daemon was off is known only by a synchronised clock.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence

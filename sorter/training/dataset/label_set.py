@@ -1,4 +1,9 @@
-"""Turns shapes that are drawn in pixels into a data set. The readers of COCO, VOC, LabelMe and CVAT only parse."""
+"""Turns shapes that are drawn in pixels into a data set. The readers of COCO, VOC, LabelMe and CVAT only parse.
+
+The readers are our own because no library reads real exports whole: globox refuses YOLO's polygons and drops CVAT's,
+supervision reads no CVAT and silently drops a COCO box of an unknown image, labelformat reads no LabelMe, and Datumaro
+needs numpy 2. Neither of the first two names a bad label's line.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Sequence

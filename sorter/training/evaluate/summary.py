@@ -1,4 +1,9 @@
-"""An evaluation as a JSON document, and what a reader must know before trusting it."""
+"""An evaluation as a JSON document, and what a reader must know before trusting it.
+
+`sorting`, `suggested`, and each of `thresholds` and `speeds` is a `SortingScore` with its shares. A share of nothing is
+null, and so is `suggested` unless the split has both defects and good product. Items that a photograph's edge cuts
+count only in `sorting_with_cut_items`. `accuracy` is the share graded right.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
