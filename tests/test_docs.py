@@ -39,13 +39,14 @@ from tests.lines import write_line
 from tests.virtual.technician import answer
 
 ROOT = Path(__file__).parents[1]
-PAGES = [str(each.relative_to(ROOT)) for glob in ("*.md", "docs/**/*.md", "models/**/*.md") for each in ROOT.glob(glob)]
+GLOBS = ("*.md", "docs/**/*.md", "deploy/**/*.md", "models/**/*.md")
+PAGES = [str(each.relative_to(ROOT)) for glob in GLOBS for each in ROOT.glob(glob)]
 GUIDES = {
     "README.md": "nothing",
     "docs/commissioning.md": "rig",
-    "docs/engineer.md": "beans",
     "docs/install.md": "daemon",
     "docs/operator.md": "daemon",
+    "docs/training.md": "beans",
 }
 """What is running when a reader begins."""
 SHORTER = {("outlet", "test"): ["--pause-ms", "0"]} | dict.fromkeys(
@@ -110,9 +111,22 @@ def test_every_link_anchor_and_source_file_exists(page):
     assert not missing
 
 
-def test_the_readme_links_to_every_page():
-    links = {each.attrs["href"].partition("#")[0] for each in tokens("README.md") if each.type == "link_open"}
-    assert not {page for page in PAGES if page.startswith("docs/")} - links
+def test_the_index_links_to_every_page():
+    links = {f"docs/{each.attrs['href']}" for each in tokens("docs/index.md") if each.type == "link_open"}
+    assert not {page for page in PAGES if page.startswith("docs/")} - links - {"docs/index.md"}
+
+
+def test_every_page_that_the_code_names_exists():
+    folders = ("benchmarks", "bin", "deploy", "sorter", "systemd", "tests")
+    files = [each for folder in folders for each in (ROOT / folder).rglob("*") if each.is_file()]
+    named = {
+        page.decode()
+        for each in files
+        if each.suffix != ".pyc"
+        for page in re.findall(rb"\b(?:docs|deploy)/[\w/-]+\.md", each.read_bytes())
+    }
+    assert "docs/install.md" in named
+    assert not named - set(PAGES)
 
 
 class Terminal:

@@ -1,4 +1,4 @@
-# make UNIT=2 BAUD=250000 builds unit-2.hex for a Controllino MEGA. docs/valve-board.md says how to flash it.
+# make UNIT=2 BAUD=250000 builds unit-2.hex for a Controllino MEGA. README.md says how to flash it.
 UNIT ?= 1
 BAUD ?= 250000
 OUT ?= build

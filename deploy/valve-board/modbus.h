@@ -1,4 +1,4 @@
-/* The board's Modbus RTU server. docs/valve-board.md has its registers. */
+/* The board's Modbus RTU server. README.md has its registers. */
 #ifndef MODBUS_H
 #define MODBUS_H
 

@@ -1,4 +1,4 @@
-/* The queue and the outputs. docs/valve-board.md describes both. */
+/* The queue and the outputs. README.md describes both. */
 #ifndef VALVES_H
 #define VALVES_H
 

@@ -1,4 +1,4 @@
-"""The valve board's frames. docs/valve-board.md describes them."""
+"""The valve board's frames. deploy/valve-board/README.md describes them."""
 
 import struct
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""docs/valve-board.md, asked of the virtual board and of the real firmware alike."""
+"""deploy/valve-board/README.md, asked of the virtual board and of the real firmware alike."""
 
 import math
 from functools import partial

@@ -67,7 +67,7 @@ class BusSearch:
         return self.stop() or (self.scope.members_only and not self.missing)
 
     def run(self) -> None:
-        """The likeliest places come first, as docs/bus-tools.md lists them. Raises Fault if the port fails."""
+        """Tries the usual units, then other settings, then every unit. Raises Fault if the port fails."""
         scope = self.scope
         likely = scope.units or (ALL_UNITS if scope.everything else USUAL_UNITS)
         if self._ended():

@@ -93,7 +93,7 @@ def _run(session: CalibrationSession) -> None:
     technician, board_passes = session.technician, []
     technician.say("This needs the pages that `sorter calibrate --board board.pdf` makes.")
     if session.config.camera.scan == "line":
-        message = "a board cannot measure a line-scan camera. State mm_per_px, as docs/camera.md describes."
+        message = "a board cannot measure a line-scan camera. State mm_per_px, as docs/machines.md describes."
         raise session.config.camera.error(("scan",), message)
     percent = technician.number("What does the gauge on page 2 read, with a bank card on it?", *PRINTED_PERCENT, 100)
     technician.wait(_LAY)

@@ -1,4 +1,4 @@
-"""Writes a backup, and checks one. docs/support.md describes the format."""
+"""Writes a backup, and checks one. docs/formats.md describes the format."""
 
 import hashlib
 import io

@@ -1,4 +1,4 @@
-"""A valve board, written from docs/valve-board.md. The same tests are run on it and on the real firmware."""
+"""A valve board, written from deploy/valve-board/README.md. The same tests are run on it and on the real firmware."""
 
 import math
 import struct
