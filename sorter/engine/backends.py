@@ -97,6 +97,6 @@ def open_tensorrt(model: Model, options: EngineOptions, confidence: float, say: 
         remedy = {  # Guard: pycuda has no wheel for aarch64.
             "tensorrt": "Install nvidia-jetpack, and make the virtual environment with --system-site-packages",
             "pycuda": "With /usr/local/cuda/bin on PATH, run: pip install pycuda",
-        }.get(str(error.name).split(".")[0], "Install tensorrt, pycuda and NVIDIA's driver as docs/install.md describes")
+        }.get(str(error.name).split(".")[0], "Install tensorrt, pycuda and NVIDIA's driver as docs/install.md says")
         raise Fault(f"TensorRT cannot be used: {error}. {dla_remedy(error) or remedy}.") from None
     return TensorRtEngine(model, options, confidence, say, build)
