@@ -26,6 +26,8 @@ def write_line(folder, model="drawn-corn", example=None, **tables):
             line[name] = [_without_none(line[name][0] | outlet) for outlet in changes]
         elif name == "camera" and isinstance(changes, list):
             line[name] = [_without_none(line[name] | camera) for camera in changes]
+        elif isinstance(changes, list):
+            line[name] = changes
         else:
             line[name] = _without_none(line.get(name, {}) | changes)
     line["bus"] = {name: bus | {"port": f"{name}.tty"} for name, bus in line["bus"].items()} | tables.get("bus", {})

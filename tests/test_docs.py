@@ -1,4 +1,4 @@
-"""The manual's commands are run or parsed, and its links are followed.
+"""The manual's commands are run or parsed, its examples are loaded, and its links are followed.
 
 The `sh` blocks of the README and of each guide are typed in order, at a terminal, in a temporary folder. A script
 answers the questions. Each command must end with status 0, or with the status that its comment names.
@@ -28,21 +28,23 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import tomlkit
 from markdown_it import MarkdownIt
 
+from sorter.config.recipe import load_recipe
 from sorter.core.errors import Fault
 from sorter.core.images import write_image
 from sorter.ipc.client import ask
 from sorter.virtual.practice.handle import handle
 from tests.commands import TREE, names_in, parse, subcommands
-from tests.lines import write_line
+from tests.lines import make_line, write_line
 from tests.virtual.technician import answer
 
 ROOT = Path(__file__).parents[1]
 GLOBS = ("*.md", "docs/**/*.md", "deploy/**/*.md", "models/**/*.md")
 PAGES = [str(each.relative_to(ROOT)) for glob in GLOBS for each in ROOT.glob(glob)]
 GUIDES = {
-    "README.md": "nothing",
+    "README.md": "beans",
     "docs/commissioning.md": "rig",
     "docs/install.md": "daemon",
     "docs/operator.md": "daemon",
@@ -89,6 +91,28 @@ def test_every_command_parses(page):
             assert not (subcommands(command) and rest and rest[0][0].islower()), token.content
             known = {name for each in command.params for name in (*each.opts, *each.secondary_opts)}
             assert set(re.findall(r"--[\w-]+", token.content)) <= known | {"--help", "--version"}, token.content
+
+
+def examples(page):
+    return [each.content for each in tokens(page) if each.type == "fence" and each.info == "toml"]
+
+
+@pytest.mark.parametrize("text", examples("docs/recipes.md") + examples("docs/training.md"))
+def test_a_recipes_example_loads(text, tmp_path):
+    rest = {"model": "corn-kernels", "classes": {"whole": "reject"}} if "model =" not in text else {}
+    load_recipe(tmp_path / "recipe.toml", tomlkit.dumps(rest | tomlkit.parse(text).unwrap()))
+
+
+@pytest.mark.parametrize("text", examples("docs/machines.md") + examples("docs/devices.md"))
+def test_a_line_files_example_loads(text, tmp_path):
+    tables = tomlkit.parse(text).unwrap()
+    if "modules" in tables:
+        tables = {"outlet": tables | {"unit": None, "lanes": 24}}
+    if isinstance(cameras := tables.get("camera"), dict):
+        tables["camera"] = cameras | {"path": None}
+    elif cameras:
+        tables["camera"] = [each | {"path": None} for each in cameras]
+    make_line(tmp_path, **tables)
 
 
 def anchors(page):
@@ -222,7 +246,7 @@ def test_a_guide_can_be_followed(page, tmp_path_factory):
             write_beans(home / "beans")
             write_line(home, camera={"exposure_us": 1000})
             script = [re.sub(r"--minutes \d+", "--steps 60 --batch 4 --threads 1", row) for row in script]
-        elif GUIDES[page] != "nothing":
+        else:
             start_rig(stack, home)
         if GUIDES[page] == "daemon":
             type_in(stack, ["run", "line.toml"], home)

@@ -39,7 +39,13 @@ def bench(
 
     Example: sorter bench line.toml --seconds 20
     \f
-    Times are elapsed time, so keep the computer quiet. `--json` gives:
+    Times are elapsed time, so keep the computer quiet. Drawn frames need no correction for a lens or for uneven light,
+    and show only seeds that the model is sure of, so a recording gives truer times. Whether the feeder and the air can
+    keep up is not counted.
+
+    The stages are `find` (comparing a frame with the empty belt), `pack` (copying items into the model's input),
+    `engine` (waiting for the model), `decode` (reading its boxes), `place` (the rest of vision), `grade` (the recipe)
+    and `schedule` (making pulses, which control does). `--json` gives:
 
     - `loads`: for each, `name`, `looks`, `items_per_m`, `work_s_per_m`, `slowest_stage`, `limits` in mm/s, `remedy`,
       and the four below.

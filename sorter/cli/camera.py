@@ -153,6 +153,16 @@ def grab(
     """Take frames, and say what came. The camera is set up as the daemon would set it.
 
     Example: sorter camera grab belt.png --config line.toml
+    \f
+    No real camera has confirmed these assumptions, so check them on the first of each model:
+
+    - A timestamp marks the start of an exposure, or a block's first line. If it marks the end, items are off by the
+      length of their blur. No line is lost between two blocks.
+    - Frames and the clock's latch count the same ticks. If not, no frame is placed, and the alarm asks for
+      `latency_ms`.
+    - A standard counter restarts at its own `Counter…End`.
+    - On Hikrobot, `CounterValue` is the counter's divisor, and a `BalanceRatio` of 1024 is a gain of 1.
+      `ExtTriggerCount` takes a frame's first four bytes, also on GigE and with 10 or 12 bits.
     """
     import numpy as np
 

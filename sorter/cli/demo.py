@@ -103,11 +103,16 @@ def demo(
 
     Example: sorter demo --line trays --seconds 5
     \f
+    `--items` serves a belt or a chute. A pixel of a photograph becomes a pixel of the camera, unless items are over
+    400 px, when all are shrunk. Items at a photograph's edge or in a heap are left out. Trays and rollers show only the
+    effects `shadows`, `glints`, `film` and `flicker`, and a chute only `glints` and `stones`.
+
     `--json` scores by where the items truly landed:
 
     - `items`, `defects`: items that passed the outlets, and the rejects among them.
     - `defects_ejected`: rejects that reached their own outlet.
     - `stones`, `stones_ejected`: the same two counts for the grey stones, which are among the rejects.
+    - `one_sided`, `one_sided_ejected`: the same for the rejects on a chute whose defect only one camera sees.
     - `good_ejected`: good items that went to any outlet.
     - `good_lost`: those, by reason: the verdict's `label`, `purged`, or `neighbour` if air for another item took them.
     - `uninspected_passed`: items that rode to the belt's end with no verdict's box over them, or without being whole in

@@ -84,7 +84,9 @@ def evaluate_model(
 
     Example: sorter model eval runs/beans/model.onnx beans --line line.toml
     \f
-    `--json` gives:
+    mAP follows COCO's method, but takes 300 detections an image, or three for each label, where COCO stops at 100 of a
+    class. Items that a photograph's edge cuts are left out of the sorting figures, since a line waits to see them
+    whole. The report warns of pictures that the model was trained on, unless they were saved anew. `--json` gives:
 
     - `accuracy`: the share graded right.
     - `sorting`, `sorting_with_cut_items`, `suggested`: `{confidence, items, graded_right, defects, defects_removed,

@@ -33,7 +33,20 @@ def train(
 
     Example: sorter model train beans --out runs/beans --minutes 10
     \f
-    Ctrl-C or SIGTERM saves the run, and ends it with status 1.
+    Ctrl-C or SIGTERM saves the run, and ends it with status 1. It goes on only with the same pictures, labels and
+    network, though the data set may be moved. A data set is one of these, for every command that takes one:
+
+    - Class folders, which may lie in `train`, `valid` and `test`. Pictures in HEIC or a camera's raw format are
+      refused.
+    - YOLO: a YAML file with `names`, or else `classes.txt` or `obj.names`. Labels lie in `labels` for `images`, or
+      beside each image. The YAML file's `train`, `val` and `test` may be folders, or text files of paths.
+    - COCO: JSON files with `images` and `annotations`. Their names, or their folders', give the splits.
+    - Pascal VOC: an XML file for each image. `ImageSets/Main` or the folders' names give the splits.
+    - LabelMe: a JSON file for each image. The folders' names give the splits.
+    - CVAT: the XML file of "CVAT for images". Each image's subset or the file's name gives its split.
+
+    Images are found by name, so stale paths do no harm. A picture is turned as its EXIF tag says, which some labelling
+    tools ignore.
     """
     began_s = time.monotonic()
     if first and backbone:

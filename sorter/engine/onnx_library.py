@@ -8,7 +8,7 @@ from typing import Any
 from sorter.core.errors import Fault
 
 ROOT = Path("/")
-_LAST_THAT_ABORTS = (1, 24)
+_LAST_THAT_ABORTS = (1, 24)  # Under emulation, 1.20 to 1.24 did and 1.32 did not. Python 3.10 has none after 1.23.
 
 
 def load_onnx_runtime(*submodule: str) -> Any:

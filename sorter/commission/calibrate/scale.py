@@ -1,4 +1,8 @@
-"""The step in which a printed board rides through the view: the scale, the lens, the travel and the belt's count."""
+"""The step in which a printed board rides through the view: the scale, the lens, the travel and the belt's count.
+
+The count is taken in the board's millimetres, and the outlets' distances in the count's. So a misread gauge changes the
+sizes that rules see, and moves no pulse. A board that lies too low leaves the count right, and only the scale wrong.
+"""
 
 import math
 from collections.abc import Sequence
