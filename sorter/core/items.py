@@ -1,8 +1,9 @@
 """What the stages tell each other, in millimetres of belt. The same for belts, trays and rollers."""
 
-from collections.abc import Sequence
-from itertools import zip_longest
-from typing import NamedTuple
+import struct
+from collections.abc import Iterator, Sequence
+from itertools import repeat, starmap, zip_longest
+from typing import Any, NamedTuple
 
 from sorter.core.alarms import Alarm
 from sorter.core.colours import ColourArea
@@ -10,6 +11,7 @@ from sorter.core.colours import ColourArea
 FAINTEST_SCORE = 0.2
 """What the model scores lower in every class is not reported."""
 _COMPACT = 1.5
+_PLACE = struct.Struct("4d")
 
 
 class Place(NamedTuple):
@@ -21,6 +23,14 @@ class Place(NamedTuple):
     across_mm: float
     length_mm: float
     width_mm: float
+
+
+def pack_places(places: Sequence[Place]) -> bytes:
+    return b"".join(starmap(_PLACE.pack, places))
+
+
+def unpack_places(packed: bytes) -> Iterator[Place]:
+    return map(tuple.__new__, repeat(Place), _PLACE.iter_unpack(packed))
 
 
 def around(places: Sequence[Place]) -> Place:
@@ -179,3 +189,13 @@ class GradedStretch(NamedTuple):
     frame_mm: float | None = None
     """Where the belt was when the frame that gave these verdicts was exposed."""
     camera: int = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Field by field, as pickle would call Python twice for each verdict."""
+        places, *columns = zip(*self.verdicts, strict=True) if self.verdicts else [()]
+        return _unpickle_stretch, (self[:2], pack_places(places), columns, self[3:])
+
+
+def _unpickle_stretch(edges_mm: tuple[float, float], places: bytes, columns: list[Any], rest: Any) -> GradedStretch:
+    rows = zip(unpack_places(places), *columns, strict=True)
+    return GradedStretch(*edges_mm, [tuple.__new__(Verdict, row) for row in rows], *rest)

@@ -83,6 +83,8 @@ class VisionLoop:
         self._config = product.routed.config
         self._engine_warning = product.engine.warning
         self._counts_carriers = config.camera_index == 0 and any(outlet.pitches for outlet in config.outlets)
+        self._has_news = False
+        """Whether a fix or a frame has come since the pipeline was told where the belt is."""
         self._track = Track(config.encoder.max_age_ms / 1000)
         self._timing = VisionTiming(control, view)
         self._pipeline = Pipeline(self._config, product, camera)
@@ -121,11 +123,13 @@ class VisionLoop:
             if isinstance(message, MergedVerdicts):
                 self._reporter.log(message.verdicts)
             else:
+                self._has_news = True
                 self._track.add(message)
                 self._inspector.speed_mm_s = max(message.speed_mm_s, self._config.line.speed_mm_s)
                 self._inspector.belt_mm = message.belt_mm
 
     def _offer(self, frame: Frame, now_s: float) -> None:
+        self._has_news = True
         self._reporter.troubles.frame_came()
         if self._counts_carriers and not frame.known_empty:
             self._control.send(Pulsed(frame.belt_mm), wait=True)
@@ -137,7 +141,8 @@ class VisionLoop:
     def _wait_for_frame(self) -> None:
         if self._camera.exhausted:
             self._report(self._pipeline.finish())
-        if self._track.latest:
+        if self._has_news and self._track.latest:
+            self._has_news = False
             self._report(self._pipeline.belt_at(self._track.latest.belt_mm))
         select.select([self._control], [], [], _ALERT_S if self._inspector.awaits_frame else _IDLE_S)
 

@@ -51,7 +51,7 @@ class RecipeTrial:
             items |= {n: _rescored(graded.item, scores[n]) for n, graded, _ in part if n in scores}
         verdicts = grade_all(list(items.values()), self._routes, self._allowance)
         for (number, item), verdict in zip(items.items(), verdicts, strict=True):
-            self._ring.put(TRIED, number, pack_graded(item, verdict, self._model_key))
+            self._ring.put(TRIED, number, pack_graded([item], [verdict], self._model_key))
 
     def _classify(self, scorer: CropScorer, numbers: list[int]) -> dict[int, tuple[float, ...]]:
         """For each item that has a picture with an outline."""

@@ -1,20 +1,17 @@
-import marshal
-
 from sorter.console.sides import latest_items
 from sorter.console.thumbnails import ThumbnailCache
 from sorter.core.items import Item, Place, Verdict
-from sorter.recording.recent.entries import pack_graded
-from sorter.recording.recent.ring import ITEMS, NUMBERS_A_CAMERA, PICTURES, Ring
+from sorter.recording.recent.ring import NUMBERS_A_CAMERA, Ring
 from sorter.schedule.merge import Merger
 from sorter.schedule.spans import Span
+from tests.recording.recent.grey_items import put_grey
 
 
 def seen(camera, outlets):
     ring = Ring.create(camera * NUMBERS_A_CAMERA)
     for count, outlet in enumerate(outlets, 1):
         item, number = Item(Place(20 * count + camera, 50, 8, 8), ()), camera * NUMBERS_A_CAMERA + count
-        ring.put(PICTURES, number, marshal.dumps(("Mono8", 8, 8, 1, bytes(64))))
-        ring.put(ITEMS, number, pack_graded(item, Verdict(item.place, outlet, outlet or "sound"), "key"))
+        put_grey(ring, number, item, Verdict(item.place, outlet, outlet or "sound"))
     return ThumbnailCache(ring)
 
 

@@ -2,7 +2,6 @@
 
 import io
 import json
-import marshal
 import threading
 import time
 import zipfile
@@ -20,9 +19,9 @@ from sorter.core.errors import InputError
 from sorter.core.files import write_whole
 from sorter.core.items import Item, Place, Verdict
 from sorter.engine.shipped import shipped_models
-from sorter.recording.recent.entries import pack_graded
-from sorter.recording.recent.ring import ITEMS, ITEMS_KEPT, PICTURES, Ring
+from sorter.recording.recent.ring import ITEMS_KEPT, Ring
 from tests.daemon.vision_loop import wait_for
+from tests.recording.recent.grey_items import put_grey
 
 PATH = Path("corn.toml")
 TYPED = """# Ann's recipe.
@@ -116,8 +115,7 @@ def test_only_a_technician_puts_another_model_or_exposure_in_force(bench_with):
 
 def put(ring, number):
     item = Item(Place(number, 0, 8, 8), (1.0,))
-    ring.put(PICTURES, number, marshal.dumps(("Mono8", 8, 8, 1, bytes([number % 256]) * 64)))
-    ring.put(ITEMS, number, pack_graded(item, Verdict(item.place, "reject", "cracked 1.00", label="cracked"), "key"))
+    put_grey(ring, number, item, Verdict(item.place, "reject", "cracked 1.00", label="cracked"), number % 256)
 
 
 def test_an_item_that_was_shown_can_be_marked_after_the_line_has_moved_on(bench_with):

@@ -9,6 +9,7 @@ from sorter.camera.recording_writer import FrameHeader, RecordingWriter
 from sorter.recording.flight import journal
 from sorter.recording.flight.entries import CHECKPOINT, FRAME, Call, Checkpoint
 from sorter.recording.flight.frame_ring import FrameRing
+from sorter.recording.flight.packed_state import as_npz
 from sorter.recording.recent.reader import Recent
 from sorter.recording.recent.ring import SWITCHES, TRAFFIC
 
@@ -84,7 +85,7 @@ class Copier:
             self._run = checkpoint.run
             if state:
                 name = f"state-{self._states}.npz"
-                writer.create(name, state)
+                writer.create(name, as_npz(state))
                 lines.append(journal.state_line(name))
                 self._states += 1
         while self._frames:

@@ -31,8 +31,8 @@ class LoggedStretch(NamedTuple):
     belt_mm: float
     new_lots_mm: list[float]
     """Where the belt was at each change of lot since the last stretch."""
-    graded: list[Any]
-    """Packed in the frame ring, and `GradedItem` when they have been read."""
+    graded: Any
+    """Packed in the frame ring, and a list of `GradedItem` when they have been read."""
 
 
 class Call(NamedTuple):

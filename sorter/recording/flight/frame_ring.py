@@ -11,16 +11,6 @@ _ENTRIES_KEPT = 2048
 _EMPTY = RingSection(0, 2 * _ENTRIES_KEPT, 0)
 
 
-class _Unmapped:
-    """Writes that add nothing to a process's resident size."""
-
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor = descriptor
-
-    def __setitem__(self, where: slice, data: bytes | memoryview) -> None:
-        os.pwrite(self._descriptor, data, where.start)
-
-
 class FrameRing(SharedRing):
     """An entry has a head of plain values, and a body of bytes."""
 
@@ -28,7 +18,6 @@ class FrameRing(SharedRing):
         super().__init__(descriptor)
         self.room = os.fstat(descriptor).st_size - _EMPTY.end
         self._section = _EMPTY._replace(room=self.room)
-        self._memory = _Unmapped(descriptor)
 
     @staticmethod
     def create(room: int) -> "FrameRing":
@@ -43,11 +32,13 @@ class FrameRing(SharedRing):
         return range(max(self.last - _ENTRIES_KEPT, 0) + 1, last + 1)
 
     def append(self, head: tuple[Any, ...], body: bytes | memoryview = b"") -> None:
-        self.put_all(self._section, 2 * (self.last + 1), (marshal.dumps(head), body))
+        number = self.last + 1
+        self.put(self._section, 2 * number - 1, marshal.dumps(head))
+        self.put(self._section, 2 * number, body)
 
     def head(self, number: int) -> tuple[Any, ...] | None:
-        packed = self.get(self._section, 2 * number)
+        packed = self.get(self._section, 2 * number - 1)
         return marshal.loads(packed) if packed else None
 
     def body(self, number: int) -> bytes | None:
-        return self.get(self._section, 2 * number + 1)
+        return self.get(self._section, 2 * number)

@@ -1,7 +1,6 @@
 """The files that a recording of the daemon has beside its frames. It loads no numpy."""
 
 import json
-import marshal
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -11,7 +10,7 @@ from sorter.control.traffic import Traffic
 from sorter.core.errors import InputError
 from sorter.devices.actuators.switching import Switching
 from sorter.recording.flight.entries import Call, FrameFields, LoggedStretch
-from sorter.recording.recent.entries import graded_from
+from sorter.recording.recent.entries import graded_from, graded_rows
 
 CALLS, TRAFFIC, SWITCHES = "calls.jsonl", "traffic.jsonl", "switches.jsonl"
 
@@ -34,8 +33,7 @@ def state_line(name: str) -> str:
 
 def call_line(call: Call) -> str:
     stretches = [
-        each._asdict() | {"graded": list(map(marshal.loads, each.graded))}
-        for each in map(LoggedStretch._make, call.stretches)
+        each._asdict() | {"graded": graded_rows(each.graded)} for each in map(LoggedStretch._make, call.stretches)
     ]
     return json.dumps(call._asdict() | {"stretches": stretches}) + "\n"
 

@@ -20,7 +20,7 @@ from sorter.pipeline.product import Routed
 from sorter.recording.flight.conditions import recipe_of, settings_of, stored_view_of
 from sorter.recording.flight.entries import CALLS, CHECKPOINT, FRAME, Call, Checkpoint, FrameFields, LoggedStretch
 from sorter.recording.flight.frame_ring import FrameRing
-from sorter.recording.flight.state import save_state
+from sorter.recording.flight.packed_state import pack_state
 
 _PARTS = 4  # A frame or a state may take one such part of the ring, and a checkpoint follows each part's frames.
 _MOST_IDLE_CALLS = 1000
@@ -93,7 +93,7 @@ class Recorder:
         self._copied_number = frame.number
         self._since_checkpoint_bytes += raw.size
 
-    def graded(self, stretch: GradedStretch, packed: list[bytes], belt_mm: float) -> None:
+    def graded(self, stretch: GradedStretch, packed: bytes, belt_mm: float) -> None:
         """Of the result that has just been read."""
         if self._call:
             edges_mm = float(stretch.from_mm), float(stretch.to_mm)
@@ -122,7 +122,7 @@ class Recorder:
         elif not self._checkpoint_is_due:
             return
         self._state.seek(0)  # The one buffer is written over.
-        save_state(self._state, self._pipeline.state())
+        pack_state(self._state, self._pipeline.state())
         self._state_bytes = self._state.tell() if _PARTS * self._state.tell() <= self._ring.room else 0
         self._joined &= not self._calls
         self._checkpoint = Checkpoint(self._run, self._joined, self._notes)

@@ -3,23 +3,12 @@
 import json
 import zipfile
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
 from sorter.core.errors import InputError
 from sorter.vision.state import PlainState
-
-
-def save_state(file: BinaryIO, state: PlainState) -> None:
-    arrays = []
-
-    def refer_to(array: Any) -> dict[str, int]:
-        arrays.append(array)
-        return {"array": len(arrays) - 1}
-
-    text = json.dumps(state, default=refer_to)
-    np.savez(file, *arrays, state=np.frombuffer(text.encode(), np.uint8))
 
 
 def load_state(path: Path) -> PlainState:

@@ -1,11 +1,14 @@
 """What the ring holds, and its bytes. Only plain values are stored, so that a reader needs no numpy."""
 
 import marshal
+import struct
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sorter.control.traffic import Traffic
 from sorter.core.colours import ColourArea
-from sorter.core.items import Finding, Item, Measures, Place, Verdict, verdict_on
+from sorter.core.items import Finding, Item, Measures, Place, Verdict, pack_places, unpack_places, verdict_on
 from sorter.devices.actuators.switching import Switching
 
 if TYPE_CHECKING:
@@ -14,6 +17,9 @@ if TYPE_CHECKING:
     from sorter.core.images import Floats, Image
 
 Box = tuple[float, float, float, float]
+
+PICTURE_ROW = struct.Struct("6q")
+"""The fields of a `PictureRow`."""
 
 _BLACK, CYAN = (0, 0, 0), (0, 255, 255)  # No food is cyan.
 _MARK_RINGS = ((3, _BLACK), (4, CYAN), (5, CYAN), (6, CYAN), (7, _BLACK))
@@ -25,6 +31,18 @@ class GradedItem(NamedTuple):
     item: Item
     verdict: Verdict
     model: str
+
+
+class PictureRow(NamedTuple):
+    """Where an item's picture is. Its pixels are followed by a packed dict of any other fields of its `RawPatch`."""
+
+    place: int
+    rejects_place: int
+    """Either is below 0 if that section does not have it."""
+    width_px: int
+    height_px: int
+    pixel_bytes: int
+    length: int
 
 
 class RawPatch(NamedTuple):
@@ -83,23 +101,34 @@ class RawPatch(NamedTuple):
         return cv2.imencode(".png", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))[1].tobytes()
 
 
-def pack_graded(item: Item, verdict: Verdict, model: str) -> bytes:
-    """A number of numpy's would be packed as bytes, so each is made plain."""
-    (belt_mm, across_mm, length_mm, width_mm), scores, seen_whole, continues, found, doubt, measures, colours = item
-    place = float(belt_mm), float(across_mm), float(length_mm), float(width_mm)
-    findings = None if found is None else [(int(each[0]), *map(float, each[1:])) for each in found]
-    _, outlet, reason, _, _, label = verdict
-    of_item = place, scores, bool(seen_whole), bool(continues), findings, doubt
-    measured = measures and tuple(measures), [(colour, spot, share) for colour, spot, share in colours]
-    return marshal.dumps((*of_item, outlet, reason, label, model, *measured))
+def pack_graded(items: Sequence[Item], verdicts: Sequence[Verdict], model: str) -> bytes:
+    """Field by field, with the verdicts' places. numpy's numbers would be packed as bytes, so each is made plain."""
+    if not items:
+        return b""
+    _, scores, seen_whole, continues, found, doubts, measures, colours = zip(*items, strict=True)
+    places, outlets, reasons, _, _, labels = zip(*verdicts, strict=True)
+    flags = tuple(map(bool, seen_whole)), tuple(map(bool, continues))
+    if any(found):
+        found = tuple(findings and [(int(each[0]), *map(float, each[1:])) for each in findings] for findings in found)
+    if any(measures):
+        measures = tuple(each and tuple(each) for each in measures)
+    if any(colours):
+        colours = tuple(list(map(tuple, areas)) for areas in colours)
+    columns = pack_places(places), scores, *flags, found, doubts, outlets, reasons, labels, model, measures, colours
+    return marshal.dumps(columns)
 
 
-def unpack_graded(entry: bytes) -> GradedItem:
-    return graded_from(marshal.loads(entry))
+@lru_cache(maxsize=4)
+def graded_rows(packed: bytes) -> list[tuple[Any, ...]]:
+    """Plain values for each item, as a recording has them too."""
+    if not packed:
+        return []
+    places, *columns, model, measures, colours = marshal.loads(packed)
+    return list(zip(unpack_places(places), *columns, [model] * len(measures), measures, colours, strict=True))
 
 
 def graded_from(values: Any) -> GradedItem:
-    """From what was packed, even if it has been through JSON."""
+    """From one of `graded_rows`, even if it has been through JSON."""
     place, scores, seen_whole, continues, findings, doubt, outlet, reason, label, model, *later = values
     findings = None if findings is None else tuple(map(Finding._make, findings))
     measures, colours = later or (None, ())  # The first release measured nothing.

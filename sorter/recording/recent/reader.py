@@ -2,14 +2,23 @@
 
 import marshal
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from sorter.control.traffic import Traffic
 from sorter.core.items import Verdict
 from sorter.ipc.client import ask
-from sorter.recording.recent.entries import Box, GradedItem, RawPatch, unpack_graded, unpack_traffic
+from sorter.recording.recent.entries import (
+    PICTURE_ROW,
+    Box,
+    GradedItem,
+    PictureRow,
+    RawPatch,
+    graded_from,
+    graded_rows,
+    unpack_traffic,
+)
 from sorter.recording.recent.ring import ITEMS, ITEMS_KEPT, LIVE, PICTURES, REJECTS, TRAFFIC, TRIED, Ring
 from sorter.recording.ring import RingSection
 
@@ -56,20 +65,39 @@ class Recent:
         return self._ring.newest(ITEMS)
 
     def item(self, number: int) -> RecentItem | None:
-        entry = self._ring.get(ITEMS, number)
-        if not entry:
-            return None
-        tried = self._ring.get(TRIED, number)
-        return RecentItem(number, unpack_graded(entry), unpack_graded(tried) if tried else None)
+        return next(self._items(range(number, number + 1)), None)
 
     def items(self, after: int = 0, newest_first: bool = False) -> Iterator[RecentItem]:
         newest = self.newest
         numbers = range(max(after, newest - ITEMS_KEPT) + 1, newest + 1)
-        return filter(None, map(self.item, numbers[:: -1 if newest_first else 1]))
+        return self._items(numbers[:: -1 if newest_first else 1])
+
+    def _items(self, numbers: Iterable[int]) -> Iterator[RecentItem]:
+        first = 0
+        rows: Sequence[object] = ()
+        for number in numbers:
+            if not 0 <= number - first < len(rows):
+                entry = self._ring.entry(ITEMS, number)
+                if not entry:
+                    continue
+                first, rows = entry.first, graded_rows(marshal.loads(entry.content)[0])
+            tried = self._ring.get(TRIED, number)
+            on_trial = graded_from(graded_rows(tried)[0]) if tried else None
+            yield RecentItem(number, graded_from(rows[number - first]), on_trial)
 
     def picture(self, number: int) -> RawPatch | None:
-        entry = self._ring.get(PICTURES, number) or self._ring.get(REJECTS, number)
-        return RawPatch(*marshal.loads(entry)) if entry else None
+        entry = self._ring.entry(ITEMS, number)
+        if not entry:
+            return None
+        _, pixels, table = marshal.loads(entry.content)
+        row = PictureRow(*PICTURE_ROW.unpack_from(table, (number - entry.first) * PICTURE_ROW.size))
+        kept = (PICTURES, row.place), (REJECTS, row.rejects_place)
+        copies = (self._ring.read(section, place, row.length) for section, place in kept if place >= 0)
+        content = next(filter(None, copies), None)
+        if not content:
+            return None
+        patch = RawPatch(pixels, row.width_px, row.height_px, 1, content[: row.pixel_bytes])
+        return patch._replace(**marshal.loads(content[row.pixel_bytes :])) if row.length > row.pixel_bytes else patch
 
     def png(self, number: int) -> bytes | None:
         picture = self.picture(number)
@@ -94,5 +122,6 @@ class Recent:
         if not entry:
             return None
         made_s, belt_mm, jpeg, numbers, boxes = marshal.loads(entry)
-        items = [(tuple(box), item) for box, item in zip(boxes, map(self.item, numbers), strict=True) if item]
+        box_of = dict(zip(numbers, boxes, strict=True))
+        items = [(tuple(box_of[item.number]), item) for item in self._items(numbers)]
         return Live(number, max(now_s - made_s, 0), belt_mm, jpeg, items)

@@ -14,9 +14,10 @@ _MOMENT = struct.Struct("d")
 _WATCHED_FOR_S = 3.0
 
 ITEMS = RingSection(_MOMENT.size, ITEMS_KEPT, 2 << 20)
+"""An entry holds all the items of one stretch, and says where their pictures are."""
 TRIED = RingSection(ITEMS.end, ITEMS_KEPT, 1 << 20)
-PICTURES = RingSection(TRIED.end, ITEMS_KEPT, 16 << 20)
-REJECTS = RingSection(PICTURES.end, ITEMS_KEPT, 8 << 20)
+PICTURES = RingSection(TRIED.end, 0, 16 << 20)
+REJECTS = RingSection(PICTURES.end, 0, 8 << 20)
 """The pictures of ejected items once more, where those of good product cannot push them out."""
 LIVE = RingSection(REJECTS.end, 2, 1 << 20)
 TRAFFIC = RingSection(LIVE.end, 8192, 768 << 10)

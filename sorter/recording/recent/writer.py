@@ -8,20 +8,31 @@ from typing import Any
 
 import numpy as np
 
-from sorter.core.images import Floats, Image
+from sorter.core.images import Floats, Image, Ints
 from sorter.core.items import Item, Place, Verdict
-from sorter.recording.recent.entries import pack_graded
+from sorter.recording.recent.entries import PictureRow, pack_graded
 from sorter.recording.recent.ring import ITEMS, LIVE, PICTURES, REJECTS, Ring
+from sorter.recording.ring import RingSection
 from sorter.schedule.spans import Span
 from sorter.vision.carriers.defect_views import DefectViews
 from sorter.vision.grid import Grid
 from sorter.vision.outlines.colour import FRINGE_PX, Viewing
-from sorter.vision.pictures import Jpegs, ReducedView, boxes_around, even_corners, reduced_view, reduction_of, thinned
+from sorter.vision.pictures import (
+    FULL_DETAIL_PX,
+    Jpegs,
+    ReducedView,
+    boxes_around,
+    even_corners,
+    reduced_view,
+    reduction_of,
+    thinned,
+)
 
 _LIVE_PX = 720
 _LIVE_EVERY_S = 0.25
 _UNLOOKED_S = 1.5
 _MOST_IN_VIEW = 1000
+_LEAST_PX = 4
 _NO_FRAME = np.zeros((0, 0), np.uint8)
 
 
@@ -41,25 +52,21 @@ class RecentWriter:
         model: str,
         now_s: float,
         traced: tuple[Mapping[Place, Floats], Viewing] | None = None,
-    ) -> list[bytes]:
+    ) -> bytes:
         """`view` is the position and the pixels of any frame that was looked at, and `traced` has the outlines in it.
         Returns the items as packed."""
         frame_mm, raw = view or (0, _NO_FRAME)
         places = [item.place for item in items]
-        boxes = even_corners(boxes_around(self._grid, frame_mm, places), raw).tolist()
-        outlines, viewing = traced or ({}, None)
-        pictures = [
-            self._picture(raw, box, verdict, outlines.get(place), viewing)
-            for box, verdict, place in zip(boxes, verdicts, places, strict=True)
-        ]
+        on_line = verdicts
         if self._span:
-            items = [Item._make((self._span.on_line(item.place), *item[1:])) for item in items]
-        packed = [pack_graded(item, verdict, model) for item, verdict in zip(items, verdicts, strict=True)]
-        rejects = [picture if verdict.outlet else b"" for picture, verdict in zip(pictures, verdicts, strict=True)]
-        self._ring.put_all(PICTURES, self._number + 1, pictures)
-        self._ring.put_all(REJECTS, self._number + 1, rejects)
-        self._ring.put_all(ITEMS, self._number + 1, packed)
-        self._number += len(packed)
+            on_line = [Verdict._make((self._span.on_line(each.place), *each[1:])) for each in verdicts]
+        packed = pack_graded(items, on_line, model)
+        if items:
+            corners = even_corners(boxes_around(self._grid, frame_mm, places), raw)
+            table = self._keep_pictures(raw, corners, verdicts, *traced or ({}, None))
+            entry = marshal.dumps((packed, self._grid.format.pixels, table.tobytes()))
+            self._ring.put(ITEMS, self._number + 1, entry, len(items))
+        self._number += len(items)
         self._places.extend(places)
         if view:
             self._looked_s = now_s
@@ -83,28 +90,81 @@ class RecentWriter:
         entry = now_s, float(frame_mm), self._jpegs.of(raw), numbers, boxes[shown].round(4).tolist()
         self._ring.put(LIVE, self._ring.newest(LIVE) + 1, marshal.dumps(entry))
 
-    def _picture(
+    def _keep_pictures(
+        self,
+        raw: Image,
+        corners: Ints,
+        verdicts: Sequence[Verdict],
+        outlines: Mapping[Place, Floats],
+        viewing: Viewing | None,
+    ) -> Ints:
+        """Returns a `PictureRow` for each. Most pictures are a box of the frame and no more, and are copied at once."""
+        table = np.zeros((len(verdicts), len(PictureRow._fields)), np.int64)
+        places, rejects_places, widths, heights, pixel_bytes, lengths = table.T
+        widths[:], heights[:] = (corners[:, 2:] - corners[:, :2]).T
+        table[np.minimum(widths, heights) < _LEAST_PX] = 0
+        is_plain = np.maximum(widths, heights) <= FULL_DETAIL_PX
+        if self._defects:
+            is_plain[:] = False
+        elif outlines:
+            is_plain &= [verdict.place not in outlines for verdict in verdicts]
+        others = {}
+        for index in (~is_plain).nonzero()[0].tolist():
+            verdict = verdicts[index]
+            fields = self._other_fields(raw, corners[index].tolist(), verdict, outlines.get(verdict.place), viewing)
+            if "raw" in fields:
+                table[index] = 0
+            if fields:
+                others[index] = marshal.dumps(fields)
+                lengths[index] = len(others[index])
+        pixel_bytes[:] = widths * heights * math.prod(raw.shape[2:])
+        lengths += pixel_bytes
+        is_reject = [verdict.outlet is not None for verdict in verdicts]
+        places[:] = self._copy(PICTURES, raw, corners, table, lengths, others)
+        rejects_places[:] = self._copy(REJECTS, raw, corners, table, lengths * is_reject, others)
+        return table
+
+    def _copy(
+        self, section: RingSection, raw: Image, corners: Ints, table: Ints, lengths: Ints, others: dict[int, bytes]
+    ) -> Ints:
+        """Returns their places, with -1 for those of no length and those that later ones would overwrite at once."""
+        to_end = lengths[::-1].cumsum()[::-1]
+        end = self._ring.reserve(section, int(to_end[0])) + to_end[0]
+        places: Ints = np.where((lengths > 0) & (to_end <= section.room), end - to_end, -1)
+        for place, (left, top, _, _), row in zip(places.tolist(), corners.tolist(), table.tolist(), strict=True):
+            if place >= 0:
+                self._ring.write(section, place, raw[top : top + row[3], left : left + row[2]].tobytes())
+        for index, packed in others.items():
+            if places[index] >= 0:
+                self._ring.write(section, int(places[index] + lengths[index]) - len(packed), packed)
+        return places
+
+    def _other_fields(
         self, raw: Image, box: list[int], verdict: Verdict, outline_px: Floats | None, viewing: Viewing | None
-    ) -> bytes:
-        """A packed `RawPatch`, or nothing for an item that is out of view."""
+    ) -> dict[str, Any]:
+        """Those in which its `RawPatch` differs from a plain box of the frame."""
         left, top, right, low = box
-        patch, mark = raw[top:low, left:right], None
-        traced: tuple[Any, ...] = b"", ()
+        patch, fields = raw[top:low, left:right], {}
         views = self._defects.every_view(verdict.place) if self._defects else []
         if self._defects and (view := self._defects.deciding(verdict)):
-            patch, step, mark = view.patch, view.step, view.mark
-        elif len(patch) >= 4 and patch.shape[1] >= 4:
+            fields = _pixel_fields(view.patch, view.step) | {"mark": view.mark}
+        elif min(patch.shape[:2]) >= _LEAST_PX:
             patch, step = thinned(patch)
+            if step > 1:
+                fields = _pixel_fields(patch, step)
             if outline_px is not None and viewing:
-                traced = _in_picture(outline_px, viewing, left, top, step)
+                fields["outline"], fields["viewing"] = _in_picture(outline_px, viewing, left, top, step)
             if outline_px is not None and not views and (step > 1 or reduction_of(outline_px) > 1):
                 views = [reduced_view(self._grid.format, raw, outline_px)]
         elif views:
-            return marshal.dumps((*_fields_of(views[-1])[:5], None, *traced, tuple(map(_fields_of, views))))
-        else:
-            return b""
-        pixels = self._grid.format.pixels, patch.shape[1], len(patch), step, patch.tobytes()
-        return marshal.dumps((*pixels, mark, *traced, tuple(map(_fields_of, views))))
+            fields = _pixel_fields(views[-1].rgb, views[-1].step) | {"pixels": "RGB8"}
+        if views:
+            fields["views"] = tuple(map(_fields_of, views))
+        return fields
+
+
+def _pixel_fields(patch: Image, step: int) -> dict[str, Any]:
+    return {"width_px": patch.shape[1], "height_px": len(patch), "step": step, "raw": patch.tobytes()}
 
 
 def _in_picture(outline_px: Floats, viewing: Viewing, left: int, top: int, step: int) -> tuple[bytes, tuple[Any, ...]]:

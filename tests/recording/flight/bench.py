@@ -39,8 +39,7 @@ class Bench:
         for result in results:
             if isinstance(result, Inspected):
                 stretch = self.pipeline.recipe.grade(result)
-                pairs = zip(result.items, stretch.verdicts, strict=True)
-                self.recorder.graded(stretch, [pack_graded(*pair, "") for pair in pairs], 0.0)
+                self.recorder.graded(stretch, pack_graded(result.items, stretch.verdicts, ""), 0.0)
                 self.verdicts += stretch.verdicts
 
     def copier(self, folder, first, room_bytes=lambda: math.inf):

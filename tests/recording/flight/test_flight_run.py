@@ -1,3 +1,4 @@
+import io
 import json
 from dataclasses import replace
 
@@ -11,7 +12,8 @@ from sorter.grade.library import Library
 from sorter.pipeline.product import load_product
 from sorter.recording.compare import compare
 from sorter.recording.flight.journal import Journal
-from sorter.recording.flight.state import load_state, save_state
+from sorter.recording.flight.packed_state import as_npz, pack_state
+from sorter.recording.flight.state import load_state
 from sorter.recording.replay import live_verdicts, replay
 from sorter.virtual.product import drawn
 from sorter.vision.view.stored_view import StoredView, view_path
@@ -91,8 +93,8 @@ def test_a_changed_line_file_is_named_and_nothing_learned_is_used(flown, tmp_pat
 def test_a_state_that_is_not_this_versions_is_not_used(flown, tmp_path, spoil):
     bench, folder = flown[0], flown[0].save(tmp_path / "flight")
     spoil(state := load_state(folder / "state-0.npz"))
-    with (folder / "state-0.npz").open("wb") as file:
-        save_state(file, state)
+    pack_state(packed := io.BytesIO(), state)
+    (folder / "state-0.npz").write_bytes(as_npz(packed.getvalue()))
     outcome = bench.replay(folder)
     assert "Another version" in outcome.warnings[0] and outcome.verdicts and not outcome.as_live
 

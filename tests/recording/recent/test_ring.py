@@ -9,6 +9,8 @@ from sorter.recording.recent.reader import Recent
 from sorter.recording.recent.ring import ITEMS_KEPT, LIVE, Ring
 from sorter.recording.recent.writer import RecentWriter
 from sorter.vision.grid import Grid
+from sorter.vision.outlines.colour import viewing_of
+from sorter.vision.pictures import patches_around
 from tests.lines import make_line
 
 
@@ -74,3 +76,16 @@ def test_live_pictures_are_made_only_while_someone_watches_and_four_a_second(tmp
             ring.watch(1)
         keep(writer, raw, [], step / 16)
     assert ring.newest(LIVE) == 12
+
+
+def test_a_stretch_with_more_pictures_than_the_ring_holds_keeps_its_last_ones_whole(tmp_path):
+    grid, ring, raw = bench(tmp_path, "RGB8")
+    items = [Item(Place(number % 7, 64, 40, 40), ()) for number in range(130)]
+    outlines = {item.place: np.array([[300, 220], [340, 220], [320, 260 + item.place.belt_mm]]) for item in items}
+    verdicts, traced = [Verdict(item.place, "reject", "") for item in items], (outlines, viewing_of(grid.mm_per_px))
+    RecentWriter(ring, grid).keep((0, raw), items, verdicts, "key", 0, traced)
+    pictures = [Recent(ring).picture(number) for number in range(1, 131)]
+    assert not any(pictures[:10]) and all(pictures[-100:])
+    patches = patches_around(grid, 0, raw, [item.place for item in items])
+    for picture, patch in zip(pictures, patches, strict=True):
+        assert not picture or (picture.raw == patch.tobytes() and len(picture.outline_px()) == 3)
