@@ -147,7 +147,7 @@ def _distributions(total: Figures, t: Language) -> Iterator[Table]:
             )
             for each in bins
         ]
-        yield Table(title, (t("Range"), t("Items measured"), t("Share"), t("Accepted")), rows)
+        yield Table(title, (title, t("Items measured"), t("Share"), t("Accepted")), rows)
 
 
 def _ejections(total: Figures, t: Language) -> Iterator[tuple[str, ...]]:

@@ -29,7 +29,8 @@ def test_each_lot_has_its_own_sizes_and_colours_in_every_form_of_the_report(tmp_
         ]
     }
     lengths = next(table for table in tables(report) if table.title == "Length, mm")
-    assert [row.split() for row in as_text(lengths)][1:] == [
+    assert [row.split() for row in as_text(lengths)] == [
+        ["Length,", "mm", "Items", "measured", "Share", "Accepted"],
         ["9.5", "to", "10", "10", "22.22", "%", "4"],
         ["10", "to", "11", "35", "77.78", "%", "35"],
     ]
