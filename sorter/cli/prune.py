@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -11,7 +12,7 @@ from sorter.cli.model_options import DatasetPath, number
 from sorter.cli.output import Json, show
 from sorter.cli.train_options import Out, TrainingOptions, first_model, with_training_options
 from sorter.cli.train_output import described, for_the_line, reporting
-from sorter.core.errors import InputError
+from sorter.core.errors import Fault, InputError
 
 if TYPE_CHECKING:
     from sorter.training.sweep import Point
@@ -66,18 +67,30 @@ def prune(
     points = trials.points
     if not points:
         return
+    if not ratios:
+        _check_kept(*points, out=out)
     left, next_step = for_the_line(out / "model.onnx", data, plan, recipe)
     if ratios:
         best = knee(points)
         document: dict[str, Any] = {"model": str(out / "model.onnx"), "recommended": asdict(points[best])}
         advice = f"The knee is at a ratio of {points[best].ratio:.2f}. That model is {out / 'model.onnx'}."
         lines = [*_table(points), advice, f"Wrote {out / 'sweep.csv'} and {out / 'sweep.png'}."]
-        show(as_json, document | left | {"points": [asdict(point) for point in points]}, [*lines, next_step])
+        listed = [asdict(point) | {"collapsed": point.has_collapsed(points[0])} for point in points]
+        show(as_json, document | left | {"points": listed}, [*lines, next_step])
     elif outcome:
         document, lines = described(outcome)
         before, after = points
         document |= asdict(after) | {"unpruned": asdict(before), "speed_up": before.latency_ms / after.latency_ms}
         show(as_json, document | left, [*_table(points), "", *lines, next_step])
+
+
+def _check_kept(before: "Point", after: "Point", out: Path) -> None:
+    if after.has_collapsed(before):
+        raise Fault(
+            f"The pruned model has collapsed: mAP50 went from {before.map50:.3f} to {after.map50:.3f}, and F1 from "
+            f"{before.f1:.3f} to {after.f1:.3f}. Do not sort with {out / 'model.onnx'}. "
+            f"Prune less, or train it for longer with --from {out} and another --out."
+        )
 
 
 def _ratios(text: str) -> list[float]:
@@ -91,5 +104,9 @@ def _ratios(text: str) -> list[float]:
 
 
 def _table(points: Sequence["Point"]) -> list[str]:
-    row = "{ratio:5.2f} {parameters:11,} {gflops:7.2f} {latency_ms:8.2f} {map50:6.3f} {map50_95:9.3f}"
-    return ["ratio  parameters  GFLOPs       ms  mAP50  mAP50-95", *(row.format(**asdict(each)) for each in points)]
+    row = "{ratio:5.2f} {parameters:11,} {gflops:7.2f} {latency_ms:8.2f} {map50:6.3f} {map50_95:9.3f} {f1:6.3f}"
+    lines = ["ratio  parameters  GFLOPs       ms  mAP50  mAP50-95     F1"]
+    for point in points:
+        warning = "  collapsed: do not sort with it" if point.has_collapsed(points[0]) else ""
+        lines.append(row.format(**asdict(point)) + warning)
+    return lines

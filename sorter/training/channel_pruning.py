@@ -10,7 +10,8 @@ from torch import Tensor, nn
 
 from sorter.training.networks import DetectorNetwork
 
-_NARROWEST = 8
+NARROWEST = 16
+"""No layer is cut to fewer channels. LAMP evens out widths, even of the few layers that every answer must pass."""
 _SPARSITY = 5e-4
 
 
@@ -26,10 +27,10 @@ class _Cut(NamedTuple):
 
 def narrower(channels: int, multiple: int) -> int:
     """The next width down that the hardware runs well: a multiple, and below that its halves. 0 if there is none."""
-    while multiple >= channels and multiple % 2 == 0 and multiple > _NARROWEST:
+    while multiple >= channels and multiple % 2 == 0 and multiple > NARROWEST:
         multiple //= 2
     width = (channels - 1) // multiple * multiple
-    return width if width >= _NARROWEST else 0
+    return width if width >= NARROWEST else 0
 
 
 def prune_channels(network: DetectorNetwork, ratio: float, multiple: int) -> DetectorNetwork | None:

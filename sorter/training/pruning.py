@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from sorter.core.errors import InputError
-from sorter.training.channel_pruning import prune_channels
+from sorter.training.channel_pruning import NARROWEST, prune_channels
 from sorter.training.checkpoint import TrainedNetwork
 from sorter.training.cost import exported, latencies_ms, measure
 from sorter.training.networks import DetectorNetwork
@@ -51,8 +51,8 @@ class Pruning:
         if least > (self.latency_ms or self._unpruned_cost / self.ratio):
             reach = f"{least:.2f} ms" if self.latency_ms else f"a ratio of {self._unpruned_cost / least:.2f}"
             raise InputError(
-                f"Pruning cannot reach {self.target}: with every layer at its narrowest, it reaches {reach}. "
-                "Ask for less, or train a smaller architecture."
+                f"Pruning cannot reach {self.target}: a layer must keep {NARROWEST} channels, and with all at that "
+                f"it reaches {reach}. Ask for less, or train a smaller architecture."
             )
 
     def cut(self, network: DetectorNetwork, number: int) -> DetectorNetwork:

@@ -24,6 +24,7 @@ from sorter.training.start import StartingPoint
 from sorter.training.trainer import Report, TrainingResult, train
 
 _WORTH_OF_ALL_FLOPS = 0.1  # In mAP50: a point of it is a fair price for a tenth of the unpruned FLOPs.
+_COLLAPSE = 0.1  # The share of the unpruned model's mAP50 or F1 that a pruned one must not lose.
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +37,12 @@ class Point:
     latency_ms: float
     map50: float
     map50_95: float
+    f1: float
+    """At the model's usual confidence. Scores that all sink below it keep their order, so mAP does not show that."""
+
+    def has_collapsed(self, unpruned: "Point") -> bool:
+        kept = 1 - _COLLAPSE
+        return self.map50 < kept * unpruned.map50 or self.f1 < kept * unpruned.f1
 
 
 def in_order_of(trained: TrainedNetwork, dataset: Dataset) -> TrainedNetwork:
@@ -98,16 +105,18 @@ class Sweep:
         self._models.append(model)
         self._evaluations.append(evaluation)
         sizes = [measure(model) for model in self._models]
-        self.points = [
-            Point(sizes[0].gflops / size.gflops, size.parameters, size.gflops, latency_ms, score.map50, score.map50_95)
-            for size, latency_ms, score in zip(sizes, latencies_ms(self._models), self._evaluations, strict=True)
-        ]
+        self.points = []
+        for size, latency_ms, score in zip(sizes, latencies_ms(self._models), self._evaluations, strict=True):
+            ratio = sizes[0].gflops / size.gflops
+            point = Point(ratio, size.parameters, size.gflops, latency_ms, score.map50, score.map50_95, score.f1)
+            self.points.append(point)
 
 
 def knee(points: Sequence[Point]) -> int:
     """The index of the point past which accuracy falls faster than the saving is worth."""
-    worth = [point.map50 - _WORTH_OF_ALL_FLOPS / point.ratio for point in points]
-    return worth.index(max(worth))
+    usable = [point for point in points if not point.has_collapsed(points[0])]
+    best = max(usable, key=lambda point: point.map50 - _WORTH_OF_ALL_FLOPS / point.ratio)
+    return points.index(best)
 
 
 def _write(folder: Path, points: Sequence[Point]) -> None:

@@ -69,7 +69,7 @@ def test_a_recipe_that_was_pasted_with_no_break_spaces_is_inherited(tmp_path):
 
 def test_a_pruned_model_boxes_what_its_teacher_boxed(few, tmp_path):
     train(few, tmp_path / "first", steps=1, boxes="items")
-    pruning = Pruning(load_weights(tmp_path / "first" / WEIGHTS), 1.1, multiple=8)
+    pruning = Pruning(load_weights(tmp_path / "first" / WEIGHTS), 1.01, multiple=8)
     assert load_model(
         str(train(few, tmp_path / "pruned", StartingPoint(pruning=pruning), steps=1).model)
     ).names_whole_items
@@ -85,7 +85,7 @@ def test_the_scale_is_kept_through_tuning_pruning_and_int8_until_another_is_give
     weights = load_weights(tmp_path / "first" / WEIGHTS)
     models = [
         train(few, tmp_path / "tuned", StartingPoint(trained=weights), steps=1).model,
-        train(few, tmp_path / "pruned", StartingPoint(pruning=Pruning(weights, 1.1, multiple=8)), steps=1).model,
+        train(few, tmp_path / "pruned", StartingPoint(pruning=Pruning(weights, 1.01, multiple=8)), steps=1).model,
         tmp_path / "int8.onnx",
         train(few, tmp_path / "other", StartingPoint(trained=weights), steps=1, mm_per_px=0.5).model,
     ]

@@ -34,19 +34,20 @@ def untrained(architecture="sieve"):
 
 
 def test_widths_step_down_through_multiples_and_then_halves():
-    assert [narrower(width, 32) for width in (128, 96, 70, 48, 32, 24, 16, 12, 8, 3)] == [
-        96,
-        64,
-        64,
-        32,
-        16,
-        16,
-        8,
-        8,
-        0,
-        0,
-    ]
-    assert [narrower(width, 1) for width in (10, 9, 8)] == [9, 8, 0]
+    assert [narrower(width, 32) for width in (128, 96, 70, 48, 32, 24, 16, 12)] == [96, 64, 64, 32, 16, 16, 0, 0]
+    assert [narrower(width, 1) for width in (18, 17, 16)] == [17, 16, 0]
+
+
+@pytest.mark.parametrize("multiple", [1, 8, 32])
+def test_no_layer_is_cut_below_sixteen_channels(multiple):
+    network = untrained("sieve:width=0.375").network
+    assert set(widths(prune_channels(network, 1000, multiple))) == {16} and max(widths(network)) > 32
+
+
+def test_a_ratio_that_needs_thinner_layers_is_refused():
+    """This one was once reached with 8 channels at stride 4, and the line rejected nearly all good product."""
+    with pytest.raises(InputError, match=r"must keep 16 channels, and with all at that it reaches a ratio of 1\.[45]"):
+        Pruning(untrained("ssad-yolov8s:width=0.25"), ratio=2, multiple=8).check()
 
 
 def test_channels_that_carry_nothing_go_first_and_change_no_answer():
@@ -69,7 +70,7 @@ def test_cuts_come_in_steps_and_end_on_the_ratio_with_round_widths(architecture)
         network = plan.cut(network, number)
         gflops.append(measure(network, (64, 64)).gflops)
     assert len(set(gflops)) >= 5 and 2 <= gflops[0] / gflops[-1] < 2.2
-    assert all(width % 32 == 0 or width in (8, 16) for width in widths(network))
+    assert all(width % 32 == 0 or width == 16 for width in widths(network))
 
 
 def test_a_latency_is_reached_by_measuring_where_time_does_not_follow_flops(monkeypatch):
@@ -105,11 +106,24 @@ def test_sparse_training_draws_every_scale_towards_zero():
 
 def test_the_knee_is_where_the_published_pruning_of_sbwl_stopped():
     def points(*rows):
-        return [Point(rows[0][0] / gflops, 0, gflops, 0, map50, 0) for gflops, map50 in rows]
+        return [Point(rows[0][0] / gflops, 0, gflops, 0, map50, 0, map50) for gflops, map50 in rows]
 
     assert knee(points((101.7, 0.988), (50.6, 0.981), (33.4, 0.9721), (24.9, 0.8793))) == 2
     assert knee(points((100, 0.9), (50, 0.901), (25, 0.899))) == 2
     assert knee(points((100, 0.9), (50, 0.6), (25, 0.1))) == 0
+
+
+@pytest.mark.parametrize(("map50", "f1"), [(0.99, 0.3), (0.88, 0.99)])
+def test_a_model_whose_map_or_whose_sureness_has_collapsed_is_never_the_knee(map50, f1):
+    unpruned, pruned = Point(1, 0, 100, 0, 0.99, 0, 0.99), Point(100, 0, 1, 0, map50, 0, f1)
+    assert pruned.has_collapsed(unpruned) and not replace(pruned, map50=0.96, f1=0.96).has_collapsed(unpruned)
+    assert knee([unpruned, pruned]) == 0
+
+
+def test_pruning_that_ruins_the_model_fails_and_leaves_no_recipe(few, tmp_path):
+    with pytest.raises(Fault, match=r"has collapsed: mAP50 went from 1\.000 to 0\.\d+.*Do not sort with"):
+        model_command("prune", "drawn-corn", few, "--out", tmp_path, "--ratio", 3, "--steps", 2)
+    assert (tmp_path / WEIGHTS).exists() and not (tmp_path / "recipe.toml").exists()
 
 
 def test_pruning_keeps_what_the_model_knew(few, tmp_path):
@@ -151,8 +165,9 @@ def test_going_on_from_a_pruned_model_counts_the_ratio_from_the_unpruned_one():
 
 
 def test_a_sweep_tabulates_each_ratio_and_leaves_the_knee(few, tmp_path):
-    result = model_command("prune", "drawn-corn", few, "--out", tmp_path, "--sweep", "6, 3", "--steps", 2)
-    assert [int(point["ratio"]) for point in result["points"]] == [1, 3, 6]
+    result = model_command("prune", "drawn-corn", few, "--out", tmp_path, "--sweep", "3, 2", "--steps", 2)
+    assert [int(point["ratio"]) for point in result["points"]] == [1, 2, 3]
+    assert [point.pop("collapsed") for point in result["points"]] == [False, True, True]
     # Two steps cannot mend such cuts, so it is better not to prune.
     assert result["recommended"] == result["points"][0] and result["recipe"] == str(tmp_path / "recipe.toml")
     assert measure_file(load_model(result["model"])).gflops == result["recommended"]["gflops"]

@@ -145,7 +145,8 @@ def test_two_processes_under_torchrun_prune_one_model(few, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
-    command = ["-m", "sorter", "model", "prune", "drawn-corn", few, "--out", tmp_path, "--ratio", 1.1, "--json"]
+    command = ["-m", "sorter", "model", "prune", "drawn-corn", few, "--out", tmp_path, "--ratio", 1.01]
+    command += ["--learning-rate", 1e-4, "--json"]  # Six steps at the usual rate would ruin the model.
     result = subprocess.run(
         [sys.executable, *torchrun, *map(str, command), "--steps=6", "--batch=2", "--threads=2"],
         env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
@@ -155,7 +156,7 @@ def test_two_processes_under_torchrun_prune_one_model(few, tmp_path):
     )
     assert result.returncode == 0, result.stderr
     document = json.loads(result.stdout)
-    assert document["steps"] == 6 and document["ratio"] >= 1.1
+    assert document["steps"] == 6 and document["ratio"] >= 1.01
     # The same command in one process sees half the images.
     model_command(*command[3:-1], "--steps", 6, "--batch", 2, "--out", tmp_path / "alone")
     assert not torch.equal(weights(tmp_path), weights(tmp_path / "alone"))
