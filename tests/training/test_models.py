@@ -4,7 +4,7 @@ import onnxruntime
 import pytest
 import torch
 
-from sorter.core.errors import Fault
+from sorter.core.errors import Fault, InputError
 from sorter.engine.detect import ImageDetector
 from sorter.engine.model import load_model
 from sorter.engine.onnx_runtime import OnnxRuntimeEngine
@@ -17,6 +17,7 @@ from sorter.training.loss import Targets, centre_loss, generalised_iou
 from sorter.training.networks import build
 from sorter.training.starter_recipe import sorts_with
 from tests.lines import sorter, sorter_json
+from tests.training.runs import model_command
 
 DRAWN_FLOAT = shipped_models()["drawn-corn"] / "float.onnx"
 
@@ -29,10 +30,11 @@ def drawn(tmp_path_factory):
 
 
 def test_training_leaves_a_model_that_has_learned(drawn, tmp_path):
-    result = sorter_json("model", "train", drawn, "--out", tmp_path, "--steps", 350)
+    result = sorter_json("model", "train", drawn, "--out", tmp_path, "--steps", 350, "--batch", 4)
     assert result["map50"] > 0.5
     assert sorter_json("model", "eval", tmp_path / "model.onnx", drawn)["map50"] == pytest.approx(result["map50"])
-    assert "exists already" in sorter("model", "train", drawn, "--out", tmp_path, status=2).stderr
+    with pytest.raises(InputError, match="exists already"):
+        model_command("train", drawn, "--out", tmp_path)
 
 
 @pytest.mark.parametrize("shape", [(64, 96), (320, 32)])

@@ -43,7 +43,9 @@ def one_thread():
     ],
 )
 def test_sizes_are_as_published(architecture, classes, millions, gflops, is_baseline):
-    size = measure(build(architecture, classes), (640, 640))
+    with torch.device("meta"):  # Shapes without weights.
+        network = build(architecture, classes)
+    size = measure(network, (640, 640))
     assert size.parameters / 1e6 == pytest.approx(millions, rel=0.02 if is_baseline else 0.05)
     assert gflops is None or size.gflops == pytest.approx(gflops, rel=0.02 if is_baseline else 0.1)
 
@@ -103,21 +105,16 @@ def assert_the_runtime_agrees(network, path):
 
 
 @pytest.mark.parametrize("architecture", PUBLISHED)
-def test_the_runtime_gives_what_torch_gives_at_any_size(architecture, tmp_path):
-    assert_the_runtime_agrees(small(architecture), tmp_path / "model.onnx")
-    # From opset 20, TensorRT samples DySample's grid by nearest neighbour.
-    assert [opset.version for opset in onnx.load(tmp_path / "model.onnx").opset_import] == [17]
-    assert load_model(str(tmp_path / "model.onnx")).usual_confidence == 0.5
-
-
-@pytest.mark.parametrize("architecture", PUBLISHED)
-def test_a_pruned_network_is_rebuilt_from_its_weights_and_exports_as_it_runs(architecture, tmp_path):
+def test_a_pruned_network_is_rebuilt_from_its_weights_and_exports_as_it_runs_at_any_size(architecture, tmp_path):
     network = small(architecture, 0.25)
     pruned = normalised_for(prune_channels(network, 1.5, 8), torch.rand(4, 3, 96, 96))
     assert measure(pruned, (64, 64)).gflops < 0.7 * measure(network, (64, 64)).gflops
     rebuilt = rebuild(f"{architecture}:width=0.25", 2, pruned.state_dict())
     assert torch.equal(rebuilt.loss(*two_items()), pruned.loss(*two_items()))
     assert_the_runtime_agrees(rebuilt, tmp_path / "model.onnx")
+    # From opset 20, TensorRT samples DySample's grid by nearest neighbour.
+    assert [opset.version for opset in onnx.load(tmp_path / "model.onnx").opset_import] == [17]
+    assert load_model(str(tmp_path / "model.onnx")).usual_confidence == 0.5
 
 
 @pytest.mark.filterwarnings("ignore:Unwrapped parameters", "error:Maximum recursive depth")
