@@ -1,143 +1,206 @@
-"""Each published detector beside its baseline and the default, trained for an equal CPU time on corn-kernels.
+"""Each published detector on its own kind of line: trained, pruned, and beside its baseline at the same steps.
 
-python -m benchmarks.detectors train DATASET RUNS      # continues where it stopped
-python -m benchmarks.detectors measure DATASET RUNS    # needs a quiet machine, and rewrites docs/performance.md
+python -m benchmarks.detectors train RUNS      # continues where it stopped. Start it twice to use two cores
+python -m benchmarks.detectors measure RUNS    # sorts in real time for 5 minutes, and rewrites docs/performance.md
 """
 
 import argparse
+import fcntl
 import json
 import subprocess
 import sys
+import tempfile
 import time
-from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
-from unittest import mock
 
-import tomlkit
-
+from benchmarks.carriers import SEED
 from benchmarks.timing import rewrite, table
-from sorter.engine.layouts.table import USUAL_PX
+from sorter.core.errors import Fault
+from sorter.core.files import write_whole
 from sorter.engine.model import load_model
-from sorter.engine.onnx_runtime import OnnxRuntimeEngine
 from sorter.engine.shipped import shipped_models
+from sorter.engine.size import measure as size_of
 from sorter.training import trainer
 from sorter.training.checkpoint import WEIGHTS, load_weights
 from sorter.training.cost import latencies_ms
-from sorter.training.cost import measure as size_of
 from sorter.training.dataset.formats import open_dataset
-from sorter.training.dataset.photos import Dataset
-from sorter.training.evaluate.detection import evaluate
 from sorter.training.plan import TrainingPlan
 from sorter.training.pruning import Pruning
 from sorter.training.start import StartingPoint
+from sorter.training.starter_recipe import recipe_to_inherit
+from sorter.virtual.product.drawn import write_dataset
 
-TRAINING_MINUTES, PRUNING_MINUTES = 3.5, 2.5
-SORTING_S = 10
-BASELINES = ("yolov8s:", "yolov7:", "yolov5s:")
+LEAST_REMOVED, MOST_LOST, MOST_MAP50_LOST = 0.95, 0.05, 0.02
+
+
+class Line(NamedTuple):
+    kind: str
+    product: str
+    images: int
+    mm_per_px: float
+    recipe_of: str
+    """The shipped model whose recipe sorts this product."""
+    speed_mm_s: int
+    rate_hz: int
+    defect_share: float
+    seconds: int
+
+    def dataset(self, runs):
+        folder = runs / "data" / self.product
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with folder.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not folder.exists():
+                with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:  # Half a data set must not be used.
+                    write_dataset(Path(scratch, "drawn"), self.images, 0, self.kind)
+                    Path(scratch, "drawn").rename(folder)
+        return open_dataset(folder)
 
 
 class Run(NamedTuple):
+    line: Line
     architecture: str
+    steps: int
     ratio: float | None = None
     """Of FLOPs, if it is pruned."""
 
     def folder(self, runs):
         return runs / (self.architecture.partition(":")[0] + ("-pruned" if self.ratio else ""))
 
+    def model(self, runs):
+        return self.folder(runs) / "model.onnx"
+
+    def progress(self, runs):
+        path = self.folder(runs) / "progress.json"
+        return json.loads(path.read_text()) if path.exists() else {"steps": 0, "cpu_s": 0}
+
+    def finished(self, runs):
+        return "map50" in self.progress(runs)
+
+    @property
+    def unpruned(self):
+        return self._replace(ratio=None)
+
     @property
     def title(self):
-        return f"`{self.architecture}`" + (f", pruned {self.ratio:.1f}×" if self.ratio else "")
+        return f"`{self.architecture}`" + (f", pruned {self.ratio:g}×" if self.ratio else "")
 
 
-# Each pair has one width, which brings it near the default's FLOPs. Layers of 8 channels are pruned no further, and
-# so narrow an SBWL takes its paper's rate of 0.5 and not 0.67. The apple paper does not prune.
+TRAYS = Line("trays", "cobs", 1200, 0.2, "drawn-cobs", speed_mm_s=408, rate_hz=4, defect_share=0.5, seconds=100)
+BELT = Line("belt", "seeds", 600, 0.2, "drawn-corn", speed_mm_s=150, rate_hz=50, defect_share=0.1, seconds=60)
+ROLLERS = Line("rollers", "apples", 1500, 0.35, "drawn-apples", speed_mm_s=297, rate_hz=6, defect_share=0.5, seconds=70)
+# The widths leave room to halve the FLOPs, and the steps take one core just over an hour.
+SSAD = Run(TRAYS, "ssad-yolov8s:width=0.375", 4800)
+SBWL = Run(BELT, "yolo-sbwl:width=0.25", 5000)
+SUPER = Run(ROLLERS, "yolov5s-super:width=0.5", 10000)
+# In the order of training. SSAD's ratio is its paper's, and SBWL's the mildest of its paper's. Super's does not prune.
 RUNS = [
-    Run("sieve"),
-    Run("yolov8s:width=0.25"),
-    Run("ssad-yolov8s:width=0.25"),
-    Run("ssad-yolov8s:width=0.25", 2),
-    Run("yolov7:width=0.125"),
-    Run("yolo-sbwl:width=0.125"),
-    Run("yolo-sbwl:width=0.125", 2),
-    Run("yolov5s:width=0.375"),
-    Run("yolov5s-super:width=0.375"),
-    Run("yolov5s-super:width=0.375", 2),
+    SSAD,
+    SSAD._replace(steps=700, ratio=2),
+    SBWL,
+    SBWL._replace(steps=700, ratio=2),
+    SUPER,
+    SUPER._replace(steps=1200, ratio=2),
+    SSAD._replace(architecture="yolov8s:width=0.375"),
+    SBWL._replace(architecture="yolov7:width=0.25"),
+    SUPER._replace(architecture="yolov5s:width=0.5"),
 ]
 
 
-def train(dataset, runs):
-    data = open_dataset(dataset)
-    # Scoring takes longer with some heads than with others, and must not come out of their budget.
-    splits = {"train": lambda: data.photos("train"), "valid": lambda: data.photos("valid")[::100]}
+def train(runs):
+    """Takes every run that no other process has. A pruning falls to whoever finishes its network."""
     for run in RUNS:
-        if (result := run.folder(runs) / "result.json").exists():
+        if run.ratio and not run.unpruned.finished(runs):
             continue
-        start, minutes = StartingPoint(run.architecture), TRAINING_MINUTES
-        if run.ratio:
-            teacher = load_weights(Run(run.architecture).folder(runs) / WEIGHTS)
-            start, minutes = StartingPoint(pruning=Pruning(teacher, run.ratio, multiple=8)), PRUNING_MINUTES
-        with mock.patch("time.monotonic", time.process_time):  # The budget then holds on a busy machine.
-            plan = TrainingPlan(minutes, None, threads=1, resume=True)
-            outcome = trainer.train(
-                Dataset(data.path, data.names, splits), result.parent, start, plan, time.monotonic(), lambda *_: None
-            )
-        scores = evaluate(OnnxRuntimeEngine(load_model(str(outcome.model))), data, "valid")
-        result.write_text(json.dumps({"steps": outcome.steps, "map50": scores.map50, "map50_95": scores.map50_95}))
-        print(run.title, result.read_text(), flush=True)
+        run.folder(runs).mkdir(parents=True, exist_ok=True)
+        with (run.folder(runs) / ".taken").open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                continue
+            if not run.finished(runs):
+                train_one(run, runs)
 
 
-def finished(runs):
-    return [run for run in RUNS if (run.folder(runs) / "result.json").exists()]
+def train_one(run, runs):
+    folder, data, start = run.folder(runs), run.line.dataset(runs), StartingPoint(run.architecture)
+    if run.ratio:
+        teacher = load_weights(run.unpruned.folder(runs) / WEIGHTS)
+        start = StartingPoint(pruning=Pruning(teacher, run.ratio, multiple=8))
+    origin_s = time.process_time() - run.progress(runs)["cpu_s"]
+
+    def note(steps, **scores):
+        figures = {"steps": steps, "cpu_s": round(time.process_time() - origin_s)} | scores
+        write_whole(folder / "progress.json", json.dumps(figures).encode())
+
+    print(f"{folder.name}: begun", flush=True)
+    plan = TrainingPlan(steps=run.steps, batch=8, patience=0, resume=True, mm_per_px=run.line.mm_per_px)
+    outcome = trainer.train(data, folder, start, plan, time.monotonic(), lambda progress, _: note(progress.step))
+    note(outcome.steps, map50=outcome.evaluation.map50, map50_95=outcome.evaluation.map50_95)
+    print(f"{folder.name}: {run.progress(runs)}", flush=True)
 
 
 def accuracy_and_cost(runs):
-    models = [load_model(str(run.folder(runs) / "model.onnx")) for run in finished(runs)]
-    latencies = dict(zip(finished(runs), latencies_ms(models, each_s=1), strict=True))
-    for run in RUNS:
-        if run not in latencies:
-            yield run.title, "not trained", *[""] * 5
+    finished = [run for run in RUNS if run.finished(runs)]
+    models = {run: load_model(str(run.model(runs))) for run in finished}
+    latencies = dict(zip(finished, latencies_ms(list(models.values()), each_s=1), strict=True))
+    for run in sorted(RUNS, key=lambda run: run.line.product):
+        progress = run.progress(runs)
+        if run not in finished:
+            yield run.line.product, run.title, f"{progress['steps']:,} of {run.steps:,}", "", "not measured", *[""] * 4
             continue
-        figures = json.loads((run.folder(runs) / "result.json").read_text())
-        figures |= asdict(size_of(load_weights(run.folder(runs) / WEIGHTS).network, USUAL_PX))
-        cells = "{steps:,} {map50:.3f} {map50_95:.3f} {parameters:,} {gflops:.2f}".format(**figures)
-        yield run.title, *cells.split(), f"{latencies[run]:.1f}"
+        size = size_of(models[run])
+        effort = f"{progress['steps']:,}", round(progress["cpu_s"] / 60)
+        scores = f"{progress['map50']:.3f}", f"{progress['map50_95']:.3f}"
+        cost = f"{size.parameters:,}", f"{size.gflops:.2f}", f"{latencies[run]:.0f}"
+        yield run.line.product, run.title, *effort, *scores, *cost
 
 
-def sorting(dataset, runs):
-    for run in (run for run in finished(runs) if not run.architecture.startswith(BASELINES)):
-        recipe, path = tomlkit.parse((shipped_models()["corn-kernels"] / "recipe.toml").read_text()), run.folder(runs)
-        settings = {"model": "model.onnx", "classes": recipe["classes"]}
-        (path / "recipe.toml").write_text(tomlkit.dumps(settings))
-        command = [sys.executable, "-m", "sorter", "demo", "--json", "--items", dataset, "--seconds", str(SORTING_S)]
-        done = subprocess.run([*command, "--recipe", path / "recipe.toml"], stdout=subprocess.PIPE)
-        if done.returncode:  # The demo has said why.
-            yield run.title, "the line faulted", *[""] * 3
-            continue
-        score = json.loads(done.stdout)
-        removed = score["defects_ejected"] / score["defects"]
-        lost = score["good_ejected"] / (score["items"] - score["defects"])
-        yield run.title, f"{score['items']:,}", f"{removed:.1%}", f"{lost:.1%}", score["uninspected_passed"]
+def sort_with(run, runs, seed=SEED):
+    """The score of `sorter demo`, with the shipped recipe for this product. None if the line faulted."""
+    line, recipe = run.line, run.folder(runs) / "recipe.toml"
+    recipe.write_text(recipe_to_inherit(shipped_models()[line.recipe_of]))
+    command = [sys.executable, "-m", "sorter", "demo", "--json", "--line", line.kind, "--recipe", recipe]
+    command += ["--speed-mm-s", line.speed_mm_s, "--rate", line.rate_hz, "--defects", line.defect_share]
+    command += ["--seconds", line.seconds, "--seed", seed, "--feeder", "none"]
+    done = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE)
+    return None if done.returncode else json.loads(done.stdout)
 
 
-def measure(dataset, runs):
-    if not finished(runs):
-        sys.exit(f"{runs}: holds no finished run. Use the train stage first.")
-    tables = (
-        table(["Network", "Steps", "mAP50", "mAP50-95", "Parameters", "GFLOPs", "ms"], accuracy_and_cost(runs)),
-        table(
-            ["On the virtual line", "Items", "Rejects removed", "Good product lost", "Passed unseen"],
-            sorting(dataset, runs),
-        ),
-    )
-    print(text := "\n\n".join(tables))
+def sorting(run, runs):
+    pace = f"{run.line.kind}, {run.line.rate_hz} a second at {run.line.speed_mm_s} mm/s"
+    if not run.finished(runs):
+        return run.title, pace, *[""] * 4, "not measured"
+    score = sort_with(run, runs)
+    if score is None:
+        return run.title, pace, *[""] * 4, "no: the line faulted"
+    good = score["items"] - score["defects"]
+    removed, lost = score["defects_ejected"] / score["defects"], score["good_ejected"] / good
+    map50_lost = run.unpruned.progress(runs)["map50"] - run.progress(runs)["map50"]
+    meets = removed >= LEAST_REMOVED and lost < MOST_LOST and map50_lost <= MOST_MAP50_LOST
+    shares = f"{removed:.1%} of {score['defects']:,}", f"{lost:.1%} of {good:,}"
+    return run.title, pace, *shares, score["uninspected_passed"], f"{-100 * map50_lost:+.1f}", "yes" if meets else "no"
+
+
+def measure(runs):
+    if not any(run.finished(runs) for run in RUNS):
+        raise Fault(f"{runs}: holds no finished run. Use the train stage first.")
+    heads = ["Drawn", "Network", "Steps", "CPU minutes", "mAP50", "mAP50-95", "Parameters", "GFLOPs", "ms"]
+    trained = table(heads, accuracy_and_cost(runs))
+    heads = ["Network", "Line", "Rejects removed", "Good product lost", "Passed unseen", "Change in mAP50", "Sorts"]
+    on_the_line = table(heads, [sorting(run, runs) for run in RUNS if run.ratio])
+    text = f"{trained}\n\n{on_the_line}"
+    print(text)
     rewrite("performance.md", "compared", text)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("stage", choices=["train", "measure"])
-    parser.add_argument("dataset", type=Path)
     parser.add_argument("runs", type=Path)
     arguments = parser.parse_args()
-    {"train": train, "measure": measure}[arguments.stage](arguments.dataset, arguments.runs)
+    try:
+        {"train": train, "measure": measure}[arguments.stage](arguments.runs.absolute())
+    except Fault as fault:
+        sys.exit(str(fault))
