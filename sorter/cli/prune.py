@@ -68,7 +68,7 @@ def prune(
     if not points:
         return
     if not ratios:
-        _check_kept(*points, out=out)
+        _check_kept(points[0], points[1], out)
     left, next_step = for_the_line(out / "model.onnx", data, plan, recipe)
     if ratios:
         best = knee(points)
