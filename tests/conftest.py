@@ -14,6 +14,21 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.register_profile("unshrunk", settings.get_profile("seeded"), phases=[Phase.explicit, Phase.generate])
 settings.load_profile("seeded")
 
+LONGEST = {"deploy/test_install.py": "installed", "deploy/test_unit.py": "installed", "test_docs.py": "docs"}
+"""Files that take minutes, each with its group. Those of one group share a costly fixture."""
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests stay with one worker, and the longest go first, so that no worker ends long after the others."""
+
+    def file_of(item):
+        return item.nodeid.partition("::")[0].removeprefix("tests/")
+
+    items.sort(key=lambda item: file_of(item) not in LONGEST)
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(LONGEST.get(file_of(item), file_of(item))))
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):

@@ -1,9 +1,6 @@
 # A clean Debian 12 with systemd and no Python, which the installer's tests boot in private namespaces.
 root=${SORTER_PEERS:-$HOME/.cache/sorter-peers}/debian
-if ! dpkg -s mmdebstrap shellcheck >/dev/null 2>&1; then
-    apt-get update -qq
-    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends mmdebstrap shellcheck >/dev/null
-fi
+"$(dirname "${BASH_SOURCE[0]}")/../apt" mmdebstrap shellcheck
 if [ ! -d "$root" ]; then
     mkdir -p "$(dirname "$root")"
     rm -rf --one-file-system "$root.partial"

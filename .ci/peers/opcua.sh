@@ -1,9 +1,6 @@
 # node-opcua, an OPC UA client that shares no code with our server. Later releases need a newer Node.js than Debian's.
 root=${SORTER_PEERS:-$HOME/.cache/sorter-peers}/opcua
-if ! command -v npm >/dev/null; then
-    apt-get update -qq
-    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends nodejs npm >/dev/null
-fi
+command -v npm >/dev/null || "$(dirname "${BASH_SOURCE[0]}")/../apt" nodejs npm
 if [ ! -d "$root" ]; then
     rm -rf "$root.partial"
     mkdir -p "$root.partial"

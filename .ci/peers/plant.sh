@@ -6,7 +6,7 @@ if [ ! -d "$root" ]; then
     (
         cd "$root.partial"
         packages="mosquitto mosquitto-clients libmosquitto1 libcjson1 libdlt2 libwrap0 libnsl2 prometheus"
-        apt-get download -qq $packages 2>/dev/null || { apt-get update -qq && apt-get download -qq $packages; }
+        flock /run/lock/sorter-apt sh -c "apt-get update -qq && apt-get download -qq $packages"
         dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x ./usr/bin/promtool
         rm prometheus_*.deb
         for package in *.deb; do dpkg-deb -x "$package" .; done

@@ -3,7 +3,7 @@ python=${PYTHON:-python3}
 root=${SORTER_PEERS:-$HOME/.cache/sorter-peers}/tensorrt/$("$python" -c 'import sys; print(sys.implementation.cache_tag)')
 script=$(realpath "${BASH_SOURCE[0]}")
 cmp -s "$script" "$root/installed" && exit
-command -v g++ >/dev/null || { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq g++ >/dev/null; }
+command -v g++ >/dev/null || "$(dirname "${BASH_SOURCE[0]}")/../apt" g++
 rm -rf "$root"
 mkdir -p "$root/stubs" "$root/source"
 cd "$root"
@@ -16,6 +16,10 @@ pycuda() {
     fetch source/headers nvidia-cuda-runtime-cu12==12.6.77 nvidia-cuda-profiler-api-cu12==12.6.77
     pip download --no-deps --no-binary pycuda --dest source pycuda==2026.1
     tar -xf source/pycuda-*.tar.gz -C source --strip-components=1
+    # Boost.Python compiles ten times as fast in one file.
+    boost=source/bpl-subset/bpl_subset/libs/python
+    find "$boost/src" -name '*.cpp' | LC_ALL=C sort | xargs cat >"$boost/all.cpp"
+    rm -r "$boost/src"
     cat >source/siteconf.py <<EOF
 CUDA_ROOT = "$root/source"
 CUDA_INC_DIR = ["$root/source/headers/nvidia/" + each + "/include" for each in ("cuda_runtime", "cuda_profiler_api")]

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import zipfile
 from dataclasses import asdict
 from pathlib import Path
 
@@ -50,23 +51,24 @@ def test_items_that_no_recipe_sorts_are_refused(tmp_path):
     assert "--recipe" in sorter("demo", "--items", tmp_path, status=2).stderr
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_runs_from_an_installed_package_without_torch(tmp_path, source):
+def test_the_demo_runs_without_torch_from_a_wheel_and_git_gives_the_same_package(tmp_path):
     def run(*command):
         result = subprocess.run(list(map(str, command)), cwd=tmp_path, env=env, capture_output=True, text=True)
         assert result.returncode == 0, result.stderr
         return result.stdout
 
+    def files_in(folder):
+        with zipfile.ZipFile(next(tmp_path.glob(f"{folder}/*.whl"))) as wheel:
+            return {(each.filename, each.CRC) for each in wheel.infolist() if not each.filename.endswith("/RECORD")}
+
     env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     run(sys.executable, "-m", "venv", "venv")
-    if source == "wheel":
-        run("venv/bin/pip", "wheel", "--no-deps", "--wheel-dir", "dist", ROOT)
-    run(
-        "venv/bin/pip",
-        "install",
-        "--no-compile",
-        *(tmp_path.glob("dist/*") if source == "wheel" else [f"git+{ROOT.as_uri()}"]),
-    )
+    run("venv/bin/pip", "wheel", "--no-deps", "--wheel-dir", "dist", ROOT)
+    run("venv/bin/pip", "install", "--no-compile", *tmp_path.glob("dist/*"))
     assert "torch" not in run("venv/bin/pip", "list")
     assert "Rejects removed" in run("venv/bin/sorter", "demo", "--seconds", 1, "--picture", "frame.jpg")
     assert (tmp_path / "frame.jpg").exists()
+
+    run("venv/bin/pip", "wheel", "--no-deps", "--wheel-dir", "cloned", f"git+{ROOT.as_uri()}")
+    uncommitted = run("git", "-C", ROOT, "status", "--porcelain", "sorter", "models", "pyproject.toml", "README.md")
+    assert files_in("cloned") == files_in("dist") or uncommitted
