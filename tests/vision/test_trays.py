@@ -131,6 +131,28 @@ def test_a_stone_in_the_tray_of_a_clean_cob_does_not_ride_on_with_it(config):
     assert [each.reason for each in outcome.verdicts] == ["clean", "two items together", "clean"]
 
 
+@pytest.mark.parametrize(
+    ("halves_px", "rgb"),
+    [((150, 130), (190, 140, 80)), ((300, 60), (238, 200, 70)), ((480, 115), (110, 60, 25))],
+    ids=["a potato", "a short stick of the cobs' colour", "a brown root of their size"],
+)
+def test_a_warm_foreign_object_alone_in_a_tray_is_ejected(config, halves_px, rgb):
+    def drop_it(frame, raw):
+        if frame.number == 20:
+            painted = np.empty_like(raw)
+            film.format.paint(painted, np.array(rgb))
+            centre = raw.shape[1] // 2, len(raw) // 2
+            inside = cv2.ellipse(np.zeros_like(raw), centre, halves_px, 3, 0, 360, 1, -1)
+            cv2.copyTo(painted, inside, raw)
+
+    cobs = [cob(n) for n in range(22) if n != 20]
+    film = Film("trays", cobs, pulses("trays", 0, 22), drop_it)
+    outcome = sort(config, film)
+    verdict = verdict_on(outcome, cob(20))
+    assert (verdict.outlet, verdict.label) == ("reject", "unfamiliar")
+    assert not any(verdict_on(outcome, each).outlet for each in cobs)
+
+
 def test_cobs_in_frames_that_should_be_empty_are_not_learnt_as_trays(config):
     cobs = alternating(0, 4)
     outcome = sort(config, Film("trays", cobs, pulses("trays", 0, 4), empty=2))
