@@ -63,14 +63,14 @@ def run_demo(plan: RunPlan, stock: Stock, watch: Callable[[VirtualLine], None]) 
 
         pieces, trace = line.finish()
         records = line.daemon.verdicts()
-        # A stale count shifts frames and pulses alike, so it does the sorting no harm.
-        lag_mm = plan.speed_mm_s * plan.fault.refresh_s / 2 if plan.fault else 0
-        origins = [PositionOrigin(0, 0, lag_mm), *(fault_run.origins if fault_run else [])]
+        origins = [PositionOrigin(0, 0, 0), *(fault_run.origins if fault_run else [])]
         # With no encoder, the daemon's millimetres are a little off the belt's, which adds up over a run.
         moved_mm = last["belt_mm"] - origins[-1].daemon_mm
         scale = 1.0
-        if plan.channels:
+        if plan.channels:  # A chute's position runs only while it sorts.
             origins = _registered(records, origins, pieces)
+        elif plan.fault and plan.fault.refresh_s:
+            origins = registered_by_inspection(records, pieces, plan.speed_mm_s * plan.fault.refresh_s)
         elif config.encoder.profile == NONE and moved_mm:
             scale = (line.now.belt_mm - origins[-1].belt_mm) / moved_mm
         verdicts = on_the_belt(records, origins, scale)
@@ -98,19 +98,30 @@ def _shown_mm(config: LineFile) -> list[tuple[Span, Floats]]:
     return shown
 
 
-def _registered(
-    records: Sequence[Document], origins: Sequence[PositionOrigin], pieces: Sequence[Piece]
+def registered_by_inspection(
+    records: Sequence[Document], pieces: Sequence[Piece], stale_mm: float
 ) -> list[PositionOrigin]:
-    """A chute's position runs only while it sorts. Where each run began is the shift that lays verdicts on pieces."""
+    """A count that is up to `stale_mm` behind misplaces each frame by another length, for which the pulses allow."""
+    times_s = [record["decided_s"] for record in records]
+    firsts = [index for index, time_s in enumerate(times_s) if not index or time_s != times_s[index - 1]]
+    return _registered(records, [PositionOrigin(first, 0, stale_mm / 2) for first in firsts], pieces, stale_mm)
+
+
+def _registered(
+    records: Sequence[Document], origins: Sequence[PositionOrigin], pieces: Sequence[Piece], within_mm: float = math.inf
+) -> list[PositionOrigin]:
+    """Moves each origin, by up to `within_mm`, to where it lays most of its verdicts on pieces."""
     truth, found = np.array([(piece.belt_mm, piece.across_mm) for piece in pieces]), []
-    for origin, end in zip(origins, [*(each.first_verdict for each in origins[1:]), len(records)], strict=True):
-        shifts_mm = [np.zeros(1)]
+    for origin, end in zip(origins, [*(each.first_verdict for each in origins[1:]), len(records)], strict=False):
+        shift_mm, shifts_mm = origin.belt_mm - origin.daemon_mm, [np.zeros(0)]
         for record in records[origin.first_verdict : end][:_REGISTERED_BY]:
             shifts_mm.append(truth[np.abs(truth[:, 1] - record["across_mm"]) < _AGREES_MM, 0] - record["belt_mm"])
-        ordered = np.sort(np.concatenate(shifts_mm[1:] or shifts_mm))
-        ends = np.searchsorted(ordered, ordered + 2 * _AGREES_MM)
-        first = int((ends - np.arange(len(ordered))).argmax()) if ordered.size else 0
-        shift_mm = float(np.median(ordered[first : ends[first]])) if ordered.size else 0
+        ordered = np.sort(np.concatenate(shifts_mm))
+        ordered = ordered[np.abs(ordered - shift_mm) <= within_mm]
+        if ordered.size:
+            ends = np.searchsorted(ordered, ordered + 2 * _AGREES_MM)
+            first = int((ends - np.arange(len(ordered))).argmax())
+            shift_mm = float(np.median(ordered[first : ends[first]]))
         found.append(PositionOrigin(origin.first_verdict, 0, shift_mm))
     return found
 

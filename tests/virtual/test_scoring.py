@@ -6,6 +6,7 @@ import pytest
 from sorter.devices.modbus import rtu
 from sorter.virtual.belt import Belt
 from sorter.virtual.camera.imager import Imager, Optics
+from sorter.virtual.demo import registered_by_inspection
 from sorter.virtual.product.feeder import Feeder, FeedItem
 from sorter.virtual.product.piece import Piece
 from sorter.virtual.rig.rig import Rig
@@ -127,3 +128,14 @@ def test_an_item_is_rendered_at_its_place_with_the_blur_of_its_speed(speed_mm_s,
 def test_a_verdict_on_a_stain_beside_a_good_item_puts_nothing_at_risk(belongs_in, at_risk):
     verdicts = np.array([(0, 10, 10, 10, False), (6, 10, 5, 6, True)])
     assert keep_score([Piece(0, 10, 5, belongs_in, passed=True)], verdicts, np.zeros(1), Optics()).at_risk == at_risk
+
+
+def test_a_frame_that_a_stale_count_misplaced_is_scored_where_its_items_were():
+    pieces = [Piece(100 * (number // 3) + 10 * number, 20 + 30 * (number % 3), 4, None) for number in range(9)]
+    behind_mm = (0, 15, 7)
+    records = [
+        {"belt_mm": piece.belt_mm - behind_mm[number // 3], "across_mm": piece.across_mm, "decided_s": number // 3}
+        for number, piece in enumerate(pieces)
+    ]
+    assert registered_by_inspection(records, pieces, 15) == [(0, 0, 0), (3, 0, 15), (6, 0, 7)]
+    assert registered_by_inspection(records, pieces, 5)[1] == (3, 0, 2.5)  # Further off than a count can explain.
