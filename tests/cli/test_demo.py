@@ -9,7 +9,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import pytest
 
 from sorter.virtual.effects import MILD
 from tests.lines import sorter, sorter_json
