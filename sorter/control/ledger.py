@@ -91,7 +91,7 @@ class Ledger:
     def inspected(self, stretch: GradedStretch, speed_mm_s: float) -> None:
         camera = self._cameras[stretch.camera]
         camera.add(stretch.from_mm, stretch.to_mm)  # Guard: a lost frame is purged.
-        camera.scatter_mm = self._scatter_mm(self._purging, speed_mm_s)
+        camera.scatter_mm = speed_mm_s * self._scatter_s(self._purging)
         for verdict in stretch.verdicts:
             # Guard: what a restarted vision sees again.
             counted = not verdict.continues and not self._was_counted(verdict.place)
@@ -132,7 +132,8 @@ class Ledger:
         """Gives each actuator its share of the pulse. The one under the item's centre counts it."""
         actuators, place = self._devices.outlets[name], verdict.place  # Guard: ejection drifts with inference time.
         outlet = actuators[0].outlet
-        error_mm = self._errors_mm[name] + self._scatter_mm(outlet, speed_mm_s)
+        scatter_s = self._scatter_s(outlet)
+        error_mm = self._errors_mm[name] + speed_mm_s * scatter_s
         if not verdict.seen_whole:  # Its centre could be anywhere, so the air covers all that was seen, and more.
             length_mm = (place.length_mm + _PIECE_MARGIN_MM) / min(outlet.pulse_share, 1)
             place = place._replace(length_mm=length_mm, width_mm=2 * place.width_mm)
@@ -149,14 +150,15 @@ class Ledger:
             half_mm = pulse_mm(place.length_mm, outlet, speed_mm_s, error_mm, actuator.step_s) / 2
             if outlet.stroke_ms:  # Its timetable takes the span in which the item's centre can lie.
                 half_mm = error_mm + (0 if verdict.seen_whole else verdict.place.length_mm / 2)
-            pulse = Pulse(mask, place.belt_mm - half_mm, place.belt_mm + half_mm, counted and centre in own)
+            ends_mm = place.belt_mm - half_mm, place.belt_mm + half_mm
+            pulse = Pulse(mask, *ends_mm, counted and centre in own, scatter_s=scatter_s)
             actuator.timetable.add(pulse, speed_mm_s * outlet.recovery_ms / 1000)
         if not 0 <= centre < outlet.lanes and counted:
             self._counts.passed(name, hit=False)
 
-    def _scatter_mm(self, outlet: Outlet, speed_mm_s: float) -> float:
+    def _scatter_s(self, outlet: Outlet) -> float:
         """How far either way a pulse may lie off its aim. A stale count misplaces both the frame and the pulse."""
-        return speed_mm_s * (outlet.scan_ms / 2000 + self._devices.position.motion.scatter_s)
+        return outlet.scan_ms / 2000 + self._devices.position.motion.scatter_s
 
     def count(self, now_s: float) -> None:
         counts, passed_mm = self._counts, self._track.at(now_s).belt_mm - self.last_outlet_mm

@@ -24,6 +24,10 @@ class Pulse:
     counted: bool
     opened: bool = False
     settled: bool = False
+    scatter_s: float = 0.0
+    """How far either way the air may lie off its aim. The pulse is longer by this at both ends."""
+    came_late: bool = False
+    """Whether it opened within that of its centre, so that the item may have passed before the air."""
 
     @property
     def centre_mm(self) -> float:
@@ -71,6 +75,7 @@ class Timetable:
         self.every_lane = (1 << lanes) - 1
         self.tail_mm = 0.0
         """How much further the belt moves before a closing takes effect than before an opening does."""
+        self.speed_mm_s = 0.0
         self._purges = purges
         self._purging: list[LaneCoverage] = []
         """Those whose gap is at the nozzles."""
@@ -126,7 +131,8 @@ class Timetable:
         for pulse in self._pulses:
             if pulse.opened:
                 # A closing takes the nearer of this write and the next.
-                early_mm = min(to_mm - from_mm, pulse.close_mm - pulse.centre_mm) / 2
+                spare_mm = pulse.close_mm - pulse.centre_mm - self.speed_mm_s * pulse.scatter_s
+                early_mm = min(to_mm - from_mm, max(spare_mm, 0)) / 2
                 pulse.opened = (
                     from_mm + self.tail_mm < pulse.close_mm - early_mm and to_mm > pulse.open_mm - _ROLLED_BACK_MM
                 )
@@ -199,7 +205,7 @@ class Timetable:
             pulse.opened = False
 
     def settle(self, to_mm: float, lanes_open: int) -> list[bool]:
-        """For each item that has passed since the last call, whether `lanes_open` hit it."""
+        """For each item that has passed since the last call, whether `lanes_open` surely hit it."""
         passed = []
         due = 0
         for pulse in self._pulses:
@@ -208,10 +214,12 @@ class Timetable:
             due += 1
             blowing = lanes_open & pulse.lanes == pulse.lanes
             tail_mm = max(self.tail_mm, 0) if blowing else 0
+            if not blowing:
+                pulse.came_late = pulse.centre_mm - self.speed_mm_s * pulse.scatter_s <= to_mm
             if pulse.centre_mm <= to_mm + tail_mm and not pulse.settled:
                 pulse.settled = True
                 if pulse.counted:
-                    passed.append(blowing and pulse.centre_mm > self._settled_to_mm)
+                    passed.append(blowing and not pulse.came_late and pulse.centre_mm > self._settled_to_mm)
         self._pulses[:due] = [pulse for pulse in self._pulses[:due] if pulse.opened or not pulse.settled]
         self._settled_to_mm = to_mm
         return passed

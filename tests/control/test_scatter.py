@@ -1,5 +1,7 @@
 """Modules that are not instant, at 1.5 m/s."""
 
+import random
+
 import pytest
 
 from tests.control.simulation import Simulation, losses, misses
@@ -29,3 +31,17 @@ def test_an_instant_count_lengthens_no_pulse(tmp_path):
 
 def test_outputs_that_follow_a_scan_miss_no_reject(tmp_path):
     assert len(losses(sort(tmp_path, scan_ms=20).pieces)) < 45
+
+
+@pytest.mark.parametrize(("refresh_ms", "most_stall_s"), [(0, 0.012), (10, 0.025)])
+def test_a_reject_that_a_late_write_and_a_scan_let_pass_is_counted_and_alarmed(tmp_path, refresh_ms, most_stall_s):
+    config = make_line(tmp_path, line={"speed_mm_s": 1500}, outlet={"scan_ms": 20})
+    line = Simulation(config, prepare=lambda line: setattr(line.rig.encoder, "refresh_s", refresh_ms / 1000))
+    line.places_as_control_does, chance = True, random.Random(0)
+    pieces = line.strew(500, 6500, 300, outlets=("reject",))
+    line.machine.start()
+    while line.belt_mm < 7000:
+        line.run(chance.uniform(0.05, 0.15))
+        line.now_s += chance.uniform(0, most_stall_s)
+    line.halt()
+    assert 0 < len(misses(pieces)) <= line.machine.counts.missed < 60 and "missed" in line.codes

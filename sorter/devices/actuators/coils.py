@@ -59,7 +59,8 @@ class CoilActuator(BaseActuator):
     def _next_edges_s(self, now_s: float) -> tuple[float, float]:
         if self.mode is ValveMode.TIMETABLE:
             at = self.at_nozzles(now_s)
-            self.timetable.tail_mm = max(at.speed_mm_s, 0) * self.outlet.tail_s
+            self.timetable.speed_mm_s = max(at.speed_mm_s, 0)
+            self.timetable.tail_mm = self.timetable.speed_mm_s * self.outlet.tail_s
             opening_mm, closing_mm = self.timetable.next_edges(at.belt_mm)
             return at.reaches_s(opening_mm), at.reaches_s(closing_mm)
         if self.mode is ValveMode.ALL_OPEN and self._purged_lanes != self.timetable.every_lane:
