@@ -5,7 +5,10 @@ from pathlib import Path
 import pytest
 from hypothesis import Phase, settings
 
-import sorter  # noqa: F401  It switches off ONNX Runtime's telemetry, before any test imports that.
+# Importing sorter switches off ONNX Runtime's telemetry, before any test imports that.
+from sorter.core.compiled import cache_folder, load_kernels
+
+os.environ["NUMBA_CACHE_DIR"] = str(cache_folder())  # For commands that are given another home.
 
 # A shell has its background jobs ignore Ctrl-C, and every command that a test interrupts would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -16,6 +19,14 @@ settings.load_profile("seeded")
 
 LONGEST = {"deploy/test_install.py": "installed", "deploy/test_unit.py": "installed", "test_docs.py": "docs"}
 """Files that take minutes, each with its group. Those of one group share a costly fixture."""
+
+
+def pytest_sessionstart(session):
+    """Compiles once, before the workers start, so that no command under test spends its patience on it."""
+    if not hasattr(session.config, "workerinput"):
+        import sorter.vision.inspector  # noqa: F401
+
+        load_kernels()
 
 
 @pytest.hookimpl(tryfirst=True)

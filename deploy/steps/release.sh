@@ -53,13 +53,15 @@ make_environment() {
     tensorrt_folder >"${site[0]}/jetpack.pth"
 }
 
+# This also compiles vision's kernels, while the old release still sorts.
 try_environment() {
     as_daemon "$1/bin/python" -c "import cv2, onnxruntime, harvesters.core${l4t:+, tensorrt, pycuda.driver}" &&
+        as_daemon "$1/bin/python" -c "from sorter.vision import inspector; inspector.load_kernels()" &&
         "$1/bin/sorter" init "$scratch/example"
 }
 
 as_daemon() {
-    env --chdir=/ HOME=/var/lib/sorter CACHE_DIRECTORY=/var/cache/sorter \
+    env --chdir=/ HOME=/var/lib/sorter CACHE_DIRECTORY=/var/cache/sorter NUMBA_CACHE_DIR=/var/cache/sorter/kernels \
         setpriv --reuid sorter --regid sorter --init-groups "$@"
 }
 

@@ -148,7 +148,7 @@ uninstall() {
     fi
     rm -f "$units"/sorter{,-host}.service "$rules"/99-sorter-{serial,camera}.rules
     rm -f /usr/local/bin/sorter /usr/local/sbin/sorter-install
-    rm -rf "$prefix"/{releases,current,previous,camera.env} /var/cache/sorter/{engines,cuda}
+    rm -rf "$prefix"/{releases,current,previous,camera.env} /var/cache/sorter/{engines,cuda,kernels}
     [[ ! -d $prefix ]] || rmdir --ignore-fail-on-non-empty "$prefix" # It may also be someone's checkout.
     if systemd_runs; then
         systemctl daemon-reload

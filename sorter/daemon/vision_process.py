@@ -14,6 +14,7 @@ from sorter.camera.frames import DamagedFrame, Frame, LiveSource
 from sorter.camera.sources import open_camera
 from sorter.config.line import LineFile
 from sorter.core import alarms
+from sorter.core.compiled import load_kernels
 from sorter.core.errors import Fault
 from sorter.core.items import Result
 from sorter.core.status import VISION_SPEAKS_S, View
@@ -45,6 +46,7 @@ def main(
     product = load_product(
         config, lambda text: None, lambda: supervisor.send(ProcessEvent.FILES_ARE_SOUND, wait=True), handover.choice
     )
+    load_kernels()
     with ExitStack() as stack:
         camera = stack.enter_context(closing(open_camera(product.routed.config.camera, product.routed.config.line)))
         budget = work_out(

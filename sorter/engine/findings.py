@@ -8,13 +8,9 @@ import numpy as np
 from sorter.core import alarms
 from sorter.core.errors import Fault
 from sorter.core.images import Floats, Ints
-from sorter.core.stopwatch import timed
 from sorter.engine.suppress import strongest
 
 SAME_ITEM_IOU = 0.45
-_SAME_SPOT_PX = 6
-_APART_PX = 2**15
-_NO_SPOT = np.array([2**40])
 _TO_CORNERS = np.array([[1, 0, 1, 0], [0, 1, 0, 1], [-0.5, 0, 0.5, 0], [0, -0.5, 0, 0.5]], np.float32)
 
 
@@ -56,39 +52,17 @@ class Detections:
 
 def candidates(output: Floats, confidence: float) -> Detections:
     """The candidates that give some class at least `confidence`."""
-    return Detections.of(output.take(_confident(output, confidence)[0], axis=1))
+    refuse_non_finite(output)
+    return Detections.of(output.compress(np.maximum.reduce(output[4:]) >= confidence, axis=1))
 
 
-@timed("decode")
-def peaks(output: Floats, confidence: float) -> Floats:
-    """The columns of the best of those candidates in each few pixels. Some twenty answer for one item, and
-    suppression is quadratic."""
-    chosen, best = _confident(output, confidence)
-    columns, rows = (output[:2].take(chosen, axis=1) * (1 / _SAME_SPOT_PX)).astype(np.int64)
-    # One sort of whole numbers, by spot and then by score. The candidate's index rides in the lowest bits.
-    keys = (rows * 2**12 + columns << 38) + ((best * 2**15).astype(np.int64) << 22) + chosen
-    keys.sort()
-    spots = keys >> 38
-    last: Ints = keys.compress(spots != np.concatenate([spots[1:], _NO_SPOT]))
-    return output.take(last & 2**22 - 1, axis=1)
-
-
-def _confident(output: Floats, confidence: float) -> tuple[Ints, Floats]:
-    """Their indices, and their highest scores."""
+def refuse_non_finite(output: Floats) -> None:
     if not math.isfinite(np.add.reduce(output, None)):
         raise Fault(alarms.NOT_FINITE)  # Guard: FP16 overflows.
-    best = np.maximum.reduce(output[4:])
-    chosen = (best >= confidence).nonzero()[0]
-    return chosen, best.take(chosen)
 
 
 def one_per_item(found: Detections) -> Detections:
     return found[strongest(found.boxes, found.best, SAME_ITEM_IOU)]
-
-
-def one_per_class(found: Detections) -> Detections:
-    """Best first. A finding never gives way to one of another class."""
-    return found[strongest(found.boxes + _APART_PX * found.scores.argmax(axis=1)[:, None], found.best, SAME_ITEM_IOU)]
 
 
 def overlaps(a: Floats, b: Floats) -> Floats:

@@ -17,7 +17,8 @@ from sorter.recording.recent.ring import TRIED, Ring
 from sorter.vision.evidence.classifier import CropScorer
 from sorter.vision.evidence.matching import Matching
 from sorter.vision.evidence.packer import Packer
-from sorter.vision.evidence.scoring import confirm_in_mirrors, sift
+from sorter.vision.evidence.scoring import confirm_in_mirrors
+from sorter.vision.evidence.sifting import sift
 from sorter.vision.grid import Grid
 from sorter.vision.pictures import FULL_DETAIL_PX
 

@@ -25,7 +25,7 @@ from sorter.virtual.plan import RunPlan
 from sorter.virtual.product.piece import Piece
 from sorter.virtual.product.stock import Stock
 from sorter.virtual.score import Score, good_lost_by_reason, keep_score, match
-from sorter.vision.outlines.blobs import grown
+from sorter.vision.boxes import grown
 
 _RUN_OUT_MM = 20.0
 _REGISTERED_BY, _AGREES_MM = 200, 1.5

@@ -16,6 +16,7 @@ import numpy as np
 from sorter.camera.frames import Format, lag_mm
 from sorter.camera.raw import shape_of
 from sorter.config.line import LineFile
+from sorter.core.compiled import Picture, Strided, kernel
 from sorter.core.images import Floats, Image, Ints
 from sorter.core.items import Place
 from sorter.core.status import View
@@ -91,10 +92,10 @@ class Grid:
             raw.take(self._sites, out=picture, mode="clip")
             return
         middle, step = self.cell_px // 4 * 2, self.cell_px
-        for channel, plane in enumerate(self.format.planes(raw)):
-            cells = plane[middle::step, middle::step]
-            cells = (cells.T if self._sideways else cells)[: self.rows, : self.columns]
-            picture[..., channel] = cells[::-1] if self._flipped else cells
+        planes = (plane[middle::step, middle::step] for plane in self.format.planes(raw))
+        cells = [(each.T if self._sideways else each)[: self.rows, : self.columns] for each in planes]
+        red, green, blue = (each[::-1] for each in cells) if self._flipped else cells
+        _interleave(red, green, blue, picture)
 
     @cached_property
     def _sites(self) -> Ints:
@@ -179,8 +180,10 @@ def _points(boxes: Floats, shares: Floats) -> Floats:
     return points
 
 
-def mask_where(compare: np.ufunc, values: Floats, limits: Floats | float, into: Image) -> Image:
-    """255 where the comparison holds. OpenCV takes four times as long over one limit, and has none by column."""
-    compare(values, limits, out=into.view(bool))
-    mask: Image = np.negative(into, out=into)
-    return mask
+@kernel(checked=False)
+def _interleave(red: Strided, green: Strided, blue: Strided, picture: Picture) -> None:
+    assert red.shape == green.shape == blue.shape == picture.shape[:2]
+    for row in range(len(picture)):
+        for column in range(picture.shape[1]):
+            picture[row, column, 0], picture[row, column, 1] = red[row, column], green[row, column]
+            picture[row, column, 2] = blue[row, column]

@@ -9,6 +9,7 @@ from sorter.camera.frames import Frame, FrameSource
 from sorter.camera.recording import Recording
 from sorter.config.line import LineFile
 from sorter.core.alarms import Alarm
+from sorter.core.compiled import load_kernels
 from sorter.core.images import Floats, Image
 from sorter.core.items import Item, Place, Result
 from sorter.engine.interface import Engine
@@ -98,6 +99,7 @@ class Inspector(Protocol):
 
 
 def open_inspector(config: LineFile, source: FrameSource, engine: Engine) -> Inspector:
+    load_kernels()
     if not config.has_carriers:
         return BeltInspector(config, source, engine)
     pitch_mm, stored = config.carriers.pitch_mm, getattr(source, "stored", source)  # As a playback has.

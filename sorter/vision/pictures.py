@@ -10,8 +10,8 @@ import numpy as np
 from sorter.camera.frames import Format
 from sorter.core.images import Floats, Image, Ints
 from sorter.core.items import Place
+from sorter.vision.boxes import grown
 from sorter.vision.grid import Grid
-from sorter.vision.outlines.blobs import grown
 
 FULL_DETAIL_PX = 280
 """The largest box that a data set may have, with its margins."""

@@ -9,6 +9,8 @@ import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
+from sorter.core.compiled import cache_folder
+
 REPOSITORY = Path(__file__).parents[2]
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"
 _REGISTRY_SETTINGS = {"pip_index_url", "pip_default_timeout", "http_proxy", "https_proxy", "no_proxy"}
@@ -52,6 +54,14 @@ class Computer:
     def status(self):
         """Empty while no daemon answers."""
         return json.loads(self.run("sorter status --json 2>/dev/null", status=None) or "{}")
+
+    def lend_kernels(self):
+        """Saves a minute of compiling. One is left for the installer."""
+        leave_out = shutil.ignore_patterns("shelves.shelve-*")
+        shutil.copytree(cache_folder(), self.shared / "kernels", ignore=leave_out, dirs_exist_ok=True)
+        self.run(
+            "mkdir -p /var/cache/sorter; cp -r /mnt/kernels /var/cache/sorter; chmod 777 /var/cache/sorter/kernels"
+        )
 
     def check_out(self, name):
         """A copy of the sources, which the computer sees as /mnt/NAME."""

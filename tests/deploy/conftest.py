@@ -47,6 +47,7 @@ def first_install(debian, peers, plant, tmp_path_factory):
             plant.config.source.path.parent, computer.shared / "line", ignore=shutil.ignore_patterns("*.tty")
         )
         computer.run(SDK + "useradd technician")
+        computer.lend_kernels()
         said = computer.run("umask 077; SUDO_USER=technician /mnt/source/deploy/install", online=True)
         yield computer, said + computer.run("cp /etc/sorter/line.toml /srv/example.toml; sorter status", status=None)
 

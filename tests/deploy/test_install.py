@@ -34,6 +34,10 @@ def test_one_command_leaves_a_service_that_starts_at_boot_and_asks_for_the_drive
     assert json.loads(computer.run("sorter camera list --json 2>/dev/null"))
 
 
+def test_the_installer_compiles_the_kernels_for_the_daemon(first_install):
+    assert first_install[0].run("stat -c %U /var/cache/sorter/kernels/shelves.shelve-*.nbi") == "sorter"
+
+
 def test_the_example_is_a_sound_line_once_its_drive_and_ports_are_named(computer):
     computer.run("""
         mkdir -p /dev/sorter; ln -sf ../ttyUSB0 /dev/sorter/valves; ln -sf ../ttyUSB1 /dev/sorter/motion
@@ -104,5 +108,6 @@ def test_uninstalling_keeps_the_data_and_a_kit_installs_over_it(computer, kit):
     computer.run("sorter-install uninstall; /mnt/source/deploy/install uninstall")
     assert computer.run(DATA) == data and "/var/lib/sorter/" in data
     assert computer.run("find /opt /usr/local /etc/systemd /etc/udev -name '*sorter*'") == ""
+    computer.lend_kernels()
     computer.run(f"apt-get purge -y python3-venv python3.11-venv python3-pip-whl; bash {kit}/deploy/install")
     assert computer.status()["state"] == "stopped"

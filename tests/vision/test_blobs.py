@@ -16,4 +16,4 @@ def test_boxes_and_areas_are_those_that_opencv_counts(seed, rows, columns):
         counted = cv2.connectedComponentsWithStats(mask)[2][1:].tolist()
         found = np.column_stack([blobs.boxes, blobs.areas])[1:].tolist()
         assert sorted(found) == sorted([x, y, x + width, y + height, area] for x, y, width, height, area in counted)
-        assert blobs.areas[0] == 0 and blobs.count(mask).tolist() == blobs.areas.tolist()
+        assert blobs.areas[0] == 0 and np.bincount(blobs.labels[mask > 0], minlength=1).tolist() == blobs.areas.tolist()

@@ -121,5 +121,5 @@ def test_doctor_opens_a_recipe_with_no_model(tmp_path):
 
 def test_a_stick_has_its_own_width_at_any_angle():
     sticks = [cv2.boxPoints(((500, 500), (500, 25), angle)) for angle in range(0, 90, 7)]
-    for each in measure(sticks, [(0, 0, 0)] * len(sticks), 0.2):
+    for each in (measure(stick, (0, 0, 0), 0.2) for stick in sticks):
         assert (each.long_mm, each.short_mm, each.area_mm2) == pytest.approx((100.1, 5, 500), rel=0.003)

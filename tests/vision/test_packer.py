@@ -13,8 +13,8 @@ from sorter.camera.raw import shape_of
 from sorter.engine.findings import Detections
 from sorter.engine.interface import Canvas
 from sorter.vision.evidence.packer import Packer
-from sorter.vision.evidence.scoring import sift
-from sorter.vision.evidence.shelves import shelve, stack
+from sorter.vision.evidence.sifting import sift
+from sorter.vision.shelves import NUMBER, X, Y, shelve
 
 FORMATS = ("BayerRG8", "BayerGR8", "BayerGB8", "BayerBG8", "RGB8", "BGR8")
 
@@ -59,14 +59,19 @@ def test_what_is_painted_demosaics_to_that_colour(pixels):
 
 @given(st.lists(st.tuples(st.integers(1, 100), st.integers(1, 60)), max_size=80))
 def test_shelves_hold_each_patch_once_and_overrun_no_canvas(sizes):
-    patches = [[7, 9, 7 + w, 9 + h, n] for n, (w, h) in enumerate(sorted(sizes, key=lambda size: -size[1]))]
-    canvases = list(stack(shelve(patches, 100, min((w for w, _ in sizes), default=1)), 60))
-    assert sorted(patch for shelves in canvases for shelf in shelves for patch in shelf.patches) == sorted(patches)
-    for shelves in canvases:
-        assert 0 < sum(shelf.height_px for shelf in shelves) <= 60
-        for shelf in shelves:
-            assert sum(right - left for left, _, right, _, _ in shelf.patches) <= 100
-            assert max(low - top for _, top, _, low, _ in shelf.patches) == shelf.height_px
+    patches = np.array([[7, 9, 7 + w, 9 + h] for w, h in sizes], np.int64).reshape(-1, 4)
+    placed, sheets = shelve(patches, 100, 60)
+    assert sorted(placed[:, NUMBER]) == list(range(len(patches)))
+    assert (placed[:, :4] == patches[placed[:, NUMBER]]).all()
+    assert sum(end - first for first, end, _, _ in sheets) == len(patches)
+    for first, end, width, height in sheets:
+        assert 0 < width <= 100 and 0 < height <= 60
+        covered = np.zeros((height, width), int)
+        for patch in placed[first:end]:
+            (w, h), x, y = sizes[patch[NUMBER]], patch[X], patch[Y]
+            assert x + w <= width and y + h <= height
+            covered[y : y + h, x : x + w] += 1
+        assert covered.max() == 1
 
 
 @pytest.mark.parametrize("pixels", FORMATS)

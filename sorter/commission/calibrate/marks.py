@@ -56,7 +56,7 @@ def with_marks(config: LineFile, view: StoredView, format: Format, frames: Itera
         foreground.find(kept.belt_mm)
         strips.update(picture, foreground.mask, foreground.coloured)
         cv2.subtract(foreground.mask, cv2.dilate(foreground.surely_coloured(), _SQUARE), mask)
-        parts.append(np.where(mask, cv2.convertScaleAbs(background.light, alpha=BARE), BARE)[mapped - row :])
+        parts.append(np.where(mask, cv2.convertScaleAbs(background.seen.light, alpha=BARE), BARE)[mapped - row :])
         mapped = row + grid.rows
         background.follow(foreground.mask)
     marks = np.concatenate(parts)

@@ -82,7 +82,7 @@ def contents_of(config: LineFile, frame: CheckedFrame) -> FrameContents:
     if problem := problem or belt.compare(picture):
         return FrameContents(picture, np.zeros(mask.shape, bool), problem=problem)
     return FrameContents(
-        picture, cv2.morphologyEx(belt.differing, cv2.MORPH_OPEN, _KERNEL) > 0, cv2.convertScaleAbs(belt.picture)
+        picture, cv2.morphologyEx(belt.seen.differing, cv2.MORPH_OPEN, _KERNEL) > 0, cv2.convertScaleAbs(belt.picture)
     )
 
 

@@ -14,7 +14,8 @@ from sorter.engine.findings import Detections
 from sorter.engine.interface import Engine
 from sorter.training.dataset.photos import Photo, Scene
 from sorter.vision.evidence.packer import Packer
-from sorter.vision.evidence.scoring import confirm_in_mirrors, sift
+from sorter.vision.evidence.scoring import confirm_in_mirrors
+from sorter.vision.evidence.sifting import sift
 from sorter.vision.stills.outlines import rim_of
 
 _BELT_AROUND_PX = 16  # Room for the second looks at an item that is cropped tightly.

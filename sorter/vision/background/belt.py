@@ -1,8 +1,4 @@
-"""The background model of a belt: its colour at each cell, and how far bare belt strays from that.
-
-Brightness and colour are judged apart. A cell's light is its part along the belt's own colour, which shadows, grooves
-and glare change. Its tint is what is left over.
-"""
+"""The background model of a belt: its colour at each cell, and how far bare belt strays from that."""
 
 from dataclasses import dataclass
 
@@ -12,22 +8,21 @@ import numpy as np
 from sorter.core import alarms
 from sorter.core.images import Floats, Image, Ints
 from sorter.core.items import NotInspected
+from sorter.vision.background.comparison import GREY, Comparison, Limits, add_tinted, compare_light
 from sorter.vision.background.first_view import LIT, first_view, roughness
 from sorter.vision.background.lighting import BLACK, Lighting, covered
-from sorter.vision.grid import Grid, mask_where
+from sorter.vision.grid import Grid
 
 _DARKEST = 16.0
 _LEAST_BARE_AT_START, _LEAST_BARE = 0.45, 0.15
 _LARGEST_SHEET = 0.05
 _ROUGH, _HEAPED, _MANY_COLOURS = 0.025, 0.5, 0.06  # Of the belt's brightness.
 _TEXTURED = 2.0  # Times the contrast. A belt that strays further is averaged.
-_GREY = 3**0.5  # The length of one grey level.
 _MEAN_DEVIATIONS = 5.5, 3.0  # Of light and of tint.
 _TINT_FOR_CONTRAST, _LEAST_TINT = 0.45, 7.0
 _SHADED = 0.8
 _COLOUR_CELLS = (1, 13)
 _FIRST_INSPECTIONS = 4
-_VIVID = 0.25
 _WANDER_MM = 4.0
 _BLEACHED = 0.65  # Of the way from the belt's colour to grey. Film, wear and glare go no further.
 _FOLLOW_EVERY, _FOLLOW_RATE, _SPREAD_RATE = 8, 0.2, 0.5
@@ -49,26 +44,19 @@ class BackgroundState:
 
 
 class BeltBackground:
-    """After `compare`, `light` is each cell's against the belt's, and `differing` marks the cells that are no belt.
-    Among those are the `tinted` ones, and among these the ones that are `coloured` beyond doubt."""
+    """`compare` fills `seen`."""
 
     def __init__(self, grid: Grid, contrast: float) -> None:
         shape = grid.rows, grid.columns
-        self._grid, self._contrast = grid, contrast
+        self._grid, self.contrast = grid, contrast
         self._wander = np.ones((1, 2 * round(_WANDER_MM / grid.cell_mm) + 1), np.uint8)
         self.state = BackgroundState(np.ones((3, *shape), np.float32), np.zeros((2, grid.columns), np.float32))
-        self._direction, self._seen = np.ones((2, 3, *shape), np.float32)
-        """`_seen` is the last picture, in the light of the empty belt."""
-        self._length, self._slack, self._least, self._most = np.ones((4, *shape), np.float32)
-        self._most_tint = np.ones(grid.columns, np.float32)
-        self._along, self.squared_tint, self._spare, self.light = (np.ones(shape, np.float32) for _ in range(4))
+        direction, self._evened = np.ones((2, 3, *shape), np.float32)
+        self.limits = Limits(direction, *np.ones((4, *shape), np.float32), *np.ones((2, grid.columns), np.float32))
+        self.seen = Comparison(*np.ones((2, *shape), np.float32), *np.zeros((4, *shape), np.uint8))
         self._edges, self._partners = np.zeros(0, int), np.zeros((3, 0), np.float32)
         """The columns to which one of another colour could wander, and that colour's direction."""
-        self._own_colour = np.zeros(grid.columns, np.float32)
-        """The squared tint, for each squared unit of light, beyond which a cell cannot be bleached belt."""
-        self.tinted, self.coloured, self.vivid = np.zeros((3, *shape), np.uint8)
-        self._planes = np.zeros((3, *shape), np.uint8)
-        self._bare, self.differing = grid.new_mask(), grid.new_mask()
+        self._picture, self._smooth, self._bare = grid.new_picture(), grid.new_picture(), grid.new_mask()
         self.lighting = Lighting(grid)
 
     @property
@@ -77,24 +65,15 @@ class BeltBackground:
         colours: Floats = self.state.empty.transpose(1, 2, 0) * self.lighting.state.gains - BLACK
         return colours
 
-    def has_colour(self, column: int) -> bool:
-        """Whether the belt has a colour there, which a grey thing would not share."""
-        return bool(self._own_colour[column] > _VIVID**2 / 2)
-
-    def colours_at(self, cells: Ints) -> list[Image]:
-        """The red, green and blue of `picture`, in cells that are counted row by row."""
-        planes = zip(self.state.empty, self.lighting.state.gains.tolist(), strict=True)
-        return [cv2.convertScaleAbs(plane.take(cells), alpha=gain, beta=-float(BLACK)) for plane, gain in planes]
-
     def learn(self, picture: Image, known_empty: bool) -> NotInspected | None:
         level = float(np.median(picture[::7, ::7], axis=(0, 1)).max())
         # A black belt is told from a dead lamp only by something bright that lies on it.
         if level < _DARKEST and np.count_nonzero(picture > LIT) < 12:
             return NotInspected(alarms.DARK_VIEW)
         problem = self._learn(picture, known_empty, smoothing=1)
-        spread = float(np.median(self.state.spreads[0] / self._length[0].clip(_GREY * LIT)))
+        spread = float(np.median(self.state.spreads[0] / self.limits.length[0].clip(GREY * LIT)))
         self.state.is_rough = bool(problem) or spread > _ROUGH
-        if not problem and spread * _MEAN_DEVIATIONS[0] < _TEXTURED * self._contrast:
+        if not problem and spread * _MEAN_DEVIATIONS[0] < _TEXTURED * self.contrast:
             return None
         smoothing = max(int(self._grid.smallest_cells / 4) * 2 + 1, 3)
         if roughness(picture) < _HEAPED * max(level, LIT) and not self._learn(picture, known_empty, smoothing):
@@ -103,8 +82,8 @@ class BeltBackground:
 
     def _learn(self, picture: Image, known_empty: bool, smoothing: int) -> NotInspected | None:
         smooth, self.state.smoothing = cv2.blur(picture, (smoothing, smoothing)), smoothing
-        empty, bare = first_view(smooth, self._contrast, roughness(smooth) if smoothing > 1 else 0)
-        if doubt := _doubt(smooth, bare, self._contrast, known_empty):
+        empty, bare = first_view(smooth, self.contrast, roughness(smooth) if smoothing > 1 else 0)
+        if doubt := _doubt(smooth, bare, self.contrast, known_empty):
             return covered(doubt)
         self.state.empty[:] = empty.transpose(2, 0, 1) + BLACK
         self.lighting.begin(self.state.empty)
@@ -113,7 +92,10 @@ class BeltBackground:
         if problem := self.compare(picture, least_bare=0):
             return problem
         # A texture is of light and shade. A heap has many colours.
-        if smoothing > 1 and np.median(self.squared_tint / self._along**2) > _MANY_COLOURS**2:
+        if (
+            smoothing > 1
+            and np.median(self.seen.squared_tint / (self.seen.light * self.limits.length) ** 2) > _MANY_COLOURS**2
+        ):
             return covered("it is as uneven as a heap")
         np.multiply(bare, np.uint8(255), out=self._bare)
         self._measure_spreads(1)
@@ -121,47 +103,26 @@ class BeltBackground:
         return None
 
     def compare(self, picture: Image, least_bare: float = _LEAST_BARE) -> NotInspected | None:
-        seen, along, tint, spare = self._seen, self._along, self.squared_tint, self._spare
-        cv2.split(picture, [*self._planes])
-        np.add(self._planes, BLACK, out=seen, dtype=np.float32)
-        for plane in seen if self.state.smoothing > 1 else ():
-            cv2.blur(plane, (self.state.smoothing,) * 2, plane)
-        if problem := self.lighting.even_out(seen, self.state.empty):
+        """`picture` must last until `follow`."""
+        seen, lighting, smoothing = self.seen, self.lighting, self.state.smoothing
+        self._picture = cv2.blur(picture, (smoothing, smoothing), self._smooth) if smoothing > 1 else picture
+        if problem := lighting.measure(self._picture, self.state.empty):
             return problem
-        np.einsum("krc,krc->rc", seen, self._direction, out=along)
-        np.einsum("krc,krc->rc", seen, seen, out=tint)
-        np.multiply(along, along, out=spare)
-        tint -= spare  # Squared.
-        least_tint = (_TINT_FOR_CONTRAST * self._contrast) ** 2
-        np.divide(tint, spare, out=spare)  # The squared tangent of its angle from the belt's colour.
-        mask_where(np.greater, tint, self._most_tint, self.tinted)
-        self.tinted &= mask_where(np.greater, spare, least_tint, self.vivid)
+        least_tint = (_TINT_FOR_CONTRAST * self.contrast) ** 2
+        compare_light(self._picture, lighting.by_row, lighting.by_column, self.limits, least_tint, seen)
         if len(self._edges):
-            self.tinted[:, self._edges] &= self._unlike_partners(least_tint)
-        mask_where(np.greater, spare, _VIVID**2, self.vivid)
-        mask_where(np.greater, spare, self._own_colour, self.coloured)
-        self.coloured &= self.tinted
-        mask_where(np.less, along, self._least, self.differing)
-        self.differing |= mask_where(np.greater, along, self._most, self._bare)
-        np.divide(along, self._length, out=self.light)
-        self.differing |= self.tinted
-        if cv2.countNonZero(self.differing) > (1 - least_bare) * along.size:
+            seen.tinted[:, self._edges] &= self._unlike_partners(least_tint)
+        if add_tinted(seen) > (1 - least_bare) * seen.light.size:
             return covered("almost no bare belt is in view")
         return None
 
-    def departures(self, window: tuple[slice, slice]) -> tuple[Floats, Floats]:
-        """How far each cell is from the belt, as a share of the belt's brightness: in light, and with its tint too.
-
-        The light of a tinted cell is not counted if it is more than the belt's, since that is what film does.
-        """
-        along, level = self._along[window], np.maximum(self._length[window], _GREY * LIT)
-        # Beside a rail, any light between the two is the belt's.
-        light = np.maximum(along - self._most[window], self._least[window] - along)
-        beyond = np.maximum(light + self._slack[window], 0)
-        light = np.where(light > 0, beyond, np.minimum(beyond, self._contrast * level))
-        away = np.sqrt(light**2 + np.maximum(self.squared_tint[window], 0))
-        light *= (self.tinted[window] == 0) | (self.light[window] < 1)
-        return light / level, away / level
+    def _evened_out(self, columns: Ints | slice) -> Floats:
+        """These columns of the last picture as planes, in the light of the empty belt. Valid until the next call."""
+        planes = self._picture[:, columns].transpose(2, 0, 1)
+        evened = np.add(planes, BLACK, out=self._evened[..., : planes.shape[2]], dtype=np.float32)
+        evened *= self.lighting.by_row.T[..., None]
+        evened *= self.lighting.by_column[columns]
+        return evened
 
     def follow(self, taken: Image) -> None:
         """Follows slow changes, away from the cells that items and their shadows have `taken`. It does so now and then,
@@ -169,7 +130,7 @@ class BeltBackground:
         self.state.inspections += 1
         if self._follow_edges(taken):
             self.derive_limits()
-        strays = cv2.countNonZero(cv2.subtract(self.differing, taken, self._bare))
+        strays = cv2.countNonZero(cv2.subtract(self.seen.differing, taken, self._bare))
         is_due = self.state.inspections <= _FIRST_INSPECTIONS or self.state.inspections % _FOLLOW_EVERY == 0
         if not is_due and strays < _MANY_STRAYS * taken.size:
             return
@@ -178,14 +139,15 @@ class BeltBackground:
         self._measure_spreads(_SPREAD_RATE)
         # The first picture saw nothing of the belt under its product, so the next few count for more.
         rate = max(1 / (self.state.inspections + 1), _FOLLOW_RATE)
-        self._accumulate(_STRAY_RATE)
-        cv2.subtract(self._bare, self.differing, self._bare)
-        self._accumulate(rate)
+        evened = self._evened_out(np.s_[:])
+        self._accumulate(evened, _STRAY_RATE)
+        cv2.subtract(self._bare, self.seen.differing, self._bare)
+        self._accumulate(evened, rate)
         self.lighting.absorb(self.state.empty)
         self.derive_limits()
 
-    def _accumulate(self, rate: float) -> None:
-        for seen, empty in zip(self._seen, self.state.empty, strict=True):
+    def _accumulate(self, evened: Floats, rate: float) -> None:
+        for seen, empty in zip(evened, self.state.empty, strict=True):
             cv2.accumulateWeighted(seen, empty, rate, self._bare)
 
     def _follow_edges(self, taken: Image) -> bool:
@@ -195,11 +157,13 @@ class BeltBackground:
         moved = False
         for column in filled.tolist() if len(filled) < _MOST_SHIFTED * self._grid.columns else ():
             reach = 2 * self._wander.size
-            near = self._length[:, max(column - reach, 0) : column + reach + 1].mean(axis=0)
-            shade = np.median(self._along[:, column])
-            even = np.abs(self._along[:, column] / shade - 1) < 3 * self._contrast
-            if near.min() * 0.9 < shade < near.max() * 1.1 and (even & (self.coloured[:, column] == 0)).mean() > _EVEN:
-                self.state.empty[:, :, column], moved = np.median(self._seen[:, :, column], axis=1, keepdims=True), True
+            near = self.limits.length[:, max(column - reach, 0) : column + reach + 1].mean(axis=0)
+            along = self.seen.light[:, column] * self.limits.length[:, column]
+            shade = np.median(along)
+            even = (np.abs(along / shade - 1) < 3 * self.contrast) & (self.seen.coloured[:, column] == 0)
+            if near.min() * 0.9 < shade < near.max() * 1.1 and even.mean() > _EVEN:
+                self.state.empty[:, :, column] = np.median(self._evened_out(np.array([column])), axis=1)
+                moved = True
         return moved
 
     def settle(self, taken: Image) -> None:
@@ -212,11 +176,11 @@ class BeltBackground:
         """Of the `_bare` cells. One far beyond its limit counts as one at it, so that specks weigh little."""
         rows = np.s_[:: 1 + len(self._bare) // 64]
         weights = self._bare[rows] > 0
-        along = self._along[rows]
-        light = np.abs(along.clip(self._least[rows], self._most[rows]) - self._length[rows])
-        most_tint = np.maximum(self._most_tint, (_TINT_FOR_CONTRAST * self._contrast * along) ** 2)
-        tint = np.sqrt(self.squared_tint[rows].clip(0, most_tint))
-        lit = weights & (self.light[rows] > _SHADED)  # Shade takes its colour from what casts it.
+        along = self.seen.light[rows] * self.limits.length[rows]
+        light = np.abs(along.clip(self.limits.least[rows], self.limits.most[rows]) - self.limits.length[rows])
+        most_tint = np.maximum(self.limits.most_tint, (_TINT_FOR_CONTRAST * self.contrast * along) ** 2)
+        tint = np.sqrt(self.seen.squared_tint[rows].clip(0, most_tint))
+        lit = weights & (self.seen.light[rows] > _SHADED)  # Shade takes its colour from what casts it.
         for spread, strays, cells in zip(self.state.spreads, (light, tint), (weights, lit), strict=True):
             count = cells.sum(axis=0, dtype=np.float32)
             # A column with few bare cells keeps most of what it had.
@@ -224,36 +188,36 @@ class BeltBackground:
 
     def derive_limits(self) -> None:
         """The limits of bare belt. Near a rail or a groove they take in both sides of it, since a belt wanders."""
-        length, least, most, slack = self._length, self._least, self._most, self._slack
+        direction, length, slack, least, most, most_tint, own_colour = self.limits
         # Holes and grooves are too dark to have a colour of their own.
-        for empty, direction in zip(self.state.empty, self._direction, strict=True):
-            cv2.blur(empty, _COLOUR_CELLS, direction)
-        self._direction /= np.sqrt(np.einsum("krc,krc->rc", self._direction, self._direction, out=length), out=length)
-        np.einsum("krc,krc->rc", self.state.empty, self._direction, out=length)
+        for empty, plane in zip(self.state.empty, direction, strict=True):
+            cv2.blur(empty, _COLOUR_CELLS, plane)
+        direction /= np.sqrt(np.einsum("krc,krc->rc", direction, direction, out=length), out=length)
+        np.einsum("krc,krc->rc", self.state.empty, direction, out=length)
         light, tint = self.state.spreads * np.array(_MEAN_DEVIATIONS, np.float32)[:, None]
         light = cv2.dilate(light[None], self._wander)
-        np.maximum(length, _GREY * LIT, out=slack)
-        slack *= self._contrast
+        np.maximum(length, GREY * LIT, out=slack)
+        slack *= self.contrast
         np.maximum(slack, light, out=slack)
         cv2.erode(length, self._wander, least)
         cv2.dilate(length, self._wander, most)
         least -= slack
         most += slack
-        self._most_tint[:] = np.maximum(tint, _LEAST_TINT) ** 2
+        most_tint[:] = np.maximum(tint, _LEAST_TINT) ** 2
         colours = self.state.empty[:, ::8].mean(axis=1)
         directions = colours / np.linalg.norm(colours, axis=0)
-        self._own_colour[:] = np.tan(_BLEACHED * np.arccos((directions.sum(axis=0) / _GREY).clip(0, 1))) ** 2
+        own_colour[:] = np.tan(_BLEACHED * np.arccos((directions.sum(axis=0) / GREY).clip(0, 1))) ** 2
         columns, reach = np.arange(self._grid.columns), self._wander.size // 2
         beside = (columns + np.arange(-reach, reach + 1)[:, None]).clip(0, len(columns) - 1)
         cosines = (directions[:, beside] * directions[:, None]).sum(axis=0)
-        self._edges = np.flatnonzero(cosines.min(axis=0) < np.cos(_TINT_FOR_CONTRAST * self._contrast / 2))
+        self._edges = np.flatnonzero(cosines.min(axis=0) < np.cos(_TINT_FOR_CONTRAST * self.contrast / 2))
         self._partners = directions[:, beside[cosines.argmin(axis=0), columns][self._edges]]
 
     def _unlike_partners(self, least_tint: float) -> Image:
-        seen = self._seen.take(self._edges, axis=2)
+        seen = self._evened_out(self._edges)
         along = np.einsum("krc,kc->rc", seen, self._partners) ** 2
         tint = np.einsum("krc,krc->rc", seen, seen) - along
-        unlike: Image = (tint > np.maximum(least_tint * along, self._most_tint[self._edges])) * np.uint8(255)
+        unlike: Image = (tint > np.maximum(least_tint * along, self.limits.most_tint[self._edges])) * np.uint8(255)
         return unlike
 
 

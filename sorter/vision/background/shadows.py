@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
+from sorter.core.compiled import Mask, Plane, kernel
 from sorter.core.images import Floats, Image
-from sorter.vision.grid import Grid, mask_where
+from sorter.vision.grid import Grid
 
 _REACH = 20  # In cells.
 _LEAST_ITEMS, _ENOUGH_ITEMS = 3, 40
@@ -33,7 +34,7 @@ class ShadowState:
 
 class Shadows:
     def __init__(self, grid: Grid) -> None:
-        self._reached, self._lit = grid.new_mask(), grid.new_mask()
+        self._reached = grid.new_mask()
         self.forget()
 
     def forget(self) -> None:
@@ -51,11 +52,7 @@ class Shadows:
             self._measure(casters, darker, light)
         shadows[:] = 0
         for offsets, depth in self.state.zones:
-            cv2.dilate(casters, offsets, self._reached)
-            self._reached &= mask_where(np.greater_equal, light, depth, self._lit)
-            shadows |= self._reached
-        shadows &= mask_where(np.less_equal, light, _LIT, self._lit)
-        cv2.subtract(shadows, casters, shadows)
+            _add_zone(cv2.dilate(casters, offsets, self._reached), casters, light, depth, shadows)
 
     def _measure(self, casters: Image, darker: Image, light: Floats) -> None:
         if not cv2.countNonZero(casters):
@@ -90,3 +87,11 @@ class Shadows:
         reach = np.abs(np.argwhere(fringe) - _REACH).max()
         around = np.s_[_REACH - reach : _REACH + reach + 1]
         return [each[around, around][::-1, ::-1].astype(np.uint8) for each in (core, fringe)]
+
+
+@kernel(checked=False)
+def _add_zone(reached: Mask, casters: Mask, light: Plane, depth: float, shadows: Mask) -> None:
+    for row in range(light.shape[0]):
+        for column in range(light.shape[1]):
+            is_shade = (light[row, column] >= np.float32(depth)) & (light[row, column] <= np.float32(_LIT))
+            shadows[row, column] |= reached[row, column] & ~casters[row, column] & 255 * is_shade

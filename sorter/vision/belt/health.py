@@ -11,11 +11,13 @@ from sorter.camera.frames import Frame
 from sorter.config.line import Vision
 from sorter.core import alarms
 from sorter.core.alarms import Alarm
+from sorter.core.compiled import Mask, Plane, kernel
 from sorter.core.images import Floats, Image
 from sorter.core.items import NotInspected
+from sorter.vision.boxes import box_at, cells_in, grown
 from sorter.vision.grid import Grid
-from sorter.vision.outlines.blobs import at, grown
-from sorter.vision.outlines.ownership import Outlines
+from sorter.vision.outlines.blobs import at
+from sorter.vision.outlines.outlines import Outlines
 from sorter.vision.outlines.segmenter import Segmenter
 from sorter.vision.view.belt_texture import SHIFT_PX, BeltTexture, Visibility
 from sorter.vision.view.blind_strips import BlindStrips
@@ -123,11 +125,8 @@ class ViewHealth:
 
     def _count_spots(self, belt_mm: float, outlines: Outlines) -> None:
         """They are faint and grey, and a model gives them no class."""
-        grid, light, area_mm2 = self._grid, self._segmenter.background.light, 0.0
-        for window, cells in outlines.pieces:
-            is_grey = not (cells & self._foreground.coloured[window]).any()
-            if is_grey and _FAINT[0] < cv2.mean(light[window], cells)[0] < _FAINT[1]:
-                area_mm2 += max(cv2.countNonZero(cells) * grid.cell_mm**2, _LEAST_SPOT_MM2)
+        grid, light = self._grid, self._segmenter.background.seen.light
+        area_mm2 = _spots_mm2(outlines, self._foreground.coloured, light, grid.cell_mm)
         spots_mm = min(area_mm2 / grid.width_mm, _MOST_SPOTS_AT_ONCE * grid.length_mm)
         self.state.spots += (spots_mm - self.state.spots * min(belt_mm, _SPOTS_OVER_MM)) / _SPOTS_OVER_MM
         self.state.spotted = self.state.spots > (_CLEAN_SHARE if self.state.spotted else _DIRTY_SHARE)
@@ -171,3 +170,18 @@ class ViewHealth:
         elif lighting.state.filmed:
             found.append(alarms.DIRTY_BELT(why="parts of it have changed their shade since the start"))
         return found
+
+
+@kernel()
+def _spots_mm2(outlines: Outlines, coloured: Mask, light: Plane, cell_mm: float) -> float:
+    area_mm2 = 0.0
+    for index in range(len(outlines.scores), len(outlines.boxes)):
+        left, top, right, low = cells_in(box_at(outlines.boxes, index, 0), len(light), light.shape[1])
+        cells, total, colour = 0, 0.0, 0
+        for row in range(top, low):
+            for column in range(left, right):
+                if outlines.owners[row, column] == index + 1:
+                    cells, total, colour = cells + 1, total + light[row, column], colour | coloured[row, column]
+        if not colour and _FAINT[0] * cells < total < _FAINT[1] * cells:
+            area_mm2 += max(cells * cell_mm**2, _LEAST_SPOT_MM2)
+    return area_mm2

@@ -8,44 +8,35 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-import cv2
 import numpy as np
 
 from sorter.camera.frames import Frame
 from sorter.config.line import LineFile
 from sorter.core import alarms
 from sorter.core.images import Floats, Image, Ints
-from sorter.core.items import (
-    BLIND,
-    CUT,
-    REASONS,
-    Inspected,
-    Item,
-    NotInspected,
-    Place,
-    whole_items,
-)
+from sorter.core.items import Inspected, Item, NotInspected, Place, whole_items
 from sorter.engine.findings import Detections
 from sorter.engine.interface import Engine
-from sorter.vision.belt.following import Following, tracks_of
+from sorter.vision.belt.following import Following
 from sorter.vision.belt.health import ViewHealth
+from sorter.vision.belt.tracks import tracks_of
+from sorter.vision.boxes import grown
 from sorter.vision.evidence.audit import Audit
 from sorter.vision.evidence.interface import Evidence, InspectedFrame, ItemOutline, MeasuresAlone
 from sorter.vision.evidence.kinds import open_evidence
 from sorter.vision.evidence.matching import Matching
 from sorter.vision.grid import Grid
-from sorter.vision.outlines.blobs import grown
 from sorter.vision.outlines.colour import ColourMeter, gains_between, viewing_of
 from sorter.vision.outlines.foreground import SPECKS
 from sorter.vision.outlines.measures import measure
-from sorter.vision.outlines.ownership import Outlines, Ownership
+from sorter.vision.outlines.outlines import DOUBTS, IS_BLIND, Outlines
+from sorter.vision.outlines.ownership import Ownership
 from sorter.vision.outlines.palette import Palette
 from sorter.vision.outlines.segmenter import Segmenter
 from sorter.vision.outlines.tracer import Tracer
 from sorter.vision.view.calibration import Calibration
 
 _MOST_DIM_ITEMS = 3  # A few in a row may be dark ones, or stains. More mean that others may not show at all.
-_AT_THE_EDGE = 1.5  # In cells.
 _SPECK = 0.9  # Of the smallest item.
 _BESIDE_A_STRIP = 1.0
 
@@ -116,7 +107,7 @@ class Inspection:
         evidence = MeasuresAlone() if self.state.model_rests else self._evidence
         seen = InspectedFrame(frame.belt_mm, raw, segmenter.background.lighting.colour)
         blobs, front_row = foreground.blobs, grid.row_at(frame.belt_mm, self.state.frontier_mm)
-        wanted = self.following.advance(frame.belt_mm, blobs, foreground.mask, front_row)
+        wanted = self.following.advance(frame.belt_mm, blobs, front_row)
         waits = wanted & (blobs.boxes[:, 3] == grid.rows) & (blobs.boxes[:, 1] >= grid.row_at(frame.belt_mm, due_mm))
         wanted &= ~waits
         found = evidence.locate_items(seen, blobs, wanted, max(front_row, 0))
@@ -173,47 +164,39 @@ class Inspection:
     ) -> tuple[list[Item], list[int], list[float]]:
         """With the index of each one's outline, and the first row of each item that waits."""
         boxes, classified = outlines.boxes, len(outlines.scores)
-        cut_left, cut_behind, cut_right, cut_ahead = self._cut(boxes)
-        boxes.clip(0, (self._grid.columns, self._grid.rows) * 2, out=boxes)
-        for index in (cut_left | cut_right).nonzero()[0].tolist():
-            outlines.doubts[index] = CUT
+        tracks = tracks_of(outlines, self.segmenter.picture, self.segmenter.foreground.mask)
         for first, end in self.health.blind.state.strips:
-            beside = (boxes[:, 0] < end + _BESIDE_A_STRIP) & (boxes[:, 2] > first - _BESIDE_A_STRIP)
-            outlines.doubts |= dict.fromkeys(beside.nonzero()[0].tolist(), BLIND)
-        classes = np.full(len(boxes), -1)
-        classes[:classified] = outlines.scores.argmax(axis=1)
-        whole = ~(cut_behind | cut_ahead)
-        tracks = tracks_of(self.segmenter.picture, boxes, classes, whole, cut_ahead)
-        old, moved, continues = self.following.recognise(tracks)
-        waits = cut_ahead & ~old & (boxes[:, 1] >= must_row)
-        new = ~(old | waits)
-        unclassified = (new & whole & ~continues)[classified:].nonzero()[0] + classified
-        for index in self._specks_among(frame.raw, outlines, unclassified.tolist()):
-            new[index] = False
-            self.state.set_aside[SPECKS] += 1
-        whole &= ~continues
-        sound = whole.copy()
-        sound[list(outlines.doubts)] = False
+            outlines.doubts[(boxes[:, 0] < end + _BESIDE_A_STRIP) & (boxes[:, 2] > first - _BESIDE_A_STRIP)] = IS_BLIND
+        old, moved, continues, *_ = self.following.recognise(tracks)
+        waits = tracks.unfinished & ~old & (boxes[:, 1] >= must_row)
+        new, whole = ~(old | waits), tracks.whole & ~continues
+        # The grid cannot tell the smallest items from the largest specks.
+        small = (new & whole & (outlines.areas <= 1.5 * self._grid.least_cells))[classified:].nonzero()[0] + classified
+        for number, outline, _ in self._trace(frame.raw, outlines, small):
+            if outline.measures.long_mm < _SPECK * self._grid.smallest_mm:
+                new[small[number]] = False
+                self.state.set_aside[SPECKS] += 1
+        sound = whole & (outlines.doubts == 0)
         # Guard: an item is counted twice after a missed detection.
-        self.following.remember(tracks._replace(whole=sound).only(new))
+        self.following.remember(tracks._replace(whole=sound), new)
 
         # One that has slipped is graded again where it is now, and not counted, in case it is another after all.
         new |= moved
         indices = new.nonzero()[0]
         places = self._grid.to_places(frame.belt_mm, boxes.take(indices, axis=0)).tolist()
         items = whole_items(places, outlines.scores.compress(new[:classified], axis=0).tolist())
-        for number in (~sound.take(indices)).nonzero()[0].tolist():
-            index = int(indices[number])
-            doubt = REASONS[outlines.doubts[index]] if whole[index] else ""
-            items[number] = items[number]._replace(seen_whole=False, continues=bool(continues[index]), doubt=doubt)
-        for number in moved.take(indices).nonzero()[0].tolist():
-            items[number] = items[number]._replace(continues=True)
+        odd = (moved | ~sound).take(indices).nonzero()[0]
+        facts = (each.take(indices.take(odd)).tolist() for each in (sound, moved | continues, outlines.doubts * whole))
+        for number, is_sound, goes_on, doubt in zip(odd.tolist(), *facts, strict=True):
+            items[number] = items[number]._replace(seen_whole=is_sound, continues=goes_on, doubt=DOUBTS[doubt])
         return items, indices.tolist(), boxes[:, 1].compress(waits).tolist()
 
     def _measure_and_classify(
         self, evidence: Evidence, frame: InspectedFrame, outlines: Outlines, items: list[Item], indices: list[int]
     ) -> None:
         measured = self._measure(frame.raw, outlines, items, dict(enumerate(indices)))
+        if isinstance(evidence, MeasuresAlone):
+            return
         whole = {number: outline for number, outline in measured.items() if items[number].seen_whole}
         for number, (scores, _) in zip(whole, evidence.classify(frame, [*whole.values()]), strict=False):
             items[number] = items[number]._replace(scores=scores)
@@ -232,44 +215,24 @@ class Inspection:
         """Fills in the items that `indices` gives an outline for. Returns the outlines that show, by item."""
         lighting, numbers, shown = self.segmenter.background.lighting, list(indices), {}
         self.colour_meter.set_gains(gains_between(lighting.colour, lighting.first_colour))
-        for position, outline, is_marked in self._trace(raw, outlines, list(indices.values())):
+        for position, outline, is_marked in self._trace(raw, outlines, np.array([*indices.values()], np.int64)):
             number, (points_px, measures) = numbers[position], outline
             colours = self.colour_meter.measure(raw, points_px, measures.short_mm, is_marked)
-            items[number] = items[number]._replace(measures=measures, colours=colours)
+            items[number] = Item._make((*items[number][:-2], measures, colours))
             self.traced[items[number].place], shown[number] = points_px, outline
         return shown
 
-    def _cut(self, boxes: Floats) -> Ints:
-        """For each edge of the view, in the order of a box's, which items reach it."""
-        grid, mask = self._grid, self.segmenter.foreground.mask
-        cut: Ints = (boxes * (-1, -1, 1, 1) > np.array([0, 0, grid.columns, grid.rows]) - _AT_THE_EDGE).T.copy()
-        for edge, index in np.argwhere(cut).tolist():
-            cells, along = (mask[:, 0], mask[0], mask[:, -1], mask[-1])[edge], 1 - edge % 2
-            first, end = boxes[index, along::2].tolist()
-            beyond = (-boxes[index, edge] if edge < 2 else boxes[index, edge] - (grid.columns, grid.rows)[edge - 2]) > 0
-            cut[edge, index] = beyond or cells[max(round(first), 0) : round(end)].any()
-        return cut
-
-    def _specks_among(self, raw: Image, outlines: Outlines, indices: list[int]) -> list[int]:
-        """The grid cannot tell the smallest items from the largest specks."""
-        classified, most_cells = len(outlines.scores), 1.5 * self._grid.least_cells
-        small = [index for index in indices if cv2.countNonZero(outlines.pieces[index - classified][1]) <= most_cells]
-        traced, least_mm = self._trace(raw, outlines, small), _SPECK * self._grid.smallest_mm
-        return [small[number] for number, outline, _ in traced if outline.measures.long_mm < least_mm]
-
-    def _trace(self, raw: Image, outlines: Outlines, indices: list[int]) -> list[tuple[int, ItemOutline, bool]]:
+    def _trace(self, raw: Image, outlines: Outlines, indices: Ints) -> Iterator[tuple[int, ItemOutline, bool]]:
         """For each that shows: its place in `indices`, its outline, and whether it may have a colour of a rule's."""
-        if not indices:
-            return []
+        if not len(indices):
+            return
         grid, owners = self._grid, self.ownership.cells_of(outlines, indices)
-        found = self._tracer.trace(raw, outlines.boxes[indices], owners, np.array(indices) + 1)
-        traced = {number: each for number, each in enumerate(found) if each}
-        flat = [grid.flattened(each.points_px) for each in traced.values()]
-        measures = measure(flat, [each.rgb for each in traced.values()], grid.mm_per_px)
-        return [
-            (number, ItemOutline(each.points_px, measured), each.is_marked)
-            for (number, each), measured in zip(traced.items(), measures, strict=True)
-        ]
+        for number, traced in enumerate(
+            self._tracer.trace(raw, outlines.boxes.take(indices, axis=0), owners, indices + 1)
+        ):
+            if traced:
+                points_px, rgb, is_marked = traced
+                yield number, ItemOutline(points_px, measure(grid.flattened(points_px), rgb, grid.mm_per_px)), is_marked
 
     def _blind_strips(self, from_mm: float, to_mm: float) -> list[Item]:
         """Each gets air along all of the stretch. Nothing says how many items that is, so none is counted."""
@@ -279,5 +242,5 @@ class Inspection:
             place = Place(
                 (from_mm + to_mm) / 2, float(left_mm + right_mm) / 2, to_mm - from_mm, float(right_mm - left_mm)
             )
-            items.append(Item(place, (), seen_whole=False, continues=True, doubt=REASONS[BLIND]))
+            items.append(Item(place, (), seen_whole=False, continues=True, doubt=DOUBTS[IS_BLIND]))
         return items

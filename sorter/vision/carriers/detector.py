@@ -135,7 +135,7 @@ class CarrierDetector:
         grid, cells = self._grid, np.zeros_like(self.backdrop.mask)
         cv2.drawContours(cells, [outline], 0, (1,), cv2.FILLED)
         colour = np.median(self.backdrop.picture[cells.view(bool)], axis=0)
-        return measure([outline.reshape(-1, 2)], [colour.tolist()], grid.cell_mm, inset=0.5)[0]
+        return measure(outline.reshape(-1, 2), colour.tolist(), grid.cell_mm, inset=0.5)
 
     def search(self, evidence: Evidence, frame: InspectedFrame, wanted: list[ItemView], others: list[ItemView]) -> None:
         """Fills in the spots of those `wanted`. A classifier's answer is one spot that spans the item."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from sorter.core.images import Floats, Image, Ints
 from sorter.vision.grid import Grid
-from sorter.vision.outlines.blobs import opened
+from sorter.vision.masks import opened
 
 _BLACK = 12  # It is added to every level, as noise is a large share of a small one.
 _LIGHTER, _DARKER = 1.4, 0.68

@@ -3,14 +3,16 @@
 import numpy as np
 
 from sorter.core.images import Floats, Image, Ints
-from sorter.engine.findings import Detections, areas, one_per_class, overlaps
+from sorter.engine.findings import Detections, areas, overlaps
 from sorter.engine.interface import Engine
+from sorter.vision.boxes import grown
 from sorter.vision.evidence.audit import Audit
 from sorter.vision.evidence.interface import Evidence, InspectedFrame
 from sorter.vision.evidence.packer import Packer
-from sorter.vision.evidence.scoring import confirm_in_mirrors, sift
+from sorter.vision.evidence.scoring import confirm_in_mirrors
+from sorter.vision.evidence.sifting import one_per_class, sift
 from sorter.vision.grid import Grid
-from sorter.vision.outlines.blobs import Blobs, grown
+from sorter.vision.outlines.blobs import Blobs
 
 _MARGIN_CELLS = 0.667  # A blob's box ends half a cell past its last sample, and an item can reach up to the next.
 _TIGHT_MARGIN_CELLS = 0.333

@@ -8,30 +8,24 @@ from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterator
 
-import cv2
 import numpy as np
 
 from sorter.camera.frames import Format
 from sorter.camera.raw import shape_of
+from sorter.core.compiled import Boxes, Indices, Plane, Table, kernel
 from sorter.core.images import Floats, Image, Ints
-from sorter.core.items import FAINTEST_SCORE
 from sorter.core.stopwatch import timed
-from sorter.engine.findings import Detections, peaks
+from sorter.engine.findings import Detections
 from sorter.engine.interface import USUAL_CANVAS_PX, Canvas, Engine
+from sorter.vision.boxes import window_at
 from sorter.vision.evidence import tiles
+from sorter.vision.evidence.decoding import decode
 from sorter.vision.evidence.rescaler import Rescaler
-from sorter.vision.evidence.shelves import Shelf, shelve, stack
+from sorter.vision.evidence.sifting import best_class
+from sorter.vision.shelves import lay, shelve
 
-_OUTWARDS = np.array([0.01, 0.01, 1.5, 1.5])  # So that rounding down to even corners cuts nothing off.
+_OUTWARDS = (0.01, 0.01, 1.5, 1.5)  # So that rounding down to even corners cuts nothing off.
 _SAME_LEVELS = 4
-_ROW_KEY = 2**16  # Wider than any canvas.
-_TO_LEAST, _TO_MOST = np.diag([1, 1, 0, 0]), [[0, 0, 1, 0], [0, 0, 0, 1], [-2, 0, 2, 0], [0, -2, 0, 2]]
-_TO_BOUNDS, _SLACK_PX = np.array([*_TO_LEAST, *_TO_MOST], np.float32), np.array([[0]] * 6 + [[64]] * 2, np.float32)
-"""From a patch to the least and the most centre and size of what it can show. A box of any size would account for
-whatever lies around its item, and hold a valve open for its whole length."""
-
-_Placed = list[int]
-"""Six numbers for each patch on a canvas: its left, top and right there, its shift to the frame, and its number."""
 
 
 class _Canvases:
@@ -58,7 +52,7 @@ class Packer:
         self._belt_levels: list[float] = []
         self._rescaler = Rescaler(format, self.zoom) if self.zoom != 1 else None
         format = self._rescaler.format if self._rescaler else format
-        self._format, self._frame_px = format, np.array([format.width_px, format.height_px] * 2) & ~1
+        self._format, self._frame_px = format, (format.width_px & ~1, format.height_px & ~1)
         self._narrow = self._wide = _Canvases(engine, format, *USUAL_CANVAS_PX)
         if whole_frames and not engine.model.fixed_px:
             self._wide = _Canvases(engine, format, format.height_px, format.width_px)
@@ -81,10 +75,10 @@ class Packer:
         return Detections(found.boxes / self.zoom, found.scores), owners
 
     def _read_any(self, raw: Image, boxes: Floats) -> tuple[Detections, Ints]:
-        patches = np.minimum(np.maximum(boxes + _OUTWARDS, 0).astype(int) & ~1, self._frame_px)
-        small = self._narrow.hold(patches)
-        if small.all():
+        patches, usable = self._patches(boxes)
+        if len(usable) == len(patches):
             return self._read(raw, patches, self._narrow)
+        small = self._narrow.hold(patches)
         fits = self._wide.hold(patches) & ~small
         parts, owners = [], []
         for canvases, chosen in ((self._narrow, small), (self._wide, fits)):
@@ -104,77 +98,77 @@ class Packer:
         is too large to pack, or leaves the frame, keeps its own."""
         if self._rescaler:
             raw, boxes = self._rescaler.rescale(raw, boxes)
-        patches = (boxes + _OUTWARDS).astype(int) & ~1
-        in_frame = ((patches >= 0) & (patches <= self._frame_px)).all(axis=1)
-        usable = (self._narrow.hold(patches) & in_frame).nonzero()[0]
+        patches, usable = self._patches(boxes, whole=True)
         both = patches.take(np.concatenate([usable, usable]), axis=0)
         found, patch = self._read(raw, both, self._narrow, mirrored=True)
-        own = both.take(patch, axis=0)
-        across, along = (np.abs(found.centres * 2 - own[:, :2] - own[:, 2:]) / (own[:, 2:] - own[:, :2])).T
-        central = (np.maximum(across, along) < 1 / 3).nonzero()[0]
-        weakest_first = central.take(found.best.take(central).argsort())
-        mirrored = np.zeros((2 * len(usable), self._classes), np.float32)
-        mirrored[patch.take(weakest_first)] = found.scores.take(weakest_first, axis=0)
-        means = scores.copy()
-        means[usable] = (scores.take(usable, axis=0) + mirrored[: len(usable)] + mirrored[len(usable) :]) / 3
-        return means
+        return _with_mirrored(np.array(scores, np.float32, order="C"), usable, both, found.boxes, found.scores, patch)
+
+    def _patches(self, boxes: Floats, whole: bool = False) -> tuple[Ints, Ints]:
+        narrow = self._narrow.width_px, self._narrow.height_px
+        return _patches_of(np.ascontiguousarray(boxes, np.float64), *self._frame_px, *narrow, whole)
 
     def _read(self, raw: Image, patches: Ints, canvases: _Canvases, mirrored: bool = False) -> tuple[Detections, Ints]:
         """If `mirrored`, the first half of the patches is turned upside down, and the rest from left to right."""
-        columns, owners = [np.zeros((4 + self._classes, 0), np.float32)], [np.zeros(0, int)]
-        bounds = _TO_BOUNDS @ patches.T.astype(np.float32) + _SLACK_PX
-        for canvas, placed in self._started(raw, patches, canvases, mirrored):
-            seen = peaks(canvas.finish(), FAINTEST_SCORE)
-            table = np.array(placed).reshape(-1, 6).T
-            # The last patch that starts before a centre, on the last shelf that starts above it.
-            shelf_tops = table[1].take(table[1].searchsorted(seen[1], "right") - 1)
-            which = (table[1] * _ROW_KEY + table[0]).searchsorted(shelf_tops * _ROW_KEY + seen[0], "right") - 1
-            own = table.take(which, axis=1)
-            seen[:2] += own[3:5]
-            own_bounds, boxes = bounds.take(own[5], axis=1), seen[:4]
-            inside = np.logical_and.reduce((boxes >= own_bounds[:4]) & (boxes < own_bounds[4:])).nonzero()[0]
-            columns.append(seen.take(inside, axis=1))
-            owners.append(own[5].take(inside))
-        return Detections.of(np.concatenate(columns, axis=1)), np.concatenate(owners)
+        parts = [
+            decode(canvas.finish(), placed, canvases.height_px, canvases.width_px)
+            for canvas, placed in self._started(raw, patches, canvases, mirrored)
+        ]
+        if not parts:
+            return Detections(np.zeros((0, 4)), np.zeros((0, self._classes), np.float32)), np.zeros(0, np.int64)
+        boxes, scores, numbers = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+        return Detections(boxes, scores), numbers
 
-    def _started(
-        self, raw: Image, patches: Ints, canvases: _Canvases, mirrored: bool
-    ) -> Iterator[tuple[Canvas, _Placed]]:
-        """Running canvases. One is given up only when no set is free."""
-        if not len(patches):
-            return
-        widths, heights = (patches[:, 2:] - patches[:, :2]).T
-        order = np.lexsort((-widths, -heights))
-        numbered = np.concatenate([patches.take(order, axis=0), order[:, None]], axis=1).tolist()
-        running: deque[tuple[Canvas, _Placed]] = deque()
-        for shelves in stack(shelve(numbered, canvases.width_px, int(widths.min())), canvases.height_px):
+    def _started(self, raw: Image, patches: Ints, canvases: _Canvases, mirrored: bool) -> Iterator[tuple[Canvas, Ints]]:
+        """Running canvases, with their placed patches. One is given up only when no set is free."""
+        all_placed, sheets = shelve(np.ascontiguousarray(patches, np.int64), canvases.width_px, canvases.height_px)
+        running: deque[tuple[Canvas, Ints]] = deque()
+        for first, end, _, height_px in sheets.tolist():
             canvases.turns.rotate()
-            placed, rows = self._pack(raw, shelves, canvases)
-            canvas = canvases.turns[0]
-            if mirrored:
-                for x, y, right, number in zip(placed[::6], placed[1::6], placed[2::6], placed[5::6], strict=True):
-                    pixels = canvas.pixels[y : y + heights[number], x:right]
-                    cv2.flip(pixels, 2 * number // len(patches), pixels)
+            canvas, placed = canvases.turns[0], all_placed[first:end]
+            rows = canvas.heights[bisect_left(canvas.heights, height_px)]
+            lay(raw, placed, canvases.bare, canvases.raw[:rows], mirrored=len(patches) // 2 * mirrored)
+            self._format.to_rgb(canvases.raw[:rows], canvas.pixels[:rows])
             canvas.start(rows)
             running.append((canvas, placed))
             if len(running) == len(canvases.turns):
                 yield running.popleft()
         yield from running
 
-    def _pack(self, raw: Image, shelves: list[Shelf], canvases: _Canvases) -> tuple[_Placed, int]:
-        """Fills the canvas whose turn it is. Returns what lies where, and the rows to run."""
-        canvas, y = canvases.turns[0], 0
-        rows = canvas.heights[bisect_left(canvas.heights, sum(shelf.height_px for shelf in shelves))]
-        mosaic = canvases.raw[:rows]
-        canvases.raw.reshape(-1, *canvases.bare.shape)[: (rows + 1) // 2] = canvases.bare
-        placed: _Placed = []
-        for shelf in shelves:
-            x = 0
-            for left, top, right, low, number in shelf.patches:
-                end = x + right - left
-                mosaic[y : y + low - top, x:end] = raw[top:low, left:right]
-                placed += x, y, end, left - x, top - y, number
-                x = end
-            y += shelf.height_px
-        self._format.to_rgb(mosaic, canvas.pixels[:rows])
-        return placed, rows
+
+@kernel()
+def _patches_of(
+    boxes: Boxes, width_px: int, height_px: int, most_width_px: int, most_height_px: int, whole: bool
+) -> tuple[Table, Indices]:
+    """Each box's even corners within a frame. Then which patches are within this size, and `whole` if that is asked."""
+    patches, usable, count = np.empty((len(boxes), 4), np.int64), np.empty(len(boxes), np.int64), 0
+    for index in range(len(boxes)):
+        is_cut = False
+        for edge in range(4):
+            corner = int(boxes[index, edge] + _OUTWARDS[edge]) & ~1
+            patches[index, edge] = min(max(corner, 0), height_px if edge % 2 else width_px)
+            is_cut |= patches[index, edge] != corner
+        left, top, right, low = window_at(patches, index, 0)
+        usable[count] = index
+        count += right - left <= most_width_px and low - top <= most_height_px and not (whole and is_cut)
+    return patches, usable[:count]
+
+
+@kernel()
+def _with_mirrored(
+    means: Plane, usable: Indices, patches: Table, boxes: Boxes, scores: Plane, numbers: Indices
+) -> Plane:
+    """Each of the `usable` rows of `means` has two patches, and takes in the best finding in the middle of each."""
+    central, best = np.empty(len(patches), np.int64), np.zeros(len(patches), np.float32)
+    for index, number in enumerate(numbers):
+        left, top, right, low = window_at(patches, number, 0)
+        across = abs(boxes[index, 0] + boxes[index, 2] - left - right) / (right - left)
+        along = abs(boxes[index, 1] + boxes[index, 3] - top - low) / (low - top)
+        score = scores[index, best_class(scores, index)]
+        if max(across, along) < 1 / 3 and score > best[number]:
+            central[number], best[number] = index, score
+    for number, index in enumerate(usable):
+        for column in range(means.shape[1]):
+            for patch in (number, number + len(usable)):
+                means[index, column] += scores[central[patch], column] if best[patch] else 0
+            means[index, column] /= 3
+    return means

@@ -5,7 +5,7 @@ import numpy as np
 
 from sorter.camera.frames import Format
 from sorter.core.images import Floats, Image
-from sorter.vision.outlines.blobs import grown
+from sorter.vision.boxes import grown
 
 _MARGIN_PX = 2  # The packer rounds patches outwards.
 

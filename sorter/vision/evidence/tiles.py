@@ -7,7 +7,8 @@ import numpy as np
 
 from sorter.core.images import Ints
 from sorter.engine.decisions import ious
-from sorter.engine.findings import Detections, around, one_per_class
+from sorter.engine.findings import Detections, around
+from sorter.vision.evidence.sifting import one_per_class
 
 _OVERLAP = 0.25  # Of the canvas. Any item up to this size lies whole in some tile.
 _SLACK_PX = 8  # How far two tiles may disagree on where something is.

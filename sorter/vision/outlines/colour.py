@@ -13,8 +13,9 @@ import numpy as np
 
 from sorter.camera.frames import Format
 from sorter.core.colours import ColourArea, ColourRange
+from sorter.core.compiled import Mask, Picture, kernel
 from sorter.core.images import Floats, Image, Ints
-from sorter.vision.outlines.blobs import opened
+from sorter.vision.masks import opened
 
 FRINGE_PX = 2
 """Demosaicing mixes so many pixels beside an edge with what lies beyond it."""
@@ -96,9 +97,8 @@ class ColourMeter:
         self._format, self.viewing = format, viewing
         self.look_for(())
         size = format.width_px * format.height_px
-        self._rgb, self._codes = np.empty((size, 3), np.uint8), np.empty((size, 2), np.uint8)
-        self._indices, self._labels = np.empty(size, np.intp), np.empty(size, np.int32)
-        self._half, self._masks = np.empty((size // 4, 3), np.uint8), np.empty((4, size), np.uint8)
+        self._rgb, self._labels = np.empty((size, 3), np.uint8), np.empty(size, np.int32)
+        self._masks = np.empty((4, size), np.uint8)
 
     @property
     def is_needed(self) -> bool:
@@ -119,9 +119,7 @@ class ColourMeter:
         height, width = raw.shape[:2]
         rgb = self._rgb[: height * width].reshape(height, width, 3)
         self._format.to_rgb(raw, rgb)
-        half = self._half[: height * width // 4].reshape(height // 2, width // 2, 3)
-        cv2.resize(rgb, half.shape[1::-1], half, interpolation=cv2.INTER_NEAREST)
-        return self._listed(cv2.transform(half, _as_matrix(self.viewing.gains), half), self._any_table)
+        return self._listed(rgb, self._any_table, 2, self.viewing.gains)
 
     def measure(
         self, raw: Image, outline_px: Floats, short_mm: float = 0, is_marked: bool = True
@@ -175,12 +173,11 @@ class ColourMeter:
             opened(matching, FRINGE_PX, matching)
         return matching
 
-    def _listed(self, rgb: Image, table: Image) -> Image:
-        shape, size = rgb.shape[:2], rgb.size // 3
-        codes, indices = self._codes[:size], self._indices[:size]
-        cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR565, codes.reshape(*shape, 2))
-        indices[:] = codes.view(np.uint16)[:, 0]
-        return table.take(indices, out=self._masks[1, :size], mode="clip").reshape(shape)
+    def _listed(self, rgb: Image, table: Image, step: int = 1, gains: tuple[float, ...] = (1.0, 1.0, 1.0)) -> Image:
+        rows, columns = len(rgb) // step, rgb.shape[1] // step
+        listed = self._masks[1, : rows * columns].reshape(rows, columns)
+        _look_up(rgb, step, _levels_after(gains), table.reshape(256, 256), listed)
+        return listed
 
     def remove_glints(self, surface: Surface, mask: Image) -> None:
         """A glint is a small, burnt-out core with a halo, which is paler than the item in all of its colours."""
@@ -207,3 +204,23 @@ class ColourMeter:
 @lru_cache(maxsize=1)
 def _as_matrix(gains: tuple[float, ...]) -> Floats:
     return np.diag(gains).astype(np.float32)
+
+
+@lru_cache(maxsize=2)
+def _levels_after(gains: tuple[float, ...]) -> Image:
+    """[level, colour]"""
+    levels = np.arange(256, dtype=np.uint8).repeat(3).reshape(1, 256, 3)
+    return cv2.transform(levels, _as_matrix(gains)).reshape(256, 3)
+
+
+@kernel(checked=False)
+def _look_up(rgb: Picture, step: int, levels: Mask, table: Mask, listed: Mask) -> None:
+    """Each pixel at this step takes the table's entry for the code of its `levels`."""
+    entries, after = table.ravel(), levels.ravel()
+    for row in range(len(listed)):
+        pixels, marks = rgb[row * step].ravel(), listed[row]
+        for column in range(len(marks)):
+            at = np.uint32(3 * step * column)
+            red, green = after[np.uint32(3 * pixels[at])], after[np.uint32(3 * pixels[at + np.uint32(1)] + 1)]
+            blue = after[np.uint32(3 * pixels[at + np.uint32(2)] + 2)]
+            marks[column] = entries[np.uint32(red >> 3 << 11 | green >> 2 << 5 | blue >> 3)]

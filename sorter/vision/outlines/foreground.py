@@ -2,30 +2,27 @@
 
 import math
 from collections import Counter
-from statistics import median
 
-import cv2
 import numpy as np
 
+from sorter.core.compiled import Indices, Labels, Mask, Plane, Table, Values, kernel
 from sorter.core.images import Image, Ints
 from sorter.vision.background.belt import BeltBackground
+from sorter.vision.background.comparison import Comparison
 from sorter.vision.background.marks import Marks
 from sorter.vision.background.shadows import Shadows
-from sorter.vision.grid import Grid, mask_where
-from sorter.vision.outlines.blobs import Blobs, holds_square, opened
+from sorter.vision.boxes import window_at
+from sorter.vision.grid import Grid
+from sorter.vision.masks import cut_out, dilated, label_cells, new_mask, opened
+from sorter.vision.outlines.blobs import Blobs
+from sorter.vision.outlines.stains import SHADE, BeltView, is_stain
 
 SPECKS, STAINS, MARKS = "specks", "stains", "marks"
 """What is seen, counted and set aside."""
 
-_STRONG, _FAINT = 0.36, 0.2  # Departures from the belt.
-_LARGE = 12  # In smallest items, of length and width together. Only so large a stain may be more than faint.
-_SHARP = 0.72  # Of a thing's departure, from its rim to the belt beside it.
 _CASTS = (0.3, 1.45)  # What has less light, or more, is no shadow and may cast one.
 _JOINED_CELLS = 3
-_STREAK = 2.5  # Wear runs along the belt.
-_SHADE, _DARK = 0.88, 0.84
 _OWN_COLOUR = 0.55  # Of the tint beside it. A shadow takes on some of its item's colour.
-_SQUARE, _CROSS = (cv2.getStructuringElement(shape, (3, 3)) for shape in (cv2.MORPH_RECT, cv2.MORPH_CROSS))
 
 
 class Foreground:
@@ -37,34 +34,35 @@ class Foreground:
         self.marks: Marks | None = None
         self.shadows, self.blobs = Shadows(grid), Blobs(grid)
         self.mask, self.coloured, self.shadow = (grid.new_mask() for _ in range(3))
-        self._grey, self._shade, self._dull, self._casters, self._spare = (grid.new_mask() for _ in range(5))
-        self._tints = np.zeros(self.mask.shape, np.float32)
-        self._beside = np.ones((2 * round(0.6 * grid.smallest_cells) + 1,) * 2, np.uint8)
+        self._grey, self._shade, self._casters, self._spare = (grid.new_mask() for _ in range(4))
         self._aside: list[tuple[str, Ints]] = []
         """The last rows of the things of each kind that this frame set aside."""
 
     def find(self, frame_mm: float) -> None:
         """Fills `mask` and `blobs`, from the background's last comparison."""
-        background, grey, mask = self._background, self._grey, self.mask
+        grid, background, seen, grey, blobs = (
+            self._grid,
+            self._background,
+            self._background.seen,
+            self._grey,
+            self.blobs,
+        )
         self._aside = []
-        self._find_coloured()
-        grey[:] = background.differing
+        _find_coloured(seen, round(0.6 * grid.smallest_cells), self._shade, self.coloured)
+        grey[:] = seen.differing
         if self.marks:
-            self._aside.append((MARKS, self.marks.clear(frame_mm, grey, self.surely_coloured(), background.light)))
+            self._aside.append((MARKS, self.marks.clear(frame_mm, grey, self.surely_coloured(), seen.light)))
             self.coloured &= grey
-        self._find_shadows()
-        cv2.subtract(grey, self.shadow, grey)
-        cv2.dilate(self.coloured, _SQUARE, mask)  # A coloured thing has a rim of mixed colour.
-        mask &= grey
-        cv2.subtract(grey, mask, grey)
-        if cv2.countNonZero(grey):
-            self._sift_grey()
-            mask |= grey
-        self.blobs.find(mask)
-        specks = self._is_speck().nonzero()[0][1:]
-        if len(specks):
-            self._aside.append((SPECKS, self.blobs.boxes[specks, 3]))
-            self.blobs.remove(specks, mask)
+        sides = round(0.8 * grid.smallest_cells), max(round(0.5 * grid.smallest_cells), 2)
+        _find_casters(seen.light, grey, self.coloured, self._shade, seen.vivid, *sides, self._casters)
+        self.shadows.find(self._casters, self._shade, seen.light, self.shadow)
+        _take_coloured(self.coloured, self.shadow, grey, self.mask)
+        masks, sizes = (self.coloured, self.shadow, self.mask), (grid.smallest_cells, grid.least_cells)
+        belt = background.contrast, background.state.smoothing, self.shadows.depth
+        specks, stains = _sift_grey(BeltView(seen, background.limits, *masks, *belt, *sizes), grey, blobs.labels)
+        blobs.find(self.mask)
+        removed = _remove_specks(blobs.runs, blobs.boxes, blobs.areas, *sizes, blobs.labels, self.mask)
+        self._aside += (SPECKS, specks), (STAINS, stains), (SPECKS, removed)
 
     def surely_coloured(self) -> Image:
         """The sharp edges of print have false colour in places. Valid until the next call of any method."""
@@ -74,89 +72,126 @@ class Foreground:
         """What ended between these rows."""
         counts = Counter[str]()
         for kind, ends in self._aside:
-            counts[kind] += int(np.count_nonzero((ends > from_row) & (ends <= to_row)))
+            counts[kind] += _count_between(ends, from_row, to_row)
         return counts
 
-    def _find_coloured(self) -> None:
-        background, tints = self._background, self._tints
-        mask_where(np.less, background.light, _SHADE, self._shade)
-        cv2.subtract(self._shade, background.vivid, self._dull)
-        cv2.dilate(background.squared_tint, self._beside, tints)
-        tints *= _OWN_COLOUR**2
-        cv2.compare(background.squared_tint, tints, cv2.CMP_LT, self._spare)
-        self._spare &= self._dull
-        cv2.subtract(background.coloured, self._spare, self.coloured)
-        opened(self.coloured, 2, self.coloured)  # A sharp edge has false colour, one cell wide.
 
-    def _find_shadows(self) -> None:
-        background, casters = self._background, self._casters
-        cv2.inRange(background.light, np.array(_CASTS[0]), np.array(_CASTS[1]), casters)
-        cv2.subtract(self._grey, casters, casters)
-        opened(casters, round(0.8 * self._grid.smallest_cells), casters)
-        # A dark thing with little colour could be taken for its own shadow.
-        cv2.subtract(self.coloured, self._dull, self._spare)
-        casters |= opened(self._spare, max(round(0.5 * self._grid.smallest_cells), 2), self._spare)
-        self.shadows.find(casters, self._shade, background.light, self.shadow)
-        cv2.subtract(self.shadow, self.coloured, self.shadow)
+@kernel()
+def _count_between(rows: Indices, from_row: float, to_row: float) -> int:
+    count = 0
+    for row in rows:
+        count += from_row < row <= to_row
+    return count
 
-    def _is_speck(self) -> Ints:
-        sides = self.blobs.boxes[:, 2:] - self.blobs.boxes[:, :2]
-        short = np.maximum(sides[:, 0], sides[:, 1]) < 0.75 * self._grid.smallest_cells
-        specks: Ints = short | (self.blobs.areas < self._grid.least_cells)
-        specks[0] = True
-        return specks
 
-    def _sift_grey(self) -> None:
-        blobs, grey = self.blobs, self._grey
-        blobs.find(grey)
-        specks = self._is_speck()
+@kernel(checked=False, inner=True)
+def _raise_to(least: Values, values: Values) -> None:
+    for index in range(len(least)):  # `max` would look for NaN, at twice the cost.
+        values[index] = least[index] if least[index] > values[index] else values[index]
+
+
+@kernel(checked=False)
+def _find_coloured(seen: Comparison, reach: int, shade: Mask, coloured: Mask) -> None:
+    """Fills both masks. A dull cell in shade loses its colour if one within `reach` has much more."""
+    (rows, columns), light, tints, vivid = shade.shape, seen.light, seen.squared_tint, seen.vivid
+    tall, most, any_colour = np.zeros(columns + 2 * reach, np.float32), np.empty(columns, np.float32), seen.coloured
+    for row in range(rows):
+        middle = tall[reach:]
+        for column in range(columns):
+            middle[column] = most[column] = 0
+        for other in range(max(row - reach, 0), min(row + reach + 1, rows)):
+            _raise_to(tints[other], middle)
+        for offset in range(2 * reach + 1):
+            _raise_to(tall[offset : offset + columns], most)
+        for column in range(columns):
+            shade[row, column] = 255 * (light[row, column] < np.float32(SHADE))
+        for column in range(columns):
+            coloured[row, column] = 255 * (tints[row, column] < np.float32(_OWN_COLOUR**2) * most[column])
+        for column in range(columns):
+            is_borrowed = coloured[row, column] & shade[row, column] & ~vivid[row, column]
+            coloured[row, column] = any_colour[row, column] & ~is_borrowed
+    opened(coloured, 2, coloured)  # A sharp edge has false colour, one cell wide.
+
+
+@kernel(checked=False)
+def _find_casters(
+    light: Plane,
+    grey: Mask,
+    coloured: Mask,
+    shade: Mask,
+    vivid: Mask,
+    grey_side: int,
+    coloured_side: int,
+    casters: Mask,
+) -> None:
+    """Each holds a square of the side for its kind."""
+    rows, columns = light.shape
+    bright = new_mask(rows, columns)
+    for row in range(rows):
+        for column in range(columns):
+            casts = (light[row, column] < np.float32(_CASTS[0])) | (light[row, column] > np.float32(_CASTS[1]))
+            casters[row, column] = grey[row, column] & 255 * casts
+            # A dark thing with little colour could be taken for its own shadow.
+            bright[row, column] = coloured[row, column] & (vivid[row, column] | ~shade[row, column])
+    cells, others = opened(casters, grey_side, casters).ravel(), opened(bright, coloured_side, bright).ravel()
+    for cell in range(len(cells)):
+        cells[cell] |= others[cell]
+
+
+@kernel(checked=False)
+def _take_coloured(coloured: Mask, shadow: Mask, grey: Mask, mask: Mask) -> None:
+    """Moves the coloured things from `grey` to `mask`, each with its rim of mixed colour. Shadows are in neither."""
+    near = dilated(coloured)
+    for row in range(len(mask)):
+        for column in range(mask.shape[1]):
+            shadow[row, column] &= ~coloured[row, column]
+            differs = grey[row, column] & ~shadow[row, column]
+            mask[row, column], grey[row, column] = differs & near[row, column], differs & ~near[row, column]
+
+
+@kernel(inner=True)
+def _is_speck(boxes: Table, areas: Indices, label: int, smallest_cells: float, least_cells: int) -> bool:
+    left, top, right, low = window_at(boxes, label, 0)
+    return bool(max(right - left, low - top) < 0.75 * smallest_cells or areas[label] < least_cells)
+
+
+@kernel()
+def _sift_grey(view: BeltView, grey: Mask, labels: Labels) -> tuple[Indices, Indices]:
+    """Adds the things among `grey` to the view's. Returns the last row of each speck, and of each stain."""
+    runs, boxes, areas = label_cells(grey, True, labels)
+    near, joined = dilated(view.things), np.zeros(len(areas), np.int64)
+    for run in range(len(runs)):
+        for column in range(runs[run, 1], runs[run, 2]):
+            joined[runs[run, 3]] += near[runs[run, 0], column] != 0
+    specks, stains, is_thing = np.empty(len(areas), np.int64), np.empty(len(areas), np.int64), np.zeros_like(joined)
+    speck_count = stain_count = 0
+    for label in range(1, len(areas)):
         # What is too small for an item may yet be the pale tip or the dark end of one.
-        cv2.bitwise_and(cv2.dilate(self.mask, _SQUARE, self._spare), grey, self._spare)
-        is_part = (blobs.count(self._spare) >= _JOINED_CELLS) & (blobs.areas < 4 * self._grid.least_cells)
-        specks &= ~is_part
-        stains = [label for label in (~specks).nonzero()[0].tolist() if self._is_stain(label, is_part[label])]
-        specks[0] = False
-        self._aside += (SPECKS, blobs.boxes[specks, 3]), (STAINS, blobs.boxes[stains, 3])
-        specks[stains] = True
-        blobs.remove(specks.nonzero()[0], grey)
-
-    def _is_stain(self, label: int, is_part: bool) -> bool:
-        """Film, wear, a wet patch, or the rim of a shadow. A thing is far from the belt's shade, or is sharp."""
-        background, smallest = self._background, self._grid.smallest_cells
-        left, top, right, low = self.blobs.boxes[label].tolist()
-        window = np.s_[max(top - 1, 0) : low + 1, max(left - 1, 0) : right + 1]
-        own, bare = self.blobs.labels[window] == label, background.differing[window] == 0
-        if background.has_colour(left) and self._shade[window][own].all() and self.shadow[window].any():
-            return True  # A taller item has a longer shadow.
-        shade, away = background.departures(window)
-        strong = _STRONG if (own | bare).all() else max(_STRONG, 1 - self.shadows.depth)
-        if np.count_nonzero(shade[own] > strong) >= min(self._grid.least_cells, self.blobs.areas[label]) / 2:
-            return False
-        is_large = low - top + right - left > _LARGE * smallest
-        # The rim of an item, or its shadow, may have taken a row of a stone's cells.
-        deep = (shade > _FAINT) & (self.coloured[window] == 0) & cv2.dilate(own.view(np.uint8), _SQUARE).view(bool)
-        if not is_large and holds_square(deep, math.ceil(smallest)) and holds_square(own & deep, int(smallest)):
-            return False
-        # On a woven belt, only the darker cells of a grainy stone differ. But it is dark all over, and no shadow.
-        dark = (background.light[window] < _DARK) & ((self.shadow[window] | self.mask[window]) == 0)
-        if not (is_large or is_part) and holds_square(dark, math.ceil(smallest)):
-            return False
-        is_bleached = np.count_nonzero(shade[own]) < np.count_nonzero(own) / 2
-        if is_part and not self._shade[window][own].any():
-            side = 1
-        elif is_bleached and low - top > _STREAK * (right - left):
-            return True
+        is_part = joined[label] >= _JOINED_CELLS and areas[label] < 4 * view.least_cells
+        window = window_at(boxes, label, 1)
+        if not is_part and _is_speck(boxes, areas, label, view.smallest_cells, view.least_cells):
+            specks[speck_count], speck_count = boxes[label, 3], speck_count + 1
+        elif is_stain(view, cut_out(labels, label, window), window, is_part):
+            stains[stain_count], stain_count = boxes[label, 3], stain_count + 1
         else:
-            side = math.ceil(smallest) if is_bleached else max(int(smallest / 2), 2)
-        if not holds_square(own, side):
-            return True
-        inside, outside = own & _beside(bare), bare & _beside(own)
-        if not inside.any():
-            return True
-        step = median(away[inside].tolist()) - median(away[outside].tolist())
-        return bool(step < _SHARP * median(away[own].tolist()) / background.state.smoothing)
+            is_thing[label] = 1
+    for run in range(len(runs)):
+        for column in range(runs[run, 1], runs[run, 2] * is_thing[runs[run, 3]]):
+            view.things[runs[run, 0], column] = 255
+    return specks[:speck_count], stains[:stain_count]
 
 
-def _beside(cells: Ints) -> Ints:
-    beside: Ints = cv2.dilate(cells.view(np.uint8), _CROSS).view(bool)
-    return beside
+@kernel()
+def _remove_specks(
+    runs: Table, boxes: Table, areas: Indices, smallest_cells: float, least_cells: int, labels: Labels, mask: Mask
+) -> Indices:
+    """They keep their labels, and have no area. Returns the last row of each."""
+    ends, count = np.empty(len(areas), np.int64), 0
+    for label in range(1, len(areas)):
+        if _is_speck(boxes, areas, label, smallest_cells, least_cells):
+            areas[label], ends[count], count = 0, boxes[label, 3], count + 1
+    for run in range(len(runs) if count else 0):
+        if not areas[runs[run, 3]]:
+            for column in range(runs[run, 1], runs[run, 2]):
+                labels[runs[run, 0], column] = mask[runs[run, 0], column] = 0
+    return ends[:count]

@@ -4,257 +4,342 @@ The outline says what is there. A finding only says what that is, and only for t
 """
 
 import math
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from sorter.core.images import Floats, Image, Ints
-from sorter.core.items import CLUMP, UNEXPLAINED
-from sorter.engine.findings import Detections, around, overlaps
+from sorter.core.compiled import (
+    Box,
+    Boxes,
+    Flags,
+    FlagTable,
+    Indices,
+    Labels,
+    Mask,
+    Picture,
+    Plane,
+    Table,
+    Window,
+    kernel,
+)
+from sorter.core.images import Image, Ints
+from sorter.engine.findings import Detections
+from sorter.vision.boxes import (
+    as_box,
+    box_at,
+    cell_at,
+    cells_in,
+    overlap,
+    put_box,
+    shared_area,
+    union,
+    window_around,
+    window_at,
+)
 from sorter.vision.grid import Grid
-from sorter.vision.outlines.blobs import Blobs, fill, grown, holds_square, opened
+from sorter.vision.masks import count_set, cut_out, dilated, fill_labels, holds_square, label_cells, new_mask, opened
+from sorter.vision.outlines.blobs import label_under
 from sorter.vision.outlines.foreground import Foreground
-from sorter.vision.outlines.palette import Palette
-from sorter.vision.outlines.split import is_clump, lone_outlines, split
+from sorter.vision.outlines.outlines import IS_CLUMP, IS_UNEXPLAINED, Outlines
+from sorter.vision.outlines.palette import Palette, is_strange
+from sorter.vision.outlines.split import is_clump, is_notched, split
 from sorter.vision.outlines.stacking import Stacking
 
-_BOX_SLACK = 0.7  # In cells.
-_STACKED = 0.62  # Of the distance at which two items would touch.
-_LARGE_CELLS = 200  # From this size the grid shows the notches between touching items.
-_CONVEX = 0.95
+_BOX_SLACK, _BESIDE = 0.7, 1.5  # In cells.
 _OTHER_COLOUR = 40
-_WORTH_ONE_PASS = 8  # Blobs. Fewer are quicker to look at one by one.
-_SQUARE = np.ones((3, 3), np.uint8)
-
-Window = tuple[slice, slice]
 
 
-@dataclass
-class Outlines:
-    """Those of one inspection, with the classified ones first. Boxes are in cells, and `doubts` has labels by index."""
+class _Work(NamedTuple):
+    """The outlines so far, with room for more, and what they are made from."""
 
-    boxes: Floats
-    scores: Floats
-    doubts: dict[int, str] = field(default_factory=dict)
-    pieces: list[tuple[Window, Image]] = field(default_factory=list)
-    """The cells of each that has no scores."""
+    outlines: Outlines
+    total: Indices
+    """How many there are, as its one element."""
+    picture: Picture
+    mask: Mask
+    classes: Labels
+    """Of the box that each cell lies in, or -1."""
+    smallest_cells: float
+    least_cells: int
 
 
 class Ownership:
     def __init__(self, grid: Grid, foreground: Foreground, picture: Image) -> None:
         self._grid, self._foreground, self._picture = grid, foreground, picture
-        self._left, self._wide, self._blobs = grid.new_mask(), grid.new_mask(), Blobs(grid)
-        self._owners = np.zeros(self._left.shape, np.int16)
-        """The class of the box that each cell lies in."""
-        self._numbers = np.zeros(self._left.shape, np.int32)
+        self._left = grid.new_mask()
+        self._owners, self._classes, self._leftovers = np.zeros((3, grid.rows, grid.columns), np.int32)
         self.palette, self.stacking = Palette(), Stacking()
 
     def share_out(self, found: Detections, wanted: Ints) -> Outlines:
-        """The cells of the blobs that are `wanted`."""
-        blobs = self._foreground.blobs
-        outlines, labels = self._join_stacked(found, blobs.under(found.boxes))
-        counts = np.bincount(labels, minlength=len(wanted))
-        unclassified = (wanted & (counts == 0)).nonzero()[0].tolist()
-        lone = self._lone_labels() if len(unclassified) >= _WORTH_ONE_PASS else set()
-        for label in unclassified:
-            window = self._window(blobs.boxes[label], 1)
-            cells = np.multiply(blobs.labels[window] == label, 255, dtype=np.uint8)
-            if label in lone:
-                self._add(outlines, window, cells, may_be_clump=False)
-            else:
-                self._add_pieces(outlines, window, cells)
-        for label in self._leftovers(outlines, wanted & (counts > 0)) if len(found) else ():
-            self._explain(outlines, label)
-        if outlines.pieces:
-            outlines.boxes = np.vstack([outlines.boxes, [_corners(*piece) for piece in outlines.pieces]])
-        if self.stacking.is_usual:
-            outlines.doubts = dict.fromkeys(range(len(outlines.boxes)), CLUMP) | outlines.doubts
-        return outlines
+        """The cells of the blobs that are `wanted`. The result is valid until the next call."""
+        grid, blobs, mask = self._grid, self._foreground.blobs, self._foreground.mask
+        labels = blobs.under(found.boxes)
+        leaders = self.stacking.group(found.boxes, labels, blobs)
+        room = _room_for(blobs.areas, wanted, grid.least_cells)
+        outlines = _classified(found.boxes, found.scores, leaders, room, mask, self._owners)
+        total = np.array([len(outlines.scores)])
+        work = _Work(outlines, total, self._picture, mask, self._classes, grid.smallest_cells, grid.least_cells)
+        named = _add_unclassified(work, blobs.labels, blobs.boxes, wanted, labels)
+        if len(found):
+            classes = outlines.scores.argmax(axis=1)
+            self.palette.learn(self._picture, mask, outlines.boxes[: len(classes)], classes)
+            _mark_leftovers(work, classes, self.palette.strange, blobs.runs, named, self._left)
+            _explain_all(work, self._left, self._leftovers)
+        return _finished(outlines, total[0], self.stacking.is_usual)
 
-    def _lone_labels(self) -> set[int]:
-        labels = self._foreground.blobs.labels
-        return {labels.item(each.item(1), each.item(0)) for each in lone_outlines(self._foreground.mask)}
+    def cells_of(self, outlines: Outlines, indices: Ints) -> Ints:
+        """`outlines.owners`, which now has the cells of these findings too."""
+        _own_cells(outlines, indices, self._foreground.blobs.labels)
+        return outlines.owners
 
-    def cells_of(self, outlines: Outlines, indices: list[int]) -> Ints:
-        """For each cell: one more than the index of its outline if that is among these, -1 for the rest of the
-        foreground, and 0 for belt. It is valid until the next call."""
-        numbers, classified = self._numbers, len(outlines.scores)
-        np.floor_divide(self._foreground.mask, -255, out=numbers, dtype=np.int32)
-        for index in indices:
-            window, cells = outlines.pieces[index - classified] if index >= classified else self._boxed(outlines, index)
-            np.putmask(numbers[window], cells, index + 1)
-        return numbers
 
-    def _boxed(self, outlines: Outlines, index: int) -> tuple[Window, Ints]:
-        """The cells of the blob under a finding that are no nearer to another outline."""
-        blobs, box = self._foreground.blobs, outlines.boxes[[index]]
-        window = self._window(box[0], 2)
-        own = blobs.labels[window] == blobs.under(box)[0]
-        near = outlines.boxes[(overlaps(box, grown(outlines.boxes, 2)) > 0)[0]]
-        if len(near) > 1:
-            points = np.mgrid[window][::-1].transpose(1, 2, 0) + 0.5
-            own &= _reach(points, box)[..., 0] <= _reach(points, near).min(axis=-1)
-        return window, own
+@kernel()
+def _room_for(areas: Indices, wanted: Flags, least_cells: int) -> int:
+    """The most outlines that these blobs could give."""
+    room = 0
+    for label in range(len(areas)):
+        room += wanted[label] * (2 * areas[label] // least_cells + 1)
+    return room
 
-    def _window(self, box: Floats, margin: int) -> Window:
-        left, top, right, low = box.tolist()
-        rows = slice(max(int(top) - margin, 0), min(round(low) + margin, self._grid.rows))
-        return rows, slice(max(int(left) - margin, 0), min(round(right) + margin, self._grid.columns))
 
-    def _join_stacked(self, found: Detections, labels: Ints) -> tuple[Outlines, Ints]:
-        """Items that overlap hide parts of each other, and perhaps a third, so they become one clump. So do the parts
-        of a large thing, which a model takes for items. Returns each outline's blob too."""
-        outlines, counts = Outlines(found.boxes.astype(np.float64), found.scores), np.bincount(labels)
-        shared = ((counts.take(labels) > 1) & (labels > 0)).nonzero()[0]
-        own = labels.take(shared)
-        touching = own[:, None] == own
-        joined = (_apart(outlines.boxes.take(shared, axis=0)) < _STACKED) & touching
-        self.stacking.count(len(labels), int(np.count_nonzero(joined.sum(axis=1) > 1)))
-        if self.stacking.is_common:
-            joined = touching
-        blobs = self._foreground.blobs
-        for label in set(own.compress(blobs.areas.take(own) >= _LARGE_CELLS).tolist()):
-            if _is_convex(np.column_stack(blobs.cells(label)).astype(np.int32)):
-                joined |= (own == label) & (own[:, None] == label)
-        if np.count_nonzero(joined) == len(shared):
-            return outlines, labels
-        stays, is_clump = np.ones(len(labels), bool), np.zeros(len(labels), bool)
-        for group in _groups(joined):
-            first, *others = members = shared[group].tolist()
-            outlines.boxes[first], stays[others], is_clump[first] = around(outlines.boxes[members]), False, True
-        doubts = dict.fromkeys(is_clump[stays].nonzero()[0].tolist(), CLUMP)
-        return Outlines(outlines.boxes[stays], outlines.scores[stays], doubts), labels[stays]
+@kernel()
+def _classified(boxes: Boxes, scores: Plane, leaders: Indices, room: int, mask: Mask, owners: Labels) -> Outlines:
+    """One for each finding that leads itself. Those that it leads make it a clump."""
+    size, count, places = len(boxes) + room, 0, np.empty(len(boxes), np.int64)
+    joined, kept = np.empty((size, 4)), np.empty(scores.shape, np.float32)
+    doubts, areas = np.zeros(size, np.int64), np.zeros(size, np.int64)
+    for index, leader in enumerate(leaders):
+        box = box_at(boxes, index, 0)
+        if leader == index:
+            for column in range(scores.shape[1]):
+                kept[count, column] = scores[index, column]
+            places[index], count = count, count + 1
+        else:
+            places[index], doubts[places[leader]] = places[leader], IS_CLUMP
+            box = union(box, box_at(joined, places[leader], 0))
+        put_box(joined, places[index], box)
+    _unowned(mask, owners)
+    return Outlines(joined, kept[:count], doubts, areas, owners)
 
-    def _leftovers(self, outlines: Outlines, wanted: Ints) -> list[int]:
-        """Labels the parts of the `wanted` blobs that lie in no box, or have a colour that is strange to its class."""
-        grid, foreground, left, owners = self._grid, self._foreground, self._left, self._owners
-        classes = outlines.scores.argmax(axis=1)
-        self.palette.learn(self._picture, foreground.mask, outlines.boxes, classes)
-        owners[:] = -1
-        fill(owners, outlines.boxes[::-1], classes[::-1], _BOX_SLACK)
-        cells = foreground.mask.view(bool).ravel().nonzero()[0]
-        labels = foreground.blobs.labels.take(cells)
-        cells = cells.compress(wanted.take(labels))
-        classes = owners.take(cells)
-        strange = self.palette.is_strange(
-            self._picture.reshape(-1, 3).take(cells, axis=0), np.maximum(classes, 0, dtype=np.intp)
-        )
-        left[:] = 0
-        left.ravel()[cells.compress(strange | (classes < 0))] = 255
-        # An item's rim is one cell of neither its colour nor the belt's.
-        if cv2.countNonZero(opened(left, 2, self._wide)) < grid.least_cells:
-            return []
-        self._blobs.find(self._wide)
-        large = (self._blobs.areas >= grid.least_cells).nonzero()[0].tolist()
-        return [label for label in large if self._stands_out(label)]
 
-    def _stands_out(self, label: int) -> bool:
-        """What lies within a box must be large, and at the item's edge. The rest is for the model to judge."""
-        window, least_cells = self._window(self._blobs.boxes[label], 1), self._grid.least_cells
-        cells = self._blobs.labels[window] == label
-        if self._sticks_out(window, cells):
+@kernel(checked=False, inner=True)
+def _unowned(mask: Mask, owners: Labels) -> None:
+    cells, numbers = mask.ravel(), owners.ravel()
+    for cell in range(len(cells)):
+        numbers[cell] = -1 if cells[cell] else 0
+
+
+@kernel()
+def _finished(outlines: Outlines, count: int, all_may_be_clumps: bool) -> Outlines:
+    boxes, scores, doubts, areas, owners = outlines
+    for index in range(count if all_may_be_clumps else 0):
+        doubts[index] = doubts[index] or IS_CLUMP
+    return Outlines(boxes[:count], scores, doubts[:count], areas[:count], owners)
+
+
+@kernel()
+def _add_unclassified(work: _Work, labels: Labels, boxes: Table, wanted: Flags, under_findings: Indices) -> Flags:
+    """Adds the wanted blobs that have no finding, and returns which the others are."""
+    named = np.zeros(len(wanted), np.bool_)
+    for label in under_findings:
+        named[label] = wanted[label]
+    for label in range(len(wanted)):
+        if wanted[label] and not named[label]:
+            window = window_at(boxes, label, 1)
+            _add_pieces(work, cut_out(labels, label, window), window)
+    return named
+
+
+@kernel(inner=True)
+def _add_pieces(work: _Work, cells: Mask, window: Window) -> None:
+    if not is_notched(cells):
+        _add(work, cells, window, False)
+        return
+    pieces, count = split(cells, cells, work.picture, window, work.least_cells)
+    for number in range(1, count + 1):
+        piece = cut_out(pieces, number, (0, 0, cells.shape[1], cells.shape[0]))
+        _add(work, piece, window, is_clump(piece))
+
+
+@kernel(inner=True)
+def _add(work: _Work, cells: Mask, window: Window, as_clump: bool) -> None:
+    outlines, index = work.outlines, work.total[0]
+    put_box(outlines.boxes, index, _box_of(cells, window))
+    outlines.doubts[index], outlines.areas[index] = IS_CLUMP * as_clump, count_set(cells)
+    for row in range(len(cells)):
+        for column in range(cells.shape[1]):
+            if cells[row, column]:
+                outlines.owners[window[1] + row, window[0] + column] = index + 1
+    work.total[0] += 1  # Guard: what has no name is an item.
+
+
+@kernel(checked=False, inner=True)
+def _box_of(cells: Mask, window: Window) -> Box:
+    left, top, right, low = cells.shape[1], cells.shape[0], 0, 0
+    for row in range(len(cells)):
+        for column in range(cells.shape[1]):
+            if cells[row, column]:
+                left, top, right, low = min(left, column), min(top, row), max(right, column + 1), row + 1
+    return as_box((window[0] + left, window[1] + top, window[0] + right, window[1] + low), 0)
+
+
+@kernel(checked=False)
+def _mark_leftovers(work: _Work, classes: Indices, strange: FlagTable, runs: Table, named: Flags, left: Mask) -> None:
+    """The cells of the `named` blobs that lie in no box, or have a colour that is strange to its class."""
+    in_boxes, picture = work.classes, work.picture
+    fill_labels(in_boxes, -1)
+    for index in range(len(classes) - 1, -1, -1):
+        first, top, end, low = cells_in(box_at(work.outlines.boxes, index, _BOX_SLACK), len(left), left.shape[1])
+        for row in range(top, low):
+            for column in range(np.uint64(first), np.uint64(max(end, first))):
+                in_boxes[np.uint64(row), column] = classes[index]
+    marked = new_mask(len(left), left.shape[1])
+    for run in range(len(runs)):
+        row = runs[run, 0]
+        for column in range(runs[run, 1], runs[run, 2] * named[runs[run, 3]]):
+            own = in_boxes[row, column]
+            marked[row, column] = 255 * ((own < 0) | is_strange(strange, max(own, 0), picture, row, column))
+    opened(marked, 2, left)  # An item's rim is one cell of neither its colour nor the belt's.
+
+
+@kernel()
+def _explain_all(work: _Work, left: Mask, labels: Labels) -> None:
+    _, boxes, areas = label_cells(left, True, labels)
+    for label in range(1, len(areas)):
+        window = window_at(boxes, label, 1)
+        if areas[label] >= work.least_cells and _stands_out(work, cut_out(labels, label, window), window):
+            _explain(work, labels, label, window_at(boxes, label, 0))
+
+
+@kernel(inner=True)
+def _stands_out(work: _Work, cells: Mask, window: Window) -> bool:
+    """What lies within a box must be large, and at the item's edge. The rest is for the model to judge."""
+    if _sticks_out(work, cells, window):
+        return True
+    near, belt = dilated(cells), 0
+    left, top, right, low = cells_in(as_box(window, 0), len(work.mask), work.mask.shape[1])
+    for row in range(top, low):
+        for column in range(left, right):
+            belt += near[row - window[1], column - window[0]] > work.mask[row, column]
+    return belt >= work.least_cells and holds_square(cells, math.ceil(work.smallest_cells))
+
+
+@kernel(inner=True)
+def _sticks_out(work: _Work, cells: Mask, window: Window) -> bool:
+    outside = 0
+    for row in range(len(cells)):
+        for column in range(cells.shape[1]):
+            if cells[row, column]:
+                outside += work.classes[window[1] + row, window[0] + column] < 0
+    return outside >= work.least_cells
+
+
+@kernel(inner=True)
+def _explain(work: _Work, labels: Labels, label: int, own: Window) -> None:
+    """A leftover is a thing of its own if a neck or its colour parts it from the item beside it. Otherwise that item is
+    larger than its finding."""
+    boxes, (rows, columns) = work.outlines.boxes, labels.shape
+    beside, count, around = np.empty(len(work.outlines.scores), np.int64), 0, as_box(own, 0)
+    for index in range(len(beside)):
+        if shared_area(as_box(own, _BESIDE), box_at(boxes, index, 0)) > 0:
+            beside[count], count, around = index, count + 1, union(around, box_at(boxes, index, 0))
+    beside, window = beside[:count], window_around(as_box(cells_in(around, rows, columns), 0), 2)
+    leftover, cells = cut_out(labels, label, window), cut_out(labels, label, window)
+    for other in range(count):
+        left, top, right, low = cells_in(box_at(boxes, beside[other], _BOX_SLACK), rows, columns)
+        for row in range(top, low):
+            for column in range(left, right):
+                cells[row - window[1], column - window[0]] |= work.mask[row, column]
+    pieces, count = split(cells, leftover, work.picture, window, work.least_cells)
+    most_cells = 0
+    for number in range(1, count + 1):
+        most_cells = max(most_cells, count_set(_parted(pieces, number, leftover)[1]))
+    for number in range(1, count + 1):
+        piece, part, rest = _parted(pieces, number, leftover)
+        part_cells = count_set(part)
+        if 2 * part_cells < work.least_cells:
+            continue
+        holder = _holder(work, beside, piece, _box_of(part, window), window)
+        if holder < 0:
+            thing = part if part_cells > count_set(rest) else piece
+            _add(work, thing, window, is_clump(thing))
+        elif part_cells < most_cells:
+            continue
+        elif _differ(work.picture, part, rest, window) and _sticks_out(work, part, window):
+            _add_pieces(work, part, window)
+        else:
+            put_box(boxes, holder, union(box_at(boxes, holder, 0), _box_of(part, window)))
+            work.outlines.doubts[holder] = IS_UNEXPLAINED
+
+
+@kernel(checked=False, inner=True)
+def _parted(pieces: Labels, number: int, leftover: Mask) -> tuple[Mask, Mask, Mask]:
+    """A piece, its part of the leftover, and the rest of it."""
+    rows, columns = pieces.shape
+    piece, part, rest = cut_out(pieces, number, (0, 0, columns, rows)), new_mask(rows, columns), new_mask(rows, columns)
+    for row in range(rows):
+        for column in range(columns):
+            part[row, column] = piece[row, column] & leftover[row, column]
+            rest[row, column] = piece[row, column] & ~leftover[row, column]
+    return piece, part, rest
+
+
+@kernel(inner=True)
+def _holder(work: _Work, findings: Indices, piece: Mask, part: Box, window: Window) -> int:
+    """Of the findings whose centres lie in the piece, the nearest to that part of it. If there is none, -1."""
+    holder, most = -1, -1.0
+    near = part[0] - _BESIDE, part[1] - _BESIDE, part[2] + _BESIDE, part[3] + _BESIDE
+    for index in findings:
+        box = box_at(work.outlines.boxes, index, 0)
+        row, column = cell_at(box, 0.5, 0.5, len(work.mask), work.mask.shape[1])
+        if piece[row - window[1], column - window[0]] and overlap(near, box) > most:
+            holder, most = index, overlap(near, box)
+    return holder
+
+
+@kernel(inner=True)
+def _differ(picture: Picture, one: Mask, other: Mask, window: Window) -> bool:
+    ones, others = max(count_set(one), 1), max(count_set(other), 1)
+    for colour in range(3):
+        difference = 0.0
+        for row in range(len(one)):
+            for column in range(one.shape[1]):
+                if one[row, column] or other[row, column]:
+                    level = picture[window[1] + row, window[0] + column, colour]
+                    difference += level / ones if one[row, column] else -(level / others)
+        if abs(difference) > _OTHER_COLOUR:
             return True
-        belt = cv2.dilate(cells.view(np.uint8), _SQUARE) > self._foreground.mask[window]
-        return bool(belt.sum() >= least_cells) and holds_square(cells, math.ceil(self._grid.smallest_cells))
-
-    def _explain(self, outlines: Outlines, label: int) -> None:
-        """A leftover is a thing of its own if a neck or its colour parts it from the item beside it. Otherwise that
-        item is larger than its finding."""
-        box, boxes = self._blobs.boxes[label], outlines.boxes
-        beside = (overlaps(grown(box[None], 1.5), boxes)[0] > 0).nonzero()[0]
-        window = self._window(around(np.vstack([box, boxes[beside]])), 2)
-        corner = np.array([window[1].start, window[0].start] * 2)
-        leftover = cv2.compare(self._blobs.labels[window], np.array(label), cv2.CMP_EQ)
-        cells = np.zeros_like(leftover)
-        fill(cells, boxes[beside] - corner, 255, _BOX_SLACK)
-        cells = cells & self._foreground.mask[window] | leftover
-        centres = ((boxes[beside, :2] + boxes[beside, 2:]) / 2 - corner[:2]).astype(int)
-        columns, rows = centres.clip(0, np.subtract(cells.shape[::-1], 1)).T
-        pieces = self._split(window, cells, leftover)
-        most_cells = max(cv2.countNonZero(piece & leftover) for piece in pieces)
-        for piece in pieces:
-            part = piece & leftover
-            if cv2.countNonZero(part) < self._grid.least_cells / 2:
-                continue
-            holders = beside[piece[rows, columns] > 0]
-            if not len(holders):
-                self._add(outlines, window, part if 2 * cv2.countNonZero(part) > cv2.countNonZero(piece) else piece)
-            elif cv2.countNonZero(part) < most_cells:
-                continue
-            elif self._differs(window, part, piece & ~part) and self._sticks_out(window, part):
-                self._add_pieces(outlines, window, part)
-            else:
-                nearest = int(holders[overlaps(grown(_box(window, part), 1.5), boxes[holders])[0].argmax()])
-                boxes[nearest] = around(np.vstack([boxes[nearest], _box(window, part)]))
-                outlines.doubts[nearest] = UNEXPLAINED
-
-    def _sticks_out(self, window: Window, part: Image) -> bool:
-        return bool(np.count_nonzero(self._owners[window][part > 0] < 0) >= self._grid.least_cells)
-
-    def _differs(self, window: Window, one: Image, other: Image) -> bool:
-        colours = np.array([cv2.mean(self._picture[window], cells)[:3] for cells in (one, other)])
-        return bool(np.abs(colours[0] - colours[1]).max() > _OTHER_COLOUR)
-
-    def _split(self, window: Window, cells: Image, of_interest: Image | None = None) -> list[Image]:
-        """What the view's edge cuts has belt beyond it."""
-        brightness = cv2.cvtColor(self._picture[window], cv2.COLOR_RGB2GRAY)
-        of_interest = None if of_interest is None else _framed(of_interest)
-        pieces = split(_framed(cells), _framed(brightness), self._grid.least_cells, of_interest)
-        return [piece[1:-1, 1:-1] for piece in pieces]
-
-    def _add_pieces(self, outlines: Outlines, window: Window, cells: Image) -> None:
-        for piece in self._split(window, cells):
-            self._add(outlines, window, piece)
-
-    def _add(self, outlines: Outlines, window: Window, piece: Image, may_be_clump: bool = True) -> None:
-        if may_be_clump and is_clump(piece):
-            outlines.doubts[len(outlines.scores) + len(outlines.pieces)] = CLUMP
-        outlines.pieces.append((window, piece))  # Guard: what has no name is an item.
+    return False
 
 
-def _corners(window: Window, cells: Image) -> tuple[int, int, int, int]:
-    left, top, width, height = cv2.boundingRect(cells)
-    left, top = left + window[1].start, top + window[0].start
-    return left, top, left + width, top + height
+@kernel()
+def _own_cells(outlines: Outlines, indices: Indices, labels: Labels) -> None:
+    """A finding has the cells of the blob under it that are no nearer to another outline."""
+    boxes, owners, classified = outlines.boxes, outlines.owners, len(outlines.scores)
+    near = np.empty(len(boxes), np.int64)
+    for index in indices:
+        if index >= classified:
+            continue
+        box, count = box_at(boxes, index, 0), 0
+        for other in range(len(boxes)):
+            near[count] = other
+            count += other != index and shared_area(box, box_at(boxes, other, 2)) > 0
+        label = label_under(labels, box)
+        left, top, right, low = cells_in(as_box(window_around(box, 2), 0), len(labels), labels.shape[1])
+        for row in range(top, low):
+            for column in range(left, right):
+                is_own = labels[row, column] == label and owners[row, column] <= classified
+                for other in near[: count * is_own]:
+                    is_own &= _reach(box, row, column) <= _reach(box_at(boxes, other, 0), row, column)
+                if is_own:
+                    owners[row, column] = index + 1
 
 
-def _box(window: Window, cells: Image) -> Floats:
-    return np.array([_corners(window, cells)], np.float64)
-
-
-def _framed(image: Image) -> Image:
-    return cv2.copyMakeBorder(image, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
-
-
-def _reach(points: Floats, boxes: Floats) -> Floats:
-    """How far each point is from each box's centre, in that box's sizes."""
-    offsets = (2 * points[..., None, :] - boxes[:, :2] - boxes[:, 2:]) / (boxes[:, 2:] - boxes[:, :2])
-    squares: Floats = np.square(offsets).sum(axis=-1)
-    return squares
-
-
-def _apart(boxes: Floats) -> Floats:
-    """For each pair, the distance between their centres, against that at which the ellipses in them would touch."""
-    centres, halves = (boxes[:, :2] + boxes[:, 2:]).T / 2, (boxes[:, 2:] - boxes[:, :2]).T / 2
-    across, along = centres[:, :, None] - centres[:, None]
-    # In radii of the first of each pair.
-    radii = np.hypot(across / halves[0, :, None], along / halves[1, :, None])
-    apart: Floats = radii * radii.T / (radii + radii.T + 1e-9)
-    return apart
-
-
-def _groups(joined: Ints) -> list[list[int]]:
-    """The sets of two or more that are joined, directly or through others."""
-    groups: list[set[int]] = []
-    ones, others = joined.nonzero()
-    for pair in ({one, other} for one, other in zip(ones.tolist(), others.tolist(), strict=True) if one < other):
-        groups = [each for each in groups if not each & pair] + [pair.union(*(each for each in groups if each & pair))]
-    return [sorted(each) for each in groups]
-
-
-def _is_convex(points: Ints) -> bool:
-    hull = cv2.convexHull(points)
-    # Pick's theorem: the cells that a convex blob with this hull would have.
-    cells_in_hull = cv2.contourArea(hull) + np.gcd(*(hull - np.roll(hull, 1, axis=0)).T).sum() / 2 + 1
-    return bool(len(points) >= _CONVEX * cells_in_hull)
+@kernel(inner=True)
+def _reach(box: Box, row: int, column: int) -> float:
+    """How far a cell is from a box's centre, in that box's sizes and squared."""
+    across, along = (
+        (2 * column + 1 - box[0] - box[2]) / (box[2] - box[0]),
+        (2 * row + 1 - box[1] - box[3]) / (box[3] - box[1]),
+    )
+    return across * across + along * along

@@ -7,21 +7,23 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from sorter.core.compiled import Box, Boxes, FlagTable, Mask, Picture, Values, kernel
 from sorter.core.images import Floats, Image, Ints
-from sorter.vision.outlines.blobs import cells_at
+from sorter.vision.boxes import box_at, cell_at
 
 _BINS = 16  # For each of red, green and blue.
 _NEIGHBOURS = np.float32(np.abs(np.arange(_BINS) - np.arange(_BINS)[:, None]) <= 1)
 _RARE = 0.01  # Of a class's samples, within a bin's distance of a colour.
 _LEAST_ITEMS, _LEAST_SAMPLES = 12, 2.5
 _REMEMBERED, _YOUNG, _LEARN_EVERY = 2000, 200, 8  # Items, items and inspections.
-_POINTS = [(x, y) for x in (0.33, 0.5, 0.67) for y in (0.33, 0.5, 0.67)]
-_TO_POINTS = np.array([[(0, 1 - y, 0, y) for _, y in _POINTS], [(1 - x, 0, x, 0) for x, _ in _POINTS]])
+_THIRDS = (0.33, 0.5, 0.67)
+SAMPLES = len(_THIRDS) ** 2
 
 
-def middle_cells(boxes: Floats, shape: tuple[int, ...]) -> Ints:
-    """[points, boxes], from the middle third of each box. Cells are counted row by row."""
-    return cells_at(_TO_POINTS @ boxes.T, shape)
+@kernel(inner=True)
+def middle_cell(box: Box, sample: int, rows: int, columns: int) -> tuple[int, int]:
+    """One of the `SAMPLES` from the middle third of a box."""
+    return cell_at(box, _THIRDS[sample // len(_THIRDS)], _THIRDS[sample % len(_THIRDS)], rows, columns)
 
 
 @dataclass
@@ -34,31 +36,38 @@ class Palette:
         self.inspections += 1
         for index in set(classes.tolist()):
             counts = self.counts.setdefault(index, np.zeros(_BINS**3, np.float32))
-            items = float(counts.sum()) / len(_POINTS)
+            items = float(np.add.reduce(counts)) / SAMPLES
             if items > _YOUNG and self.inspections % _LEARN_EVERY:
                 continue
             own = boxes.compress(classes == index, axis=0)
-            cells = middle_cells(own, mask.shape).ravel()
-            colours = picture.reshape(-1, 3).take(cells.compress(mask.take(cells)), axis=0)
             counts *= min(_REMEMBERED / (items + len(own)), 1)
-            counts += np.bincount(_bins(colours), minlength=len(counts))
+            _add_samples(picture, mask, own, counts)
             if index >= len(self.strange):
                 self.strange = np.pad(self.strange, ((0, index + 1 - len(self.strange)), (0, 0)))
             # Until a class is known well, it may have the colours of any class.
             known = counts if items + len(own) >= _LEAST_ITEMS else np.sum([*self.counts.values()], axis=0)
-            if known.sum() >= (_LEAST_ITEMS - 1) * len(_POINTS) or known is counts:
+            if known.sum() >= (_LEAST_ITEMS - 1) * SAMPLES or known is counts:
                 self.strange[index] = _near(known) < max(_RARE * counts.sum(), _LEAST_SAMPLES)
 
-    def is_strange(self, colours: Image, classes: Ints) -> Ints:
-        """Each colour, for its class."""
-        strange: Ints = self.strange.take(classes * _BINS**3 + _bins(colours))
-        return strange
+
+@kernel(checked=False, inner=True)
+def _bin_at(picture: Picture, row: int, column: int) -> int:
+    red, green, blue = picture[row, column, 0], picture[row, column, 1], picture[row, column, 2]
+    return int(red >> 4 << 8 | green >> 4 << 4 | blue >> 4)
 
 
-def _bins(colours: Image) -> Ints:
-    red, green, blue = (colours >> 4).T
-    bins: Ints = np.left_shift(red, 8, dtype=np.int16) + (green * np.uint8(_BINS) + blue)
-    return bins
+@kernel(checked=False, inner=True)
+def is_strange(strange: FlagTable, class_index: int, picture: Picture, row: int, column: int) -> bool:
+    """Whether a cell's colour is strange to a class, by a palette's table."""
+    return class_index < len(strange) and strange[class_index, _bin_at(picture, row, column)]
+
+
+@kernel()
+def _add_samples(picture: Picture, mask: Mask, boxes: Boxes, counts: Values) -> None:
+    for index in range(len(boxes)):
+        for sample in range(SAMPLES):
+            row, column = middle_cell(box_at(boxes, index, 0), sample, len(mask), mask.shape[1])
+            counts[_bin_at(picture, row, column)] += mask[row, column] != 0
 
 
 def _near(counts: Floats) -> Floats:

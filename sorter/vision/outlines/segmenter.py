@@ -129,7 +129,7 @@ class Segmenter:
         if not (self.background.state.is_rough and self._survey):
             return None
         items = self._survey(frame, raw)
-        taken_for_belt = np.count_nonzero(at(self.background.differing, items) == 0)
+        taken_for_belt = np.count_nonzero(at(self.background.seen.differing, items) == 0)
         if taken_for_belt < max(_LEAST_HEAP, len(items) / 4):
             return None
         return covered("product fills it, so the belt cannot be learned")

@@ -4,8 +4,8 @@ Their raw patches are copied side by side onto a sheet, so that each step is one
 of blocks: squares of the image that are as large as the grid's cells.
 """
 
-from collections.abc import Callable, Iterator
-from itertools import accumulate
+import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import cv2
@@ -13,10 +13,14 @@ import numpy as np
 
 from sorter.camera.frames import Format
 from sorter.camera.raw import shape_of
+from sorter.core.compiled import Boxes, Flags, Indices, Labels, Mask, Plane, Planes, Strided, Table, Values, kernel
 from sorter.core.images import Floats, Image, Ints
 from sorter.vision.background.belt import BeltBackground
+from sorter.vision.background.lighting import BLACK
 from sorter.vision.grid import Grid
 from sorter.vision.outlines.foreground import Foreground
+from sorter.vision.outlines.shapes import border
+from sorter.vision.shelves import NUMBER, lay, on_sheet, shelve
 
 _MARGIN_BLOCKS = 2  # The grid misses a thin tip.
 _USUAL_SHEET_PX = 400_000  # A larger one no longer fits the processor's cache.
@@ -28,6 +32,7 @@ _MIXTURE = np.full((3, 3), 1 / 3, np.float32)
 _EDGE = np.ones((5, 5), np.uint8)
 _OTHERS, _BARE, _OWN, _SURELY_OWN = 0, 128, 255, 242
 _COLOUR_STEP_PX = 4
+_OUTWARDS = np.array([-1, -1, 1, 1]) * _MARGIN_BLOCKS
 
 
 class TracedItem(NamedTuple):
@@ -40,14 +45,14 @@ class TracedItem(NamedTuple):
 
 
 class _Sheet(NamedTuple):
-    """`numbers` are its patches', and `boxes` where they lie on it, in blocks. For each of its blocks, `patches` has an
-    index of those two, and `cells` has the grid's cell that it shows. Both are -1 in a block that is unused."""
+    """`placed` has its patches, in blocks of this `side`. The rest have a value for each of its blocks."""
 
-    numbers: list[int]
-    boxes: list[tuple[int, int, int, int]]
-    raw: Image
-    patches: Ints
-    cells: Ints
+    placed: Table
+    side: int
+    cells: Table
+    """The grid's cell that it shows, counted row by row, or -1 if it is unused."""
+    roles: Mask
+    """Whether it is its patch's own, another item's, or bare."""
 
 
 class Tracer:
@@ -63,180 +68,234 @@ class Tracer:
         cells = grid.from_pixels(np.column_stack([across, down, across + 1, down + 1]) * float(side))
         centres = ((cells[:, :2] + cells[:, 2:]) / 2).astype(np.intp).T[::-1]
         self._cells = np.ravel_multi_index(tuple(centres), (grid.rows, grid.columns), mode="clip").reshape(rows, -1)
-        self._sheet_cells, self._sheet_patches = np.zeros((2, rows, columns), np.intp)
-        self._raw = np.zeros(shape_of(Format(grid.format.pixels, columns * side, rows * side)), np.uint8)
-        self._like_raw = np.zeros((3, *self._raw.shape), np.uint8)
-        self._planes = np.zeros((4, rows * side, columns * side), np.uint8)
-        self._sites = np.zeros((2, 2, *self._raw.shape[2:]), np.uint8)
+        self._sheet_cells = np.zeros(rows * columns, np.int64)
+        shape = shape_of(Format(grid.format.pixels, columns * side, rows * side))
+        self._buffers, self._black = np.zeros((5, math.prod(shape)), np.uint8), np.zeros((2, *shape[1:]), np.uint8)
+        self._sites = np.zeros((2, 2, *shape[2:]), np.uint8)
         """Which colour each value in a square of four raw pixels has."""
         grid.format.paint(self._sites, np.arange(3))
 
     def trace(self, raw: Image, boxes: Floats, owners: Ints, ids: Ints) -> list[TracedItem | None]:
         """One for each of the `boxes`, unless nothing shows there. `owners` has an item's id in each of its cells, and
         0 in those of bare belt."""
-        blocks = self._grid.to_pixels(boxes) / self._side + np.array([-1, -1, 1, 1]) * _MARGIN_BLOCKS
-        windows = np.rint(blocks).astype(int).clip(0, (self._columns, self._rows) * 2)
+        windows = np.rint(self._grid.to_pixels(boxes) / self._side + _OUTWARDS).astype(np.int64)
+        np.minimum(np.maximum(windows, 0, out=windows), (self._columns, self._rows) * 2, out=windows)
+        usual_rows = min(_USUAL_SHEET_PX // (self._columns * self._side**2), self._rows)
+        all_placed, sheets = shelve(windows, self._columns, usual_rows)
         traced: list[TracedItem | None] = [None] * len(boxes)
-        for sheet in self._sheets(raw, windows):
-            in_blocks = owners.take(sheet.cells)
-            own = (in_blocks == ids.take(sheet.numbers).take(sheet.patches)) & (sheet.patches >= 0)
-            difference = self._difference(sheet, own)
-            threshold = self._threshold(sheet, difference, own, (in_blocks != 0) & ~own)
-            inside = cv2.compare(difference, threshold, cv2.CMP_GT, self._plane(3, sheet))
-            colours, marked = self._mean_colours(sheet, inside, own), self._marked(sheet)
-            for index, points in self._outlines(sheet, inside, difference, threshold, windows):
-                traced[sheet.numbers[index]] = TracedItem(points, colours[index], marked[index])
+        for first, end, columns, rows in sheets.tolist():
+            placed, cells = all_placed[first:end], self._sheet_cells[: rows * columns].reshape(rows, columns)
+            sheet = _Sheet(placed, self._side, cells, _map_blocks(placed, self._cells, owners, ids, cells))
+            for number, item in zip(placed[:, NUMBER].tolist(), self._trace_sheet(raw, sheet), strict=True):
+                traced[number] = item
         return traced
 
-    def _sheets(self, raw: Image, windows: Ints) -> Iterator[_Sheet]:
-        """Patches go on shelves, the tallest first. Each sheet lasts until the next."""
-        side, usual_rows = self._side, min(_USUAL_SHEET_PX // (self._columns * self._side**2), self._rows)
-        order = (windows[:, 1] - windows[:, 3]).argsort(kind="stable")
-        numbers: list[int] = []
-        boxes: list[tuple[int, int, int, int]] = []
-        x = y = end = 0
-        for number, (left, top, right, low) in zip(order.tolist(), windows[order].tolist(), strict=True):
-            width, height = right - left, low - top
-            if min(width, height) <= 0:
-                continue
-            if not numbers or x + width > self._columns:
-                if numbers and end + height > usual_rows:
-                    yield self._sheet(numbers, boxes, end)
-                    numbers, boxes, end = [], [], 0
-                x, y, end = 0, end, end + height
-                self._sheet_patches[y:end] = self._sheet_cells[y:end] = -1
-            place = slice(y, y + height), slice(x, x + width)
-            self._sheet_patches[place], self._sheet_cells[place] = len(numbers), self._cells[top:low, left:right]
-            patch = raw[top * side : low * side, left * side : right * side]
-            self._raw[y * side : (y + height) * side, x * side : (x + width) * side] = patch
-            numbers.append(number)
-            boxes.append((x, y, x + width, y + height))
-            x += width
-        if numbers:
-            yield self._sheet(numbers, boxes, end)
-
-    def _sheet(self, numbers: list[int], boxes: list[tuple[int, int, int, int]], rows: int) -> _Sheet:
-        raw = self._raw[: rows * self._side]
-        return _Sheet(numbers, boxes, raw, self._sheet_patches[:rows], self._sheet_cells[:rows])
-
-    def _plane(self, index: int, sheet: _Sheet) -> Image:
-        plane: Image = self._planes[index, : len(sheet.raw)]
-        return plane
-
-    def _enlarged(self, blocks: Ints, into: Image) -> Image:
-        """Each block's value in all of its pixels."""
-        rows = into.reshape(len(blocks), self._side, -1)
-        rows[:] = blocks.repeat(rows.shape[2] // self._columns, axis=1)[:, None]
-        return into
-
-    def _paint_belt(self, sheet: _Sheet, belt: Image) -> None:
-        """Each block is painted as one square of two by two raw pixels, and then repeated."""
-        colours, half = self._background.colours_at(sheet.cells), self._side // 2
-        for row, sites in enumerate(self._sites.reshape(2, -1).tolist()):
-            pairs = cv2.merge([colours[site] for site in sites]).view(np.uint16).repeat(half, axis=1)
-            belt.reshape(len(pairs), half, 2, -1).view(np.uint16)[:, :, row] = pairs.reshape(len(pairs), 1, -1)
-
-    def _mixed(self, raw: Image, into: Image) -> Image:
-        """Each value becomes a mixture of the red, the green and the blue there."""
-        return cv2.GaussianBlur(raw, (3, 3), 0, into) if raw.ndim == 2 else cv2.transform(raw, _MIXTURE, into)
-
-    def _difference(self, sheet: _Sheet, own: Ints) -> Image:
-        """How far each pixel is from the belt, in any light from that of a shadow to full."""
-        belt, light, spare = self._like_raw[:, : len(sheet.raw)]
-        self._paint_belt(sheet, belt)
-        least = self._least_light(sheet, own)
-        if least.min() < 255:
-            cv2.divide(self._mixed(sheet.raw, light), self._mixed(belt, spare), light, 255)
-            cv2.max(light, self._enlarged(least.take(sheet.patches), spare), light)
-            cv2.multiply(belt, light, belt, 1 / 255)
-        difference = self._mixed(cv2.absdiff(sheet.raw, belt, spare), belt)
-        return difference if difference.ndim == 2 else cv2.extractChannel(difference, 0, self._plane(0, sheet))
-
-    def _least_light(self, sheet: _Sheet, own: Ints) -> Ints:
-        """For each patch, in 255ths: the darkest that is taken for a shadow. A dark, grey item cannot be told from its
-        shadow. A pale one always can, even where no shadows have been measured."""
-        cells, patches, depth = sheet.cells[own], sheet.patches[own], self._foreground.shadows.depth
-        light, is_grey = self._background.light.take(cells), self._foreground.coloured.take(cells) == 0
-        least = np.full(len(sheet.numbers), depth)
-        least[_means(patches, light > _PALE, len(least)) > 0.5] = min(depth, _USUAL_SHADOW)
-        least[_means(patches, is_grey & (light < 1), len(least)) > 0.5] = 1
-        levels: Ints = (255 * least).astype(np.uint8)
-        return levels
-
-    def _threshold(self, sheet: _Sheet, difference: Image, own: Ints, others: Ints) -> Image:
-        """An edge lies where the difference is a share of what it comes to just within it. Between the item's own cells
-        less will do, and towards another's nothing does."""
-        threshold, spare, mask = (self._plane(index, sheet) for index in range(1, 4))
-        middles = difference[self._side // 2 :: self._side, self._side // 2 :: self._side]
-        bare = ~(own | others) & (sheet.patches >= 0)
-        usual, grain = (_means(sheet.patches[each], middles[each], len(sheet.numbers)) for each in (own, bare))
-        least = np.clip(_ABOVE_GRAIN * grain + 1, _LEAST_DIFFERENCE * usual, _MOST_DIFFERENCE * usual)
+    def _trace_sheet(self, frame: Image, sheet: _Sheet) -> list[TracedItem | None]:
+        shape = len(sheet.cells) * sheet.side, sheet.cells.shape[1] * sheet.side
+        raw, *like_raw = (
+            each[: math.prod(shape) * frame[0, 0].size].reshape(*shape, *frame.shape[2:]) for each in self._buffers
+        )
+        threshold, nearness, inside = (each[: math.prod(shape)].reshape(shape) for each in self._buffers[2:])
+        lay(frame, sheet.placed, self._black, raw, sheet.side)
+        difference = self._difference(sheet, raw, *like_raw)
         cv2.dilate(difference, _EDGE, threshold)
-        cv2.convertScaleAbs(threshold, threshold, _EDGE_SHARE)
-        owned = _BARE + own * np.uint8(_OWN - _BARE) - others * np.uint8(_BARE - _OTHERS)
-        cv2.resize(owned, spare.shape[::-1], spare)
-        threshold &= cv2.threshold(spare, _SURELY_OWN, 255, cv2.THRESH_BINARY_INV, mask)[1]
-        threshold |= cv2.threshold(spare, _BARE - 2, 255, cv2.THRESH_BINARY_INV, mask)[1]
-        return cv2.max(threshold, self._enlarged(least.astype(np.uint8).take(sheet.patches), spare), threshold)
+        cv2.resize(sheet.roles, shape[::-1], nearness)
+        _threshold(sheet, difference, nearness, threshold, inside)
+        colours, marks = _mean_colours(sheet, inside, *self._grid.format.planes(raw)).tolist(), self._marker(raw)
+        marked = [False] * len(colours) if marks is None else _marked(sheet, marks).tolist()
+        outlines = (
+            _outline(sheet.placed, patch, sheet.side, inside, difference, threshold) for patch in range(len(colours))
+        )
+        return [
+            TracedItem._make(each) if len(each[0]) else None for each in zip(outlines, colours, marked, strict=True)
+        ]
 
-    def _mean_colours(self, sheet: _Sheet, inside: Image, own: Ints) -> list[list[float]]:
-        """From a sample in every few pixels."""
-        step = min(_COLOUR_STEP_PX, self._side)
-        rows, columns = np.divmod(inside[::step, ::step].ravel().nonzero()[0], len(inside[0, ::step]))
-        blocks = rows * step // self._side * self._columns + columns * step // self._side
-        is_own = own.take(blocks)
-        patches, rows, columns = sheet.patches.take(blocks[is_own]), rows[is_own] * step, columns[is_own] * step
-        planes = self._grid.format.planes(sheet.raw)
-        means: list[list[float]] = np.column_stack(
-            [_means(patches, plane[rows, columns], len(sheet.numbers)) for plane in planes]
-        ).tolist()
-        return means
-
-    def _marked(self, sheet: _Sheet) -> list[bool]:
-        mask, half = self._marker(sheet.raw), self._side // 2
-        if mask is None:
-            return [False] * len(sheet.numbers)
-        rows, columns = np.divmod(mask.view(bool).ravel().nonzero()[0], mask.shape[1])
-        counts = np.bincount(sheet.patches[rows // half, columns // half] + 1, minlength=len(sheet.numbers) + 1)
-        marked: list[bool] = (counts[1:] > 0).tolist()
-        return marked
-
-    def _outlines(
-        self, sheet: _Sheet, inside: Image, difference: Image, threshold: Image, windows: Ints
-    ) -> Iterator[tuple[int, Floats]]:
-        """The largest in each patch that has one, with that patch's index."""
-        side, indices, outlines = self._side, [], []
-        for index, (left, top, right, low) in enumerate(sheet.boxes):
-            patch, corner = inside[top * side : low * side, left * side : right * side], (left * side, top * side)
-            found = cv2.findContours(patch, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=corner)[0]
-            if found:
-                indices.append(index)
-                outlines.append(found[0] if len(found) == 1 else max(found, key=cv2.contourArea))
-        if not outlines:
-            return
-        lengths = list(map(len, outlines))
-        points = _on_the_edge(np.concatenate(outlines).reshape(-1, 2), difference, threshold)
-        shifts = (windows[sheet.numbers, :2] - np.array(sheet.boxes)[:, :2])[indices] * side
-        points += shifts.repeat(lengths, axis=0)
-        ends = list(accumulate(lengths))
-        for index, start, end in zip(indices, [0, *ends], ends, strict=False):
-            yield index, points[start:end]
+    def _difference(
+        self, sheet: _Sheet, raw: Image, result: Image, belt: Image, mixed: Image, mixed_belt: Image
+    ) -> Image:
+        """How far each pixel is from the belt, in any light from that of a shadow to full."""
+        background, foreground, rows = self._background, self._foreground, len(raw)
+        empty, gains = background.state.empty, background.lighting.state.gains
+        _paint_belt(sheet, empty, gains, self._sites.reshape(2, -1), belt.reshape(rows, -1))
+        least, any_shaded = _least_light(sheet, background.seen.light, foreground.coloured, foreground.shadows.depth)
+        if any_shaded:
+            images = _mixed(raw, mixed), _mixed(belt, mixed_belt), belt
+            _shade(least, *(each.reshape(rows, -1) for each in images))
+        cv2.absdiff(raw, belt, belt)
+        if raw.ndim == 2:
+            return _mixed(belt, result)
+        return cv2.extractChannel(_mixed(belt, mixed), 0, result.ravel()[: raw.size // 3].reshape(rows, -1))
 
 
-def _means(groups: Ints, values: Floats, count: int) -> Floats:
-    means: Floats = np.bincount(groups, values, count) / np.bincount(groups, minlength=count).clip(1)
+def _mixed(raw: Image, into: Image) -> Image:
+    """Each value becomes a mixture of the red, the green and the blue there."""
+    return cv2.GaussianBlur(raw, (3, 3), 0, into) if raw.ndim == 2 else cv2.transform(raw, _MIXTURE, into)
+
+
+@kernel()
+def _map_blocks(placed: Table, frame_cells: Table, owners: Labels, ids: Indices, cells: Table) -> Mask:
+    """Fills a sheet's `cells`, and returns its roles."""
+    roles, in_cells = np.empty(cells.shape, np.uint8), owners.ravel()
+    cells.ravel()[:], roles.ravel()[:] = -1, _BARE
+    for patch in range(len(placed)):
+        left, top, right, low = on_sheet(placed, patch, 1)
+        for row in range(top, low):
+            for column in range(left, right):
+                cell = cells[row, column] = frame_cells[placed[patch, 1] + row - top, placed[patch, 0] + column - left]
+                if in_cells[cell]:
+                    roles[row, column] = _OWN if in_cells[cell] == ids[placed[patch, NUMBER]] else _OTHERS
+    return roles
+
+
+@kernel(checked=False)
+def _paint_belt(sheet: _Sheet, empty: Planes, gains: Values, sites: Mask, belt: Mask) -> None:
+    """Each block is painted as two rows of raw pixels, which are then repeated."""
+    cells, side, length = sheet.cells, sheet.side, sites.shape[1]
+    planes, colours = empty.reshape(3, -1), np.empty(3, np.uint8)
+    for row in range(len(cells)):
+        upper, lower, at = belt[row * side], belt[row * side + 1], np.uint64(0)
+        for column in range(cells.shape[1]):
+            cell = cells[row, column]
+            for colour in range(3):
+                level = planes[colour, max(cell, 0)] * gains[colour] - BLACK + np.float32(0.5)
+                colours[colour] = min(max(np.int32(level), 0), 255) * (cell >= 0)
+            for _ in range(side // 2):
+                for site in range(length):
+                    upper[at], lower[at] = colours[sites[0, site]], colours[sites[1, site]]
+                    at += np.uint64(1)
+        for line in range(2, side):
+            source, target = belt[row * side + line % 2], belt[row * side + line]
+            for index in range(len(target)):
+                target[index] = source[index]
+
+
+@kernel()
+def _least_light(sheet: _Sheet, light: Plane, coloured: Mask, depth: float) -> tuple[Mask, bool]:
+    """For each block, in 255ths: the darkest that is taken for a shadow, and whether that is anywhere less than full. A
+    dark, grey item cannot be told from its shadow. A pale one always can, even where no shadows have been measured."""
+    least, any_shaded = np.empty(sheet.cells.shape, np.uint8), False
+    least.ravel()[:], lights, colours = 255, light.ravel(), coloured.ravel()
+    for patch in range(len(sheet.placed)):
+        left, top, right, low = on_sheet(sheet.placed, patch, 1)
+        own = pale = dark = 0
+        for row in range(top, low):
+            for column in range(left, right):
+                if sheet.roles[row, column] == _OWN:
+                    cell = sheet.cells[row, column]
+                    own, pale, dark = (
+                        own + 1,
+                        pale + (lights[cell] > _PALE),
+                        dark + ((lights[cell] < 1) & (colours[cell] == 0)),
+                    )
+        darkest = 1.0 if 2 * dark > own else min(depth, _USUAL_SHADOW) if 2 * pale > own else depth
+        least[top:low, left:right] = int(255 * darkest)
+        any_shaded |= darkest < 1
+    return least, any_shaded
+
+
+@kernel(checked=False, inner=True)
+def _widen(blocks: Mask, row: int, line: Mask) -> None:
+    """Fills the one row of `line` with a row of blocks."""
+    width, values = line.shape[1] // blocks.shape[1], line[0]
+    for column in range(blocks.shape[1]):
+        for offset in range(width):
+            values[np.uint64(column * width + offset)] = blocks[row, column]
+
+
+@kernel(checked=False)
+def _shade(least: Mask, mixed: Mask, mixed_belt: Mask, belt: Mask) -> None:
+    """Dims the belt to the light that each pixel has, within the `least` of its block."""
+    side, line = len(belt) // len(least), np.empty((1, belt.shape[1]), np.uint8)
+    for row in range(len(belt)):
+        if row % side == 0:
+            _widen(least, row // side, line)
+        for column in range(belt.shape[1]):
+            light = np.float32(mixed[row, column]) / np.float32(
+                mixed_belt[row, column] | (mixed_belt[row, column] == 0)
+            )
+            light = min(max(light, np.float32(line[0, column]) * np.float32(1 / 255)), np.float32(1))
+            belt[row, column] = np.int32(np.float32(belt[row, column]) * light + np.float32(0.5))
+
+
+@kernel(checked=False)
+def _threshold(sheet: _Sheet, difference: Mask, nearness: Mask, threshold: Mask, inside: Mask) -> None:
+    """An edge lies where the difference is a share of what it comes to just within it, which `threshold` holds at
+    first. Between the item's own cells less will do, and towards another's nothing does. `nearness` blends the blocks'
+    roles."""
+    side, least, line = sheet.side, np.zeros(sheet.cells.shape, np.uint8), np.empty((1, inside.shape[1]), np.uint8)
+    for patch in range(len(sheet.placed)):
+        left, top, right, low = on_sheet(sheet.placed, patch, 1)
+        own = bare = on_own = on_bare = 0
+        for row in range(top, low):
+            for column in range(left, right):
+                role, middle = (
+                    sheet.roles[row, column],
+                    np.int64(difference[row * side + side // 2, column * side + side // 2]),
+                )
+                own, on_own = own + (role == _OWN), on_own + middle * (role == _OWN)
+                bare, on_bare = bare + (role == _BARE), on_bare + middle * (role == _BARE)
+        usual, above_grain = on_own / max(own, 1), _ABOVE_GRAIN * on_bare / max(bare, 1) + 1
+        least[top:low, left:right] = int(min(max(above_grain, _LEAST_DIFFERENCE * usual), _MOST_DIFFERENCE * usual))
+    for row in range(len(inside)):
+        if row % side == 0:
+            _widen(least, row // side, line)
+        for column in range(inside.shape[1]):
+            share = np.uint8(np.uint16(threshold[row, column] * round(256 * _EDGE_SHARE) + 128) >> 8)
+            share = np.uint8(
+                share & 255 * (nearness[row, column] <= _SURELY_OWN) | 255 * (nearness[row, column] < _BARE - 1)
+            )
+            threshold[row, column] = max(share, line[0, column])
+        for column in range(inside.shape[1]):
+            inside[row, column] = 255 * (difference[row, column] > threshold[row, column])
+
+
+@kernel(checked=False)
+def _mean_colours(sheet: _Sheet, inside: Mask, reds: Strided, greens: Strided, blues: Strided) -> Boxes:
+    """From a sample in every few pixels."""
+    side, step, means = sheet.side, min(_COLOUR_STEP_PX, sheet.side), np.empty((len(sheet.placed), 3))
+    for patch in range(len(means)):
+        left, top, right, low = on_sheet(sheet.placed, patch, 1)
+        count = red = green = blue = 0
+        for row in range(top, low):
+            for column in range(left, right):
+                if sheet.roles[row, column] != _OWN:
+                    continue
+                for y in range(row * side + -row * side % step, (row + 1) * side, step):
+                    for x in range(column * side + -column * side % step, (column + 1) * side, step):
+                        counts = 1 if inside[y, x] else 0
+                        count, red = count + counts, red + counts * reds[y, x]
+                        green, blue = green + counts * greens[y, x], blue + counts * blues[y, x]
+        count = max(count, 1)
+        means[patch, 0], means[patch, 1], means[patch, 2] = red / count, green / count, blue / count
     return means
 
 
-def _on_the_edge(points: Ints, difference: Image, threshold: Image) -> Floats:
-    """Moves the outermost pixels' centres down the slope of the difference, to where it meets the threshold."""
-    width = difference.shape[1]
-    at = (points[:, 1] * width + points[:, 0]).astype(np.intp)
-    here, right, left, below, above = (
-        difference.take(at + step, mode="clip").astype(np.float32) for step in (0, 1, -1, width, -width)
-    )
-    across, down = (left - right) / 2, (above - below) / 2
-    slope = np.sqrt(across * across + down * down) + np.float32(1)
-    reach = np.minimum((here - threshold.take(at)) / slope, 1) / slope
-    moved: Floats = points.astype(np.float32) + np.column_stack([across * reach, down * reach]) + np.float32(0.5)
-    return moved
+@kernel(checked=False)
+def _marked(sheet: _Sheet, marks: Mask) -> Flags:
+    marked = np.empty(len(sheet.placed), np.bool_)
+    for patch in range(len(marked)):
+        left, top, right, low = on_sheet(sheet.placed, patch, sheet.side // 2)
+        found = np.uint8(0)
+        for row in range(top, low):
+            cells = marks[row, left:right]
+            for column in range(len(cells)):
+                found = np.uint8(found | cells[column])
+        marked[patch] = found != 0
+    return marked
+
+
+@kernel(checked=False)
+def _outline(placed: Table, patch: int, side: int, inside: Mask, difference: Mask, threshold: Mask) -> Plane:
+    """Of the largest region in a patch, in the frame's pixels. The centres of its outermost pixels are moved down the
+    slope of the difference, to where that meets the threshold."""
+    window, (rows, columns) = on_sheet(placed, patch, side), inside.shape
+    points = border(inside, window)
+    for index in range(len(points)):
+        x, y = int(points[index, 0]), int(points[index, 1])
+        across = (np.float32(difference[y, max(x - 1, 0)]) - difference[y, min(x + 1, columns - 1)]) / 2
+        down = (np.float32(difference[max(y - 1, 0), x]) - difference[min(y + 1, rows - 1), x]) / 2
+        slope = math.sqrt(across * across + down * down) + 1
+        reach = min((np.float32(difference[y, x]) - threshold[y, x]) / slope, 1) / slope
+        points[index, 0] += across * reach + 0.5 + placed[patch, 0] * side - window[0]
+        points[index, 1] += down * reach + 0.5 + placed[patch, 1] * side - window[1]
+    return points

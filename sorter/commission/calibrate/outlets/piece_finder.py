@@ -123,9 +123,9 @@ def _overlap(a: Place, b: Place) -> bool:
 
 def _may_be_a_mark(segmenter: Segmenter, label: int) -> bool:
     """A test piece has a colour of its own, or is far darker or brighter than the belt."""
-    cells = segmenter.foreground.blobs.cells(label)
+    cells = segmenter.foreground.blobs.labels == label
     light, vivid = (
-        segmenter.background.light[cells],
-        segmenter.foreground.coloured[cells] & segmenter.background.vivid[cells],
+        segmenter.background.seen.light[cells],
+        segmenter.foreground.coloured[cells] & segmenter.background.seen.vivid[cells],
     )
     return bool(np.mean((np.abs(light - 1) < _FAINT) & (vivid == 0)) > 0.5)
