@@ -43,7 +43,7 @@ class RingSection(NamedTuple):
         return self.data + self.room
 
 
-class Entry(NamedTuple):
+class RingEntry(NamedTuple):
     first: int
     """The lowest of its numbers."""
     content: bytes
@@ -83,13 +83,13 @@ class SharedRing(Memory):
         entry = self.entry(section, number)
         return entry.content if entry else None
 
-    def entry(self, section: RingSection, number: int) -> Entry | None:
+    def entry(self, section: RingSection, number: int) -> RingEntry | None:
         slot = os.pread(self.descriptor, _SLOT.size, section.first_slot + number % section.slots * _SLOT.size)
         first, count, place, length, checksum = _SLOT.unpack(slot)
         content = self.read(section, place, length) if first <= number < first + count else None
         if content is None or _checksum(content, first + count) != checksum:
             return None
-        return Entry(first, content)
+        return RingEntry(first, content)
 
     def read(self, section: RingSection, place: int, length: int) -> bytes | None:
         if not 0 <= length <= section.room:
