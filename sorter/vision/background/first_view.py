@@ -1,4 +1,8 @@
-"""The empty belt, worked out from one picture that may have product in it."""
+"""The empty belt, worked out from one picture that may have product in it.
+
+It is refused if too little bare belt shows, or if either of two wide surfaces could be the belt. A stored view lets a
+line start that full.
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,7 @@
-"""The light and shade of empty carriers, which repeat with every pitch. An item of their own colour hides them."""
+"""The light and shade of empty carriers, which repeat with every pitch. An item of their own colour hides them.
+
+One that hides none of the pattern, such as a black fruit wholly over a dark gap, is not found.
+"""
 
 from dataclasses import dataclass
 

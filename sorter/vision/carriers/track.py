@@ -1,4 +1,8 @@
-"""An item in a tray or a cup: its views, merged into one item with each defect once."""
+"""An item in a tray or a cup: its views, merged into one item with each defect once.
+
+A fruit rolls about an axle across its travel, so a defect keeps its distance from the middle. Two like defects at one
+distance count as one if neighbouring views show them and no view shows both. The ends on the axle are never seen.
+"""
 
 from dataclasses import dataclass, field
 from statistics import fmean, median

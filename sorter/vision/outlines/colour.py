@@ -1,6 +1,9 @@
 """Finds the pixels of a colour within an item's outline, at full detail.
 
 The line runs it on frames, and a preview on the pictures of recent items.
+
+An item's rim and its glints do not count, and a spot must be two pixels wide each way. Changes of the light are taken
+out here, though not from what a model sees, nor from the measures `red`, `green` and `blue`.
 """
 
 import math

@@ -1,6 +1,8 @@
 """The colours that the items of each class have been seen to have.
 
 A box has room in its corners for a stone. But the stone has a colour that no item of that class has in its middle.
+
+It says nothing until a dozen items have shown their colours.
 """
 
 from dataclasses import dataclass, field

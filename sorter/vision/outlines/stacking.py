@@ -1,6 +1,8 @@
 """Items that lie one on another. They hide parts of each other, and perhaps a third, so they become one clump.
 
 The more of the product is seen to lie so, the more does that cannot be seen to.
+
+Overlap is judged by a detector's boxes, so no other kind of recipe has this guard.
 """
 
 import math

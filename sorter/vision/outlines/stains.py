@@ -1,4 +1,7 @@
-"""Tells a grey thing from a stain: film, wear, a wet patch, or the rim of a shadow."""
+"""Tells a grey thing from a stain: film, wear, a wet patch, or the rim of a shadow.
+
+On the virtual line's woven belt, a few in a thousand of the stones that are a quarter darker than it pass for stains.
+"""
 
 import math
 from typing import NamedTuple

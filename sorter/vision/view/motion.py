@@ -2,6 +2,8 @@
 
 It goes by the items, since the belt lies lower and so moves more slowly in the image. What the stated motion explains
 is never held against it, so a regular pattern or an empty belt can only leave the question open.
+
+It cannot judge frames that barely overlap, nor full trays or rollers.
 """
 
 import math
