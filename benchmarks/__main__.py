@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 from benchmarks import (
+    apples,
     belt,
     calibration,
     carriers,
@@ -39,6 +40,7 @@ PARTS = {
     **{part.__name__: line.with_corn(part) for part in (line.fast, line.top, line.light, line.close)},
     "sorting": sorting.measure,
     "carriers": lambda data: carriers.measure(),
+    "apples": apples.measure,
     "footage": footage.measure,
     "colour": colour.measure,
     "unknown": unknown.measure,
