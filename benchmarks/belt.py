@@ -43,6 +43,7 @@ YOLO = PEERS / "yolo26n-corn.pt"
 THEIR_CONFIDENCES = (0.25, 0.4, 0.5, 0.6, 0.75)
 OURS, SAME, THEIRS = "sorter", "Ultralytics, our weights", "Ultralytics, YOLO26n"
 OURS_WITH_YOLO, TRACKING = "sorter, their YOLO26n", "Ultralytics, YOLO26n, `track` on every frame"
+AS_STRICT = "The same, set to lose as much"
 STAGES = ("engine", "find", "pack", "decode", "place", "grade")
 
 
@@ -77,11 +78,25 @@ def our_lap(config, product, belt, stopwatch=None):
     return cpu_s, [placed(each, lap_mm) for each in verdicts]
 
 
-def graded(pieces, verdicts):
+def shares(pieces, verdicts):
     """How many have exactly one verdict and that the right one, and the shares removed and lost."""
     pairs = list(zip(pieces, outlets_given(pieces, verdicts), strict=True))
     removed, lost = (np.mean([any(given) for piece, given in pairs if bool(piece.belongs_in) == bad]) for bad in (1, 0))
-    return sum(given == [piece.belongs_in] for piece, given in pairs), f"{removed:.1%}", f"{lost:.1%}"
+    return sum(given == [piece.belongs_in] for piece, given in pairs), removed, lost
+
+
+def graded(pieces, verdicts):
+    right, removed, lost = shares(pieces, verdicts)
+    return right, f"{removed:.1%}", f"{lost:.1%}"
+
+
+def losing_as_much(pieces, items, routes, ours):
+    """Their verdicts at the least confidence that loses as much good product as ours do."""
+    lost, low, high = shares(pieces, ours)[2], 0.0, 1.0
+    for _ in range(10):
+        middle = (low + high) / 2
+        low, high = (middle, high) if shares(pieces, their_verdicts(items, routes, middle))[2] < lost else (low, middle)
+    return their_verdicts(items, routes, high)
 
 
 def their_verdicts(items, routes, confidence):
@@ -144,6 +159,8 @@ def compare(ask, scratch, stock, plan, in_full):
             answer = ask("predict", weights)
             sides[name].times_s.append(answer["cpu_s"])
             sides[name].network_share, sides[name].verdicts = answer["network_share"], answer["items"]
+    strict = losing_as_much(belt.pieces, sides[SAME].verdicts, routes, sides[OURS].verdicts)
+    sides[AS_STRICT] = replace(sides[SAME], verdicts=strict)
     sides[SAME].verdicts = their_verdicts(sides[SAME].verdicts, routes, routes.confidence)
     if THEIRS in theirs:
         choices = [their_verdicts(sides[THEIRS].verdicts, routes, each) for each in THEIR_CONFIDENCES]
@@ -170,12 +187,12 @@ def measure(data, metres=20, seed=0, train=False):
             title = f"{load}: {belt.covered:.0%}, {len(belt.pieces):,} items"
             for name, side in sides.items():
                 accuracy = graded(belt.pieces, side.verdicts) if side.verdicts else ("", "", "")
-                times = f"{ms_per_m[name] / ms_per_m[OURS]:.{1 + (name == SAME)}f}×" * (name != OURS)
+                times = f"{ms_per_m[name] / ms_per_m[OURS]:.{1 + (name in (SAME, AS_STRICT))}f}×" * (name != OURS)
                 share = f"{side.network_share:.0%}" if side.network_share else ""
                 rows.append([title * (name == OURS), name, f"{ms_per_m[name]:,.1f}", times, share, *accuracy])
             outside = ms_per_m[OURS] * (1 - sides[OURS].network_share)
-            shares = [f"{outside / ms_per_m[name]:.1%}" for name in peers]
-            profile.append([load, *(f"{1000 * stages_s[stage] / metres:.1f}" for stage in STAGES), *shares])
+            of_theirs = [f"{outside / ms_per_m[name]:.1%}" for name in peers]
+            profile.append([load, *(f"{1000 * stages_s[stage] / metres:.1f}" for stage in STAGES), *of_theirs])
             plotted[belt.covered] = {name: ms_per_m[name] for name in (OURS, *peers)}
             print(table([], rows[-len(sides) :]), file=sys.stderr)
         versions = ask("versions")

@@ -41,7 +41,7 @@ from sorter.vision.masks import count_set, cut_out, dilated, fill_labels, holds_
 from sorter.vision.outlines.blobs import label_under
 from sorter.vision.outlines.foreground import Foreground
 from sorter.vision.outlines.outlines import IS_CLUMP, IS_UNEXPLAINED, Outlines
-from sorter.vision.outlines.palette import Palette, is_strange
+from sorter.vision.outlines.palette import Palette, bin_at
 from sorter.vision.outlines.split import is_clump, is_notched, split
 from sorter.vision.outlines.stacking import Stacking
 
@@ -198,7 +198,8 @@ def _mark_leftovers(work: _Work, classes: Indices, strange: FlagTable, runs: Tab
         row = runs[run, 0]
         for column in range(runs[run, 1], runs[run, 2] * named[runs[run, 3]]):
             own = in_boxes[row, column]
-            marked[row, column] = 255 * ((own < 0) | is_strange(strange, max(own, 0), picture, row, column))
+            if own < len(strange):
+                marked[row, column] = 255 * (own < 0 or strange[own, bin_at(picture, row, column)])
     opened(marked, 2, left)  # An item's rim is one cell of neither its colour nor the belt's.
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sorter.core.compiled import Box, Boxes, FlagTable, Mask, Picture, Values, kernel
+from sorter.core.compiled import Box, Boxes, Mask, Picture, Values, kernel
 from sorter.core.images import Floats, Image, Ints
 from sorter.vision.boxes import box_at, cell_at
 
@@ -53,15 +53,9 @@ class Palette:
 
 
 @kernel(checked=False, inner=True)
-def _bin_at(picture: Picture, row: int, column: int) -> int:
+def bin_at(picture: Picture, row: int, column: int) -> int:
     red, green, blue = picture[row, column, 0], picture[row, column, 1], picture[row, column, 2]
     return int(red >> 4 << 8 | green >> 4 << 4 | blue >> 4)
-
-
-@kernel(checked=False, inner=True)
-def is_strange(strange: FlagTable, class_index: int, picture: Picture, row: int, column: int) -> bool:
-    """Whether a cell's colour is strange to a class, by a palette's table."""
-    return class_index < len(strange) and strange[class_index, _bin_at(picture, row, column)]
 
 
 @kernel()
@@ -69,7 +63,7 @@ def _add_samples(picture: Picture, mask: Mask, boxes: Boxes, counts: Values) -> 
     for index in range(len(boxes)):
         for sample in range(SAMPLES):
             row, column = middle_cell(box_at(boxes, index, 0), sample, len(mask), mask.shape[1])
-            counts[_bin_at(picture, row, column)] += mask[row, column] != 0
+            counts[bin_at(picture, row, column)] += mask[row, column] != 0
 
 
 def _near(counts: Floats) -> Floats:
