@@ -91,8 +91,8 @@ TRAYS = Line("trays", "cobs", 1200, 0.2, "drawn-cobs", speed_mm_s=408, rate_hz=4
 BELT = Line("belt", "seeds", 600, 0.2, "drawn-corn", speed_mm_s=150, rate_hz=50, defect_share=0.1, seconds=60)
 ROLLERS = Line("rollers", "apples", 1500, 0.35, "drawn-apples", speed_mm_s=297, rate_hz=6, defect_share=0.5, seconds=70)
 # The widths leave room to halve the FLOPs, and the steps take one core just over an hour.
-SSAD = Run(TRAYS, "ssad-yolov8s:width=0.375", 4800)
-SBWL = Run(BELT, "yolo-sbwl:width=0.25", 5000)
+SSAD = Run(TRAYS, "ssad-yolov8s:width=0.375", 6000)
+SBWL = Run(BELT, "yolo-sbwl:width=0.25", 8800)
 SUPER = Run(ROLLERS, "yolov5s-super:width=0.5", 10000)
 # In the order of training. SSAD's ratio is its paper's, and SBWL's the mildest of its paper's. Super's does not prune.
 RUNS = [
