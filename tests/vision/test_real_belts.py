@@ -166,6 +166,33 @@ def test_a_grainy_stone_on_a_woven_belt_is_no_stain():
     assert len(stones) > 400 and sum(not outlets for outlets in stones) <= 0.005 * len(stones)
 
 
+def test_a_stone_of_the_belts_own_shade_is_found_by_its_grain(tmp_path):
+    scene, rng = fed(30), np.random.default_rng(0)
+    for number in range(10):
+        stone = lump(8, 8)
+        stone[..., :3] = (np.array([133, 135, 138]) + 16 * mottle(rng, 40, 40, 3)[..., None]).astype(np.uint8)
+        scene.put(stone, 740 + 30 * number, 20 + 9 * number)
+    outcome = scene.decide(tmp_path, np.arange(0, 1150, 7))
+    assert all(gets_air(outcome, stone) for stone in scene.pieces[30:])
+
+
+def test_a_coloured_sliver_is_no_stain(tmp_path):
+    scene = fed(30)
+    for number in range(10):
+        scene.put(lump(2, 10, (215, 155, 45)), 740 + 30 * number, 20 + 9.1 * number)
+    outcome = scene.decide(tmp_path, np.arange(0, 1150, 7))
+    assert sum(gets_air(outcome, sliver) for sliver in scene.pieces[30:]) >= 9  # Of 10.
+
+
+def test_a_good_seeds_box_does_not_excuse_a_chip_of_another_hue(tmp_path):
+    scene = fed(30)
+    for number, turn in enumerate(np.arange(0.3, 6.3, 0.5)):
+        scene.seed(740 + 30 * number, 60, "orange-flint")
+        scene.put(lump(3.6, 4.4), 740 + 30 * number + 5 * np.sin(turn), 60 + 5 * np.cos(turn))
+    outcome = scene.decide(tmp_path, np.arange(0, 1200, 7))
+    assert sum(gets_air(outcome, chip) for chip in scene.pieces[31::2]) >= 11  # Of 12.
+
+
 def test_a_belt_may_wander_between_its_rails(tmp_path):
     def rails(frame, raw):
         aside_px = round(15 * min(frame.belt_mm / 400, 1))

@@ -72,7 +72,7 @@ def _emptiest(config: LineFile, series: FrameSeries) -> KeptFrame:
         if refusal := belt.learn(picture, kept.known_empty) or belt.compare(picture):
             problem = refusal.why[0].lower() + refusal.why[1:]
             continue
-        foreground.find(kept.belt_mm)
+        foreground.find(kept.belt_mm, kept.raw)
         if np.count_nonzero(foreground.coloured & foreground.mask) <= _MOST_COVERED * foreground.mask.size:
             usable.append((cv2.countNonZero(foreground.mask), kept))
             if usable[-1][0] <= _MOST_COVERED * foreground.mask.size:

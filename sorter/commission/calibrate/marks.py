@@ -50,10 +50,11 @@ def with_marks(config: LineFile, view: StoredView, format: Format, frames: Itera
         if (row + grid.rows) * grid.columns > _MOST_CELLS:
             longest_m = _MOST_CELLS / grid.columns * grid.cell_mm / 1000
             raise InputError(f"The recording shows over {longest_m:.0f} m of belt. Two laps are enough.")
-        grid.sample(light.correct(kept.raw), picture)
+        raw = light.correct(kept.raw)
+        grid.sample(raw, picture)
         if problem := background.compare(picture):
             raise Fault(f"The belt cannot be mapped at {kept.belt_mm:.0f} mm. {problem.alarm}")
-        foreground.find(kept.belt_mm)
+        foreground.find(kept.belt_mm, raw)
         strips.update(picture, foreground.mask, foreground.coloured)
         cv2.subtract(foreground.mask, cv2.dilate(foreground.surely_coloured(), _SQUARE), mask)
         parts.append(np.where(mask, cv2.convertScaleAbs(background.seen.light, alpha=BARE), BARE)[mapped - row :])

@@ -15,6 +15,7 @@ from sorter.vision.boxes import window_at
 from sorter.vision.grid import Grid
 from sorter.vision.masks import cut_out, dilated, label_cells, new_mask, opened
 from sorter.vision.outlines.blobs import Blobs
+from sorter.vision.outlines.grain import add_grainy, grain_search
 from sorter.vision.outlines.stains import SHADE, BeltView, is_stain
 
 SPECKS, STAINS, MARKS = "specks", "stains", "marks"
@@ -27,7 +28,7 @@ _OWN_COLOUR = 0.55  # Of the tint beside it. A shadow takes on some of its item'
 
 class Foreground:
     """What has a colour of its own is a thing. What is only brighter or darker than the belt is one too, unless it is
-    a shadow, a known mark, smaller than any item, or a stain, which is faint and has no sharp edge."""
+    a shadow, a known mark, smaller than any item, or a stain, which is faint and has no sharp edge or grain."""
 
     def __init__(self, grid: Grid, background: BeltBackground) -> None:
         self._grid, self._background = grid, background
@@ -35,11 +36,12 @@ class Foreground:
         self.shadows, self.blobs = Shadows(grid), Blobs(grid)
         self.mask, self.coloured, self.shadow = (grid.new_mask() for _ in range(3))
         self._grey, self._shade, self._casters, self._spare = (grid.new_mask() for _ in range(4))
+        self._grain = grain_search(grid, background.contrast)
         self._aside: list[tuple[str, Ints]] = []
         """The last rows of the things of each kind that this frame set aside."""
 
-    def find(self, frame_mm: float) -> None:
-        """Fills `mask` and `blobs`, from the background's last comparison."""
+    def find(self, frame_mm: float, raw: Image) -> None:
+        """Fills `mask` and `blobs`, from the background's last comparison, which was of `raw`."""
         grid, background, seen, grey, blobs = (
             self._grid,
             self._background,
@@ -60,6 +62,8 @@ class Foreground:
         masks, sizes = (self.coloured, self.shadow, self.mask), (grid.smallest_cells, grid.least_cells)
         belt = background.contrast, background.state.smoothing, self.shadows.depth
         specks, stains = _sift_grey(BeltView(seen, background.limits, *masks, *belt, *sizes), grey, blobs.labels)
+        barred = _near_known(seen.differing, grey, self.shadow, self.mask)
+        add_grainy(self._grain, grid.format.planes(raw)[1], grey, barred, self.mask)
         blobs.find(self.mask)
         removed = _remove_specks(blobs.runs, blobs.boxes, blobs.areas, *sizes, blobs.labels, self.mask)
         self._aside += (SPECKS, specks), (STAINS, stains), (SPECKS, removed)
@@ -147,6 +151,17 @@ def _take_coloured(coloured: Mask, shadow: Mask, grey: Mask, mask: Mask) -> None
             shadow[row, column] &= ~coloured[row, column]
             differs = grey[row, column] & ~shadow[row, column]
             mask[row, column], grey[row, column] = differs & near[row, column], differs & ~near[row, column]
+
+
+@kernel(checked=False)
+def _near_known(differing: Mask, grey: Mask, shadow: Mask, things: Mask) -> Mask:
+    """The things and the belt's marks, with the cells beside them, where their edges would pass for grain."""
+    known = new_mask(len(things), things.shape[1])
+    for row in range(len(things)):
+        for column in range(things.shape[1]):
+            is_mark = differing[row, column] & ~(grey[row, column] | shadow[row, column])
+            known[row, column] = things[row, column] | is_mark
+    return dilated(known)
 
 
 @kernel(inner=True)

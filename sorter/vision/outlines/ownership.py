@@ -41,7 +41,7 @@ from sorter.vision.masks import count_set, cut_out, dilated, fill_labels, holds_
 from sorter.vision.outlines.blobs import label_under
 from sorter.vision.outlines.foreground import Foreground
 from sorter.vision.outlines.outlines import IS_CLUMP, IS_UNEXPLAINED, Outlines
-from sorter.vision.outlines.palette import Palette, bin_at
+from sorter.vision.outlines.palette import Palette, bin_at, has_another_hue
 from sorter.vision.outlines.split import is_clump, is_notched, split
 from sorter.vision.outlines.stacking import Stacking
 
@@ -214,7 +214,7 @@ def _explain_all(work: _Work, left: Mask, labels: Labels) -> None:
 
 @kernel(inner=True)
 def _stands_out(work: _Work, cells: Mask, window: Window) -> bool:
-    """What lies within a box must be large, and at the item's edge. The rest is for the model to judge."""
+    """What lies within a box must be at the item's edge, and be large or of another hue. The model judges the rest."""
     if _sticks_out(work, cells, window):
         return True
     near, belt = dilated(cells), 0
@@ -222,7 +222,11 @@ def _stands_out(work: _Work, cells: Mask, window: Window) -> bool:
     for row in range(top, low):
         for column in range(left, right):
             belt += near[row - window[1], column - window[0]] > work.mask[row, column]
-    return belt >= work.least_cells and holds_square(cells, math.ceil(work.smallest_cells))
+    if belt < work.least_cells:
+        return False
+    return holds_square(cells, math.ceil(work.smallest_cells)) or has_another_hue(
+        work.picture, work.mask, cells, window
+    )
 
 
 @kernel(inner=True)

@@ -5,11 +5,12 @@ A box has room in its corners for a stone. But the stone has a colour that no it
 It says nothing until a dozen items have shown their colours.
 """
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from sorter.core.compiled import Box, Boxes, Mask, Picture, Values, kernel
+from sorter.core.compiled import Box, Boxes, Mask, Picture, Values, Window, kernel
 from sorter.core.images import Floats, Image, Ints
 from sorter.vision.boxes import box_at, cell_at
 
@@ -18,6 +19,7 @@ _NEIGHBOURS = np.float32(np.abs(np.arange(_BINS) - np.arange(_BINS)[:, None]) <=
 _RARE = 0.01  # Of a class's samples, within a bin's distance of a colour.
 _LEAST_ITEMS, _LEAST_SAMPLES = 12, 2.5
 _REMEMBERED, _YOUNG, _LEARN_EVERY = 2000, 200, 8  # Items, items and inspections.
+_OFF_HUE = 30  # Levels.
 _THIRDS = (0.33, 0.5, 0.67)
 SAMPLES = len(_THIRDS) ** 2
 
@@ -56,6 +58,29 @@ class Palette:
 def bin_at(picture: Picture, row: int, column: int) -> int:
     red, green, blue = picture[row, column, 0], picture[row, column, 1], picture[row, column, 2]
     return int(red >> 4 << 8 | green >> 4 << 4 | blue >> 4)
+
+
+@kernel(inner=True)
+def has_another_hue(picture: Picture, things: Mask, part: Mask, window: Window) -> bool:
+    """Whether a part of an outline is far from the hue of the rest, of the belt, and of every blend of those two. What
+    is only paler or darker is not. `part` has its cells in `window`, which has a margin."""
+    sums, counts = np.zeros((3, 2)), np.zeros(3)
+    for row in range(max(window[1], 0), min(window[3], len(things))):
+        for column in range(max(window[0], 0), min(window[2], things.shape[1])):
+            kind = 0 if part[row - window[1], column - window[0]] else 1 if things[row, column] else 2
+            red, green, blue = picture[row, column, 0], picture[row, column, 1], picture[row, column, 2]
+            sums[kind, 0] += (float(red) - float(green)) / math.sqrt(2)
+            sums[kind, 1] += (float(red) + float(green) - 2 * float(blue)) / math.sqrt(6)
+            counts[kind] += 1
+    x, y = sums[0, 0] / counts[0], sums[0, 1] / counts[0]
+    for share in (0.0, 0.25, 0.5, 0.75, 1.0):
+        of_rest, of_belt = share / max(counts[1], 1), (1 - share) / max(counts[2], 1)
+        blend_x, blend_y = sums[1, 0] * of_rest + sums[2, 0] * of_belt, sums[1, 1] * of_rest + sums[2, 1] * of_belt
+        # A grey has no hue to share.
+        along = max(x * blend_x + y * blend_y, 0) / max(math.hypot(blend_x, blend_y), _OFF_HUE / 2)
+        if x * x + y * y - along * along < _OFF_HUE**2:
+            return False
+    return True
 
 
 @kernel()

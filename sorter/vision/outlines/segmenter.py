@@ -82,7 +82,7 @@ class Segmenter:
         self._sampler.sample(raw, self.picture)  # Guard: vision allocates no image.
         if problem := self.background.compare(self.picture):
             return problem
-        self.foreground.find(frame.belt_mm)
+        self.foreground.find(frame.belt_mm, raw)
         return None
 
     @timed("find")

@@ -46,7 +46,7 @@ def is_stain(view: BeltView, own: Mask, window: Window, is_part: bool) -> bool:
     near, away, area = dilated(own), np.empty(own.shape, np.float32), count_set(own)
     bare, deep = new_mask(rows, columns), new_mask(rows, columns)
     own_deep, dark = new_mask(rows, columns), new_mask(rows, columns)
-    shaded = unbleached = strong = stronger = 0
+    shaded = unbleached = strong = stronger = vivid = 0
     by_shadow = by_other = False
     for y in range(max(-top, 0), min(rows, len(seen.light) - top)):
         for x in range(max(-left, 0), min(columns, seen.light.shape[1] - left)):
@@ -62,6 +62,9 @@ def is_stain(view: BeltView, own: Mask, window: Window, is_part: bool) -> bool:
             if own[y, x]:
                 shaded, unbleached = shaded + (seen.light[row, column] < SHADE), unbleached + (shade > 0)
                 strong, stronger = strong + (shade > _STRONG), stronger + (shade > max(_STRONG, 1 - view.shadow_depth))
+                vivid += (seen.vivid[row, column] & seen.coloured[row, column]) != 0
+    if not is_part and vivid > area / 2:
+        return False  # A sliver, too thin to have been taken by its colour.
     if view.limits.own_colour[left + 1] > VIVID**2 / 2 and shaded == area and by_shadow:
         return True  # A grey thing would not share the belt's colour. A taller item has a longer shadow.
     if (stronger if by_other else strong) >= min(view.least_cells, area) / 2:
