@@ -65,25 +65,37 @@ def link_images(folder, source, count):
 
 
 def write_dataset(folder, kind, names, photos):
-    """Corn tiles, labelled in one format: "YOLO", "COCO" or "VOC". `folder` is that of one split."""
+    """Corn tiles, labelled in one format: "YOLO", "COCO", "VOC", "LabelMe" or "CVAT". `folder` is that of one split."""
     (folder / "images").mkdir(parents=True)
     coco = {"images": [], "annotations": [], "categories": [{"id": n, "name": name} for n, name in enumerate(names)]}
+    cvat = []
     for number, photo in enumerate(photos):
         (image := folder / "images" / photo.path.name).symlink_to(photo.path)
         coco["images"].append({"id": number, "file_name": image.name, "width": _TILE_PX, "height": _TILE_PX})
         yolo, voc = "", f"<size><width>{_TILE_PX}</width><height>{_TILE_PX}</height></size>"
+        labelme = {"shapes": [], "imagePath": image.name, "imageWidth": _TILE_PX, "imageHeight": _TILE_PX}
+        cvat.append(f'<image name="{image.name}" width="{_TILE_PX}" height="{_TILE_PX}">')
         for index, (x1, y1, x2, y2) in zip(photo.classes.tolist(), (photo.boxes * _TILE_PX).tolist(), strict=True):
             coco["annotations"].append({"image_id": number, "category_id": index, "bbox": [x1, y1, x2 - x1, y2 - y1]})
             shares = (value / _TILE_PX for value in ((x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1))
             yolo += f"{index} {' '.join(map(str, shares))}\n"
             corners = f"<xmin>{x1}</xmin><ymin>{y1}</ymin><xmax>{x2}</xmax><ymax>{y2}</ymax>"
             voc += f"<object><name>{names[index]}</name><bndbox>{corners}</bndbox></object>"
+            labelme["shapes"].append({"label": names[index], "shape_type": "rectangle", "points": [[x1, y1], [x2, y2]]})
+            cvat.append(f'<box label="{names[index]}" xtl="{x1}" ytl="{y1}" xbr="{x2}" ybr="{y2}"/>')
+        cvat.append("</image>")
         if kind == "YOLO":
             image.with_suffix(".txt").write_text(yolo)
         elif kind == "VOC":
             image.with_suffix(".xml").write_text(f"<annotation>{voc}</annotation>")
+        elif kind == "LabelMe":
+            image.with_suffix(".json").write_text(json.dumps(labelme))
     if kind == "YOLO":
         (folder / "classes.txt").write_text("\n".join(names))
     elif kind == "COCO":
         (folder / "labels.coco.json").write_text(json.dumps(coco))
+    elif kind == "CVAT":
+        (folder / "annotations.xml").write_text(
+            "\n".join(["<annotations><version>1.1</version>", *cvat, "</annotations>"])
+        )
     return folder

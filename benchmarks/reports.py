@@ -3,10 +3,11 @@
 import random
 
 from sorter.core import alarms
+from sorter.store.distribution import EDGES, OF_MEASURES, part_of
 from sorter.store.events import Changed, Cleared, Entered, Raised
 from tests.store.reports.shift import NOON_S, Shift, used
 
-DAYS, LOTS_A_DAY, LANES = 365, 10, 32
+DAYS, LOTS_A_DAY, LANES, BINS = 365, 10, 32, 12
 GOOD, DEFECTS = ("white", "yellow", "chipped"), ("mouldy", "broken", "insect", "sprouted", "foreign", "unknown")
 TROUBLES = [alarm.as_listed() for alarm in alarms.TABLE]
 
@@ -41,6 +42,10 @@ def run_a_lot(shift, name, chance):
         shift.sort(label, chance.randrange(2_000_000))
     for label in DEFECTS:
         shift.sort(label, chance.randrange(50_000), "foreign" if label == "foreign" else "reject", 70, 2)
+    for measure in EDGES:
+        for index in range(4, 4 + BINS):
+            for counter in OF_MEASURES:
+                shift.add((counter, part_of(measure, index)), chance.randrange(20_000))
     counts.purged_mm += chance.uniform(400, 2000)
     counts.confirmed["reject"] = counts.ejected["reject"] * 99 // 100
     counts.lanes = {outlet: [total // LANES] * LANES for outlet, total in counts.ejected.items()}
