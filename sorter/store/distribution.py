@@ -4,6 +4,7 @@ They are parts of two counters. A part names its measure and its bin's two ends,
 """
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 MEASURED, MEASURED_ACCEPTED = OF_MEASURES = "measured", "measured_accepted"
@@ -34,8 +35,14 @@ def part_of(measure: str, index: int) -> str:
 def distributions(items: Mapping[str, int], accepted: Mapping[str, int]) -> dict[str, list[dict[str, Any]]]:
     """From the parts of the two counters: each measure's bins that hold something, the lowest first."""
     found: dict[str, list[dict[str, Any]]] = {measure: [] for measure in EDGES}
-    for part, count in items.items():
-        measure, low, high = part.split()
-        ends = {"from": float(low), "to": float(high)}
-        found.setdefault(measure, []).append(ends | {"items": count, "accepted": accepted.get(part, 0)})
-    return {measure: sorted(bins, key=lambda each: each["from"]) for measure, bins in found.items() if bins}
+    for low, high, measure, part in sorted(map(_bin_of, items)):
+        counted = {"from": low, "to": high, "items": items[part], "accepted": accepted.get(part, 0)}
+        found.setdefault(measure, []).append(counted)
+    return {measure: bins for measure, bins in found.items() if bins}
+
+
+@lru_cache(maxsize=1024)
+def _bin_of(part: str) -> tuple[float, float, str, str]:
+    """A year's lots name the same few bins some hundred thousand times."""
+    measure, low, high = part.split()
+    return float(low), float(high), measure, part

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from operator import itemgetter
 
 from sorter.core.language import ENGLISH, Language
 from sorter.store.reports.figures import Figures
@@ -13,6 +14,7 @@ from sorter.store.reports.tables import measure_titles, span_of
 
 Cell = str | float | None
 
+_ENDS = itemgetter("from", "to")
 _BREAKS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 _SIGNS = "=+\\-@\uff1d\uff0b\uff0d\uff20"
 # Also after a separator, where a spreadsheet of another country would start a new cell.
@@ -26,59 +28,67 @@ _LOOKS_LIKE_A_VALUE = re.compile(rf"true|false|#.*|(?=.*\d)(?:[\W\de]|[ap]m?\b|{
 
 def as_csv(report: Report, decimal_comma: bool = False, t: Language = ENGLISH) -> bytes:
     """With `decimal_comma`, cells are separated by semicolons, as Excel expects in such countries."""
-    rows = [list(_cells(lot, report["total"], t)) for lot in report["lots"]]
+    lots = report["lots"]
+    heads, columns = zip(*_columns(lots, report["total"], t) if lots else [(t("Lot number"), [])], strict=True)
     text = io.StringIO()
     writer = csv.writer(text, delimiter=";" if decimal_comma else ",")
-    writer.writerow(map(_as_text, [head for head, _ in rows[0]] if rows else [t("Lot number")]))
-    for row in rows:
-        cells = [cell for _, cell in row]
+    writer.writerow(map(_as_text, heads))
+    for cells in zip(*columns, strict=True):
         writer.writerow(
             [str(c).replace(".", ",") if type(c) is float else c for c in cells] if decimal_comma else cells
         )
     return text.getvalue().encode("utf-8-sig")  # Without the mark, Excel reads it in the local code page.
 
 
-def _cells(lot: Figures, total: Figures, t: Language) -> Iterator[tuple[str, Cell]]:
-    recipes = lot["recipes"]
-    yield from (
-        (t("Lot number"), lot["id"]),
-        (t("Lot"), _as_text(lot["name"])),
-        (t("Operator"), _as_text(lot["operator"] or "")),
-        (t("Started"), lot["started"][:19].replace("T", " ")),
-        (t("Ended"), lot["ended"] and lot["ended"][:19].replace("T", " ")),
-        (t("Clock synchronised"), _as_text(t("yes")) if lot["synchronised"] else _as_text(t("no"))),
-        (t("Recipes"), _as_text(" | ".join({f"{each['recipe']} ({each['recipe_hash']})": 0 for each in recipes}))),
-        (t("Models"), _as_text(" | ".join({f"{each['model']} ({each['model_hash']})": 0 for each in recipes}))),
-        (t("Items"), lot["items"]),
-        (t("Accepted"), lot["accepted"]),
-        (t("Missed"), lot["missed"]),
-        (t("Lost"), lot["lost"]),
-        (t("Yield %"), lot["yield_percent"]),
-        (t("Yield by weight %"), lot["yield_by_weight_percent"]),
-        (t("Estimated kg"), lot["weight_kg"]),
-        (t("Accepted kg"), lot["accepted_kg"]),
-        (t("Purged mm"), lot["purged_mm"]),
-        (t("Unsorted mm"), lot["leaked_mm"]),
-        (t("Running s"), lot["running_s"]),
-        (t("Downtime s"), lot["downtime_s"]),
-        (t("Faulted s"), lot["states_s"].get("faulted", 0)),
-        (t("Alarms"), sum(lot["alarms"].values())),
-        (t("Power cuts and crashes"), lot["crashes"]),
-    )
+def _columns(lots: list[Figures], total: Figures, t: Language) -> Iterator[tuple[str, list[Cell]]]:
+    """Each one's head, and its cell for every lot."""
+
+    def of(key: str, parts: list[Figures] = lots, absent: Cell = None) -> list[Cell]:
+        return [part.get(key, absent) for part in parts]
+
+    def used(kind: str) -> list[Cell]:
+        names = ({f"{each[kind]} ({each[f'{kind}_hash']})": 0 for each in lot["recipes"]} for lot in lots)
+        return [_as_text(" | ".join(each)) for each in names]
+
+    yes, no = _as_text(t("yes")), _as_text(t("no"))
+    yield t("Lot number"), of("id")
+    yield t("Lot"), [_as_text(lot["name"]) for lot in lots]
+    yield t("Operator"), [_as_text(lot["operator"] or "") for lot in lots]
+    yield t("Started"), [lot["started"][:19].replace("T", " ") for lot in lots]
+    yield t("Ended"), [lot["ended"] and lot["ended"][:19].replace("T", " ") for lot in lots]
+    yield t("Clock synchronised"), [yes if lot["synchronised"] else no for lot in lots]
+    yield t("Recipes"), used("recipe")
+    yield t("Models"), used("model")
+    yield t("Items"), of("items")
+    yield t("Accepted"), of("accepted")
+    yield t("Missed"), of("missed")
+    yield t("Lost"), of("lost")
+    yield t("Yield %"), of("yield_percent")
+    yield t("Yield by weight %"), of("yield_by_weight_percent")
+    yield t("Estimated kg"), of("weight_kg")
+    yield t("Accepted kg"), of("accepted_kg")
+    yield t("Purged mm"), of("purged_mm")
+    yield t("Unsorted mm"), of("leaked_mm")
+    yield t("Running s"), of("running_s")
+    yield t("Downtime s"), of("downtime_s")
+    yield t("Faulted s"), [lot["states_s"].get("faulted", 0) for lot in lots]
+    yield t("Alarms"), [sum(lot["alarms"].values()) for lot in lots]
+    yield t("Power cuts and crashes"), of("crashes")
     for name in total["outlets"]:
-        outlet = lot["outlets"].get(name, {})
-        yield t("Outlet commanded: {name}", name=name), outlet.get("commanded")
-        yield t("Outlet confirmed: {name}", name=name), outlet.get("confirmed")
-        yield t("Outlet missed: {name}", name=name), outlet.get("missed")
-        yield t("Outlet kg: {name}", name=name), outlet.get("kg")
+        outlets = [lot["outlets"].get(name, {}) for lot in lots]
+        yield t("Outlet commanded: {name}", name=name), of("commanded", outlets)
+        yield t("Outlet confirmed: {name}", name=name), of("confirmed", outlets)
+        yield t("Outlet missed: {name}", name=name), of("missed", outlets)
+        yield t("Outlet kg: {name}", name=name), of("kg", outlets)
     for name in total["classes"]:
-        found = lot["classes"].get(name)
-        yield t("Class: {name}", name=name), found["items"] if found else 0
-        yield t("Accepted of class: {name}", name=name), found["accepted"] if found else 0
+        classes = [lot["classes"].get(name, {}) for lot in lots]
+        yield t("Class: {name}", name=name), of("items", classes, 0)
+        yield t("Accepted of class: {name}", name=name), of("accepted", classes, 0)
     for measure, title in measure_titles(t).items():
-        own = {(each["from"], each["to"]): each["items"] for each in lot["distribution"].get(measure, [])}
+        by_ends = [{_ENDS(each): each["items"] for each in lot["distribution"].get(measure, [])} for lot in lots]
         for each in total["distribution"].get(measure, []):
-            yield f"{title}: {span_of(each, t)}", own.get((each["from"], each["to"]), 0)
+            ends = _ENDS(each)
+            yield f"{title}: {span_of(each, t)}", [items.get(ends, 0) for items in by_ends]
 
 
 @lru_cache(maxsize=256)
