@@ -45,8 +45,8 @@ make_environment() {
     done <"$1/SHA256SUMS"
     "$python" -m venv --without-pip "$2" &&
         "$2/bin/python" "$pip" --isolated install --no-index --no-deps --no-compile "${wheels[@]}" || return
-    # The daemon cannot write bytecode. A package's own samples need not compile.
-    "$2/bin/python" -m compileall -qq -j 0 "$2/lib" || true
+    # The daemon cannot write bytecode. A package's own tests and samples need not compile.
+    "$2/bin/python" -m compileall -qq -j 0 -x '/tests?/' "$2/lib" || true
     [[ -n $l4t ]] || return 0
     # Only TensorRT's folder is added, and last, so no system package takes the place of one of these.
     local site=("$2"/lib/python3*/site-packages)
