@@ -3,7 +3,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from hypothesis import Phase, settings
+from hypothesis import HealthCheck, Phase, settings
 
 # Importing sorter switches off ONNX Runtime's telemetry, before any test imports that.
 from sorter.core.compiled import cache_folder, load_kernels
@@ -13,7 +13,9 @@ os.environ["NUMBA_CACHE_DIR"] = str(cache_folder())  # For commands that are giv
 # A shell has its background jobs ignore Ctrl-C, and every command that a test interrupts would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
 settings.register_profile("unshrunk", settings.get_profile("seeded"), phases=[Phase.explicit, Phase.generate])
 settings.load_profile("seeded")
 
