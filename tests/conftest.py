@@ -26,7 +26,7 @@ LONGEST = {"deploy/test_install.py": "installed", "deploy/test_unit.py": "instal
 def pytest_sessionstart(session):
     """Compiles once, before the workers start, so that no command under test spends its patience on it."""
     if not hasattr(session.config, "workerinput"):
-        import sorter.vision.inspector  # noqa: F401
+        import sorter.daemon.vision_process  # noqa: F401
 
         load_kernels()
 

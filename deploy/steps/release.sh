@@ -56,7 +56,7 @@ make_environment() {
 # This also compiles vision's kernels, while the old release still sorts.
 try_environment() {
     as_daemon "$1/bin/python" -c "import cv2, onnxruntime, harvesters.core${l4t:+, tensorrt, pycuda.driver}" &&
-        as_daemon "$1/bin/python" -c "from sorter.vision import inspector; inspector.load_kernels()" &&
+        as_daemon "$1/bin/python" -c "from sorter.daemon import vision_process; vision_process.load_kernels()" &&
         "$1/bin/sorter" init "$scratch/example"
 }
 

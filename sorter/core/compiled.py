@@ -25,6 +25,7 @@ Picture = Annotated[NDArray[Any], "uint8[:, :, ::1]"]
 Raw = Annotated[NDArray[Any], "Array(uint8, 2, 'C', readonly=True)"]
 """A frame, with all of a row's bytes on one axis."""
 Strided = Annotated[NDArray[Any], "Array(uint8, 2, 'A', readonly=True)"]
+Bytes = Annotated[NDArray[Any], "uint8[::1]"]
 Labels = Annotated[NDArray[Any], "int32[:, ::1]"]
 Plane = Annotated[NDArray[Any], "float32[:, ::1]"]
 Planes = Annotated[NDArray[Any], "float32[:, :, ::1]"]

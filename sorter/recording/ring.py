@@ -67,8 +67,12 @@ class SharedRing(Memory):
 
     def reserve(self, section: RingSection, length: int) -> int:
         """The place of the next bytes. Readers give up what was there."""
-        place: int = _NUMBER.unpack_from(self.memory, section.reached)[0]
+        place = self.next_place(section)
         self._set_number(section.reached, place + length)
+        return place
+
+    def next_place(self, section: RingSection) -> int:
+        place: int = _NUMBER.unpack_from(self.memory, section.reached)[0]
         return place
 
     def write(self, section: RingSection, place: int, content: bytes | memoryview) -> None:

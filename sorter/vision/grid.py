@@ -28,6 +28,7 @@ _LOOSE_CELL_PX, _CARRIED_CELL_PX = 6, 16  # Loose items touch, and a coarser gri
 _LEAST_FILL = 0.6  # Of the square around the smallest item.
 _SIDES = np.array([[0, 0.5], [0.5, 0], [1, 0.5], [0.5, 1]])
 _RIM = np.vstack([_SIDES, [[0, 0], [1, 0], [0, 1], [1, 1]]])
+_FROM_PLACES = np.array([[0, 1, 0, 1], [1, 0, 1, 0], [0, -0.5, 0, 0.5], [-0.5, 0, 0.5, 0]])
 _TO_PLACES = np.array([[0, 0.5, 0, -1], [0.5, 0, -1, 0], [0, 0.5, 0, 1], [0.5, 0, 1, 0]])
 
 
@@ -138,8 +139,9 @@ class Grid:
 
     def to_boxes(self, frame_mm: float, places: Sequence[Place]) -> Floats:
         rows = np.fromiter(chain.from_iterable(places), np.float64).reshape(-1, 4)
-        centres, halves = rows[:, 1::-1] - (0, self.row_mm(frame_mm, 0)), rows[:, :1:-1] / 2
-        return np.hstack([centres - halves, centres + halves]) / self.cell_mm
+        rows[:, 0] -= self.row_mm(frame_mm, 0)
+        boxes: Floats = rows @ _FROM_PLACES / self.cell_mm
+        return boxes
 
     def centres_px(self, cells: Ints) -> Floats:
         """Where these cells, each a column and a row, lie in the image."""

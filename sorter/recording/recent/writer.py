@@ -3,16 +3,26 @@
 import marshal
 import math
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from sorter.core.images import Floats, Image, Ints
 from sorter.core.items import Item, Place, Verdict
-from sorter.recording.recent.entries import PictureRow, pack_graded
+from sorter.recording.recent.entries import pack_graded
+from sorter.recording.recent.picture_table import (
+    LEAST_PX,
+    LENGTH,
+    PIXEL_BYTES,
+    PLACE,
+    REJECTS_PLACE,
+    WIDTH_PX,
+    copy_pixels,
+    give_places,
+    plain_table,
+)
 from sorter.recording.recent.ring import ITEMS, LIVE, PICTURES, REJECTS, Ring
-from sorter.recording.ring import RingSection
 from sorter.schedule.spans import Span
 from sorter.vision.carriers.defect_views import DefectViews
 from sorter.vision.grid import Grid
@@ -32,7 +42,6 @@ _LIVE_PX = 720
 _LIVE_EVERY_S = 0.25
 _UNLOOKED_S = 1.5
 _MOST_IN_VIEW = 1000
-_LEAST_PX = 4
 _NO_FRAME = np.zeros((0, 0), np.uint8)
 
 
@@ -99,45 +108,33 @@ class RecentWriter:
         viewing: Viewing | None,
     ) -> Ints:
         """Returns a `PictureRow` for each. Most pictures are a box of the frame and no more, and are copied at once."""
-        table = np.zeros((len(verdicts), len(PictureRow._fields)), np.int64)
-        places, rejects_places, widths, heights, pixel_bytes, lengths = table.T
-        widths[:], heights[:] = (corners[:, 2:] - corners[:, :2]).T
-        table[np.minimum(widths, heights) < _LEAST_PX] = 0
-        is_plain = np.maximum(widths, heights) <= FULL_DETAIL_PX
-        if self._defects:
-            is_plain[:] = False
-        elif outlines:
-            is_plain &= [verdict.place not in outlines for verdict in verdicts]
+        channels = math.prod(raw.shape[2:])
+        table, is_large = plain_table(corners, channels, FULL_DETAIL_PX)
+        indices: Iterable[int] = range(len(verdicts))
+        if not self._defects:
+            indices = set(is_large.nonzero()[0].tolist())
+            if outlines:
+                indices.update(index for index, verdict in enumerate(verdicts) if verdict.place in outlines)
         others = {}
-        for index in (~is_plain).nonzero()[0].tolist():
+        for index in indices:
             verdict = verdicts[index]
             fields = self._other_fields(raw, corners[index].tolist(), verdict, outlines.get(verdict.place), viewing)
             if "raw" in fields:
-                table[index] = 0
+                table[index, WIDTH_PX:] = 0
             if fields:
                 others[index] = marshal.dumps(fields)
-                lengths[index] = len(others[index])
-        pixel_bytes[:] = widths * heights * math.prod(raw.shape[2:])
-        lengths += pixel_bytes
-        is_reject = [verdict.outlet is not None for verdict in verdicts]
-        places[:] = self._copy(PICTURES, raw, corners, table, lengths, others)
-        rejects_places[:] = self._copy(REJECTS, raw, corners, table, lengths * is_reject, others)
+                table[index, LENGTH] += len(others[index])
+        rows = np.ascontiguousarray(raw).reshape(len(raw), raw.shape[1] * channels)
+        is_reject = np.array([verdict.outlet is not None for verdict in verdicts])
+        ring, every = self._ring, np.ones(len(verdicts), bool)
+        for section, column, wanted in ((PICTURES, PLACE, every), (REJECTS, REJECTS_PLACE, is_reject)):
+            ring.reserve(section, give_places(table, column, wanted, ring.next_place(section), section.room))
+            copy_pixels(rows, corners, table, column, np.frombuffer(ring.memory, np.uint8, section.room, section.data))
+            for index, packed in others.items():
+                row = table[index].tolist()
+                if row[column] >= 0:
+                    ring.write(section, row[column] + row[PIXEL_BYTES], packed)
         return table
-
-    def _copy(
-        self, section: RingSection, raw: Image, corners: Ints, table: Ints, lengths: Ints, others: dict[int, bytes]
-    ) -> Ints:
-        """Returns their places, with -1 for those of no length and those that later ones would overwrite at once."""
-        to_end = lengths[::-1].cumsum()[::-1]
-        end = self._ring.reserve(section, int(to_end[0])) + to_end[0]
-        places: Ints = np.where((lengths > 0) & (to_end <= section.room), end - to_end, -1)
-        for place, (left, top, _, _), row in zip(places.tolist(), corners.tolist(), table.tolist(), strict=True):
-            if place >= 0:
-                self._ring.write(section, place, raw[top : top + row[3], left : left + row[2]].tobytes())
-        for index, packed in others.items():
-            if places[index] >= 0:
-                self._ring.write(section, int(places[index] + lengths[index]) - len(packed), packed)
-        return places
 
     def _other_fields(
         self, raw: Image, box: list[int], verdict: Verdict, outline_px: Floats | None, viewing: Viewing | None
@@ -148,7 +145,7 @@ class RecentWriter:
         views = self._defects.every_view(verdict.place) if self._defects else []
         if self._defects and (view := self._defects.deciding(verdict)):
             fields = _pixel_fields(view.patch, view.step) | {"mark": view.mark}
-        elif min(patch.shape[:2]) >= _LEAST_PX:
+        elif min(patch.shape[:2]) >= LEAST_PX:
             patch, step = thinned(patch)
             if step > 1:
                 fields = _pixel_fields(patch, step)
