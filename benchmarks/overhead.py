@@ -49,7 +49,7 @@ from sorter.vision.samples import Sampler
 from tests.vision.rendered import RenderedBelt, rate_for
 
 SPEEDS_MM_S = (1500, 300)
-LAP_M, LAPS, PROFILED_LAPS = 10, 9, 3
+LAP_S, LAPS, PROFILED_LAPS, TURNS = 7, 9, 3, 5
 FIX_EVERY_S = 0.01
 STAGES = {
     "Ring": [(RecentWriter, "keep")],
@@ -63,9 +63,10 @@ class EndlessBelt:
     """A rendered belt that comes round and round. `outside_s` is the CPU time that no real line would spend here."""
 
     def __init__(self, belt):
-        self._belt, self._lap = belt, list(belt.frames())
+        self._lap = list(belt.frames())
         self.format, self.release, self.close = belt.format, belt.release, None
         self.lap_mm, self.outside_s = len(self._lap) * self._lap[1].belt_mm, 0.0
+        self._pixels = list(map(belt.pixels, self._lap))  # Rendering between two inspections would empty the caches.
 
     def frames(self):
         for lap in itertools.count():
@@ -77,8 +78,7 @@ class EndlessBelt:
             yield from frames
 
     def pixels(self, frame):
-        with self.outside():
-            return self._belt.pixels(self._lap[frame.number % len(self._lap)])
+        return self._pixels[frame.number % len(self._lap)]
 
     @contextmanager
     def outside(self):
@@ -149,27 +149,27 @@ def profiling(stopwatch):
 
 
 def compare(config, rendered):
-    """Milliseconds a metre: alone, added, and in each stage. The sides take turns, a lap at a time."""
+    """Milliseconds a metre: alone, added, and in each stage. The sides take several turns in each lap."""
     belt, stopwatch = EndlessBelt(rendered), Stopwatch(time.thread_time)
     sides, laps_s = (Alone(config, belt), InDaemon(config, belt)), []
     for lap in range(1 + LAPS + PROFILED_LAPS):
         gc.freeze()  # As the daemon does, or a collection would visit every rendered piece.
-        laps_s.append([])
-        for side in sides:
-            with profiling(stopwatch) if lap > LAPS else nullcontext():
+        laps_s.append([0.0, 0.0])
+        with profiling(stopwatch) if lap > LAPS else nullcontext():
+            for turn, (index, side) in itertools.product(range(1, TURNS + 1), enumerate(sides)):
                 began_s = belt.cpu_s()
-                side.run_to((lap + 1) * belt.lap_mm)
-                laps_s[-1].append(belt.cpu_s() - began_s)
+                side.run_to((lap + turn / TURNS) * belt.lap_mm)
+                laps_s[-1][index] += belt.cpu_s() - began_s
     if abs(sides[1].items / sides[0].items - 1) > 0.01:
         raise RuntimeError(f"Vision alone found {sides[0].items} items, and the daemon {sides[1].items}.")
     timed_s, stages_s = laps_s[1 : 1 + LAPS], Counter(stopwatch.lap())
     alone_s = statistics.median(alone for alone, _ in timed_s)
     added_s = statistics.median(in_daemon - alone for alone, in_daemon in timed_s)
-    return [1000 * each / LAP_M for each in (alone_s, added_s, *(stages_s[stage] / PROFILED_LAPS for stage in STAGES))]
+    return [1e6 * each / belt.lap_mm for each in (alone_s, added_s, *(stages_s[stage] / PROFILED_LAPS for stage in STAGES))]
 
 
 def usual_load(speed_mm_s, stock):
-    plan = RunPlan(speed_mm_s, speed_mm_s / 2, seconds=1000 * LAP_M / speed_mm_s, effects=MILD).exposed_briefly()
+    plan = RunPlan(speed_mm_s, speed_mm_s / 2, seconds=LAP_S, effects=MILD).exposed_briefly()
     return replace(plan, rate_hz=rate_for(LOADS["Usual"], plan, stock))
 
 
@@ -182,7 +182,7 @@ def measure(data):
             belt = RenderedBelt(plan, stock)
             alone, added, *stages = compare(load_line(write_line(Path(folder), plan, stock)), belt)
         figures = (f"{each:.1f}" for each in (*stages, added - sum(stages)))
-        title = f"{speed_mm_s} mm/s, {len(belt.pieces) / plan.seconds:.0f} items a second"
+        title = f"{speed_mm_s} mm/s, {plan.rate_hz:.0f} items a second"
         rows.append([title, f"{alone:.1f}", f"{added:.1f}", f"{added / alone:.0%}", *figures])
     return table(["CPU ms a metre", "Vision alone", "Added", "Share", *STAGES, "The rest"], rows)
 
