@@ -1,5 +1,7 @@
 """Lists the commands, loads the one that is asked for, and turns errors into messages and exit statuses."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -116,6 +118,7 @@ def _sorter() -> None:
 def main() -> None:
     # No matrix here is large enough for BLAS's threads, which would only spin beside the control loop.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(gc.freeze)  # Collecting the libraries' objects at exit takes a quarter of a short command's time.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

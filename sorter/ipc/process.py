@@ -1,5 +1,6 @@
 """Starting a child process, and its priority."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -31,11 +32,16 @@ def spawn(entry: str, *arguments: object) -> tuple[BaseProcess, Link]:
 def _run(entry: str, parent: Link, *arguments: object) -> None:
     for number in ENDING_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
+    gc.disable()  # Imports make many objects and little garbage.
     function: Callable[..., None] = resolve_name(entry)
+    gc.freeze()
+    gc.enable()
     try:
         function(parent, *arguments)
     except (InputError, Fault) as error:
         parent.send(error, wait=True)
+    finally:
+        gc.freeze()  # The process ends, so nothing is worth collecting.
 
 
 def disown(process: BaseProcess) -> None:
