@@ -1,6 +1,6 @@
 import pytest
 
-from sorter.training import batches
+from sorter.training import batches, curves
 from sorter.virtual.product.drawn import write_dataset
 
 
@@ -13,7 +13,8 @@ def _made(tmp_path_factory):
 
 @pytest.fixture
 def few(_made, monkeypatch):
-    """A small data set of drawn seeds. Its canvases take seconds to set up, so runs share them."""
+    """A small data set of drawn seeds. Its canvases take seconds to set up, so runs share them, and plot no curves."""
+    monkeypatch.setattr(curves, "write_plots", lambda *_: None)
     folder, kept = _made
     set_up = batches.Batches.__init__
 

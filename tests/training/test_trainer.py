@@ -14,13 +14,14 @@ import torch
 from sorter.core.errors import Fault, InputError
 from sorter.core.images import read_image
 from sorter.engine.model import load_model
-from sorter.training import checkpointer, trainer
+from sorter.training import checkpointer, curves, trainer
 from sorter.training.batches import Batches
 from sorter.training.checkpoint import WEIGHTS, load_weights
 from sorter.training.dataset.formats import open_dataset
 from sorter.training.distributed import ProcessGroup
 from sorter.training.learner import number_type
 from sorter.training.plan import TrainingPlan, TrainingProgress
+from sorter.training.plots import write_plots
 from sorter.training.start import StartingPoint
 from tests.training.runs import TINY, model_command, train
 
@@ -52,7 +53,9 @@ def test_an_interrupted_run_is_usable_and_resumes_to_the_very_same_weights(few, 
     assert not torch.equal(weights(cut), weights(whole))
 
 
-def test_a_run_that_dies_without_warning_resumes_from_its_last_save(few, tmp_path):
+def test_a_run_that_dies_without_warning_resumes_from_its_last_save(few, tmp_path, monkeypatch):
+    monkeypatch.setattr(curves, "write_plots", write_plots)
+
     def die(progress, loss):
         if progress.step == 6:
             raise MemoryError

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from sorter.camera.frames import Format, Frame
-from sorter.pipeline.product import load_product
+from sorter.grade.library import Library
+from sorter.pipeline.product import Product, load_product, route_choice
 from sorter.recording.replay import replay
 from sorter.training.dataset.cutouts import turn
 from sorter.virtual.camera.imager import Imager, Optics
@@ -19,6 +20,16 @@ from tests.lines import make_line
 
 SMALL = {"width_px": 640, "height_px": 480, "lap_mm": None}
 """A view 128 mm across and 96 mm along."""
+_engines = {}
+
+
+def _product_of(config):
+    """Each engine is opened and checked once, as that takes longer than most scenes do."""
+    model, routed = route_choice(config, Library(config).chosen())
+    key = routed.proven_for, repr(model.given), repr(config.engine)
+    if key not in _engines:
+        _engines[key] = load_product(config).engine
+    return Product(_engines[key], routed)
 
 
 @functools.cache
@@ -113,7 +124,7 @@ class Scene:
     def decide(self, folder, positions_mm, **tables):
         self.positions_mm = positions_mm
         config = make_line(folder, **tables)
-        self.outcome = replay(config, load_product(config), self)
+        self.outcome = replay(config, _product_of(config), self)
         assert not self.claimed
         places = np.array([verdict.place[:2] for verdict in self.outcome.verdicts]).reshape(-1, 2)
         self.verdicts = [[] for _ in range(len(self.pieces) + 1)]
