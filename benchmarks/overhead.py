@@ -165,7 +165,9 @@ def compare(config, rendered):
     timed_s, stages_s = laps_s[1 : 1 + LAPS], Counter(stopwatch.lap())
     alone_s = statistics.median(alone for alone, _ in timed_s)
     added_s = statistics.median(in_daemon - alone for alone, in_daemon in timed_s)
-    return [1e6 * each / belt.lap_mm for each in (alone_s, added_s, *(stages_s[stage] / PROFILED_LAPS for stage in STAGES))]
+    return [
+        1e6 * each / belt.lap_mm for each in (alone_s, added_s, *(stages_s[stage] / PROFILED_LAPS for stage in STAGES))
+    ]
 
 
 def usual_load(speed_mm_s, stock):

@@ -9,6 +9,7 @@ python -m benchmarks.scaling DATA [WORD ...]      With words, only the rows that
 
 import asyncio
 import io
+import math
 import multiprocessing
 import random
 import re
@@ -36,6 +37,10 @@ from sorter.virtual.product.piece import Piece
 from tests.control.simulation import VIEW, Simulation
 from tests.lines import make_line, write_line
 from tests.plant.bench import Bench, connect, free_port
+
+COLOUR_RULES = "`replay`: colour rules"
+LARGEST = {COLOUR_RULES: 8}
+"""Where the product allows less than ten times."""
 
 
 def control(folder, rate_hz=100, seconds=10, **tables):
@@ -186,7 +191,7 @@ def cases(data):
     yield "OPC UA: reads of every variable", 50, partial(partial, opcua)
     yield "`replay`: % of the belt covered", 4, lambda folder, size: replay(folder, size / 100, 100)
     yield "`replay`: frames", 100, lambda folder, size: replay(folder, 0.15, size)
-    yield "`replay`: colour rules", 1, colour_rules
+    yield COLOUR_RULES, 1, colour_rules
     yield (
         "The Python API: frames",
         30,
@@ -209,13 +214,13 @@ def measure(data: Path, *words: str) -> str:
         for title, size, make in cases(data.absolute()):
             if words and not any(word in title for word in words):
                 continue
-            figures = []
-            for times in (1, 10):
+            figures, large = [], min(10 * size, LARGEST.get(title, math.inf))
+            for each in (size, large):
                 fresh = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
                 with tempfile.TemporaryDirectory() as scratch, fresh:
-                    figures.append(fresh.submit(with_peak_mb, make(Path(scratch, "case"), times * size)).result())
+                    figures.append(fresh.submit(with_peak_mb, make(Path(scratch, "case"), each)).result())
             (small_s, small_mb), (large_s, large_mb) = figures
-            sizes, times_s = f"{size:,} to {10 * size:,}", f"{small_s:.2f} to {large_s:.2f}"
+            sizes, times_s = f"{size:,} to {large:,}", f"{small_s:.2f} to {large_s:.2f}"
             rows.append((title, sizes, times_s, f"{large_s / small_s:.1f}×", f"{small_mb:.0f} to {large_mb:.0f}"))
             print(*rows[-1], sep=" | ", file=sys.stderr)
     return table(("What grows", "Size", "CPU s", "Growth", "Peak MB"), rows)
