@@ -85,6 +85,8 @@ def merge(rate_hz):
 def python_api(line, cutouts, frames):
     empty, full = (strewn_frame(cutouts, share, np.random.default_rng(0)) for share in (0, 0.15))
     belt, machine = np.vstack([full, full, empty, empty]), sorter.Sorter(line)
+    rows, columns = np.indices(belt.shape[:2])
+    belt = belt[rows, columns, rows % 2 + columns % 2]
     tops_px = (3240 - 360 * (number if number < 6 else 6 + number % 3) for number in range(frames))
     views = ((belt[top_px : top_px + 1080], 72 * number) for number, top_px in enumerate(tops_px))
     sorted_items = machine.sort(views)
