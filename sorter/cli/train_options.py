@@ -60,6 +60,9 @@ class TrainingOptions:
         None
     )
     blur_px: Annotated[float | None, number(0, _MOST_BLUR_PX, "Motion blur, in place of the line's.")] = None
+    foreign: Annotated[
+        list[Path] | None, Option(metavar="DATASET", help="Photographs of other things, never to be named. Repeatable.")
+    ] = None
     resume: Annotated[bool, Option("--resume", help="Continue the run in DIR, and succeed if it has finished.")] = False
     overwrite: Annotated[bool, Option("--overwrite", help="Start again, and replace what is in DIR.")] = False
 
@@ -82,8 +85,8 @@ class TrainingOptions:
             blur_px = _blur_px(self.line) if self.line and not is_blurred else 0
         warn(data.notes)
         given: dict[str, Any] = vars(self) | {"precision": self.precision.value, "boxes": self.boxes.value}
-        del given["line"], given["blur_px"]
-        return data, TrainingPlan(**given, blur_px=blur_px, mm_per_px=mm_per_px)
+        del given["line"], given["blur_px"], given["foreign"]
+        return data, TrainingPlan(**given, blur_px=blur_px, foreign=tuple(self.foreign or ()), mm_per_px=mm_per_px)
 
 
 def with_training_options(command: Callable[..., None]) -> Callable[..., None]:

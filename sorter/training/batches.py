@@ -26,13 +26,17 @@ class Batches(data.Dataset[tuple[Tensor, Tensor, Tensor]]):
         """If `mirrored`, a canvas comes back in its three mirror images in later batches, which spares drawing."""
         self._plan, self._group, self._views = plan, group, 4 if mirrored else 1
         self._rng = np.random.default_rng(plan.seed)
-        self._canvases = Canvases(dataset.photos("train"), self._rng, plan.boxes, plan.blur_px)
+        self._canvases = Canvases(dataset.photos("train"), self._rng, plan.boxes, plan.blur_px, plan.foreign)
         self._scene = lru_cache((_APART + 1) * plan.batch if mirrored else 0)(self._draw)
 
     @property
     def kind(self) -> str:
         """Whether the boxes are around "items", or around "parts" of items."""
         return self._canvases.kind
+
+    @property
+    def shows_foreign_objects(self) -> bool:
+        return self._canvases.shows_foreign_objects
 
     def _draw(self, step: int, number: int, closing: bool) -> Scene:
         self._rng.bit_generator.state = np.random.PCG64([self._plan.seed, self._group.rank, step, number]).state

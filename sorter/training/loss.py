@@ -9,12 +9,14 @@ from torch.nn import functional
 
 _CORE = 0.4  # Of the way from a box's centre to its edge: cells within it must name the item.
 _BOX_GAIN = 1.2
+_FOREIGN_GAIN = 6.0
 _TINY = 1e-7
 _SUREST = 1e-6
 
 
 class Targets(NamedTuple):
-    """Boxes [batch, items, 4] as corners, and classes [batch, items], padded with class -1."""
+    """Boxes [batch, items, 4] as corners, and classes [batch, items], padded with empty boxes. A foreign object has
+    class -1, and so has the padding."""
 
     boxes: Tensor
     classes: Tensor
@@ -85,19 +87,25 @@ def centre_loss(cells: Tensor, corners: Tensor, logits: Tensor, targets: Targets
     Scores are trained towards 1 and not towards an overlap, so that a recipe can read them as chances.
     Cells around the core learn the box too, and are punished little for naming the item. Whichever of
     them fires then gives the same box, which suppression removes.
+
+    To name a foreign object costs more, and most if the name is a common class, since that is the product.
     """
     with torch.no_grad():
         centres = (targets.boxes[..., :2] + targets.boxes[..., 2:]) / 2
         halves = ((targets.boxes[..., 2:] - targets.boxes[..., :2]) / 2).clamp(min=0.75 * cell_px / _CORE)
         offsets = (cells - centres[..., None]) / halves[..., None]
-        away = offsets.square().sum(2).sqrt().masked_fill(targets.classes[..., None] < 0, 1e3)
-        away, owner = away.min(1)
+        from_each = offsets.square().sum(2).sqrt()
+        away, owner = from_each.masked_fill(targets.classes[..., None] < 0, 1e3).min(1)
         core, near = away < _CORE, away < 2 * _CORE
         owner_class = functional.one_hot(targets.classes.gather(1, owner).clamp(min=0), logits.shape[1])
         own = owner_class.transpose(1, 2).bool()
         wanted = (own & core[:, None]).float()
         fade = ((away - _CORE) / _CORE).clamp(0, 1).square()
         weights = torch.where(own & ~core[:, None], fade[:, None], 1.0)
+        is_foreign = (targets.classes < 0) & (targets.boxes[..., 2] > targets.boxes[..., 0])
+        on_foreign = ((from_each < 2 * _CORE) & is_foreign[..., None]).any(1) & ~near
+        shares = wanted.sum((0, 2)) / core.sum().clamp(min=1)
+        weights += _FOREIGN_GAIN * shares.square()[:, None] * on_foreign[:, None]
         boxes = targets.boxes.gather(1, owner[..., None].expand(-1, -1, 4))[near]
         box_weights = 1 - 0.8 * fade[near]
     naming = functional.binary_cross_entropy_with_logits(logits, wanted, weights, reduction="sum")

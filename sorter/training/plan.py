@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from pathlib import Path
 
 _USUAL_MINUTES = 20.0
 _WARM_UP = 0.02
@@ -27,6 +28,8 @@ class TrainingPlan:
     overwrite: bool = False
     boxes: str = "auto"
     blur_px: float = 0
+    foreign: tuple[Path, ...] = ()
+    """Data sets of things that the model must not name."""
     mm_per_px: float | None = None
     """The scale of the photographs. None keeps that of the model that the run starts from, if it states one."""
 

@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
+from sorter.core.errors import InputError
 from sorter.core.images import write_image
 from sorter.training.augment import photo_pool, synthetic
 from sorter.training.augment.canvases import Canvases
@@ -12,8 +13,7 @@ COB, MOULD = (230, 190, 40), (30, 120, 30)
 
 
 @pytest.fixture(autouse=True)
-def few_foreign_objects(monkeypatch):
-    monkeypatch.setattr(synthetic, "_FOREIGN_OBJECTS", 20)
+def few_belts(monkeypatch):
     monkeypatch.setattr(synthetic, "_BELTS", 30)
 
 
@@ -57,6 +57,30 @@ def test_a_defect_stays_on_its_item_and_under_its_box(tmp_path):
 def test_the_user_can_say_that_boxes_are_items(tmp_path):
     found, told = (Canvases(cobs(tmp_path), np.random.default_rng(0), boxes) for boxes in ("auto", "items"))
     assert (found.kind, told.kind) == ("parts", "items") and told._synthesiser
+
+
+def test_photographed_foreign_objects_are_shown_without_a_class(tmp_path):
+    image = np.full((200, 200, 3), 130, np.uint8)
+    cv2.circle(image, (100, 100), 60, (20, 40, 230), cv2.FILLED)
+    cv2.circle(image, (100, 100), 35, (250, 20, 250), cv2.FILLED)  # No drawn object has such a centre.
+    (others := tmp_path / "others/beads").mkdir(parents=True)
+    for number in range(6):
+        write_image(others / f"{number}.png", np.roll(image, number, axis=0))
+
+    def classes_of_beads(*foreign):
+        canvases = Canvases(cobs(tmp_path), np.random.default_rng(0), "items", foreign=foreign)
+        for scene in (canvases._synthesiser.scene() for _ in range(15)):
+            for box, class_index in zip(scene.boxes.astype(int).clip(0), scene.classes, strict=True):
+                pixels = scene.image[box[1] : box[3], box[0] : box[2]].reshape(-1, 3)
+                shares = [(np.abs(pixels - image[100, x].astype(int)) < 40).all(axis=1).sum() for x in (100, 150)]
+                if min(shares) > 0.15 * len(pixels):
+                    yield class_index
+
+    shown = list(classes_of_beads(others.parent))
+    assert shown.count(-1) > max(10, 0.8 * len(shown))  # One may lie on an item, and so in that item's box.
+    assert not list(classes_of_beads())
+    with pytest.raises(InputError, match="Leave out --foreign"):
+        Canvases(cobs(tmp_path), np.random.default_rng(0), "parts", foreign=[others.parent])
 
 
 def test_sound_items_are_shown_too(tmp_path):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from sorter.core.errors import InputError
 from sorter.core.images import Floats
 from sorter.engine.fit import PAD_GREY
+from sorter.training.augment.foreign_objects import read_foreign_objects
 from sorter.training.augment.optics import OpticalAugmentation
 from sorter.training.augment.photo_pool import PhotoPool
 from sorter.training.augment.synthetic import BeltSynthesiser
@@ -31,9 +33,15 @@ _OVEREXPOSED_SHARE = 0.12
 
 class Canvases:
     def __init__(
-        self, photos: Sequence[Photo], rng: np.random.Generator, boxes: str = "auto", blur_px: float = 0
+        self,
+        photos: Sequence[Photo],
+        rng: np.random.Generator,
+        boxes: str = "auto",
+        blur_px: float = 0,
+        foreign: Sequence[Path] = (),
     ) -> None:
-        """`boxes` are around loose "items", which can be cut out, or around "parts" of items, which cannot."""
+        """`boxes` are around loose "items", which can be cut out, or around "parts" of items, which cannot.
+        `foreign` are data sets of other things, to lay among loose items."""
         self._rng, self._pool = rng, PhotoPool(photos, rng)
         scenes = self._pool.scenes
         sizes = np.concatenate([(scene.boxes[:, 2:] - scene.boxes[:, :2]).max(axis=1) for scene in scenes])
@@ -57,7 +65,13 @@ class Canvases:
         own_belt = traced[0].belt * self._standard if traced else None
         self._synthesiser = None
         if cutouts:
-            self._synthesiser = BeltSynthesiser(cutouts, self._usual_px, self.size_px, own_belt, self._strength, rng)
+            others = [rgba for path in foreign for rgba in read_foreign_objects(path, self._usual_px)]
+            self._synthesiser = BeltSynthesiser(
+                cutouts, self._usual_px, self.size_px, own_belt, self._strength, rng, others
+            )
+        elif foreign:
+            raise InputError("Foreign objects are laid among loose items, and these are not. Leave out --foreign.")
+        self.shows_foreign_objects = bool(cutouts)
         self._optics = OpticalAugmentation(self.size_px, blur_px, rng)
 
     def draw(self, closing: bool = False) -> Scene:

@@ -1,13 +1,14 @@
 """Synthetic belts with cut-out items. They part each class from the background that it was photographed on."""
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
 from sorter.core.images import Floats, Image
 from sorter.training.augment.bare_belts import make_belt
-from sorter.training.augment.foreign_objects import make_foreign_objects
+from sorter.training.augment.foreign_objects import ForeignObjects
 from sorter.training.augment.photo_pool import balanced, pick
 from sorter.training.augment.placement import CanvasLayout
 from sorter.training.augment.windows import random_stretch
@@ -16,15 +17,14 @@ from sorter.training.dataset.effects import Shadow, draw_stone
 from sorter.training.dataset.photos import Scene
 
 _RARE = 0.2  # Of the commonest class's count.
-_FOREIGN_SHARE = 0.3
+_FOREIGN_SHARE = 0.36
 _GIANT_SHARE = 0.012
-_STONE_SHARE = 0.05
+_STONE_SHARE = 0.03
 _SHADOWED_SHARE = 0.35
 _CROWDED_SHARE = 0.6
 _GROUPS = {"single": 0.3, "touching": 0.25, "overlapping": 0.25, "pile": 0.2}
 _OVERLAP = (0.15, 0.55)
 _HIDDEN_BALANCE = -0.2
-_FOREIGN_OBJECTS = 8000
 _BELTS = 500
 
 
@@ -37,6 +37,7 @@ class BeltSynthesiser:
         own_belt: Floats | None,
         strength: float,
         rng: np.random.Generator,
+        foreign: Sequence[Image] = (),
     ) -> None:
         """Most belts have the colour of `own_belt`, where that is known. A `strength` under 1 varies items less."""
         self._strength = strength
@@ -49,10 +50,7 @@ class BeltSynthesiser:
         for cutout in cutouts:
             self._by_class.setdefault(cutout.class_index, []).append(cutout.rgba)
         self._commonest: list[Image] = max(self._by_class.values(), key=len)
-        # Fewer of a large size fill the same memory.
-        self._foreign_objects = make_foreign_objects(
-            cutouts, usual_px, int(_FOREIGN_OBJECTS * min(80 / usual_px, 1) ** 2), rng
-        )
+        self._foreign_objects = ForeignObjects(cutouts, usual_px, rng, foreign)
         self._belts = [make_belt(size_px, own_belt, rng) for _ in range(_BELTS)]
 
     def bare(self) -> Image:
@@ -118,7 +116,7 @@ class BeltSynthesiser:
             size_px = max(int(self._usual_px * rng.uniform(0.45, 1)), 12)
             rgba, class_index = draw_stone(rng, size_px, rng.uniform(50, 160)), -1
         elif choice < _FOREIGN_SHARE:
-            rgba, class_index = self._foreign_objects[rng.integers(len(self._foreign_objects))], -1
+            rgba, class_index = self._foreign_objects.draw(), -1
             stretch *= rng.uniform(1.5, 3) if rng.random() < 0.05 else 1
         elif len(self._by_class[class_index]) < _RARE * len(self._commonest):
             # A few examples stand for a whole class, so they are spread wider. The common class holds its
