@@ -63,9 +63,12 @@ def measure(data):
     for name, pictures in kinds.items():
         strangers = [Cutout(rgba, len(corn.belongs_in)) for rgba in pictures]
         stock = dataclasses.replace(corn, cutouts=good + strangers, belongs_in=[*corn.belongs_in, "reject"])
-        rejected = ["reject" in outlets for piece, outlets in replayed(plan, stock) if piece.belongs_in]
-        rows.append([name, len(pictures), f"{sum(rejected)} of {len(rejected)} ({np.mean(rejected):.1%})"])
-    return table(["Object", "Different ones", "Rejected"], rows)
+        pieces = replayed(plan, stock)
+        rejected = ["reject" in outlets for piece, outlets in pieces if piece.belongs_in]
+        lost = np.mean(["reject" in outlets for piece, outlets in pieces if not piece.belongs_in])
+        removed = f"{sum(rejected)} of {len(rejected)} ({np.mean(rejected):.1%})"
+        rows.append([name, len(pictures), removed, f"{lost:.1%}"])
+    return table(["Object", "Different ones", "Rejected", "Good corn rejected"], rows)
 
 
 if __name__ == "__main__":
