@@ -171,7 +171,8 @@ def verdict_on(item: Item, outlet: str | None, reason: str, label: str) -> Verdi
     """Nothing says that a long unknown object is not several in a row, so the air covers all of it. So it does while
     the line is taught, when no model runs."""
     place, whole = item.place, item.seen_whole
-    if outlet and (label == TEACHING or (label == UNKNOWN and max(place[2:]) > _COMPACT * min(place[2:]))):
+    has_no_name = label == UNKNOWN or (label == UNFAMILIAR and not item.scores and item.findings is None)
+    if outlet and (label == TEACHING or (has_no_name and max(place[2:]) > _COMPACT * min(place[2:]))):
         whole = False
     return tuple.__new__(Verdict, (place, outlet, reason, item.continues, whole, label))
 

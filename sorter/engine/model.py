@@ -61,6 +61,11 @@ class Model:
         return bool(self.crops) or (self.stated("boxes") or self.stated("kind")) == "items"
 
     @property
+    def knows_its_product(self) -> bool:
+        """Whether it was taught not to name foreign objects, so that what it does not name is unfamiliar."""
+        return self.stated("unnamed") == "unfamiliar"
+
+    @property
     def packs_tightly(self) -> bool:
         """Whether it was taught with items that have next to no belt around them."""
         return self.stated("patches") == "tight"

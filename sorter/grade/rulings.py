@@ -39,8 +39,9 @@ def rule_on(item: Item, routes: Routes) -> Ruling:
         return _by_class(item.scores, routes)  # As nearly every item on a belt is.
     if item.doubt == REASONS[UNFAMILIAR]:  # A large defect can make it so, and has an outlet of its own.
         ruling = rule_on(item._replace(doubt=""), routes)
-        outlet, *_, minor = ruling
-        return ruling if outlet and not (minor and routes.unknown) else (routes.unknown, UNFAMILIAR, item.doubt, False)
+        outlet, label, _, minor = ruling
+        says_more = outlet and not (minor and routes.unknown) and (outlet, label) != (routes.unknown, UNKNOWN)
+        return ruling if says_more else (routes.unknown, UNFAMILIAR, item.doubt, False)
     if item.doubt == REASONS[UNEXPLAINED] and item.scores:  # Its class says more, if that rejects it too.
         outlet, label, reason, _ = _by_class(item.scores, routes)
         if outlet == routes.unseen and label not in REASONS:

@@ -162,7 +162,7 @@ def deciding_rule(record: ItemRecord) -> str:
             (UNSEEN, CUT, BLIND, CLUMP, UNEXPLAINED), "line.reject_outlet, which takes whatever cannot be graded"
         ),
         AMBIGUOUS: "[classes], which ejects a class that it may well be of",
-        UNFAMILIAR: f'unknown = "{verdict.outlet or ACCEPT}", for what is unlike the items before it',
+        UNFAMILIAR: f'unknown = "{verdict.outlet or ACCEPT}", for what is unlike the product',
         UNKNOWN: unknown,
         UNSURE: unknown,
         CLEAN: f"{under}, which no finding reaches",

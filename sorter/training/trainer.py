@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from sorter.core.errors import Fault, InputError
+from sorter.core.items import UNFAMILIAR
 from sorter.training.batches import STOP_SIGNALS, Batches
 from sorter.training.channel_pruning import sparsity_loss
 from sorter.training.checkpoint import Tensors, rebuild
@@ -72,6 +73,8 @@ def train(
             )
             batches = Batches(dataset, plan, group, mirrored=bool(start.pruning or start.trained))
             progress.taught["kind"] = batches.kind
+            if batches.shows_foreign_objects:
+                progress.taught["unnamed"] = UNFAMILIAR
             loop.run(batches, checkpointer, began_s, report)
         if not group.leads:
             return None

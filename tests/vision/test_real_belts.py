@@ -193,6 +193,15 @@ def test_a_good_seeds_box_does_not_excuse_a_chip_of_another_hue(tmp_path):
     assert sum(gets_air(outcome, chip) for chip in scene.pieces[31::2]) >= 11  # Of 12.
 
 
+def test_the_corn_model_ejects_a_stranger_as_unfamiliar_with_air_along_all_of_a_long_one(tmp_path):
+    scene = Scene()
+    scene.put(lump(9, 10), 150, 40)
+    scene.put(lump(6, 40), 150, 80)
+    verdicts = scene.decide(tmp_path, np.arange(0, 300, 7), model="corn-kernels").verdicts
+    told = {(each.outlet, each.label, each.place.length_mm > 30, each.seen_whole) for each in verdicts}
+    assert told == {("reject", "unfamiliar", False, True), ("reject", "unfamiliar", True, False)}
+
+
 def test_a_belt_may_wander_between_its_rails(tmp_path):
     def rails(frame, raw):
         aside_px = round(15 * min(frame.belt_mm / 400, 1))

@@ -14,7 +14,7 @@ from sorter.camera.frames import Frame
 from sorter.config.line import LineFile
 from sorter.core import alarms
 from sorter.core.images import Floats, Image, Ints
-from sorter.core.items import Inspected, Item, NotInspected, Place, whole_items
+from sorter.core.items import REASONS, UNFAMILIAR, Inspected, Item, NotInspected, Place, whole_items
 from sorter.engine.findings import Detections
 from sorter.engine.interface import Engine
 from sorter.vision.belt.following import Following
@@ -127,6 +127,8 @@ class Inspection:
         dim_items = self.health.dim_items(len(items))
         if dim_items or self.health.is_too_blurred:
             items = [item._replace(scores=(), measures=None) for item in items]  # They mean little in such a picture.
+        elif evidence.knows_its_product:
+            _mark_unfamiliar(items)
         segmenter.believe(frame, lit=not segmenter.background.lighting.is_dark or (bool(items) and not dim_items))
         if dim_items > _MOST_DIM_ITEMS:  # Guard: the lamp fails over a black belt.
             yield Inspected(to_mm, to_mm, items)
@@ -244,3 +246,12 @@ class Inspection:
             )
             items.append(Item(place, (), seen_whole=False, continues=True, doubt=DOUBTS[IS_BLIND]))
         return items
+
+
+def _mark_unfamiliar(items: list[Item]) -> None:
+    """Those that have no class, which come last, unless they are in doubt for another reason."""
+    for number in reversed(range(len(items))):
+        if items[number].scores:
+            return
+        if items[number].seen_whole:
+            items[number] = items[number]._replace(doubt=REASONS[UNFAMILIAR])

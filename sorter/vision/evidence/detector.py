@@ -26,7 +26,7 @@ class Detector(Evidence):
     locates = True
 
     def __init__(self, engine: Engine, grid: Grid, audit: Audit | None) -> None:
-        self._grid, self._audit = grid, audit
+        self._grid, self._audit, self.knows_its_product = grid, audit, engine.model.knows_its_product
         self._packer = Packer(engine, grid.format, grid.zoom_for(engine.model), whole_frames=audit is not None)
 
     def locate_all(self, frame: InspectedFrame) -> Detections:
