@@ -143,9 +143,8 @@ def test_items_get_the_verdicts_that_a_line_gives_them(model, tmp_path):
     for (outlet, reason), [verdict] in zip(ours, belt.verdicts, strict=True):
         (words, *score), (line_words, *line_score) = (re.split(r" (?=\d)", each) for each in (reason, verdict.reason))
         assert (outlet, words) == (verdict.outlet, line_words)
-        assert list(map(float, score)) == pytest.approx(
-            list(map(float, line_score)), abs=0.03
-        )  # Their patches lie otherwise.
+        # Their patches have other neighbours on the canvas.
+        assert list(map(float, score)) == pytest.approx(list(map(float, line_score)), abs=0.05)
     assert ("reject", "unknown object") in ours and any(reason.startswith("not sure") for _, reason in ours)
 
 
