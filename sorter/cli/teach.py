@@ -10,6 +10,7 @@ import typer
 from sorter.cli.model_options import USEFUL_CORES, Threads, number
 from sorter.cli.output import Json, printable, progress_bar, show, warn
 from sorter.core.errors import InputError
+from sorter.core.items import UNFAMILIAR
 from sorter.core.taught import LEAST_LOSS_PERCENT, MOST_LOSS_PERCENT, USUAL_LOSS_PERCENT, Teaching
 
 if TYPE_CHECKING:
@@ -88,6 +89,7 @@ def _lines(taught: "Taught", sheet: Path, seconds: float) -> Iterator[str]:
     if taught.suspects:
         yield f"\nProbably in the wrong class ({len(taught.suspects)}):"
     for each in taught.suspects[:_SHOWN_SUSPECTS]:
-        yield printable(f"  {each.example.picture} looks like {each.looks_like}")
+        likeness = "is unlike the rest" if each.looks_like == UNFAMILIAR else f"looks like {each.looks_like}"
+        yield printable(f"  {each.example.picture} {likeness}")
     yield f"\nCheck the outlines in {sheet}."
     yield f"Wrote {taught.model} and {taught.recipe} in {seconds:g} s."

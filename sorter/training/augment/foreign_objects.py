@@ -68,7 +68,7 @@ class ForeignObjects:
             rgba = self._photographed[int(rng.integers(len(self._photographed)))]
             rgba = _resized(rgba, self._usual_px * rng.uniform(0.6, _LARGEST), rng.uniform(0.6, 1.3))
             return _tinted(rng, rgba, like) if kind == "tinted" else rgba
-        rgba = {"shard": _shard, "fruit": _fruit, "lump": _lump}[kind](rng, self._usual_px, like)
+        rgba = {"shard": draw_shard, "fruit": _fruit, "lump": draw_lump}[kind](rng, self._usual_px, like)
         if kind == "fruit" and rng.random() < _BORROWED_SHARE:
             rgba = _with_surface(rng, rgba, item)
         # Photographs of the product are seldom as sharp as a drawing, and sharpness must not tell the two apart.
@@ -133,7 +133,7 @@ def _with_surface(rng: np.random.Generator, rgba: Image, item: Image) -> Image:
     return with_alpha(rgba[..., :3] * blend(ratios, ratios.mean(axis=2, keepdims=True), grey), rgba[..., 3])
 
 
-def _shard(rng: np.random.Generator, usual_px: float, like: Floats) -> Image:
+def draw_shard(rng: np.random.Generator, usual_px: float, like: Floats) -> Image:
     """Flat plastic, with no grain."""
     mask = _outline(rng, usual_px * rng.uniform(0.4, 1.3), angular=rng.random() < 0.9, narrowest=0.2)
     colour = _varied(rng, like, 0.7) if rng.random() < 0.85 else rng.uniform(0, 255, 3)
@@ -145,7 +145,7 @@ def _shard(rng: np.random.Generator, usual_px: float, like: Floats) -> Image:
     return rgba
 
 
-def _lump(rng: np.random.Generator, usual_px: float, like: Floats) -> Image:
+def draw_lump(rng: np.random.Generator, usual_px: float, like: Floats) -> Image:
     """A stone, a clod or a pellet."""
     mask = _outline(rng, usual_px * rng.uniform(0.45, 1.6), angular=rng.random() < 0.4, narrowest=0.39)
     kind = rng.random()

@@ -8,9 +8,10 @@ import numpy as np
 
 from sorter.core.images import Floats, Ints
 from sorter.training.teach.advice import FEWEST_GOOD
+from sorter.training.teach.colour_bins import fit_colour_bins
 from sorter.training.teach.description import Describer, Description
 from sorter.training.teach.examples import Example
-from sorter.training.teach.head import fit_head
+from sorter.training.teach.head import fit_classes
 from sorter.training.teach.views import plain_view
 
 _SHARE = 0.2  # Of the recorded items, which the corrections of a class come to.
@@ -43,7 +44,8 @@ def overruled(examples: Sequence[Example], is_good: Sequence[bool]) -> dict[int,
     for index in sorted({each.class_index for each in rejects}):
         marked = [replace(each, class_index=len(is_good)) for each in rejects if each.class_index == index]
         compared = weighted(good, marked)
-        described = Describer().describe(np.stack([plain_view(each) for each in compared]))
+        crops = np.stack([plain_view(each) for each in compared])
+        described = Describer(fit_colour_bins(crops)).describe(crops)
         alike = _group_with(described, np.arange(len(compared)) >= len(good))
         group = (each for each, is_alike in zip(compared, alike, strict=True) if is_alike and not each.is_correction)
         found |= {each.item: index for each in group if each.item}
@@ -69,5 +71,4 @@ def _group_with(described: Description, is_marked: Ints) -> Ints:
 
 def _likeness(described: Description, chosen: Ints) -> Floats:
     """For each row, from a fit that has not seen it: near 1 if it is like the chosen ones, and else near 0."""
-    held_out = fit_head(described, chosen.astype(int), np.arange(len(chosen)), np.array([True, False]))[1]
-    return held_out.class_outputs[:, 1]
+    return fit_classes(described, chosen.astype(int), np.arange(len(chosen)), np.array([True, False]))[1][:, 1]

@@ -13,19 +13,28 @@ from onnx import TensorProto, helper
 from sorter.core.images import Floats, Ints
 from sorter.core.taught import USUAL_LOSS_PERCENT
 from sorter.engine.layouts.graph import Builder, tidy
+from sorter.training.teach.colour_bins import ColourBins
 from sorter.training.teach.curve import LOSSES_PERCENT
 from sorter.training.teach.description import Parts, description_graph, new_model, own_names
-from sorter.training.teach.head import ClassHead, Projection, Scale, TaughtHead, UnfamiliarCheck
+from sorter.training.teach.head import (
+    CHECK_INPUTS,
+    KERNEL_INPUTS,
+    ClassHead,
+    Projection,
+    Scale,
+    TaughtHead,
+    UnfamiliarCheck,
+)
 
 _SHARPNESS = 8.0  # Of the choice between classes.
 _END_SLOPE = 3.0
 
 
 def taught_model(
-    head: TaughtHead, limits: Floats, names: Sequence[str], metadata: Mapping[str, str]
+    bins: ColourBins, head: TaughtHead, limits: Floats, names: Sequence[str], metadata: Mapping[str, str]
 ) -> onnx.ModelProto:
     """`limits` are those of `risk_limits`."""
-    graph, parts = description_graph()
+    graph, parts = description_graph(bins)
     build = Builder(graph)
     graph.node.append(helper.make_node("Concat", _scores(build, head, limits, parts), ["scores"], axis=1))
     graph.output.append(helper.make_tensor_value_info("scores", TensorProto.FLOAT, ["items", len(names) + 1]))
@@ -39,22 +48,20 @@ def taught_model(
 def _scores(build: Builder, head: TaughtHead, limits: Floats, parts: Parts) -> list[str]:
     """Those of the classes, and that of `unfamiliar`."""
     op = build.op
-    unlike_good = _check(build, head.unlike_good, parts)
-    if not head.classes:
-        good = _good_score(build, unlike_good, limits)
-        return [good, op("Sub", 1.0, good)]
-    outputs = _class_outputs(build, head.classes, parts)
-    if head.is_good.all():
+    all_outputs, count = _class_outputs(build, head.classes, parts), len(head.is_good)
+    outputs, strangeness = op("Slice", all_outputs, [0], [count], [1]), op("Slice", all_outputs, [-1], [count + 1], [1])
+    unlike_good = op("Max", _check(build, head.unlike_good, parts), _scaled(build, strangeness, head.stranger_risk))
+    if not head.rejects:
         good = _good_score(build, unlike_good, limits)
         return [op("Mul", good, _shares(build, outputs, head.is_good)), op("Sub", 1.0, good)]
 
-    by_class = _scaled(build, op("MatMul", outputs, head.is_good[:, None] * 1.0), head.classes.risk)
+    by_class = _scaled(build, op("MatMul", outputs, head.is_good[:, None] * 1.0), head.rejects.risk)
     good = _good_score(build, op("Max", by_class, unlike_good), limits)
-    rest = op("Sub", 1.0, good)
-    unlike_all = op("Sub", _check(build, head.unlike_all, parts), 1.0)
+    of_good, rest = op("Mul", good, _shares(build, outputs, head.is_good)), op("Sub", 1.0, good)
+    unlike_all = op("Sub", _check(build, head.rejects.unlike_all, parts), 1.0)
     no_reject = op("Min", op("Sub", unlike_good, by_class), op("Sub", 1.0, by_class))
-    unfamiliar = op("Mul", rest, op("Sigmoid", op("Mul", op("Max", unlike_all, no_reject), _SHARPNESS)))
-    of_good = op("Mul", good, _shares(build, outputs, head.is_good))
+    more_strange = op("Sub", strangeness, op("MatMul", outputs, ~head.is_good[:, None] * 1.0))
+    unfamiliar = op("Mul", rest, op("Sigmoid", op("Mul", op("Max", unlike_all, no_reject, more_strange), _SHARPNESS)))
     of_rejects = op("Mul", op("Sub", rest, unfamiliar), _shares(build, outputs, ~head.is_good))
     return [op("Add", of_good, of_rejects), unfamiliar]
 
@@ -67,6 +74,10 @@ def _good_score(build: Builder, risk: str, limits: Floats) -> str:
     bends = build.op("MatMul", build.op("Relu", below), np.diff(slopes)[:, None])
     line = build.op("Add", build.op("Mul", risk, -_END_SLOPE), log_odds[0] + _END_SLOPE * limits[0])
     return build.op("Sigmoid", build.op("Add", line, bends))
+
+
+def _joined(build: Builder, parts: Parts, groups: Sequence[Sequence[str]]) -> list[str]:
+    return [build.op("Concat", *(getattr(parts, name) for name in names), axis=1) for names in groups]
 
 
 def _projected(build: Builder, rows: str, projection: Projection) -> str:
@@ -82,7 +93,7 @@ def _squared_length(build: Builder, rows: str) -> str:
 
 
 def _check(build: Builder, check: UnfamiliarCheck, parts: Parts) -> str:
-    pairs = zip((parts.texture, parts.shape, parts.colour, parts.spots), check.whitenings, strict=True)
+    pairs = zip(_joined(build, parts, CHECK_INPUTS), check.whitenings, strict=True)
     squares = build.op("Concat", *(_squared_length(build, _projected(build, *pair)) for pair in pairs), axis=1)
     logs = build.op("Log", build.op("Add", squares, 1e-3))
     return build.op("ReduceMax", _scaled(build, logs, check.risk), axes=[1])
@@ -90,8 +101,7 @@ def _check(build: Builder, check: UnfamiliarCheck, parts: Parts) -> str:
 
 def _class_outputs(build: Builder, head: ClassHead, parts: Parts) -> str:
     op, terms, joint = build.op, [], []
-    inputs = op("Concat", parts.texture, parts.marks, axis=1), parts.shape, parts.colour, parts.spots
-    for rows, part in zip(inputs, head.parts, strict=True):
+    for rows, part in zip(_joined(build, parts, KERNEL_INPUTS), head.parts, strict=True):
         points = _projected(build, rows, part.projection)
         extended = op("Concat", points, _squared_length(build, points), axis=1)
         reciprocal = op("Gemm", extended, part.factors, part.offsets)

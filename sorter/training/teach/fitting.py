@@ -8,13 +8,16 @@ import numpy as np
 import onnx
 
 from sorter.core.images import Floats, Image, Ints
+from sorter.core.items import UNFAMILIAR
 from sorter.core.taught import Teaching
+from sorter.training.teach.colour_bins import fit_colour_bins
 from sorter.training.teach.corrections import weighted
 from sorter.training.teach.curve import loss_curve, risk_limits
-from sorter.training.teach.description import Describer, Description
+from sorter.training.teach.description import Describer
 from sorter.training.teach.examples import Example, ReportProgress, evenly, quietly
 from sorter.training.teach.export import taught_model
 from sorter.training.teach.head import HeldOut, fit_head
+from sorter.training.teach.strangers import stranger_crops
 from sorter.training.teach.views import MOST_VIEWS, views_of
 from sorter.vision.evidence.outline_crop import light_and_size
 
@@ -26,7 +29,7 @@ _MOST_SUSPECTS = 48
 
 
 class Suspect(NamedTuple):
-    """An item that a fit which had not seen it put firmly on the other side."""
+    """An item that a fit which had not seen it put firmly on the other side, or found unfamiliar."""
 
     example: Example
     taught_as: str
@@ -59,14 +62,18 @@ def fit_model(
     examples = weighted(recorded, corrections)
     views = min(max(_MOST_ROWS // len(examples), 1), MOST_VIEWS)
     classes, good_class = np.array([example.class_index for example in examples]), np.array(is_good)
-    crops, described = _describe(examples, views, threads, progress)
+    all_views = _views(examples, views, progress)
+    crops, bins = all_views[::views], fit_colour_bins(all_views)
+    describer = Describer(bins, threads)
+    described = describer.describe(all_views)
+    strangers = describer.describe(stranger_crops([each for each in examples if is_good[each.class_index]]))
     progress("Fitting", 0, 1)
     items = np.arange(len(examples))
-    head, held_out = fit_head(described, classes.repeat(views), items.repeat(views), good_class)
-    risks, good = held_out.risk.reshape(-1, views)[:, : MOST_VIEWS - 1], good_class[classes]
+    head, held_out = fit_head(described, classes.repeat(views), items.repeat(views), good_class, strangers)
+    risks, good = held_out.risk.reshape(-1, views), good_class[classes]
     # The limits must make room for marked good product. Marked rejects were seen by every fold, and would flatter it.
     is_marked = np.array([example.is_correction for example in examples])
-    sides = good, ~good & ~is_marked
+    sides = good & (is_marked | ~held_out.is_stray[::views]), ~good & ~is_marked
     of_good, of_rejects = (_worst_by(id, examples, risks, side) for side in sides)
     counted = list({_item_of(each): each.class_index for each in examples}.values())
     teaching = Teaching(
@@ -80,7 +87,7 @@ def fit_model(
     # several views the line moves the limit outwards itself, which would then lie among the rejects.
     has_leaked, turns = (is_marked & ~good).any(), len(counted) < len(set(map(id, examples)))
     limits = risk_limits(of_good, of_rejects[:0] if has_leaked or turns else of_rejects)
-    proto = taught_model(head, limits, names, metadata)
+    proto = taught_model(bins, head, limits, names, metadata)
     progress("Fitting", 1, 1)
     suspects = _suspects(examples, names, good_class, held_out)
     return FittedModel(proto, teaching, suspects, crops, examples, risks.mean(axis=1))
@@ -99,18 +106,13 @@ def _worst_by(key: Callable[[Example], int], examples: Sequence[Example], risks:
     return np.reshape(list(worst.values()), (-1, risks.shape[1]))
 
 
-def _describe(
-    examples: Sequence[Example], views: int, threads: int, progress: ReportProgress
-) -> tuple[Image, Description]:
-    """The plain view of each example, and the description of all its views, which follow each other."""
-    describer, rng = Describer(threads), np.random.default_rng(0)
-    plain, parts = [], []
+def _views(examples: Sequence[Example], views: int, progress: ReportProgress) -> Image:
+    """Those of an example follow each other, and its plain one comes first."""
+    rng, crops = np.random.default_rng(0), []
     for done, example in enumerate(examples):
         progress("Describing", done, len(examples))
-        crops = views_of(example, views, rng)
-        plain.append(crops[0])
-        parts.append(describer.describe(crops))
-    return np.stack(plain), Description(*map(np.concatenate, zip(*parts, strict=True)))
+        crops.append(views_of(example, views, rng))
+    return np.concatenate(crops)
 
 
 def _usual_items(crops: Image, classes: Ints, good: Ints) -> tuple[tuple[float, ...], ...]:
@@ -124,9 +126,13 @@ def _suspects(examples: Sequence[Example], names: Sequence[str], is_good: Ints, 
     outputs = held_out.class_outputs.reshape(len(examples), -1, len(names)).mean(axis=1)
     classes = np.array([example.class_index for example in examples])
     for_others = outputs * (is_good != is_good[classes, None])
-    doubts = for_others.sum(axis=1)
+    doubts, is_stray = for_others.sum(axis=1), held_out.is_stray.reshape(len(examples), -1)[:, 0]
+    likes = [
+        names[index] if doubt > _SURE else UNFAMILIAR
+        for index, doubt in zip(for_others.argmax(axis=1), doubts, strict=True)
+    ]
     return [
-        Suspect(examples[index], names[classes[index]], names[for_others[index].argmax()])
-        for index in np.argsort(-doubts)[:_MOST_SUSPECTS].tolist()
-        if doubts[index] > _SURE
+        Suspect(examples[index], names[classes[index]], likes[index])
+        for index in np.argsort(-(doubts + is_stray))[:_MOST_SUSPECTS].tolist()
+        if doubts[index] > _SURE or is_stray[index]
     ]

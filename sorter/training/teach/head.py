@@ -13,20 +13,30 @@ import numpy as np
 from sorter.core.images import Floats, Ints
 from sorter.training.teach.description import Description
 
+KERNEL_INPUTS = ("texture", "marks"), ("shape",), ("colour", "colour", "colour", "tails"), ("spots",), ("shares",)
+"""The parts of a description that each term of the kernel takes. Colour is repeated, to hold its own with its tails."""
+CHECK_INPUTS = ("texture",), ("size",), ("shape",), ("colour",), ("tails", "spots")
+"""The same for each distance of the check. Size and colour stand alone, as few numbers get lost among many."""
+
 _TEXTURE_AXES = 96
-_KERNEL_WEIGHTS = (0.68, 0.14, 0.13, 0.05)  # Of texture, shape, colour and spots.
+_KERNEL_WEIGHTS = (0.5, 0.2, 0.05, 0.05, 0.2)
+_STEADYING = 3.0  # How far the kernel discounts what differs between the views of one item.
 _RELEVANCE = 0.7
-_JOINT = 1.5  # The weight of all four together.
+_JOINT = 1.5  # The weight of all terms together.
 _KERNEL_GAMMA, _RIDGE = 1.5, 1.0
 _SHRINKAGE = 0.1
 _NOISE = 0.008  # No number is surer than this from one camera to another, however alike the examples are.
 _FOLDS = 10
 _USUAL_END, _STRANGE_END = 0.98, 0.99  # The share of good items that have a risk under 1.
+_LEAST_UNIT = 0.05
 _LONGEST_TAIL = 2.0
 _LEAST_REACH = 0.8  # In logarithms of a squared distance.
-_FENCE = np.array([0.9, 0.9, 0.3, 0.9], np.float32)
-"""More reach for texture, shape and spots where rejects were taught, as the classes judge those better. Colour gets
-little, or product that is burnt or green would pass."""
+_FENCE, _FENCE_ALONE = np.array([[0.8, 1.5, 2.0, 1.0, 2.0], [0, 1.5, 1.2, 1.2, 0.8]], np.float32)
+"""More reach for each distance. Where rejects were taught, the classes judge better. With good product alone, the loss
+is spent on texture and spots, which differ least from one lot to the next."""
+_LEAST_STRANGE, _LEAST_STRANGE_ALONE = 0.45, 0.8  # The strangers' output that has a risk of 1, at the least.
+_STRAY_STRANGENESS, _STRAY_RISK = 0.5, 1.6
+_MOST_STRAYS = 0.05  # Of the good items. Any more are the product's own variety.
 
 
 class Projection(NamedTuple):
@@ -77,33 +87,40 @@ class KernelPart(NamedTuple):
 
 @dataclass(frozen=True)
 class ClassHead:
-    """Kernel ridge regression. Its kernel has a term each for texture, shape, colour and spots, so that a change of
-    light, which makes the colour new, leaves the others their say."""
+    """Kernel ridge regression. Its kernel has a term for each of `KERNEL_INPUTS`, so that a change of light, which
+    makes the colour new, leaves the others their say."""
 
     parts: list[KernelPart]
     coefficients: Floats
-    """[centres, classes]."""
-    risk: Scale
-    """Of the sum of the good classes' outputs."""
+    """[centres, classes]. The last class is that of the drawn strangers."""
 
 
 @dataclass(frozen=True)
 class UnfamiliarCheck:
-    """Mahalanobis distances in texture, shape, colour and spots. The one that is most out of the ordinary counts."""
+    """Mahalanobis distances for each of `CHECK_INPUTS`. The one that is most out of the ordinary counts."""
 
     whitenings: list[Projection]
     risk: Scale
     """Of each distance's logarithm."""
 
 
+class RejectsHead(NamedTuple):
+    risk: Scale
+    """Of the sum of the good classes' outputs."""
+    unlike_all: UnfamiliarCheck
+    """It says when an ejected item is of no class."""
+
+
 @dataclass(frozen=True)
 class TaughtHead:
     is_good: Ints
     """For each class."""
-    classes: ClassHead | None
-    """None if there is only one class."""
+    classes: ClassHead
+    stranger_risk: Scale
+    """Of the strangers' output."""
     unlike_good: UnfamiliarCheck
-    unlike_all: UnfamiliarCheck
+    rejects: RejectsHead | None
+    """None if no rejects were taught."""
 
 
 class HeldOut(NamedTuple):
@@ -111,29 +128,56 @@ class HeldOut(NamedTuple):
 
     risk: Floats
     class_outputs: Floats
+    is_stray: Ints
+    """Whether it was taught as good and is nothing like the rest. To make room for it would let strangers in."""
 
 
-def kernel_inputs(described: Description) -> list[Floats]:
-    return [np.hstack([described.texture, described.marks]), described.shape, described.colour, described.spots]
+def _joined(described: Description, groups: Sequence[Sequence[str]]) -> list[Floats]:
+    return [np.hstack([getattr(described, name) for name in names]) for names in groups]
 
 
-def check_inputs(described: Description) -> list[Floats]:
-    return [described.texture, described.shape, described.colour, described.spots]
+def fit_head(
+    described: Description, classes: Ints, items: Ints, is_good: Ints, strangers: Description
+) -> tuple[TaughtHead, HeldOut]:
+    """`classes` and `items` have a number for each row, and an item's views follow each other. Items that were
+    photographed together have numbers that are close, and are held out together."""
+    count, good = len(strangers.shape), is_good[classes]
+    head, all_outputs = fit_classes(
+        Description(*map(np.concatenate, zip(described, strangers, strict=True))),
+        np.append(classes, [len(is_good)] * count),
+        np.append(items, items.max() + 1 + np.arange(count)),
+        np.append(is_good, False),
+    )
+    outputs, strangeness = all_outputs[:-count, :-1], all_outputs[:-count, -1]
+    folds = _folds(classes, items)
+    unlike_good, check_risk = _fit_check(described, good, folds, _FENCE_ALONE if good.all() else _FENCE)
+    is_stray = _strays(np.maximum(strangeness / _STRAY_STRANGENESS, check_risk / _STRAY_RISK), items, good)
+    ordinary = good & ~is_stray
+    stranger_risk = _stranger_risk(strangeness[ordinary], _LEAST_STRANGE_ALONE if good.all() else _LEAST_STRANGE)
+    risk, rejects = np.maximum(check_risk, stranger_risk(strangeness)), None
+    if not good.all():
+        goodness, unlike_all = outputs @ is_good, _fit_check(described, np.ones_like(good), folds, _FENCE_ALONE)[0]
+        rejects = RejectsHead(_class_risk(goodness[ordinary], goodness[~good]), unlike_all)
+        risk = np.maximum(risk, rejects.risk(goodness))
+    return TaughtHead(is_good, head, stranger_risk, unlike_good, rejects), HeldOut(risk, outputs, is_stray)
 
 
-def fit_head(described: Description, classes: Ints, items: Ints, is_good: Ints) -> tuple[TaughtHead, HeldOut]:
-    """`classes` and `items` have a number for each row. Items that were photographed together have numbers that are
-    close, and are held out together."""
-    folds, good = _folds(classes, items), is_good[classes]
-    has_rejects = not is_good.all()
-    unlike_good, risk = _fit_check(described, good, folds, _FENCE if has_rejects else 0)
-    unlike_all = _fit_check(described, np.ones_like(good), folds, 0)[0] if has_rejects else unlike_good
-    head, outputs = None, np.ones((len(classes), 1))
-    if len(is_good) > 1:
-        head, outputs = _fit_classes(described, classes, folds, is_good)
-    if head and has_rejects:
-        risk = np.maximum(risk, head.risk(outputs @ is_good))
-    return TaughtHead(is_good, head, unlike_good, unlike_all), HeldOut(risk, outputs)
+def _strays(oddness: Floats, items: Ints, good: Ints) -> Ints:
+    """The rows of the few good items whose views have an oddness over 1, on average."""
+    of_items = np.bincount(items, oddness * good) / np.bincount(items).clip(1)
+    oddest = np.argsort(-of_items)[: int(_MOST_STRAYS * len(np.unique(items[good])))]
+    return np.isin(items, oddest[of_items[oddest] > 1])
+
+
+def _stranger_risk(of_good: Floats, least_end: float) -> Scale:
+    usual, end = np.quantile(of_good, (0.5, _STRANGE_END))
+    return Scale(usual, np.maximum(max(end, least_end) - usual, _LEAST_UNIT))
+
+
+def _class_risk(of_good: Floats, of_rejects: Floats) -> Scale:
+    """Where there is a gap between good and bad, good items end on its far side."""
+    usual, end = np.quantile(of_good, (0.5, 1 - _USUAL_END))
+    return Scale(usual, np.minimum(min(end, np.quantile(of_rejects, _USUAL_END)) - usual, -_LEAST_UNIT))
 
 
 def _folds(classes: Ints, items: Ints) -> Ints:
@@ -175,19 +219,30 @@ def _relevance(rows: Floats, classes: Ints, is_good: Ints) -> Floats:
     return weights
 
 
-def _kernel_part(rows: Floats, classes: Ints, is_good: Ints, weight: float) -> KernelPart:
+def _steadying(points: Floats, items: Ints) -> Floats:
+    """A matrix that shrinks the directions in which an item's views differ, and keeps the whole variance."""
+    same = np.flatnonzero(items[1:] == items[:-1])
+    differences = points[same + 1] - points[same]
+    variances, axes = np.linalg.eigh(differences.T @ differences)
+    matrix: Floats = axes / np.sqrt(1 + _STEADYING * variances.clip(0) / (variances.mean() + 1e-9))
+    matrix *= np.sqrt((points.var(axis=0).sum() + 1e-9) / ((points @ matrix).var(axis=0).sum() + 1e-9))
+    return matrix
+
+
+def _kernel_part(rows: Floats, classes: Ints, items: Ints, is_good: Ints, weight: float) -> KernelPart:
     centre, scales = rows.mean(axis=0), _scales(rows) * _relevance(rows, classes, is_good) * np.sqrt(_KERNEL_GAMMA)
     scales = scales.astype(np.float32)
     axes = np.eye(len(scales), dtype=np.float32)
     if len(scales) > _TEXTURE_AXES:
         axes = _principal_axes(rows * scales, _NOISE * scales)[1][:, -_TEXTURE_AXES:]
-    projection = Projection(centre, scales[:, None] * axes)
+    matrix = scales[:, None] * axes
+    projection = Projection(centre, matrix @ _steadying((rows - centre) @ matrix, items))
     return KernelPart(projection, projection(rows), weight)
 
 
 def _kernel(parts: Sequence[KernelPart], described: Description) -> Floats:
     kernel, joint = np.zeros((2, len(described.shape), len(parts[0].centres)), np.float32)
-    for part, rows in zip(parts, kernel_inputs(described), strict=True):
+    for part, rows in zip(parts, _joined(described, KERNEL_INPUTS), strict=True):
         points = part.projection(rows)
         reciprocal = np.column_stack([points, np.square(points).sum(axis=1)]) @ part.factors + part.offsets
         kernel += 1 / reciprocal
@@ -196,26 +251,23 @@ def _kernel(parts: Sequence[KernelPart], described: Description) -> Floats:
     return total
 
 
-def _fit_classes(described: Description, classes: Ints, folds: Ints, is_good: Ints) -> tuple[ClassHead, Floats]:
+def fit_classes(described: Description, classes: Ints, items: Ints, is_good: Ints) -> tuple[ClassHead, Floats]:
+    """With each row's outputs from a fit that saw no view of its item."""
     targets = np.eye(len(is_good), dtype=np.float32)[classes]
 
     def fitted(rows: Ints) -> tuple[list[KernelPart], Floats]:
         seen = described.only(rows)
-        inputs = zip(kernel_inputs(seen), _KERNEL_WEIGHTS, strict=True)
-        parts = [_kernel_part(each, classes[rows], is_good, weight) for each, weight in inputs]
+        inputs = zip(_joined(seen, KERNEL_INPUTS), _KERNEL_WEIGHTS, strict=True)
+        parts = [_kernel_part(each, classes[rows], items[rows], is_good, weight) for each, weight in inputs]
         kernel = _kernel(parts, seen)
         kernel[np.diag_indices_from(kernel)] += _RIDGE
         return parts, np.linalg.solve(kernel, targets[rows])
 
     outputs = np.zeros_like(targets)
-    for seen, unseen in _splits(folds):
+    for seen, unseen in _splits(_folds(classes, items)):
         parts, coefficients = fitted(seen)
         outputs[unseen] = _kernel(parts, described.only(unseen)) @ coefficients
-    goodness, good = outputs @ is_good, is_good[classes]
-    usual, end = np.quantile(goodness[good], (0.5, 1 - _USUAL_END))
-    if not good.all():  # Where there is a gap between good and bad, good items end on its far side.
-        end = min(end, np.quantile(goodness[~good], _USUAL_END))
-    return ClassHead(*fitted(np.ones(len(classes), bool)), Scale(usual, np.minimum(end - usual, -0.05))), outputs
+    return ClassHead(*fitted(np.ones(len(classes), bool))), outputs
 
 
 def _whitening(rows: Floats) -> Projection:
@@ -232,15 +284,13 @@ def _log_distances(whitenings: Sequence[Projection], inputs: Sequence[Floats]) -
     return logs
 
 
-def _fit_check(
-    described: Description, familiar: Ints, folds: Ints, fence: Floats | float
-) -> tuple[UnfamiliarCheck, Floats]:
+def _fit_check(described: Description, familiar: Ints, folds: Ints, fence: Floats) -> tuple[UnfamiliarCheck, Floats]:
     def fitted(rows: Ints) -> list[Projection]:
-        return [_whitening(each) for each in check_inputs(described.only(rows))]
+        return [_whitening(each) for each in _joined(described.only(rows), CHECK_INPUTS)]
 
-    logs = np.zeros((len(folds), len(check_inputs(described))))
+    logs = np.zeros((len(folds), len(CHECK_INPUTS)))
     for seen, unseen in _splits(folds):
-        logs[unseen] = _log_distances(fitted(seen & familiar), check_inputs(described.only(unseen)))
+        logs[unseen] = _log_distances(fitted(seen & familiar), _joined(described.only(unseen), CHECK_INPUTS))
     usual, most, high = np.quantile(logs[familiar], (0.5, 0.9, _STRANGE_END), axis=0)
     # A few strays among the examples must not make room for strangers.
     reach = np.minimum(high - usual, _LONGEST_TAIL * (most - usual))

@@ -11,6 +11,7 @@ from sorter.training.dataset.effects import add_glint
 from sorter.training.teach.description import CROP_PX
 from sorter.training.teach.examples import Example
 from sorter.vision.evidence.outline_crop import draw_outline_crop
+from sorter.vision.pictures import reduction_of
 
 MOST_VIEWS = 4
 
@@ -18,16 +19,17 @@ _LIGHT, _CAST, _SCALE = 0.07, 0.025, 0.06  # Deviations, as shares.
 _SAME_CAMERA = 0.4  # Of those, for pictures from the line itself.
 _MOST_BLUR_PX, _MOST_NOISE = 2.5, 3.0
 _OUTLINE_PX, _WOBBLE = 0.6, 0.008
-_OUTSIDE_PX = 0.5  # A line traces the very edge, and a photograph's outline runs through the last pixels.
-_GLINTS = 0.15  # Of all views.
+_MOST_ROUNDING = 0.03  # Of an item's length. A line's outline is smoother than one that was cut from a photograph.
+_BITES, _BITE = 0.25, (0.03, 0.12)  # The share of outlines that miss a bit of the rim, and its size over the item's.
+_GLINTS = 0.25
+_LEAST_EXPOSURE = 0.6  # The line makes up for a dim picture, and its glints and noise grow by as much.
 _RESOLUTION = 1.5  # By this factor at most, a camera has more or fewer pixels on an item.
 _LARGEST_PX = 128  # In a larger item, the sensor's pattern and noise are too fine to reach the crop.
 
 
 def views_of(example: Example, count: int, rng: np.random.Generator) -> Image:
-    """The plain one comes first. Only the last may have a glint, which not every line has."""
-    glints = [number == count - 1 and rng.random() < _GLINTS * count for number in range(1, count)]
-    return np.stack([plain_view(example), *(_camera_view(example, glint, rng) for glint in glints)])
+    """The plain one comes first."""
+    return np.stack([plain_view(example), *(camera_view(example, rng) for _ in range(1, count))])
 
 
 def plain_view(example: Example) -> Image:
@@ -36,14 +38,14 @@ def plain_view(example: Example) -> Image:
     return crop
 
 
-def _camera_view(example: Example, glint: bool, rng: np.random.Generator) -> Image:
+def camera_view(example: Example, rng: np.random.Generator) -> Image:
     """Turned, in a slightly different light and scale, and with the outline a little off."""
     rgb, outline, zoom = example.rgb, example.outline, example.zoom
     if not example.from_camera:
-        rgb, outline, zoom = _on_a_belt(example, glint, rng)
+        rgb, outline, zoom = _on_a_belt(example, rng)
     centre = outline.mean(axis=0)
     radius_px = max(float(np.linalg.norm(outline - centre, axis=1).mean()), 2)
-    outwards_px = rng.normal(0 if example.from_camera else _OUTSIDE_PX, _OUTLINE_PX)
+    outwards_px = rng.normal(0, _OUTLINE_PX)
     outline = centre + (outline - centre) * (1 + outwards_px / radius_px)
     outline = outline + rng.normal(0, _OUTLINE_PX / 2, 2) + _wobble(outline - centre, rng) * radius_px
     doubt = _SAME_CAMERA if example.from_camera else 1
@@ -61,7 +63,7 @@ def _wobble(offsets: Floats, rng: np.random.Generator) -> Floats:
     return moves
 
 
-def _on_a_belt(example: Example, glint: bool, rng: np.random.Generator) -> tuple[Image, Image, float]:
+def _on_a_belt(example: Example, rng: np.random.Generator) -> tuple[Image, Image, float]:
     """On a belt of any colour, smeared, and through a noisy Bayer sensor."""
     size_px = np.array(example.rgb.shape[1::-1])
     fineness = min(_LARGEST_PX / float(size_px.max()), 1)
@@ -77,7 +79,9 @@ def _on_a_belt(example: Example, glint: bool, rng: np.random.Generator) -> tuple
     outline = ((example.outline + 0.5) * rgb.shape[1::-1] / size_px - 0.5) @ turn[:, :2].T + turn[:, 2]
     turned = cv2.warpAffine(rgb, turn, (side_px, side_px), borderMode=cv2.BORDER_REPLICATE)
     inside = cv2.fillPoly(np.zeros((side_px, side_px), np.uint8), [np.rint(outline).astype(np.int32)], (1,))
-    if glint:
+    exposure = rng.uniform(_LEAST_EXPOSURE, 1)
+    turned = cv2.convertScaleAbs(turned, alpha=exposure)
+    if rng.random() < _GLINTS:
         x, y = outline.mean(axis=0) + rng.uniform(-0.2, 0.2, 2) * np.ptp(outline, axis=0)
         add_glint(turned, x, y, *rng.uniform(4, 13, 2) * scale)
     belt = np.full_like(turned, (rng.uniform(40, 200) + rng.normal(0, 20, 3)).clip(0, 255))
@@ -86,11 +90,23 @@ def _on_a_belt(example: Example, glint: bool, rng: np.random.Generator) -> tuple
     raw = scene[..., 1].astype(np.float32)
     raw[::2, ::2], raw[1::2, 1::2] = scene[::2, ::2, 0], scene[1::2, 1::2, 2]
     raw += rng.standard_normal(raw.shape, np.float32) * rng.uniform(0, _MOST_NOISE) * fineness
-    return (
-        cv2.cvtColor(raw.clip(0, 255).round().astype(np.uint8), cv2.COLOR_BayerRGGB2RGB),
-        outline,
-        example.zoom / scale,
-    )
+    seen = cv2.cvtColor(raw.clip(0, 255).round().astype(np.uint8), cv2.COLOR_BayerRGGB2RGB)
+    step = reduction_of(outline)
+    reduced = cv2.resize(seen, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
+    lit = cv2.convertScaleAbs(reduced, alpha=1 / exposure)
+    return lit, (_as_traced(inside, outline, rng) + 0.5) / step - 0.5, example.zoom / scale * step
+
+
+def _as_traced(inside: Image, outline: Floats, rng: np.random.Generator) -> Floats:
+    """The outline as a line might find it."""
+    length_px = float(np.ptp(outline, axis=0).max())
+    mask = cv2.GaussianBlur(inside * np.uint8(255), (0, 0), 0.3 + rng.uniform(0, _MOST_ROUNDING) * length_px)
+    if rng.random() < _BITES:
+        centre = np.rint(rng.choice(outline)).astype(int).tolist()
+        radii = np.ceil(rng.uniform(*_BITE, 2) * math.sqrt(cv2.countNonZero(inside))).astype(int).tolist()
+        cv2.ellipse(mask, centre, radii, rng.uniform(0, 180), 0, 360, (0,), -1)
+    found = cv2.findContours((mask > 127).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
+    return max(found, key=cv2.contourArea)[:, 0].astype(float) if found else outline
 
 
 def _mirrored(crop: Image, way: int) -> Image:
