@@ -51,12 +51,27 @@ class CropScorer:
         """[items, classes]. A taught model's scores leave over what it gives to `unfamiliar`."""
         if self._usual and items and not self._matching.is_settled:
             self._matching.learn([self._light_and_size(item) for item in items], np.array(self._usual))
+        return self._run(items, self._matching)
+
+    def score_with_caution(self, items: Sequence[PicturedItem]) -> Floats:
+        """For verdicts that fire. The first items may all be rejects, so while matching is provisional, it cannot make
+        an item any better than it looks without."""
+        scores, teaching = self.score(items), self.model.teaching
+        # Guard: matching makes rejects at the start look like good product.
+        if teaching and self._matching.is_provisional:
+            unmatched, good = self._run(items, Matching()), list(teaching.good)
+            is_worse = unmatched[:, good].sum(axis=1) < scores[:, good].sum(axis=1)
+            scores[is_worse] = unmatched[is_worse]
+        return scores
+
+    def _run(self, items: Sequence[PicturedItem], matching: Matching) -> Floats:
         scores = np.empty((len(items), len(self.model.names)), np.float32)
         running: deque[tuple[Canvas, Floats]] = deque()
         for first in range(0, len(items), self._a_sheet):
             if len(running) == len(self._canvases):
                 _collect(*running.popleft())
-            running.append((self._start(items[first : first + self._a_sheet]), scores[first : first + self._a_sheet]))
+            sheet = slice(first, first + self._a_sheet)
+            running.append((self._start(items[sheet], matching), scores[sheet]))
         for canvas, own in running:
             _collect(canvas, own)
         return scores
@@ -65,10 +80,10 @@ class CropScorer:
         self._draw(item.rgb, item.outline, self._scratch, item.zoom)
         return light_and_size(self._scratch)
 
-    def _start(self, items: Sequence[PicturedItem]) -> Canvas:
+    def _start(self, items: Sequence[PicturedItem], matching: Matching) -> Canvas:
         self._canvases.rotate()
-        canvas, side_px, gains = self._canvases[0], self._side_px, self._matching.gains
-        zoom = 1 if self.model.stated("mm_per_px") else self._matching.zoom
+        canvas, side_px, gains = self._canvases[0], self._side_px, matching.gains
+        zoom = 1 if self.model.stated("mm_per_px") else matching.zoom
         for number, item in enumerate(items):
             top, left = (side_px * each for each in divmod(number, self._columns))
             crop = canvas.pixels[top : top + side_px, left : left + side_px]
@@ -92,7 +107,7 @@ class Classifier(Evidence):
 
     def classify(self, frame: InspectedFrame, outlines: Sequence[ItemOutline]) -> list[Classification]:
         items = [self._item(frame.raw, each.points_px) for each in outlines]
-        return [Classification(tuple(row), self._good) for row in self._scorer.score(items).tolist()]
+        return [Classification(tuple(row), self._good) for row in self._scorer.score_with_caution(items).tolist()]
 
     def _item(self, raw: Image, points_px: Floats) -> PicturedItem:
         """A taught model sees a large item just as the line records it for teaching."""
