@@ -128,8 +128,8 @@ def _suspects(examples: Sequence[Example], names: Sequence[str], is_good: Ints, 
     for_others = outputs * (is_good != is_good[classes, None])
     doubts, is_stray = for_others.sum(axis=1), held_out.is_stray.reshape(len(examples), -1)[:, 0]
     likes = [
-        names[index] if doubt > _SURE else UNFAMILIAR
-        for index, doubt in zip(for_others.argmax(axis=1), doubts, strict=True)
+        names[index] if doubt > of_no_class else UNFAMILIAR
+        for index, doubt, of_no_class in zip(for_others.argmax(axis=1), doubts, 1 - outputs.sum(axis=1), strict=True)
     ]
     return [
         Suspect(examples[index], names[classes[index]], likes[index])

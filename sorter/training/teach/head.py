@@ -34,6 +34,7 @@ _LEAST_REACH = 0.8  # In logarithms of a squared distance.
 _FENCE, _FENCE_ALONE = np.array([[0.8, 1.5, 2.0, 1.0, 2.0], [0, 1.5, 1.2, 1.2, 0.8]], np.float32)
 """More reach for each distance. Where rejects were taught, the classes judge better. With good product alone, the loss
 is spent on texture and spots, which differ least from one lot to the next."""
+_NAMING_FENCE = np.array([0, 0.3, 0.3, 0, 0.6], np.float32)  # It takes less to say that an ejected item is of no class.
 _LEAST_STRANGE, _LEAST_STRANGE_ALONE = 0.45, 0.8  # The strangers' output that has a risk of 1, at the least.
 _STRAY_STRANGENESS, _STRAY_RISK = 0.5, 1.6
 _MOST_STRAYS = 0.05  # Of the good items. Any more are the product's own variety.
@@ -156,7 +157,7 @@ def fit_head(
     stranger_risk = _stranger_risk(strangeness[ordinary], _LEAST_STRANGE_ALONE if good.all() else _LEAST_STRANGE)
     risk, rejects = np.maximum(check_risk, stranger_risk(strangeness)), None
     if not good.all():
-        goodness, unlike_all = outputs @ is_good, _fit_check(described, np.ones_like(good), folds, _FENCE_ALONE)[0]
+        goodness, unlike_all = outputs @ is_good, _fit_check(described, np.ones_like(good), folds, _NAMING_FENCE)[0]
         rejects = RejectsHead(_class_risk(goodness[ordinary], goodness[~good]), unlike_all)
         risk = np.maximum(risk, rejects.risk(goodness))
     return TaughtHead(is_good, head, stranger_risk, unlike_good, rejects), HeldOut(risk, outputs, is_stray)
