@@ -2,7 +2,7 @@
 
     python -m benchmarks DATA [PART...]
 
-DATA is the folder that holds the data sets. With no PART, all but `teaching-peers` run, which alone takes an hour.
+DATA is the folder that holds the data sets. With no PART, all but `teaching-peers` run, which alone takes two hours.
 Run nothing else on the computer meanwhile. The page names the command of each table that is no part of this one.
 """
 

@@ -3,11 +3,14 @@
     python -m benchmarks.teaching DATA [PART...]      (sets, belt, foreign, cost, peers)
 
 Each product is taught from at most 200 good and 200 bad items of its `train`, and scored on its `valid`.
-`peers` trains Ultralytics' smallest classifier and `model train` for PEER_MINUTES each, on one core.
+`peers` trains Ultralytics' smallest classifier and `model train` for PEER_MINUTES each, on one core, for the sets in
+PEER_SETS. Each result goes into teaching_peers.json at once, and a run that is there, as long or longer, is not
+repeated. So it can be stopped and started again, and with PEER_MINUTES=0 it only writes the table.
 """
 
 import dataclasses
 import functools
+import itertools
 import json
 import os
 import subprocess
@@ -21,7 +24,9 @@ import numpy as np
 
 from benchmarks import unknown
 from benchmarks.timing import cost_of_sorter, one_core, peer, table
+from sorter.core.files import write_whole
 from sorter.core.images import files_under, read_image, write_image
+from sorter.core.items import UNFAMILIAR
 from sorter.core.taught import least_good_score
 from sorter.engine.detect import ImageDetector
 from sorter.engine.model import load_model
@@ -45,7 +50,10 @@ GOOD = {
 PEER_MINUTES = float(os.environ.get("PEER_MINUTES", 10))
 PEER_SETS = os.environ.get("PEER_SETS", " ".join(GOOD)).split()
 
+PEER_RESULTS = Path(__file__).with_name("teaching_peers.json")
+
 _MOST, _ROUNDS = 200, 5
+_STARTING = 100  # So many items pass before a belt is scored.
 _scratch = tempfile.TemporaryDirectory()
 
 
@@ -115,48 +123,62 @@ def sets(data):
     return with_means([*heads, "CPU s to teach"], rows, (0, 0, 1, 0, 1))
 
 
-def on_the_belt(stock, items=500):
-    """The percentages of the rejects and of the good product that are ejected, with 5 % of the belt covered."""
+def on_the_belt(stock, good, items=600):
+    """With 5 % of the belt covered, in percent: the rejects removed, and the good product lost by the model's verdict
+    on an item that was seen once and whole, and for any reason."""
     plan = RunPlan(defect_share=0.25, effects=dataclasses.replace(MILD, stones=0, overlap=0, edges=0))
     rate_hz = rate_for(0.05, plan, stock)
-    pieces = replayed(dataclasses.replace(plan, rate_hz=rate_hz, seconds=min(items / rate_hz, 90)), stock)
-    is_bad, ejected = np.array([(bool(piece.belongs_in), "reject" in outlets) for piece, outlets in pieces]).T
-    return 100 * ejected[is_bad].mean(), 100 * ejected[~is_bad].mean()
+    pieces = replayed(dataclasses.replace(plan, rate_hz=rate_hz, seconds=items / rate_hz), stock, "label")[_STARTING:]
+    verdicts = [[label] for label in (*stock.names, UNFAMILIAR) if label != good]
+    rows = [(bool(piece.belongs_in), bool(set(labels) - {good}), labels in verdicts) for piece, labels in pieces]
+    is_bad, ejected, by_model = np.array(rows).T
+    return 100 * ejected[is_bad].mean(), 100 * by_model[~is_bad].mean(), 100 * ejected[~is_bad].mean()
 
 
 def belt(data):
-    rows = [[name, *on_the_belt(load_stock(data / name, taught(data, name)[0] / "recipe.toml", 0))] for name in GOOD]
-    return with_means(["On a rendered belt, asked for 2 %", "Removed", "Lost, for any reason"], rows, (0, 1))
+    stocks = ((name, load_stock(data / name, taught(data, name)[0] / "recipe.toml", 0)) for name in GOOD)
+    rows = [[name, *on_the_belt(stock, GOOD[name])] for name, stock in stocks]
+    heads = ["On a rendered belt, asked for 2 %", "Removed", "Lost by the model", "Lost for any reason"]
+    return with_means(heads, rows, (0, 1, 1))
 
 
 def foreign(data):
     """The objects are made as large as the product, so that their size does not give them away."""
-    objects = [rgba for kind in unknown.objects(data).values() for rgba in kind[::4]]
-    rows = []
+    kinds, rows = unknown.objects(data), []
     for name in GOOD:
-        (items, is_good), out = valid_items(data, name), taught(data, name, True)[0]
-        size_px = np.median([np.sqrt(cv2.contourArea(each.outline.astype("f4"))) * each.zoom for each in items])
-        scores = goodness(out, [each for each, good in zip(items, is_good, strict=True) if good])
-        pictures = [pictured(rgba, size_px) for rgba in objects]
-        strangers, with_rejects = goodness(out, pictures), goodness(taught(data, name)[0], pictures)
+        product, out = good_items(data, name), taught(data, name, True)[0]
+        size_px = np.median([size_of(each) * each.zoom for each in product])
+        # Coffee is not foreign to coffee.
+        objects = (each for kind, each in kinds.items() if name.replace("-", " ") not in kind)
+        things = [pictured(rgba) for each in objects for rgba in each[::4]]
+        others = [each for other in GOOD if other != name for each in good_items(data, other)[::4]]
+        things, others = ([each._replace(zoom=size_px / size_of(each)) for each in some] for some in (things, others))
+        scores, strangers = goodness(out, product), goodness(out, things)
+        asked = strangers, goodness(out, others), scores, goodness(taught(data, name)[0], things)
         at_two = 100 * np.mean(strangers < np.quantile(scores, 0.02))
-        rows.append(
-            [name, at_two, *(100 * np.mean(each < least_good_score(2)) for each in (strangers, scores, with_rejects))]
-        )
+        rows.append([name, at_two, *(100 * np.mean(each < least_good_score(2)) for each in asked)])
     heads = [
         "Taught with good product alone",
         "Foreign objects removed at 2 % lost",
         "Asked for 2 %: removed",
+        "other products removed",
         "and lost",
-        "Taught with rejects too: removed",
+        "Taught with rejects too: foreign objects removed",
     ]
-    return with_means(heads, rows, (1, 1, 1, 1))
+    return with_means(heads, rows, (1, 1, 1, 1, 1))
 
 
-def pictured(rgba, size_px):
+def good_items(data, name):
+    return list(itertools.compress(*valid_items(data, name)))
+
+
+def size_of(item):
+    return np.sqrt(cv2.contourArea(item.outline.astype("f4")) + 1)
+
+
+def pictured(rgba):
     outlines = cv2.findContours((rgba[..., 3] > 127).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    outline = max(outlines, key=cv2.contourArea)[:, 0]
-    return PicturedItem(np.ascontiguousarray(rgba[..., :3]), outline, size_px / np.sqrt(cv2.contourArea(outline) + 1))
+    return PicturedItem(np.ascontiguousarray(rgba[..., :3]), max(outlines, key=cv2.contourArea)[:, 0])
 
 
 def cost(data):
@@ -187,41 +209,45 @@ def ask_peer(*arguments):
 
 
 def peers(data):
-    rows = []
-    for name in PEER_SETS:
-        folder, files = training_folder(data, name, False), files_under(data / name / "valid")
-        is_good = np.array([file.parent.name == GOOD[name] for file in files])
-        theirs = ask_peer("train", folder, data / name / "valid", GOOD[name], PEER_MINUTES)
-        ours = removed_at_two(goodness(taught(data, name)[0], valid_items(data, name)[0]), valid_items(data, name)[1])
-        peer_scores = np.array([theirs[str(file)] for file in files])
-        rows.append(
-            [
-                name,
-                ours,
-                removed_at_two(peer_scores, is_good),
-                removed_at_two(detected(folder, files, GOOD[name]), is_good),
-            ]
-        )
-    heads = [
-        "Removed at 2 % lost",
-        "`teach`",
-        f"YOLO26n-cls, {PEER_MINUTES:g} min",
-        f"`model train`, {PEER_MINUTES:g} min",
-    ]
-    return with_means(heads, rows, (0, 0, 0))
+    results = json.loads(PEER_RESULTS.read_text())
+    for name, (rival, train) in itertools.product(PEER_SETS, RIVALS.items()):
+        if results.get(name, {}).get(rival, {}).get("minutes", 0) < PEER_MINUTES:
+            files = files_under(data / name / "valid")
+            scores, cpu_minutes = train(training_folder(data, name, False), files, GOOD[name])
+            removed = removed_at_two(scores, np.array([file.parent.name == GOOD[name] for file in files]))
+            result = {"removed": round(removed), "minutes": PEER_MINUTES, "cpu_minutes": round(cpu_minutes, 1)}
+            results.setdefault(name, {})[rival] = result
+            write_whole(PEER_RESULTS, f"{json.dumps(results, indent=2)}\n".encode())
+    rows, compared = [], []
+    for name in GOOD:
+        (items, is_good), runs = valid_items(data, name), [results.get(name, {}).get(each) for each in RIVALS]
+        ours = removed_at_two(goodness(taught(data, name)[0], items), is_good)
+        cells = (f"{run['removed']} ({run['cpu_minutes']:g} min)" if run else "Not run" for run in runs)
+        rows.append([name, f"{ours:.0f}", *cells])
+        if all(runs):
+            compared.append([ours, *(run["removed"] for run in runs)])
+    if compared:
+        rows.append([f"Mean of the {len(compared)} with both", *(f"{each:.0f}" for each in np.mean(compared, axis=0))])
+    return table(["Removed at 2 % lost (CPU time to train)", "`teach`", *RIVALS], rows)
+
+
+def classified(folder, files, good):
+    """Ultralytics' score for the good class in each picture, and its CPU minutes."""
+    answer = ask_peer("train", folder, files[0].parents[1], good, PEER_MINUTES)
+    return np.array([answer["scores"][str(file)] for file in files]), answer["cpu_s"] / 60
 
 
 def detected(folder, files, good):
-    """How much better than any other class `model train` scores the good one, in each picture."""
+    """How much better than any other class `model train` scores the good one in each picture, and its CPU minutes."""
     out = folder.with_name("detector")
     spent = cost_of_sorter("model", "train", folder, "--out", out, "--minutes", PEER_MINUTES, "--threads", 1)
-    print(f"model train had {spent.cpu_s:.0f} s of CPU.", file=sys.stderr)
     model = load_model(str(out / "model.onnx"))
     detector, index = ImageDetector(OnnxRuntimeEngine(model)), model.names.index(good)
     best = np.array([detector.candidates(read_image(file), 0.01).scores.max(axis=0, initial=0) for file in files])
-    return best[:, index] - np.delete(best, index, axis=1).max(axis=1)
+    return best[:, index] - np.delete(best, index, axis=1).max(axis=1), spent.cpu_s / 60
 
 
+RIVALS = {"YOLO26n-cls": classified, "`model train`": detected}
 PARTS = {part.__name__: part for part in (sets, belt, foreign, cost, peers)}
 
 

@@ -3,8 +3,8 @@
     python benchmarks/peer/classify.py time PICTURES
     python benchmarks/peer/classify.py train TRAIN VALID GOOD MINUTES
 
-Its last line is JSON: CPU ms an item, or each valid picture's score for the good class. With no network it has no
-pretrained weights, so it learns from scratch. MINUTES are of CPU time.
+Its last line is JSON: CPU ms an item, or each valid picture's score for the good class and the CPU time to train.
+With no network it has no pretrained weights, so it learns from scratch. MINUTES are of CPU time.
 """
 
 import json
@@ -66,11 +66,11 @@ def train(folder, valid, good, minutes):
     model.add_callback("on_train_epoch_end", fit_epochs_to_the_time)
     options = {"imgsz": TRAINED_PX, "batch": 16, "nbs": 16, "flipud": 0.5, "optimizer": "AdamW", "lr0": 0.002}
     model.train(data=data, epochs=1000, workers=0, val=False, plots=False, device="cpu", **options)
-    model = ultralytics.YOLO(model.trainer.last)
+    model, cpu_s = ultralytics.YOLO(model.trainer.last), time.process_time() - began_s
     index = list(model.names.values()).index(good)
     files = sorted(map(str, Path(valid).glob("*/*")))
     scores = (model.predict(file, imgsz=TRAINED_PX, verbose=False)[0].probs.data[index] for file in files)
-    return dict(zip(files, np.array(list(scores)).tolist(), strict=True))
+    return {"scores": dict(zip(files, np.array(list(scores)).tolist(), strict=True)), "cpu_s": cpu_s}
 
 
 if __name__ == "__main__":

@@ -39,7 +39,9 @@ def rate_for(covered, plan, stock):
 
 
 class RenderedBelt:
-    def __init__(self, plan, stock):
+    def __init__(self, plan, stock, kept=math.inf):
+        """It keeps the last `kept` frames."""
+        self._kept = kept
         self.plan, self._stock, self.format = plan, stock, plan.optics.format
         self.pieces, self.covered = strew(plan, stock)
         length_mm = plan.seconds * plan.speed_mm_s + 2 * plan.optics.length_mm
@@ -63,6 +65,8 @@ class RenderedBelt:
             raw = self._rendered[frame.number] = np.empty((self.format.height_px, self.format.width_px), np.uint8)
             self._imager.expose(frame.belt_mm, self.plan.speed_mm_s, raw)
             self._at_mm = frame.belt_mm
+            if len(self._rendered) > self._kept:
+                del self._rendered[next(iter(self._rendered))]
         return self._rendered[frame.number]
 
     def release(self, frame):
@@ -82,15 +86,15 @@ def outlets_given(pieces, verdicts):
     return given
 
 
-def placed(verdict, lap_mm=0):
-    place = verdict.place
-    return place.belt_mm - lap_mm, place.across_mm, verdict.outlet, *(() if verdict.seen_whole else place[2:])
+def placed(verdict, lap_mm=0, told="outlet"):
+    place, what = verdict.place, getattr(verdict, told)
+    return place.belt_mm - lap_mm, place.across_mm, what, *(() if verdict.seen_whole else place[2:])
 
 
-def replayed(plan, stock):
-    """Each piece, with the outlets that the line's own outlines, packed canvases and recipe give it."""
-    belt = RenderedBelt(plan, stock)
+def replayed(plan, stock, told="outlet"):
+    """Each piece, with the outlets, or labels, that the line's own outlines, packed canvases and recipe give it."""
+    belt = RenderedBelt(plan, stock, kept=30)
     with tempfile.TemporaryDirectory() as scratch:
         config = load_line(write_line(Path(scratch), plan, stock))
-        verdicts = [placed(each) for each in replay(config, load_product(config), belt).verdicts]
+        verdicts = [placed(each, told=told) for each in replay(config, load_product(config), belt).verdicts]
     return list(zip(belt.pieces, outlets_given(belt.pieces, verdicts), strict=True))
