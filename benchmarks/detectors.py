@@ -2,6 +2,9 @@
 
 python -m benchmarks.detectors train RUNS      # continues where it stopped. Start it twice to use two cores
 python -m benchmarks.detectors measure RUNS    # sorts in real time for 5 minutes, and rewrites docs/performance.md
+
+All take seven hours of one core. Names after RUNS, such as `yolov7`, train only those. `measure` leaves the rows of
+unfinished runs as they are.
 """
 
 import argparse
@@ -15,7 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.carriers import SEED
-from benchmarks.timing import rewrite, table
+from benchmarks.timing import rewrite, table, written
 from sorter.core.errors import Fault
 from sorter.core.files import write_whole
 from sorter.engine.model import load_model
@@ -108,10 +111,10 @@ RUNS = [
 ]
 
 
-def train(runs):
+def train(runs, names):
     """Takes every run that no other process has. A pruning falls to whoever finishes its network."""
     for run in RUNS:
-        if run.ratio and not run.unpruned.finished(runs):
+        if (names and run.folder(runs).name not in names) or (run.ratio and not run.unpruned.finished(runs)):
             continue
         run.folder(runs).mkdir(parents=True, exist_ok=True)
         with (run.folder(runs) / ".taken").open("w") as lock:
@@ -141,6 +144,12 @@ def train_one(run, runs):
     print(f"{folder.name}: {run.progress(runs)}", flush=True)
 
 
+def earlier_row(run, column):
+    """The page's row that has its title in this column."""
+    rows = (line[2:-2].split(" | ") for line in written("performance.md", "compared").splitlines())
+    return next((row for row in rows if row[column : column + 1] == [run.title]), None)
+
+
 def accuracy_and_cost(runs):
     finished = [run for run in RUNS if run.finished(runs)]
     models = {run: load_model(str(run.model(runs))) for run in finished}
@@ -148,7 +157,7 @@ def accuracy_and_cost(runs):
     for run in sorted(RUNS, key=lambda run: run.line.product):
         progress = run.progress(runs)
         if run not in finished:
-            yield run.line.product, run.title, f"{progress['steps']:,} of {run.steps:,}", "", "not measured", *[""] * 4
+            yield earlier_row(run, 1) or (run.line.product, run.title, "", "", "not measured", *[""] * 4)
             continue
         size = size_of(models[run])
         effort = f"{progress['steps']:,}", round(progress["cpu_s"] / 60)
@@ -171,7 +180,7 @@ def sort_with(run, runs, seed=SEED):
 def sorting(run, runs):
     pace = f"{run.line.kind}, {run.line.rate_hz} a second at {run.line.speed_mm_s} mm/s"
     if not run.finished(runs):
-        return run.title, pace, *[""] * 4, "not measured"
+        return earlier_row(run, 0) or (run.title, pace, *[""] * 4, "not measured")
     score = sort_with(run, runs)
     if score is None:
         return run.title, pace, *[""] * 4, "no: the line faulted"
@@ -199,8 +208,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("stage", choices=["train", "measure"])
     parser.add_argument("runs", type=Path)
+    parser.add_argument("names", nargs="*")
     arguments = parser.parse_args()
     try:
-        {"train": train, "measure": measure}[arguments.stage](arguments.runs.absolute())
+        folder = arguments.runs.absolute()
+        train(folder, arguments.names) if arguments.stage == "train" else measure(folder)
     except Fault as fault:
         sys.exit(str(fault))

@@ -68,10 +68,18 @@ def table(heads, rows):
     return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (heads, ["---"] * len(heads), *rows))
 
 
-def rewrite(page, name, text):
-    """Replaces what stands between `<!-- name -->` and `<!-- /name -->` in a page under docs/."""
+def _around(page, name):
+    """A page under docs/, and its text before, between and after `<!-- name -->` and `<!-- /name -->`."""
     path = Path(__file__).parents[1] / "docs" / page
-    before, after = re.split(f"(?s)<!-- {name} -->.*<!-- /{name} -->", path.read_text(encoding="utf-8"))
+    return path, *re.split(f"(?s)<!-- {name} -->(.*)<!-- /{name} -->", path.read_text(encoding="utf-8"))
+
+
+def written(page, name):
+    return _around(page, name)[2]
+
+
+def rewrite(page, name, text):
+    path, before, _, after = _around(page, name)
     path.write_text(f"{before}<!-- {name} -->\n{text}\n<!-- /{name} -->{after}", encoding="utf-8")
 
 
