@@ -42,7 +42,7 @@ class Grid:
             cell_px = min(cell_px, _LOOSE_CELL_PX, min(format.width_px, format.height_px) / _USUAL_CELLS)
         self.cell_px = max(int(cell_px) // 2 * 2, 2)
         self.cell_mm = self.cell_px * mm_per_px  # Guard: a known image gives known millimetres.
-        self.smallest_cells = max(self.smallest_mm / self.cell_mm, 2)
+        self.smallest_cells = max(self.smallest_mm / self.cell_mm, 2.0)
         """The width of the smallest item."""
         self.least_cells = round(_LEAST_FILL * self.smallest_cells**2)
         self._sideways = camera.sideways

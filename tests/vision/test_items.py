@@ -72,6 +72,13 @@ def test_every_format_and_direction_gives_the_same_items(tmp_path, pixel_format,
     assert not scene.not_once and len(scene.wrong) <= 1
 
 
+def test_a_smallest_item_of_less_than_two_cells_is_taken_for_two(tmp_path):
+    scene = Scene()
+    scene.strew(60, 120, 6)
+    scene.decide(tmp_path, np.arange(0, 200, 9), vision={"smallest_item_mm": 0.7})
+    assert all(len(verdicts) == 1 for verdicts in scene.verdicts) and not scene.wrong
+
+
 def test_a_chain_of_touching_items_longer_than_the_view_is_told_apart(tmp_path):
     scene = Scene()
     for n in range(40):
