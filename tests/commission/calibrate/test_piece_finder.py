@@ -4,7 +4,11 @@ import numpy as np
 import pytest
 
 from sorter.camera.frames import Frame
+from sorter.commission.calibrate.outlets import step
 from sorter.commission.calibrate.outlets.piece_finder import PieceFinder
+from sorter.commission.session import CalibrationSession
+from sorter.core import compiled
+from sorter.core.errors import Fault
 from sorter.schedule.position import Fix, Track
 from sorter.training.dataset.cutouts import turn
 from sorter.virtual.camera.carrier_imager import OPTICS, CarrierImager
@@ -64,3 +68,20 @@ def test_pieces_in_carriers_are_placed_and_the_pitch_is_counted_past_a_missed_pu
     true = np.array([(piece.belt_mm, piece.across_mm) for piece in pieces])
     assert np.array([piece[:2] for piece, _ in seen]) == pytest.approx(true, abs=1.2)
     assert finder.pitch_mm == pytest.approx(carriage.pitch_mm)
+
+
+def test_kernels_are_compiled_before_the_belt_can_move(tmp_path, monkeypatch):
+    monkeypatch.setattr(compiled, "_kernels", [])
+
+    @compiled.kernel()
+    def doubled(number: int) -> int:
+        return 2 * number
+
+    def by_hand(config):
+        raise Fault("The ports are taken.")
+
+    monkeypatch.setattr(step, "by_hand", by_hand)
+    config = make_line(tmp_path, camera={"source": "virtual", "path": None})
+    with pytest.raises(Fault, match="ports are taken"):
+        step.OUTLETS.run(CalibrationSession(config, None, None))
+    assert "compiled" in vars(doubled)

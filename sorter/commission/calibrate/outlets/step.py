@@ -16,6 +16,7 @@ from sorter.config.devices import Outlet
 from sorter.config.line import LineFile
 from sorter.config.toml_file import Key
 from sorter.control.limits import least_speed_mm_s, rounds_s, speed_limits
+from sorter.core.compiled import load_kernels
 from sorter.core.errors import InputError
 from sorter.core.status import View
 from sorter.devices.profiles import Profiles, load_profiles
@@ -30,6 +31,7 @@ def _run(session: CalibrationSession) -> None:
     if config.camera.source in ("recording", "video"):
         raise config.source.error(("camera", "source"), "shows no test pieces. Name the line's camera first.")
     _check_origin(session)
+    load_kernels()
     with by_hand(uncompensated(config)) as line, closing(open_camera(config.camera, config.line)) as camera:
         measure_outlets(session, Passes(line, PieceFinder(config, camera), time.monotonic))
 
