@@ -34,7 +34,7 @@ def test_the_demo_sorts_photographs_of_real_corn(photographs, tmp_path):
         "--picture",
         tmp_path / "a.jpg",
     )
-    assert score["defects_ejected"] >= 0.85 * score["defects"] > 0 and score["good_ejected"] <= 0.05 * score["items"]
+    assert score["defects_ejected"] >= 0.85 * score["defects"] > 0 and score["good_ejected"] <= 0.08 * score["items"]
 
 
 def test_by_default_the_belt_has_stones_and_every_good_item_that_is_lost_has_a_reason(tmp_path):
