@@ -66,8 +66,11 @@ def test_a_page_finds_its_port_and_its_trends_again_after_the_daemon_is_restarte
         return any(point["items_per_s"] for point in Web(url).get("/api/trends").json)
 
     configure(line, port=0)
-    with line.daemon("--start") as daemon:
-        url = line.status(lambda status: status["console"])["console"]
+    with line.daemon() as daemon:
+        url = line.status(lambda status: status["console"] and status["state"] == "stopped")["console"]
+        # The recording is over in three seconds, so the console must be taking notes before it starts.
+        line.serve(lambda: Web(url).get("/api/status").status == 200)
+        assert served(line, lambda: Web(url).post("/api/start")).status == 200
         line.status(lambda status: status["console"] and (line.config.resolve("data") / TRENDS_FILE).exists())
         daemon.terminate()
         line.finish()
