@@ -3,7 +3,7 @@
     python -m benchmarks.teaching DATA [PART...]      (sets, belt, foreign, cost, peers)
 
 Each product is taught from at most 200 good and 200 bad items of its `train`, and scored on its `valid`.
-`peers` trains Ultralytics' smallest classifier and `model train` for PEER_MINUTES each, on one core, for the sets in
+`peers` trains Ultralytics' smallest classifier and `model train` for PEER_MINUTES of CPU time each, for the sets in
 PEER_SETS. Each result goes into teaching_peers.json at once, and a run that is there, as long or longer, is not
 repeated. So it can be stopped and started again, and with PEER_MINUTES=0 it only writes the table.
 """
@@ -23,7 +23,7 @@ import cv2
 import numpy as np
 
 from benchmarks import unknown
-from benchmarks.timing import cost_of_sorter, one_core, peer, table
+from benchmarks.timing import cost_of, cost_of_sorter, one_core, peer, table
 from sorter.core.files import write_whole
 from sorter.core.images import files_under, read_image, write_image
 from sorter.core.items import UNFAMILIAR
@@ -54,6 +54,8 @@ PEER_RESULTS = Path(__file__).with_name("teaching_peers.json")
 
 _MOST, _ROUNDS = 200, 5
 _STARTING = 100  # So many items pass before a belt is scored.
+# `model train` goes by the clock, so other work on the machine would shorten its run.
+_BY_CPU_TIME = "import time; time.monotonic = time.process_time; from sorter.cli.main import main; main()"
 _scratch = tempfile.TemporaryDirectory()
 
 
@@ -240,7 +242,8 @@ def classified(folder, files, good):
 def detected(folder, files, good):
     """How much better than any other class `model train` scores the good one in each picture, and its CPU minutes."""
     out = folder.with_name("detector")
-    spent = cost_of_sorter("model", "train", folder, "--out", out, "--minutes", PEER_MINUTES, "--threads", 1)
+    options = "--out", out, "--minutes", PEER_MINUTES, "--threads", 1
+    spent = cost_of(sys.executable, "-c", _BY_CPU_TIME, "model", "train", folder, *options)
     model = load_model(str(out / "model.onnx"))
     detector, index = ImageDetector(OnnxRuntimeEngine(model)), model.names.index(good)
     best = np.array([detector.candidates(read_image(file), 0.01).scores.max(axis=0, initial=0) for file in files])
