@@ -9,6 +9,7 @@ import torch_pruning
 from torch import Tensor, nn
 
 from sorter.training.networks import DetectorNetwork
+from sorter.training.refitting import Batch, InputMoments
 
 NARROWEST = 16
 """No layer is cut to fewer channels. LAMP evens out widths, even of the few layers that every answer must pass."""
@@ -33,10 +34,13 @@ def narrower(channels: int, multiple: int) -> int:
     return width if width >= NARROWEST else 0
 
 
-def prune_channels(network: DetectorNetwork, ratio: float, multiple: int) -> DetectorNetwork | None:
+def prune_channels(
+    network: DetectorNetwork, ratio: float, multiple: int, batch: Batch | None = None
+) -> DetectorNetwork | None:
     """A copy with its convolutions' FLOPs divided by `ratio`, or as near as it gets. None if no channel can go.
 
     Scores compete across all layers. Widths that are not round go first, as the hardware pays for them rounded up.
+    With a `batch`, the layers that read a lost channel are refitted on it. Without one, the copy only shows the size.
     """
     network = copy.deepcopy(network).cpu().eval().requires_grad_()
     example = torch.zeros(1, 3, 2 * network.stride, 2 * network.stride)
@@ -52,10 +56,15 @@ def prune_channels(network: DetectorNetwork, ratio: float, multiple: int) -> Det
     cuts = sorted(cut for number, group in enumerate(groups) for cut in _cuts(number, group, multiple))
     layers = [group[0].dep.target.module for group in groups]
     kept, goal = [list(range(layer.out_channels)) for layer in layers], flops() / ratio
+    moments = InputMoments(network, batch) if batch else None
     for cut in cuts:
         layer, channels = layers[cut.layer_number], kept[cut.layer_number]
         places = [channels.index(channel) for channel in cut.channels]
-        graph.get_pruning_group(layer, graph.get_pruner_of_module(layer).prune_out_channels, places).prune()
+        group = graph.get_pruning_group(layer, graph.get_pruner_of_module(layer).prune_out_channels, places)
+        for link, lost in group:
+            if moments and graph.is_in_channel_pruning_fn(link.handler):
+                moments.refit(link.target.module, lost)
+        group.prune()
         kept[cut.layer_number] = sorted(set(channels) - set(cut.channels))
         if flops() <= goal:
             break

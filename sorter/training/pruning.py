@@ -8,6 +8,7 @@ from sorter.training.channel_pruning import NARROWEST, prune_channels
 from sorter.training.checkpoint import TrainedNetwork
 from sorter.training.cost import exported, latencies_ms, measure
 from sorter.training.networks import DetectorNetwork
+from sorter.training.refitting import Batch
 
 CUTS = 10
 _CUTTING_SHARE = 0.25  # Of the run. The rest is fine-tuning.
@@ -55,12 +56,12 @@ class Pruning:
                 f"it reaches {reach}. Ask for less, or train a smaller architecture."
             )
 
-    def cut(self, network: DetectorNetwork, number: int) -> DetectorNetwork:
+    def cut(self, network: DetectorNetwork, number: int, batch: Batch | None = None) -> DetectorNetwork:
         """Each cut divides the cost by the same factor. `network` itself comes back if it is small enough."""
         last = self.latency_ms * _TIMING_MARGIN if self.latency_ms else self._unpruned_cost / self.ratio
         goal = self._unpruned_cost * (last / self._unpruned_cost) ** (number / CUTS) if number < CUTS else last
         while (cost := self._cost(network)) > goal:
-            smaller = prune_channels(network, cost / goal, self.multiple)
+            smaller = prune_channels(network, cost / goal, self.multiple, batch)
             if smaller is None:
                 break
             network = smaller

@@ -28,6 +28,7 @@ from sorter.training.loss import Targets, distillation_loss
 from sorter.training.networks import DetectorNetwork
 from sorter.training.plan import TrainingPlan, TrainingProgress
 from sorter.training.pruning import CUTS, Pruning, cuts_due
+from sorter.training.refitting import Batch
 from sorter.training.run_folder import START_AGAIN, RunFolder
 from sorter.training.start import StartingPoint
 
@@ -185,19 +186,19 @@ class _Loop:
     def _step(self, images: Tensor, targets: Targets) -> float:
         progress = self._progress
         if self._pruning and cuts_due(progress.done) > progress.cuts:
-            self._cut(self._pruning)
+            self._cut(self._pruning, (images, targets))
         loss = self.learner.learn(images, targets, progress.learning_rate, lambda ours: self._more_loss(images, ours))
         if not math.isfinite(loss):
             raise Fault(f"Training diverged at step {progress.step}. Try a lower --learning-rate, or --precision fp32.")
         self.learner.update_average(progress.step - progress.cut_at_step)
         return loss
 
-    def _cut(self, pruning: Pruning) -> None:
+    def _cut(self, pruning: Pruning, batch: Batch) -> None:
         progress, network = self._progress, self.learner.network
         progress.cuts = cuts_due(progress.done)
 
         def cut() -> DetectorNetwork | None:
-            smaller = pruning.cut(network, progress.cuts)
+            smaller = pruning.cut(network, progress.cuts, batch)
             return None if smaller is network else smaller
 
         if smaller := self._group.from_leader(cut):

@@ -3,6 +3,7 @@ import os
 import signal
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -16,11 +17,13 @@ from sorter.training import pruning
 from sorter.training.channel_pruning import narrower, prune_channels, sparsity_loss
 from sorter.training.checkpoint import WEIGHTS, TrainedNetwork, find_weights, load_weights
 from sorter.training.cost import measure
-from sorter.training.loss import distillation_loss
+from sorter.training.dataset.cutouts import paste
+from sorter.training.loss import Targets, distillation_loss
 from sorter.training.networks import build
 from sorter.training.pruning import CUTS, Pruning
 from sorter.training.start import StartingPoint
 from sorter.training.sweep import Point, knee
+from sorter.virtual.product.drawn import draw_seeds
 from tests.training.runs import model_command, train
 
 
@@ -60,6 +63,20 @@ def test_channels_that_carry_nothing_go_first_and_change_no_answer():
         0
     ] * 8
     torch.testing.assert_close(pruned(images), network(images))
+
+
+def test_the_channels_that_stay_stand_in_for_those_that_go():
+    network, images = load_weights(find_weights("drawn-corn")).network.eval(), []
+    for seed in (0, 1):
+        belt = np.full((192, 192, 3), 135, np.uint8)
+        for number, cutout in enumerate(draw_seeds(9, np.random.default_rng(seed))):
+            paste(belt, cutout.rgba, 64 * (number % 3), 64 * (number // 3))
+        images.append(torch.tensor(belt).permute(2, 0, 1)[None] / 255)
+    batch = images[0], Targets(torch.tensor([[[0.0, 0, 54, 54]]]), torch.tensor([[0]]))
+    plain, refitted = (prune_channels(network, 1.2, 8, each) for each in (None, batch))
+    assert widths(plain) == widths(refitted)
+    harm = [distillation_loss(each(images[1]), network(images[1])).item() for each in (plain, refitted)]
+    assert harm[1] < harm[0] / 2
 
 
 @pytest.mark.parametrize("architecture", ["sieve", "sieve-resnet18:width=0.5"])

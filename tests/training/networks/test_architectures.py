@@ -107,7 +107,7 @@ def assert_the_runtime_agrees(network, path):
 @pytest.mark.parametrize("architecture", PUBLISHED)
 def test_a_pruned_network_is_rebuilt_from_its_weights_and_exports_as_it_runs_at_any_size(architecture, tmp_path):
     network = small(architecture, 0.25)
-    pruned = normalised_for(prune_channels(network, 1.5, 8), torch.rand(4, 3, 96, 96))
+    pruned = normalised_for(prune_channels(network, 1.5, 8, two_items()), torch.rand(4, 3, 96, 96))
     assert measure(pruned, (64, 64)).gflops < 0.7 * measure(network, (64, 64)).gflops
     rebuilt = rebuild(f"{architecture}:width=0.25", 2, pruned.state_dict())
     assert torch.equal(rebuilt.loss(*two_items()), pruned.loss(*two_items()))
