@@ -19,6 +19,7 @@ _MEMORY = 0.8
 _CORE, _FRINGE = 0.75, 0.4  # The share of items' rims that have shade at an offset.
 _LIT = 0.94
 _USUAL, _DARKER = 0.4, 0.09  # A quantile of the light in shadows, and how much less a cell may have to be one.
+_DIFFUSE = 0.72  # The least light of a shadow that lies all round. What is darker is the item's own grey part.
 _MOST_CELLS = 128  # Of the view's side that are measured on.
 
 
@@ -45,11 +46,14 @@ class Shadows:
         """The least light in a shadow. It is 1 if items cast none."""
         return min((depth for _, depth in self.state.zones), default=1.0)
 
-    def find(self, casters: Image, darker: Image, light: Floats, shadows: Image) -> None:
-        """Sets `shadows` in the cells that are `darker` because of `casters`."""
+    def find(self, casters: Image, coloured: Image, darker: Image, light: Floats, shadows: Image) -> None:
+        """Sets `shadows` in the cells that are `darker` because of `casters`.
+
+        They are measured around all that is `coloured` too, or a dull bean would pass for its vivid part's shadow.
+        """
         self.state.inspections += 1
         if self.state.items < _ENOUGH_ITEMS or self.state.inspections % _EVERY == 0:
-            self._measure(casters, darker, light)
+            self._measure(casters | coloured, darker, light)
         shadows[:] = 0
         for offsets, depth in self.state.zones:
             _add_zone(cv2.dilate(casters, offsets, self._reached), casters, light, depth, shadows)
@@ -69,11 +73,13 @@ class Shadows:
         for sums, cells in zip(self.state.sums, (shade, free), strict=True):
             sums += cv2.matchTemplate(np.pad(cells, _REACH), casters, cv2.TM_CCORR) / 255**2
         self.state.zones = []
-        for offsets in self._offsets() if self.state.items >= _LEAST_ITEMS else ():
+        zones = self._offsets() if self.state.items >= _LEAST_ITEMS else []
+        for offsets in zones:
             reached = cv2.bitwise_and(cv2.dilate(casters, offsets), shade)
             if cv2.countNonZero(reached):
                 depth = float(np.quantile(light[reached > 0], _USUAL)) - _DARKER
-                self.state.zones.append((offsets, max([depth, *(core for _, core in self.state.zones)])))
+                diffuse = _DIFFUSE * _is_all_round(zones[-1])
+                self.state.zones.append((offsets, max([depth, diffuse, *(core for _, core in self.state.zones)])))
                 cv2.subtract(shade, reached, shade)
 
     def _offsets(self) -> list[Image]:
@@ -87,6 +93,11 @@ class Shadows:
         reach = np.abs(np.argwhere(fringe) - _REACH).max()
         around = np.s_[_REACH - reach : _REACH + reach + 1]
         return [each[around, around][::-1, ::-1].astype(np.uint8) for each in (core, fringe)]
+
+
+def _is_all_round(offsets: Image) -> bool:
+    middle = len(offsets) // 2
+    return bool(offsets[middle - 1 : middle + 2, middle - 1 : middle + 2].all())
 
 
 @kernel(checked=False)

@@ -100,13 +100,13 @@ class ViewHealth:
         self.state.dim_items = 0 if lit else self.state.dim_items + items
         return self.state.dim_items
 
-    def passed(self, raw: Image, belt_mm: float, outlines: Outlines) -> None:
-        """This much more belt was inspected."""
+    def passed(self, raw: Image, belt_mm: float, outlines: Outlines, usual_cells: float) -> None:
+        """This much more belt was inspected. `usual_cells` is the product's area, or 0 if a detector names it."""
         if belt_mm < self._grid.cell_mm:
             return
         if self.state.inspections % _STANDING_EVERY == 0 or self.state.standing.max() > _SUSPECT_INSPECTIONS:
             self._count_standing()
-        self._count_spots(belt_mm, outlines)
+        self._count_spots(belt_mm, outlines, usual_cells)
         if len(outlines.boxes) and (
             len(self.state.blurs_px) < _FOCUS_ITEMS or self.state.inspections % _FOCUS_EVERY == 0
         ):
@@ -123,10 +123,10 @@ class ViewHealth:
         self.state.standing &= self._foreground.mask
         self.state.last_picture[:] = picture
 
-    def _count_spots(self, belt_mm: float, outlines: Outlines) -> None:
-        """They are faint and grey, and a model gives them no class."""
+    def _count_spots(self, belt_mm: float, outlines: Outlines, usual_cells: float) -> None:
+        """They are faint and grey. But so is rice, so they must also have no class, or be smaller than the product."""
         grid, light = self._grid, self._segmenter.background.seen.light
-        area_mm2 = _spots_mm2(outlines, self._foreground.coloured, light, grid.cell_mm)
+        area_mm2 = _spots_mm2(outlines, self._foreground.coloured, light, grid.cell_mm, usual_cells / 2 or math.inf)
         spots_mm = min(area_mm2 / grid.width_mm, _MOST_SPOTS_AT_ONCE * grid.length_mm)
         self.state.spots += (spots_mm - self.state.spots * min(belt_mm, _SPOTS_OVER_MM)) / _SPOTS_OVER_MM
         self.state.spotted = self.state.spots > (_CLEAN_SHARE if self.state.spotted else _DIRTY_SHARE)
@@ -173,7 +173,7 @@ class ViewHealth:
 
 
 @kernel()
-def _spots_mm2(outlines: Outlines, coloured: Mask, light: Plane, cell_mm: float) -> float:
+def _spots_mm2(outlines: Outlines, coloured: Mask, light: Plane, cell_mm: float, most_cells: float) -> float:
     area_mm2 = 0.0
     for index in range(len(outlines.scores), len(outlines.boxes)):
         left, top, right, low = cells_in(box_at(outlines.boxes, index, 0), len(light), light.shape[1])
@@ -182,6 +182,6 @@ def _spots_mm2(outlines: Outlines, coloured: Mask, light: Plane, cell_mm: float)
             for column in range(left, right):
                 if outlines.owners[row, column] == index + 1:
                     cells, total, colour = cells + 1, total + light[row, column], colour | coloured[row, column]
-        if not colour and _FAINT[0] * cells < total < _FAINT[1] * cells:
+        if not colour and cells < most_cells and _FAINT[0] * cells < total < _FAINT[1] * cells:
             area_mm2 += max(cells * cell_mm**2, _LEAST_SPOT_MM2)
     return area_mm2

@@ -7,6 +7,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
@@ -31,6 +32,7 @@ from sorter.vision.outlines.foreground import SPECKS
 from sorter.vision.outlines.measures import measure
 from sorter.vision.outlines.outlines import DOUBTS, IS_BLIND, Outlines
 from sorter.vision.outlines.ownership import Ownership
+from sorter.vision.outlines.pairs import UsualSize
 from sorter.vision.outlines.palette import Palette
 from sorter.vision.outlines.segmenter import Segmenter
 from sorter.vision.outlines.tracer import Tracer
@@ -81,6 +83,7 @@ class Inspection:
             "following": self.following.state,
             "palette": self.ownership.palette,
             "stacking": self.ownership.stacking,
+            "usual_size": self.ownership.usual_size,
         }
 
     def prepare(self, engine: Engine) -> Callable[[], None]:
@@ -89,6 +92,7 @@ class Inspection:
         def use() -> None:
             if engine.model.names != self.state.classes:
                 self.ownership.palette = Palette()
+            self.ownership.usual_size = UsualSize()
             self._evidence, self.state.classes = evidence, engine.model.names
             self.audit.hasten()
             self.matching.forget()
@@ -121,6 +125,8 @@ class Inspection:
         if self.measuring or not self._evidence.locates:
             self._unmeasured = None
             self._measure_and_classify(evidence, seen, outlines, items, indices)
+        if not evidence.locates:
+            self.ownership.usual_size.learn(outlines.areas[list(compress(indices, map(_may_be_product, items)))])
         waiting_rows += blobs.boxes[:, 1].compress(waits).tolist()
         from_mm, to_mm = self._advance_frontier(frame.belt_mm, waiting_rows, vouches_mm, must_reach_mm)
 
@@ -136,7 +142,7 @@ class Inspection:
             return
         from_row, to_row = grid.row_at(frame.belt_mm, from_mm), grid.row_at(frame.belt_mm, to_mm)
         self.state.set_aside += foreground.set_aside(from_row, to_row)
-        self.health.passed(raw, to_mm - from_mm, outlines)
+        self.health.passed(raw, to_mm - from_mm, outlines, self.ownership.usual_size.cells)
         yield Inspected(from_mm, to_mm, items + self._blind_strips(from_mm, to_mm))
 
     def _survey(self, frame: Frame, raw: Image) -> Floats:
@@ -246,6 +252,11 @@ class Inspection:
             )
             items.append(Item(place, (), seen_whole=False, continues=True, doubt=DOUBTS[IS_BLIND]))
         return items
+
+
+def _may_be_product(item: Item) -> bool:
+    """A taught model's scores leave over what it gives to `unfamiliar`."""
+    return item.seen_whole and (not item.scores or sum(item.scores) > 0.5)
 
 
 def _mark_unfamiliar(items: list[Item]) -> None:

@@ -57,7 +57,7 @@ class Foreground:
             self.coloured &= grey
         sides = round(0.8 * grid.smallest_cells), max(round(0.5 * grid.smallest_cells), 2)
         _find_casters(seen.light, grey, self.coloured, self._shade, seen.vivid, *sides, self._casters)
-        self.shadows.find(self._casters, self._shade, seen.light, self.shadow)
+        self.shadows.find(self._casters, self.coloured, self._shade, seen.light, self.shadow)
         _take_coloured(self.coloured, self.shadow, grey, self.mask)
         masks, sizes = (self.coloured, self.shadow, self.mask), (grid.smallest_cells, grid.least_cells)
         belt = background.contrast, background.state.smoothing, self.shadows.depth

@@ -41,6 +41,7 @@ from sorter.vision.masks import count_set, cut_out, dilated, fill_labels, holds_
 from sorter.vision.outlines.blobs import label_under
 from sorter.vision.outlines.foreground import Foreground
 from sorter.vision.outlines.outlines import IS_CLUMP, IS_UNEXPLAINED, Outlines
+from sorter.vision.outlines.pairs import UsualSize
 from sorter.vision.outlines.palette import Palette, bin_at, has_another_hue
 from sorter.vision.outlines.split import is_clump, is_notched, split
 from sorter.vision.outlines.stacking import Stacking
@@ -61,6 +62,7 @@ class _Work(NamedTuple):
     """Of the box that each cell lies in, or -1."""
     smallest_cells: float
     least_cells: int
+    usual_cells: float
 
 
 class Ownership:
@@ -68,7 +70,7 @@ class Ownership:
         self._grid, self._foreground, self._picture = grid, foreground, picture
         self._left = grid.new_mask()
         self._owners, self._classes, self._leftovers = np.zeros((3, grid.rows, grid.columns), np.int32)
-        self.palette, self.stacking = Palette(), Stacking()
+        self.palette, self.stacking, self.usual_size = Palette(), Stacking(), UsualSize()
 
     def share_out(self, found: Detections, wanted: Ints) -> Outlines:
         """The cells of the blobs that are `wanted`. The result is valid until the next call."""
@@ -78,7 +80,8 @@ class Ownership:
         room = _room_for(blobs.areas, wanted, grid.least_cells)
         outlines = _classified(found.boxes, found.scores, leaders, room, mask, self._owners)
         total = np.array([len(outlines.scores)])
-        work = _Work(outlines, total, self._picture, mask, self._classes, grid.smallest_cells, grid.least_cells)
+        sizes = grid.smallest_cells, grid.least_cells, float(self.usual_size.cells)
+        work = _Work(outlines, total, self._picture, mask, self._classes, *sizes)
         named = _add_unclassified(work, blobs.labels, blobs.boxes, wanted, labels)
         if len(found):
             classes = outlines.scores.argmax(axis=1)
@@ -155,7 +158,7 @@ def _add_pieces(work: _Work, cells: Mask, window: Window) -> None:
     if not is_notched(cells):
         _add(work, cells, window, False)
         return
-    pieces, count = split(cells, cells, work.picture, window, work.least_cells)
+    pieces, count = split(cells, cells, work.picture, window, work.least_cells, work.usual_cells)
     for number in range(1, count + 1):
         piece = cut_out(pieces, number, (0, 0, cells.shape[1], cells.shape[0]))
         _add(work, piece, window, is_clump(piece))
@@ -255,7 +258,7 @@ def _explain(work: _Work, labels: Labels, label: int, own: Window) -> None:
         for row in range(top, low):
             for column in range(left, right):
                 cells[row - window[1], column - window[0]] |= work.mask[row, column]
-    pieces, count = split(cells, leftover, work.picture, window, work.least_cells)
+    pieces, count = split(cells, leftover, work.picture, window, work.least_cells, 0.0)
     most_cells = 0
     for number in range(1, count + 1):
         most_cells = max(most_cells, count_set(_parted(pieces, number, leftover)[1]))

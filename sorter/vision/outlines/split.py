@@ -7,6 +7,7 @@ import numpy as np
 from sorter.core.compiled import Indices, Labels, Mask, Numbers, Picture, Plane, Window, kernel
 from sorter.vision.masks import bounds, components, count_set, cut_out, fill_labels, median, new_mask, opened
 from sorter.vision.outlines.distances import depths_in, spread_labels
+from sorter.vision.outlines.pairs import cut_pair
 from sorter.vision.outlines.shapes import border, hull_of, signed_area, spans
 
 _NECK, _WAISTED_NECK = (0.78, 0.8), (0.86, 0.5)
@@ -18,13 +19,16 @@ _LEAST_NOTCH_CELLS, _FAINTEST_NOTCH_CELLS = 1.6, 0.9
 _CREVICE = 0.9  # Of the brightness of the darker thing.
 _SMOOTH = 0.2
 _ROUND_NOTCH = 0.2  # Of the radius.
+_TWO_DISCS = 1.5  # Of the largest disc in a blob. One with less is a fruit, and its notches are beside its stalk.
 _ROUND_CELLS, _RIM_CELLS = 5, 2  # In a thing of smaller radius, the grid shows no shading.
 _BLUR = np.array([0.0219, 0.2285, 0.4992, 0.2285, 0.0219])
 _MOST_PIECES = 400
 
 
 @kernel(inner=True)
-def split(cells: Mask, of_interest: Mask, picture: Picture, window: Window, least_cells: int) -> tuple[Labels, int]:
+def split(
+    cells: Mask, of_interest: Mask, picture: Picture, window: Window, least_cells: int, usual_cells: float
+) -> tuple[Labels, int]:
     """Numbers the things in `cells`, which is one blob in this window of the picture, from 1. Returns how many they
     are.
 
@@ -43,11 +47,10 @@ def split(cells: Mask, of_interest: Mask, picture: Picture, window: Window, leas
             for column in range(1, own.shape[1] - 1):
                 interesting += (own[row, column] & of_interest[top + row, left + column]) != 0
         parts = np.zeros(own.shape, np.int32)
-        found = (
-            _cut(own, picture, window[0] + left, window[1] + top, least_cells, parts)
-            if 2 * interesting >= least_cells
-            else 0
-        )
+        found = 0
+        if 2 * interesting >= least_cells:
+            found = cut_pair(own, usual_cells, parts)
+            found = found or _cut(own, picture, window[0] + left, window[1] + top, least_cells, parts)
         if not found:
             piece += 1
             continue
@@ -120,7 +123,8 @@ def _cut(cells: Mask, picture: Picture, left: int, top: int, least_cells: int, p
     depth = depths_in(_without_pinholes(_body(cells), least_cells))
     share, least_drop = _WAISTED_NECK if _deeper(notches, _WAIST_CELLS) >= 2 else _NECK
     found, radius = _at_cores(cells, depth, 0.5, share, least_drop, least_cells, parts), _highest(depth)
-    if found or radius < _ROUND_CELLS or _deeper(notches, _ROUND_NOTCH * radius) < 2:
+    is_one_disc = count_set(cells) < _TWO_DISCS * math.pi * radius**2
+    if found or radius < _ROUND_CELLS or is_one_disc or _deeper(notches, _ROUND_NOTCH * radius) < 2:
         return found
     domes = _domes(cells, depth, picture, left, top)
     least_cells = max(2 * least_cells, round(math.pi * _ROUND_CELLS**2))

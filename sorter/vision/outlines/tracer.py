@@ -26,7 +26,7 @@ _MARGIN_BLOCKS = 2  # The grid misses a thin tip.
 _USUAL_SHEET_PX = 400_000  # A larger one no longer fits the processor's cache.
 _LEAST_DIFFERENCE, _MOST_DIFFERENCE = 0.25, 0.7  # Of the item's usual difference from the belt.
 _ABOVE_GRAIN = 3.0  # Times the bare belt's mean difference. A weave must not join a faint item's outline.
-_PALE, _USUAL_SHADOW = 1.15, 0.55
+_PALE, _USUAL_SHADOW, _FAINT_SHADOW = 1.15, 0.55, 0.75
 _EDGE_SHARE = 0.4  # Under a half, as a rim curves away from the light.
 _MIXTURE = np.full((3, 3), 1 / 3, np.float32)
 _EDGE = np.ones((5, 5), np.uint8)
@@ -117,10 +117,9 @@ class Tracer:
         background, foreground, rows = self._background, self._foreground, len(raw)
         empty, gains = background.state.empty, background.lighting.state.gains
         _paint_belt(sheet, empty, gains, self._sites.reshape(2, -1), belt.reshape(rows, -1))
-        least, any_shaded = _least_light(sheet, background.seen.light, foreground.coloured, foreground.shadows.depth)
-        if any_shaded:
-            images = _mixed(raw, mixed), _mixed(belt, mixed_belt), belt
-            _shade(least, *(each.reshape(rows, -1) for each in images))
+        least = _least_light(sheet, background.seen.light, background.seen.vivid, foreground.shadows.depth)
+        images = _mixed(raw, mixed), _mixed(belt, mixed_belt), belt
+        _shade(least, *(each.reshape(rows, -1) for each in images))
         cv2.absdiff(raw, belt, belt)
         if raw.ndim == 2:
             return _mixed(belt, result)
@@ -170,27 +169,27 @@ def _paint_belt(sheet: _Sheet, empty: Planes, gains: Values, sites: Mask, belt: 
 
 
 @kernel()
-def _least_light(sheet: _Sheet, light: Plane, coloured: Mask, depth: float) -> tuple[Mask, bool]:
-    """For each block, in 255ths: the darkest that is taken for a shadow, and whether that is anywhere less than full. A
-    dark, grey item cannot be told from its shadow. A pale one always can, even where no shadows have been measured."""
-    least, any_shaded = np.empty(sheet.cells.shape, np.uint8), False
-    least.ravel()[:], lights, colours = 255, light.ravel(), coloured.ravel()
+def _least_light(sheet: _Sheet, light: Plane, vivid: Mask, depth: float) -> Mask:
+    """For each block, in 255ths: the darkest that is taken for a shadow. A pale or vivid item can be told from its own,
+    even where no shadows have been measured. For a dull, dark one, shadow ends half way to the item's light."""
+    least = np.empty(sheet.cells.shape, np.uint8)
+    least.ravel()[:], lights, colours = 255, light.ravel(), vivid.ravel()
     for patch in range(len(sheet.placed)):
         left, top, right, low = on_sheet(sheet.placed, patch, 1)
-        own = pale = dark = 0
+        own = pale = dull = 0
+        dull_light = 0.0
         for row in range(top, low):
             for column in range(left, right):
                 if sheet.roles[row, column] == _OWN:
                     cell = sheet.cells[row, column]
-                    own, pale, dark = (
-                        own + 1,
-                        pale + (lights[cell] > _PALE),
-                        dark + ((lights[cell] < 1) & (colours[cell] == 0)),
-                    )
-        darkest = 1.0 if 2 * dark > own else min(depth, _USUAL_SHADOW) if 2 * pale > own else depth
+                    is_dull = (lights[cell] < 1) & (colours[cell] == 0)
+                    own, pale, dull = own + 1, pale + (lights[cell] > _PALE), dull + is_dull
+                    dull_light += lights[cell] * is_dull
+        darkest = min(depth, _USUAL_SHADOW if 2 * pale > own else _FAINT_SHADOW)
+        if 2 * dull > own:
+            darkest = max(darkest, (1 + dull_light / dull) / 2)
         least[top:low, left:right] = int(255 * darkest)
-        any_shaded |= darkest < 1
-    return least, any_shaded
+    return least
 
 
 @kernel(checked=False, inner=True)
