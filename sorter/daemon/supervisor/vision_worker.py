@@ -62,6 +62,8 @@ class VisionWorker:
 
     def kill(self, now_s: float) -> None:
         assert self.child
+        if not self.progress and now_s > self.child.due_s:  # Its engine or its kernels may have left the cache.
+            self._within_s = min(4 * self._within_s, _FIRST_WITHIN_S)
         self.child.process.kill()
         self.child.link.close()
         self.retry_at_s = now_s + self._backoff.wait_s(now_s - self.child.started_s)
