@@ -30,13 +30,15 @@ from benchmarks.timing import one_core, table
 from sorter.cli.main import app
 from sorter.core.items import GradedStretch, Place, Verdict
 from sorter.plant.points import line_points
+from sorter.plant.topics import updates_of
+from sorter.recording.recent.ring import Ring
 from sorter.schedule.merge import Merger
 from sorter.schedule.spans import Span
 from sorter.training.dataset.formats import open_dataset
 from sorter.virtual.product.piece import Piece
 from tests.control.simulation import VIEW, Simulation
 from tests.lines import make_line, write_line
-from tests.plant.bench import Bench, connect, free_port
+from tests.plant.bench import Bench, connect, free_port, status_of
 
 COLOUR_RULES = "`replay`: colour rules"
 LARGEST = {COLOUR_RULES: 8}
@@ -115,6 +117,36 @@ def opcua(folder, reads):
         return time.process_time() - time.thread_time() - began_s
 
 
+def plc(folder, reads):
+    """Each is of 100 registers. The time is the server's alone."""
+    from tests.plant.test_plc import Client
+
+    with Bench(folder, plc={"port": (port := free_port())}), connect(port) as connection:
+        client, began_s = Client(connection), time.process_time() - time.thread_time()
+        for _ in range(reads):
+            client.read(0, 100)
+        return time.process_time() - time.thread_time() - began_s
+
+
+def mqtt(labels):
+    """The making of a thousand rounds of messages. They go out at a set rate, whatever the feed."""
+    status, began_s = status_of(), time.process_time()
+    status["counts"]["labels"] = {f"class {number}": number for number in range(labels)}
+    assert all(update.payload("line") for _ in range(1000) for update in updates_of(status))
+    return time.process_time() - began_s
+
+
+def colour_preview(folder, items):
+    from tests.recipes.test_colour_preview import DARK, SPOTS_MM2, rule, run
+
+    folder.mkdir()
+    previewed, _ = run(folder, 'model = "none"', Ring.create(0), np.resize(SPOTS_MM2, items))
+    previewed(rule(DARK))
+    began_s = time.process_time()
+    assert previewed(rule(DARK)).items == items
+    return time.process_time() - began_s
+
+
 def command(warm_up, *arguments):
     """`warm_up` is a small run of the same command, which does its imports."""
     with tempfile.TemporaryFile("w") as out, redirect_stdout(out), redirect_stderr(io.StringIO()):
@@ -191,6 +223,9 @@ def cases(data):
     yield "Control of a chute's valve boards: items a second", 2000, chute
     yield "Merging two cameras: items a second", 2000, lambda folder, size: partial(merge, size)
     yield "OPC UA: reads of every variable", 50, partial(partial, opcua)
+    yield "The PLC's registers: reads", 1000, partial(partial, plc)
+    yield "MQTT: labels", 20, lambda folder, size: partial(mqtt, size)
+    yield "A colour rule's preview: items", 100, partial(partial, colour_preview)
     yield "`replay`: % of the belt covered", 4, lambda folder, size: replay(folder, size / 100, 100)
     yield "`replay`: frames", 100, lambda folder, size: replay(folder, 0.15, size)
     yield COLOUR_RULES, 1, colour_rules

@@ -22,14 +22,14 @@ from tests.vision.test_no_model import CLASSES
 SPOTS_MM2 = (0, 0.3, 1, 0, 2.5, 1.2, 0, 0)
 
 
-def run(folder, text, ring):
+def run(folder, text, ring, spots_mm2=SPOTS_MM2):
     """As the daemon's vision does. Returns how to preview a text, and what it counted for the lot."""
     scene = Scene()
-    for number, area_mm2 in enumerate(SPOTS_MM2):
-        scene.put(grain((BROWN, area_mm2, 0)), 100 + 21.1 * number, 30 + 8.3 * number)
+    for number, area_mm2 in enumerate(spots_mm2):
+        scene.put(grain((BROWN, area_mm2, 0)), 100 + 21.1 * number, 30 + 8.3 * (number % 8))
     scene.positions_mm, scene.spoil = (
-        np.arange(0, 400, 12),
-        lambda frame, raw: raw - (frame.number // 2) * (raw > 20).view("u1"),
+        np.arange(0, 230 + 21.1 * len(spots_mm2), 12),
+        lambda frame, raw: raw - min(frame.number // 2, 16) * (raw > 20).view("u1"),
     )
     (folder / "own.toml").write_text(text)
     config = make_line(folder, line={"recipe": "own.toml"})
