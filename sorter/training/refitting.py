@@ -49,12 +49,13 @@ class InputMoments:
         offset = weights.sum((2, 3)) @ (mean[lost] - mean[kept] @ shares)
         if layer.bias is not None:
             layer.bias += offset
-        else:
+        elif layer in self._norms:
             self._norms[layer].get_buffer("running_mean").sub_(offset)
         self._moments[layer] = mean[kept], among
 
 
 def _moments(features: Tensor, gradient: Tensor) -> tuple[Tensor, Tensor]:
-    cells, pull = features.detach().transpose(0, 1).flatten(1), gradient.norm(dim=1).flatten() + _TINY
+    cells = features.detach().transpose(0, 1).flatten(1)
+    pull = gradient.norm(dim=1).flatten().nan_to_num(0, 0) + _TINY  # The next step reports a run that has diverged.
     weights = (pull / pull.sum() + 1 / len(pull)) / 2
     return cells @ weights, cells.cov(correction=0, aweights=weights)

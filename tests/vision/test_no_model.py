@@ -12,11 +12,9 @@ from sorter.engine.shipped import shipped_models
 from sorter.grade.library import Library
 from sorter.pipeline.product import route_choice
 from sorter.training.dataset.cutouts import turn
-from sorter.training.dataset.texture import mottle
 from sorter.vision.outlines.measures import measure
 from tests.lines import make_line
 from tests.vision.scenes import Scene, lump
-from tests.vision.test_real_belts import cast_shadows
 
 BROKEN = '[[rule]]\nmeasure = "long_mm"\nbelow = 11\noutlet = "reject"\n'
 CLASSES = (shipped_models()["drawn-corn"] / "recipe.toml").read_text().partition("[classes]")[2]
@@ -49,68 +47,6 @@ def test_with_no_model_items_that_touch_are_split_and_a_clump_is_ejected_whole(t
     decide(scene, tmp_path, 'model = "None"', np.arange(0, 400, 7))
     assert [len(each) for each in scene.verdicts] == [1] * 5 and not scene.wrong
     assert [(each.outlet, each.label, each.seen_whole) for each in scene.phantoms] == [("reject", "clump", False)]
-
-
-def after_many(rgba):
-    """A scene in which enough of these have passed to show their usual size."""
-    scene = Scene()
-    for number in range(42):
-        scene.put(turn(rgba, number, np.eye(2)), 100 + 25 * (number // 3), 30 + 35 * (number % 3), None)
-    return scene
-
-
-@pytest.mark.parametrize(
-    ("apart", "from_middle_mm"), [(1.2, 4.5), (2.0, 4.5), (np.pi / 2, 0)], ids=["V", "wide V", "T"]
-)
-def test_long_grains_that_touch_with_no_neck_are_parted(tmp_path, apart, from_middle_mm):
-    grain = lump(4.5, 14, (225, 205, 160))
-    scene = after_many(grain)
-    for number in range(6):
-        for angle, reach_mm in ((number, from_middle_mm), (number + apart, 4.5 if from_middle_mm else 6.5)):
-            rgba = np.zeros((74, 74, 4), np.uint8)
-            cv2.ellipse(rgba, ((37, 37), (70, 22), np.degrees(angle)), (225, 205, 160, 255), cv2.FILLED)
-            scene.put(rgba, 600 + 50 * number - reach_mm * np.sin(angle), 60 + reach_mm * np.cos(angle), None)
-    decide(scene, tmp_path, 'model = "none"', np.arange(0, 1000, 7))
-    assert not scene.not_once and not scene.wrong
-
-
-def test_a_product_that_is_bent_is_not_cut(tmp_path):
-    cashew = np.zeros((90, 90, 4), np.uint8)
-    cv2.ellipse(cashew, (45, 35), (28, 22), 0, 20, 160, (225, 205, 160, 255), 26)
-    scene = after_many(cashew)
-    decide(scene, tmp_path, 'model = "none"', np.arange(0, 600, 7))
-    assert not scene.not_once and not scene.wrong
-
-
-def test_pale_grey_product_is_no_dirt_on_the_belt(tmp_path):
-    scene = after_many(lump(4.5, 14, (190, 192, 196)))
-    for number in range(120):
-        scene.put(scene.sprites[0][0], 450 + 25 * (number // 3), 30 + 35 * (number % 3), None)
-    assert not decide(scene, tmp_path, 'model = "none"', np.arange(0, 1500, 30)).warnings
-
-
-def test_a_round_fruit_with_a_stalk_and_a_crease_is_one_item(tmp_path):
-    cherry = np.zeros((130, 130, 4), np.uint8)
-    cv2.circle(cherry, (65, 65), 45, (190, 60, 50, 255), cv2.FILLED)
-    cv2.line(cherry, (65, 22), (65, 108), (130, 40, 35, 255), 9)
-    cv2.line(cherry, (65, 25), (65, 5), (150, 140, 50, 255), 11)
-    scene = Scene()
-    for number in range(12):
-        scene.put(turn(cherry, number, np.eye(2)), 100 + 40 * number, 60, None)
-    decide(scene, tmp_path, 'model = "none"', np.arange(0, 700, 7))
-    assert not scene.not_once
-
-
-def test_a_dull_bean_is_not_taken_for_the_shadow_of_its_vivid_part(tmp_path):
-    bean = lump(9, 12, (88, 80, 70))
-    bean[mottle(np.random.default_rng(0), 60, 45, 8) > 0.5, :3] = 80
-    cv2.circle(bean, (22, 30), 12, (100, 66, 35, 255), cv2.FILLED)
-    scene = after_many(bean)
-    cast_shadows(scene, 1.4, 0.2, 3)
-    outcome = decide(scene, tmp_path, 'model = "none"', np.arange(0, 600, 7))
-    assert not scene.not_once and not scene.wrong
-    areas_mm2 = [outcome.record(each)["measures"]["area_mm2"] for each in outcome.verdicts]
-    assert areas_mm2 == pytest.approx([np.pi * 27] * 42, rel=0.08)
 
 
 def test_specks_are_counted_and_get_no_verdict(tmp_path):

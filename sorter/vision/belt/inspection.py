@@ -7,7 +7,6 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import compress
 
 import numpy as np
 
@@ -62,6 +61,7 @@ class Inspection:
         self.health = ViewHealth(config.vision, grid, self.segmenter, calibration)
         self.following = Following(grid)
         self.ownership = Ownership(grid, self.segmenter.foreground, self.segmenter.picture)
+        self._usual_size = UsualSize()
         self.colour_meter = ColourMeter(grid.format, viewing_of(grid.mm_per_px))
         self._tracer = Tracer(grid, self.segmenter.background, self.segmenter.foreground, self.colour_meter.glance)
         self.measuring = False
@@ -83,7 +83,7 @@ class Inspection:
             "following": self.following.state,
             "palette": self.ownership.palette,
             "stacking": self.ownership.stacking,
-            "usual_size": self.ownership.usual_size,
+            "usual_size": self._usual_size,
         }
 
     def prepare(self, engine: Engine) -> Callable[[], None]:
@@ -92,7 +92,6 @@ class Inspection:
         def use() -> None:
             if engine.model.names != self.state.classes:
                 self.ownership.palette = Palette()
-            self.ownership.usual_size = UsualSize()
             self._evidence, self.state.classes = evidence, engine.model.names
             self.audit.hasten()
             self.matching.forget()
@@ -119,14 +118,16 @@ class Inspection:
         if isinstance(vouches_mm, NotInspected):
             yield segmenter.disbelieve(frame, vouches_mm)
             return
-        outlines = self.ownership.share_out(found, wanted)
+        usual_cells = 0.0
+        if not self._evidence.locates:
+            self._usual_size.learn(blobs.areas.compress(wanted))
+            usual_cells = self._usual_size.cells
+        outlines = self.ownership.share_out(found, wanted, usual_cells * evidence.is_taught)
         items, indices, waiting_rows = self._new_items(seen, outlines, grid.row_at(frame.belt_mm, must_reach_mm))
         self.traced, self._unmeasured = {}, (outlines, indices)
         if self.measuring or not self._evidence.locates:
             self._unmeasured = None
             self._measure_and_classify(evidence, seen, outlines, items, indices)
-        if not evidence.locates:
-            self.ownership.usual_size.learn(outlines.areas[list(compress(indices, map(_may_be_product, items)))])
         waiting_rows += blobs.boxes[:, 1].compress(waits).tolist()
         from_mm, to_mm = self._advance_frontier(frame.belt_mm, waiting_rows, vouches_mm, must_reach_mm)
 
@@ -142,7 +143,7 @@ class Inspection:
             return
         from_row, to_row = grid.row_at(frame.belt_mm, from_mm), grid.row_at(frame.belt_mm, to_mm)
         self.state.set_aside += foreground.set_aside(from_row, to_row)
-        self.health.passed(raw, to_mm - from_mm, outlines, self.ownership.usual_size.cells)
+        self.health.passed(raw, to_mm - from_mm, outlines, usual_cells)
         yield Inspected(from_mm, to_mm, items + self._blind_strips(from_mm, to_mm))
 
     def _survey(self, frame: Frame, raw: Image) -> Floats:
@@ -252,11 +253,6 @@ class Inspection:
             )
             items.append(Item(place, (), seen_whole=False, continues=True, doubt=DOUBTS[IS_BLIND]))
         return items
-
-
-def _may_be_product(item: Item) -> bool:
-    """A taught model's scores leave over what it gives to `unfamiliar`."""
-    return item.seen_whole and (not item.scores or sum(item.scores) > 0.5)
 
 
 def _mark_unfamiliar(items: list[Item]) -> None:

@@ -104,6 +104,7 @@ class Classifier(Evidence):
         self._scorer, self._format = CropScorer(engine, matching), grid.format
         self._zoom = engine.model.exact_zoom(grid.mm_per_px)
         self._good = engine.model.teaching.good if engine.model.teaching else ()
+        self.is_taught = bool(engine.model.teaching)
 
     def classify(self, frame: InspectedFrame, outlines: Sequence[ItemOutline]) -> list[Classification]:
         items = [self._item(frame.raw, each.points_px) for each in outlines]

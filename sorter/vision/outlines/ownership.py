@@ -41,7 +41,6 @@ from sorter.vision.masks import count_set, cut_out, dilated, fill_labels, holds_
 from sorter.vision.outlines.blobs import label_under
 from sorter.vision.outlines.foreground import Foreground
 from sorter.vision.outlines.outlines import IS_CLUMP, IS_UNEXPLAINED, Outlines
-from sorter.vision.outlines.pairs import UsualSize
 from sorter.vision.outlines.palette import Palette, bin_at, has_another_hue
 from sorter.vision.outlines.split import is_clump, is_notched, split
 from sorter.vision.outlines.stacking import Stacking
@@ -70,17 +69,20 @@ class Ownership:
         self._grid, self._foreground, self._picture = grid, foreground, picture
         self._left = grid.new_mask()
         self._owners, self._classes, self._leftovers = np.zeros((3, grid.rows, grid.columns), np.int32)
-        self.palette, self.stacking, self.usual_size = Palette(), Stacking(), UsualSize()
+        self.palette, self.stacking = Palette(), Stacking()
 
-    def share_out(self, found: Detections, wanted: Ints) -> Outlines:
-        """The cells of the blobs that are `wanted`. The result is valid until the next call."""
+    def share_out(self, found: Detections, wanted: Ints, usual_cells: float) -> Outlines:
+        """The cells of the blobs that are `wanted`. The result is valid until the next call.
+
+        Pairs with no neck are parted too, unless `usual_cells`, an item's area, is 0.
+        """
         grid, blobs, mask = self._grid, self._foreground.blobs, self._foreground.mask
         labels = blobs.under(found.boxes)
         leaders = self.stacking.group(found.boxes, labels, blobs)
         room = _room_for(blobs.areas, wanted, grid.least_cells)
         outlines = _classified(found.boxes, found.scores, leaders, room, mask, self._owners)
         total = np.array([len(outlines.scores)])
-        sizes = grid.smallest_cells, grid.least_cells, float(self.usual_size.cells)
+        sizes = grid.smallest_cells, grid.least_cells, float(usual_cells)
         work = _Work(outlines, total, self._picture, mask, self._classes, *sizes)
         named = _add_unclassified(work, blobs.labels, blobs.boxes, wanted, labels)
         if len(found):

@@ -1,6 +1,7 @@
 """Parts long items that touch with no neck between them, such as two grains in a V or a T.
 
-A bent item has the same shape as such a pair. So only what is much larger than the product's usual item is cut.
+A bent thing has the same shape as such a pair. So only what is much larger than the usual item is cut, and only for a
+taught model, which ejects a piece that is unlike its product.
 """
 
 import math
@@ -13,12 +14,12 @@ from sorter.core.compiled import Indices, Labels, Mask, Numbers, kernel
 _PAIR, _HEAP, _LEAST_PART = 1.4, 5.0, 0.5  # Of the usual item's area.
 _ANGLES = 16
 _OVAL, _BETTER = 1.12, 0.06  # The area of the ellipse that has a shape's moments, over its own.
-_TRUSTED_ITEMS, _LEAST_STEP = 30, 0.02
+_TRUSTED_ITEMS, _LEAST_STEP = 30, 0.01
 
 
 @dataclass
 class UsualSize:
-    """A running median of the product's areas."""
+    """A running median of the areas of blobs, before any is cut. It follows a new product in a hundred items."""
 
     median_cells: float = 0
     items: int = 0
@@ -37,7 +38,7 @@ class UsualSize:
 def _follow_median(median: float, seen: int, areas: Indices) -> float:
     for area in areas:
         seen += 1
-        step = 1 + max(2 / seen, _LEAST_STEP)
+        step = 1 + max(1 / seen, _LEAST_STEP)
         median = min(max(area, median / step), median * step) if median else area
     return median
 

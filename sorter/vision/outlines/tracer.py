@@ -26,7 +26,7 @@ _MARGIN_BLOCKS = 2  # The grid misses a thin tip.
 _USUAL_SHEET_PX = 400_000  # A larger one no longer fits the processor's cache.
 _LEAST_DIFFERENCE, _MOST_DIFFERENCE = 0.25, 0.7  # Of the item's usual difference from the belt.
 _ABOVE_GRAIN = 3.0  # Times the bare belt's mean difference. A weave must not join a faint item's outline.
-_PALE, _USUAL_SHADOW, _FAINT_SHADOW = 1.15, 0.55, 0.75
+_PALE, _USUAL_SHADOW = 1.15, 0.55
 _EDGE_SHARE = 0.4  # Under a half, as a rim curves away from the light.
 _MIXTURE = np.full((3, 3), 1 / 3, np.float32)
 _EDGE = np.ones((5, 5), np.uint8)
@@ -170,8 +170,8 @@ def _paint_belt(sheet: _Sheet, empty: Planes, gains: Values, sites: Mask, belt: 
 
 @kernel()
 def _least_light(sheet: _Sheet, light: Plane, vivid: Mask, depth: float) -> Mask:
-    """For each block, in 255ths: the darkest that is taken for a shadow. A pale or vivid item can be told from its own,
-    even where no shadows have been measured. For a dull, dark one, shadow ends half way to the item's light."""
+    """For each block, in 255ths: the darkest that is taken for a shadow. A pale item can be told from its own, even
+    where no shadows have been measured. For a dull, dark one, shadow ends half way to the item's light."""
     least = np.empty(sheet.cells.shape, np.uint8)
     least.ravel()[:], lights, colours = 255, light.ravel(), vivid.ravel()
     for patch in range(len(sheet.placed)):
@@ -185,7 +185,7 @@ def _least_light(sheet: _Sheet, light: Plane, vivid: Mask, depth: float) -> Mask
                     is_dull = (lights[cell] < 1) & (colours[cell] == 0)
                     own, pale, dull = own + 1, pale + (lights[cell] > _PALE), dull + is_dull
                     dull_light += lights[cell] * is_dull
-        darkest = min(depth, _USUAL_SHADOW if 2 * pale > own else _FAINT_SHADOW)
+        darkest = min(depth, _USUAL_SHADOW) if 2 * pale > own else depth
         if 2 * dull > own:
             darkest = max(darkest, (1 + dull_light / dull) / 2)
         least[top:low, left:right] = int(255 * darkest)
