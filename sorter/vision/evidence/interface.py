@@ -41,7 +41,7 @@ class Evidence(Protocol):
     """Whether it finds boxes by itself. If not, each item is measured and goes to `classify`."""
     knows_its_product: bool = False
     """Whether an item in which it locates nothing is unfamiliar, and not just unknown."""
-    is_taught = False
+    is_taught: bool = False
     """Whether its scores tell how unlike the product an item is."""
 
     def classify(self, frame: InspectedFrame, outlines: Sequence[ItemOutline]) -> Sequence[Classification]:
