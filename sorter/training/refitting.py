@@ -10,7 +10,7 @@ from sorter.training.networks import DetectorNetwork
 
 Batch = tuple[Tensor, Targets]
 
-_RIDGE = 1e-3
+_RIDGE = 0.03  # Of the mean variance. With less, a wide layer is fitted to the noise of its few cells.
 _MOST_IMAGES = 8  # This runs on the CPU, however large a GPU's batch is.
 _TINY = 1e-12
 
@@ -42,15 +42,19 @@ class InputMoments:
         mean, covariance = self._moments[layer]
         kept = sorted(set(range(len(mean))) - set(lost))
         among = covariance[kept][:, kept]
-        ridge = (_RIDGE * among.diagonal().mean() + _TINY) * torch.eye(len(kept))
+        ridge = (_RIDGE * covariance.diagonal().mean() + _TINY) * torch.eye(len(kept))
         shares = torch.linalg.solve(among + ridge, covariance[kept][:, lost])
-        weights = layer.weight[:, lost]
+        weights, size = layer.weight[:, lost], layer.weight[:, kept].flatten(1).norm(dim=1)
         layer.weight[:, kept] += torch.einsum("olyx,kl->okyx", weights, shares)
         offset = weights.sum((2, 3)) @ (mean[lost] - mean[kept] @ shares)
         if layer.bias is not None:
             layer.bias += offset
         elif layer in self._norms:
-            self._norms[layer].get_buffer("running_mean").sub_(offset)
+            # A larger filter would learn more slowly, and LAMP would take it for a more important one.
+            scale = (size + _TINY) / (layer.weight[:, kept].flatten(1).norm(dim=1) + _TINY)
+            layer.weight *= scale[:, None, None, None]
+            self._norms[layer].get_buffer("running_mean").sub_(offset).mul_(scale)
+            self._norms[layer].get_buffer("running_var").mul_(scale.square())
         self._moments[layer] = mean[kept], among
 
 
