@@ -96,7 +96,7 @@ ROLLERS = Line("rollers", "apples", 1500, 0.35, "drawn-apples", speed_mm_s=297, 
 # The widths leave room to halve the FLOPs, and the steps take one core just over an hour.
 SSAD = Run(TRAYS, "ssad-yolov8s:width=0.375", 6000)
 SBWL = Run(BELT, "yolo-sbwl:width=0.25", 9100)
-SUPER = Run(ROLLERS, "yolov5s-super:width=0.5", 11600)
+SUPER = Run(ROLLERS, "yolov5s-super:width=0.5", 12800)
 # In the order of training. SSAD's ratio is its paper's, and SBWL's the mildest of its paper's. Super's does not prune.
 RUNS = [
     SSAD,

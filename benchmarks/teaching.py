@@ -53,6 +53,7 @@ PEER_SETS = os.environ.get("PEER_SETS", " ".join(GOOD)).split()
 PEER_RESULTS = Path(__file__).with_name("teaching_peers.json")
 
 _MOST, _ROUNDS = 200, 5
+_DETECTORS_LARGEST_PX = 256  # `model train` refuses larger items.
 _STARTING = 100  # So many items pass before a belt is scored.
 # `model train` goes by the clock, so other work on the machine would shorten its run.
 _BY_CPU_TIME = "import time; time.monotonic = time.process_time; from sorter.cli.main import main; main()"
@@ -241,12 +242,19 @@ def classified(folder, files, good):
 
 def detected(folder, files, good):
     """How much better than any other class `model train` scores the good one in each picture, and its CPU minutes."""
-    out = folder.with_name("detector")
+    out, fitted, photos = folder.with_name("detector"), folder.with_name("fitted"), files_under(folder)
+    scale = min(_DETECTORS_LARGEST_PX / np.median([max(read_image(file).shape) for file in photos]), 1)
+
+    def read(file):
+        return cv2.resize(read_image(file), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+
+    for file in photos:
+        write_image(fitted / file.relative_to(folder).with_suffix(".png"), read(file))
     options = "--out", out, "--minutes", PEER_MINUTES, "--threads", 1
-    spent = cost_of(sys.executable, "-c", _BY_CPU_TIME, "model", "train", folder, *options)
+    spent = cost_of(sys.executable, "-c", _BY_CPU_TIME, "model", "train", fitted, *options)
     model = load_model(str(out / "model.onnx"))
     detector, index = ImageDetector(OnnxRuntimeEngine(model)), model.names.index(good)
-    best = np.array([detector.candidates(read_image(file), 0.01).scores.max(axis=0, initial=0) for file in files])
+    best = np.array([detector.candidates(read(file), 0.01).scores.max(axis=0, initial=0) for file in files])
     return best[:, index] - np.delete(best, index, axis=1).max(axis=1), spent.cpu_s / 60
 
 
