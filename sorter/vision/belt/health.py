@@ -124,7 +124,7 @@ class ViewHealth:
         self.state.last_picture[:] = picture
 
     def _count_spots(self, belt_mm: float, outlines: Outlines, usual_cells: float) -> None:
-        """They are faint and grey. But so is rice, so they must also have no class, or be smaller than the product."""
+        """They are faint and grey. So is rice, so with no detector to name it they must be smaller than the product."""
         grid, light = self._grid, self._segmenter.background.seen.light
         area_mm2 = _spots_mm2(outlines, self._foreground.coloured, light, grid.cell_mm, usual_cells / 2 or math.inf)
         spots_mm = min(area_mm2 / grid.width_mm, _MOST_SPOTS_AT_ONCE * grid.length_mm)

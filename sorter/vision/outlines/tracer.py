@@ -118,8 +118,9 @@ class Tracer:
         empty, gains = background.state.empty, background.lighting.state.gains
         _paint_belt(sheet, empty, gains, self._sites.reshape(2, -1), belt.reshape(rows, -1))
         least = _least_light(sheet, background.seen.light, background.seen.vivid, foreground.shadows.depth)
-        images = _mixed(raw, mixed), _mixed(belt, mixed_belt), belt
-        _shade(least, *(each.reshape(rows, -1) for each in images))
+        if least.min() < 255:
+            images = _mixed(raw, mixed), _mixed(belt, mixed_belt), belt
+            _shade(least, *(each.reshape(rows, -1) for each in images))
         cv2.absdiff(raw, belt, belt)
         if raw.ndim == 2:
             return _mixed(belt, result)
